@@ -1,0 +1,95 @@
+//! What an action is given: its arguments, its variables and its host.
+
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+
+use crate::config::Config;
+use crate::diagnostic::Diagnostic;
+use crate::loader::Loader;
+use crate::module::{self, Failure};
+use crate::template::{self, Dialect, Renderer};
+use crate::transport::{self, Attachments, RawOutput};
+use crate::value::{Map, Position};
+
+/// The key under which a free-form argument, as in `command: uptime`, reaches an action or module.
+pub const FREE_FORM: &str = "_raw_params";
+
+pub struct Call<'a> {
+    /// The short name that the task used.
+    pub name: &'a str,
+    /// Rendered, with defaults applied and omitted parameters removed.
+    pub args: Map,
+    /// The inventory name of the host that the task is for, even when it is delegated.
+    pub host: &'a str,
+    pub position: &'a Position,
+    pub check_mode: bool,
+    pub diff: bool,
+    pub verbosity: u8,
+    pub dialect: Dialect,
+    pub renderer: &'a Renderer,
+    pub loader: &'a Loader,
+    pub config: &'a Config,
+    pub remote: &'a dyn Remote,
+}
+
+/// The host that the task runs on. The task's become, environment, check mode, `timeout` and
+/// `async` apply to all that runs through it.
+pub trait Remote: Send + Sync {
+    fn target(&self) -> Result<transport::Target>;
+    fn run<'a>(
+        &'a self,
+        module: &'a str,
+        args: Map,
+        attachments: Attachments,
+    ) -> BoxFuture<'a, Result<Map>>;
+    fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>>;
+    /// Closes the connection, so that its next use logs in afresh.
+    fn reset(&self) -> BoxFuture<'_, Result<()>>;
+    /// Shows how far a download or another long transfer has come.
+    fn show_transfer(&self, done: u64, total: u64);
+}
+
+impl Call<'_> {
+    pub fn parameters<P: DeserializeOwned>(&self) -> Result<P> {
+        Ok(module::parameters(self.name, &self.args)?)
+    }
+
+    /// Runs a module on the host. A module that fails still gives `Ok`, with `failed` in its result.
+    pub async fn run_module(&self, module: &str, args: Map) -> Result<Map> {
+        self.remote.run(module, args, Attachments::default()).await
+    }
+}
+
+#[derive(Debug)]
+pub enum Error {
+    Failed(Failure),
+    /// Something that the user wrote is wrong, such as a template.
+    Invalid(Diagnostic),
+    Transport(transport::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Invalid(diagnostic)
+    }
+}
+
+impl From<template::Error> for Error {
+    fn from(error: template::Error) -> Self {
+        Self::Invalid(error.into())
+    }
+}
+
+impl From<transport::Error> for Error {
+    fn from(error: transport::Error) -> Self {
+        Self::Transport(error)
+    }
+}

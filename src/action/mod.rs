@@ -1,0 +1,37 @@
+//! The controller's half of a task. A task whose name is not here goes straight to its module.
+
+mod call;
+
+use futures_util::future::BoxFuture;
+
+pub use call::{Call, Error, FREE_FORM, Remote, Result};
+
+use crate::value::Map;
+
+const BUILTIN: &str = "ansible.builtin";
+
+pub struct Action {
+    /// The collection whose name may qualify the action's.
+    pub collection: &'static str,
+    pub name: &'static str,
+    pub run: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Map>>,
+}
+
+/// An entry for an `async fn(&Call) -> Result<Map>`.
+macro_rules! action {
+    ($collection:expr, $name:literal, $run:path) => {
+        Action { collection: $collection, name: $name, run: |call| Box::pin($run(call)) }
+    };
+}
+
+/// Every action, in alphabetical order within its collection.
+static REGISTRY: &[Action] = &[];
+
+/// Finds an action by its short name.
+pub fn find(name: &str) -> Option<&'static Action> {
+    REGISTRY.iter().find(|action| action.name == name)
+}
+
+pub fn all() -> &'static [Action] {
+    REGISTRY
+}

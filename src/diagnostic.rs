@@ -1,0 +1,98 @@
+//! Errors and warnings about what the user wrote: the cause, the place and a next step.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{LazyLock, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::value::Position;
+
+pub type Result<T> = std::result::Result<T, Diagnostic>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Diagnostic {
+    pub message: String,
+    pub position: Option<Position>,
+    pub hint: Option<String>,
+    pub class: Class,
+}
+
+/// The kinds of error that Ansible's exit codes tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    General,
+    /// A file does not parse, or is not a valid playbook.
+    Syntax,
+    /// The command line or the configuration is wrong.
+    Options,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), position: None, hint: None, class: Class::General }
+    }
+
+    pub fn syntax(message: impl Into<String>, position: &Position) -> Self {
+        Self { class: Class::Syntax, ..Self::new(message) }.at(position)
+    }
+
+    pub fn options(message: impl Into<String>) -> Self {
+        Self { class: Class::Options, ..Self::new(message) }
+    }
+
+    /// Gives the place, unless a more exact one is already known.
+    #[must_use]
+    pub fn at(mut self, position: &Position) -> Self {
+        self.position.get_or_insert_with(|| position.clone());
+        self
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// Hints at the known name that is closest to a misspelt one, if any is close.
+    #[must_use]
+    pub fn suggest<S: AsRef<str>>(self, given: &str, known: impl IntoIterator<Item = S>) -> Self {
+        match crate::value::closest_name(given, known) {
+            Some(name) => self.hint(format!("did you mean '{name}'?")),
+            None => self,
+        }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(position) = &self.position {
+            write!(out, "{position}: ")?;
+        }
+        out.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(out, " ({hint})"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+type WarningSink = Box<dyn Fn(Diagnostic) + Send + Sync>;
+
+static WARNING_SINK: OnceLock<WarningSink> = OnceLock::new();
+static WARNED: LazyLock<Mutex<HashSet<Diagnostic>>> = LazyLock::new(Mutex::default);
+
+/// Shows a warning, once however often it is raised.
+pub fn warn(warning: Diagnostic) {
+    if !WARNED.lock().insert(warning.clone()) {
+        return;
+    }
+    match WARNING_SINK.get() {
+        Some(sink) => sink(warning),
+        None => eprintln!("[WARNING]: {warning}"),
+    }
+}
+
+/// Sends all later warnings to `sink` instead of standard error. The first call wins.
+pub fn route_warnings(sink: impl Fn(Diagnostic) + Send + Sync + 'static) {
+    WARNING_SINK.get_or_init(|| Box::new(sink));
+}

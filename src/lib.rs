@@ -1,0 +1,36 @@
+//! muster runs Ansible playbooks from one binary. The command line is the product; this library
+//! exposes only the entry points of its two programs. `docs/architecture.md` has the map.
+
+mod agent;
+mod module;
+mod protocol;
+mod value;
+
+#[cfg(feature = "controller")]
+mod action;
+#[cfg(feature = "controller")]
+mod cli;
+#[cfg(feature = "controller")]
+mod config;
+#[cfg(feature = "controller")]
+mod diagnostic;
+#[cfg(feature = "controller")]
+mod inventory;
+#[cfg(feature = "controller")]
+mod loader;
+#[cfg(feature = "controller")]
+mod template;
+#[cfg(feature = "controller")]
+mod transport;
+#[cfg(feature = "controller")]
+mod vars;
+#[cfg(feature = "controller")]
+mod vault;
+#[cfg(feature = "controller")]
+mod yaml;
+
+#[doc(hidden)]
+pub use agent::main as agent_main;
+#[cfg(feature = "controller")]
+#[doc(hidden)]
+pub use cli::main as controller_main;

@@ -1,0 +1,44 @@
+//! A module's view of its job and its node. Jobs share a process, so a module never changes the
+//! working folder, the umask or the environment.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::process::{Command, Stdio};
+
+use crate::protocol::{Job, Stream};
+
+/// A running job's line to the controller.
+pub trait Channel: Send + Sync {
+    /// Streams the content of the job's offer with this index.
+    fn receive(&self, offer: usize, into: &mut dyn Write) -> io::Result<()>;
+    /// Streams content to the controller.
+    fn send(&self, from: &mut dyn Read) -> io::Result<()>;
+    /// Shows a program's output while it runs. The result must still carry it.
+    fn output(&self, stream: Stream, bytes: &[u8]);
+}
+
+pub struct Node<'a> {
+    job: &'a Job,
+    channel: &'a dyn Channel,
+}
+
+impl<'a> Node<'a> {
+    pub fn new(job: &'a Job, channel: &'a dyn Channel) -> Self {
+        Self { job, channel }
+    }
+
+    pub fn job(&self) -> &Job {
+        self.job
+    }
+
+    pub fn channel(&self) -> &dyn Channel {
+        self.channel
+    }
+
+    /// A command with the task's environment and no standard input.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.envs(self.job.environment.iter().cloned()).stdin(Stdio::null());
+        command
+    }
+}

@@ -1,0 +1,21 @@
+//! What runs on the node, one file per module. A module is its parameter struct: it plans from what
+//! it observes, and the runner applies the plan unless the task is in check mode.
+
+mod framework;
+mod ping;
+
+pub use framework::{Channel, Entry, Failure, Module, Node, Plan, Report, Result, parameters};
+
+const BUILTIN: &str = "ansible.builtin";
+
+/// Every native module, in alphabetical order within its collection.
+static REGISTRY: &[Entry] = &[Entry::of::<ping::Ping>(BUILTIN, "ping")];
+
+/// Finds a module by its short name.
+pub fn find(name: &str) -> Option<&'static Entry> {
+    REGISTRY.iter().find(|entry| entry.name == name)
+}
+
+pub fn all() -> &'static [Entry] {
+    REGISTRY
+}

@@ -1,0 +1,39 @@
+//! What the controller and the agent say to each other.
+
+use serde::{Deserialize, Serialize};
+
+use crate::value::Map;
+
+/// One run of one module.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    /// Starting an id twice starts it once. Safe as a file name.
+    pub id: String,
+    /// The module's short name in the registry.
+    pub module: String,
+    pub args: Map,
+    pub check_mode: bool,
+    pub diff: bool,
+    /// Added to the environment of every program that the module starts.
+    pub environment: Vec<(String, String)>,
+    /// Seconds after which the node ends the job's process tree.
+    pub timeout: Option<u64>,
+    /// `async` with `poll: 0`: answer at once, and keep the result for `async_status`.
+    pub background: bool,
+    /// Files that the module may ask for, by index. The transport fills this in.
+    pub offers: Vec<Offer>,
+}
+
+/// A file on the controller, described so that the node can tell whether it needs the content.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    pub size: u64,
+    /// In hexadecimal; the digest that Ansible's results call `checksum`.
+    pub sha1: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}

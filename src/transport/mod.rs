@@ -1,0 +1,150 @@
+//! Connections to nodes: SSH and local, become, and getting the agent started.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::protocol::{Job, Stream};
+use crate::value::Map;
+
+/// The agents that `build.rs` embedded, by architecture.
+const AGENTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/agents.rs"));
+
+/// A password. It has no `Display`, and its `Debug` hides it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Secret(pub String);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("<secret>")
+    }
+}
+
+/// Where a job runs, and as whom. Equal endpoints share one connection.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub endpoint: Endpoint,
+    pub escalation: Option<Escalation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Endpoint {
+    /// This machine; jobs run in `folder`.
+    Local { folder: PathBuf },
+    /// The built-in SSH client.
+    Ssh(SshSettings),
+    /// The system's `ssh` program.
+    OpenSsh(SshSettings),
+}
+
+/// `None` leaves a setting to `arguments` and the user's SSH configuration.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SshSettings {
+    pub host: String,
+    pub port: Option<u16>,
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    pub private_key_file: Option<PathBuf>,
+    pub host_key_checking: bool,
+    pub timeout: Duration,
+    pub retries: u32,
+    pub executable: String,
+    /// `ssh_args`, `ssh_common_args` and `ssh_extra_args` in that order, each as a shell would split it.
+    pub arguments: Vec<String>,
+    /// `ansible_remote_tmp`, if the user set it.
+    pub remote_tmp: Option<String>,
+}
+
+/// Ansible's `become`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Escalation {
+    pub method: String,
+    pub user: String,
+    pub password: Option<Secret>,
+    pub executable: Option<String>,
+    pub flags: Option<String>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The host cannot be reached or logged in to.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The host answered, but the job could not be run: become was refused, say.
+    #[error("{0}")]
+    Failed(String),
+    /// The job passed its `timeout`, and its process tree has been ended.
+    #[error("timed out")]
+    TimedOut,
+}
+
+/// Content that a job may ask for. Each file is hashed once a run, however many hosts take it.
+#[derive(Clone, Debug)]
+pub enum Payload {
+    File(PathBuf),
+    Bytes(Arc<[u8]>),
+}
+
+/// What travels beside a job.
+#[derive(Default)]
+pub struct Attachments {
+    /// Become the job's offers, in order.
+    pub payloads: Vec<Payload>,
+    /// Takes what the module sends back, as `fetch` does.
+    pub download: Option<std::fs::File>,
+}
+
+/// News of a job that is still running.
+pub enum Progress<'a> {
+    Output(Stream, &'a [u8]),
+    Transfer { sent: u64, total: u64 },
+}
+
+pub type Watcher<'a> = &'a (dyn Fn(Progress<'_>) + Send + Sync);
+
+pub struct RawOutput {
+    pub status: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+/// Every connection of a run, each opened on first use.
+#[derive(Default)]
+pub struct Connections {}
+
+impl Connections {
+    /// Connects and starts the agent ahead of need. A failure is left for the first job to report.
+    pub async fn prepare(&self, _target: &Target) {
+        todo!()
+    }
+
+    /// Runs a job and gives its module's result. Dropping the future leaves the job running.
+    pub async fn run(
+        &self,
+        _target: &Target,
+        _job: Job,
+        _attachments: Attachments,
+        _watcher: Watcher<'_>,
+    ) -> Result<Map, Error> {
+        todo!()
+    }
+
+    /// Runs a command in the login shell, without the agent.
+    pub async fn raw(&self, _target: &Target, _command: &str) -> Result<RawOutput, Error> {
+        todo!()
+    }
+
+    /// Closes a connection, so that its next use logs in afresh.
+    pub async fn reset(&self, _endpoint: &Endpoint) {
+        todo!()
+    }
+
+    /// Ends the process trees of all running jobs, and waits until the nodes confirm it.
+    pub async fn cancel_jobs(&self) {
+        todo!()
+    }
+
+    pub async fn close(&self) {
+        todo!()
+    }
+}

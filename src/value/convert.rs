@@ -1,0 +1,48 @@
+//! Rust's own types as values. Text made this way is untrusted.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Map, Text, Value};
+
+macro_rules! conversions {
+    ($($($source:ty),+ => |$name:ident| $body:expr;)+) => {$($(
+        impl From<$source> for Value {
+            fn from($name: $source) -> Self {
+                $body
+            }
+        }
+    )+)+};
+}
+
+conversions! {
+    bool => |flag| Self::Bool(flag);
+    i32, i64, i128, u8, u16, u32, u64 => |number| Self::Int(number.into());
+    usize => |number| Self::Int(number as i128);
+    f64 => |number| Self::Float(number);
+    &str, String => |text| Self::Str(text.into());
+    &String => |text| text.as_str().into();
+    Text => |text| Self::Str(text);
+    &Text => |text| Self::Str(text.clone());
+    &Path, PathBuf, &PathBuf => |path| path.to_string_lossy().as_ref().into();
+    Map => |map| Self::Map(Arc::new(map));
+    &Value => |value| value.clone();
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        items.into_iter().collect()
+    }
+}
+
+impl<T: Into<Value>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::List(Arc::new(items.into_iter().map(Into::into).collect()))
+    }
+}

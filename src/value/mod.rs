@@ -1,0 +1,180 @@
+//! The one value type, cheap to clone, shared by playbooks, templates and modules.
+
+mod convert;
+mod map;
+mod position;
+mod python;
+mod spelling;
+mod text;
+mod wire;
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+pub use map::Map;
+pub use position::Position;
+pub use python::Repr;
+pub use spelling::closest_name;
+pub use text::Text;
+
+/// What the `omit` variable holds. A parameter or keyword that renders to it is left out.
+pub const OMIT: &str = "__omit_place_holder__7d1c5a0e93b64f28a1c0de55b7e2f4906a3d8c17";
+
+#[derive(Clone, Debug, Default)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+    /// Text that is never rendered, whatever it holds.
+    Str(Text),
+    List(Arc<Vec<Value>>),
+    Map(Arc<Map>),
+    /// Text from the user's own files that holds Jinja markers. Only [`Value::authored`] makes one,
+    /// so text from a node cannot become a template.
+    Template(Arc<Authored>),
+    /// A `!vault` value, decrypted when it is rendered.
+    Vault(Arc<Authored>),
+}
+
+/// Text as the user wrote it, and where.
+#[derive(Debug)]
+pub struct Authored {
+    pub text: Text,
+    pub position: Position,
+}
+
+impl Value {
+    /// Text from a playbook, an inventory or the command line: a template if it has markers.
+    pub fn authored(text: &str, position: &Position) -> Self {
+        let has_markers = ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark));
+        let text = Text::trusted(text);
+        if has_markers {
+            let position = position.clone();
+            Self::Template(Arc::new(Authored { text, position }))
+        } else {
+            Self::Str(text)
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn is_omit(&self) -> bool {
+        self.as_str() == Some(OMIT)
+    }
+
+    /// The text of a string, or the unrendered text of a template.
+    pub fn as_text(&self) -> Option<&Text> {
+        match self {
+            Self::Str(text) => Some(text),
+            Self::Template(authored) => Some(&authored.text),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        self.as_text().map(Text::as_str)
+    }
+
+    pub fn as_int(&self) -> Option<i64> {
+        match self {
+            Self::Int(number) => i64::try_from(*number).ok(),
+            _ => None,
+        }
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        match self {
+            Self::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        match self {
+            Self::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// The entry of a mapping; `None` for any other value.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.as_map()?.get(key)
+    }
+
+    /// Python's truth: empty, zero and `None` are false.
+    pub fn is_truthy(&self) -> bool {
+        match self {
+            Self::Null => false,
+            Self::Bool(flag) => *flag,
+            Self::Int(number) => *number != 0,
+            Self::Float(number) => *number != 0.0,
+            Self::Str(text) => !text.is_empty(),
+            Self::List(items) => !items.is_empty(),
+            Self::Map(map) => !map.is_empty(),
+            Self::Template(_) | Self::Vault(_) => true,
+        }
+    }
+
+    /// Ansible's reading of a boolean setting; `None` if the value is not one of its spellings.
+    pub fn to_bool(&self) -> Option<bool> {
+        match self {
+            Self::Bool(flag) => Some(*flag),
+            Self::Int(number @ (0 | 1)) => Some(*number == 1),
+            Self::Float(number) if *number == 0.0 || *number == 1.0 => Some(*number == 1.0),
+            Self::Str(text) => match text.trim().to_lowercase().as_str() {
+                "y" | "yes" | "on" | "1" | "true" | "t" => Some(true),
+                "n" | "no" | "off" | "0" | "false" | "f" => Some(false),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The kind of value, as a message to the user names it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Null => "nothing",
+            Self::Bool(_) => "a boolean",
+            Self::Int(_) | Self::Float(_) => "a number",
+            Self::Str(_) | Self::Template(_) | Self::Vault(_) => "text",
+            Self::List(_) => "a list",
+            Self::Map(_) => "a mapping",
+        }
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(left), Self::Bool(right)) => left == right,
+            (Self::Int(left), Self::Int(right)) => left == right,
+            (Self::Float(left), Self::Float(right)) => left.to_bits() == right.to_bits(),
+            (Self::List(left), Self::List(right)) => left == right,
+            (Self::Map(left), Self::Map(right)) => left == right,
+            (Self::Vault(left), Self::Vault(right)) => left.text == right.text,
+            _ => self.as_str().is_some() && self.as_str() == other.as_str(),
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            // As `str` hashes, so that a map can be searched by `&str`.
+            Self::Str(text) => text.as_str().hash(state),
+            Self::Template(authored) | Self::Vault(authored) => authored.text.as_str().hash(state),
+            Self::Bool(flag) => flag.hash(state),
+            Self::Int(number) => number.hash(state),
+            Self::Float(number) => number.to_bits().hash(state),
+            Self::List(items) => items.hash(state),
+            Self::Null | Self::Map(_) => {}
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Values as Python prints them.
+
+use std::fmt::{self, Write};
+
+use super::Value;
+
+/// Python's `str()`.
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => out.write_str("None"),
+            Self::Bool(flag) => out.write_str(if *flag { "True" } else { "False" }),
+            Self::Int(number) => write!(out, "{number}"),
+            Self::Float(number) => write_float(out, *number),
+            Self::Str(text) => out.write_str(text),
+            Self::Template(authored) | Self::Vault(authored) => out.write_str(&authored.text),
+            Self::List(items) => {
+                out.write_char('[')?;
+                for (index, item) in items.iter().enumerate() {
+                    write!(out, "{}{}", separator(index), Repr(item))?;
+                }
+                out.write_char(']')
+            }
+            Self::Map(map) => {
+                out.write_char('{')?;
+                for (index, (key, value)) in map.iter().enumerate() {
+                    write!(out, "{}{}: {}", separator(index), Repr(key), Repr(value))?;
+                }
+                out.write_char('}')
+            }
+        }
+    }
+}
+
+/// Python's `repr()`.
+pub struct Repr<'a>(pub &'a Value);
+
+impl fmt::Display for Repr<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.as_str() {
+            Some(text) => write_quoted(out, text),
+            None => self.0.fmt(out),
+        }
+    }
+}
+
+fn separator(index: usize) -> &'static str {
+    if index == 0 { "" } else { ", " }
+}
+
+fn write_quoted(out: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
+    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    out.write_char(quote)?;
+    for character in text.chars() {
+        match character {
+            '\n' => out.write_str("\\n")?,
+            '\r' => out.write_str("\\r")?,
+            '\t' => out.write_str("\\t")?,
+            _ if character == '\\' || character == quote => write!(out, "\\{character}")?,
+            '\0'..='\x1f' | '\x7f'..='\u{a0}' | '\u{ad}' => {
+                write!(out, "\\x{:02x}", u32::from(character))?;
+            }
+            _ => out.write_char(character)?,
+        }
+    }
+    out.write_char(quote)
+}
+
+fn write_float(out: &mut fmt::Formatter<'_>, number: f64) -> fmt::Result {
+    if number.is_nan() {
+        return out.write_str("nan");
+    }
+    // Rust's `Debug` switches to an exponent where Python does, but spells it without sign or zero.
+    let text = format!("{number:?}");
+    match text
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
+        Some((digits, power)) => write!(out, "{digits}e{power:+03}"),
+        None => out.write_str(&text),
+    }
+}

@@ -1,0 +1,15 @@
+//! Suggestions for misspelt names.
+
+/// The known name nearest to `given`, if about a third of its letters or fewer differ.
+pub fn closest_name<S: AsRef<str>>(
+    given: &str,
+    known: impl IntoIterator<Item = S>,
+) -> Option<String> {
+    let allowed = (given.chars().count() / 3).max(1);
+    known
+        .into_iter()
+        .map(|name| (strsim::damerau_levenshtein(given, name.as_ref()), name))
+        .filter(|(distance, _)| (1..=allowed).contains(distance))
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name.as_ref().to_owned())
+}
