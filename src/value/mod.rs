@@ -1,7 +1,9 @@
 //! The one value type, cheap to clone, shared by playbooks, templates and modules.
 
 mod convert;
+mod json;
 mod map;
+pub mod pattern;
 mod position;
 mod python;
 mod spelling;
@@ -11,6 +13,7 @@ mod wire;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use json::JsonStyle;
 pub use map::Map;
 pub use position::Position;
 pub use python::Repr;
