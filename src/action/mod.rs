@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 
 pub use call::{Call, Error, FREE_FORM, Remote, Result};
 
+use crate::module::{self, Signature};
 use crate::value::Map;
 
 const BUILTIN: &str = "ansible.builtin";
@@ -14,13 +15,26 @@ pub struct Action {
     /// The collection whose name may qualify the action's.
     pub collection: &'static str,
     pub name: &'static str,
+    /// The struct that names and documents its parameters, unless its module's does.
+    pub signature: Option<Signature>,
     pub run: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Map>>,
 }
 
-/// An entry for an `async fn(&Call) -> Result<Map>`.
+/// An entry for an `async fn(&Call) -> Result<Map>`, and for its parameter struct if it has its own.
 macro_rules! action {
     ($collection:expr, $name:literal, $run:path) => {
-        Action { collection: $collection, name: $name, run: |call| Box::pin($run(call)) }
+        Action {
+            collection: $collection,
+            name: $name,
+            signature: None,
+            run: |call| Box::pin($run(call)),
+        }
+    };
+    ($collection:expr, $name:literal, $run:path, $parameters:ty) => {
+        Action {
+            signature: Some(Signature::of::<$parameters>()),
+            ..action!($collection, $name, $run)
+        }
     };
 }
 
@@ -34,4 +48,11 @@ pub fn find(name: &str) -> Option<&'static Action> {
 
 pub fn all() -> &'static [Action] {
     REGISTRY
+}
+
+/// The parameters of the task with this short name; `None` if they are not known.
+pub fn signature(name: &str) -> Option<Signature> {
+    find(name)
+        .and_then(|action| action.signature)
+        .or(module::find(name).map(|entry| entry.signature))
 }

@@ -4,7 +4,7 @@
 mod framework;
 mod ping;
 
-pub use framework::{Channel, Entry, Failure, Module, Node, Plan, Report, Result, parameters};
+pub use framework::*;
 
 const BUILTIN: &str = "ansible.builtin";
 

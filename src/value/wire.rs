@@ -43,7 +43,7 @@ impl<'de> Deserialize<'de> for Value {
 
 impl<'de> Deserialize<'de> for Map {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match Value::deserialize(input)? {
+        match input.deserialize_map(AnyValue)? {
             Value::Map(map) => Ok(std::sync::Arc::unwrap_or_clone(map)),
             other => Err(de::Error::custom(format!("expected a mapping, found {}", other.kind()))),
         }

@@ -1,11 +1,29 @@
 //! What every module shares: the trait, the runner, and the view of the node.
 
+pub mod accounts;
+mod attributes;
+mod capture;
+mod files;
+mod mode;
 mod node;
+mod parameters;
+pub mod path;
+mod program;
+mod replacement;
 mod report;
+pub mod selinux;
 
 use serde::de::DeserializeOwned;
 
+pub use attributes::{Attributes, Differences, file_flags, state_name};
+pub use capture::OUTPUT_LIMIT;
+pub use files::{error_text, os_error, private_folder, read_if_present, read_text_if_present};
+pub use mode::{Mode, PERMISSION_BITS, octal, umask};
 pub use node::{Channel, Node};
+pub use parameters::{Signature, parameters};
+pub use path::NodePath;
+pub use program::{Output, Program, shell_quote, split_words};
+pub use replacement::{Replacement, VALIDATION_FAILED, back_up};
 pub use report::{Failure, Report};
 
 use crate::value::Map;
@@ -53,36 +71,53 @@ pub struct Entry {
     pub collection: &'static str,
     pub name: &'static str,
     pub isolated: bool,
+    pub signature: Signature,
     run: fn(&Node) -> Result<Map>,
 }
 
 impl Entry {
     pub const fn of<M: Module>(collection: &'static str, name: &'static str) -> Self {
-        Self { collection, name, isolated: M::ISOLATED, run: run::<M> }
+        Self {
+            collection,
+            name,
+            isolated: M::ISOLATED,
+            signature: Signature::of::<M>(),
+            run: run::<M>,
+        }
     }
 
     /// Runs the node's job to its result, in Ansible's shape whether it succeeded or failed.
     pub fn run(&self, node: &Node) -> Map {
-        (self.run)(node).unwrap_or_else(Failure::into_result)
+        let mut result = (self.run)(node).unwrap_or_else(Failure::into_result);
+        attributes::describe_named_file(&mut result);
+        result
     }
 }
 
 fn run<M: Module>(node: &Node) -> Result<Map> {
-    let module: M = parameters(&node.job().module, &node.job().args)?;
+    let job = node.job();
+    let module: M = parameters::parameters_within(&job.module, &job.args, &job.environment)?;
     let Plan { steps, mut report } = module.plan(node)?;
     let changed = !steps.is_empty();
-    if !node.job().check_mode {
+    if !job.check_mode {
         for step in steps {
             module.apply(step, node, &mut report)?;
         }
     }
     module.finish(node, &mut report)?;
-    Ok(report.into_result(changed, node.job().diff))
+    Ok(report.into_result(changed, job.diff))
 }
 
-/// Reads a task's arguments into a parameter struct, with Ansible's coercions.
-pub fn parameters<P: DeserializeOwned>(module: &str, args: &Map) -> Result<P> {
-    serde_json::to_value(args)
-        .and_then(serde_json::from_value)
-        .map_err(|error| Failure::new(format!("{module}: {error}")))
+/// For a parameter that is true by default: `#[serde(default = "yes")]`.
+pub fn yes() -> bool {
+    true
+}
+
+/// Fails if more than one of these parameters is given.
+pub fn mutually_exclusive(given: &[(&str, bool)]) -> Result<()> {
+    if given.iter().filter(|(_, is_given)| *is_given).count() < 2 {
+        return Ok(());
+    }
+    let names: Vec<_> = given.iter().map(|(name, _)| *name).collect();
+    Err(Failure::new(format!("parameters are mutually exclusive: {}", names.join("|"))))
 }

@@ -35,6 +35,16 @@ impl<'a> Node<'a> {
         self.channel
     }
 
+    /// A variable of the task's `environment`, or else of the agent's.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        super::path::variable(name, &self.job.environment)
+    }
+
+    /// Expands `$NAME` and a leading `~`, as a [`super::NodePath`] parameter does.
+    pub fn expand(&self, text: &str) -> String {
+        super::path::expand(text, &self.job.environment)
+    }
+
     /// A command with the task's environment and no standard input.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);

@@ -1,6 +1,7 @@
 //! What a module returns.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use crate::value::{Map, Value};
 
@@ -65,6 +66,15 @@ impl Failure {
     /// `what` could not be done, because of `cause`.
     pub fn because(what: impl Display, cause: impl Display) -> Self {
         Self::new(format!("{what}: {cause}"))
+    }
+
+    /// A file could not be used: `Failure::at("read", path, error)`.
+    pub fn at(verb: &str, path: impl AsRef<Path>, cause: impl Display) -> Self {
+        Self::because(format_args!("cannot {verb} {}", path.as_ref().display()), cause)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Value> {
+        self.fields.get(name)
     }
 
     #[must_use]

@@ -1,0 +1,123 @@
+//! Feeds a child its input and collects its output, in bounded memory.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Child;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, poll};
+
+use crate::protocol::Stream;
+
+/// The most that is kept of each of a program's two streams.
+pub const OUTPUT_LIMIT: usize = 64 << 20;
+
+/// A daemon that the program started may hold its pipes for ever. As under Ansible, they are given
+/// up once the program has ended and they have been silent this long.
+const SILENCE_MILLISECONDS: u16 = 1000;
+
+/// The start and the end of a stream.
+pub struct Captured {
+    limit: usize,
+    start: Vec<u8>,
+    end: VecDeque<u8>,
+    pub dropped: u64,
+}
+
+impl Captured {
+    fn new(limit: usize) -> Self {
+        Self { limit, start: Vec::new(), end: VecDeque::new(), dropped: 0 }
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        let half = self.limit / 2;
+        let (early, late) = bytes.split_at(bytes.len().min(half - self.start.len()));
+        self.start.extend(early);
+        self.end.extend(late);
+        let excess = self.end.len().saturating_sub(half);
+        self.end.drain(..excess);
+        self.dropped += excess as u64;
+    }
+
+    pub fn into_text(mut self) -> String {
+        if self.dropped > 0 {
+            self.start.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+        }
+        self.start.extend(self.end);
+        String::from_utf8(self.start)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    }
+}
+
+/// Standard output and standard error, once the child has closed them.
+pub fn exchange(
+    child: &mut Child,
+    mut input: &[u8],
+    show: &dyn Fn(Stream, &[u8]),
+) -> io::Result<[Captured; 2]> {
+    let mut stdin = nonblocking(child.stdin.take())?;
+    let mut pipes = [nonblocking(child.stdout.take())?, nonblocking(child.stderr.take())?];
+    let mut captured = [Captured::new(OUTPUT_LIMIT), Captured::new(OUTPUT_LIMIT)];
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        if let Some(pipe) = &mut stdin {
+            match pipe.write(input) {
+                Ok(written) => input = &input[written..],
+                Err(error) if is_transient(&error) => {}
+                // The child is free not to read its input.
+                Err(_) => input = &[],
+            }
+            stdin.take_if(|_| input.is_empty());
+        }
+        let readers = pipes.iter().flatten().map(|pipe| (pipe, PollFlags::POLLIN));
+        let watched = readers.chain(stdin.iter().map(|pipe| (pipe, PollFlags::POLLOUT)));
+        let mut watched: Vec<_> = watched.map(|(pipe, on)| PollFd::new(pipe.as_fd(), on)).collect();
+        if watched.is_empty() {
+            return Ok(captured);
+        }
+        let is_abandoned = match poll(&mut watched, SILENCE_MILLISECONDS) {
+            Ok(0) => child.try_wait()?.is_some(),
+            Ok(_) | Err(Errno::EINTR) => false,
+            Err(error) => return Err(error.into()),
+        };
+        for (index, stream) in [Stream::Stdout, Stream::Stderr].into_iter().enumerate() {
+            match pipes[index].as_mut().map(|pipe| pipe.read(&mut buffer)) {
+                Some(Ok(0)) => pipes[index] = None,
+                Some(Ok(length)) => {
+                    show(stream, &buffer[..length]);
+                    captured[index].push(&buffer[..length]);
+                }
+                Some(Err(error)) if !is_transient(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        if is_abandoned {
+            return Ok(captured);
+        }
+    }
+}
+
+fn nonblocking(pipe: Option<impl Into<OwnedFd>>) -> io::Result<Option<File>> {
+    let Some(pipe) = pipe.map(Into::into) else { return Ok(None) };
+    fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok(Some(pipe.into()))
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_output_keeps_its_start_and_its_end() {
+        let mut captured = Captured::new(8);
+        ["abc", "defghi", "jklmnop"].iter().for_each(|part| captured.push(part.as_bytes()));
+        assert_eq!(captured.into_text(), "abcd\n[8 bytes left out]\nmnop");
+    }
+}

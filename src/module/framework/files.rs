@@ -1,0 +1,46 @@
+//! Reading files, and scratch space.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::{Failure, Result};
+use crate::value::Repr;
+
+/// A file's bytes, or `None` if there is no such file.
+pub fn read_if_present(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
+    match fs::read(&path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        Err(error) => Err(Failure::at("read", path, error)),
+    }
+}
+
+/// As [`read_if_present`]. A file that is not UTF-8 is a failure, so that no edit can damage it.
+pub fn read_text_if_present(path: impl AsRef<Path>) -> Result<Option<String>> {
+    let text = read_if_present(&path)?.map(String::from_utf8).transpose();
+    text.map_err(|error| Failure::at("read", path, error))
+}
+
+/// A folder that only this user can enter, removed when it is dropped.
+pub fn private_folder() -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("muster-").permissions(Permissions::from_mode(0o700)).tempdir()
+}
+
+/// The system's words for an error, without Rust's `(os error 2)`.
+pub fn error_text(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error ").next().unwrap_or_default().to_owned()
+}
+
+/// An error as Python words it, which is what playbooks match on.
+pub fn os_error(error: &io::Error, path: &Path) -> String {
+    let (text, path) = (error_text(error), path.into());
+    match error.raw_os_error() {
+        Some(number) => format!("[Errno {number}] {text}: {}", Repr(&path)),
+        None => format!("{text}: {}", Repr(&path)),
+    }
+}

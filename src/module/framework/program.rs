@@ -1,0 +1,219 @@
+//! Running the node's programs.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::capture::{self, OUTPUT_LIMIT};
+use super::{Failure, Node, Result, path};
+use crate::protocol::Stream;
+
+const SYSTEM_FOLDERS: &str = "/sbin:/usr/sbin:/usr/local/sbin";
+const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+fn search_path(environment: &[(String, String)]) -> String {
+    let path = path::variable("PATH", environment).unwrap_or(FALLBACK_PATH.into());
+    format!("{path}:{SYSTEM_FOLDERS}")
+}
+
+pub(super) fn locate(name: &str, environment: &[(String, String)]) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    if name.contains('/') {
+        return Some(PathBuf::from(name)).filter(is_program);
+    }
+    let folders = search_path(environment);
+    let folders = folders.split(':').filter(|folder| !folder.is_empty());
+    folders.map(|folder| Path::new(folder).join(name)).find(is_program)
+}
+
+impl Node<'_> {
+    /// Looks on the task's `PATH`, then in the `sbin` folders.
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        locate(name, &self.job().environment)
+    }
+
+    /// A program that the module needs, in the C locale so that its output can be parsed.
+    pub fn program(&self, name: impl AsRef<OsStr>) -> Result<Program<'_>> {
+        let name = name.as_ref().to_string_lossy();
+        let path = self.find_program(&name).ok_or_else(|| {
+            let folders = search_path(&self.job().environment);
+            Failure::new(format!(
+                "Failed to find required executable \"{name}\" in paths: {folders}"
+            ))
+        })?;
+        let program = Program::new(self, self.command(path));
+        Ok(program.env("LC_ALL", "C").env("LANG", "C").env("LANGUAGE", "C"))
+    }
+}
+
+#[must_use]
+pub struct Program<'a> {
+    node: &'a Node<'a>,
+    command: Command,
+    input: Option<Vec<u8>>,
+    is_live: bool,
+}
+
+/// How a program ended. Bytes that are not UTF-8 have been replaced.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// The exit status, or minus the signal that ended it.
+    pub rc: i32,
+    pub stdout: String,
+    pub stderr: String,
+    /// How many bytes were left out of the middle of output that passed the limit.
+    pub dropped: u64,
+}
+
+impl<'a> Program<'a> {
+    /// A command exactly as it was set up: with the node's locale, and not looked for in `sbin`.
+    pub fn new(node: &'a Node<'a>, command: Command) -> Self {
+        Self { node, command, input: None, is_live: false }
+    }
+
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
+        self.args([argument])
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn in_folder(mut self, folder: impl AsRef<Path>) -> Self {
+        self.command.current_dir(folder);
+        self
+    }
+
+    /// What the program reads from standard input. Secrets go here, never in arguments.
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Shows the output on the controller while the program runs.
+    pub fn live(mut self) -> Self {
+        self.is_live = true;
+        self
+    }
+
+    /// Runs the program, and fails unless it exits with 0.
+    pub fn run(self) -> Result<Output> {
+        let line = self.command_line();
+        let output = self.output()?;
+        if output.rc == 0 {
+            return Ok(output);
+        }
+        let message = format!("'{line}' failed with status {}: {}", output.rc, output.complaint());
+        Err(output.failure(message).with("cmd", line))
+    }
+
+    /// Runs the program, whatever its exit status. Output past the limit is a failure, since what
+    /// is left cannot be parsed.
+    pub fn output(self) -> Result<Output> {
+        let line = self.command_line();
+        let output = self.bounded_output();
+        let output =
+            output.map_err(|error| Failure::because(format!("cannot run '{line}'"), error))?;
+        if output.dropped > 0 {
+            return Err(Failure::new(format!("'{line}' printed over {} MiB", OUTPUT_LIMIT >> 20)));
+        }
+        Ok(output)
+    }
+
+    /// Runs the program, keeping the start and the end of output that passes the limit.
+    pub fn bounded_output(mut self) -> io::Result<Output> {
+        if self.input.is_some() {
+            self.command.stdin(Stdio::piped());
+        }
+        let mut child = self.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let show = |stream: Stream, bytes: &[u8]| {
+            if self.is_live {
+                self.node.channel().output(stream, bytes);
+            }
+        };
+        let captured = capture::exchange(&mut child, &self.input.unwrap_or_default(), &show);
+        let status = child.wait()?;
+        let [stdout, stderr] = captured?;
+        Ok(Output {
+            rc: status.code().unwrap_or_else(|| -status.signal().unwrap_or_default()),
+            dropped: stdout.dropped + stderr.dropped,
+            stdout: stdout.into_text(),
+            stderr: stderr.into_text(),
+        })
+    }
+
+    /// The command as a shell would take it.
+    pub fn command_line(&self) -> String {
+        let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
+        words.map(|word| shell_quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.rc == 0
+    }
+
+    /// Standard error, or standard output where that is all there is.
+    pub fn complaint(&self) -> &str {
+        Some(self.stderr.trim()).filter(|text| !text.is_empty()).unwrap_or(self.stdout.trim())
+    }
+
+    /// A failure that carries `rc`, `stdout` and `stderr`.
+    pub fn failure(&self, message: impl Into<String>) -> Failure {
+        let failure = Failure::new(message).with("rc", self.rc);
+        failure.with("stdout", &self.stdout).with("stderr", &self.stderr)
+    }
+}
+
+/// Python's `shlex.quote`, whose spelling shows in results.
+pub fn shell_quote(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r#"'"'"'"#))
+}
+
+/// Python's `shlex.split`. Unlike a shell, it knows no comments and no line continuation.
+pub fn split_words(line: &str) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut characters = line.chars();
+    while let Some(character) = characters.next() {
+        if quote.is_none() && " \t\r\n".contains(character) {
+            words.extend(word.take());
+            continue;
+        }
+        let word = word.get_or_insert_default();
+        match (character, quote) {
+            ('\\', None | Some('"')) => {
+                let escaped = characters.next().ok_or(Failure::new("No escaped character"))?;
+                if quote.is_some() && !matches!(escaped, '"' | '\\') {
+                    word.push('\\');
+                }
+                word.push(escaped);
+            }
+            ('\'' | '"', None) => quote = Some(character),
+            _ if quote == Some(character) => quote = None,
+            _ => word.push(character),
+        }
+    }
+    if quote.is_some() {
+        return Err(Failure::new("No closing quotation"));
+    }
+    words.extend(word);
+    Ok(words)
+}
