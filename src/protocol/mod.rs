@@ -1,13 +1,21 @@
 //! What the controller and the agent say to each other.
 
+pub mod frame;
+mod message;
+
 use serde::{Deserialize, Serialize};
 
+pub use message::{CHUNK_BYTES, Outcome, READY, Reply, Request, WINDOW_CHUNKS};
+
 use crate::value::Map;
+
+/// The hidden first argument that makes the `muster` binary act as the agent.
+pub const AGENT_ARGUMENT: &str = "__agent";
 
 /// One run of one module.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
-    /// Starting an id twice starts it once. Safe as a file name.
+    /// Starting an id twice starts it once, so ids differ between hosts and runs. Safe as a file name.
     pub id: String,
     /// The module's short name in the registry.
     pub module: String,

@@ -1,11 +1,21 @@
 //! Connections to nodes: SSH and local, become, and getting the agent started.
 
+mod bootstrap;
+mod connections;
+mod exchange;
+mod host;
+mod link;
+mod payload;
+mod process;
+mod session;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::protocol::{Job, Stream};
-use crate::value::Map;
+pub use connections::Connections;
+
+use crate::protocol::Stream;
 
 /// The agents that `build.rs` embedded, by architecture.
 const AGENTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/agents.rs"));
@@ -106,45 +116,4 @@ pub struct RawOutput {
     pub status: i32,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-}
-
-/// Every connection of a run, each opened on first use.
-#[derive(Default)]
-pub struct Connections {}
-
-impl Connections {
-    /// Connects and starts the agent ahead of need. A failure is left for the first job to report.
-    pub async fn prepare(&self, _target: &Target) {
-        todo!()
-    }
-
-    /// Runs a job and gives its module's result. Dropping the future leaves the job running.
-    pub async fn run(
-        &self,
-        _target: &Target,
-        _job: Job,
-        _attachments: Attachments,
-        _watcher: Watcher<'_>,
-    ) -> Result<Map, Error> {
-        todo!()
-    }
-
-    /// Runs a command in the login shell, without the agent.
-    pub async fn raw(&self, _target: &Target, _command: &str) -> Result<RawOutput, Error> {
-        todo!()
-    }
-
-    /// Closes a connection, so that its next use logs in afresh.
-    pub async fn reset(&self, _endpoint: &Endpoint) {
-        todo!()
-    }
-
-    /// Ends the process trees of all running jobs, and waits until the nodes confirm it.
-    pub async fn cancel_jobs(&self) {
-        todo!()
-    }
-
-    pub async fn close(&self) {
-        todo!()
-    }
 }

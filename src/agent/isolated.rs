@@ -1,0 +1,107 @@
+//! The agent's side of a job that has its own process: starts it, and relays for it while it can.
+
+use std::io::{self, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Child, Stdio};
+
+use nix::unistd::Pid;
+
+use super::job::{self, Answer, Control};
+use super::line::Line;
+use super::spool::{Reader, Record};
+use super::worker::{Note, tell};
+use super::{process, supervisor};
+use crate::module::Channel;
+use crate::protocol::frame::{Decoder, Frame};
+use crate::protocol::{Job, Outcome};
+use crate::value::Map;
+
+pub fn run(
+    job: &Job,
+    json: &[u8],
+    record: Record,
+    line: &Line,
+    control: &Control,
+    answer: Answer<'_>,
+) -> io::Result<()> {
+    let path = record.path().to_owned();
+    let (mut supervisor, socket) = match spawn(&record) {
+        Ok(spawned) => spawned,
+        Err(error) => {
+            record.discard();
+            return Err(io::Error::other(format!("the node cannot start a process: {error}")));
+        }
+    };
+    // The lock on the record is now the supervisor's alone.
+    drop(record);
+    // The arguments may hold secrets, so they go through the socket. A failure shows in the record.
+    let _ = tell(&socket, &Note::Job, json);
+    if job.background {
+        answer(&started(job, &path).to_body());
+        relay(&socket, line, false);
+    } else {
+        control.mark_independent(Some(Pid::from_raw(supervisor.id() as i32)));
+        let outcome = relay(&socket, line, true)
+            .or_else(|| job::follow(Reader::open(&path).ok()?, line, control).ok()?);
+        answer(&outcome.unwrap_or_else(|| Outcome::Vanished.to_body()));
+    }
+    let _ = supervisor.wait();
+    Ok(())
+}
+
+fn spawn(record: &Record) -> io::Result<(Child, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let supervisor = process::another_agent()
+        .arg(supervisor::ARGUMENT)
+        .arg(record.path())
+        .stdin(OwnedFd::from(theirs))
+        .stdout(record.share()?)
+        .stderr(Stdio::null())
+        .spawn()?;
+    Ok((supervisor, ours))
+}
+
+/// What Ansible answers for `async` with `poll: 0`.
+pub fn started(job: &Job, record: &Path) -> Outcome {
+    let result = Map::new().with("failed", 0).with("started", 1).with("finished", 0);
+    let result = result.with("ansible_job_id", &job.id).with("results_file", record);
+    Outcome::Finished(result.with("changed", true))
+}
+
+/// Serves the worker until it gives its outcome, or until either side is gone.
+fn relay(socket: &UnixStream, line: &Line, show_output: bool) -> Option<Vec<u8>> {
+    let mut decoder = Decoder::default();
+    while let Ok(Some(Frame { message, body })) = decoder.read(socket) {
+        let transfer = match message {
+            Note::Done => return Some(body),
+            Note::Want(offer) => line.receive(offer, &mut Chunks(socket)),
+            Note::Data => line.send_chunk(&body),
+            Note::Output { stream, offset } if show_output => {
+                line.output_at(stream, offset, &body);
+                continue;
+            }
+            Note::Output { .. } | Note::Job | Note::End(_) => continue,
+        };
+        let end = Note::End(transfer.err().map(|error| error.to_string()));
+        if line.was_interrupted() || tell(socket, &end, &[]).is_err() {
+            break;
+        }
+    }
+    let _ = socket.shutdown(Shutdown::Both);
+    None
+}
+
+struct Chunks<'a>(&'a UnixStream);
+
+impl Write for Chunks<'_> {
+    fn write(&mut self, chunk: &[u8]) -> io::Result<usize> {
+        tell(self.0, &Note::Data, chunk).map(|()| chunk.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

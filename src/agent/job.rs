@@ -1,0 +1,184 @@
+//! One job, from its order to its answer: started once, or joined if it was started before.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+use std::{io, thread};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use parking_lot::{Condvar, Mutex};
+
+use super::isolated;
+use super::line::Line;
+use super::spool::{self, Claim, Reader, Record, Spool, State};
+use crate::module::{self, Channel, Failure, Node};
+use crate::protocol::{Job, Outcome};
+use crate::value::Map;
+
+/// How often a job that another agent started is looked at.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The parts of `Request::Start`.
+pub struct Order {
+    pub body: Vec<u8>,
+    pub job_bytes: usize,
+    pub earlier_boot: Option<String>,
+}
+
+/// Takes an [`Outcome`] as a frame's body.
+pub type Answer<'a> = &'a dyn Fn(&[u8]);
+
+/// What the main loop and a job's thread tell each other.
+#[derive(Default)]
+pub struct Control {
+    progress: Mutex<Progress>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Progress {
+    supervisor: Option<Pid>,
+    cancelled: bool,
+    independent: bool,
+    concluded: bool,
+}
+
+impl Control {
+    fn update(&self, change: impl FnOnce(&mut Progress)) {
+        let mut progress = self.progress.lock();
+        change(&mut progress);
+        if let (true, Some(supervisor)) = (progress.cancelled, progress.supervisor) {
+            let _ = kill(supervisor, Signal::SIGTERM);
+        }
+        self.changed.notify_all();
+    }
+
+    pub fn cancel(&self) {
+        self.update(|progress| progress.cancelled = true);
+    }
+
+    /// The job no longer needs this process. `supervisor` is whom to tell of a cancellation.
+    pub fn mark_independent(&self, supervisor: Option<Pid>) {
+        self.update(|progress| (progress.independent, progress.supervisor) = (true, supervisor));
+    }
+
+    pub fn mark_concluded(&self) {
+        self.update(|progress| (progress.concluded, progress.supervisor) = (true, None));
+    }
+
+    pub fn wait_until_concluded(&self) {
+        self.changed.wait_while(&mut self.progress.lock(), |progress| !progress.concluded);
+    }
+
+    pub fn wait_until_independent(&self) {
+        let needs_us = |progress: &mut Progress| !progress.concluded && !progress.independent;
+        self.changed.wait_while(&mut self.progress.lock(), needs_us);
+    }
+
+    fn mark_dependent(&self) {
+        self.update(|progress| (progress.independent, progress.supervisor) = (false, None));
+    }
+}
+
+/// Calls `answer` exactly once.
+pub fn run(order: &Order, line: Line, spool: &Spool, control: &Control, answer: Answer<'_>) {
+    if let Err(error) = start_or_join(order, line, spool, control, answer) {
+        answer(&Outcome::Broken(error.to_string()).to_body());
+    }
+}
+
+fn start_or_join(
+    order: &Order,
+    mut line: Line,
+    spool: &Spool,
+    control: &Control,
+    answer: Answer<'_>,
+) -> io::Result<()> {
+    let (json, content) = order.body.split_at(order.job_bytes.min(order.body.len()));
+    let job: Job = serde_json::from_slice(json)
+        .map_err(|error| io::Error::other(format!("the node cannot read the task: {error}")))?;
+    line.accept_offers(&job.offers, content);
+    let rebooted = order.earlier_boot.as_ref().is_some_and(|boot| boot != spool::boot_id());
+
+    let outcome = loop {
+        match spool.claim(&job.id)? {
+            // The record of a job that did start may not have reached the disk.
+            Claim::New(record) if rebooted => {
+                record.discard();
+                break Outcome::Rebooted.to_body();
+            }
+            Claim::New(record) if needs_own_process(&job) => {
+                return isolated::run(&job, json, record, &line, control, answer);
+            }
+            Claim::New(record) => break run_in_agent(&job, record, &line),
+            Claim::Taken(reader) if job.background => {
+                break isolated::started(&job, reader.path()).to_body();
+            }
+            Claim::Taken(reader) => match follow(reader, &line, control)? {
+                Some(outcome) => break outcome,
+                None => control.mark_dependent(),
+            },
+        }
+    };
+    answer(&outcome);
+    Ok(())
+}
+
+fn needs_own_process(job: &Job) -> bool {
+    job.background
+        || job.timeout.is_some()
+        || module::find(&job.module).is_some_and(|entry| entry.isolated)
+}
+
+/// Only a change is kept: any other result of a quick module can be had by running it again.
+fn run_in_agent(job: &Job, record: Record, line: &Line) -> Vec<u8> {
+    let result = run_module(job, line);
+    let worth_keeping = result.flag("changed") && !line.was_interrupted();
+    let outcome = Outcome::Finished(result).to_body();
+    if worth_keeping {
+        record.finish(&outcome);
+    } else {
+        record.discard();
+    }
+    outcome
+}
+
+pub fn run_module(job: &Job, channel: &dyn Channel) -> Map {
+    let Some(entry) = module::find(&job.module) else {
+        return Failure::new(format!("the agent has no module `{}`", job.module)).into_result();
+    };
+    containing_panics(&job.module, || entry.run(&Node::new(job, channel)))
+}
+
+fn containing_panics(module: &str, run: impl FnOnce() -> Map) -> Map {
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no cause given");
+        Failure::new(format!("`{module}` crashed, which is a bug in muster: {cause}")).into_result()
+    })
+}
+
+/// Waits for a job through its record. `None` if it was withdrawn and may be started afresh.
+pub fn follow(mut reader: Reader, line: &Line, control: &Control) -> io::Result<Option<Vec<u8>>> {
+    loop {
+        match reader.look(|stream, offset, bytes| line.output_at(stream, offset, bytes))? {
+            State::Running { supervisor } => control.mark_independent(supervisor),
+            State::Ended(outcome) => return Ok(Some(outcome)),
+            State::Withdrawn => return Ok(None),
+        }
+        thread::sleep(FOLLOW_INTERVAL);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_failed_result() {
+        let result = containing_panics("ping", || panic!("index {} is out of range", 3));
+        assert!(result.flag("failed"));
+        let expected = "`ping` crashed, which is a bug in muster: index 3 is out of range";
+        assert_eq!(result.get("msg").unwrap().as_str(), Some(expected));
+    }
+}

@@ -1,0 +1,86 @@
+//! The detached parent of a job's process tree. It enforces the time-out, with or without a
+//! controller, and leaves when the worker does, so a daemon that the job started lives on.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::prctl::set_child_subreaper;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::wait::WaitStatus;
+use nix::unistd::{ForkResult, Pid, fork, setsid};
+
+use super::spool::Record;
+use super::worker::{self, Note};
+use super::{process, tree};
+use crate::protocol::frame::Decoder;
+use crate::protocol::{Job, Outcome};
+
+pub const ARGUMENT: &str = "job";
+
+/// Standard input is a socket to the agent, and standard output is the job's locked record.
+pub fn run(path: &Path) -> io::Result<()> {
+    let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);
+    signals.thread_block()?;
+    setsid()?;
+    // Orphans come to us rather than to init, so none escapes by forking twice or by `setsid`.
+    // Only an emulator refuses this, and there the rest of the tree can still be found.
+    let _ = set_child_subreaper(true);
+    let (socket, file) = process::take_stdio()?;
+    let (socket, record) = (UnixStream::from(socket), Record::adopt(path, file.into()));
+    let Ok(Some(order)) = Decoder::default().read::<Note>(&socket) else {
+        record.discard();
+        return Ok(());
+    };
+    let job: Job = serde_json::from_slice(&order.body)?;
+    let preamble_bytes = record.add_supervisor();
+
+    // SAFETY: this process has one thread, so the child may do anything.
+    let outcome = match unsafe { fork() } {
+        Ok(ForkResult::Child) => {
+            signals.thread_unblock()?;
+            worker::run(&job, socket, record);
+            return Ok(());
+        }
+        Ok(ForkResult::Parent { child }) => {
+            let limit = job.timeout.map(Duration::from_secs);
+            let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+            let Some(outcome) = watch(child, &signals, deadline)? else { return Ok(()) };
+            tree::end(child);
+            outcome
+        }
+        Err(error) => Outcome::Broken(format!("the node cannot start a process: {error}")),
+    };
+    record.overrule(preamble_bytes, &outcome.to_body());
+    Ok(())
+}
+
+/// `None` once the worker has finished by itself; otherwise why the job must end.
+fn watch(worker: Pid, signals: &SigSet, deadline: Option<Instant>) -> io::Result<Option<Outcome>> {
+    let signals = SignalFd::with_flags(signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+    loop {
+        match tree::reap().find(|status| status.pid() == Some(worker)) {
+            Some(WaitStatus::Exited(_, 0)) => return Ok(None),
+            Some(_) => return Ok(Some(Outcome::Vanished)),
+            None => {}
+        }
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        if left.is_some_and(|left| left.is_zero()) {
+            return Ok(Some(Outcome::TimedOut));
+        }
+        let wait = left.and_then(|left| PollTimeout::try_from(left).ok());
+        let mut waiting = [PollFd::new(signals.as_fd(), PollFlags::POLLIN)];
+        match poll(&mut waiting, wait.unwrap_or(PollTimeout::MAX)) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        if signals.read_signal()?.is_some_and(|info| info.ssi_signo == Signal::SIGTERM as u32) {
+            return Ok(Some(Outcome::Cancelled));
+        }
+    }
+}

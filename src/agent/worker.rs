@@ -1,0 +1,85 @@
+//! The process in which an isolated module runs. It carries on when the agent is gone.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::job::run_module;
+use super::line::for_each_chunk;
+use super::spool::Record;
+use crate::module::Channel;
+use crate::protocol::frame::{self, Decoder, Frame};
+use crate::protocol::{Job, Outcome, Stream};
+
+/// What the agent and a worker say to each other. `End` answers the worker's `Want` and `Data`.
+#[derive(Serialize, Deserialize)]
+pub enum Note {
+    Job,
+    Want(usize),
+    Data,
+    End(Option<String>),
+    Output { stream: Stream, offset: u64 },
+    Done,
+}
+
+pub fn tell(mut socket: &UnixStream, note: &Note, body: &[u8]) -> io::Result<()> {
+    socket.write_all(&frame::encode(note, body)?)
+}
+
+pub fn run(job: &Job, socket: UnixStream, record: Record) {
+    let worker = Worker { socket, record, output_bytes: Mutex::new(0), interrupted: false.into() };
+    let outcome = Outcome::Finished(run_module(job, &worker)).to_body();
+    // A module takes its files before it acts, so one that could not get them may start afresh.
+    if worker.interrupted.into_inner() && !job.background {
+        return worker.record.discard();
+    }
+    worker.record.finish(&outcome);
+    let _ = tell(&worker.socket, &Note::Done, &outcome);
+}
+
+struct Worker {
+    socket: UnixStream,
+    record: Record,
+    /// Also the turn to use the socket.
+    output_bytes: Mutex<u64>,
+    interrupted: AtomicBool,
+}
+
+impl Worker {
+    /// Sends a note, and writes the data that answers it.
+    fn ask(&self, note: &Note, body: &[u8], into: &mut dyn Write) -> io::Result<()> {
+        let _turn = self.output_bytes.lock();
+        let _ = tell(&self.socket, note, body);
+        let mut decoder = Decoder::default();
+        let mut written = Ok(());
+        while let Ok(Some(Frame { message, body })) = decoder.read(&self.socket) {
+            match message {
+                Note::End(None) => return written,
+                Note::End(Some(error)) => return Err(io::Error::other(error)),
+                _ => written = written.and_then(|()| into.write_all(&body)),
+            }
+        }
+        self.interrupted.store(true, Ordering::Relaxed);
+        Err(io::Error::other("the connection to the controller was lost"))
+    }
+}
+
+impl Channel for Worker {
+    fn receive(&self, offer: usize, into: &mut dyn Write) -> io::Result<()> {
+        self.ask(&Note::Want(offer), &[], into)
+    }
+
+    fn send(&self, from: &mut dyn Read) -> io::Result<()> {
+        for_each_chunk(from, |chunk| self.ask(&Note::Data, chunk, &mut io::sink()))
+    }
+
+    fn output(&self, stream: Stream, bytes: &[u8]) {
+        let mut offset = self.output_bytes.lock();
+        self.record.add_output(stream, *offset, bytes);
+        let _ = tell(&self.socket, &Note::Output { stream, offset: *offset }, bytes);
+        *offset += bytes.len() as u64;
+    }
+}

@@ -1,0 +1,193 @@
+//! The controller's side of one job: sends it, serves its files, and takes its outcome.
+
+use std::io::{self, Seek, Write};
+
+use super::link::{Link, Loss};
+use super::payload::{Described, Source};
+use super::{Attachments, Error, Progress, Watcher};
+use crate::protocol::frame::Frame;
+use crate::protocol::{Job, Outcome, Reply, Request, Stream, WINDOW_CHUNKS};
+use crate::value::Map;
+
+/// A job, with what must be remembered from one link to the next.
+pub struct Exchange<'a> {
+    job: Job,
+    job_bytes: usize,
+    body: Vec<u8>,
+    attachments: Attachments,
+    watcher: Watcher<'a>,
+    earlier_boot: Option<String>,
+    output_seen: u64,
+    downloaded: bool,
+}
+
+pub enum Setback {
+    /// The job may be sent again on another link.
+    Lost(Loss),
+    Final(Error),
+}
+
+struct Upload {
+    source: Source,
+    sent: u64,
+    total: u64,
+    credits: usize,
+}
+
+impl<'a> Exchange<'a> {
+    pub fn new(
+        mut job: Job,
+        Described { offers, inline }: Described,
+        attachments: Attachments,
+        watcher: Watcher<'a>,
+    ) -> Result<Self, Error> {
+        job.offers = offers;
+        let mut body = serde_json::to_vec(&job).map_err(unsendable)?;
+        let job_bytes = body.len();
+        body.extend(inline);
+        let (earlier_boot, output_seen, downloaded) = (None, 0, false);
+        Ok(Self {
+            job,
+            job_bytes,
+            body,
+            attachments,
+            watcher,
+            earlier_boot,
+            output_seen,
+            downloaded,
+        })
+    }
+
+    pub fn was_sent(&self) -> bool {
+        self.earlier_boot.is_some()
+    }
+
+    pub async fn run_on(&mut self, link: &Link) -> Result<Map, Setback> {
+        match self.converse(link).await.map_err(Setback::Final)? {
+            None => Err(Setback::Lost(link.lost().await)),
+            Some(outcome) => {
+                if !self.job.background {
+                    link.release_later(&self.job.id);
+                }
+                interpret(outcome).map_err(Setback::Final)
+            }
+        }
+    }
+
+    /// `None` if the link is lost.
+    async fn converse(&mut self, link: &Link) -> Result<Option<Outcome>, Error> {
+        let id = self.job.id.clone();
+        let mut replies = link.subscribe(&id);
+        let earlier_boot = self.earlier_boot.clone();
+        self.earlier_boot.get_or_insert_with(|| link.boot_id.clone());
+        let start = Request::Start { id: id.clone(), job_bytes: self.job_bytes, earlier_boot };
+        link.send(&start, &self.body).await.map_err(unsendable)?;
+
+        let mut upload = None;
+        let mut download = Ok(());
+        let mut downloading = false;
+        while let Some(Frame { message, body }) = replies.recv().await {
+            match message {
+                Reply::Done { .. } => {
+                    download.map_err(|error| {
+                        Error::Failed(format!("cannot store the file from the node: {error}"))
+                    })?;
+                    return Ok(Some(Outcome::from_body(&body)));
+                }
+                Reply::Output { stream, offset, .. } => self.show(stream, offset, &body),
+                Reply::Data { .. } => {
+                    download = download.and_then(|()| self.store(&body, downloading));
+                    downloading = true;
+                    link.send(&Request::Credit { id: id.clone() }, &[])
+                        .await
+                        .map_err(unsendable)?;
+                }
+                Reply::Want { offer, .. } => match self.open_upload(offer) {
+                    Ok(opened) => upload = Some(opened),
+                    Err(error) => self.end_upload(link, Err(error)).await,
+                },
+                Reply::Credit { .. } => upload.iter_mut().for_each(|upload| upload.credits += 1),
+                _ => {}
+            }
+            if let Some(open) = &mut upload
+                && let Some(ending) = self.send_chunks(link, open).await.transpose()
+            {
+                self.end_upload(link, ending).await;
+                upload = None;
+            }
+        }
+        Ok(None)
+    }
+
+    /// After a new link, the node repeats output that has been shown.
+    fn show(&mut self, stream: Stream, offset: u64, bytes: &[u8]) {
+        if offset >= self.output_seen {
+            self.output_seen = offset.saturating_add(bytes.len() as u64);
+            (self.watcher)(Progress::Output(stream, bytes));
+        }
+    }
+
+    fn store(&mut self, chunk: &[u8], continues: bool) -> io::Result<()> {
+        let unasked = || io::Error::other("the task did not ask for one");
+        let file = self.attachments.download.as_mut().ok_or_else(unasked)?;
+        if self.downloaded && !continues {
+            file.set_len(0)?;
+            file.rewind()?;
+        }
+        self.downloaded = true;
+        file.write_all(chunk)
+    }
+
+    fn open_upload(&self, offer: usize) -> io::Result<Upload> {
+        let offered = self.attachments.payloads.get(offer).zip(self.job.offers.get(offer));
+        let (payload, offer) =
+            offered.ok_or_else(|| io::Error::other("no such file is offered"))?;
+        Ok(Upload {
+            source: Source::open(payload)?,
+            sent: 0,
+            total: offer.size,
+            credits: WINDOW_CHUNKS,
+        })
+    }
+
+    /// Spends the upload's credits. `Some` once it is complete.
+    async fn send_chunks(&self, link: &Link, upload: &mut Upload) -> io::Result<Option<()>> {
+        while upload.credits > 0 {
+            let chunk = upload.source.chunk_at(upload.sent)?;
+            if chunk.is_empty() {
+                return Ok(Some(()));
+            }
+            link.send(&Request::Data { id: self.job.id.clone() }, &chunk).await?;
+            upload.credits -= 1;
+            upload.sent += chunk.len() as u64;
+            (self.watcher)(Progress::Transfer { sent: upload.sent, total: upload.total });
+        }
+        Ok(None)
+    }
+
+    async fn end_upload(&self, link: &Link, ending: io::Result<()>) {
+        let error = ending.err().map(|error| format!("the controller cannot read it: {error}"));
+        let _ = link.send(&Request::End { id: self.job.id.clone(), error }, &[]).await;
+    }
+}
+
+fn unsendable(cause: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("the task's arguments cannot be sent to the node: {cause}"))
+}
+
+fn interpret(outcome: Outcome) -> Result<Map, Error> {
+    const UNKNOWN: &str = "so its outcome is unknown; it was not run again";
+    match outcome {
+        Outcome::Finished(result) => Ok(result),
+        Outcome::TimedOut => Err(Error::TimedOut),
+        Outcome::Cancelled => Err(Error::Failed("the task was cancelled".into())),
+        // As with Ansible, `ignore_unreachable` covers a command that reboots its node.
+        Outcome::Rebooted => {
+            Err(Error::Unreachable(format!("the node rebooted during the task, {UNKNOWN}")))
+        }
+        Outcome::Vanished => {
+            Err(Error::Failed(format!("the task's process died on the node, {UNKNOWN}")))
+        }
+        Outcome::Broken(problem) => Err(Error::Failed(problem)),
+    }
+}

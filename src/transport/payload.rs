@@ -1,0 +1,121 @@
+//! Describing and reading the content that jobs offer.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sha1::{Digest, Sha1};
+use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
+
+use super::{Error, Payload};
+use crate::protocol::{CHUNK_BYTES, Offer};
+
+/// Content up to this size travels with its job, which saves a round trip if it is needed.
+const INLINE_BYTES: u64 = 32 << 10;
+
+/// A file as it was at one time: path, inode, size, and the second and nanosecond of its last change.
+type Version = (PathBuf, u64, u64, i64, i64);
+
+#[derive(Default)]
+pub struct Catalogue {
+    hashes: Mutex<HashMap<Version, Arc<OnceCell<Offer>>>>,
+}
+
+#[derive(Default)]
+pub struct Described {
+    pub offers: Vec<Offer>,
+    /// The content of all the offers, or of none.
+    pub inline: Vec<u8>,
+}
+
+impl Catalogue {
+    pub async fn describe(&self, payloads: &[Payload]) -> Result<Described, Error> {
+        let mut described = Described::default();
+        let mut total = 0;
+        for payload in payloads {
+            let room = INLINE_BYTES.saturating_sub(total);
+            let (offer, content) = match payload {
+                Payload::Bytes(bytes) => (offer_for(bytes), Some(bytes.clone())),
+                Payload::File(path) => self.describe_file(path, room).await.map_err(|error| {
+                    Error::Failed(format!("cannot read {}: {error}", path.display()))
+                })?,
+            };
+            total += offer.size;
+            described.offers.push(offer);
+            match content {
+                Some(content) if total <= INLINE_BYTES => described.inline.extend(&*content),
+                _ => described.inline.clear(),
+            }
+        }
+        Ok(described)
+    }
+
+    async fn describe_file(
+        &self,
+        path: &Path,
+        room: u64,
+    ) -> io::Result<(Offer, Option<Arc<[u8]>>)> {
+        let now = fs::metadata(path)?;
+        if now.len() <= room {
+            let content = fs::read(path)?;
+            return Ok((offer_for(&content), Some(content.into())));
+        }
+        let version = (path.to_owned(), now.ino(), now.len(), now.ctime(), now.ctime_nsec());
+        let cell = self.hashes.lock().entry(version).or_default().clone();
+        let path = path.to_owned();
+        let offer = cell.get_or_try_init(async || spawn_blocking(move || hash_file(&path)).await?);
+        Ok((offer.await?.clone(), None))
+    }
+}
+
+fn offer_for(content: &[u8]) -> Offer {
+    Offer { size: content.len() as u64, sha1: hex::encode(Sha1::digest(content)) }
+}
+
+fn hash_file(path: &Path) -> io::Result<Offer> {
+    let mut file = BufReader::with_capacity(CHUNK_BYTES, File::open(path)?);
+    let (mut digest, mut size) = (Sha1::new(), 0);
+    while let chunk @ [_, ..] = file.fill_buf()? {
+        digest.update(chunk);
+        let count = chunk.len();
+        file.consume(count);
+        size += count as u64;
+    }
+    Ok(Offer { size, sha1: hex::encode(digest.finalize()) })
+}
+
+/// A payload that is being sent.
+pub enum Source {
+    File(File),
+    Bytes(Arc<[u8]>),
+}
+
+impl Source {
+    pub fn open(payload: &Payload) -> io::Result<Self> {
+        match payload {
+            Payload::File(path) => File::open(path).map(Self::File),
+            Payload::Bytes(bytes) => Ok(Self::Bytes(bytes.clone())),
+        }
+    }
+
+    /// Empty at the end. It blocks, but briefly: hashing has just brought the file into memory.
+    pub fn chunk_at(&self, offset: u64) -> io::Result<Vec<u8>> {
+        match self {
+            Self::File(file) => {
+                let mut chunk = vec![0; CHUNK_BYTES];
+                let count = file.read_at(&mut chunk, offset)?;
+                chunk.truncate(count);
+                Ok(chunk)
+            }
+            Self::Bytes(bytes) => {
+                let rest = bytes.get(offset as usize..).unwrap_or_default();
+                Ok(rest[..rest.len().min(CHUNK_BYTES)].to_vec())
+            }
+        }
+    }
+}
