@@ -17,6 +17,8 @@ mod diagnostic;
 #[cfg(feature = "controller")]
 mod inventory;
 #[cfg(feature = "controller")]
+mod key_value;
+#[cfg(feature = "controller")]
 mod loader;
 #[cfg(feature = "controller")]
 mod template;

@@ -1,19 +1,36 @@
 //! Reads the user's files: decrypts vaults, evens out how editors save text, parses once.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
-use crate::diagnostic::Result;
-use crate::vault::Secrets;
-use crate::yaml::Node;
+use parking_lot::Mutex;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::value::Position;
+use crate::vault::{self, Secrets};
+use crate::yaml::{self, DuplicateKeys, Node};
+
+const MAX_FILE_MIB: u64 = 256;
 
 #[derive(Default)]
 pub struct Loader {
     secrets: Secrets,
+    duplicate_keys: DuplicateKeys,
+    /// Each document with the bytes that it came from. Timestamps are too coarse to tell whether
+    /// a task has just rewritten a file.
+    documents: Mutex<HashMap<PathBuf, (Vec<u8>, Node)>>,
 }
 
 impl Loader {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets }
+        Self { secrets, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn with_duplicate_keys(self, duplicate_keys: DuplicateKeys) -> Self {
+        Self { duplicate_keys, ..self }
     }
 
     pub fn secrets(&self) -> &Secrets {
@@ -21,17 +38,80 @@ impl Loader {
     }
 
     /// The file's exact bytes, decrypted if it is a vault.
-    pub fn bytes(&self, _path: &Path) -> Result<Vec<u8>> {
-        todo!()
+    pub fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
+        self.decrypted(read(path)?, path)
     }
 
     /// The file as text, with no byte order mark and with `\n` line ends.
-    pub fn text(&self, _path: &Path) -> Result<String> {
-        todo!()
+    pub fn text(&self, path: &Path) -> Result<String> {
+        decode(&self.bytes(path)?, path)
     }
 
     /// The file as one YAML or JSON document. A file that has not changed is parsed once.
-    pub fn yaml(&self, _path: &Path) -> Result<Node> {
-        todo!()
+    pub fn yaml(&self, path: &Path) -> Result<Node> {
+        let stored = read(path)?;
+        if let Some((bytes, document)) = self.documents.lock().get(path)
+            && *bytes == stored
+        {
+            return Ok(document.clone());
+        }
+        let text = decode(&self.decrypted(stored.clone(), path)?, path)?;
+        let document = yaml::parse_with(&text, path, self.duplicate_keys)?;
+        self.documents.lock().insert(path.to_owned(), (stored, document.clone()));
+        Ok(document)
     }
+
+    fn decrypted(&self, stored: Vec<u8>, path: &Path) -> Result<Vec<u8>> {
+        if !vault::is_encrypted(&stored) {
+            return Ok(stored);
+        }
+        self.secrets.decrypt(&stored).map_err(|error| error.at(&Position::of_file(path)))
+    }
+}
+
+/// The file's bytes as they are stored.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let limit = MAX_FILE_MIB << 20;
+    let read_all = || -> io::Result<Vec<u8>> {
+        let file = File::open(path)?;
+        let mut bytes = Vec::new();
+        let size = file.metadata()?.len();
+        if size > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+            return Err(io::Error::other(format!("it is larger than {MAX_FILE_MIB} MiB")));
+        }
+        Ok(bytes)
+    };
+    read_all().map_err(|error| cannot("read", path, &error))
+}
+
+/// A failed operation on a file, without the error's number.
+pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Diagnostic {
+    let cause = error.to_string();
+    let cause = cause.split(" (os error").next().unwrap_or(&cause);
+    Diagnostic::new(format!("cannot {verb} {}: {cause}", path.display()))
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.
+pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
+    let refuse = |before: &[u8]| {
+        let line = before.iter().filter(|&&byte| byte == b'\n').count() as u32 + 1;
+        Diagnostic::syntax("this is not UTF-8 text", &Position::of_file(path).at(line, 0))
+            .hint("save the file as UTF-8")
+    };
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = rest.as_chunks();
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().filter(|_| odd.is_empty()).ok_or_else(|| refuse(&[]))
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            str::from_utf8(rest).map_err(|error| refuse(&rest[..error.valid_up_to()]))?.to_owned()
+        }
+    };
+    if let Some(offset) = text.find('\0') {
+        return Err(refuse(&text.as_bytes()[..offset]));
+    }
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }

@@ -1,9 +1,17 @@
 //! YAML 1.1 as PyYAML reads and writes it, with positions.
 
+mod events;
+mod json;
+mod read;
+mod scalar;
+
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diagnostic::Result;
+pub use json::parse as parse_json;
+pub use read::DuplicateKeys;
+
+use crate::diagnostic::{Diagnostic, Result};
 use crate::value::{Map, Position, Value};
 
 /// A parsed value with its place in the file. Aliases share their anchor's children, and merge keys
@@ -36,11 +44,32 @@ impl Node {
 }
 
 /// Parses the user's own document, whose text may hold templates. An empty one is null.
-pub fn parse(_text: &str, _file: &Path) -> Result<Node> {
-    todo!()
+pub fn parse(text: &str, file: &Path) -> Result<Node> {
+    parse_with(text, file, DuplicateKeys::default())
+}
+
+pub fn parse_with(text: &str, file: &Path, duplicate_keys: DuplicateKeys) -> Result<Node> {
+    let position = Position::of_file(file);
+    if text.trim_start().starts_with(['{', '['])
+        && let Ok(node) = parse_json(text, &position)
+    {
+        return Ok(node);
+    }
+    let options = read::Options { trusted: true, duplicate_keys };
+    let mut documents = read::documents(text, &position, options)?.into_iter();
+    match (documents.next(), documents.next()) {
+        (_, Some(second)) => {
+            Err(Diagnostic::syntax("this file holds a second YAML document", &second.position)
+                .hint("remove the '---' before it"))
+        }
+        (Some(document), None) => Ok(document),
+        (None, None) => Ok(Node { position, kind: Kind::Scalar(Value::Null) }),
+    }
 }
 
 /// Parses documents that are data from elsewhere: no text in them is trusted or a template.
-pub fn parse_data(_text: &str) -> Result<Vec<Value>> {
-    todo!()
+pub fn parse_data(text: &str) -> Result<Vec<Value>> {
+    let options = read::Options { trusted: false, duplicate_keys: DuplicateKeys::Ignore };
+    let documents = read::documents(text, &Position::of_file("<text>"), options)?;
+    Ok(documents.iter().map(Node::to_value).collect())
 }

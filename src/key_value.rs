@@ -1,0 +1,171 @@
+//! Arguments written as `name=value` words on one line.
+
+use crate::action::FREE_FORM;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::value::{Map, Position, Text, Value};
+
+/// The words that a free-form command line gives up to its module.
+const COMMAND_OPTIONS: [&str; 8] = [
+    "chdir",
+    "creates",
+    "executable",
+    "removes",
+    "stdin",
+    "stdin_add_newline",
+    "strip_empty_ends",
+    "warn",
+];
+const JINJA_MARKERS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}")];
+
+/// Words that assign nothing are joined under [`FREE_FORM`], with their spacing. With `free_form`,
+/// so are all assignments but the command family's own options.
+pub fn parse(text: &Text, position: &Position, free_form: bool) -> Result<Map> {
+    let value = |part: &str| {
+        if text.is_trusted() { Value::authored(part, position) } else { part.into() }
+    };
+    let mut arguments = Map::new();
+    let mut rest: Option<String> = None;
+    for word in split(text).map_err(|error| error.at(position))? {
+        let decoded = decode_escapes(&word);
+        let loose = match assignment(&decoded) {
+            Some((name, assigned)) if !free_form || COMMAND_OPTIONS.contains(&name) => {
+                arguments.insert(value(name.trim()), value(unquote(assigned.trim())));
+                continue;
+            }
+            None if decoded.contains('=') => decoded.replace("\\=", "="),
+            _ => word,
+        };
+        let rest = rest.get_or_insert_default();
+        if !rest.is_empty() && !rest.ends_with('\n') {
+            rest.push(' ');
+        }
+        rest.push_str(&loose);
+    }
+    arguments.extend(rest.map(|rest| (FREE_FORM, value(&rest))));
+    Ok(arguments)
+}
+
+/// Splits at the first `=` that is neither the first character nor escaped.
+fn assignment(word: &str) -> Option<(&str, &str)> {
+    let (at, _) = word.match_indices('=').find(|&(at, _)| at > 0 && !word[..at].ends_with('\\'))?;
+    Some((&word[..at], &word[at + 1..]))
+}
+
+/// The text inside one pair of matching quotes, or the text itself.
+pub fn unquote(text: &str) -> &str {
+    ['"', '\'']
+        .into_iter()
+        .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
+        .filter(|inner| !inner.ends_with('\\'))
+        .unwrap_or(text)
+}
+
+/// The quote and the Jinja blocks that are open, inside which a space does not end a word.
+#[derive(Default)]
+struct Nesting {
+    quote: Option<char>,
+    blocks: [usize; JINJA_MARKERS.len()],
+}
+
+impl Nesting {
+    fn is_open(&self) -> bool {
+        self.quote.is_some() || self.blocks.iter().any(|&depth| depth > 0)
+    }
+
+    fn advance(&mut self, piece: &str) {
+        let mut previous = ' ';
+        for character in piece.chars() {
+            match self.quote {
+                _ if previous == '\\' => {}
+                None if matches!(character, '"' | '\'') => self.quote = Some(character),
+                Some(quote) if quote == character => self.quote = None,
+                _ => {}
+            }
+            previous = character;
+        }
+        for (depth, (open, close)) in self.blocks.iter_mut().zip(JINJA_MARKERS) {
+            *depth =
+                (*depth + piece.matches(open).count()).saturating_sub(piece.matches(close).count());
+        }
+    }
+}
+
+/// The words of `text`. Extra spaces and line ends stay on the word before them, so that a command
+/// can be put together again as it was written.
+pub fn split(text: &str) -> Result<Vec<String>> {
+    fn append(words: &mut Vec<String>, more: &str) {
+        match words.last_mut() {
+            Some(last) => last.push_str(more),
+            None => words.push(more.to_owned()),
+        }
+    }
+    let mut words = Vec::new();
+    let mut nesting = Nesting::default();
+    let mut lines = text.split('\n').peekable();
+    while let Some(line) = lines.next() {
+        let mut continued = false;
+        for (index, piece) in line.split(' ').enumerate() {
+            if piece == "\\" && nesting.quote.is_none() {
+                continued = true;
+                continue;
+            }
+            if piece.is_empty() || nesting.is_open() {
+                if index > 0 {
+                    append(&mut words, " ");
+                }
+                if !piece.is_empty() {
+                    append(&mut words, piece);
+                }
+            } else {
+                words.push(piece.to_owned());
+            }
+            nesting.advance(piece);
+        }
+        if lines.peek().is_some() && !continued {
+            append(&mut words, "\n");
+        }
+    }
+    if !nesting.is_open() {
+        return Ok(words);
+    }
+    let open = nesting.quote.map_or_else(|| "Jinja block".to_owned(), |quote| format!("{quote}"));
+    let message = "failed at splitting arguments, either an unbalanced jinja2 block or quotes";
+    let error = Diagnostic { class: crate::diagnostic::Class::Syntax, ..Diagnostic::new(message) };
+    Err(error.hint(format!("a {open} is never closed")))
+}
+
+/// Python's backslash escapes, but not its octal ones. Anything else keeps its backslash.
+fn decode_escapes(word: &str) -> String {
+    let mut decoded = String::with_capacity(word.len());
+    let mut rest = word;
+    while let Some((before, after)) = rest.split_once('\\') {
+        let (character, length) = escape(after).unwrap_or(('\\', 0));
+        decoded.push_str(before);
+        decoded.push(character);
+        rest = &after[length..];
+    }
+    decoded + rest
+}
+
+/// The character that the text after a backslash stands for, and how many bytes that takes.
+fn escape(text: &str) -> Option<(char, usize)> {
+    let hexadecimal = |count: usize| {
+        let digits = text.get(1..=count).filter(|it| it.bytes().all(|b| b.is_ascii_hexdigit()))?;
+        Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, count + 1))
+    };
+    let character = match text.chars().next()? {
+        'x' => return hexadecimal(2),
+        'u' => return hexadecimal(4),
+        'U' => return hexadecimal(8),
+        'a' => '\x07',
+        'b' => '\x08',
+        'f' => '\x0c',
+        'n' => '\n',
+        'r' => '\r',
+        't' => '\t',
+        'v' => '\x0b',
+        literal @ ('\\' | '\'' | '"') => literal,
+        _ => return None,
+    };
+    Some((character, 1))
+}
