@@ -1,0 +1,146 @@
+//! The site's own facts: `*.fact` files and scripts, Facter and Ohai.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use super::probe::Probe;
+use crate::value::{Map, Value};
+
+pub fn facts(probe: &Probe) -> Map {
+    let mut facts = Map::new();
+    let folder = std::path::absolute(&probe.fact_path).unwrap_or_default();
+    for name in probe.tree.names(&folder.to_string_lossy()) {
+        if name.ends_with(".fact") && !name.starts_with('.') {
+            let fact = load(probe, &folder.join(&name)).unwrap_or_else(|problem| {
+                probe.warn(&problem);
+                problem.into()
+            });
+            facts.insert(name.replace(".fact", ""), fact);
+        }
+    }
+    Map::new().with("local", facts)
+}
+
+fn load(probe: &Probe, path: &Path) -> Result<Value, String> {
+    let shown = path.display();
+    let metadata =
+        path.metadata().map_err(|error| format!("Could not stat fact ({shown}): {error}"))?;
+    let text = if metadata.permissions().mode() & 0o100 == 0 {
+        probe.tree.text_or_empty(&path.to_string_lossy())
+    } else {
+        let output = probe.node.command(path).output();
+        let output =
+            output.map_err(|error| format!("Could not execute fact script ({shown}): {error}"))?;
+        if !output.status.success() {
+            let (code, errors) =
+                (output.status.code().unwrap_or(-1), String::from_utf8_lossy(&output.stderr));
+            return Err(format!(
+                "Failure executing fact script ({shown}), rc: {code}, err: {errors}"
+            ));
+        }
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    };
+    serde_json::from_str(&text).ok().or_else(|| parse_ini(&text).map(Value::from)).ok_or_else(
+        || format!("error loading facts as JSON or ini - please check content: {shown}"),
+    )
+}
+
+/// The dialect of Python's configparser: keys in lower case, indented continuation lines, a
+/// `DEFAULT` section that the others inherit, and `%(key)s` references.
+fn parse_ini(text: &str) -> Option<Map> {
+    let mut sections: IndexMap<&str, IndexMap<String, String>> = IndexMap::new();
+    let mut key_indent = usize::MAX;
+    for line in text.lines() {
+        let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
+        if content.is_empty() || content.starts_with(['#', ';']) {
+            continue;
+        }
+        if indent > key_indent {
+            let value = sections.last_mut()?.1.last_mut()?.1;
+            *value = format!("{value}\n{content}");
+        } else if let Some((name, _)) =
+            content.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
+        {
+            key_indent = usize::MAX;
+            sections.insert(name, IndexMap::new()).is_none().then_some(())?;
+        } else {
+            key_indent = indent;
+            let (key, value) = content.split_once(['=', ':'])?;
+            let earlier =
+                sections.last_mut()?.1.insert(key.trim().to_lowercase(), value.trim().to_owned());
+            earlier.is_none().then_some(())?;
+        }
+    }
+    let defaults = sections.shift_remove("DEFAULT").unwrap_or_default();
+    let resolved = sections.into_iter().map(|(name, own)| {
+        let mut entries = defaults.clone();
+        entries.extend(own);
+        let values =
+            entries.iter().map(|(key, value)| Some((key, interpolate(value, &entries, 10)?)));
+        Some((name, values.collect::<Option<Map>>()?))
+    });
+    resolved.collect()
+}
+
+fn interpolate(value: &str, entries: &IndexMap<String, String>, depth: u8) -> Option<String> {
+    let (mut result, mut rest) = (String::new(), value);
+    while let Some((before, after)) = rest.split_once('%') {
+        result.push_str(before);
+        if let Some(after) = after.strip_prefix('%') {
+            result.push('%');
+            rest = after;
+        } else {
+            let (key, after) = after.strip_prefix('(')?.split_once(")s")?;
+            result +=
+                &interpolate(entries.get(&key.to_lowercase())?, entries, depth.checked_sub(1)?)?;
+            rest = after;
+        }
+    }
+    Some(result + rest)
+}
+
+pub fn facter(probe: &Probe) -> Map {
+    let program = probe.node.find_program("facter");
+    let program = program.or_else(|| probe.node.find_program("/opt/puppetlabs/bin/facter"));
+    let facts = program.and_then(|program| {
+        json_from(probe, &program, &["--puppet", "--json"])
+            .or_else(|| json_from(probe, &program, &["--json"]))
+    });
+    facts.unwrap_or_default()
+}
+
+pub fn ohai(probe: &Probe) -> Map {
+    let facts = probe.node.find_program("ohai").and_then(|program| json_from(probe, &program, &[]));
+    facts.unwrap_or_default()
+}
+
+fn json_from(probe: &Probe, program: &Path, arguments: &[&str]) -> Option<Map> {
+    let output = probe.node.command(program).args(arguments).output().ok()?;
+    let parsed = output.status.success().then(|| serde_json::from_slice(&output.stdout))?;
+    parsed
+        .inspect_err(|error| probe.warn(format!("{} printed no facts: {error}", program.display())))
+        .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::json;
+    use super::*;
+
+    #[test]
+    fn ini_facts_read_as_in_python() {
+        let text =
+            "[DEFAULT]\nbase=/srv\n; note\n[App]\nHome : %(base)s/app\nload = 5%%\nlist = a\n  b\n";
+        assert_eq!(
+            json(parse_ini(text)),
+            serde_json::json!({"App": {"base": "/srv", "home": "/srv/app", "load": "5%", "list": "a\nb"}})
+        );
+        for broken in
+            ["key=1", "[a]\nword", "[a]\n[a]", "[a]\nk=1\nk=2", "[a]\nk=%(k)s", "[a]\nk=5%"]
+        {
+            assert!(parse_ini(broken).is_none(), "{broken}");
+        }
+    }
+}
