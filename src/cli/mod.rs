@@ -1,5 +1,7 @@
 //! Flags to configuration, and wiring.
 
+mod sources;
+
 use std::process::ExitCode;
 
 /// The hidden first argument that makes this binary act as the agent, for local connections.

@@ -1,69 +1,268 @@
 //! Hosts, groups and their variables.
 
+mod address;
+mod graph;
+mod layers;
+mod pattern;
+mod source;
+mod vars_folder;
+
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexSet;
+use parking_lot::RwLock;
+
+use graph::{ALL, Graph, Naming};
+use pattern::Mismatch;
+use vars_folder::VarsFolder;
 
 use crate::config::Config;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::loader::Loader;
 use crate::template::Templar;
-use crate::value::{Text, Value};
+use crate::value::{Map, Text, Value};
 use crate::vars::Layer;
+
+type Layers = Arc<[Arc<Layer>]>;
 
 /// Cheap to share: the engine keeps one behind an `Arc` and clones it to add a host or a group.
 #[derive(Clone)]
-pub struct Inventory {}
+pub struct Inventory {
+    context: Arc<Context>,
+    graph: Graph,
+    inventory_folders: Vec<Arc<VarsFolder>>,
+    playbook_folder: Option<Arc<VarsFolder>>,
+    limit: Option<Arc<[String]>>,
+    /// What tasks have added, which a refresh must keep.
+    additions: Vec<Arc<Addition>>,
+    /// Replaced by every change.
+    cache: Arc<Cache>,
+}
+
+/// What reading the sources needs.
+struct Context {
+    sources: Vec<String>,
+    config: Arc<Config>,
+    loader: Arc<Loader>,
+    templar: Arc<Templar>,
+    extra_vars: Arc<Layer>,
+}
+
+enum Addition {
+    Host { name: Text, groups: Vec<Text>, variables: Layer },
+    Membership { host: Text, group: String, parents: Vec<Text> },
+}
+
+#[derive(Default)]
+struct Cache {
+    layers: RwLock<HashMap<Text, Layers>>,
+    groups: OnceLock<Value>,
+    within_limit: OnceLock<Result<IndexSet<Text>>>,
+}
 
 impl Inventory {
     /// Reads every source (`-i`), with the `group_vars` and `host_vars` beside it.
     pub fn load(
-        _sources: &[String],
-        _config: &Arc<Config>,
-        _loader: &Arc<Loader>,
-        _templar: &Arc<Templar>,
+        sources: &[String],
+        config: &Arc<Config>,
+        loader: &Arc<Loader>,
+        templar: &Arc<Templar>,
+        extra_vars: &Arc<Layer>,
     ) -> Result<Self> {
-        todo!()
+        let context = Arc::new(Context {
+            sources: sources.to_vec(),
+            config: config.clone(),
+            loader: loader.clone(),
+            templar: templar.clone(),
+            extra_vars: extra_vars.clone(),
+        });
+        vars_folder::warn_of_configured_plugins(config);
+        let (graph, inventory_folders) = source::read_all(&context)?;
+        Ok(Self {
+            context,
+            graph,
+            inventory_folders,
+            playbook_folder: None,
+            limit: None,
+            additions: Vec::new(),
+            cache: Arc::default(),
+        })
+    }
+
+    /// For `meta: refresh_inventory`: reads the sources again, and keeps what tasks have added.
+    pub fn refresh(&mut self) -> Result<()> {
+        (self.graph, self.inventory_folders) = source::read_all(&self.context)?;
+        if let Some(folder) = self.playbook_folder.take() {
+            self.set_playbook_folder(folder.path())?;
+        }
+        for addition in std::mem::take(&mut self.additions) {
+            match &*addition {
+                Addition::Host { name, groups, variables } => {
+                    self.add_host(name, groups, variables)?
+                }
+                Addition::Membership { host, .. } if self.graph.resolve(host).is_none() => false,
+                Addition::Membership { host, group, parents } => {
+                    self.add_to_group(host, group, parents)?
+                }
+            };
+        }
+        self.cache = Arc::default();
+        Ok(())
     }
 
     /// Uses the `group_vars` and `host_vars` of a playbook's folder, in place of an earlier one's.
-    pub fn set_playbook_folder(&mut self, _folder: &Path) -> Result<()> {
-        todo!()
+    pub fn set_playbook_folder(&mut self, folder: &Path) -> Result<()> {
+        if self.playbook_folder.as_ref().is_none_or(|current| current.path() != folder) {
+            let known = self.inventory_folders.iter().find(|known| known.path() == folder).cloned();
+            self.playbook_folder = known
+                .or_else(|| VarsFolder::open(folder, &self.context.config, &self.context.loader));
+            self.cache = Arc::default();
+        }
+        Ok(())
     }
 
     /// Applies `--limit` to every later [`Inventory::select`].
-    pub fn set_limit(&mut self, _pattern: &str) -> Result<()> {
-        todo!()
+    pub fn set_limit(&mut self, pattern: &str) -> Result<()> {
+        self.limit = Some(pattern::split_limit(pattern)?.into());
+        self.cache = Arc::default();
+        Ok(())
     }
 
     /// The hosts that match, in Ansible's order, within the limit. `localhost` exists implicitly.
-    pub fn select(&self, _pattern: &str) -> Result<Vec<Text>> {
-        todo!()
+    pub fn select(&self, pattern: &str) -> Result<Vec<Text>> {
+        self.select_list([pattern])
+    }
+
+    /// As [`Inventory::select`], for `hosts:` written as a list.
+    pub fn select_list<'a>(
+        &self,
+        patterns: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Vec<Text>> {
+        let mismatch = match self.context.config.settings.text("HOST_PATTERN_MISMATCH") {
+            Some("error") => Mismatch::Error,
+            Some("ignore") => Mismatch::Ignore,
+            _ => Mismatch::Warn,
+        };
+        let terms: Vec<_> = patterns.into_iter().flat_map(pattern::split).collect();
+        let mut hosts = pattern::select(&self.graph, &terms, mismatch)?;
+        if let Some(limit) = &self.limit {
+            let select = || pattern::select(&self.graph, limit, mismatch);
+            let allowed =
+                self.cache.within_limit.get_or_init(select).as_ref().map_err(Clone::clone)?;
+            hosts.retain(|host| allowed.contains(host));
+        }
+        Ok(hosts.into_iter().collect())
     }
 
     /// Every host in the inventory, whatever the limit; not the implicit localhost.
     pub fn host_names(&self) -> Vec<Text> {
-        todo!()
+        self.graph.listed_hosts().cloned().collect()
     }
 
     /// A host's variables as shared layers, lowest precedence first, with `inventory_hostname`,
     /// `group_names`, `inventory_dir` and their like. `None` if there is no such host, not even an
     /// implicit one. Called for every task, so it is cached.
-    pub fn host_layers(&self, _host: &str) -> Result<Option<Arc<[Arc<Layer>]>>> {
-        todo!()
+    pub fn host_layers(&self, host: &str) -> Result<Option<Layers>> {
+        if let Some(layers) = self.cache.layers.read().get(host) {
+            return Ok(Some(layers.clone()));
+        }
+        let Some(name) = self.graph.resolve(host) else { return Ok(None) };
+        let stack = layers::Stack {
+            graph: &self.graph,
+            config: &self.context.config,
+            inventory_folders: &self.inventory_folders,
+            playbook_folders: self.playbook_folder.as_slice(),
+        };
+        let layers: Layers = stack.layers(&name)?.into();
+        self.cache.layers.write().insert(host.into(), layers.clone());
+        Ok(Some(layers))
     }
 
     /// The `groups` variable. Cached.
     pub fn groups(&self) -> Value {
-        todo!()
+        let members = |(group, name)| (name, Value::from_iter(self.graph.members(group)));
+        let build = || self.graph.groups.keys().enumerate().map(members).collect::<Map>().into();
+        self.cache.groups.get_or_init(build).clone()
     }
 
-    /// For `add_host`: creates or updates the host. Returns whether anything changed.
-    pub fn add_host(&mut self, _name: &Text, _groups: &[Text], _variables: &Layer) -> Result<bool> {
-        todo!()
+    /// For `add_host`: creates or updates the host, whose name may end in `:port`. Returns whether
+    /// anything changed.
+    pub fn add_host(&mut self, name: &Text, groups: &[Text], variables: &Layer) -> Result<bool> {
+        let addition = Addition::Host {
+            name: name.clone(),
+            groups: groups.to_vec(),
+            variables: variables.clone(),
+        };
+        let mut variables = variables.clone();
+        let name = match address::parse(name) {
+            Some((host, Some(port))) => {
+                variables.set("ansible_ssh_port", port.into(), None);
+                if name.is_trusted() { Text::trusted(host) } else { host.into() }
+            }
+            _ => name.clone(),
+        };
+        let mut changed = self.graph.add_host(&name, || graph::host_defaults(None, None))?;
+        if changed {
+            self.graph.join(&name, ALL);
+        }
+        let before = self.graph.hosts[&name].variables.to_map();
+        self.graph.set_host_variables(&name, &variables);
+        changed |= before != self.graph.hosts[&name].variables.to_map();
+        for group in groups {
+            let group = self.graph.add_group(group);
+            changed |= self.graph.join(&name, group);
+        }
+        Ok(self.record(addition, name, changed))
     }
 
     /// For `group_by`. Returns whether anything changed.
-    pub fn add_to_group(&mut self, _host: &Text, _group: &str, _parents: &[Text]) -> Result<bool> {
-        todo!()
+    pub fn add_to_group(&mut self, host: &Text, group: &str, parents: &[Text]) -> Result<bool> {
+        let unknown = || Diagnostic::new(format!("{host} cannot be matched in inventory"));
+        let name = self.graph.resolve(host).ok_or_else(unknown)?;
+        if group.is_empty() {
+            return Err(Diagnostic::new("a group's name cannot be empty"));
+        }
+        let id = self.graph.add_group(&group.into());
+        let mut changed = false;
+        for parent in parents {
+            let parent = self.graph.add_group(parent);
+            changed |= self.graph.add_child(parent, id)?;
+        }
+        let is_member = id == ALL || self.graph.groups_of(&name).contains(&id);
+        changed |= !is_member && self.graph.join(&name, id);
+        let addition = Addition::Membership {
+            host: name.clone(),
+            group: group.into(),
+            parents: parents.to_vec(),
+        };
+        Ok(self.record(addition, name, changed))
     }
+
+    fn record(&mut self, addition: Addition, host: Text, changed: bool) -> bool {
+        self.additions.push(Arc::new(addition));
+        if changed {
+            self.graph.settle(&[host]);
+            self.cache = Arc::default();
+        }
+        changed
+    }
+}
+
+/// For the `inventory_hostnames` lookup: applies patterns to the `groups` variable.
+pub fn select_from_groups<'a>(
+    groups: &Map,
+    patterns: impl IntoIterator<Item = &'a str>,
+) -> Result<Vec<Text>> {
+    let mut graph = Graph::new(Naming::default(), false);
+    for (name, hosts) in groups.named() {
+        let group = graph.add_group(&name.into());
+        for host in hosts.as_list().unwrap_or_default().iter().filter_map(Value::as_text) {
+            graph.add_host(host, Layer::default)?;
+            graph.join(host, group);
+        }
+    }
+    let terms: Vec<_> = patterns.into_iter().flat_map(pattern::split).collect();
+    Ok(pattern::select(&graph, &terms, Mismatch::Warn)?.into_iter().collect())
 }

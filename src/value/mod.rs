@@ -2,6 +2,7 @@
 
 mod convert;
 mod json;
+mod literal;
 mod map;
 pub mod pattern;
 mod position;

@@ -1,6 +1,7 @@
 //! Ansible Vault 1.1 and 1.2.
 
 mod envelope;
+mod passwords;
 
 use std::collections::HashMap;
 
@@ -8,6 +9,7 @@ use parking_lot::Mutex;
 
 use envelope::Envelope;
 pub use envelope::is_encrypted;
+pub use passwords::Request;
 
 use crate::diagnostic::{Diagnostic, Result};
 

@@ -30,6 +30,29 @@ pub enum Kind {
 }
 
 impl Node {
+    pub fn scalar(&self) -> Option<&Value> {
+        match &self.kind {
+            Kind::Scalar(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The entry of a mapping; `None` for any other node.
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        let Kind::Mapping(entries) = &self.kind else { return None };
+        let is_named = |key: &Self| key.scalar().and_then(Value::as_str) == Some(name);
+        entries.iter().find(|(key, _)| is_named(key)).map(|(_, value)| value)
+    }
+
+    /// Whether Python would count it as false.
+    pub fn is_empty(&self) -> bool {
+        match &self.kind {
+            Kind::Scalar(value) => !value.is_truthy(),
+            Kind::Sequence(items) => items.is_empty(),
+            Kind::Mapping(entries) => entries.is_empty(),
+        }
+    }
+
     pub fn to_value(&self) -> Value {
         match &self.kind {
             Kind::Scalar(value) => value.clone(),

@@ -1,0 +1,123 @@
+//! The flags that say what to read: inventories, extra variables and vault passwords.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::config::{Config, paths};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::inventory::Inventory;
+use crate::loader::Loader;
+use crate::template::{Dialect, Templar};
+use crate::value::{Position, Text};
+use crate::vars::Layer;
+use crate::yaml::DuplicateKeys;
+use crate::{key_value, vault, yaml};
+
+const COMMAND_LINE: &str = "<command line>";
+
+#[derive(clap::Args, Clone, Default)]
+pub struct SourceArgs {
+    /// An inventory file, folder or script, or host names with commas; may be repeated
+    #[arg(short, long, alias = "inventory-file", value_name = "SOURCE")]
+    pub inventory: Vec<String>,
+
+    /// Only the hosts that also match this pattern, or that are listed in @FILE
+    #[arg(short, long, value_name = "PATTERN", overrides_with = "limit")]
+    pub limit: Option<String>,
+
+    /// Variables that beat all others: NAME=VALUE, YAML, JSON or @FILE; may be repeated
+    #[arg(short, long, value_name = "VARIABLES")]
+    pub extra_vars: Vec<String>,
+
+    #[command(flatten)]
+    pub vault: VaultArgs,
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub struct VaultArgs {
+    /// A vault password as [LABEL@]SOURCE, from a file, a script or 'prompt'; may be repeated
+    #[arg(long, value_name = "ID")]
+    vault_id: Vec<String>,
+
+    /// A file that holds the vault password, or a script that prints it
+    #[arg(long, alias = "vault-pass-file", value_name = "FILE")]
+    vault_password_file: Vec<String>,
+
+    /// Ask for the vault password
+    #[arg(short = 'J', long, alias = "ask-vault-pass", conflicts_with = "vault_password_file")]
+    ask_vault_password: bool,
+}
+
+impl VaultArgs {
+    pub fn request(&self, config: &Config) -> vault::Request {
+        let request = vault::Request {
+            ids: self.vault_id.clone(),
+            files: self.vault_password_file.clone(),
+            ask: self.ask_vault_password,
+            ..Default::default()
+        };
+        request.with_configured(config)
+    }
+}
+
+pub struct Sources {
+    pub config: Arc<Config>,
+    pub loader: Arc<Loader>,
+    pub templar: Arc<Templar>,
+    /// With the limit applied.
+    pub inventory: Inventory,
+    pub extra_vars: Arc<Layer>,
+    pub inventory_sources: Vec<String>,
+    pub limit: Option<String>,
+}
+
+impl SourceArgs {
+    pub fn open(&self, config: Config, dialect: Dialect) -> Result<Sources> {
+        let config = Arc::new(config);
+        let duplicate_keys = match config.settings.text("DUPLICATE_YAML_DICT_KEY") {
+            Some("error") => DuplicateKeys::Error,
+            Some("ignore") => DuplicateKeys::Ignore,
+            _ => DuplicateKeys::Warn,
+        };
+        let secrets = self.vault.request(&config).gather(&config)?;
+        let loader = Arc::new(Loader::new(secrets).with_duplicate_keys(duplicate_keys));
+        let templar = Templar::new(dialect, config.clone(), loader.clone());
+
+        let mut extra_vars = Layer::default();
+        for argument in &self.extra_vars {
+            extra_vars.absorb(&read_extra_vars(argument, &loader)?, config.merge_mappings);
+        }
+        let extra_vars = Arc::new(extra_vars);
+
+        let given = if self.inventory.is_empty() { &config.inventory } else { &self.inventory };
+        let inventory_sources: Vec<_> = given.iter().map(|source| absolute(source)).collect();
+        let mut inventory =
+            Inventory::load(&inventory_sources, &config, &loader, &templar, &extra_vars)?;
+        let limit = self.limit.clone().filter(|limit| !limit.is_empty());
+        if let Some(limit) = &limit {
+            inventory.set_limit(limit)?;
+        }
+        Ok(Sources { config, loader, templar, inventory, extra_vars, inventory_sources, limit })
+    }
+}
+
+fn absolute(source: &str) -> String {
+    let path = paths::resolve(source, None);
+    let is_host_list = source.is_empty() || source.contains(',') && !path.exists();
+    if is_host_list { source.to_owned() } else { path.to_string_lossy().into_owned() }
+}
+
+fn read_extra_vars(argument: &str, loader: &Loader) -> Result<Layer> {
+    match argument.chars().next() {
+        Some('@') => Layer::from_node(&loader.yaml(&paths::resolve(&argument[1..], None))?),
+        Some('{' | '[') => Layer::from_node(&yaml::parse(argument, Path::new(COMMAND_LINE))?),
+        Some('/' | '.') => Err(Diagnostic::options(format!(
+            "Please prepend extra_vars filename '{argument}' with '@'"
+        ))),
+        _ => {
+            let position = Position::of_file(COMMAND_LINE);
+            let variables = key_value::parse(&Text::trusted(argument), &position, false)?;
+            Ok(Layer::from_map(&variables, Some(&position)))
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Facts kept between runs, one JSON file for each host, as Ansible's `jsonfile` cache keeps them.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::loader;
+use crate::value::{JsonStyle, Map, Value};
+
+/// ansible-core 2.19 puts this before a host's name, and the facts inside `PAYLOAD` as JSON text.
+const SCHEMA_PREFIX: &str = "s1_";
+const PAYLOAD: &str = "__payload__";
+
+pub struct FactCache {
+    folder: PathBuf,
+    prefix: String,
+    /// `None` keeps facts for ever.
+    lifetime: Option<Duration>,
+}
+
+impl FactCache {
+    /// `None` if facts are kept only for the run.
+    pub fn open(config: &Config) -> Result<Option<Self>> {
+        let settings = &config.settings;
+        let plugin = settings.text("CACHE_PLUGIN").unwrap_or("memory");
+        match plugin.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.") {
+            "memory" => return Ok(None),
+            "jsonfile" => {}
+            _ => {
+                let message = format!("the fact cache '{plugin}' is not supported");
+                diagnostic::warn(Diagnostic::new(message).hint("facts last for this run only"));
+                return Ok(None);
+            }
+        }
+        let folder = settings.path("CACHE_PLUGIN_CONNECTION").ok_or_else(|| {
+            Diagnostic::options("the jsonfile fact cache needs a folder")
+                .hint("set fact_caching_connection")
+        })?;
+        fs::create_dir_all(&folder)
+            .map_err(|error| loader::cannot("create the fact cache", &folder, &error))?;
+        let seconds = settings.count("CACHE_PLUGIN_TIMEOUT");
+        Ok(Some(Self {
+            folder,
+            prefix: settings.text("CACHE_PLUGIN_PREFIX").unwrap_or_default().to_owned(),
+            lifetime: (seconds > 0).then(|| Duration::from_secs(seconds.into())),
+        }))
+    }
+
+    /// The host's facts, unless they are missing, expired or damaged. None of their text is trusted.
+    pub fn load(&self, host: &str) -> Option<Map> {
+        let dated = |file: PathBuf| Some((fs::metadata(&file).ok()?.modified().ok()?, file));
+        let (modified, file) = self.files(host).into_iter().filter_map(dated).max()?;
+        if self.lifetime.is_some_and(|lifetime| modified.elapsed().is_ok_and(|age| age > lifetime))
+        {
+            return None;
+        }
+        let facts = loader::read(&file).ok().and_then(|bytes| parse(&bytes));
+        if facts.is_none() {
+            let message = format!("ignoring {}: it is not a cache of facts", file.display());
+            diagnostic::warn(Diagnostic::new(message));
+        }
+        facts
+    }
+
+    /// A cache that cannot be written is a warning, not the end of the run.
+    pub fn store(&self, host: &str, facts: &Map) {
+        let [file, _] = self.files(host);
+        let write = || -> io::Result<()> {
+            let json = Value::from(facts.clone()).to_json(&JsonStyle::pretty());
+            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+            draft.write_all(json.as_bytes())?;
+            draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+            draft.persist(&file)?;
+            Ok(())
+        };
+        if let Err(error) = write() {
+            diagnostic::warn(loader::cannot("write the fact cache", &file, &error));
+        }
+    }
+
+    pub fn remove(&self, host: &str) {
+        for file in self.files(host) {
+            if let Err(error) = fs::remove_file(&file)
+                && error.kind() != io::ErrorKind::NotFound
+            {
+                diagnostic::warn(loader::cannot("remove", &file, &error));
+            }
+        }
+    }
+
+    /// The host's file as ansible-core 2.18 names it, and as 2.19 does.
+    fn files(&self, host: &str) -> [PathBuf; 2] {
+        // `add_host` can take a name from a node, which must not choose a file elsewhere.
+        let name = host.replace('/', "%2F");
+        ["", SCHEMA_PREFIX].map(|schema| self.folder.join(format!("{}{schema}{name}", self.prefix)))
+    }
+}
+
+fn parse(bytes: &[u8]) -> Option<Map> {
+    let mut stored: Value = serde_json::from_slice(bytes).ok()?;
+    if let Some(payload) = stored.get(PAYLOAD).and_then(Value::as_str) {
+        stored = serde_json::from_str(payload).ok()?;
+    }
+    unwrapped(&stored).as_map().cloned()
+}
+
+/// Without the wrappers in which Ansible records where a value came from.
+fn unwrapped(value: &Value) -> Value {
+    let tagged = value.get("__ansible_type").and(value.get("value"));
+    match (tagged.or_else(|| value.get("__ansible_unsafe")), value) {
+        (Some(inner), _) => unwrapped(inner),
+        (None, Value::List(items)) => items.iter().map(unwrapped).collect(),
+        (None, Value::Map(map)) => {
+            map.iter().map(|(key, item)| (key, unwrapped(item))).collect::<Map>().into()
+        }
+        (None, _) => value.clone(),
+    }
+}
