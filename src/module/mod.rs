@@ -3,15 +3,32 @@
 
 mod facts;
 mod framework;
+mod package;
 mod ping;
+mod system;
 
 pub use framework::*;
 
 const BUILTIN: &str = "ansible.builtin";
+const GENERAL: &str = "community.general";
+const POSIX: &str = "ansible.posix";
 
 /// Every native module, in alphabetical order within its collection.
-static REGISTRY: &[Entry] =
-    &[Entry::of::<ping::Ping>(BUILTIN, "ping"), Entry::of::<facts::Setup>(BUILTIN, "setup")];
+static REGISTRY: &[Entry] = &[
+    Entry::of::<package::Apt>(BUILTIN, "apt"),
+    Entry::of::<package::Dnf>(BUILTIN, "dnf"),
+    Entry::of::<package::Dnf>(BUILTIN, "dnf5"),
+    Entry::of::<package::Package>(BUILTIN, "package"),
+    Entry::of::<ping::Ping>(BUILTIN, "ping"),
+    Entry::of::<system::Service>(BUILTIN, "service"),
+    Entry::of::<facts::Setup>(BUILTIN, "setup"),
+    Entry::of::<system::SystemdService>(BUILTIN, "systemd"),
+    Entry::of::<system::SystemdService>(BUILTIN, "systemd_service"),
+    Entry::of::<package::Dnf>(BUILTIN, "yum"),
+    Entry::of::<system::Modprobe>(GENERAL, "modprobe"),
+    Entry::of::<system::Mount>(POSIX, "mount"),
+    Entry::of::<system::Sysctl>(POSIX, "sysctl"),
+];
 
 /// Finds a module by its short name.
 pub fn find(name: &str) -> Option<&'static Entry> {

@@ -43,8 +43,7 @@ pub fn package_manager(tree: &Tree, family: &str) -> &'static str {
 }
 
 pub fn service_manager_fact(probe: &Probe) -> Map {
-    let has_program = |name: &str| probe.node.find_program(name).is_some();
-    Map::new().with("service_mgr", service_manager(&probe.tree, &has_program))
+    Map::new().with("service_mgr", super::service_manager(probe.node))
 }
 
 pub fn service_manager(tree: &Tree, has_program: &dyn Fn(&str) -> bool) -> String {

@@ -6,7 +6,7 @@ use nix::sys::statfs::{BTRFS_SUPER_MAGIC, XFS_SUPER_MAGIC, statfs};
 use nix::unistd::{geteuid, getgid, getuid};
 
 use super::probe::Probe;
-use crate::module::accounts;
+use crate::module::{Node, accounts};
 use crate::value::Map;
 
 pub fn environment(probe: &Probe) -> Map {
@@ -39,13 +39,17 @@ pub fn user(probe: &Probe) -> Map {
 }
 
 pub fn chroot(probe: &Probe) -> Map {
+    Map::new().with("is_chroot", is_chroot(probe.node))
+}
+
+pub fn is_chroot(node: &Node) -> bool {
     let identity = |path| std::fs::metadata(path).ok().map(|root| (root.dev(), root.ino()));
-    let is_declared = probe.node.variable("debian_chroot").is_some_and(|name| !name.is_empty());
+    let is_declared = node.variable("debian_chroot").is_some_and(|name| !name.is_empty());
     let is_elsewhere = match (identity("/"), identity("/proc/1/root/.")) {
         (ours, Some(inits)) => ours != Some(inits),
         (ours, None) => ours.is_some_and(|(_, inode)| inode != file_system_root_inode()),
     };
-    Map::new().with("is_chroot", is_declared || is_elsewhere)
+    is_declared || is_elsewhere
 }
 
 fn file_system_root_inode() -> u64 {

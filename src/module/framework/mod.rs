@@ -63,6 +63,11 @@ impl<Step> Plan<Step> {
     pub fn unchanged(report: Report) -> Self {
         Self::new(Vec::new(), report)
     }
+
+    /// The same plan, for a module that hands its work to another.
+    pub fn map<Outer>(self, wrap: fn(Step) -> Outer) -> Plan<Outer> {
+        Plan::new(self.steps.into_iter().map(wrap).collect(), self.report)
+    }
 }
 
 /// A module in the registry.

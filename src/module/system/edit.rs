@@ -1,0 +1,116 @@
+//! A planned change to one configuration file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::module::{
+    Attributes, Failure, Node, Replacement, Report, Result, path, read_if_present,
+};
+
+/// A file's text as it is and as it should be. `None` stands for no file.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub path: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Whether the file was not UTF-8, and so was read as one character a byte.
+    is_bytewise: bool,
+}
+
+impl Edit {
+    /// An edit that so far changes nothing.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let decoded = read_if_present(&path)?.map(String::from_utf8);
+        let is_bytewise = matches!(decoded, Some(Err(_)));
+        let before = decoded.map(|text| {
+            text.unwrap_or_else(|error| error.as_bytes().iter().copied().map(char::from).collect())
+        });
+        Ok(Self { path: path.as_ref().to_owned(), after: before.clone(), before, is_bytewise })
+    }
+
+    /// The present text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        self.before.as_deref().unwrap_or_default().trim_start_matches('\u{feff}')
+    }
+
+    #[must_use]
+    pub fn to(self, text: impl Into<String>) -> Self {
+        Self { after: Some(text.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn removed(self) -> Self {
+        Self { after: None, ..self }
+    }
+
+    #[must_use]
+    pub fn reversed(self) -> Self {
+        Self { before: self.after, after: self.before, ..self }
+    }
+
+    /// The edit, unless it changes nothing; its diff goes into the report.
+    pub fn planned(self, report: &mut Report) -> Option<Self> {
+        (self.before != self.after).then(|| {
+            let [before, after] =
+                [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+            report.diff(&self.path.to_string_lossy(), before, after);
+            self
+        })
+    }
+
+    pub fn apply(&self, node: &Node) -> Result<()> {
+        self.apply_with(node, &Attributes::default())
+    }
+
+    /// Writes through a link. A file that is a mount point, as in a container, is written in place.
+    pub fn apply_with(&self, node: &Node, attributes: &Attributes) -> Result<()> {
+        let Some(text) = &self.after else {
+            return fs::remove_file(&self.path)
+                .map_err(|error| Failure::at("remove", &self.path, error));
+        };
+        let target = path::resolve(&self.path);
+        let unsafe_writes = attributes.unsafe_writes || super::fstab::is_mount_point(&target);
+        let attributes = Attributes { unsafe_writes, ..attributes.clone() };
+        Replacement::new(&target).attributes(&attributes).write(node, self.encode(text)).map(drop)
+    }
+
+    /// Lines that were read a byte at a time go back that way; new lines are UTF-8.
+    fn encode(&self, text: &str) -> Vec<u8> {
+        if !self.is_bytewise {
+            return text.into();
+        }
+        let is_old = |line: &str| self.text().contains(line.trim_start_matches('#').trim());
+        let mut bytes = Vec::new();
+        for line in text.split_inclusive('\n') {
+            match line.chars().map(u8::try_from).collect::<std::result::Result<Vec<_>, _>>() {
+                Ok(original) if is_old(line) => bytes.extend(original),
+                _ => bytes.extend(line.bytes()),
+            }
+        }
+        bytes
+    }
+}
+
+/// The files in a folder, sorted; none if there is no such folder.
+pub fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> =
+        entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
+    files.sort();
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_in_another_encoding_keeps_its_bytes() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("fstab");
+        fs::write(&path, b"# Gr\xfc\xdfe\n").unwrap();
+        let edit = Edit::open(&path).unwrap();
+        let text = format!("{}/caf\u{e9}\n", edit.text());
+        assert_eq!(edit.encode(&text), b"# Gr\xfc\xdfe\n/caf\xc3\xa9\n");
+    }
+}

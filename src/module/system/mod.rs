@@ -1,0 +1,58 @@
+//! Services, accounts, and the kernel's and the system's settings.
+
+mod edit;
+mod fstab;
+mod modprobe;
+mod mount;
+mod service;
+mod sysctl;
+
+use serde::Deserialize;
+
+pub use edit::{Edit, files_in};
+pub use modprobe::Modprobe;
+pub use mount::Mount;
+pub use service::{Service, SystemdService};
+pub use sysctl::Sysctl;
+
+use super::{Failure, Result};
+
+/// Whether a thing should be there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    #[default]
+    Present,
+    Absent,
+}
+
+impl Presence {
+    pub fn is_present(self) -> bool {
+        self == Self::Present
+    }
+
+    pub fn name(self) -> &'static str {
+        if self.is_present() { "present" } else { "absent" }
+    }
+}
+
+/// Refuses text that would spill into further lines of the file that it is written to.
+pub fn single_line(parameter: &str, text: &str) -> Result<()> {
+    if text.contains(['\n', '\r']) {
+        return Err(Failure::new(format!("{parameter} must be a single line")));
+    }
+    Ok(())
+}
+
+/// Refuses a name that a program would take for one of its options.
+pub fn not_an_option(parameter: &str, name: &str) -> Result<()> {
+    if name.starts_with('-') {
+        return Err(Failure::new(format!("{parameter} must not start with '-': {name}")));
+    }
+    Ok(())
+}
+
+/// The options whose condition holds.
+pub fn switches<'a>(options: &[(bool, &'a str)]) -> Vec<&'a str> {
+    options.iter().filter(|(is_on, _)| *is_on).map(|(_, option)| *option).collect()
+}
