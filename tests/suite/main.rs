@@ -1,1 +1,4 @@
 //! Tests that run the real binary.
+
+mod cases;
+mod site;

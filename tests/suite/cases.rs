@@ -1,0 +1,39 @@
+//! The playbooks in `tests/cases`, against what ansible-core did with them.
+
+use std::process::{Command, Output};
+
+const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases");
+
+fn check(runner: &str, folders: &[&str]) -> Output {
+    Command::new("python3")
+        .args(["check", "--jobs", "4", "--timeout", "600", "--runner", runner])
+        .args(folders)
+        .current_dir(CASES)
+        .output()
+        .expect("the cases need python3")
+}
+
+fn passes_in(dialect: &str) {
+    let muster = shlex::try_quote(env!("CARGO_BIN_EXE_muster")).unwrap();
+    let output = check(&format!("{muster} run --dialect {dialect}"), &["both", dialect]);
+    let report = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&report));
+}
+
+#[test]
+fn the_older_dialect_does_what_ansible_core_2_18_did() {
+    passes_in("2.18");
+}
+
+#[test]
+fn the_newer_dialect_does_what_ansible_core_2_19_did() {
+    passes_in("2.19");
+}
+
+#[test]
+fn a_runner_that_does_nothing_passes_no_case() {
+    let output = check("true", &["both", "2.18", "2.19"]);
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.lines().last().unwrap().starts_with("0 passed"), "{report}");
+    assert!(!output.status.success());
+}
