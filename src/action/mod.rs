@@ -1,6 +1,7 @@
 //! The controller's half of a task. A task whose name is not here goes straight to its module.
 
 mod call;
+mod files;
 
 use futures_util::future::BoxFuture;
 
@@ -39,7 +40,12 @@ macro_rules! action {
 }
 
 /// Every action, in alphabetical order within its collection.
-static REGISTRY: &[Action] = &[];
+static REGISTRY: &[Action] = &[
+    action!(BUILTIN, "copy", files::copy::run),
+    action!(BUILTIN, "shell", files::shell::run),
+    action!(BUILTIN, "template", files::template::run, files::template::Template),
+    action!(BUILTIN, "unarchive", files::unarchive::run),
+];
 
 /// Finds an action by its short name.
 pub fn find(name: &str) -> Option<&'static Action> {

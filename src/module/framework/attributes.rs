@@ -47,6 +47,15 @@ impl Differences {
         self.after.is_empty()
     }
 
+    pub fn extend(&mut self, more: Self) {
+        self.before.extend(more.before);
+        self.after.extend(more.after);
+    }
+
+    pub fn into_diff(self) -> Map {
+        Map::new().with("before", self.before).with("after", self.after)
+    }
+
     pub fn note(&mut self, name: &str, before: impl Into<Value>, after: impl Into<Value>) {
         self.before.insert(name, before);
         self.after.insert(name, after);
@@ -77,8 +86,13 @@ impl Attributes {
     }
 
     /// Prepares a file that will be renamed to `destination`. Flags could forbid that, so they wait.
-    pub(super) fn prepare(&self, node: &Node, path: &Path, destination: &Path) -> Result<()> {
-        self.compare(&Subject { node, path, shown: destination, may_change: true }, false).map(drop)
+    pub(super) fn prepare(
+        &self,
+        node: &Node,
+        path: &Path,
+        destination: &Path,
+    ) -> Result<Differences> {
+        self.compare(&Subject { node, path, shown: destination, may_change: true }, false)
     }
 
     /// Fails as [`Attributes::enforce`] would for an unknown owner or group.
@@ -91,6 +105,13 @@ impl Attributes {
             look_up(&self.owner, accounts::uid_of, "chown failed: failed to look up user")?,
             look_up(&self.group, accounts::gid_of, "chgrp failed: failed to look up group")?,
         ))
+    }
+
+    /// The same attributes, with names looked up once for use on many files.
+    pub fn with_numeric_ids(&self) -> Self {
+        let Ok((uid, gid)) = self.ids(Path::new("")) else { return self.clone() };
+        let [owner, group] = [uid, gid].map(|id| id.map(|id| id.to_string()));
+        Self { owner, group, ..self.clone() }
     }
 
     fn label_parts(&self) -> [Option<&str>; 4] {
@@ -207,6 +228,7 @@ impl Subject<'_> {
 }
 
 /// What `lsattr` says of a file.
+#[derive(Default)]
 pub struct Flags {
     pub version: Option<String>,
     pub letters: String,
@@ -241,7 +263,7 @@ pub(super) fn describe_named_file(result: &mut Map) {
 }
 
 /// A file's kind as the `file` module's `state` names it.
-pub fn state_name(file: &fs::Metadata) -> &'static str {
+fn state_name(file: &fs::Metadata) -> &'static str {
     match file {
         _ if file.is_symlink() => "link",
         _ if file.is_dir() => "directory",

@@ -2,10 +2,12 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use super::{Failure, Result};
+use nix::unistd::geteuid;
+
+use super::{Failure, Node, Result};
 use crate::value::Repr;
 
 /// A file's bytes, or `None` if there is no such file.
@@ -28,6 +30,18 @@ pub fn read_text_if_present(path: impl AsRef<Path>) -> Result<Option<String>> {
 /// A folder that only this user can enter, removed when it is dropped.
 pub fn private_folder() -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("muster-").permissions(Permissions::from_mode(0o700)).tempdir()
+}
+
+/// As [`private_folder`], for what is large or must be run. It is in the user's home if it can be,
+/// since `/tmp` is often small or forbids running programs.
+pub fn work_folder(node: &Node) -> io::Result<tempfile::TempDir> {
+    let is_ours =
+        |home: &String| fs::metadata(home).is_ok_and(|home| home.uid() == geteuid().as_raw());
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".muster-").permissions(Permissions::from_mode(0o700));
+    let at_home =
+        node.variable("HOME").filter(is_ours).and_then(|home| builder.tempdir_in(home).ok());
+    at_home.map_or_else(private_folder, Ok)
 }
 
 /// The system's words for an error, without Rust's `(os error 2)`.

@@ -3,6 +3,8 @@
 pub mod accounts;
 mod attributes;
 mod capture;
+mod digest;
+mod encoding;
 mod files;
 mod mode;
 mod node;
@@ -12,12 +14,17 @@ mod program;
 mod replacement;
 mod report;
 pub mod selinux;
+pub mod wildcard;
 
 use serde::de::DeserializeOwned;
 
-pub use attributes::{Attributes, Differences, file_flags, state_name};
+pub use attributes::{Attributes, Differences, file_flags};
 pub use capture::OUTPUT_LIMIT;
-pub use files::{error_text, os_error, private_folder, read_if_present, read_text_if_present};
+pub use digest::Algorithm;
+pub use encoding::Encoding;
+pub use files::{
+    error_text, os_error, private_folder, read_if_present, read_text_if_present, work_folder,
+};
 pub use mode::{Mode, PERMISSION_BITS, octal, umask};
 pub use node::{Channel, Node};
 pub use parameters::{Signature, parameters};

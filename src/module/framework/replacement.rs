@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::mode::umask;
-use super::{Attributes, Failure, Node, Program, Result, path, selinux, split_words};
+use super::{Attributes, Differences, Failure, Node, Program, Result, path, selinux, split_words};
 
 /// New content for a path. The file keeps its owner, mode and extended attributes unless others
 /// are asked for. A link at the path is itself replaced; [`path::resolve`] it first to keep it.
@@ -52,7 +52,7 @@ impl<'a> Replacement<'a> {
     ) -> Result<Option<PathBuf>> {
         let mut staged = self.stage()?;
         fill(staged.file()).map_err(|error| Failure::at("write", self.path, error))?;
-        self.commit(node, staged)
+        Ok(self.commit(node, staged)?.backup)
     }
 
     /// An empty private file for the new content. Dropping it leaves nothing behind.
@@ -77,8 +77,8 @@ impl<'a> Replacement<'a> {
         })
     }
 
-    /// Validates the staged content and puts it in place. Gives the backup's path, if one was made.
-    pub fn commit(self, node: &Node, Staged(mut staged): Staged) -> Result<Option<PathBuf>> {
+    /// Validates the staged content and puts it in place.
+    pub fn commit(self, node: &Node, Staged(mut staged): Staged) -> Result<Replaced> {
         let failed = |error| Failure::at("write", self.path, error);
         if let Some(command) = self.validate {
             self.check(node, command, staged.as_file_mut())?;
@@ -91,9 +91,8 @@ impl<'a> Replacement<'a> {
             }
             _ => self.start_afresh(node, &staged).map_err(failed)?,
         }
-        if let Some(attributes) = self.attributes {
-            attributes.prepare(node, staged.path(), self.path)?;
-        }
+        let prepared = self.attributes.map(|wanted| wanted.prepare(node, staged.path(), self.path));
+        let mut adjusted = prepared.transpose()?.unwrap_or_default();
         let backup = (self.backup && old.is_some()).then(|| back_up(self.path)).transpose()?;
         let is_in_place = match staged.persist(self.path) {
             Ok(_) => false,
@@ -106,9 +105,9 @@ impl<'a> Replacement<'a> {
         };
         if let Some(wanted) = self.attributes.filter(|all| is_in_place || all.attributes.is_some())
         {
-            wanted.enforce(node, self.path)?;
+            adjusted.extend(wanted.enforce(node, self.path)?);
         }
-        Ok(backup)
+        Ok(Replaced { backup, adjusted })
     }
 
     fn may_write_in_place(&self) -> bool {
@@ -157,6 +156,12 @@ fn require_placeholder(command: &str) -> Result<()> {
         return Ok(());
     }
     Err(Failure::new(format!("validate must contain %s: {command}")))
+}
+
+pub struct Replaced {
+    pub backup: Option<PathBuf>,
+    /// The attributes that the file would not otherwise have had.
+    pub adjusted: Differences,
 }
 
 /// New content that is not yet in place.

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use crate::value::pattern::PatternError;
 use crate::value::{Map, Value};
 
 /// The fields of a module's result.
@@ -26,6 +27,19 @@ impl Report {
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.set(field, value);
         self
+    }
+
+    pub fn set_if_some(&mut self, field: &str, value: Option<impl Into<Value>>) {
+        self.fields.extend(value.map(|value| (field, value)));
+    }
+
+    pub fn take(&mut self, field: &str) -> Option<Value> {
+        self.fields.remove(field)
+    }
+
+    /// A failure that keeps these fields and warnings.
+    pub fn into_failure(self, message: impl Into<String>) -> Failure {
+        Failure { message: message.into(), fields: self.into_result(false, false) }
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
@@ -87,5 +101,11 @@ impl Failure {
         let mut result = Map::new().with("changed", false);
         result.extend(self.fields);
         result.with("failed", true).with("msg", self.message)
+    }
+}
+
+impl From<PatternError> for Failure {
+    fn from(error: PatternError) -> Self {
+        Self::new(error.to_string())
     }
 }

@@ -63,6 +63,11 @@ impl<'t> Found<'t> {
         &self.text[self.range()]
     }
 
+    /// Where a group matched, in bytes.
+    pub fn group_range(&self, index: usize) -> Option<Range<usize>> {
+        self.groups.get(index)?.clone()
+    }
+
     /// `None` if the group took no part in the match.
     pub fn group(&self, index: usize) -> Option<&'t str> {
         self.groups.get(index)?.clone().map(|range| &self.text[range])

@@ -35,6 +35,10 @@ impl Signature {
         shape.is_closed.then_some(names)
     }
 
+    pub fn accepts(&self, name: &str) -> bool {
+        (self.shape)().accepts(name)
+    }
+
     /// Fails if any of the `given` names is not a parameter, and suggests what was meant.
     pub fn check<'a>(&self, module: &str, given: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let shape = (self.shape)();

@@ -1,0 +1,106 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+
+use super::{find_source, has, payload, run_with};
+use crate::action::{Call, Result};
+use crate::module::files::copy::{Copy, Item, Kind, Sent, Shape};
+use crate::module::{Algorithm, Failure};
+use crate::transport::Payload;
+use crate::value::{JsonStyle, Map, Value};
+
+pub async fn run(call: &Call<'_>) -> Result<Map> {
+    check_sources(call)?;
+    let task: Copy = call.parameters()?;
+    let mut args = call.args.clone();
+    args.remove("content");
+    if let Some(content) = task.content {
+        let text = match content {
+            Value::List(_) | Value::Map(_) => content.to_json(&JsonStyle::default()),
+            scalar => scalar.to_string(),
+        };
+        let item =
+            Item { kind: Kind::File, name: PathBuf::new(), origin: "content".into(), mode: 0o600 };
+        return send_bytes(call, args, Shape::Text, item, text.into_bytes()).await;
+    }
+    if task.remote_src {
+        return call.run_module("copy", args).await;
+    }
+    let source: PathBuf = find_source(call, "files")?.components().collect();
+    let sent = if source.is_dir() {
+        let contents_only =
+            task.src.is_some_and(|src| src.as_str().ends_with('/') || src.as_str().ends_with("/."));
+        let prefix = source.file_name().filter(|_| !contents_only).unwrap_or_default();
+        let items = Item::contents(&source, Path::new(prefix), task.local_follow != Some(false))?;
+        Sent {
+            shape: Shape::Folder,
+            source: if contents_only { source.join("") } else { source },
+            items,
+        }
+    } else {
+        Sent { shape: Shape::File, items: vec![Item::file(&source)?], source }
+    };
+    let files = sent.items.iter().filter(|item| item.kind == Kind::File);
+    let payloads =
+        files.map(|item| payload(call, &item.origin, task.decrypt)).collect::<Result<_>>()?;
+    send(call, args, &sent, payloads).await
+}
+
+fn check_sources(call: &Call<'_>) -> Result<()> {
+    let has_content = call.args.get("content").is_some_and(|content| !content.is_null());
+    let into_folder =
+        call.args.get("dest").and_then(Value::as_str).is_some_and(|dest| dest.ends_with('/'));
+    let complaint = match (has(call, "src"), has_content) {
+        (false, false) => "src (or content) is required",
+        _ if !has(call, "dest") => "dest is required",
+        (true, true) => "src and content are mutually exclusive",
+        (_, true) if into_folder => "can not use content with a dir as dest",
+        _ => return Ok(()),
+    };
+    Err(Failure::new(complaint).into())
+}
+
+/// Has the `copy` module write one file with this content.
+pub(super) async fn send_bytes(
+    call: &Call<'_>,
+    args: Map,
+    shape: Shape,
+    item: Item,
+    bytes: Vec<u8>,
+) -> Result<Map> {
+    let sent = Sent { shape, source: item.origin.clone(), items: vec![item] };
+    send(call, args, &sent, vec![Payload::Bytes(bytes.into())]).await
+}
+
+async fn send(call: &Call<'_>, args: Map, sent: &Sent, payloads: Vec<Payload>) -> Result<Map> {
+    let description =
+        Value::from_serialize(sent).map_err(|error| Failure::at("send", &sent.source, error))?;
+    let first = payloads.first().cloned();
+    let mut result = run_with(call, "copy", args.with("_sent", description), payloads).await?;
+    if let (Some(Value::Null), Some(sha1), Some(payload)) =
+        (result.get("md5sum"), result.get("checksum"), first)
+    {
+        let md5 = md5(sha1.to_string(), payload).await;
+        result.insert("md5sum", md5);
+    }
+    Ok(result)
+}
+
+/// A file's MD5 is computed once, however many hosts take it.
+async fn md5(sha1: String, payload: Payload) -> Option<String> {
+    static BY_SHA1: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
+    match payload {
+        Payload::Bytes(bytes) => Some(Algorithm::Md5.of_bytes(&bytes)),
+        Payload::File(path) => {
+            let compute = move || {
+                BY_SHA1
+                    .lock()
+                    .entry(sha1)
+                    .or_insert_with(|| Algorithm::Md5.of_file(path).ok())
+                    .clone()
+            };
+            tokio::task::spawn_blocking(compute).await.ok()?
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Actions that send the controller's files to a module, or take a node's files from one.
+
+pub mod copy;
+pub mod shell;
+pub mod template;
+pub mod unarchive;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::{Call, Result};
+use crate::module::Failure;
+use crate::transport::{Attachments, Payload};
+use crate::value::Map;
+
+const VAULT_MARK: &[u8] = b"$ANSIBLE_VAULT";
+
+/// A file's content, which is read into memory only if it must be decrypted.
+fn payload(call: &Call<'_>, path: &Path, decrypt: bool) -> Result<Payload> {
+    let mut start = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(VAULT_MARK.len() as u64).read_to_end(&mut start))
+        .map_err(|error| Failure::at("read", path, error))?;
+    if decrypt && start == VAULT_MARK {
+        return Ok(Payload::Bytes(call.loader.bytes(path)?.into()));
+    }
+    Ok(Payload::File(path.to_owned()))
+}
+
+/// Finds the task's `src` on the controller.
+fn find_source(call: &Call<'_>, folder: &str) -> Result<PathBuf> {
+    let name = call.args.get("src").map(ToString::to_string).unwrap_or_default();
+    Ok(call.renderer.find_file(folder, &name)?)
+}
+
+async fn run_with(call: &Call<'_>, module: &str, args: Map, payloads: Vec<Payload>) -> Result<Map> {
+    call.remote.run(module, args, Attachments { payloads, ..Attachments::default() }).await
+}
+
+/// Whether the argument is there and not empty.
+fn has(call: &Call<'_>, name: &str) -> bool {
+    call.args.get(name).is_some_and(|value| !value.is_null() && value.as_str() != Some(""))
+}

@@ -1,0 +1,92 @@
+use serde::Deserialize;
+
+use super::{copy, find_source, has};
+use crate::action::{Call, Result};
+use crate::module::files::copy::{Item, Placement, Shape};
+use crate::module::{Encoding, Failure, Signature};
+use crate::template::FileOptions;
+use crate::value::Map;
+
+/// Render a Jinja template and put the result on the node.
+///
+/// It is written as `copy` writes a file, and returns the same.
+///
+/// ```yaml
+/// - template: { src: kubelet.yaml.j2, dest: /etc/kubernetes/kubelet.yaml, mode: "0644" }
+///   notify: Restart kubelet
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Template {
+    /// The template, looked for under `templates/`.
+    src: String,
+    #[serde(rename = "*placement")]
+    placement: Placement,
+    /// The encoding of the result; by default `utf-8`.
+    #[serde(default)]
+    output_encoding: Encoding,
+    /// How lines end: `\n`, the default, `\r` or `\r\n`.
+    newline_sequence: Option<String>,
+    /// Remove the newline after a block tag; true by default.
+    trim_blocks: Option<bool>,
+    /// Remove the spaces before a block tag.
+    lstrip_blocks: Option<bool>,
+    /// What stands for `{%`.
+    block_start_string: Option<String>,
+    /// What stands for `%}`.
+    block_end_string: Option<String>,
+    /// What stands for `{{`.
+    variable_start_string: Option<String>,
+    /// What stands for `}}`.
+    variable_end_string: Option<String>,
+    /// What stands for `{#`.
+    comment_start_string: Option<String>,
+    /// What stands for `#}`.
+    comment_end_string: Option<String>,
+    /// Must be false: a template is always on the controller.
+    #[serde(default)]
+    remote_src: bool,
+    /// Must be true: a template that is a vault is always decrypted.
+    decrypt: Option<bool>,
+}
+
+pub async fn run(call: &Call<'_>) -> Result<Map> {
+    if !has(call, "src") || !has(call, "dest") {
+        return Err(Failure::new("src and dest are required").into());
+    }
+    let task: Template = call.parameters()?;
+    if task.remote_src || task.decrypt == Some(false) {
+        return Err(
+            Failure::new("a template is always read, and decrypted, on the controller").into()
+        );
+    }
+    let source = find_source(call, "templates")?;
+    let newline_sequence =
+        task.newline_sequence.map(|text| text.replace("\\r", "\r").replace("\\n", "\n"));
+    if !matches!(newline_sequence.as_deref(), None | Some("\n" | "\r" | "\r\n")) {
+        return Err(Failure::new(r"newline_sequence needs to be one of: \n, \r or \r\n").into());
+    }
+    let options = FileOptions {
+        trim_blocks: task.trim_blocks,
+        lstrip_blocks: task.lstrip_blocks,
+        newline_sequence,
+        block_start_string: task.block_start_string,
+        block_end_string: task.block_end_string,
+        variable_start_string: task.variable_start_string,
+        variable_end_string: task.variable_end_string,
+        comment_start_string: task.comment_start_string,
+        comment_end_string: task.comment_end_string,
+        destination: call.args.get("dest").map(ToString::to_string),
+        ..FileOptions::default()
+    };
+    let text = call.renderer.render_file(&source, &options)?;
+    let bytes = task.output_encoding.encode(&text).ok_or_else(|| {
+        Failure::new(format!(
+            "{} for {} has characters that output_encoding lacks",
+            task.src, task.placement.dest
+        ))
+    })?;
+    let (mut args, placing) = (call.args.clone(), Signature::of::<Placement>());
+    args.retain(|name, _| name.as_str().is_some_and(|name| placing.accepts(name)));
+    copy::send_bytes(call, args, Shape::File, Item::file(&source)?, bytes).await
+}

@@ -1,0 +1,5 @@
+//! Running commands.
+
+pub mod command;
+mod execution;
+pub mod shell;
