@@ -169,3 +169,90 @@ fn escape(text: &str) -> Option<(char, usize)> {
     };
     Some((character, 1))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz;
+
+    fn read(text: &str, free_form: bool) -> Result<Map> {
+        parse(&Text::trusted(text), &Position::of_file("f").at(3, 1), free_form)
+    }
+
+    #[test]
+    fn words_are_split_as_ansible_splits_them() {
+        for (text, free_form, expected) in [
+            ("a=1 b='x y' c=\"\" d==", false, "{'a': '1', 'b': 'x y', 'c': '', 'd': '='}"),
+            (
+                "a={{ b | f(c=1) }} d={% if e %}",
+                false,
+                "{'a': '{{ b | f(c=1) }}', 'd': '{% if e %}'}",
+            ),
+            (r"a='x\ny' b=\u00e9\q", false, r"{'a': 'x\ny', 'b': 'é\\q'}"),
+            (r"loose a\=b =c", false, "{'_raw_params': 'loose a=b =c'}"),
+            ("a=1 \\\nb=2\nc=3\n", false, "{'a': '1', 'b': '2', 'c': '3'}"),
+            (
+                r"x=1  echo '\n' chdir=/a",
+                true,
+                r#"{'chdir': '/a', '_raw_params': "x=1  echo '\\n'"}"#,
+            ),
+            ("if a\n  then b\nfi\n", true, r"{'_raw_params': 'if a\n  then b\nfi\n'}"),
+            ("", true, "{}"),
+        ] {
+            assert_eq!(Value::from(read(text, free_form).unwrap()).to_string(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_open_quote_is_refused_without_repeating_the_text() {
+        let said = read("password='hunter2", false).unwrap_err().to_string();
+        assert!(
+            said.starts_with("f:3:1: failed at splitting") && !said.contains("hunter2"),
+            "{said}"
+        );
+        assert!(read("a={{ b", false).is_err());
+    }
+
+    #[test]
+    fn untrusted_text_gives_no_template() {
+        let arguments = parse(&"a={{ b }} {{ c }}".into(), &Position::of_file("f"), false).unwrap();
+        assert_eq!(arguments.len(), 2);
+        assert!(
+            arguments.iter().all(|(_, it)| matches!(it, Value::Str(text) if !text.is_trusted()))
+        );
+        assert!(matches!(read("a={{ b }}", false).unwrap().get("a"), Some(Value::Template(_))));
+    }
+
+    #[test]
+    fn quoted_values_come_back_as_they_were_written() {
+        for mut rng in fuzz::rounds(1000) {
+            let values = [0; 3].map(|_| fuzz::text(&mut rng, "ab é=\n\t'#,", 8));
+            let [a, b, c] = &values;
+            let arguments = read(&format!("a=\"{a}\"  b=\"{b}\"\nc=\"{c}\""), false).unwrap();
+            assert_eq!(arguments, ["a", "b", "c"].into_iter().zip(&values).collect());
+        }
+    }
+
+    #[test]
+    fn a_command_keeps_its_words_and_lines() {
+        let shape = |text: &str| -> Vec<Vec<String>> {
+            text.lines().map(|line| line.split_whitespace().map(String::from).collect()).collect()
+        };
+        for mut rng in fuzz::rounds(1000) {
+            let command = format!("run {}", fuzz::text(&mut rng, "ab  \n|;=é", 30));
+            let kept = read(&command, true).unwrap().get(FREE_FORM).unwrap().to_string();
+            assert_eq!(shape(&kept), shape(&command), "{command:?}");
+        }
+    }
+
+    #[test]
+    fn mutated_arguments_are_read_or_refused_with_their_place() {
+        let samples =
+            [r#"a="b \" c" d={{ e | f('g') }} \x41\U0001F600"#, "echo a\\=b \\\n  creates=/x"];
+        for mut rng in fuzz::rounds(3000) {
+            if let Err(error) = read(&fuzz::mutant(&mut rng, &samples), rng.bool()) {
+                assert_eq!(error.position.unwrap().line, 3);
+            }
+        }
+    }
+}

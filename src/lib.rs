@@ -14,6 +14,8 @@ mod cli;
 mod config;
 #[cfg(feature = "controller")]
 mod diagnostic;
+#[cfg(all(test, feature = "controller"))]
+mod fuzz;
 #[cfg(feature = "controller")]
 mod inventory;
 #[cfg(feature = "controller")]

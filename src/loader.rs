@@ -115,3 +115,41 @@ pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
     }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_reads_the_same_however_it_was_saved() {
+        let utf16 =
+            |unit: fn(u16) -> [u8; 2]| "\u{feff}é\r\nb".encode_utf16().flat_map(unit).collect();
+        let saved: [Vec<u8>; 4] = [
+            "\u{feff}é\r\nb".into(),
+            "é\rb".into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+        ];
+        for bytes in saved {
+            assert_eq!(decode(&bytes, Path::new("f")).unwrap(), "é\nb");
+        }
+        let latin_1 = decode(b"a\ncaf\xe9", Path::new("f")).unwrap_err();
+        assert_eq!(latin_1.to_string(), "f:2: this is not UTF-8 text (save the file as UTF-8)");
+    }
+
+    #[test]
+    fn a_file_that_was_rewritten_is_parsed_again() {
+        let (file, loader) = (tempfile::NamedTempFile::new().unwrap(), Loader::default());
+        for number in [1, 2] {
+            std::fs::write(&file, number.to_string()).unwrap();
+            assert_eq!(loader.yaml(file.path()).unwrap().to_value(), number.into());
+        }
+    }
+
+    #[test]
+    fn a_huge_file_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len((MAX_FILE_MIB << 20) + 1).unwrap();
+        assert!(read(file.path()).unwrap_err().message.ends_with("larger than 256 MiB"));
+    }
+}

@@ -1,6 +1,8 @@
 //! Flags to configuration, and wiring.
 
+mod print;
 mod sources;
+mod vault;
 
 use std::process::ExitCode;
 

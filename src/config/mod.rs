@@ -3,6 +3,8 @@
 mod ini;
 pub mod paths;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

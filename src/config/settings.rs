@@ -21,7 +21,7 @@ pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub struct Definition {
     pub name: &'static str,
     kind: &'static str,
-    default: &'static str,
+    pub default: &'static str,
     variables: &'static str,
     keys: &'static str,
     pub support: &'static str,

@@ -3,8 +3,11 @@
 mod address;
 mod graph;
 mod layers;
+mod listing;
 mod pattern;
 mod source;
+#[cfg(test)]
+mod tests;
 mod vars_folder;
 
 use std::collections::HashMap;
@@ -15,6 +18,7 @@ use indexmap::IndexSet;
 use parking_lot::RwLock;
 
 use graph::{ALL, Graph, Naming};
+pub use listing::Listing;
 use pattern::Mismatch;
 use vars_folder::VarsFolder;
 

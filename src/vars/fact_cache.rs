@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::config::Config;
@@ -66,19 +66,28 @@ impl FactCache {
         facts
     }
 
-    /// A cache that cannot be written is a warning, not the end of the run.
+    /// Writes the file that ansible-core 2.18 reads, and keeps 2.19's up to date if there is one.
     pub fn store(&self, host: &str, facts: &Map) {
-        let [file, _] = self.files(host);
+        let [older, newer] = self.files(host);
+        let json = Value::from(facts.clone()).to_json(&JsonStyle::pretty());
+        self.write(&older, &json);
+        if newer.exists() {
+            let wrapped = Value::from(Map::new().with(PAYLOAD, json));
+            self.write(&newer, &wrapped.to_json(&JsonStyle::default()));
+        }
+    }
+
+    /// A cache that cannot be written is a warning, not the end of the run.
+    fn write(&self, file: &Path, json: &str) {
         let write = || -> io::Result<()> {
-            let json = Value::from(facts.clone()).to_json(&JsonStyle::pretty());
             let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
             draft.write_all(json.as_bytes())?;
             draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
-            draft.persist(&file)?;
+            draft.persist(file)?;
             Ok(())
         };
         if let Err(error) = write() {
-            diagnostic::warn(loader::cannot("write the fact cache", &file, &error));
+            diagnostic::warn(loader::cannot("write the fact cache", file, &error));
         }
     }
 
@@ -118,5 +127,45 @@ fn unwrapped(value: &Value) -> Value {
             map.iter().map(|(key, item)| (key, unwrapped(item))).collect::<Map>().into()
         }
         (None, _) => value.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    fn cache(folder: impl Into<PathBuf>, lifetime: Option<Duration>) -> FactCache {
+        FactCache { folder: folder.into(), prefix: "p_".into(), lifetime }
+    }
+
+    fn facts() -> Map {
+        Map::new().with("ports", vec![Value::from(80), "é".into()]).with("role", "db")
+    }
+
+    #[test]
+    fn reads_what_both_versions_of_ansible_wrote() {
+        for version in ["2.18", "2.19"] {
+            let folder = format!("{}/tests/samples/facts-{version}", env!("CARGO_MANIFEST_DIR"));
+            let loaded = cache(folder, None).load("web").unwrap();
+            assert_eq!(loaded, facts());
+            assert!(!loaded.get("role").unwrap().as_text().unwrap().is_trusted());
+        }
+    }
+
+    #[test]
+    fn facts_last_until_they_expire_or_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = cache(folder.path(), Some(Duration::from_secs(86_400)));
+        for host in ["old", "gone", "../kept"] {
+            cache.store(host, &facts());
+        }
+        let old = fs::File::open(folder.path().join("p_old")).unwrap();
+        old.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        cache.remove("gone");
+        fs::write(folder.path().join("p_damaged"), "{").unwrap();
+        let loaded = ["old", "gone", "damaged", "../kept"].map(|host| cache.load(host));
+        assert_eq!(loaded, [None, None, None, Some(facts())]);
     }
 }

@@ -1,7 +1,10 @@
 //! Ansible Vault 1.1 and 1.2.
 
 mod envelope;
+pub mod files;
 mod passwords;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 
@@ -9,7 +12,7 @@ use parking_lot::Mutex;
 
 use envelope::Envelope;
 pub use envelope::is_encrypted;
-pub use passwords::Request;
+pub use passwords::{Request, ask};
 
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -51,8 +54,20 @@ impl Secrets {
         Self { secrets, only_matching, opened: Mutex::default() }
     }
 
-    pub fn all(&self) -> &[Secret] {
-        &self.secrets
+    /// The password to encrypt with: the one with this label, or else the only one.
+    pub fn choose(&self, label: Option<&str>) -> Result<Secret> {
+        let chosen = match (label, &self.secrets[..]) {
+            (None, [only]) => Some(only),
+            _ => self.secrets.iter().find(|secret| Some(secret.label.as_str()) == label),
+        };
+        chosen.cloned().ok_or_else(|| {
+            let labels: Vec<_> = self.secrets.iter().map(|secret| secret.label.as_str()).collect();
+            Diagnostic::options(format!(
+                "The vault-ids {} are available to encrypt",
+                labels.join(",")
+            ))
+            .hint("name one of them with --encrypt-vault-id")
+        })
     }
 
     pub fn decrypt(&self, envelope: &[u8]) -> Result<Vec<u8>> {

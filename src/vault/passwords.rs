@@ -56,6 +56,9 @@ impl Request {
         let mut secrets = Secrets::new(Vec::new(), config.settings.flag("DEFAULT_VAULT_ID_MATCH"));
         let mut failures = Vec::new();
         for (label, source) in sources {
+            if label.contains([';', '\n']) {
+                return Err(Diagnostic::options(format!("a vault id cannot hold ';': {label}")));
+            }
             let password = match source {
                 PROMPT => Ok(self.prompt(&format!(" ({label})"))?),
                 PLAIN_PROMPT => Ok(self.prompt("")?),
@@ -82,7 +85,7 @@ impl Request {
 }
 
 /// Asks on the terminal without echo or, when there is none, reads a line of standard input.
-fn ask(prompt: &str) -> Result<String> {
+pub fn ask(prompt: &str) -> Result<String> {
     let from_input = |error| {
         if io::stdin().is_terminal() {
             return Err(error);
@@ -91,7 +94,7 @@ fn ask(prompt: &str) -> Result<String> {
         io::stdin().lines().next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
     };
     rpassword::prompt_password(prompt).or_else(from_input).map_err(|error| {
-        Diagnostic::new(format!("cannot ask for the vault password: {error}"))
+        Diagnostic::new(format!("cannot ask for a password: {error}"))
             .hint("give --vault-password-file")
     })
 }

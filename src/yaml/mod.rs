@@ -4,11 +4,13 @@ mod events;
 mod json;
 mod read;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use json::parse as parse_json;
+pub use json::{node as authored_node, parse as parse_json, with_wrappers as with_json_wrappers};
 pub use read::DuplicateKeys;
 
 use crate::diagnostic::{Diagnostic, Result};

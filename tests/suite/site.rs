@@ -52,7 +52,8 @@ impl Site {
         let mut command = Command::new(env!("CARGO_BIN_EXE_muster"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
         for (name, _) in std::env::vars_os() {
-            if ["ANSIBLE_", "XDG_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["ANSIBLE_", "XDG_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }

@@ -1,8 +1,9 @@
 //! Finds out what each source is, and reads it into the graph.
 
 mod constructed;
-mod ini;
+pub(super) mod ini;
 mod script;
+mod toml;
 mod tree;
 
 use std::path::Path;
@@ -28,6 +29,7 @@ enum Format {
     Script,
     Plugin,
     Yaml,
+    Toml,
     Ini,
 }
 
@@ -182,6 +184,7 @@ impl Reader<'_> {
         let may_be_yaml = extension.as_ref().is_none_or(|own| yaml_extensions.any(|it| it == own));
         let is_automatic =
             matches!(extension.as_deref(), Some(".yml" | ".yaml")) && self.is_enabled("auto");
+        let is_toml = extension.as_deref() == Some(".toml");
         let may_name_plugin = may_be_yaml || extension.as_deref() == Some(".config");
         let document = may_name_plugin.then(|| self.context.loader.yaml(path).ok()).flatten();
         let plugin = document.as_ref().and_then(plugin_name);
@@ -189,7 +192,8 @@ impl Reader<'_> {
             (Format::Script, self.is_enabled("script") && paths::is_program(path)),
             (Format::Plugin, plugin.is_some_and(|it| is_automatic || self.is_enabled(it))),
             (Format::Yaml, self.is_enabled("yaml") && may_be_yaml),
-            (Format::Ini, self.is_enabled("ini")),
+            (Format::Toml, self.is_enabled("toml") && is_toml),
+            (Format::Ini, self.is_enabled("ini") && !is_toml),
         ];
         candidates.into_iter().filter(|(_, applies)| *applies).map(|(format, _)| format).collect()
     }
@@ -215,6 +219,7 @@ impl Reader<'_> {
         match format {
             Format::Script => script::read(path, graph),
             Format::Ini => ini::read(&loader.text(path)?, path, graph),
+            Format::Toml => tree::read(&toml::parse(&loader.text(path)?, path)?, graph),
             Format::Yaml => tree::read(&loader.yaml(path)?, graph),
             Format::Plugin => {
                 let document = loader.yaml(path)?;
