@@ -5,6 +5,7 @@ pub mod commands;
 mod facts;
 pub mod files;
 mod framework;
+mod kube;
 mod package;
 mod ping;
 mod system;
@@ -13,6 +14,7 @@ pub use framework::*;
 
 const BUILTIN: &str = "ansible.builtin";
 const GENERAL: &str = "community.general";
+pub const KUBE: &str = "muster.kube";
 const POSIX: &str = "ansible.posix";
 
 /// Every native module, in alphabetical order within its collection.
@@ -42,6 +44,25 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<files::slurp::Slurp>(BUILTIN, "slurp"),
     Entry::of::<files::stat::Stat>(BUILTIN, "stat"),
     Entry::of::<files::unarchive::Unarchive>(BUILTIN, "unarchive"),
+    Entry::of::<kube::steps::activate::Activate>(KUBE, "kube_activate"),
+    Entry::of::<kube::steps::cluster_info::ClusterInfo>(KUBE, "kube_cluster_info"),
+    Entry::of::<kube::steps::dns_service::DnsService>(KUBE, "kube_dns_service"),
+    Entry::of::<kube::steps::drain::Drain>(KUBE, "kube_drain"),
+    Entry::of::<kube::steps::images::Images>(KUBE, "kube_images"),
+    Entry::of::<kube::steps::install_plan::InstallPlan>(KUBE, "kube_install_plan"),
+    Entry::of::<kube::system::kernel_modules::KernelModules>(KUBE, "kube_kernel_modules"),
+    Entry::of::<kube::steps::node_info::NodeInfo>(KUBE, "kube_node_info"),
+    Entry::of::<kube::system::swap::SwapOff>(KUBE, "kube_swap_off"),
+    Entry::of::<kube::system::sysctl::Sysctl>(KUBE, "kube_sysctl"),
+    Entry::of::<kube::steps::uncordon::Uncordon>(KUBE, "kube_uncordon"),
+    Entry::of::<kube::steps::upgrade_plan::UpgradePlan>(KUBE, "kube_upgrade_plan"),
+    Entry::of::<kube::steps::verify::Verify>(KUBE, "kube_verify"),
+    Entry::of::<kube::steps::wait_api::WaitApi>(KUBE, "kube_wait_api"),
+    Entry::of::<kube::steps::wait_node::WaitNode>(KUBE, "kube_wait_node"),
+    Entry::of::<kube::steps::init::Init>(KUBE, "kubeadm_init"),
+    Entry::of::<kube::steps::join::Join>(KUBE, "kubeadm_join"),
+    Entry::of::<kube::steps::join_ticket::JoinTicket>(KUBE, "kubeadm_join_ticket"),
+    Entry::of::<kube::steps::upgrade::Upgrade>(KUBE, "kubeadm_upgrade"),
 ];
 
 /// Finds a module by its short name.

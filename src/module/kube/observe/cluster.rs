@@ -1,0 +1,179 @@
+//! The cluster, as its API server describes it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::host::API_SERVER;
+use crate::module::kube::api::objects::{ConfigMap, NodeObject, Pod, Workload, is_ready};
+use crate::module::kube::api::{Kubectl, MANAGER};
+use crate::module::kube::version::Version;
+use crate::module::{Failure, Result};
+
+const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
+
+/// kubeadm's `ClusterConfiguration`, kept whole because kubeadm is handed it back.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Configuration(pub Json);
+
+impl Configuration {
+    pub fn observe(kubectl: &Kubectl) -> Result<Self> {
+        let stored: Option<ConfigMap> = kubectl.get_optional(KUBEADM_CONFIG)?;
+        let text = stored.and_then(|mut map| map.data.remove("ClusterConfiguration"));
+        let text = text.ok_or_else(|| {
+            Failure::new(
+                "this is no kubeadm cluster: it lacks the ConfigMap kube-system/kubeadm-config",
+            )
+        })?;
+        kubectl.read_yaml("the ConfigMap kube-system/kubeadm-config", &text).map(Self)
+    }
+
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.0.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        Version::find_in(self.text("/kubernetesVersion")?)
+    }
+
+    /// `addon` is `dns` or `proxy`.
+    pub fn disables(&self, addon: &str) -> bool {
+        self.0[addon]["disabled"] == true
+    }
+
+    /// With a top-level setting replaced, if there is a value for it.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
+        if let (Some(settings), Some(value)) = (self.0.as_object_mut(), value) {
+            settings.insert(name.into(), value.into());
+        }
+        self
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cordon {
+    #[default]
+    Open,
+    Ours,
+    Operators,
+}
+
+/// A Node object.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Member {
+    pub name: String,
+    pub kubelet: Option<Version>,
+    pub ready: bool,
+    pub control_plane: bool,
+    pub cordon: Cordon,
+    pub address: Option<String>,
+    pub pod_subnet: Option<String>,
+}
+
+impl Member {
+    pub fn observe(kubectl: &Kubectl, name: &str) -> Result<Self> {
+        kubectl.get::<NodeObject>(&format!("/api/v1/nodes/{name}")).map(Self::from)
+    }
+
+    pub fn all(kubectl: &Kubectl) -> Result<Vec<Self>> {
+        Ok(kubectl.list::<NodeObject>("/api/v1/nodes")?.into_iter().map(Self::from).collect())
+    }
+}
+
+impl From<NodeObject> for Member {
+    fn from(NodeObject { metadata, spec, status }: NodeObject) -> Self {
+        // The API server's record of who set the field cannot go stale, as a mark of ours would
+        // when the operator uncordons the node and cordons it again.
+        let ours = metadata.managed_fields.iter().any(|entry| {
+            entry.manager == MANAGER && entry.fields_v1.spec.contains_key("f:unschedulable")
+        });
+        let internal = status.addresses.into_iter().find(|entry| entry.r#type == "InternalIP");
+        Self {
+            kubelet: Version::find_in(&status.node_info.kubelet_version),
+            ready: is_ready(&status.conditions),
+            control_plane: metadata.label("node-role.kubernetes.io/control-plane").is_some(),
+            cordon: match (spec.unschedulable, ours) {
+                (false, _) => Cordon::Open,
+                (true, true) => Cordon::Ours,
+                (true, false) => Cordon::Operators,
+            },
+            address: internal.map(|entry| entry.address),
+            pod_subnet: spec.pod_cidr,
+            name: metadata.name,
+        }
+    }
+}
+
+/// The mirrors of the control plane's static pods, etcd's included.
+pub fn system_pods(kubectl: &Kubectl) -> Result<Vec<Pod>> {
+    let path = "/api/v1/namespaces/kube-system/pods?labelSelector=tier%3Dcontrol-plane";
+    let mut pods: Vec<Pod> = kubectl.list(path)?;
+    pods.retain(|pod| pod.mirrored_hash().is_some());
+    Ok(pods)
+}
+
+#[derive(Debug, Default)]
+pub struct Cluster {
+    pub configuration: Configuration,
+    pub members: Vec<Member>,
+    pub static_pods: Vec<Pod>,
+    /// kube-proxy, unless the site does without kubeadm's.
+    pub proxy: Option<Workload>,
+}
+
+impl Cluster {
+    pub fn observe(kubectl: &Kubectl) -> Result<Self> {
+        let configuration = Configuration::observe(kubectl)?;
+        let proxy =
+            kubectl.get_optional("/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy")?;
+        Ok(Self {
+            members: Member::all(kubectl)?,
+            static_pods: system_pods(kubectl)?,
+            proxy: proxy.filter(|_| !configuration.disables("proxy")),
+            configuration,
+        })
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == name)
+    }
+
+    /// Each control plane node with its API server's version, which is unknown without a mirror pod.
+    pub fn api_servers(&self) -> impl Iterator<Item = (&str, Option<Version>)> {
+        self.members.iter().filter_map(|member| {
+            let pod = self.static_pods.iter().find(|pod| {
+                pod.spec.node_name == member.name
+                    && pod.metadata.label("component") == Some(API_SERVER)
+            });
+            let version = pod.and_then(|pod| Version::of_image(pod.image()));
+            (pod.is_some() || member.control_plane).then_some((member.name.as_str(), version))
+        })
+    }
+
+    pub fn proxy_version(&self) -> Option<Version> {
+        Version::of_image(self.proxy.as_ref()?.spec.template.image())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_cordon_belongs_to_whoever_set_the_field() {
+        for (unschedulable, manager, field, expected) in [
+            (true, "muster", "f:unschedulable", Cordon::Ours),
+            (true, "kubectl", "f:unschedulable", Cordon::Operators),
+            (true, "muster", "f:taints", Cordon::Operators),
+            (false, "muster", "f:unschedulable", Cordon::Open),
+        ] {
+            let fields = json!([{"manager": manager, "fieldsV1": {"f:spec": {field: {}}}}]);
+            let node = json!({"metadata": {"managedFields": fields}, "spec": {"unschedulable": unschedulable}});
+            let node: NodeObject = serde_json::from_value(node).unwrap();
+            assert_eq!(Member::from(node).cordon, expected, "{manager} {field}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What serves the cluster's DNS.
+
+use serde::de::IgnoredAny;
+
+use crate::module::Result;
+use crate::module::kube::api::Kubectl;
+use crate::module::kube::api::objects::{ConfigMap, Service, Workload};
+
+#[derive(Debug, Default)]
+pub struct Dns {
+    /// The Deployments of kube-system that are named or labelled as DNS servers.
+    pub servers: Vec<Workload>,
+    /// Of every namespace: any of them may hold the address that kubeadm wants.
+    pub services: Vec<Service>,
+    pub has_corefile: bool,
+    /// The `clusterDNS` that an upgrade writes into each kubelet's configuration.
+    pub kubelet_addresses: Vec<String>,
+}
+
+impl Dns {
+    pub fn observe(kubectl: &Kubectl) -> Result<Self> {
+        let maps = "/api/v1/namespaces/kube-system/configmaps";
+        let kubelet: Option<ConfigMap> = kubectl.get_optional(&format!("{maps}/kubelet-config"))?;
+        let kubelet = kubelet.and_then(|mut map| map.data.remove("kubelet")).unwrap_or_default();
+        Ok(Self {
+            servers: Self::servers(kubectl)?,
+            services: kubectl.list("/api/v1/services")?,
+            has_corefile: kubectl.get_optional::<IgnoredAny>(&format!("{maps}/coredns"))?.is_some(),
+            kubelet_addresses: super::text::yaml_list(&kubelet, "clusterDNS"),
+        })
+    }
+
+    pub fn servers(kubectl: &Kubectl) -> Result<Vec<Workload>> {
+        let mut servers: Vec<Workload> =
+            kubectl.list("/apis/apps/v1/namespaces/kube-system/deployments")?;
+        servers.retain(|server| {
+            server.metadata.name == "coredns"
+                || matches!(server.metadata.label("k8s-app"), Some("kube-dns" | "coredns"))
+        });
+        Ok(servers)
+    }
+}

@@ -1,0 +1,122 @@
+//! The kubelet as systemd runs it, and the settings that it runs with.
+
+use std::path::PathBuf;
+
+use super::text;
+use crate::module::Node;
+use crate::module::kube::program;
+use crate::module::kube::version::Version;
+
+pub const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
+const RUNTIME_SOCKETS: [&str; 3] =
+    ["/run/containerd/containerd.sock", "/run/crio/crio.sock", "/run/cri-dockerd.sock"];
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Service {
+    pub has_unit: bool,
+    /// The program that the unit starts, unless it starts a wrapper.
+    started: Option<PathBuf>,
+    process: Option<u32>,
+}
+
+impl Service {
+    pub fn observe(node: &Node) -> Self {
+        let mut show = program::command(node, "systemctl");
+        show.args(["show", "kubelet.service", "--property=LoadState,MainPID,ExecStart"]);
+        Self::parse(&program::output(&mut show).unwrap_or_default())
+    }
+
+    fn parse(shown: &str) -> Self {
+        let property = |prefix| shown.lines().find_map(|line| line.strip_prefix(prefix));
+        let started = property("ExecStart={ path=").and_then(|rest| rest.split(" ; ").next());
+        Self {
+            has_unit: property("LoadState=") == Some("loaded"),
+            started: started.filter(|path| path.ends_with("/kubelet")).map(PathBuf::from),
+            process: property("MainPID=").and_then(|id| id.parse().ok()).filter(|id| *id != 0),
+        }
+    }
+
+    fn running_program(&self) -> Option<PathBuf> {
+        let link = std::fs::read_link(format!("/proc/{}/exe", self.process?)).ok()?;
+        let path = link.to_str()?.trim_end_matches(" (deleted)");
+        path.ends_with("/kubelet").then(|| path.into())
+    }
+
+    /// The file that an upgrade must replace, which need not be the kubelet on `PATH`.
+    pub fn program(&self) -> Option<PathBuf> {
+        self.started.clone().or_else(|| self.running_program())
+    }
+
+    pub fn beside(&self, name: &str) -> Option<PathBuf> {
+        Some(self.program()?.with_file_name(name)).filter(|path| program::is_executable(path))
+    }
+
+    /// The version in memory: the file may have been replaced without a restart.
+    pub fn running_version(&self, node: &Node) -> Option<Version> {
+        self.running_program()?;
+        program::version(node, "kubelet", format!("/proc/{}/exe", self.process?).as_ref()).ok()
+    }
+
+    pub fn settings(&self) -> Settings {
+        let running = self.process.map(|id| text::read(&format!("/proc/{id}/cmdline")));
+        let stored = text::read("/var/lib/kubelet/kubeadm-flags.env");
+        let words = stored.split([' ', '"', '\n', '\r']);
+        let words = words.chain(running.iter().flat_map(|line| line.split('\0')));
+        let arguments: Vec<_> = words.map(str::to_owned).collect();
+        let file = text::flag(&arguments, "config").unwrap_or("/var/lib/kubelet/config.yaml");
+        Settings { config: text::read(file), arguments }
+    }
+}
+
+pub struct Settings {
+    arguments: Vec<String>,
+    config: String,
+}
+
+impl Settings {
+    /// The name in the client certificate is the one that kubeadm and the API server go by.
+    pub fn node_name(&self) -> Option<String> {
+        let kubeconfig = text::read(KUBECONFIG);
+        let embedded = text::yaml_scalar(&kubeconfig, "client-certificate-data");
+        let pem = embedded
+            .and_then(text::base64_text)
+            .or_else(|| text::yaml_scalar(&kubeconfig, "client-certificate").map(text::read));
+        pem.and_then(|pem| text::certified_node(&pem))
+            .or_else(|| text::flag(&self.arguments, "hostname-override").map(str::to_lowercase))
+    }
+
+    pub fn runtime_socket(&self) -> Option<PathBuf> {
+        let instance = text::read("/var/lib/kubelet/instance-config.yaml");
+        text::flag(&self.arguments, "container-runtime-endpoint")
+            .or_else(|| text::yaml_scalar(&instance, "containerRuntimeEndpoint"))
+            .or_else(|| text::yaml_scalar(&self.config, "containerRuntimeEndpoint"))
+            .map(|endpoint| endpoint.trim_start_matches("unix://").into())
+            .or_else(|| RUNTIME_SOCKETS.iter().map(PathBuf::from).find(|path| path.exists()))
+    }
+
+    /// The DNS addresses in the file that an upgrade rewrites; none if a flag overrides them.
+    pub fn rewritable_dns(&self) -> Vec<String> {
+        match text::flag(&self.arguments, "cluster-dns") {
+            Some(_) => Vec::new(),
+            None => text::yaml_list(&self.config, "clusterDNS"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_unit_says_where_the_kubelet_is() {
+        let shown = "MainPID=796\nExecStart={ path=/opt/k 8s/kubelet ; argv[]=kubelet ; pid=796 }\n\
+                     LoadState=loaded\n";
+        let started = Some("/opt/k 8s/kubelet".into());
+        assert_eq!(Service::parse(shown), Service { has_unit: true, started, process: Some(796) });
+        assert_eq!(Service::parse("MainPID=0\nLoadState=not-found\n"), Service::default());
+        assert_eq!(
+            Service::parse("ExecStart={ path=/bin/sh ; argv[]=sh -c /x/kubelet }").started,
+            None
+        );
+    }
+}

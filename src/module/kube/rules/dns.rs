@@ -1,0 +1,377 @@
+//! Who looks after CoreDNS, and what kubeadm's add-on step needs in order to succeed. That step
+//! overwrites the `coredns` Deployment, and insists on a Service `kube-dns` at the tenth address.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use serde::Deserialize;
+
+use super::Finding;
+use crate::module::kube::api::objects::{Service, Workload};
+use crate::module::kube::observe::{Cluster, Configuration, Dns, Host};
+use crate::module::kube::version::Version;
+
+pub const SERVICE_NAME: &str = "kube-dns";
+/// Before it, kubeadm's upgrade has no add-on phases to skip. It goes by its configuration instead,
+/// and leaves out an add-on whose ConfigMap is missing.
+pub const FIRST_MINOR_WITH_PHASES: u32 = 32;
+/// Labels and annotations by which other tools claim an object.
+const CLAIMS: [&str; 7] = [
+    "app.kubernetes.io/managed-by",
+    "meta.helm.sh/release-name",
+    "addonmanager.kubernetes.io/mode",
+    "argocd.argoproj.io/instance",
+    "argocd.argoproj.io/tracking-id",
+    "kustomize.toolkit.fluxcd.io/name",
+    "helm.toolkit.fluxcd.io/name",
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Manager {
+    #[default]
+    Auto,
+    Kubeadm,
+    Site,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Repair {
+    Create {
+        address: IpAddr,
+    },
+    /// Hand the address of the DNS Service `holder` over to `kube-dns`.
+    TakeOver {
+        address: IpAddr,
+        holder: String,
+    },
+}
+
+impl fmt::Display for Repair {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Create { address } => write!(out, "create the Service kube-dns at {address}"),
+            Self::TakeOver { address, holder } => {
+                write!(out, "give {address} to a Service kube-dns, and {holder} a new address")
+            }
+        }
+    }
+}
+
+/// The add-ons that kubeadm must not deploy: it would overwrite or double the site's own.
+pub fn unused_addons(dns: &Dns, cluster: &Cluster, setting: Manager) -> Vec<&'static str> {
+    let coredns = managed_by_site(dns, &cluster.configuration, setting).map(|_| "coredns");
+    coredns.into_iter().chain(cluster.proxy.is_none().then_some("kube-proxy")).collect()
+}
+
+/// Why kubeadm must leave CoreDNS alone, if it must.
+pub fn managed_by_site(
+    dns: &Dns,
+    configuration: &Configuration,
+    setting: Manager,
+) -> Option<String> {
+    match (setting, &dns.servers[..]) {
+        _ if configuration.disables("dns") => Some("kubeadm-config disables it".into()),
+        (Manager::Site, _) => Some("kube_dns_managed_by says so".into()),
+        (Manager::Kubeadm, _) => None,
+        (_, [server]) if server.metadata.name == "coredns" && dns.has_corefile => claim_on(server),
+        _ => Some("it is not deployed as kubeadm deploys it".into()),
+    }
+}
+
+fn claim_on(server: &Workload) -> Option<String> {
+    let metadata = &server.metadata;
+    let claim =
+        CLAIMS.iter().find(|key| metadata.label(key).or(metadata.annotation(key)).is_some());
+    let writers = &metadata.managed_fields;
+    if let Some(key) = claim {
+        Some(format!("its Deployment carries {key}"))
+    } else if !server.spec.selector.match_labels.iter().map(as_pair).eq([("k8s-app", "kube-dns")]) {
+        Some("its Deployment has a selector that kubeadm could not change".into())
+    } else if !writers.is_empty() && writers.iter().all(|writer| writer.manager != "kubeadm") {
+        Some("kubeadm has never written its Deployment".into())
+    } else {
+        None
+    }
+}
+
+fn as_pair<'a>((key, value): (&'a String, &'a String)) -> (&'a str, &'a str) {
+    (key, value)
+}
+
+struct Subnet {
+    first: u128,
+    last: u128,
+    is_v4: bool,
+}
+
+impl Subnet {
+    /// Of a dual-stack pair, DNS lives in the first.
+    fn of_services(configuration: &Configuration) -> Option<Self> {
+        let subnets = configuration.text("/networking/serviceSubnet").unwrap_or("10.96.0.0/12");
+        let (address, prefix) = subnets.split(',').next()?.trim().split_once('/')?;
+        let address: IpAddr = address.parse().ok()?;
+        let host_bits =
+            (if address.is_ipv4() { 32_u32 } else { 128 }).checked_sub(prefix.parse().ok()?)?;
+        let hosts = 1_u128.checked_shl(host_bits)? - 1;
+        let first = bits(address) & !hosts;
+        Some(Self { first, last: first | hosts, is_v4: address.is_ipv4() })
+    }
+
+    fn tenth(&self) -> Option<IpAddr> {
+        let bits = self.first.checked_add(10).filter(|bits| *bits <= self.last)?;
+        Some(if self.is_v4 {
+            Ipv4Addr::from(bits as u32).into()
+        } else {
+            Ipv6Addr::from(bits).into()
+        })
+    }
+
+    fn contains(&self, address: IpAddr) -> bool {
+        address.is_ipv4() == self.is_v4 && (self.first..=self.last).contains(&bits(address))
+    }
+}
+
+fn bits(address: IpAddr) -> u128 {
+    match address {
+        IpAddr::V4(address) => address.to_bits().into(),
+        IpAddr::V6(address) => address.to_bits(),
+    }
+}
+
+fn holder(dns: &Dns, address: IpAddr) -> Option<&Service> {
+    dns.services.iter().find(|service| service.spec.cluster_ip.parse() == Ok(address))
+}
+
+fn serves_dns(service: &Service, dns: &Dns) -> bool {
+    let selector = &service.spec.selector;
+    let selects = |server: &Workload| {
+        selector.iter().all(|(key, value)| server.spec.template.metadata.label(key) == Some(value))
+    };
+    service.metadata.namespace == "kube-system"
+        && service.spec.ports.iter().any(|port| port.port == 53)
+        && !selector.is_empty()
+        && dns.servers.iter().any(selects)
+}
+
+/// What must be done to the Services before kubeadm upgrades CoreDNS.
+pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>, Finding> {
+    let leave = "or set kube_dns_managed_by to `site`, and kubeadm leaves DNS alone";
+    let Some(address) = Subnet::of_services(configuration).and_then(|subnet| subnet.tenth()) else {
+        let evidence = "serviceSubnet in kubeadm-config has no tenth address";
+        return Err(Finding::blocker(
+            "service-subnet-invalid",
+            evidence,
+            format!("Correct it, {leave}"),
+        ));
+    };
+    let named = dns.services.iter().find(|service| {
+        service.metadata.namespace == "kube-system" && service.metadata.name == SERVICE_NAME
+    });
+    match (named, holder(dns, address)) {
+        (Some(named), _) if named.spec.cluster_ip.parse() == Ok(address) => Ok(None),
+        (Some(named), _) => Err(Finding::blocker(
+            "dns-address-differs",
+            format!(
+                "kube-dns is at {}, and kubeadm would fail to move it to {address}",
+                named.spec.cluster_ip
+            ),
+            format!("Recreate that Service under another name, {leave}"),
+        )),
+        (None, None) => Ok(Some(Repair::Create { address })),
+        (None, Some(holder)) if serves_dns(holder, dns) => {
+            Ok(Some(Repair::TakeOver { address, holder: holder.metadata.name.clone() }))
+        }
+        (None, Some(holder)) => Err(Finding::blocker(
+            "dns-address-taken",
+            format!(
+                "The Service {} holds {address}, which kubeadm needs for kube-dns",
+                holder.metadata.full_name()
+            ),
+            format!("Recreate that Service at another address, {leave}"),
+        )),
+    }
+}
+
+fn can_be_skipped(dns: &Dns, configuration: &Configuration, target: Version) -> bool {
+    target.minor >= FIRST_MINOR_WITH_PHASES || !dns.has_corefile || configuration.disables("dns")
+}
+
+/// `hosts` are those on which kubeadm is yet to run.
+pub fn findings(
+    dns: &Dns,
+    configuration: &Configuration,
+    setting: Manager,
+    hosts: &[&Host],
+    target: Version,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let by_site = managed_by_site(dns, configuration, setting);
+    match &by_site {
+        // Only a control plane's kubeadm touches the add-ons.
+        _ if hosts.iter().all(|host| !host.control_plane) => {}
+        None => findings.extend(repair(dns, configuration).err()),
+        Some(reason) if !can_be_skipped(dns, configuration, target) => findings.push(Finding::blocker(
+            "dns-would-be-overwritten",
+            format!("The site manages CoreDNS ({reason}), and kubeadm {target} cannot skip it"),
+            "Give its ConfigMap a name other than `coredns`, or set kube_dns_managed_by to `kubeadm`",
+        )),
+        Some(_) => {}
+    }
+
+    let Some(subnet) = Subnet::of_services(configuration) else { return findings };
+    let will_answer = |address: &String| {
+        address.parse().is_ok_and(|address| {
+            // Outside the subnet, it is a node-local cache or the site's own server.
+            !subnet.contains(address)
+                || (by_site.is_none() && subnet.tenth() == Some(address))
+                || holder(dns, address)
+                    .is_some_and(|held| held.spec.ports.iter().any(|port| port.port == 53))
+        })
+    };
+    let moved = hosts
+        .iter()
+        .find(|host| !host.cluster_dns.is_empty() && host.cluster_dns != dns.kubelet_addresses);
+    if let Some(host) = moved {
+        let evidence = format!(
+            "The kubelet on {} gives pods {} for DNS, and kubeadm will change that to {}",
+            host.name,
+            host.cluster_dns.join(", "),
+            dns.kubelet_addresses.join(", ")
+        );
+        let advice = "Set clusterDNS in the ConfigMap kube-system/kubelet-config to keep it";
+        findings.push(if dns.kubelet_addresses.iter().any(will_answer) {
+            Finding::warning("kubelet-dns-changes", evidence, advice)
+        } else {
+            Finding::risk(
+                "kubelet-dns-breaks",
+                format!("{evidence}, where nothing answers"),
+                advice,
+            )
+        });
+    }
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::fixtures::{Site, names, object, version};
+    use super::*;
+
+    type Change = fn(&mut Dns);
+
+    fn service(name: &str, address: &str, app: &str, port: u16) -> Service {
+        let (namespace, name) = name.split_once('/').unwrap();
+        object(json!({"metadata": {"namespace": namespace, "name": name},
+            "spec": {"clusterIP": address, "selector": {"k8s-app": app}, "ports": [{"port": port}]}}))
+    }
+
+    fn as_kubeadm_left_it() -> Dns {
+        let labels = json!({"k8s-app": "kube-dns"});
+        let server = json!({
+            "metadata": {"name": "coredns", "labels": labels, "managedFields": [{"manager": "kubeadm"}]},
+            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
+        Dns {
+            servers: vec![object(server)],
+            services: vec![service("kube-system/kube-dns", "10.96.0.10", "kube-dns", 53)],
+            has_corefile: true,
+            kubelet_addresses: vec!["10.96.0.10".into()],
+        }
+    }
+
+    #[test]
+    fn the_tenth_address_counts_from_the_network() {
+        for (subnet, expected) in [
+            ("10.96.0.0/12", Some("10.96.0.10")),
+            ("10.233.3.7/18", Some("10.233.0.10")),
+            ("fd00:1::/112,10.96.0.0/16", Some("fd00:1::a")),
+            ("10.0.0.0/29", None),
+            ("10.0.0.0/33", None),
+            ("::/0", None),
+        ] {
+            let configuration = Configuration(json!({"networking": {"serviceSubnet": subnet}}));
+            let tenth = Subnet::of_services(&configuration).and_then(|subnet| subnet.tenth());
+            assert_eq!(tenth.map(|address| address.to_string()).as_deref(), expected, "{subnet}");
+        }
+    }
+
+    #[test]
+    fn services_are_repaired_only_where_no_application_suffers() {
+        let address = "10.96.0.10".parse().unwrap();
+        let take_over = Repair::TakeOver { address, holder: "coredns".into() };
+        for (service, expected) in [
+            (service("kube-system/kube-dns", "10.96.0.10", "kube-dns", 53), Ok(None)),
+            (
+                service("kube-system/coredns", "10.96.0.3", "kube-dns", 53),
+                Ok(Some(Repair::Create { address })),
+            ),
+            (service("kube-system/coredns", "10.96.0.10", "kube-dns", 53), Ok(Some(take_over))),
+            (
+                service("kube-system/kube-dns", "10.96.0.3", "kube-dns", 53),
+                Err("dns-address-differs"),
+            ),
+            (
+                service("kube-system/metrics", "10.96.0.10", "kube-dns", 9153),
+                Err("dns-address-taken"),
+            ),
+            (service("kube-system/bind", "10.96.0.10", "bind", 53), Err("dns-address-taken")),
+            (service("shop/kube-dns", "10.96.0.10", "kube-dns", 53), Err("dns-address-taken")),
+        ] {
+            let dns = Dns { services: vec![service], ..as_kubeadm_left_it() };
+            let repair = repair(&dns, &Configuration::default()).map_err(|finding| finding.name);
+            assert_eq!(repair, expected, "{:?}", dns.services[0].metadata.full_name());
+        }
+    }
+
+    #[test]
+    fn a_coredns_that_is_not_kubeadms_is_left_alone() {
+        let changes: [Change; 6] = [
+            |dns| dns.servers.clear(),
+            |dns| dns.has_corefile = false,
+            |dns| dns.servers[0].metadata.name = "site-dns".into(),
+            |dns| dns.servers[0].metadata.labels.extend([(CLAIMS[0].into(), "Helm".into())]),
+            |dns| dns.servers[0].spec.selector.match_labels.extend([("app".into(), "dns".into())]),
+            |dns| dns.servers[0].metadata.managed_fields[0].manager = "kubectl".into(),
+        ];
+        let by_site =
+            |dns: &Dns, setting| managed_by_site(dns, &Configuration::default(), setting).is_some();
+        assert!(!by_site(&as_kubeadm_left_it(), Manager::Auto));
+        assert!(by_site(&as_kubeadm_left_it(), Manager::Site));
+        for (index, change) in changes.into_iter().enumerate() {
+            let mut dns = as_kubeadm_left_it();
+            change(&mut dns);
+            assert!(by_site(&dns, Manager::Auto), "case {index}");
+            assert!(!by_site(&dns, Manager::Kubeadm), "case {index}");
+        }
+    }
+
+    #[test]
+    fn the_kubelets_keep_a_working_address() {
+        for (on_node, in_cluster, setting, target, expected) in [
+            ("10.96.0.3", "10.96.0.3", Manager::Auto, "1.34.3", &[][..]),
+            ("10.96.0.3", "10.96.0.10", Manager::Auto, "1.34.3", &["kubelet-dns-changes"]),
+            ("10.96.0.3", "169.254.25.10", Manager::Site, "1.34.3", &["kubelet-dns-changes"]),
+            ("10.96.0.3", "10.96.0.10", Manager::Site, "1.34.3", &["kubelet-dns-breaks"]),
+            ("10.96.0.3", "10.96.0.3", Manager::Site, "1.31.0", &["dns-would-be-overwritten"]),
+        ] {
+            let services = vec![service("kube-system/coredns", "10.96.0.3", "kube-dns", 53)];
+            let dns = Dns {
+                services,
+                kubelet_addresses: vec![in_cluster.into()],
+                ..as_kubeadm_left_it()
+            };
+            let mut site = Site::at("1.30.0");
+            site.hosts[2].cluster_dns = vec![on_node.into()];
+            let found = findings(
+                &dns,
+                &site.cluster.configuration,
+                setting,
+                &Vec::from_iter(&site.hosts),
+                version(target),
+            );
+            assert_eq!(names(&found), expected, "{on_node} to {in_cluster}");
+        }
+    }
+}

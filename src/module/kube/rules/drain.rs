@@ -1,0 +1,210 @@
+//! What draining nodes would destroy, or be held up by.
+
+use super::Finding;
+use crate::module::kube::api::objects::{Budget, Pod, Workload};
+use crate::module::kube::observe::{Cordon, Member};
+
+pub const BARE_PODS: &str = "bare-pods";
+pub const EMPTY_DIR_DATA: &str = "empty-dir-data";
+pub const NOWHERE_TO_GO: &str = "nowhere-to-go";
+pub const UNFINISHED_PODS: &str =
+    "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
+
+fn controller(pod: &Pod) -> Option<&str> {
+    let owners = &pod.metadata.owner_references;
+    owners.iter().find(|owner| owner.controller).map(|owner| owner.kind.as_str())
+}
+
+fn is_evicted(pod: &Pod, nodes: &[&str]) -> bool {
+    nodes.contains(&pod.spec.node_name.as_str())
+        && pod.mirrored_hash().is_none()
+        && controller(pod) != Some("DaemonSet")
+}
+
+/// Whether some other node can take this one's pods.
+pub fn has_refuge(members: &[Member], node: &str) -> bool {
+    members.iter().any(|other| other.name != node && other.ready && other.cordon == Cordon::Open)
+}
+
+pub fn refuge_finding(members: &[Member], nodes: &[&str]) -> Option<Finding> {
+    if members.len() == 1 {
+        let evidence = "The cluster's only node is upgraded without a drain";
+        return Some(Finding::warning("single-node", evidence, "Expect its pods to restart"));
+    }
+    // A node that we cordoned is about to be mended, and has no pods left to lose.
+    let will_take_pods = |member: &&Member| {
+        member.cordon == Cordon::Ours || (member.ready && member.cordon == Cordon::Open)
+    };
+    let evidence = match members.iter().filter(will_take_pods).collect::<Vec<_>>()[..] {
+        [] => "Every node is cordoned or not Ready, so no new DNS pod can start".to_owned(),
+        [only] if nodes.contains(&only.name.as_str()) => {
+            format!(
+                "Only {} takes pods, so DNS and all else would stop while it is drained",
+                only.name
+            )
+        }
+        _ => return None,
+    };
+    Some(Finding::risk(NOWHERE_TO_GO, evidence, "Uncordon another node"))
+}
+
+/// Of a DNS server whose ready pods are all on `node`: one that can go ahead while another serves.
+pub fn dns_pod_to_move<'a>(server: &Workload, pods: &'a [Pod], node: &str) -> Option<&'a Pod> {
+    let serving: Vec<_> = serving(server, pods).collect();
+    (serving.len() > 1 && serving.iter().all(|pod| pod.spec.node_name == node)).then(|| serving[0])
+}
+
+pub fn serving<'a>(server: &Workload, pods: &'a [Pod]) -> impl Iterator<Item = &'a Pod> {
+    pods.iter().filter(|pod| server.spec.selector.selects(&pod.metadata) && pod.trouble().is_none())
+}
+
+pub fn findings(pods: &[Pod], budgets: &[Budget], nodes: &[&str]) -> Vec<Finding> {
+    let evicted = |matters: fn(&Pod) -> bool| {
+        let pods = pods.iter().filter(|pod| is_evicted(pod, nodes) && matters(pod));
+        some_of(pods.map(|pod| pod.metadata.full_name()).collect())
+    };
+    let bare = evicted(|pod| controller(pod).is_none()).map(|pods| {
+        let evidence = format!("No controller would bring these pods back after a drain: {pods}");
+        Finding::risk(BARE_PODS, evidence, "Delete them, or give them a controller")
+    });
+    let scratch = evicted(|pod| pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some()));
+    let scratch = scratch.map(|pods| {
+        let evidence =
+            format!("A drain would delete what these pods keep in emptyDir volumes: {pods}");
+        Finding::risk(EMPTY_DIR_DATA, evidence, "Save what is more than a cache")
+    });
+    let blocking = budgets.iter().filter(|budget| {
+        let covers = |pod: &Pod| {
+            pod.metadata.namespace == budget.metadata.namespace
+                && budget
+                    .spec
+                    .selector
+                    .as_ref()
+                    .is_some_and(|selector| selector.selects(&pod.metadata))
+        };
+        budget.status.disruptions_allowed <= 0
+            && pods.iter().any(|pod| is_evicted(pod, nodes) && covers(pod))
+    });
+    let blocked =
+        some_of(blocking.map(|budget| budget.metadata.full_name()).collect()).map(|budgets| {
+            let evidence = format!(
+                "These disruption budgets allow no eviction, and would hold up a drain: {budgets}"
+            );
+            Finding::risk("disruption-budget", evidence, "Add replicas, or relax them")
+        });
+    [bare, scratch, blocked].into_iter().flatten().collect()
+}
+
+fn some_of(names: Vec<String>) -> Option<String> {
+    const SHOWN: usize = 20;
+    match names.len() {
+        0 => None,
+        1..=SHOWN => Some(names.join(", ")),
+        count => Some(format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::fixtures::{Site, names, object};
+    use super::*;
+
+    #[test]
+    fn a_budget_blocks_only_with_no_slack_and_a_pod_to_evict() {
+        let owners = json!([{"kind": "ReplicaSet", "controller": true}]);
+        let metadata =
+            json!({"namespace": "shop", "labels": {"app": "db"}, "ownerReferences": owners});
+        let pods = [object(json!({"metadata": metadata, "spec": {"nodeName": "w1"}}))];
+        let requiring = |operator| json!({"matchExpressions": [{"key": "app", "operator": operator, "values": ["db"]}]});
+        for (namespace, selector, allowed, node, blocks) in [
+            ("shop", json!({"matchLabels": {"app": "db"}}), 0, "w1", true),
+            ("shop", json!({"matchLabels": {"app": "web"}}), 0, "w1", false),
+            ("shop", json!({}), 0, "w1", true),
+            ("shop", json!({}), 1, "w1", false),
+            ("shop", json!({}), 0, "w2", false),
+            ("other", json!({}), 0, "w1", false),
+            ("shop", json!(null), 0, "w1", false),
+            ("shop", requiring("In"), 0, "w1", true),
+            ("shop", requiring("NotIn"), 0, "w1", false),
+            ("shop", requiring("Exists"), 0, "w1", true),
+            ("shop", requiring("DoesNotExist"), 0, "w1", false),
+        ] {
+            let budget = json!({"metadata": {"namespace": namespace}, "spec": {"selector": selector},
+                "status": {"disruptionsAllowed": allowed}});
+            assert_eq!(
+                !findings(&pods, &[object(budget.clone())], &[node]).is_empty(),
+                blocks,
+                "{budget} {node}"
+            );
+        }
+    }
+
+    #[test]
+    fn pods_need_a_second_node_to_go_to() {
+        use Cordon::{Open, Operators, Ours};
+        for (cordons, drained, expected) in [
+            (&[Open][..], "node-cp1", Some("single-node")),
+            (&[Open, Open, Operators], "node-cp1", None),
+            (&[Open, Operators, Operators], "node-cp1", Some(NOWHERE_TO_GO)),
+            (&[Open, Operators, Operators], "node-w1", None),
+            (&[Open, Operators, Ours], "node-cp1", None),
+            (&[Operators, Operators], "node-cp1", Some(NOWHERE_TO_GO)),
+        ] {
+            let members = Site::at("1.33.4").cluster.members.into_iter().zip(cordons);
+            let members: Vec<_> =
+                members.map(|(member, &cordon)| Member { cordon, ..member }).collect();
+            assert_eq!(
+                refuge_finding(&members, &[drained]).map(|finding| finding.name),
+                expected,
+                "{cordons:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn dns_moves_ahead_only_from_its_last_node() {
+        for (placed, moves) in [
+            (&[("w1", "True"), ("w1", "True")][..], true),
+            (&[("w1", "True"), ("w2", "True")], false),
+            (&[("w1", "True"), ("w1", "True"), ("w2", "False")], true),
+            (&[("w1", "True")], false),
+        ] {
+            let pod = |(node, ready): &(&str, &str)| {
+                object(
+                    json!({"spec": {"nodeName": node}, "status": {"conditions": [{"type": "Ready", "status": ready}]}}),
+                )
+            };
+            let pods: Vec<Pod> = placed.iter().map(pod).collect();
+            assert_eq!(
+                dns_pod_to_move(&Workload::default(), &pods, "w1").is_some(),
+                moves,
+                "{placed:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_pods_that_a_drain_evicts_count() {
+        let scratch = json!([{"emptyDir": {}}]);
+        let owned = |kind, controller| json!({"ownerReferences": [{"kind": kind, "controller": controller}]});
+        for (node, metadata, volumes, expected) in [
+            ("w1", owned("ReplicaSet", true), json!([{"configMap": {}}]), &[][..]),
+            ("w1", owned("ReplicaSet", true), scratch.clone(), &[EMPTY_DIR_DATA]),
+            ("w1", owned("ConfigMap", false), json!([]), &[BARE_PODS]),
+            ("w1", json!({}), scratch.clone(), &[BARE_PODS, EMPTY_DIR_DATA]),
+            ("w2", json!({}), scratch.clone(), &[]),
+            ("w1", owned("DaemonSet", true), scratch.clone(), &[]),
+            (
+                "w1",
+                json!({"annotations": {"kubernetes.io/config.mirror": "1"}}),
+                scratch.clone(),
+                &[],
+            ),
+        ] {
+            let pod = json!({"metadata": metadata, "spec": {"nodeName": node, "volumes": volumes}});
+            assert_eq!(names(&findings(&[object(pod.clone())], &[], &["w1"])), expected, "{pod}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The container runtime, through the interface that the kubelet uses (CRI v1). Unlike `ctr`, that
+//! follows the runtime's mirrors and credentials; unlike `crictl`, it is on every node.
+
+mod grpc;
+mod protobuf;
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+const QUICK: Duration = Duration::from_secs(15);
+
+pub struct Runtime<'a> {
+    socket: &'a Path,
+}
+
+impl<'a> Runtime<'a> {
+    pub fn at(socket: &'a Path) -> Self {
+        Self { socket }
+    }
+
+    /// As in `containerd 1.7.24`.
+    pub fn version(&self) -> io::Result<String> {
+        let answer = grpc::call(self.socket, "/runtime.v1.RuntimeService/Version", &[], QUICK)?;
+        let text =
+            |number| String::from_utf8_lossy(protobuf::field(&answer, number).unwrap_or_default());
+        Ok(format!("{} {}", text(2), text(3)))
+    }
+
+    pub fn has_image(&self, image: &str) -> io::Result<bool> {
+        let method = "/runtime.v1.ImageService/ImageStatus";
+        let answer = grpc::call(self.socket, method, &image_request(image), QUICK)?;
+        Ok(protobuf::field(&answer, 1).is_some())
+    }
+
+    pub fn pull(&self, image: &str, timeout: Duration) -> io::Result<()> {
+        let method = "/runtime.v1.ImageService/PullImage";
+        grpc::call(self.socket, method, &image_request(image), timeout).map(drop)
+    }
+}
+
+/// Both requests start with an `ImageSpec`, which starts with the name.
+fn image_request(image: &str) -> Vec<u8> {
+    protobuf::message(1, &protobuf::message(1, image.as_bytes()))
+}

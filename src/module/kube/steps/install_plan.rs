@@ -1,0 +1,103 @@
+use serde::Deserialize;
+
+use super::{read_only, to_value};
+use crate::module::kube::api::Kubectl;
+use crate::module::kube::kubeadm;
+use crate::module::kube::observe::{Cluster, Dns, Host, Membership};
+use crate::module::kube::rules::install::{self, Site};
+use crate::module::kube::rules::{self, Finding, dns};
+use crate::module::kube::version::Version;
+use crate::module::{Node, Report, Result};
+use crate::value::{Map, Value};
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Network {
+    #[default]
+    Bridge,
+    None,
+}
+
+/// Decide whether to found a cluster or join one, or fail with every reason against it.
+///
+/// Runs on a joined control plane if there is one, else on any host. It returns the `version` to
+/// install, the `founder` (null on a live cluster), the `newcomers`, what to `stage` on each,
+/// whether the `bridge` network is ours to set up, and a live cluster's `configuration`.
+///
+/// ```yaml
+/// - kube_install_plan:
+///     version: 1.34.3
+///     hosts: ["{{ kube_self.host }}"]
+///     control_planes: [cp1]
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InstallPlan {
+    /// The version of a new cluster.
+    version: Version,
+    /// The hosts in the run, as `kube_node_info` describes them.
+    hosts: Vec<Host>,
+    /// Likewise, the control planes outside the run.
+    #[serde(default)]
+    others: Vec<Host>,
+    /// The inventory names of all control planes.
+    control_planes: Vec<String>,
+    /// The pod network that the inventory asks for.
+    #[serde(default)]
+    network: Network,
+    /// The checks that kubeadm will be told to ignore; `all` is refused.
+    #[serde(default)]
+    ignore_preflight_errors: Vec<String>,
+}
+
+read_only!(InstallPlan);
+
+impl InstallPlan {
+    fn look(&self, node: &Node) -> Result<Report> {
+        kubeadm::refuse_blanket_waiver(&self.ignore_preflight_errors)?;
+        let mut seen = self.hosts.iter().chain(&self.others);
+        let is_live = seen.any(|host| host.control_plane && host.membership == Membership::Joined);
+        let kubectl = is_live.then(|| Kubectl::find(node)).transpose()?;
+        let cluster = kubectl.as_ref().map(Cluster::observe).transpose()?;
+        let site = Site {
+            hosts: &self.hosts,
+            others: &self.others,
+            control_planes: &self.control_planes,
+            cluster: cluster.as_ref(),
+        };
+
+        let mut findings = site.findings(self.version);
+        let foreign = site.foreign_network().filter(|_| self.network == Network::Bridge);
+        findings.extend(foreign.map(|file| {
+            let evidence =
+                format!("The cluster has a pod network of its own ({file}), so muster adds none");
+            Finding::warning("foreign-network", evidence, "Set kube_network_plugin to `none`")
+        }));
+        let mut report = Report::new();
+        rules::enforce(&findings, &[], &mut report)?;
+
+        let version = site.version(self.version);
+        let mut stage: Map = self.hosts.iter().map(|host| entry(host, Vec::new())).collect();
+        stage.extend(site.newcomers().map(|host| entry(host, install::lacking(host, version))));
+        let mut unused = Vec::new();
+        if let (Some(kubectl), Some(cluster)) = (&kubectl, &cluster) {
+            unused = dns::unused_addons(&Dns::observe(kubectl)?, cluster, dns::Manager::Auto);
+            report.set("configuration", to_value(&cluster.configuration)?);
+        }
+        Ok(report
+            .with("version", version.to_string())
+            .with("founder", to_value(&site.founder().map(|host| &host.name))?)
+            .with(
+                "newcomers",
+                site.newcomers().map(|host| Value::from(&*host.name)).collect::<Value>(),
+            )
+            .with("stage", stage)
+            .with("unused_addons", to_value(&unused)?)
+            .with("has_network", self.network == Network::Bridge || site.has_network())
+            .with("bridge", self.network == Network::Bridge && foreign.is_none()))
+    }
+}
+
+fn entry(host: &Host, programs: Vec<&str>) -> (Value, Value) {
+    (host.name.as_str().into(), programs.into_iter().map(Value::from).collect())
+}

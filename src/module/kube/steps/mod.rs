@@ -1,0 +1,69 @@
+//! One module per step of installing or upgrading a cluster.
+
+pub mod activate;
+pub mod cluster_info;
+pub mod dns_service;
+pub mod drain;
+pub mod images;
+pub mod init;
+pub mod install_plan;
+pub mod join;
+pub mod join_ticket;
+pub mod node_info;
+pub mod uncordon;
+pub mod upgrade;
+pub mod upgrade_plan;
+pub mod verify;
+pub mod wait_api;
+pub mod wait_node;
+
+use serde::Serialize;
+
+use crate::module::{Failure, Plan, Report, Result};
+use crate::value::Value;
+
+/// Implements [`crate::module::Module`] for a struct whose `look` method is all that it does.
+macro_rules! read_only {
+    ($module:ty) => {
+        impl $crate::module::Module for $module {
+            // It starts programs, and may wait for minutes.
+            const ISOLATED: bool = true;
+            type Step = std::convert::Infallible;
+
+            fn plan(
+                &self,
+                node: &$crate::module::Node,
+            ) -> Result<$crate::module::Plan<Self::Step>> {
+                self.look(node).map($crate::module::Plan::unchanged)
+            }
+
+            fn apply(
+                &self,
+                step: Self::Step,
+                _: &$crate::module::Node,
+                _: &mut Report,
+            ) -> Result<()> {
+                match step {}
+            }
+        }
+    };
+}
+use read_only;
+
+fn five_minutes() -> u64 {
+    300
+}
+
+fn to_value(source: &impl Serialize) -> Result<Value> {
+    Value::from_serialize(source)
+        .map_err(|error| Failure::because("cannot write the result", error))
+}
+
+/// The result of a wait in check mode, where what it would wait for was never started.
+fn nothing_to_wait_for() -> Report {
+    Report::new().with("skipped", true).with("msg", "check mode has nothing to wait for")
+}
+
+fn one_step<Step>(step: Step, message: String) -> Plan<Step> {
+    Plan::new(vec![step], Report::new().with("msg", message))
+}

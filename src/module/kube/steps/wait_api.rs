@@ -1,0 +1,84 @@
+use std::time::Instant;
+
+use serde::Deserialize;
+
+use super::{five_minutes, nothing_to_wait_for, read_only};
+use crate::module::kube::api::Kubectl;
+use crate::module::kube::api::objects::{List, Pod};
+use crate::module::kube::observe::{local_api_address, system_pods};
+use crate::module::kube::program;
+use crate::module::kube::rules::health;
+use crate::module::kube::version::Version;
+use crate::module::{Node, Report, Result};
+
+/// Wait until this control plane is steady.
+///
+/// That is: its own API server and the cluster's endpoint answer `/readyz`, its static pods are
+/// ready, its kubelet has none left to replace, and all that has held with no container restarting.
+///
+/// ```yaml
+/// - kube_wait_api:
+///     node: control-1
+///     steady: 10
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WaitApi {
+    /// This node's name in the cluster.
+    node: String,
+    /// The version that its static pods must run.
+    version: Option<Version>,
+    /// For how many seconds it must hold. By default, one good look is enough.
+    #[serde(default)]
+    steady: u64,
+    /// Seconds to wait at most; 300 by default.
+    #[serde(default = "five_minutes")]
+    wait: u64,
+}
+
+read_only!(WaitApi);
+
+impl WaitApi {
+    fn look(&self, node: &Node) -> Result<Report> {
+        if node.job().check_mode {
+            return Ok(nothing_to_wait_for());
+        }
+        let endpoint = Kubectl::find(node)?.impatient();
+        let local = local_api_address()
+            .map_or_else(|| endpoint.clone(), |address| endpoint.clone().at(&address));
+        let mut calm: Option<(Instant, Vec<String>)> = None;
+        program::wait_until(
+            &format!("a steady control plane on {}", self.node),
+            self.wait,
+            || {
+                // Any early return forgets how long it has been calm.
+                let earlier = calm.take();
+                local.run(&["get", "--raw", "/readyz"], None)?;
+                let mut pods = system_pods(&endpoint)?;
+                pods.retain(|pod| pod.spec.node_name == self.node);
+                let problems = health::control_plane(&self.node, &pods, self.version);
+                if !problems.is_empty() {
+                    return Ok(problems);
+                }
+                let statuses = pods.iter().flat_map(|pod| &pod.status.container_statuses);
+                let containers: Vec<_> =
+                    statuses.map(|status| status.container_id.clone()).collect();
+                let since = earlier
+                    .filter(|(_, seen)| *seen == containers)
+                    .map_or_else(Instant::now, |(since, _)| since);
+                if since.elapsed().as_secs() < self.steady {
+                    calm = Some((since, containers));
+                    return Ok(vec![format!("it has not stayed healthy for {} s", self.steady)]);
+                }
+                Ok(health::replacements_due(&pods, &self.intended_pods(&local)))
+            },
+        )?;
+        Ok(Report::new())
+    }
+
+    /// Nothing where the API server may not reach the kubelet; the steady time alone then decides.
+    fn intended_pods(&self, kubectl: &Kubectl) -> Vec<Pod> {
+        let pods = kubectl.get::<List<Pod>>(&format!("/api/v1/nodes/{}/proxy/pods", self.node));
+        pods.ok().and_then(|list| list.items).unwrap_or_default()
+    }
+}

@@ -1,0 +1,61 @@
+use serde::Deserialize;
+
+use super::{five_minutes, nothing_to_wait_for, read_only};
+use crate::module::kube::api::Kubectl;
+use crate::module::kube::observe::Member;
+use crate::module::kube::program;
+use crate::module::kube::rules::health;
+use crate::module::kube::version::Version;
+use crate::module::{Node, Report, Result};
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    #[default]
+    Ready,
+    HasPodSubnet,
+}
+
+/// Wait for a node to be Ready, or to be given its pod subnet. Runs on a control plane.
+///
+/// ```yaml
+/// - kube_wait_node:
+///     node: worker-1
+///     version: 1.34.3
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WaitNode {
+    /// The node's name in the cluster.
+    node: String,
+    /// What to wait for.
+    #[serde(default)]
+    state: State,
+    /// With `ready`: the version that its kubelet must report.
+    version: Option<Version>,
+    /// Seconds to wait at most; 300 by default.
+    #[serde(default = "five_minutes")]
+    wait: u64,
+}
+
+read_only!(WaitNode);
+
+impl WaitNode {
+    fn look(&self, node: &Node) -> Result<Report> {
+        if node.job().check_mode {
+            return Ok(nothing_to_wait_for());
+        }
+        let kubectl = Kubectl::find(node)?.impatient();
+        program::wait_until(&format!("the node {}", self.node), self.wait, || {
+            let member = Member::observe(&kubectl, &self.node)?;
+            Ok(match self.state {
+                State::Ready => health::kubelet(&member, self.version),
+                State::HasPodSubnet if member.pod_subnet.is_some() => Vec::new(),
+                State::HasPodSubnet => {
+                    vec!["the controller manager has given it no pod subnet".into()]
+                }
+            })
+        })?;
+        Ok(Report::new())
+    }
+}

@@ -1,0 +1,27 @@
+//! What Kubernetes needs of the kernel. Unlike Ansible's `modprobe`, `sysctl` and `mount`, these
+//! modules go by what the kernel can do, and mind only what matters to Kubernetes.
+
+pub mod kernel_modules;
+pub mod swap;
+pub mod sysctl;
+
+use std::fs;
+use std::path::Path;
+
+use crate::module::{Attributes, Failure, Node, Replacement, Report, Result, read_text_if_present};
+
+/// Whether a file of ours must be written, which `--diff` then shows.
+fn differs(path: &str, content: &str, report: &mut Report) -> Result<bool> {
+    let present = read_text_if_present(path)?;
+    let differs = present.as_deref() != Some(content);
+    if differs {
+        report.diff(path, present.unwrap_or_default(), content);
+    }
+    Ok(differs)
+}
+
+fn store(node: &Node, path: &str, content: &str) -> Result<()> {
+    let folder = Path::new(path).parent().unwrap_or(Path::new("/"));
+    fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))?;
+    Replacement::new(path).attributes(&Attributes::with_mode(0o644)).write(node, content).map(drop)
+}
