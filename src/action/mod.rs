@@ -1,5 +1,6 @@
 //! The controller's half of a task. A task whose name is not here goes straight to its module.
 
+mod cached_download;
 mod call;
 mod files;
 
@@ -45,6 +46,7 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "shell", files::shell::run),
     action!(BUILTIN, "template", files::template::run, files::template::Template),
     action!(BUILTIN, "unarchive", files::unarchive::run),
+    action!(module::KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
 ];
 
 /// Finds an action by its short name.
