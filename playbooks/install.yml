@@ -1,0 +1,66 @@
+# Found a cluster, or join new machines to a live one. A node that has joined keeps its programs,
+# and none of its services is restarted.
+
+- name: Look at the machines and decide
+  hosts: kube_control_plane:kube_node
+  become: true
+  gather_facts: false
+  tags: [always]
+  roles: [muster_defaults, muster_inspect, muster_install_plan]
+
+- name: Prepare the new machines
+  hosts: kube_control_plane:kube_node
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  pre_tasks:
+    - name: Leave joined nodes alone
+      meta: end_host
+      when: inventory_hostname not in kube_plan.newcomers
+      tags: [always]
+  roles:
+    - muster_defaults
+    - {role: muster_download, tags: [binaries]}
+    - {role: muster_os, tags: [os]}
+    - {role: muster_push, tags: [binaries]}
+    - {role: muster_runtime, tags: [runtime]}
+    - {role: muster_kubelet, tags: [kubelet]}
+    - {role: muster_images, tags: [images]}
+
+- name: Found the cluster
+  hosts: kube_control_plane
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  roles:
+    - muster_defaults
+    - {role: muster_init, when: inventory_hostname == kube_plan.founder, tags: [kubeadm]}
+
+- name: Join the other control planes, one at a time
+  hosts: kube_control_plane
+  serial: 1
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
+
+- name: Join the workers
+  hosts: kube_node:!kube_control_plane
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
+
+- name: Connect the pods and verify the cluster
+  hosts: kube_control_plane:kube_node
+  become: true
+  gather_facts: false
+  any_errors_fatal: true
+  roles:
+    - muster_defaults
+    - {role: muster_network, when: kube_plan.bridge, tags: [network]}
+    - role: muster_verify
+      tags: [verify]
+      vars:
+        kube_verify_version: "{{ kube_plan.version if kube_plan.founder else omit }}"
+        kube_verify_network: "{{ kube_plan.has_network }}"

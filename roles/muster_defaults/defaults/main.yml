@@ -1,0 +1,55 @@
+# Every setting of the cluster playbooks but kube_version, which has no default, and
+# kube_upgrade_batch. docs/upgrading.md describes them.
+
+kube_download_url: https://dl.k8s.io/release
+kube_image_repo:
+kube_checksums: {}
+kube_stage_dir: /opt/muster
+kubeadm_ignore_preflight_errors: []
+kube_wait_seconds: 300
+kube_steady_seconds: 10
+
+# Upgrades
+kube_waive: []
+kube_drain_seconds: 300
+kube_dns_managed_by: auto
+kubeadm_patches_dir:
+
+# A new cluster
+kube_control_plane_endpoint: "{{ kube_node_address }}:6443"
+kube_pod_subnet: 10.244.0.0/16
+kube_service_subnet: 10.96.0.0/12
+kube_network_plugin: bridge
+kube_cluster_config: {}
+kube_kubelet_config: {}
+kube_proxy_config: {}
+
+# A new node
+kube_node_address: "{{ kube_host.address }}"
+kube_bin_dir: /usr/local/bin
+kube_disable_swap: true
+kube_kernel_modules: [overlay, br_netfilter]
+kube_sysctl_required:
+  net.ipv4.ip_forward: 1
+  net.bridge.bridge-nf-call-iptables: 1
+kube_sysctl_optional:
+  net.bridge.bridge-nf-call-ip6tables: 1
+# Programs, each with its package: by package manager, where the name is not the program's own.
+kube_required_programs:
+  conntrack: {dnf: conntrack-tools, dnf5: conntrack-tools, yum: conntrack-tools, zypper: conntrack-tools}
+  ethtool: {}
+  ip: {apt: iproute2, zypper: iproute2, dnf: iproute, dnf5: iproute, yum: iproute}
+  iptables: {}
+  modprobe: {apt: kmod, zypper: kmod, dnf: kmod, dnf5: kmod, yum: kmod}
+  socat: {}
+  tar: {}
+
+containerd_version: 1.7.31
+containerd_download_url: https://github.com/containerd/containerd/releases/download
+containerd_configure: true
+containerd_systemd_cgroup: true
+containerd_cri_settings: {}
+runc_version: 1.4.2
+runc_download_url: https://github.com/opencontainers/runc/releases/download
+cni_version: 1.9.1
+cni_download_url: https://github.com/containernetworking/plugins/releases/download

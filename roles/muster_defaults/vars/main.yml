@@ -1,0 +1,72 @@
+# What follows from the settings, from kube_self (the host) and from kube_plan (the run).
+
+kube_host: "{{ kube_self.host }}"
+kube_is_control_plane: "{{ inventory_hostname in groups.kube_control_plane }}"
+kube_release_url: "{{ kube_download_url }}/{{ kube_plan.version }}/bin/linux/{{ kube_host.architecture }}"
+kube_release_dir: "{{ kube_stage_dir }}/kubernetes/{{ kube_plan.version }}"
+
+# Where each program is in use, or will be.
+kube_paths:
+  kubeadm: "{{ kube_host.programs.kubeadm.path | default(kube_bin_dir ~ '/kubeadm') }}"
+  kubelet: "{{ kube_host.programs.kubelet.path | default(kube_bin_dir ~ '/kubelet') }}"
+  kubectl: "{{ kube_host.programs.kubectl.path | default(kube_bin_dir ~ '/kubectl') }}"
+
+# All that is ever downloaded for a node. kube_plan.stage names those that each host lacks.
+kube_artifacts:
+  kubeadm:
+    url: "{{ kube_release_url }}/kubeadm"
+    checksum_url: "{{ kube_release_url }}/kubeadm.sha256"
+    staged: "{{ kube_release_dir }}/kubeadm"
+  kubelet:
+    url: "{{ kube_release_url }}/kubelet"
+    checksum_url: "{{ kube_release_url }}/kubelet.sha256"
+    staged: "{{ kube_release_dir }}/kubelet"
+  kubectl:
+    url: "{{ kube_release_url }}/kubectl"
+    checksum_url: "{{ kube_release_url }}/kubectl.sha256"
+    staged: "{{ kube_release_dir }}/kubectl"
+  runc:
+    url: "{{ runc_download_url }}/v{{ runc_version }}/runc.{{ kube_host.architecture }}"
+    checksum_url: "{{ runc_download_url }}/v{{ runc_version }}/runc.sha256sum"
+    staged: "{{ kube_stage_dir }}/runc/v{{ runc_version }}/runc"
+  containerd:
+    url: "{{ kube_containerd_url }}"
+    checksum_url: "{{ kube_containerd_url }}.sha256sum"
+    staged: "{{ kube_stage_dir }}/containerd/v{{ containerd_version }}/containerd.tar.gz"
+    unpacked: "{{ kube_stage_dir }}/containerd/v{{ containerd_version }}/unpacked"
+  cni:
+    url: "{{ kube_cni_url }}"
+    checksum_url: "{{ kube_cni_url }}.sha256"
+    staged: "{{ kube_stage_dir }}/cni/v{{ cni_version }}/cni-plugins.tar.gz"
+    unpacked: "{{ kube_stage_dir }}/cni/v{{ cni_version }}/unpacked"
+kube_containerd_url: >-
+  {{ containerd_download_url }}/v{{ containerd_version }}/containerd-{{
+  containerd_version }}-linux-{{ kube_host.architecture }}.tar.gz
+kube_cni_url: >-
+  {{ cni_download_url }}/v{{ cni_version }}/cni-plugins-linux-{{
+  kube_host.architecture }}-v{{ cni_version }}.tgz
+kube_lacking: "{{ kube_plan.stage[inventory_hostname] }}"
+kube_target_kubeadm: "{{ kube_artifacts.kubeadm.staged if 'kubeadm' in kube_lacking else kube_paths.kubeadm }}"
+
+# A live cluster's own, or that of the one to be founded.
+kube_configuration: >-
+  {{ kube_plan.configuration | default(kube_new_configuration | combine(kube_cluster_config, recursive=true)) }}
+kube_new_configuration:
+  kind: ClusterConfiguration
+  kubernetesVersion: "{{ kube_plan.version }}"
+  imageRepository: "{{ kube_image_repo | default('registry.k8s.io', true) }}"
+  controlPlaneEndpoint: "{{ kube_control_plane_endpoint }}"
+  networking:
+    podSubnet: "{{ kube_pod_subnet }}"
+    serviceSubnet: "{{ kube_service_subnet }}"
+
+kube_registration: >-
+  {{ kube_basic_registration | combine({'taints': []} if inventory_hostname in groups.kube_node | default([]) else {}) }}
+kube_basic_registration:
+  name: "{{ kube_host.node_name }}"
+  criSocket: "unix://{{ kube_host.runtime_socket if kube_host.runtime else '/run/containerd/containerd.sock' }}"
+  ignorePreflightErrors: "{{ kubeadm_ignore_preflight_errors }}"
+  # kubeadm's configuration made this a list in 1.31.
+  kubeletExtraArgs: >-
+    {{ [{'name': 'node-ip', 'value': kube_node_address}] if kube_plan.version is version('v1.31', '>=')
+    else {'node-ip': kube_node_address} }}

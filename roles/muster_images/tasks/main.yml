@@ -1,0 +1,9 @@
+- name: Pull the images that each node needs and lacks
+  kube_images:
+    kubeadm: "{{ kube_target_kubeadm }}"
+    version: "{{ kube_plan.version }}"
+    control_plane: "{{ kube_is_control_plane }}"
+    configuration: "{{ kube_configuration }}"
+    # Only an upgrade moves a live cluster to another repository.
+    repository: "{{ kube_image_repo if kube_image_repo and kube_plan.pending is defined else omit }}"
+    unused_addons: "{{ kube_plan.unused_addons }}"

@@ -1,0 +1,25 @@
+- name: Decide whether to found a cluster or to join one
+  kube_install_plan:
+    version: "{{ kube_version }}"
+    hosts: "{{ kube_hosts }}"
+    others: "{{ kube_others }}"
+    control_planes: "{{ groups.kube_control_plane }}"
+    network: "{{ kube_network_plugin }}"
+    ignore_preflight_errors: "{{ kubeadm_ignore_preflight_errors }}"
+  delegate_to: "{{ kube_admin }}"
+  run_once: true
+  register: kube_plan
+
+- name: Let the founder speak for a new cluster
+  set_fact:
+    kube_admin: "{{ kube_plan.founder }}"
+  when: kube_plan.founder is not none
+  run_once: true
+
+- name: Check that each new machine has an address
+  assert:
+    that: kube_node_address | default('', true) | length > 0
+    fail_msg: This machine has no IPv4 default route to take its address from. Set kube_node_address.
+    quiet: true
+  when: inventory_hostname in kube_plan.newcomers
+  any_errors_fatal: true

@@ -1,0 +1,15 @@
+- name: Check nodes, control planes and add-ons
+  kube_verify:
+    nodes: "{{ kube_hosts | map(attribute='node_name') | list }}"
+    version: "{{ kube_verify_version }}"
+    network: "{{ kube_verify_network }}"
+    wait: "{{ kube_wait_seconds }}"
+  delegate_to: "{{ kube_admin }}"
+  run_once: true
+  register: kube_verified
+
+- name: Show the cluster
+  debug:
+    msg: "{{ kube_verified.summary.splitlines() }}"
+  run_once: true
+  when: kube_verified is not skipped
