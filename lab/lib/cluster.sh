@@ -30,14 +30,14 @@ spec: {selector: {app: web}, ports: [{port: 80}]}
 END
     retry 180 kc rollout status daemonset/web --timeout=10s
     pods=$(kc get pods -l app=web -o json | jq -r '.items[] | "\(.metadata.name) \(.status.podIP)"')
-    for pod in $(cut -d' ' -f1 <<<"$pods"); do
+    while read -r pod _; do
         while read -r name address; do
             retry 60 pod_fetches "$pod" "$address" "$name"
             log "pod $pod reaches pod $name at $address"
         done <<<"$pods"
         retry 60 pod_fetches "$pod" web.default.svc.cluster.local web-
         log "pod $pod resolves and reaches web.default.svc.cluster.local"
-    done
+    done <<<"$pods"
 }
 
 # pod_fetches POD HOST TEXT
@@ -71,6 +71,31 @@ running_state() {
         on "$node" 'hostname
             find /usr/bin/kube* /usr/local/*bin /etc/kubernetes /etc/containerd /etc/cni /etc/sysctl.d \
                 /var/lib/kubelet/config.yaml -type f -printf "%p %i %T@\n" 2>/dev/null | sort
-            pgrep -l -x "kubelet|containerd|etcd|kube-apiserver" || true'
+            for name in kubelet containerd etcd kube-apiserver; do pgrep -lx "$name" || true; done'
     done
 }
+
+# site_settings NODE...: what an upgrade has no reason to change.
+site_settings() {
+    local node
+    for node; do
+        on "$node" 'find /etc/containerd /etc/cni /etc/sysctl.d /etc/modules-load.d /etc/systemd/system \
+            /usr/lib/systemd/system/kubelet.service /var/lib/dpkg/status -type f -exec sha256sum {} + | sort
+            pgrep -x containerd'
+    done
+}
+
+# dns_service NAME ADDRESS: a Service for CoreDNS's pods, as some installers make in place of kube-dns.
+dns_service() {
+    kc create -f - <<END
+apiVersion: v1
+kind: Service
+metadata: {name: $1, namespace: kube-system}
+spec:
+  clusterIP: $2
+  selector: {k8s-app: kube-dns}
+  ports: [{name: dns, port: 53, protocol: UDP}, {name: dns-tcp, port: 53}]
+END
+}
+
+service_address() { kc -n kube-system get service "$1" -o 'jsonpath={.spec.clusterIP}'; }

@@ -23,10 +23,10 @@ start_in_cgroup() {
     ) </dev/null >>"$output" 2>&1 8>&-
 }
 
-# stop_cgroup [NAME]: pull the plug on that part of the lab, or on all of it.
+# stop_cgroup PATH: pull the plug on everything in it.
 stop_cgroup() {
-    local cgroup
-    cgroup=$(lab_cgroup)/${1:-}
+    local cgroup=$1
+    [[ $cgroup == */muster-lab-* ]] || die "not a lab's cgroup: $cgroup"
     [ -d "$cgroup" ] || return 0
     echo 1 >"$cgroup/cgroup.kill"
     retry 60 grep -q 'populated 0' "$cgroup/cgroup.events"
@@ -128,6 +128,6 @@ balance() {
     local node
     cp "$LAB_SOURCE/files/haproxy.cfg" "$LAB_STATE"
     for node; do echo "    server $node $(node_address "$node"):6443"; done >>"$LAB_STATE/haproxy.cfg"
-    stop_cgroup balancer
+    stop_cgroup "$(lab_cgroup)/balancer"
     start_server balancer /usr/sbin/haproxy -db -f /srv/haproxy.cfg
 }

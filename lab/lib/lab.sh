@@ -21,6 +21,12 @@ die() {
     exit 1
 }
 
+# same WHAT EXPECTED FOUND
+same() {
+    [ "$2" = "$3" ] || die "$1: expected ${2@Q}, found ${3@Q}"
+    log "ok: $1: ${2:-none}"
+}
+
 # timed LABEL COMMAND...
 timed() {
     local timed_label=$1 timed_start=$SECONDS

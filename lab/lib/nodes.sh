@@ -95,19 +95,23 @@ await_boot() {
     (retry 90 on "$1" 'test ! -e /run/nologin') || die "$1 did not boot"$'\n'"$(tail "$LAB_STATE/logs/$1.log")"
 }
 
-# down [NODE...]: cut the power and keep the disks. With no name, stop the whole lab.
-down() {
-    local node nodes=("$@")
-    (($#)) || { stop_cgroup && nodes=("${LAB_NODE_NAMES[@]}"); }
-    for node in "${nodes[@]}"; do
+# power_off NODE...: the disks are kept.
+power_off() {
+    local node
+    for node; do
         node_address "$node" >/dev/null
         [ -e "/run/netns/$LAB_NAME-$node" ] || continue
-        stop_cgroup "$node"
+        stop_cgroup "$(lab_cgroup)/$node"
         # The kernel frees a namespace's links late, and the next boot needs this name.
         ip -n "$LAB_HUB" link del "$node" 2>/dev/null || true
         ip netns del "$LAB_NAME-$node"
     done
-    (($#)) || hub_down
+}
+
+down() {
+    stop_cgroup "$(lab_cgroup)"
+    power_off "${LAB_NODE_NAMES[@]}"
+    hub_down
 }
 
 wipe() {
