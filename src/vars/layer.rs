@@ -59,6 +59,11 @@ impl Layer {
         self.0.shift_remove(name)
     }
 
+    /// Takes a value out to change it in place; the name keeps its place until it is set again.
+    pub fn take(&mut self, name: &str) -> Option<Value> {
+        self.0.get_mut(name).map(|definition| std::mem::take(&mut definition.value))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -5,3 +5,28 @@ mod layer;
 
 pub use fact_cache::FactCache;
 pub use layer::Layer;
+mod files;
+mod learned;
+pub mod magic;
+mod precedence;
+mod stack;
+
+pub use learned::{GATHERED, expose_facts};
+pub use precedence::{PlayLayers, TaskLayers, Variables, VarsFile};
+pub use stack::Stack;
+
+/// Lowest precedence first.
+pub type Layers = Vec<std::sync::Arc<Layer>>;
+
+/// Whether templates can use the name as a variable.
+pub fn is_valid_name(name: &str) -> bool {
+    const PYTHON_KEYWORDS: [&str; 35] = [
+        "False", "None", "True", "and", "as", "assert", "async", "await", "break", "class",
+        "continue", "def", "del", "elif", "else", "except", "finally", "for", "from", "global",
+        "if", "import", "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return",
+        "try", "while", "with", "yield",
+    ];
+    name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        && !PYTHON_KEYWORDS.contains(&name)
+}

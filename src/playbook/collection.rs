@@ -1,0 +1,43 @@
+//! Installed collections, for their roles and playbooks.
+
+use std::path::{Path, PathBuf};
+
+use super::Project;
+
+/// Splits `namespace.name.rest` into the collection and the rest.
+pub fn split_qualified(name: &str) -> Option<(&str, &str)> {
+    let (second_dot, _) = name.match_indices('.').nth(1)?;
+    let is_word = |part: &str| {
+        !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+    };
+    name.split('.').all(is_word).then(|| (&name[..second_dot], &name[second_dot + 1..]))
+}
+
+/// The collection that a file lies in.
+pub fn containing(path: &Path) -> Option<String> {
+    let mut parts = path.iter().skip_while(|part| *part != "ansible_collections").skip(1);
+    Some(format!("{}.{}", parts.next()?.to_str()?, parts.next()?.to_str()?))
+}
+
+impl Project {
+    pub fn collection_folder(&self, collection: &str) -> Option<PathBuf> {
+        let relative = collection.replace('.', "/");
+        let beside: Vec<_> =
+            self.plugin_roots.lock().iter().map(|root| root.join("collections")).collect();
+        let roots = beside.iter().chain(&self.variables.config.collections_path);
+        roots
+            .map(|root| match root.ends_with("ansible_collections") {
+                true => root.join(&relative),
+                false => root.join("ansible_collections").join(&relative),
+            })
+            .find(|folder| folder.is_dir())
+    }
+
+    /// The file of a playbook named as `namespace.collection.playbook`.
+    pub fn collection_playbook(&self, name: &str) -> Option<PathBuf> {
+        let bare = name.strip_suffix(".yml").or(name.strip_suffix(".yaml")).unwrap_or(name);
+        let (collection, playbook) = split_qualified(bare)?;
+        let stem = self.collection_folder(collection)?.join("playbooks").join(playbook.replace('.', "/"));
+        ["yml", "yaml"].map(|extension| stem.with_extension(extension)).into_iter().find(|path| path.is_file())
+    }
+}

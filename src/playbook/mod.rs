@@ -1,0 +1,56 @@
+//! Playbooks, roles and task files, read into validated models that keep their positions.
+
+mod arguments;
+mod collection;
+mod context;
+mod fields;
+mod import;
+mod keywords;
+mod paths;
+mod play;
+mod resolve;
+mod role;
+mod select;
+mod steps;
+mod task;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use context::Context;
+pub use fields::Located;
+pub use import::load;
+pub use keywords::Setting;
+pub use play::{Play, Prompt};
+pub use resolve::{Implementation, Resolved};
+pub use role::{Role, RoleOptions};
+pub use select::{TagFilter, starting_at};
+pub use steps::{Block, Handler, Reader, Step, Yield};
+pub use task::{Kind, Loop, Meta, Task};
+
+use crate::vars::Variables;
+
+/// How deep imports and role dependencies may nest. Real projects stay under 20.
+const MAX_IMPORT_DEPTH: usize = 100;
+
+/// What everything that is loaded during one run shares.
+pub struct Project {
+    pub variables: Arc<Variables>,
+    /// The folders of the playbooks and roles seen so far, where `library` and its like may be.
+    plugin_roots: Mutex<Vec<PathBuf>>,
+}
+
+impl Project {
+    pub fn new(variables: Arc<Variables>) -> Self {
+        Self { variables, plugin_roots: Mutex::default() }
+    }
+
+    fn add_plugin_root(&self, folder: &Path) {
+        let mut roots = self.plugin_roots.lock();
+        if !roots.iter().any(|known| known == folder) {
+            roots.push(folder.to_owned());
+        }
+    }
+}

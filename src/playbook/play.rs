@@ -1,0 +1,192 @@
+//! One play.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::fields::{Fields, Located, is_null, one_or_many};
+use super::import::Importer;
+use super::keywords::{Keywords, Level, Shape, shaped};
+use super::steps::as_handlers;
+use super::task::implied;
+use super::{Context, Project, Reader, Setting, Step, Task, Yield};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::value::{Map, Position, Value};
+use crate::vars::magic::trusted_list;
+use crate::vars::{Layer, PlayLayers, VarsFile};
+use crate::yaml::Node;
+
+pub struct Play {
+    pub position: Position,
+    /// The folder of the playbook that holds it.
+    pub folder: PathBuf,
+    pub name: Option<Located>,
+    pub hosts: Located,
+    pub tags: Vec<Value>,
+    /// Its own variables, before those of its roles are added.
+    pub layers: PlayLayers,
+    pub prompts: Vec<Prompt>,
+    pub gather_facts: Option<Located>,
+    pub serial: Option<Located>,
+    pub order: Option<Located>,
+    pub strategy: Option<Located>,
+    pub force_handlers: Option<Located>,
+    pub max_fail_percentage: Option<Located>,
+    /// The task that gathers facts.
+    pub gathering: Arc<Task>,
+    /// `pre_tasks`; roles and `tasks`; `post_tasks`. Handlers run after each.
+    pub sections: [Vec<Step>; 3],
+    pub found: Yield,
+}
+
+/// An entry of `vars_prompt`.
+pub struct Prompt {
+    pub name: Located,
+    pub prompt: Option<Located>,
+    pub default: Option<Located>,
+    pub private: Option<Located>,
+    pub confirm: Option<Located>,
+    pub encrypt: Option<Located>,
+    pub salt: Option<Located>,
+    pub salt_size: Option<Located>,
+    pub is_unsafe: Option<Located>,
+}
+
+impl Play {
+    pub(super) fn read(node: &Node, project: &Project, folder: &Path, importer: &Importer) -> Result<Self> {
+        let mut fields = Fields::of(node, "a play")?;
+        let mut context = Context { keywords: Keywords::read(&mut fields, Level::Play)?, ..Context::default() };
+        if let Some(user) = fields.located("user") {
+            context.keywords.set(Setting::RemoteUser, user);
+        }
+        context.keywords.tags.extend_from_slice(&importer.tags);
+        context.keywords.collections.splice(0..0, super::collection::containing(folder));
+        context.enter_file(&node.position.file, folder);
+        let handler_context = Context { in_handler: true, ..context.clone() };
+        context.keywords.when.clone_from(&importer.when);
+
+        let search = trusted_list([folder.to_string_lossy()]);
+        let layers = PlayLayers {
+            vars: [vec![fields.vars()?], importer.vars.clone()].concat(),
+            vars_files: fields.each("vars_files").into_iter().map(vars_file).collect(),
+            magic: vec![Arc::new(Layer::from_map(&Map::new().with("ansible_search_path", search), None))],
+            ..PlayLayers::default()
+        };
+        let (name, hosts) = (fields.located("name"), fields.located("hosts"));
+        let prompts = fields.take("vars_prompt").map_or(&[][..], one_or_many);
+        let gather_facts = shaped(&mut fields, "gather_facts", Shape::Flag)?;
+        let force_handlers = shaped(&mut fields, "force_handlers", Shape::Flag)?;
+        let [serial, order, strategy, max_fail_percentage] =
+            ["serial", "order", "strategy", "max_fail_percentage"].map(|name| fields.located(name));
+        let gathering = gathering_task(&mut fields, &context);
+        let (roles, handlers) = (fields.list("roles")?, fields.list("handlers")?);
+        let (pre_tasks, tasks) = (fields.list("pre_tasks")?, fields.list("tasks")?);
+        let post_tasks = fields.list("post_tasks")?;
+        fields.finish()?;
+        let hosts = checked_hosts(hosts, &node.position)?;
+
+        // The order of reading is the order of precedence among the roles that tasks import.
+        let mut reader = Reader::new(project, folder, layers.clone());
+        let gathering = Arc::new(reader.task(&gathering, &context)?);
+        let mut listed = Vec::new();
+        for entry in roles.iter().filter(|entry| !is_null(entry)) {
+            listed.push(reader.role(reader.role_request(entry, &context)?, &context, &[])?);
+        }
+        for role in &listed {
+            reader.add_role(role, !project.variables.config.private_role_vars);
+        }
+        let (mut main, mut own_handlers) = (Vec::new(), Vec::new());
+        for role in &listed {
+            main.extend(reader.role_steps(role, &context, &mut own_handlers)?);
+        }
+        own_handlers.extend(as_handlers(reader.steps(handlers, &handler_context)?));
+        let (before, after) = (reader.steps(pre_tasks, &context)?, reader.steps(post_tasks, &context)?);
+        main.extend(reader.steps(tasks, &context)?);
+        let mut found = reader.found;
+        found.handlers.splice(0..0, own_handlers);
+
+        Ok(Self {
+            position: node.position.clone(),
+            folder: folder.to_owned(),
+            tags: context.keywords.tags,
+            prompts: prompts.iter().map(Prompt::read).collect::<Result<_>>()?,
+            sections: [before, main, after],
+            name,
+            hosts,
+            layers,
+            gather_facts,
+            serial,
+            order,
+            strategy,
+            force_handlers,
+            max_fail_percentage,
+            gathering,
+            found,
+        })
+    }
+}
+
+impl Yield {
+    /// The play's variables with those of its roles.
+    pub fn add_to(&self, layers: &mut PlayLayers) {
+        let mut dependencies = Vec::new();
+        for (role, public) in &self.roles {
+            role.dependency_names(&mut dependencies);
+            if *public {
+                role.export(&mut layers.role_defaults, &mut layers.role_vars);
+            }
+        }
+        let own: Vec<_> = self.roles.iter().map(|(role, _)| role.full_name.clone()).collect();
+        let all: indexmap::IndexSet<_> = dependencies.iter().chain(&own).collect();
+        let names = Map::new()
+            .with("ansible_role_names", all.into_iter().collect::<Value>())
+            .with("ansible_dependent_role_names", dependencies)
+            .with("ansible_play_role_names", own.clone())
+            .with("role_names", own);
+        layers.magic.push(Arc::new(Layer::from_map(&names, None)));
+    }
+}
+
+fn checked_hosts(hosts: Option<Located>, play: &Position) -> Result<Located> {
+    let hosts = hosts.ok_or_else(|| Diagnostic::syntax("the play has no 'hosts'", play))?;
+    let patterns = hosts.value.as_list().unwrap_or(std::slice::from_ref(&hosts.value));
+    if hosts.value.is_truthy() && patterns.iter().all(|pattern| pattern.as_str().is_some()) {
+        return Ok(hosts);
+    }
+    Err(Diagnostic::syntax("'hosts' must be a pattern, or a list of patterns", &hosts.position))
+}
+
+fn vars_file(entry: Located) -> VarsFile {
+    let alternatives = entry.value.as_list().map_or_else(|| vec![entry.value.clone()], <[_]>::to_vec);
+    VarsFile { alternatives, position: entry.position }
+}
+
+fn gathering_task(fields: &mut Fields, context: &Context) -> Node {
+    let options = ["gather_subset", "gather_timeout", "fact_path"];
+    let arguments: Map = options.into_iter().filter_map(|name| Some((name, fields.located(name)?.value))).collect();
+    let mut task = Map::new()
+        .with("name", "Gathering Facts")
+        .with("ansible.builtin.gather_facts", arguments)
+        .with("run_once", false);
+    task.extend(context.keywords.tags.is_empty().then_some(("tags", "always")));
+    implied(&task, fields.position)
+}
+
+impl Prompt {
+    fn read(node: &Node) -> Result<Self> {
+        let mut fields = Fields::of(node, "an entry of 'vars_prompt'")?;
+        let missing = || Diagnostic::syntax("an entry of 'vars_prompt' needs a 'name'", &node.position);
+        let prompt = Self {
+            name: fields.located("name").ok_or_else(missing)?,
+            prompt: fields.located("prompt"),
+            default: fields.located("default"),
+            private: shaped(&mut fields, "private", Shape::Flag)?,
+            confirm: shaped(&mut fields, "confirm", Shape::Flag)?,
+            encrypt: fields.located("encrypt"),
+            salt: fields.located("salt"),
+            salt_size: fields.located("salt_size"),
+            is_unsafe: shaped(&mut fields, "unsafe", Shape::Flag)?,
+        };
+        fields.finish()?;
+        Ok(prompt)
+    }
+}

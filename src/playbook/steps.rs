@@ -1,0 +1,257 @@
+//! Lists of tasks and blocks, with their imports and roles read in.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::context::Inclusion;
+use super::fields::{Fields, Located, is_null, items};
+use super::keywords::{Keywords, Level};
+use super::role::Request;
+use super::task::Include;
+use super::{Context, Kind, MAX_IMPORT_DEPTH, Project, Role, RoleOptions, Task, paths};
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::value::{Position, Value};
+use crate::vars::{Layer, PlayLayers};
+use crate::yaml::Node;
+
+#[derive(Clone)]
+pub enum Step {
+    Task(Arc<Task>),
+    Block(Block),
+    /// Marks the role as done for the hosts that ran a task of it.
+    RoleEnd(Arc<Role>),
+}
+
+#[derive(Clone, Default)]
+pub struct Block {
+    pub body: Vec<Step>,
+    pub rescue: Vec<Step>,
+    pub always: Vec<Step>,
+}
+
+/// The handlers of one list, in order. Of two with one name, the first in the latest list wins.
+#[derive(Clone)]
+pub struct Handler {
+    pub task: Arc<Task>,
+    pub starts_list: bool,
+}
+
+/// What reading tasks adds to their play, beside the tasks themselves.
+#[derive(Clone, Default)]
+pub struct Yield {
+    pub handlers: Vec<Handler>,
+    /// With whether the role's variables are public.
+    pub roles: Vec<(Arc<Role>, bool)>,
+}
+
+/// Reads the tasks of one play, or of one include.
+pub struct Reader<'a> {
+    pub(super) project: &'a Project,
+    /// Of the playbook.
+    pub(super) folder: &'a Path,
+    /// The play's variables so far, for names that must be known before any host is.
+    layers: PlayLayers,
+    pub found: Yield,
+    tasks_read: u32,
+    depth: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(project: &'a Project, folder: &'a Path, layers: PlayLayers) -> Self {
+        Self { project, folder, layers, found: Yield::default(), tasks_read: 0, depth: 0 }
+    }
+
+    pub(super) fn yaml(&self, file: &Path) -> Result<Node> {
+        self.project.variables.loader.yaml(file)
+    }
+
+    /// Renders at load time, when no host's variables are known.
+    pub(super) fn render_now(&self, written: &Located, context: &Context) -> Result<Value> {
+        if matches!(written.value, Value::Str(_)) {
+            return Ok(written.value.clone());
+        }
+        let stack = self.project.variables.stack(&self.layers, &context.layers, None)?;
+        written.render(&stack.into_renderer()).map_err(|error| match error.undefined {
+            true => error.diagnostic.hint(
+                "this is needed before any host is known, so it cannot use inventory variables or \
+                 facts; include_tasks and include_role can",
+            ),
+            false => error.diagnostic,
+        })
+    }
+
+    pub(super) fn steps(&mut self, nodes: &[Node], context: &Context) -> Result<Vec<Step>> {
+        nodes.iter().filter(|node| !is_null(node)).map(|node| self.step(node, context)).collect()
+    }
+
+    fn step(&mut self, node: &Node, context: &Context) -> Result<Step> {
+        let fields = Fields::of(node, "a task")?;
+        if ["block", "rescue", "always"].iter().any(|section| fields.has(section)) {
+            return self.block(node, context).map(Step::Block);
+        }
+        let task = self.task(node, context)?;
+        let body = match &task.kind {
+            Kind::ImportTasks => self.nest(&task.position, |reader| reader.import_tasks(&task))?,
+            Kind::ImportRole(import) => {
+                let written = task.arguments.written.clone().into();
+                let written = Located { value: written, position: task.position.clone() };
+                let options = self.render_now(&written, &task.context)?;
+                let options = RoleOptions(options.as_map().cloned().unwrap_or_default());
+                self.nest(&task.position, |reader| reader.role_by_task(&task, import, options, &Arc::default()))?
+            }
+            _ => return Ok(Step::Task(Arc::new(task))),
+        };
+        Ok(Step::Block(Block { body, ..Block::default() }))
+    }
+
+    pub(super) fn task(&mut self, node: &Node, context: &Context) -> Result<Task> {
+        self.tasks_read += 1;
+        Task::read(node, context, self.project, self.tasks_read)
+    }
+
+    fn block(&mut self, node: &Node, outer: &Context) -> Result<Block> {
+        let mut fields = Fields::of(node, "a block")?;
+        if !fields.has("block") {
+            let message = "'rescue' and 'always' cannot be used without 'block'";
+            return Err(Diagnostic::syntax(message, &node.position));
+        }
+        fields.take("name");
+        let context = outer.nested(&Keywords::read(&mut fields, Level::Task)?, &fields.vars()?);
+        let sections = [fields.list("block")?, fields.list("rescue")?, fields.list("always")?];
+        fields.finish()?;
+        Ok(Block {
+            body: self.steps(sections[0], &context)?,
+            rescue: self.steps(sections[1], &context)?,
+            always: self.steps(sections[2], &context)?,
+        })
+    }
+
+    fn nest<T>(&mut self, position: &Position, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_IMPORT_DEPTH {
+            let message = format!("imports nest more than {MAX_IMPORT_DEPTH} deep");
+            return Err(Diagnostic::syntax(message, position).hint("does a file or role import itself?"));
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn file(&mut self, path: &Path, mut context: Context) -> Result<Vec<Step>> {
+        context.enter_file(path, self.folder);
+        let document = self.yaml(path)?;
+        self.steps(items(&document, "a file of tasks")?, &context)
+    }
+
+    fn import_tasks(&mut self, task: &Task) -> Result<Vec<Step>> {
+        let written = Located { value: task.file().cloned().unwrap_or_default(), position: task.position.clone() };
+        let name = self.render_now(&written, &task.context)?.to_string();
+        let path = paths::task_file(&name, &task.position.file, &task.context, self.folder, false);
+        let steps = self.task_file(task, &name, &path, task.context.clone())?;
+        if steps.is_empty() {
+            let message = format!("file {} is empty and had no tasks to include", path.display());
+            diagnostic::warn(Diagnostic::new(message));
+        }
+        Ok(steps)
+    }
+
+    /// The file that `include_tasks` means by `name`.
+    pub fn find_included(task: &Task, name: &str, playbook_folder: &Path) -> PathBuf {
+        paths::task_file(name, &task.position.file, &task.context, playbook_folder, true)
+    }
+
+    /// The tasks of an `include_tasks`. `item` holds the variables of its loop.
+    pub fn include_tasks(&mut self, task: &Task, include: &Include, name: &str, path: &Path, item: &Arc<Layer>) -> Result<Vec<Step>> {
+        let mut context = include.context.clone();
+        context.layers.include_params.push(item.clone());
+        self.task_file(task, name, path, context)
+    }
+
+    fn task_file(&mut self, task: &Task, name: &str, path: &Path, mut context: Context) -> Result<Vec<Step>> {
+        if !path.is_file() {
+            let message = format!("Could not find or access '{}' on the controller", path.display());
+            return Err(Diagnostic::new(message).at(&task.position));
+        }
+        let folder = Path::new(name).parent().map(Path::to_owned).unwrap_or_default();
+        context.includes.push(Inclusion { position: task.position.clone(), folder });
+        self.file(path, context).map_err(|error| error.at(&task.position))
+    }
+
+    /// The tasks of an `include_role` or `import_role`. `item` holds the variables of its loop.
+    pub fn role_by_task(&mut self, task: &Task, include: &Include, options: RoleOptions, item: &Arc<Layer>) -> Result<Vec<Step>> {
+        let public_by_default = !task.is_include() && !self.project.variables.config.private_role_vars;
+        let public = options.flag("public").unwrap_or(public_by_default);
+        let mut vars = include.vars.clone();
+        if !item.is_empty() {
+            Arc::make_mut(&mut vars).absorb(item, false);
+        }
+        let request = Request {
+            name: options.name(),
+            position: task.position.clone(),
+            keywords: Keywords::default(),
+            vars,
+            params: Arc::default(),
+            options: Some(options),
+        };
+        let role = self.role(request, &task.context, &[])?;
+        let mut context = include.context.clone();
+        context.layers.include_params.push(item.clone());
+        context.expose_as_parent();
+        context.includes.push(Inclusion { position: task.position.clone(), folder: PathBuf::new() });
+        self.add_role(&role, public);
+        let mut handlers = Vec::new();
+        let steps = self.role_steps(&role, &context, &mut handlers)?;
+        self.found.handlers.append(&mut handlers);
+        Ok(steps)
+    }
+
+    pub(super) fn add_role(&mut self, role: &Arc<Role>, public: bool) {
+        if public {
+            role.export(&mut self.layers.role_defaults, &mut self.layers.role_vars);
+        }
+        self.found.roles.push((role.clone(), public));
+    }
+
+    /// The tasks of a role's dependencies and then its own.
+    pub(super) fn role_steps(&mut self, role: &Arc<Role>, outer: &Context, handlers: &mut Vec<Handler>) -> Result<Vec<Step>> {
+        let mut context = outer.in_role(role);
+        let mut steps = Vec::new();
+        for dependency in &role.dependencies {
+            steps.extend(self.role_steps(dependency, &context, handlers)?);
+        }
+        context.enter_file(&role.path.join("tasks/main.yml"), self.folder);
+        let mut body = self.steps(role.validation.as_slice(), &context)?;
+        if let Some(file) = &role.tasks {
+            body.extend(self.file(file, context.clone())?);
+        }
+        steps.extend([Step::Block(Block { body, ..Block::default() }), Step::RoleEnd(role.clone())]);
+        if let Some(file) = &role.handlers {
+            context.in_handler = true;
+            handlers.extend(as_handlers(self.file(file, context)?));
+        }
+        Ok(steps)
+    }
+}
+
+pub(super) fn as_handlers(steps: Vec<Step>) -> Vec<Handler> {
+    fn flatten(steps: Vec<Step>, into: &mut Vec<Handler>) {
+        for step in steps {
+            match step {
+                Step::Task(task) => into.push(Handler { task, starts_list: into.is_empty() }),
+                Step::Block(block) => {
+                    for ignored in block.rescue.iter().chain(&block.always) {
+                        if let Step::Task(task) = ignored {
+                            let message = "'rescue' and 'always' have no effect among handlers";
+                            diagnostic::warn(Diagnostic::new(message).at(&task.position));
+                        }
+                    }
+                    flatten(block.body, into);
+                }
+                Step::RoleEnd(_) => {}
+            }
+        }
+    }
+    let mut handlers = Vec::new();
+    flatten(steps, &mut handlers);
+    handlers
+}

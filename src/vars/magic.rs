@@ -1,0 +1,72 @@
+//! The magic variables that hold for a whole run.
+
+use std::path::PathBuf;
+
+use super::Layer;
+use crate::config::Config;
+use crate::template::Dialect;
+use crate::value::{Map, OMIT, Text, Value};
+
+/// How the run was asked for, as far as playbooks can see it.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    pub check_mode: bool,
+    pub diff: bool,
+    pub verbosity: u8,
+    pub forks: usize,
+    pub tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    pub limit: Option<String>,
+    pub inventory_sources: Vec<String>,
+}
+
+pub fn run_layer(invocation: &Invocation, config: &Config, dialect: Dialect) -> Layer {
+    let mut magic = Map::new()
+        .with("omit", Text::trusted(OMIT))
+        .with("ansible_version", version(dialect))
+        .with("ansible_check_mode", invocation.check_mode)
+        .with("ansible_diff_mode", invocation.diff)
+        .with("ansible_verbosity", invocation.verbosity)
+        .with("ansible_forks", invocation.forks)
+        .with("ansible_run_tags", trusted_list(&invocation.tags))
+        .with("ansible_skip_tags", trusted_list(&invocation.skip_tags))
+        .with("ansible_inventory_sources", trusted_list(&invocation.inventory_sources))
+        .with("ansible_config_file", config.file.as_deref().map(trusted_path))
+        .with("ansible_playbook_python", trusted_path(&python()));
+    magic.extend(invocation.limit.as_deref().map(|limit| ("ansible_limit", Text::trusted(limit))));
+    Layer::from_map(&magic, None)
+}
+
+/// The release of ansible-core that each dialect is checked against.
+pub fn ansible_release(dialect: Dialect) -> [u8; 3] {
+    match dialect {
+        Dialect::V218 => [2, 18, 19],
+        Dialect::V219 => [2, 19, 15],
+    }
+}
+
+fn version(dialect: Dialect) -> Map {
+    let [major, minor, revision] = ansible_release(dialect);
+    let full = Text::trusted(format!("{major}.{minor}.{revision}"));
+    Map::new()
+        .with("string", &full)
+        .with("full", full)
+        .with("major", major)
+        .with("minor", minor)
+        .with("revision", revision)
+}
+
+/// Playbooks use it to run Python on the controller; muster itself needs none.
+fn python() -> PathBuf {
+    let search = std::env::var_os("PATH").unwrap_or_default();
+    let mut candidates = std::env::split_paths(&search).map(|folder| folder.join("python3"));
+    candidates.find(|path| path.is_file()).unwrap_or_else(|| "/usr/bin/python3".into())
+}
+
+pub fn trusted_path(path: &std::path::Path) -> Value {
+    Text::trusted(path.to_string_lossy()).into()
+}
+
+pub fn trusted_list(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
+    texts.into_iter().map(|text| Text::trusted(text.as_ref())).collect()
+}

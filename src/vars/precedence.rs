@@ -1,0 +1,226 @@
+//! All the variables of a run, and the order in which they beat each other.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use super::fact_cache::FactCache;
+use super::files::LayerFiles;
+use super::learned::{GATHERED, Learned};
+use super::magic::{self, Invocation};
+use super::{Layer, Layers, Stack};
+use crate::config::Config;
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::inventory::Inventory;
+use crate::loader::Loader;
+use crate::template::Templar;
+use crate::value::{Map, Position, Text, Value};
+
+/// What a play gives to all its tasks.
+#[derive(Clone, Default)]
+pub struct PlayLayers {
+    /// Of the roles whose variables are public.
+    pub role_defaults: Layers,
+    pub vars: Layers,
+    pub vars_files: Vec<VarsFile>,
+    pub role_vars: Layers,
+    pub magic: Layers,
+}
+
+/// An entry of `vars_files`. Its name may depend on the host, so it is found anew for each task.
+#[derive(Clone)]
+pub struct VarsFile {
+    /// The first that exists is used.
+    pub alternatives: Vec<Value>,
+    pub position: Position,
+}
+
+/// What a task has from its role, its blocks and includes, and itself.
+#[derive(Clone, Default)]
+pub struct TaskLayers {
+    pub role_defaults: Layers,
+    pub role_vars: Layers,
+    pub vars: Layers,
+    pub role_params: Layers,
+    pub include_params: Layers,
+    pub magic: Layers,
+}
+
+pub struct Variables {
+    pub config: Arc<Config>,
+    pub loader: Arc<Loader>,
+    pub templar: Arc<Templar>,
+    inventory: RwLock<Inventory>,
+    extra: Arc<Layer>,
+    magic: RwLock<Arc<Layer>>,
+    learned: RwLock<HashMap<Text, Learned>>,
+    fact_cache: Option<FactCache>,
+    files: LayerFiles,
+}
+
+impl Variables {
+    pub fn new(
+        config: Arc<Config>,
+        loader: Arc<Loader>,
+        templar: Arc<Templar>,
+        inventory: Inventory,
+        extra: Arc<Layer>,
+        invocation: &Invocation,
+    ) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            magic: RwLock::new(Arc::new(magic::run_layer(invocation, &config, templar.dialect()))),
+            fact_cache: FactCache::open(&config)?,
+            inventory: RwLock::new(inventory),
+            learned: RwLock::default(),
+            files: LayerFiles::default(),
+            config,
+            loader,
+            templar,
+            extra,
+        }))
+    }
+
+    pub fn inventory(&self) -> RwLockReadGuard<'_, Inventory> {
+        self.inventory.read()
+    }
+
+    pub fn inventory_mut(&self) -> RwLockWriteGuard<'_, Inventory> {
+        self.inventory.write()
+    }
+
+    pub fn is_extra(&self, name: &str) -> bool {
+        self.extra.get(name).is_some()
+    }
+
+    pub fn layer_file(&self, path: &Path) -> Result<Arc<Layer>> {
+        self.files.load(&self.loader, path)
+    }
+
+    /// Sets `playbook_dir`, and takes `group_vars` and `host_vars` from there.
+    pub fn enter_playbook_folder(&self, folder: &Path) -> Result<()> {
+        let value = magic::trusted_path(folder);
+        let mut magic = self.magic.write();
+        if magic.get("playbook_dir").is_some_and(|known| known.value == value) {
+            return Ok(());
+        }
+        Arc::make_mut(&mut magic).set(Text::trusted("playbook_dir"), value, None);
+        drop(magic);
+        self.inventory_mut().set_playbook_folder(folder)
+    }
+
+    /// The variables of a task on a host. A host that the inventory lacks, as a delegate may be, has
+    /// those of the group `all`.
+    pub fn stack(
+        self: &Arc<Self>,
+        play: &PlayLayers,
+        task: &TaskLayers,
+        host: Option<&str>,
+    ) -> Result<Stack> {
+        let mut stack = Stack::new(self);
+        stack.push(play.role_defaults.iter().chain(&task.role_defaults));
+        let learned = host.map(|host| self.learned_layers(host));
+        if let (Some(host), Some([facts, ..])) = (host, &learned) {
+            let inventory = self.inventory();
+            match inventory.host_layers(host)? {
+                Some(layers) => stack.push(layers.iter()),
+                None => stack.push(inventory.stranger_layers(host)?.iter()),
+            }
+            stack.push([facts]);
+        }
+        stack.push(&play.vars);
+        for entry in &play.vars_files {
+            let mut known = stack.clone();
+            self.push_highest(&mut known, play, &TaskLayers::default());
+            stack.push(&self.vars_file(entry, known)?);
+        }
+        stack.push(play.role_vars.iter().chain(&task.role_vars).chain(&task.vars));
+        stack.push(learned.iter().flat_map(|[_, by_tasks @ ..]| by_tasks));
+        self.push_highest(&mut stack, play, task);
+        Ok(stack)
+    }
+
+    /// An entry of `hostvars`.
+    pub(super) fn host_stack(self: &Arc<Self>, host: &str) -> Result<Option<Stack>> {
+        if self.inventory().host_layers(host)?.is_none() {
+            return Ok(None);
+        }
+        self.stack(&PlayLayers::default(), &TaskLayers::default(), Some(host)).map(Some)
+    }
+
+    fn push_highest(&self, stack: &mut Stack, play: &PlayLayers, task: &TaskLayers) {
+        stack.push(task.role_params.iter().chain(&task.include_params));
+        stack.push([&self.extra, &*self.magic.read()]);
+        stack.push(play.magic.iter().chain(&task.magic));
+    }
+
+    fn vars_file(&self, entry: &VarsFile, known: Stack) -> Result<Option<Arc<Layer>>> {
+        let renderer = known.into_renderer();
+        let mut names = Vec::new();
+        for alternative in &entry.alternatives {
+            let name = match renderer.render(alternative) {
+                Ok(name) => name.to_string(),
+                // It may need a fact that is not gathered yet.
+                Err(error) if error.undefined => return Ok(None),
+                Err(error) => return Err(error.diagnostic.at(&entry.position)),
+            };
+            if let Ok(path) = renderer.find_file("vars", &name) {
+                return self.layer_file(&path).map(Some).map_err(|error| error.at(&entry.position));
+            }
+            names.push(name);
+        }
+        let message = format!("vars_files: there is no file '{}'", names.join("' or '"));
+        diagnostic::warn(Diagnostic::new(message).at(&entry.position));
+        Ok(None)
+    }
+
+    /// Facts, included variables and set variables, in that order.
+    fn learned_layers(&self, host: &str) -> [Arc<Layer>; 3] {
+        let layers = |learned: &Learned| {
+            [&learned.fact_variables, &learned.included, &learned.set].map(Arc::clone)
+        };
+        let known = self.learned.read().get(host).map(layers);
+        known.unwrap_or_else(|| self.update(host, |learned| layers(learned)))
+    }
+
+    fn update<T>(&self, host: &str, change: impl FnOnce(&mut Learned) -> T) -> T {
+        let mut all = self.learned.write();
+        change(all.entry(host.into()).or_insert_with(|| {
+            let cached = self.fact_cache.as_ref().and_then(|cache| cache.load(host));
+            Learned::with_facts(&cached.unwrap_or_default(), self.config.inject_facts_as_vars)
+        }))
+    }
+
+    pub fn has_gathered_facts(&self, host: &str) -> bool {
+        self.update(host, |learned| learned.facts.flag(GATHERED))
+    }
+
+    pub fn add_facts(&self, host: &str, facts: &Map, position: &Position) {
+        self.update(host, |learned| {
+            learned.add_facts(facts, self.config.inject_facts_as_vars, Some(position));
+            if let Some(cache) = &self.fact_cache {
+                cache.store(host, &learned.facts);
+            }
+        });
+    }
+
+    pub fn clear_facts(&self, host: &str) {
+        self.update(host, |learned| {
+            learned.facts = Map::new();
+            learned.fact_variables = Learned::with_facts(&Map::new(), false).fact_variables;
+        });
+        if let Some(cache) = &self.fact_cache {
+            cache.remove(host);
+        }
+    }
+
+    pub fn add_included(&self, host: &str, variables: &Layer) {
+        let merge = self.config.merge_mappings;
+        self.update(host, |learned| Arc::make_mut(&mut learned.included).absorb(variables, merge));
+    }
+
+    pub fn set(&self, host: &str, variables: &Layer) {
+        self.update(host, |learned| Arc::make_mut(&mut learned.set).absorb(variables, false));
+    }
+}

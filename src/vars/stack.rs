@@ -1,0 +1,100 @@
+//! The layers that one task sees on one host, as a scope for templates.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::layer::merged;
+use super::{Layer, Variables};
+use crate::template::{Binding, Renderer, Scope, Scopes};
+use crate::value::{Text, Value};
+
+#[derive(Clone)]
+pub struct Stack {
+    variables: Arc<Variables>,
+    /// Lowest precedence first.
+    layers: Vec<Arc<Layer>>,
+    /// Answers for names that no layer has.
+    fallback: Option<Arc<dyn Scope>>,
+    /// False inside `hostvars` itself, which would otherwise never end when printed.
+    has_hostvars: bool,
+}
+
+impl Stack {
+    pub(super) fn new(variables: &Arc<Variables>) -> Self {
+        let layers = Vec::with_capacity(32);
+        Self { variables: variables.clone(), layers, fallback: None, has_hostvars: true }
+    }
+
+    /// Puts layers above all earlier ones.
+    pub fn push<'a>(&mut self, layers: impl IntoIterator<Item = &'a Arc<Layer>>) {
+        self.layers.extend(layers.into_iter().filter(|layer| !layer.is_empty()).cloned());
+    }
+
+    #[must_use]
+    pub fn with(&self, layer: &Arc<Layer>) -> Self {
+        let mut stack = self.clone();
+        stack.push([layer]);
+        stack
+    }
+
+    #[must_use]
+    pub fn with_fallback(&self, fallback: Arc<dyn Scope>) -> Self {
+        Self { fallback: Some(fallback), ..self.clone() }
+    }
+
+    pub fn renderer(&self) -> Renderer {
+        self.clone().into_renderer()
+    }
+
+    pub fn into_renderer(self) -> Renderer {
+        self.variables.templar.clone().renderer(Arc::new(self))
+    }
+
+    /// The winning definition, not yet rendered.
+    pub fn raw(&self, name: &str) -> Option<Value> {
+        let mut found = self.layers.iter().filter_map(|layer| layer.get(name));
+        if self.variables.config.merge_mappings {
+            let lowest = found.next()?.value.clone();
+            Some(found.fold(lowest, |value, higher| merged(&value, &higher.value)))
+        } else {
+            found.next_back().map(|definition| definition.value.clone())
+        }
+    }
+}
+
+impl Scope for Stack {
+    fn get(&self, name: &str) -> Option<Binding> {
+        match name {
+            "groups" => Some(Binding::Value(self.variables.inventory().groups())),
+            "hostvars" if self.has_hostvars => {
+                Some(Binding::Scopes(Arc::new(HostVars(self.variables.clone()))))
+            }
+            _ => self.raw(name).map(Binding::Value).or_else(|| self.fallback.as_ref()?.get(name)),
+        }
+    }
+
+    fn names(&self) -> Vec<Text> {
+        let defined = self.layers.iter().flat_map(|layer| layer.iter()).map(|(name, _)| name);
+        let mut names: IndexSet<Text> = defined.cloned().collect();
+        names.insert(Text::trusted("groups"));
+        names.extend(self.has_hostvars.then(|| Text::trusted("hostvars")));
+        names.into_iter().collect()
+    }
+}
+
+struct HostVars(Arc<Variables>);
+
+impl Scopes for HostVars {
+    fn get(&self, host: &str) -> Option<Arc<dyn Scope>> {
+        let stack = self.0.host_stack(host).unwrap_or_else(|error| {
+            crate::diagnostic::warn(error);
+            None
+        })?;
+        Some(Arc::new(Stack { has_hostvars: false, ..stack }))
+    }
+
+    fn keys(&self) -> Vec<Text> {
+        self.0.inventory().host_names()
+    }
+}
