@@ -1,0 +1,123 @@
+//! A task's arguments and environment, rendered for one turn.
+
+use std::sync::Arc;
+
+use super::turn::Turn;
+use crate::action::FREE_FORM;
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::key_value;
+use crate::playbook::{Implementation, Kind, Located, Resolved, takes_command};
+use crate::template;
+use crate::value::{Map, Value};
+
+impl Turn<'_> {
+    pub(super) fn arguments(&self, resolved: &Resolved) -> Result<Map> {
+        let task = self.task();
+        let unrendered = match resolved.implementation {
+            Implementation::Action(action) => action.unrendered,
+            _ => &[],
+        };
+        let defaults = task.context.keywords.module_defaults.iter().rev();
+        let defaults = defaults.filter(|(module, _)| resolved.is_named(module)).map(|(_, defaults)| defaults);
+        let mut args = Map::new();
+        for source in defaults.take(1).chain(&task.arguments.indirect) {
+            args.extend(self.mapping(source)?);
+        }
+        for (name, written) in &task.arguments.written {
+            if name.as_str().is_some_and(|name| unrendered.contains(&name)) {
+                args.insert(name, written);
+                continue;
+            }
+            let value = self.renderer.render(written).map_err(|error| self.in_option(error))?;
+            if !value.is_omit() {
+                args.insert(self.renderer.render(name)?, without_omitted(value));
+            }
+        }
+        // Only now is it known whether the module takes text as it is.
+        if matches!(task.kind, Kind::RunNamedLater)
+            && !takes_command(&resolved.name)
+            && let Some(Value::Map(more)) = args.get(FREE_FORM).cloned()
+        {
+            args.remove(FREE_FORM);
+            args.extend(&*more);
+        }
+        Ok(args)
+    }
+
+    fn mapping(&self, source: &Located) -> Result<Map> {
+        match without_omitted(source.render(&self.renderer).map_err(|error| self.in_option(error))?) {
+            Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
+            value if value.is_null() || value.is_omit() => Ok(Map::new()),
+            other => {
+                // The text is rendered already, so nothing in it may be read as a template again.
+                let pairs = other.as_str().map(|text| key_value::parse(&text.into(), &source.position, false));
+                let is_own = other.as_text().is_some_and(|text| text.is_trusted());
+                pairs.and_then(Result::ok).filter(|pairs| is_own && !pairs.contains(FREE_FORM)).ok_or_else(|| {
+                    let message = format!("arguments must be a mapping, but the value is {}", other.kind());
+                    Diagnostic::new(message).at(&source.position)
+                })
+            }
+        }
+    }
+
+    fn in_option(&self, error: template::Error) -> Diagnostic {
+        let mut diagnostic = error.diagnostic.at(&self.task().position);
+        if error.undefined {
+            diagnostic.message.insert_str(0, "The task includes an option with an undefined variable: ");
+        }
+        diagnostic
+    }
+
+    pub(super) fn environment(&self) -> Result<Vec<(String, String)>> {
+        let mut environment = Map::new();
+        for source in &self.task().context.keywords.environment {
+            if let Value::Map(written) = &source.value {
+                for (name, value) in written.iter() {
+                    match self.renderer.render(value) {
+                        Ok(value) => drop(environment.insert(self.renderer.render(name)?, value)),
+                        Err(error) if self.awaits_facts(&error) => {}
+                        Err(error) => return Err(error.diagnostic.at(&source.position)),
+                    }
+                }
+                continue;
+            }
+            match source.render(&self.renderer)? {
+                Value::Map(rendered) => environment.extend(&*rendered),
+                value if value.is_omit() || !value.is_truthy() => {}
+                other => {
+                    let message = format!("'environment' must be a mapping, not {}; skipping it", other.kind());
+                    diagnostic::warn(Diagnostic::new(message).at(&source.position));
+                }
+            }
+        }
+        let given = environment.iter().filter(|(_, value)| !value.is_omit());
+        Ok(given.map(|(name, value)| (name.to_string(), value.to_string())).collect())
+    }
+
+    /// A play's environment may build on the node's own, which the first task has yet to gather.
+    fn awaits_facts(&self, error: &template::Error) -> bool {
+        let gathers = matches!(&self.task().kind, Kind::Run(resolved) if matches!(&*resolved.name, "gather_facts" | "setup"));
+        let message = &error.diagnostic.message;
+        error.undefined && (message.contains("ansible_env") || (gathers && message.contains("'env'")))
+    }
+}
+
+fn without_omitted(value: Value) -> Value {
+    fn holds_omit(value: &Value) -> bool {
+        match value {
+            Value::List(items) => items.iter().any(holds_omit),
+            Value::Map(map) => map.iter().any(|(_, value)| holds_omit(value)),
+            other => other.is_omit(),
+        }
+    }
+    match &value {
+        Value::List(items) if holds_omit(&value) => {
+            items.iter().filter(|item| !item.is_omit()).cloned().map(without_omitted).collect()
+        }
+        Value::Map(map) if holds_omit(&value) => {
+            let kept = map.iter().filter(|(_, value)| !value.is_omit());
+            kept.map(|(key, value)| (key, without_omitted(value.clone()))).collect::<Map>().into()
+        }
+        _ => value,
+    }
+}

@@ -1,0 +1,274 @@
+//! Running a task's action until it is done: retries, time limits, and judging each result.
+
+use std::sync::Arc;
+
+use super::execution::all_hold;
+use super::remote::{Limits, Machine};
+use super::turn::{Finished, Learning, Lesson, Turn, add_lines, pause_for};
+use crate::action::{self, Call, Gives, Remote, flags};
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::event::{Detail, Event};
+use crate::module::Failure;
+use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
+use crate::template::{Dialect, Renderer};
+use crate::transport::{self, Attachments};
+use crate::value::{Map, Text, Value};
+use crate::vars::Layer;
+
+const RETRIES_WITH_UNTIL: u64 = 3;
+const DEFAULT_DELAY: f64 = 5.0;
+
+/// All that is rendered once, before the first attempt.
+pub struct Prepared {
+    pub resolved: Resolved,
+    pub args: Map,
+    pub delegate: Option<Text>,
+    pub check_mode: bool,
+    pub diff: bool,
+    pub limits: Limits,
+}
+
+impl Turn<'_> {
+    pub(super) async fn attempts(&self) -> action::Result<Finished> {
+        let (task, operator) = (self.task(), &self.execution.batch.run.operator);
+        let prepared = self.prepare()?;
+        let default_retries = if task.until.is_empty() { 0 } else { RETRIES_WITH_UNTIL };
+        let retries = self.number(&task.retries)?.map_or(default_retries, |count| count as u64);
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let mut finished = self.attempt(&prepared, attempt).await?;
+            if retries > 0 {
+                finished.result.insert("attempts", attempt);
+            }
+            self.judge(&mut finished);
+            if retries == 0 || self.is_done(&finished)? {
+                return Ok(finished);
+            }
+            if attempt <= retries {
+                finished.no_log |= self.no_log();
+                let retries_left = retries + 1 - attempt;
+                self.execution.report(&finished, |report| operator.tell(&Event::Retrying { report, retries_left }));
+                let delay = self.number(&task.delay)?.unwrap_or(DEFAULT_DELAY);
+                if pause_for(if delay < 0.0 { 1.0 } else { delay }, operator).await {
+                    continue;
+                }
+            }
+            // Ansible reports the retries here, not the attempts.
+            finished.result.insert("attempts", attempt.min(retries));
+            finished.result.insert("failed", true);
+            return Ok(finished);
+        }
+    }
+
+    fn number(&self, keyword: &Option<Located>) -> Result<Option<f64>> {
+        keyword.as_ref().map_or(Ok(None), |value| value.number(&self.renderer))
+    }
+
+    fn prepare(&self) -> action::Result<Prepared> {
+        let (task, config) = (self.task(), &self.variables().config);
+        let invocation = &self.execution.batch.run.options.invocation;
+        let resolved = self.resolved()?;
+        let seconds = |number: Option<f64>| number.map(|number| number as u64);
+        let positive = |seconds: &u64| *seconds > 0;
+        let timeout = seconds(task.context.keywords.number(Setting::Timeout, &self.renderer)?);
+        let time_limit = seconds(self.number(&task.time_limit)?).filter(positive);
+        let poll = seconds(self.number(&task.poll)?).unwrap_or(config.poll_interval);
+        let check_mode = self.flag(Setting::CheckMode)?.unwrap_or(invocation.check_mode);
+        if check_mode && time_limit.is_some() {
+            return Err(Failure::new("Check mode and async cannot be used on same task.").into());
+        }
+        Ok(Prepared {
+            delegate: self.delegate()?,
+            args: self.arguments(&resolved)?,
+            diff: self.flag(Setting::Diff)?.unwrap_or(invocation.diff),
+            limits: Limits {
+                timeout: Some(timeout.unwrap_or(config.task_timeout)).filter(positive),
+                time_limit,
+                background: time_limit.is_some() && poll == 0,
+            },
+            resolved,
+            check_mode,
+        })
+    }
+
+    fn resolved(&self) -> Result<Resolved> {
+        let task = self.task();
+        if let Kind::Run(resolved) = &task.kind {
+            return Ok(resolved.clone());
+        }
+        let (name, position) = (task.action.render(&self.renderer)?.to_string(), &task.action.position);
+        let project = &self.execution.batch.run.project;
+        project.resolve(&name, &task.context.keywords.collections, position).ok_or_else(|| unknown_module(&name, position))
+    }
+
+    async fn attempt(&self, prepared: &Prepared, attempt: u64) -> action::Result<Finished> {
+        let machine = Machine::new(self, prepared, attempt);
+        let result = match machine.within_timeout(self.dispatch(prepared, &machine)).await {
+            Ok(result) => result,
+            // What an action refuses is a result like any other: `until` and `failed_when` see it.
+            Err(action::Error::Failed(failure)) => failure.into_result(),
+            Err(action::Error::Transport(transport::Error::TimedOut)) => match prepared.limits {
+                Limits { timeout: Some(seconds), time_limit, .. } if time_limit.is_none_or(|limit| seconds <= limit) => {
+                    return Err(self.timed_out(seconds).into());
+                }
+                Limits { time_limit, .. } => {
+                    let message = format!("async task did not complete within the requested time - {}s", time_limit.unwrap_or(0));
+                    Failure::new(message).into_result()
+                }
+            },
+            Err(other) => return Err(other),
+        };
+        self.digest(result, prepared).map_err(Into::into)
+    }
+
+    fn timed_out(&self, seconds: u64) -> Failure {
+        let action = &self.task().action.value;
+        Failure::new(format!("The {action} action failed to execute in the expected time frame ({seconds}) and was terminated"))
+            .with("timedout", Map::new().with("period", seconds))
+    }
+
+    async fn dispatch(&self, prepared: &Prepared, machine: &Machine<'_>) -> action::Result<Map> {
+        let (execution, name) = (self.execution, &prepared.resolved.name);
+        let run = &execution.batch.run;
+        let action = match &prepared.resolved.implementation {
+            Implementation::Action(action) => action,
+            Implementation::Module => return machine.run(name, prepared.args.clone(), Attachments::default()).await,
+            Implementation::Unavailable(reason) => return Err(reason.clone().into()),
+        };
+        let call = Call {
+            name,
+            args: prepared.args.clone(),
+            host: &execution.host,
+            title: &execution.info.title,
+            position: &execution.task.position,
+            check_mode: prepared.check_mode,
+            diff: prepared.diff,
+            verbosity: run.options.invocation.verbosity,
+            dialect: self.variables().templar.dialect(),
+            renderer: &self.renderer,
+            loader: &self.variables().loader,
+            config: &self.variables().config,
+            variables: self.variables(),
+            operator: &run.operator,
+            remote: machine,
+        };
+        (action.run)(&call).await
+    }
+
+    /// Takes from a result what is meant for the engine, and fills in what every result has.
+    fn digest(&self, mut result: Map, prepared: &Prepared) -> Result<Finished> {
+        let mut take = |flag| result.remove(flag).is_some_and(|value| value.is_truthy());
+        let (no_log, cacheable) = (take(flags::NO_LOG), take(flags::CACHEABLE));
+        let detail = match (take(flags::ALWAYS_SHOWN), take(flags::BULKY)) {
+            (true, _) => Detail::Always,
+            (_, true) => Detail::Bulky,
+            _ => Detail::Ordinary,
+        };
+        let gives = match prepared.resolved.implementation {
+            Implementation::Action(action) => action.gives,
+            _ => Gives::Facts,
+        };
+        if gives == Gives::Facts {
+            add_lines(&mut result);
+            self.spell_job_state(&mut result);
+        }
+        if !result.contains("failed") {
+            let status = result.get("rc").filter(|_| gives == Gives::Facts).map(Value::to_string);
+            result.insert("failed", status.is_some_and(|status| status != "0"));
+        }
+        if !result.contains("changed") {
+            result.insert("changed", false);
+        }
+        if !prepared.diff && gives == Gives::Facts {
+            result.remove("diff");
+        }
+        let warnings = result.get("warnings").and_then(Value::as_list).filter(|_| gives != Gives::Nothing);
+        for warning in warnings.filter(|_| !no_log && !self.no_log()).unwrap_or_default() {
+            diagnostic::warn(Diagnostic::new(warning.to_string()));
+        }
+
+        let about_delegate = prepared.delegate.is_some() && self.flag(Setting::DelegateFacts)? == Some(true);
+        let learning = |lesson| Learning { lesson, delegate: prepared.delegate.clone().filter(|_| about_delegate) };
+        Ok(Finished {
+            learnings: self.lessons(&result, gives, cacheable).into_iter().map(learning).collect(),
+            delegate: prepared.delegate.clone(),
+            no_log,
+            detail,
+            ..Finished::new(result)
+        })
+    }
+
+    /// 2.18 writes a job's `started` and `finished` as numbers, and 2.19 as booleans.
+    fn spell_job_state(&self, result: &mut Map) {
+        for key in ["started", "finished"].into_iter().filter(|_| result.contains("ansible_job_id")).collect::<Vec<_>>() {
+            if let Some(value) = result.get_mut(key) {
+                *value = match self.variables().templar.dialect() {
+                    Dialect::V218 => u8::from(value.is_truthy()).into(),
+                    Dialect::V219 => value.is_truthy().into(),
+                };
+            }
+        }
+    }
+
+    fn lessons(&self, result: &Map, gives: Gives, cacheable: bool) -> Vec<Lesson> {
+        let mut lessons = Vec::new();
+        if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
+            let layer = || Layer::from_map(facts, Some(&self.task().position));
+            if gives == Gives::Facts || cacheable {
+                lessons.push(Lesson::Facts(facts.clone()));
+            }
+            match gives {
+                Gives::SetVariables => lessons.push(Lesson::Set(layer())),
+                Gives::IncludedVariables => lessons.push(Lesson::Included(layer())),
+                Gives::Facts | Gives::Nothing => {}
+            }
+        }
+        if let Some(stats) = result.get("ansible_stats").filter(|_| gives != Gives::Nothing)
+            && let Some(data) = stats.get("data").and_then(Value::as_map).filter(|data| !data.is_empty())
+        {
+            let per_host = stats.get("per_host").is_none_or(Value::is_truthy);
+            let aggregate = stats.get("aggregate").is_some_and(Value::is_truthy);
+            lessons.push(Lesson::Stats { data: data.clone(), per_host, aggregate });
+        }
+        lessons
+    }
+
+    /// Applies `changed_when` and then `failed_when`, which sees its verdict.
+    fn judge(&self, finished: &mut Finished) {
+        let task = self.task();
+        if finished.result.flag("skipped") {
+            return;
+        }
+        for (conditions, verdict) in [(&task.changed_when, "changed"), (&task.failed_when, "failed")] {
+            if conditions.is_empty() {
+                continue;
+            }
+            match all_hold(conditions, &self.renderer_after(finished)) {
+                Ok(holds) => {
+                    finished.result.extend((verdict == "failed").then_some(("failed_when_result", holds)));
+                    finished.result.insert(verdict, holds);
+                }
+                Err(error) => {
+                    finished.result.insert("failed", true);
+                    finished.result.insert(format!("{verdict}_when_result"), error.diagnostic.to_string());
+                    finished.cause = Some(error.diagnostic);
+                    return;
+                }
+            }
+        }
+    }
+
+    fn is_done(&self, finished: &Finished) -> Result<bool> {
+        match &self.task().until[..] {
+            [] => Ok(!finished.result.flag("failed")),
+            until => Ok(all_hold(until, &self.renderer_after(finished))?),
+        }
+    }
+
+    fn renderer_after(&self, finished: &Finished) -> Renderer {
+        let mut layer = Layer::default();
+        finished.expose(self.task(), &self.stack, &mut layer, self.variables());
+        self.visible.with(&Arc::new(layer)).into_renderer()
+    }
+}

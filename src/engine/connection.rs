@@ -1,0 +1,236 @@
+//! Where a task connects and as whom: variables beat keywords, which beat the configuration.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::execution::Execution;
+use super::turn::{Turn, delegate_of};
+use crate::config::Config;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::module::accounts;
+use crate::playbook::{Located, Setting, Task};
+use crate::template::{Binding, Renderer, Scope};
+use crate::transport::{Endpoint, Escalation, Secret, SshSettings, Target};
+use crate::value::{Text, Value};
+use crate::vars::{Layer, PlayLayers, Stack, Variables};
+
+// In each list, the first that is defined wins.
+const HOST: &[&str] = &["ansible_ssh_host", "ansible_host"];
+const PORT: &[&str] = &["ansible_ssh_port", "ansible_port"];
+const USER: &[&str] = &["ansible_ssh_user", "ansible_user"];
+const CONNECTION: &[&str] = &["ansible_connection"];
+const KEY: &[&str] = &["ansible_ssh_private_key_file", "ansible_private_key_file"];
+const PASSWORD: &[&str] = &["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"];
+const TIMEOUT: &[&str] = &["ansible_ssh_timeout", "ansible_timeout"];
+const CHECKING: &[&str] = &["ansible_ssh_host_key_checking", "ansible_host_key_checking"];
+
+/// Reads settings from the variables of the host that is connected to, and the task's keywords.
+struct Settings<'a> {
+    host: &'a str,
+    task: &'a Task,
+    config: &'a Config,
+    stack: Stack,
+    /// Of the host that is connected to.
+    theirs: Renderer,
+    /// Of the host that the task is for.
+    ours: &'a Renderer,
+}
+
+pub fn target(turn: &Turn, delegate: Option<&Text>) -> Result<Target> {
+    let execution = turn.execution;
+    let stack = match delegate {
+        Some(delegate) => delegate_stack(turn.variables(), &execution.layers, turn.task(), delegate, &turn.stack)?,
+        None => turn.stack.clone(),
+    };
+    let host = delegate.unwrap_or(&execution.host);
+    let settings = Settings::new(host, turn.task(), &turn.variables().config, stack, &turn.renderer);
+    let options = &execution.batch.run.options;
+    let endpoint = match settings.connection()?.trim_start_matches("ansible.builtin.") {
+        "local" => Endpoint::Local { folder: execution.batch.play.folder.clone() },
+        "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Endpoint::Ssh(settings.ssh(&options.password)?),
+        "openssh" => Endpoint::OpenSsh(settings.ssh(&options.password)?),
+        other => {
+            return Err(Diagnostic::new(format!("the connection plugin '{other}' is not supported"))
+                .at(&turn.task().position)
+                .hint("muster connects by ssh, openssh or local"));
+        }
+    };
+    let escalation = settings.escalation(&options.become_password)?.filter(|escalation| {
+        let login = match &endpoint {
+            Endpoint::Local { .. } => accounts::current_user().ok().map(|user| user.name),
+            Endpoint::Ssh(ssh) | Endpoint::OpenSsh(ssh) => ssh.user.clone(),
+        };
+        login.as_ref() != Some(&escalation.user)
+    });
+    Ok(Target { endpoint, escalation })
+}
+
+/// The delegate's own variables, in which `inventory_hostname` is still the delegating host.
+fn delegate_stack(variables: &Arc<Variables>, layers: &PlayLayers, task: &Task, delegate: &str, own: &Stack) -> Result<Stack> {
+    let loop_variable = own.raw("ansible_loop_var").map(|name| name.to_string());
+    let mut kept = Layer::default();
+    for name in loop_variable.iter().map(String::as_str).chain(["inventory_hostname"]) {
+        kept.set(name, own.raw(name).unwrap_or_default(), None);
+    }
+    Ok(variables.stack(layers, &task.context.layers, Some(delegate))?.with(&Arc::new(kept)))
+}
+
+impl<'a> Settings<'a> {
+    fn new(host: &'a str, task: &'a Task, config: &'a Config, stack: Stack, ours: &'a Renderer) -> Self {
+        Self { host, task, config, theirs: stack.renderer(), stack, ours }
+    }
+
+    fn read<T>(&self, names: &[&str], read: fn(&Located, &Renderer) -> Result<Option<T>>) -> Result<Option<T>> {
+        let defined = names.iter().filter_map(|name| Some((name, self.stack.raw(name)?)));
+        for (name, value) in defined {
+            let named = |error: Diagnostic| Diagnostic { message: format!("{name}: {}", error.message), ..error };
+            let variable = Located { value, position: self.task.position.clone() };
+            if let Some(setting) = read(&variable, &self.theirs).map_err(named)? {
+                return Ok(Some(setting));
+            }
+        }
+        Ok(None)
+    }
+
+    fn text(&self, names: &[&str]) -> Result<Option<String>> {
+        self.read(names, Located::text)
+    }
+
+    fn text_or_keyword(&self, names: &[&str], keyword: Setting) -> Result<Option<String>> {
+        let given = match self.text(names)? {
+            None => self.task.context.keywords.text(keyword, self.ours)?,
+            variable => variable,
+        };
+        Ok(given.filter(|text| !text.is_empty()))
+    }
+
+    fn connection(&self) -> Result<String> {
+        let chosen = self.text_or_keyword(CONNECTION, Setting::Connection)?;
+        Ok(chosen.unwrap_or_else(|| self.config.transport.clone()))
+    }
+
+    fn address(&self) -> Result<String> {
+        Ok(self.text(HOST)?.filter(|host| !host.is_empty()).unwrap_or_else(|| self.host.to_owned()))
+    }
+
+    fn user(&self) -> Result<Option<String>> {
+        Ok(self.text_or_keyword(USER, Setting::RemoteUser)?.or_else(|| self.config.remote_user.clone()))
+    }
+
+    fn port(&self) -> Result<Option<u16>> {
+        let Some(text) = self.text_or_keyword(PORT, Setting::Port)? else {
+            return Ok(self.config.remote_port);
+        };
+        let invalid = |_| Diagnostic::new(format!("'{text}' is not a port number")).at(&self.task.position);
+        text.trim().parse().map(Some).map_err(invalid)
+    }
+
+    fn ssh(&self, asked_password: &Option<Secret>) -> Result<SshSettings> {
+        let config = self.config;
+        let or_config = |name, configured: &String| Ok(self.text(&[name])?.unwrap_or_else(|| configured.clone()));
+        let timeout = self.read(TIMEOUT, Located::number)?.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let key = self.text(KEY)?.filter(|path| !path.is_empty());
+        Ok(SshSettings {
+            host: self.address()?,
+            port: self.port()?,
+            user: self.user()?,
+            password: self.text(PASSWORD)?.map(Secret).or_else(|| asked_password.clone()),
+            private_key_file: key.map(Into::into).or_else(|| config.private_key_file.clone()),
+            host_key_checking: self.read(CHECKING, Located::flag)?.unwrap_or(config.host_key_checking),
+            timeout: timeout.unwrap_or(config.timeout),
+            retries: self.read(&["ansible_ssh_retries"], Located::number)?.map_or(config.ssh_retries, |count| count as u32),
+            executable: or_config("ansible_ssh_executable", &config.ssh_executable)?,
+            arguments: [
+                ("ansible_ssh_args", &config.ssh_args),
+                ("ansible_ssh_common_args", &config.ssh_common_args),
+                ("ansible_ssh_extra_args", &config.ssh_extra_args),
+            ]
+            .into_iter()
+            .map(|(name, configured)| or_config(name, configured))
+            .collect::<Result<_>>()?,
+            remote_tmp: self.text(&["ansible_remote_tmp"])?,
+        })
+    }
+
+    fn escalation(&self, asked_password: &Option<Secret>) -> Result<Option<Escalation>> {
+        let config = self.config;
+        let wanted = match self.read(&["ansible_become"], Located::flag)? {
+            None => self.task.context.keywords.flag(Setting::Become, self.ours)?,
+            variable => variable,
+        };
+        if !wanted.unwrap_or(config.r#become) {
+            return Ok(None);
+        }
+        let method = self.text_or_keyword(&["ansible_become_method"], Setting::BecomeMethod)?;
+        let method = method.as_ref().unwrap_or(&config.become_method).trim_start_matches("ansible.builtin.");
+        let setting = |name: &str, keyword| {
+            self.text_or_keyword(&[&format!("ansible_{method}_{name}"), &format!("ansible_become_{name}")], keyword)
+        };
+        let password = self.text(&[&format!("ansible_{method}_pass"), "ansible_become_pass", "ansible_become_password"])?;
+        Ok(Some(Escalation {
+            method: method.to_owned(),
+            user: setting("user", Setting::BecomeUser)?.unwrap_or_else(|| config.become_user.clone()),
+            password: password.map(Secret).or_else(|| asked_password.clone()),
+            executable: setting("exe", Setting::BecomeExe)?.or_else(|| config.become_exe.clone()),
+            flags: setting("flags", Setting::BecomeFlags)?.or_else(|| config.become_flags.clone()),
+        }))
+    }
+}
+
+/// What a task sees of the connection variables that nobody defined: the values in effect.
+pub struct ConnectionDefaults {
+    variables: Arc<Variables>,
+    layers: Arc<PlayLayers>,
+    task: Arc<Task>,
+    host: Text,
+    stack: Stack,
+}
+
+impl ConnectionDefaults {
+    pub fn new(execution: &Execution, stack: &Stack) -> Self {
+        Self {
+            variables: execution.batch.run.variables().clone(),
+            layers: execution.layers.clone(),
+            task: execution.task.clone(),
+            host: execution.host.clone(),
+            stack: stack.clone(),
+        }
+    }
+
+    fn in_effect(&self, name: &str) -> Result<Option<Value>> {
+        let ours = self.stack.renderer();
+        let delegate = delegate_of(&self.task, &ours)?;
+        let stack = match &delegate {
+            Some(delegate) => delegate_stack(&self.variables, &self.layers, &self.task, delegate, &self.stack)?,
+            None => self.stack.clone(),
+        };
+        let host = delegate.as_ref().unwrap_or(&self.host);
+        let settings = Settings::new(host, &self.task, &self.variables.config, stack, &ours);
+        Ok(match name {
+            _ if HOST.contains(&name) => Some(settings.address()?.into()),
+            _ if PORT.contains(&name) => settings.port()?.map(Value::from),
+            _ if USER.contains(&name) => settings.user()?.map(Value::from),
+            _ if TIMEOUT.contains(&name) => Some(settings.config.timeout.as_secs().into()),
+            _ if KEY.contains(&name) => match settings.text(KEY)? {
+                None => settings.config.private_key_file.as_ref().map(Value::from),
+                key => Some(key.into()),
+            },
+            _ => Some(settings.connection()?.into()),
+        })
+    }
+}
+
+impl Scope for ConnectionDefaults {
+    fn get(&self, name: &str) -> Option<Binding> {
+        if name == "environment" {
+            let written = self.task.context.keywords.environment.iter().map(|source| &source.value);
+            return Some(Binding::Value(written.collect()));
+        }
+        let known = [HOST, PORT, USER, TIMEOUT, KEY, CONNECTION].iter().any(|names| names.contains(&name));
+        known.then(|| self.in_effect(name).ok()?.map(Binding::Value))?
+    }
+
+    fn names(&self) -> Vec<Text> {
+        Vec::new()
+    }
+}

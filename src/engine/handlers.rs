@@ -1,0 +1,130 @@
+//! Handlers: who answers to a notification, and running those that are due.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::batch::{Batch, Seat, Standing};
+use super::steps::Place;
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::playbook::{Handler, Located, Setting, Task};
+use crate::value::{Text, Value};
+use crate::vars::{PlayLayers, Variables};
+
+/// In the order in which they run.
+#[derive(Default)]
+pub struct Handlers(Vec<Known>);
+
+struct Known {
+    task: Arc<Task>,
+    starts_list: bool,
+    /// Its own name first, then with its role's. Empty if it has none.
+    names: Vec<String>,
+    topics: Vec<String>,
+}
+
+impl Handlers {
+    /// Names are rendered once, without any host's variables.
+    pub fn add(&mut self, handlers: &[Handler], layers: &PlayLayers, variables: &Arc<Variables>) {
+        for Handler { task, starts_list } in handlers {
+            let render = |written: &Located| match &written.value {
+                Value::Template(_) => {
+                    let stack = variables.stack(layers, &task.context.layers, None).ok()?;
+                    written.render(&stack.into_renderer()).ok()
+                }
+                plain => Some(plain.clone()),
+            };
+            let mut names = Vec::from_iter(task.name.as_ref().and_then(render).map(|name| name.to_string()));
+            if let Some((role, name)) = task.context.role().zip(names.first()) {
+                names.extend([&role.name, &role.full_name].map(|role| format!("{role} : {name}")));
+            }
+            let topics = task.listen.iter().filter_map(render).flat_map(|topic| {
+                topic.as_list().unwrap_or(std::slice::from_ref(&topic)).iter().map(Value::to_string).collect::<Vec<_>>()
+            });
+            self.0.push(Known { task: task.clone(), starts_list: *starts_list, names, topics: topics.collect() });
+        }
+    }
+
+    /// One handler of that name, and every listener; of two with one name, only the winner.
+    fn answering(&self, notification: &str) -> Vec<usize> {
+        let numbered: Vec<_> = self.0.iter().enumerate().collect();
+        let by_precedence = || numbered.chunk_by(|_, (_, next)| !next.starts_list).rev().flatten();
+        let named = by_precedence().find(|(_, known)| known.names.iter().any(|name| name == notification));
+        let mut seen = HashSet::new();
+        let listening = by_precedence()
+            .filter(|(_, known)| known.topics.iter().any(|topic| topic == notification))
+            .filter(|(_, known)| known.names.first().is_none_or(|name| seen.insert(name)));
+        named.into_iter().chain(listening).map(|(index, _)| *index).collect()
+    }
+
+    fn not_found(&self, notification: &str) -> Diagnostic {
+        let message = format!(
+            "The requested handler '{notification}' was not found in either the main handlers list nor in the listening handlers list"
+        );
+        let mut error = Diagnostic::new(message);
+        if self.0.iter().any(|known| known.task.name.is_some() && known.names.is_empty()) {
+            error = error.hint("a handler's name cannot use facts or inventory variables; use 'listen'");
+        }
+        error.suggest(notification, self.0.iter().flat_map(|known| known.names.iter().chain(&known.topics)))
+    }
+}
+
+impl Batch {
+    pub(super) fn notify(&self, seat: Seat, notifications: &[Text], task: &Task, place: &Place) -> Result<()> {
+        let state = &mut *self.state();
+        for notification in notifications {
+            let standing = &mut state.standings[seat];
+            if standing.notifications.contains(notification) {
+                continue;
+            }
+            let answering = state.handlers.answering(notification);
+            if answering.is_empty() {
+                let written = task.context.keywords.written(Setting::Notify);
+                let error = state.handlers.not_found(notification).at(written.map_or(&task.position, |notify| &notify.position));
+                if self.run.variables().config.error_on_missing_handler {
+                    return Err(error);
+                }
+                diagnostic::warn(error);
+            } else if place.in_flush {
+                standing.due.extend(answering);
+            } else {
+                // Matched again at the flush: a role included until then may bring a better answer.
+                standing.notifications.push(notification.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes through the handlers once. One that is notified after its turn waits for the next flush.
+    pub(super) fn flush_handlers<'a>(self: &'a Arc<Self>, seats: &'a [Seat], place: &'a Place) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let seats = self.those(seats, Standing::is_working);
+            for &seat in &seats {
+                let state = &mut *self.state();
+                let standing = &mut state.standings[seat];
+                for notification in std::mem::take(&mut standing.notifications) {
+                    standing.due.extend(state.handlers.answering(&notification));
+                }
+            }
+            let mut next = 0;
+            while let Some((index, task)) = self.first_due(&seats, next) {
+                let due = self.those(&seats, |standing| standing.is_working() && standing.due.contains(&index));
+                for &seat in &due {
+                    self.state().standings[seat].due.remove(&index);
+                }
+                let place = Place { in_flush: true, ..place.within(format_args!("h{index}")) };
+                self.task(&task, &due, &place).await?;
+                next = index + 1;
+            }
+            self.settle(&seats);
+            Ok(())
+        })
+    }
+
+    fn first_due(&self, seats: &[Seat], from: usize) -> Option<(usize, Arc<Task>)> {
+        let state = self.state();
+        let index = *seats.iter().filter_map(|&seat| state.standings[seat].due.range(from..).next()).min()?;
+        Some((index, state.handlers.0[index].task.clone()))
+    }
+}

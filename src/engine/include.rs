@@ -1,0 +1,153 @@
+//! `include_tasks` and `include_role`: each host says what it includes, and hosts that agree run it
+//! together.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::batch::{Batch, Seat};
+use super::steps::Place;
+use super::turn::{Finished, Turn};
+use crate::diagnostic::{Class, Diagnostic, Result};
+use crate::event::{Detail, Event, Report, Status, TaskInfo};
+use crate::playbook::{Kind, Reader, RoleOptions, Step, Task};
+use crate::value::{Map, Value};
+use crate::vars::Layer;
+
+/// A file that includes itself is a common way to repeat tasks; this ends one that never stops.
+const MAX_INCLUDE_DEPTH: usize = 500;
+
+pub struct Inclusion {
+    what: Included,
+    /// The variables of the include's loop.
+    pub item: Arc<Layer>,
+    pub label: Option<String>,
+}
+
+enum Included {
+    File { name: String, path: PathBuf },
+    Role(RoleOptions),
+}
+
+/// What was read, and for whom.
+pub struct Loaded {
+    steps: Vec<Step>,
+    seats: Vec<Seat>,
+    place: Place,
+}
+
+impl Turn<'_> {
+    pub(super) fn inclusion(&self) -> Result<Finished> {
+        let task = self.task();
+        let render = |value: &Value| self.renderer.render(value).map_err(|error| error.diagnostic.at(&task.position));
+        let mut result = Map::new().with("changed", false);
+        let what = if let Kind::IncludeRole(_) = task.kind {
+            let options = render(&task.arguments.written.clone().into())?;
+            result.insert("include_args", &options);
+            Included::Role(RoleOptions(options.as_map().cloned().unwrap_or_default()))
+        } else {
+            let name = render(task.file().unwrap_or(&Value::Null))?.to_string().trim().to_owned();
+            result = result.with("include", &name).with("include_args", Map::new());
+            Included::File { path: Reader::find_included(task, &name, &self.execution.batch.play.folder), name }
+        };
+        let inclusions = vec![Inclusion { what, item: Arc::default(), label: None }];
+        Ok(Finished { inclusions, detail: Detail::Redundant, ..Finished::new(result) })
+    }
+}
+
+impl Inclusion {
+    fn key(&self) -> String {
+        let what = match &self.what {
+            Included::File { path, .. } => path.display().to_string(),
+            Included::Role(options) => Value::from(options.0.clone()).to_string(),
+        };
+        format!("{what}\0{}", Value::from(self.item.to_map()))
+    }
+}
+
+impl Batch {
+    /// Reads all that a task includes before any of it runs. Hosts whose file or role is missing
+    /// fail, and are added to `failed`.
+    pub(super) fn load_inclusions(&self, task: &Task, info: &TaskInfo, inclusions: Vec<(Seat, Inclusion)>, place: &Place, failed: &mut Vec<Seat>) -> Result<Vec<Loaded>> {
+        let (mut loaded, layers) = (Vec::new(), self.layers());
+        for (number, (inclusion, seats)) in grouped(inclusions).into_iter().enumerate() {
+            let mut place = place.within(format_args!("t{}/i{number}", task.ordinal));
+            place.include_depth += 1;
+            let mut reader = Reader::new(&self.run.project, &self.play.folder, (*layers).clone());
+            let (what, steps) = match (&task.kind, inclusion.what) {
+                _ if place.include_depth > MAX_INCLUDE_DEPTH => {
+                    let message = format!("includes nest more than {MAX_INCLUDE_DEPTH} deep");
+                    return Err(Diagnostic::new(message).at(&task.position).hint("does a file or role include itself without end?"));
+                }
+                (Kind::IncludeTasks(include), Included::File { name, path }) => {
+                    (path.display().to_string(), reader.include_tasks(task, include, &name, &path, &inclusion.item))
+                }
+                (Kind::IncludeRole(include), Included::Role(options)) => {
+                    (options.name(), reader.role_by_task(task, include, options, &inclusion.item))
+                }
+                _ => continue,
+            };
+            let hosts = self.names(&seats);
+            match steps {
+                Err(error) if error.class == Class::Syntax => return Err(error),
+                Err(error) => {
+                    seats.iter().for_each(|&seat| self.fail_to_include(task, info, seat, &error, &place));
+                    failed.extend(seats);
+                }
+                Ok(mut steps) => {
+                    self.absorb(&reader.found);
+                    if !place.in_flush {
+                        let stack = self.run.variables().stack(&layers, &task.context.layers, None)?;
+                        steps = self.run.tags.select(&steps, &stack.with(&inclusion.item).into_renderer())?;
+                    }
+                    hosts.iter().for_each(|host| self.run.stats.lock().of(host).ok += 1);
+                    self.run.operator.tell(&Event::Included { what: &what, hosts: &hosts, label: inclusion.label.as_deref() });
+                    loaded.push(Loaded { steps, seats, place });
+                }
+            }
+        }
+        Ok(loaded)
+    }
+
+    fn fail_to_include(&self, task: &Task, info: &TaskInfo, seat: Seat, cause: &Diagnostic, place: &Place) {
+        let host = &self.hosts[seat];
+        let result = Map::new().with("changed", false).with("failed", true).with("reason", cause.to_string());
+        self.run.stats.lock().of(host).failed += 1;
+        self.run.operator.tell(&Event::HostFinished(&Report {
+            task: info,
+            host,
+            delegate: None,
+            status: Status::Failed { ignored: false },
+            result: &result,
+            detail: Detail::Ordinary,
+            cause: Some(cause),
+        }));
+        self.fail(task, seat, &result.into(), place);
+    }
+
+    pub(super) async fn run_inclusions(self: &Arc<Self>, inclusions: Vec<Loaded>) -> Result<()> {
+        for Loaded { steps, seats, place } in inclusions {
+            self.steps(&steps, &seats, &place).await?;
+            self.settle(&seats);
+        }
+        Ok(())
+    }
+}
+
+/// In order of first mention. A host that includes the same thing twice runs it twice.
+fn grouped(inclusions: Vec<(Seat, Inclusion)>) -> Vec<(Inclusion, Vec<Seat>)> {
+    let mut groups: Vec<(Inclusion, Vec<Seat>)> = Vec::new();
+    let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
+    for (seat, inclusion) in inclusions {
+        let alike = by_key.entry(inclusion.key()).or_default();
+        // Hosts come in order, so one that is in a group is its last.
+        match alike.iter().find(|&&group| groups[group].1.last() != Some(&seat)) {
+            Some(&group) => groups[group].1.push(seat),
+            None => {
+                alike.push(groups.len());
+                groups.push((inclusion, vec![seat]));
+            }
+        }
+    }
+    groups
+}

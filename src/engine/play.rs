@@ -1,0 +1,194 @@
+//! A play: its hosts, cut into batches.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Run;
+use super::batch::{Batch, Rules, Strategy};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::event::Event;
+use crate::playbook::{Located, Play};
+use crate::template::Renderer;
+use crate::value::{Map, Text, Value};
+use crate::vars::{Layer, PlayLayers, TaskLayers, Variables};
+
+pub enum After {
+    NextPlay,
+    /// Every host of a batch failed, or the operator interrupted.
+    Stop,
+    TooManyFailed,
+}
+
+/// A play's own keywords, rendered.
+pub struct Resolution {
+    pub name: String,
+    pub patterns: Vec<String>,
+    pub hosts: Vec<Text>,
+    /// Has the play's variables, and no host's.
+    pub renderer: Renderer,
+}
+
+impl Resolution {
+    pub fn of(play: &Play, own_layers: &PlayLayers, variables: &Arc<Variables>) -> Result<Self> {
+        variables.enter_playbook_folder(&play.folder)?;
+        let mut layers = own_layers.clone();
+        play.found.add_to(&mut layers);
+        let renderer = variables.stack(&layers, &TaskLayers::default(), None)?.into_renderer();
+        let hosts = play.hosts.render(&renderer)?;
+        let patterns: Vec<_> = listed(&hosts).iter().map(Value::to_string).collect();
+        let name = match &play.name {
+            Some(name) => name.render(&renderer).unwrap_or_else(|_| name.value.clone()).to_string(),
+            None => patterns.join(","),
+        };
+        let selected = variables.inventory().select(&patterns.join(","));
+        let hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
+        Ok(Self { name, patterns, hosts, renderer })
+    }
+}
+
+/// Playbooks of one run are numbered apart, so that no two steps share an identity.
+static BATCHES_STARTED: AtomicUsize = AtomicUsize::new(0);
+
+impl Run {
+    pub(super) async fn play(self: &Arc<Self>, number: usize, play: Arc<Play>) -> Result<After> {
+        let mut layers = play.layers.clone();
+        self.variables().enter_playbook_folder(&play.folder)?;
+        self.ask_prompts(&play, &mut layers).await?;
+        let Resolution { name, mut hosts, renderer, .. } = Resolution::of(&play, &layers, self.variables())?;
+        let named = Map::new().with("ansible_play_name", Text::trusted(name.as_str()));
+        layers.magic.push(Arc::new(Layer::from_map(&named, None)));
+        put_in_order(&mut hosts, play.order.as_ref(), &renderer)?;
+        let rules = self.rules(&play, &renderer)?;
+        let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;
+        if hosts.is_empty() {
+            self.operator.tell(&Event::PlayStarted { name: &name });
+            self.operator.tell(&Event::NoHostsMatched);
+        }
+
+        let all_hosts: Arc<[Text]> = hosts.into();
+        let mut waiting = &all_hosts[..];
+        for size in sizes {
+            let hosts;
+            (hosts, waiting) = waiting.split_at(size);
+            self.operator.tell(&Event::PlayStarted { name: &name });
+            let id = format!("p{number}/b{}", BATCHES_STARTED.fetch_add(1, Ordering::Relaxed));
+            let batch = Batch::new(self, &play, layers.clone(), rules, hosts, &all_hosts);
+            batch.run(&id, &renderer).await?;
+            let ending = batch.conclude();
+            if self.operator.has_interrupted() {
+                return Ok(After::Stop);
+            }
+            if let Some(after) = ending {
+                return Ok(after);
+            }
+        }
+        Ok(After::NextPlay)
+    }
+
+    fn rules(&self, play: &Play, renderer: &Renderer) -> Result<Rules> {
+        let config = &self.variables().config;
+        let flag = |keyword: &Option<Located>| keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer));
+        let text = |keyword: &Option<Located>| keyword.as_ref().map_or(Ok(None), |value| value.text(renderer));
+        let name = text(&play.strategy)?.unwrap_or_else(|| config.strategy.clone());
+        let strategy = Strategy::named(&name).ok_or_else(|| {
+            Diagnostic::new(format!("the strategy '{name}' is not supported"))
+                .at(play.strategy.as_ref().map_or(&play.position, |written| &written.position))
+                .hint("muster has linear, free and host_pinned, and runs no strategy plugins")
+        })?;
+        let percentage = |text: String| {
+            text.trim().trim_end_matches('%').parse().map_err(|_| {
+                Diagnostic::syntax(format!("'max_fail_percentage' must be a number, not '{text}'"), &play.position)
+            })
+        };
+        Ok(Rules {
+            strategy,
+            gather_facts: flag(&play.gather_facts)?,
+            force_handlers: flag(&play.force_handlers)?.unwrap_or(config.force_handlers),
+            max_fail_percentage: text(&play.max_fail_percentage)?.map(percentage).transpose()?,
+        })
+    }
+}
+
+fn listed(value: &Value) -> &[Value] {
+    value.as_list().unwrap_or(std::slice::from_ref(value))
+}
+
+fn put_in_order(hosts: &mut [Text], order: Option<&Located>, renderer: &Renderer) -> Result<()> {
+    let Some(order) = order else {
+        return Ok(());
+    };
+    match order.text(renderer)?.as_deref() {
+        None | Some("inventory") => {}
+        Some("reverse_inventory") => hosts.reverse(),
+        Some("sorted") => hosts.sort_by(|left, right| left.cmp(right)),
+        Some("reverse_sorted") => hosts.sort_by(|left, right| right.cmp(left)),
+        Some("shuffle") => fastrand::shuffle(hosts),
+        Some(other) => {
+            return Err(Diagnostic::options(format!("invalid 'order' specified for inventory hosts: {other}"))
+                .at(&order.position)
+                .hint("use inventory, reverse_inventory, sorted, reverse_sorted or shuffle"));
+        }
+    }
+    Ok(())
+}
+
+fn batch_sizes(serial: Option<&Located>, hosts: usize, renderer: &Renderer) -> Result<Vec<usize>> {
+    let Some(serial) = serial else {
+        return Ok(split(&[], hosts));
+    };
+    let value = serial.render(renderer)?;
+    let entries = listed(&value).iter().filter(|entry| !entry.is_null() && !entry.is_omit());
+    let wanted = entries.map(|entry| {
+        batch_size(&entry.to_string(), hosts).ok_or_else(|| {
+            let message = format!("'serial' takes whole numbers and percentages, not '{entry}'");
+            Diagnostic::syntax(message, &serial.position)
+        })
+    });
+    Ok(split(&wanted.collect::<Result<Vec<_>>>()?, hosts))
+}
+
+/// Zero means all that are left. A percentage rounds down, but never to nothing.
+fn batch_size(entry: &str, hosts: usize) -> Option<usize> {
+    let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+    Some(match entry.strip_suffix('%') {
+        // In Ansible's order of operations, whose rounding decides the edge cases.
+        Some(percentage) => ((number(percentage)? / 100.0 * hosts as f64) as usize).max(1),
+        None => number(entry)? as usize,
+    })
+}
+
+/// The last wanted size repeats until no host is left.
+fn split(wanted: &[usize], mut left: usize) -> Vec<usize> {
+    let mut sizes = Vec::new();
+    while left > 0 {
+        let size = wanted.get(sizes.len()).or(wanted.last()).copied().unwrap_or(0);
+        let size = if size == 0 { left } else { size.min(left) };
+        sizes.push(size);
+        left -= size;
+    }
+    sizes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn serial_cuts_hosts_into_batches() {
+        let table: [(&[&str], usize, &[usize]); 8] = [
+            (&[], 3, &[3]),
+            (&["2"], 5, &[2, 2, 1]),
+            (&["20%"], 11, &[2, 2, 2, 2, 2, 1]),
+            (&["1%"], 2, &[1, 1]),
+            (&["1", "50%"], 6, &[1, 3, 2]),
+            (&["1", "0"], 4, &[1, 3]),
+            (&["-1"], 4, &[4]),
+            (&["3"], 0, &[]),
+        ];
+        for (serial, hosts, expected) in table {
+            let wanted: Vec<_> = serial.iter().map(|entry| batch_size(entry, hosts).unwrap()).collect();
+            assert_eq!(split(&wanted, hosts), expected, "{serial:?} of {hosts}");
+        }
+        assert_eq!(batch_size("half", 4), None);
+    }
+}

@@ -1,0 +1,269 @@
+//! One task across hosts: starting it, and what its outcomes mean for the batch.
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use tokio::sync::Semaphore;
+
+use super::batch::{Batch, Failure, Seat, Strategy};
+use super::execution::{Execution, Outcome};
+use super::steps::Place;
+use super::turn::{Learning, Lesson};
+use crate::action::Scheduling;
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::event::{Event, Status, TaskInfo};
+use crate::playbook::{Implementation, Kind, Setting, Task};
+use crate::template::Renderer;
+use crate::value::{Map, Text, Value};
+use crate::vars::{Layer, merged};
+
+/// Up to this many hosts share one thread, which keeps their lines in inventory order.
+const HOSTS_PER_THREAD: usize = 16;
+
+/// What the first host's variables decide for all.
+struct Terms {
+    run_once: bool,
+    /// Only the first host runs it, with or without `run_once`.
+    single: bool,
+    in_host_order: bool,
+    errors_are_fatal: bool,
+    throttle: Option<Arc<Semaphore>>,
+}
+
+impl Batch {
+    pub(super) async fn task(self: &Arc<Self>, task: &Arc<Task>, seats: &[Seat], place: &Place) -> Result<()> {
+        let mut runners = self.runners(seats, task, place.in_flush);
+        let Some(&first) = runners.first() else {
+            return Ok(());
+        };
+        let (info, terms) = {
+            let renderer = self.renderer(task, first)?;
+            (Arc::new(describe(task, place, &renderer)), self.terms(task, &renderer)?)
+        };
+        if let Kind::Meta(meta) = task.kind {
+            return self.meta(meta, task, &info, &runners, place).await;
+        }
+        if !self.run.may_step(&info.title).await? {
+            return Ok(());
+        }
+        runners.truncate(if terms.single { 1 } else { usize::MAX });
+        self.run.operator.tell(&Event::TaskStarted { task: &info, hosts: runners.len() });
+
+        let outcomes = self.execute(task, &info, &runners, &terms).await?;
+        let (mut failed, mut inclusions) = (Vec::new(), Vec::new());
+        for (seat, outcome) in runners.into_iter().zip(outcomes) {
+            // Without an outcome, the run was interrupted before the host's turn came.
+            let Some(mut outcome) = outcome else { continue };
+            self.remember(task, seat, &outcome, terms.run_once);
+            self.count(task, seat, &outcome, place);
+            match outcome.status {
+                Status::Failed { ignored: false } | Status::Unreachable { ignored: false } => failed.push(seat),
+                Status::Changed => self.notify(seat, &outcome.notifications, task, place)?,
+                _ => {}
+            }
+            if outcome.status != (Status::Failed { ignored: false }) {
+                inclusions.extend(outcome.inclusions.drain(..).map(|inclusion| (seat, inclusion)));
+            }
+        }
+        let included = self.load_inclusions(task, &info, inclusions, place, &mut failed)?;
+        self.spread_failures(&failed, seats, &terms, place);
+        self.run_inclusions(included).await
+    }
+
+    pub(super) fn renderer(&self, task: &Task, seat: Seat) -> Result<Renderer> {
+        let stack = self.run.variables().stack(&self.layers(), &task.context.layers, Some(&self.hosts[seat]))?;
+        Ok(stack.into_renderer())
+    }
+
+    fn terms(&self, task: &Task, renderer: &Renderer) -> Result<Terms> {
+        let keywords = &task.context.keywords;
+        let scheduling = match &task.kind {
+            Kind::Run(resolved) => match resolved.implementation {
+                Implementation::Action(action) => action.scheduling,
+                _ => Scheduling::Parallel,
+            },
+            _ => Scheduling::Parallel,
+        };
+        let mut run_once = keywords.flag(Setting::RunOnce, renderer)? == Some(true);
+        let mut fatal = keywords.flag(Setting::AnyErrorsFatal, renderer)?.unwrap_or(self.run.variables().config.any_errors_fatal);
+        if self.rules.strategy != Strategy::Linear {
+            if scheduling == Scheduling::Once {
+                let message = format!("'{}' runs once for all hosts, so it needs the linear strategy", task.action.value);
+                return Err(Diagnostic::new(message).at(&task.position));
+            }
+            for (used, keyword) in [(&mut run_once, "run_once"), (&mut fatal, "any_errors_fatal")] {
+                if std::mem::take(used) {
+                    diagnostic::warn(Diagnostic::new(format!("'{keyword}' has no effect without the linear strategy")));
+                }
+            }
+        }
+        let single = run_once || scheduling == Scheduling::Once;
+        let width = keywords.number(Setting::Throttle, renderer)?.unwrap_or(0.0) as usize;
+        Ok(Terms {
+            run_once,
+            single,
+            in_host_order: scheduling == Scheduling::InHostOrder || width == 1,
+            errors_are_fatal: fatal || single,
+            throttle: (width > 0).then(|| self.throttle(task, width)),
+        })
+    }
+
+    async fn execute(self: &Arc<Self>, task: &Arc<Task>, info: &Arc<TaskInfo>, seats: &[Seat], terms: &Terms) -> Result<Vec<Option<Outcome>>> {
+        let layers = self.layers();
+        let on_own_threads = seats.len() > HOSTS_PER_THREAD && !terms.in_host_order;
+        let on_host = async |seat: Seat| {
+            let _turn = match &terms.throttle {
+                Some(throttle) => throttle.acquire().await.ok(),
+                None => None,
+            };
+            let _fork = match self.rules.strategy {
+                Strategy::HostPinned => None,
+                _ => self.run.forks.acquire().await.ok(),
+            };
+            if self.run.operator.has_interrupted() {
+                return Ok(None);
+            }
+            let execution = Execution {
+                batch: self.clone(),
+                task: task.clone(),
+                info: info.clone(),
+                layers: layers.clone(),
+                host: self.hosts[seat].clone(),
+            };
+            if !on_own_threads {
+                return execution.run().await.map(Some);
+            }
+            let outcome = tokio::spawn(execution.run()).await;
+            outcome.unwrap_or_else(|error| Err(Diagnostic::new(format!("internal error: {error}")))).map(Some)
+        };
+        try_join_all(seats.iter().copied().map(on_host)).await
+    }
+
+    /// Stores variables only once every host has finished, so that none sees another's half-way.
+    fn remember(&self, task: &Task, seat: Seat, outcome: &Outcome, run_once: bool) {
+        let variables = self.run.variables();
+        let hosts = match run_once {
+            true => self.names(&self.those(&self.seats(), |standing| !standing.unreachable)),
+            false => self.names(&[seat]),
+        };
+        let succeeded = matches!(outcome.status, Status::Ok | Status::Changed);
+        for Learning { lesson, delegate } in outcome.learnings.iter().filter(|_| succeeded) {
+            for host in delegate.as_ref().map_or(&hosts[..], std::slice::from_ref) {
+                match lesson {
+                    Lesson::Facts(facts) => variables.add_facts(host, facts, &task.position),
+                    Lesson::Set(layer) => variables.set(host, layer),
+                    Lesson::Included(layer) => variables.add_included(host, layer),
+                    Lesson::Stats { data, per_host, aggregate } => {
+                        self.add_stats(per_host.then_some(host), data, *aggregate);
+                        if !per_host {
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+        if let Some(name) = &task.register {
+            let mut registered = Layer::default();
+            registered.set(name.clone(), outcome.result.clone(), Some(&task.position));
+            hosts.iter().for_each(|host| variables.set(host, &registered));
+        }
+    }
+
+    fn add_stats(&self, host: Option<&Text>, data: &Map, aggregate: bool) {
+        let mut stats = self.run.stats.lock();
+        let known = stats.custom.entry(host.map(Text::to_string)).or_default();
+        for (name, value) in data {
+            let total = known.get_by(name).filter(|_| aggregate).map_or_else(|| value.clone(), |sum| added(sum, value));
+            known.insert(name, total);
+        }
+    }
+
+    fn count(&self, task: &Task, seat: Seat, outcome: &Outcome, place: &Place) {
+        let host = &self.hosts[seat];
+        match outcome.status {
+            Status::Failed { ignored: false } => self.fail(task, seat, &outcome.result, place),
+            Status::Unreachable { ignored: false } => {
+                self.run.unreachable.lock().insert(host.clone());
+                let mut state = self.state();
+                state.standings[seat].unreachable = true;
+                state.set_removed(seat, true);
+            }
+            _ => {}
+        }
+        if let Some(role) = task.context.role()
+            && !matches!(outcome.status, Status::Skipped | Status::Unreachable { .. })
+        {
+            self.state().standings[seat].roles_begun.insert(role.identity.clone());
+        }
+
+        let mut stats = self.run.stats.lock();
+        let counts = stats.of(host);
+        match outcome.status {
+            // An include counts once for each file that it loads.
+            Status::Ok | Status::Changed if task.is_include() => {}
+            Status::Ok => counts.ok += 1,
+            Status::Changed => (counts.ok, counts.changed) = (counts.ok + 1, counts.changed + 1),
+            Status::Skipped => counts.skipped += 1,
+            Status::Failed { ignored: false } if place.rescuable => counts.rescued += 1,
+            Status::Failed { ignored: false } => counts.failed += 1,
+            Status::Unreachable { ignored: false } => counts.unreachable += 1,
+            Status::Failed { ignored: true } | Status::Unreachable { ignored: true } => {
+                (counts.ok, counts.ignored) = (counts.ok + 1, counts.ignored + 1);
+                counts.changed += u64::from(outcome.result.get("changed").is_some_and(Value::is_truthy));
+            }
+        }
+    }
+
+    pub(super) fn fail(&self, task: &Task, seat: Seat, result: &Value, place: &Place) {
+        if place.rescuable {
+            let about = Map::new().with("ansible_failed_task", task.summary()).with("ansible_failed_result", result);
+            self.run.variables().set(&self.hosts[seat], &Layer::from_map(&about, Some(&task.position)));
+        }
+        let mut state = self.state();
+        state.standings[seat].lost = !place.rescuable;
+        state.fail(seat, Failure::Once);
+    }
+
+    /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` to the other hosts.
+    fn spread_failures(&self, failed: &[Seat], seats: &[Seat], terms: &Terms, place: &Place) {
+        if failed.is_empty() || self.rules.strategy != Strategy::Linear {
+            return;
+        }
+        let others = self.those(&self.seats(), |standing| terms.errors_are_fatal && standing.is_working());
+        let mut state = self.state();
+        let failed_itself = failed.iter().any(|&seat| !state.standings[seat].unreachable);
+        for seat in others {
+            let twice = terms.run_once && failed_itself && seats.contains(&seat);
+            state.standings[seat].lost = !place.rescuable;
+            state.fail(seat, if twice { Failure::Twice } else { Failure::Once });
+        }
+        let lost = state.standings.iter().filter(|standing| standing.lost).count();
+        if self.rules.max_fail_percentage.is_some_and(|limit| lost as f64 / self.hosts.len() as f64 > limit / 100.0) {
+            state.too_many_failed = true;
+            self.run.operator.tell(&Event::NoHostsLeft);
+        }
+    }
+}
+
+fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
+    let name = task.written_name().map(|name| renderer.render(name).unwrap_or_else(|_| name.clone()));
+    TaskInfo {
+        id: format!("{}/t{}", place.path, task.ordinal),
+        title: task.title(name.as_ref()).trim().to_owned(),
+        position: task.position.clone(),
+        included_from: task.context.includes.iter().map(|inclusion| inclusion.position.clone()).collect(),
+        is_handler: place.in_flush,
+    }
+}
+
+/// How `set_stats` aggregates. Values of different kinds leave the sum as it is.
+fn added(sum: &Value, more: &Value) -> Value {
+    match (sum, more) {
+        (Value::Int(left), Value::Int(right)) => left.saturating_add(*right).into(),
+        (Value::Float(left), Value::Float(right)) => (left + right).into(),
+        (Value::Str(left), Value::Str(right)) => format!("{left}{right}").into(),
+        (Value::List(left), Value::List(right)) => left.iter().chain(right.iter()).collect(),
+        (Value::Map(_), Value::Map(_)) => merged(sum, more),
+        _ => sum.clone(),
+    }
+}

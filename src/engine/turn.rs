@@ -1,0 +1,238 @@
+//! One item of one task on one host: whether it runs, and what comes of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::connection::ConnectionDefaults;
+use super::execution::Execution;
+use super::include::Inclusion;
+use crate::action;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::event::{Detail, Status};
+use crate::module::Failure;
+use crate::operator::Operator;
+use crate::playbook::{Kind, Setting, Task};
+use crate::template::{self, Renderer};
+use crate::transport;
+use crate::value::{Map, Text, Value};
+use crate::vars::{Layer, Stack, Variables, expose_facts};
+
+pub struct Turn<'a> {
+    pub execution: &'a Execution,
+    /// The host's variables with those of the loop.
+    pub stack: Stack,
+    /// As `stack`, with connection variables filled in where the user set none.
+    pub visible: Stack,
+    pub renderer: Renderer,
+    pub index: usize,
+}
+
+#[derive(Default)]
+pub struct Finished {
+    pub result: Map,
+    pub cause: Option<Diagnostic>,
+    pub delegate: Option<Text>,
+    pub detail: Detail,
+    pub no_log: bool,
+    pub ignores_errors: bool,
+    pub ignores_unreachable: bool,
+    pub learnings: Vec<Learning>,
+    pub notifications: Vec<Text>,
+    pub inclusions: Vec<Inclusion>,
+}
+
+pub struct Learning {
+    pub lesson: Lesson,
+    /// With `delegate_facts`, the host that it is about.
+    pub delegate: Option<Text>,
+}
+
+pub enum Lesson {
+    Facts(Map),
+    Set(Layer),
+    Included(Layer),
+    Stats { data: Map, per_host: bool, aggregate: bool },
+}
+
+impl Finished {
+    pub fn new(result: Map) -> Self {
+        Self { result, ..Self::default() }
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Failure::new("interrupted by the operator").into_result())
+    }
+
+    pub fn status(&self) -> Status {
+        let result = &self.result;
+        if result.flag("failed") {
+            Status::Failed { ignored: self.ignores_errors }
+        } else if result.flag("unreachable") {
+            Status::Unreachable { ignored: self.ignores_unreachable }
+        } else if result.flag("skipped") {
+            Status::Skipped
+        } else if result.flag("changed") {
+            Status::Changed
+        } else {
+            Status::Ok
+        }
+    }
+
+    pub fn fail_because(&mut self, cause: Diagnostic) {
+        self.result.insert("failed", true);
+        self.result.insert("msg", cause.to_string());
+        self.cause = Some(cause);
+    }
+
+    /// Puts into `layer` what the task's own conditions, and its later items, see of this result.
+    pub fn expose(&self, task: &Task, below: &Stack, layer: &mut Layer, variables: &Variables) {
+        for learning in self.learnings.iter().filter(|learning| learning.delegate.is_none()) {
+            match &learning.lesson {
+                Lesson::Set(more) | Lesson::Included(more) => layer.absorb(more, false),
+                Lesson::Facts(facts) => {
+                    if layer.get("ansible_facts").is_none() {
+                        layer.set("ansible_facts", below.raw("ansible_facts").unwrap_or_default(), None);
+                    }
+                    expose_facts(layer, facts, variables.config.inject_facts_as_vars, None);
+                }
+                Lesson::Stats { .. } => {}
+            }
+        }
+        if let Some(name) = &task.register {
+            layer.set(name.clone(), self.result.clone().into(), Some(&task.position));
+        }
+    }
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(execution: &'a Execution, stack: Stack, index: usize) -> Self {
+        let visible = stack.with_fallback(Arc::new(ConnectionDefaults::new(execution, &stack)));
+        Self { execution, renderer: visible.renderer(), stack, visible, index }
+    }
+
+    pub fn task(&self) -> &'a Task {
+        &self.execution.task
+    }
+
+    pub fn variables(&self) -> &'a Arc<Variables> {
+        self.execution.batch.run.variables()
+    }
+
+    pub fn flag(&self, setting: Setting) -> Result<Option<bool>> {
+        self.task().context.keywords.flag(setting, &self.renderer)
+    }
+
+    pub async fn run(self) -> Finished {
+        let finished = match self.skipped() {
+            Ok(Some(skipped)) => return skipped,
+            Ok(None) => self.perform().await,
+            Err(error) => Err(error.diagnostic.into()),
+        };
+        finished.map_or_else(|error| self.failure(error), |finished| self.with_keywords(finished))
+    }
+
+    /// The result of skipping, if a condition is false.
+    pub fn skipped(&self) -> template::Result<Option<Finished>> {
+        for condition in &self.task().context.keywords.when {
+            if !condition.holds(&self.renderer)? {
+                let result = Map::new()
+                    .with("changed", false)
+                    .with("skipped", true)
+                    .with("skip_reason", "Conditional result was False")
+                    .with("false_condition", condition.value.inert());
+                return Ok(Some(Finished { no_log: self.no_log(), ..Finished::new(result) }));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn perform(&self) -> action::Result<Finished> {
+        // A `no_log` that cannot be rendered must not let the task run in the open.
+        self.flag(Setting::NoLog)?;
+        let mut finished = match &self.task().kind {
+            Kind::IncludeTasks(_) | Kind::IncludeRole(_) => self.inclusion()?,
+            // Boxed, so that the many turns that are skipped stay small.
+            _ => Box::pin(self.attempts()).await?,
+        };
+        if let Some(notify) = self.task().context.keywords.written(Setting::Notify) {
+            let names = notify.render(&self.renderer)?;
+            let names = names.as_list().unwrap_or(std::slice::from_ref(&names));
+            let wanted = names.iter().filter(|name| !name.is_null() && !name.is_omit());
+            finished.notifications = wanted.map(|name| name.to_string().into()).collect();
+        }
+        Ok(finished)
+    }
+
+    pub fn failure(&self, error: action::Error) -> Finished {
+        let delegate = self.delegate().ok().flatten();
+        self.with_keywords(Finished { delegate, ..failed(error) })
+    }
+
+    fn with_keywords(&self, mut finished: Finished) -> Finished {
+        finished.no_log |= self.no_log();
+        let ignores = |setting, finished: &mut Finished| {
+            self.flag(setting).unwrap_or_else(|error| {
+                finished.fail_because(error);
+                None
+            }) == Some(true)
+        };
+        finished.ignores_errors = finished.result.flag("failed") && ignores(Setting::IgnoreErrors, &mut finished);
+        finished.ignores_unreachable =
+            finished.result.flag("unreachable") && ignores(Setting::IgnoreUnreachable, &mut finished);
+        finished
+    }
+
+    pub fn no_log(&self) -> bool {
+        self.flag(Setting::NoLog).map_or(true, |written| written.unwrap_or(self.variables().config.no_log))
+    }
+
+    pub fn delegate(&self) -> Result<Option<Text>> {
+        delegate_of(self.task(), &self.stack.renderer())
+    }
+}
+
+pub fn delegate_of(task: &Task, renderer: &Renderer) -> Result<Option<Text>> {
+    let keywords = &task.context.keywords;
+    let Some(written) = keywords.written(Setting::DelegateTo).filter(|written| written.value.is_truthy()) else {
+        return Ok(None);
+    };
+    match keywords.text(Setting::DelegateTo, renderer)? {
+        Some(name) if name.is_empty() => {
+            Err(Diagnostic::new("Empty hostname produced from delegate_to").at(&written.position))
+        }
+        name => Ok(name.map(Text::from)),
+    }
+}
+
+fn failed(error: action::Error) -> Finished {
+    match error {
+        action::Error::Failed(failure) => Finished::new(failure.into_result()),
+        action::Error::Invalid(cause) => {
+            let mut finished = Finished::new(Map::new().with("changed", false));
+            finished.fail_because(cause);
+            finished
+        }
+        action::Error::Transport(transport::Error::Unreachable(message)) => {
+            Finished::new(Map::new().with("changed", false).with("msg", message).with("unreachable", true))
+        }
+        action::Error::Transport(other) => Finished::new(Failure::new(other.to_string()).into_result()),
+    }
+}
+
+/// False if the operator interrupted the run.
+pub async fn pause_for(seconds: f64, operator: &Operator) -> bool {
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(pause) if !pause.is_zero() => operator.unless_interrupted(tokio::time::sleep(pause)).await.is_some(),
+        _ => !operator.has_interrupted(),
+    }
+}
+
+/// Adds the `_lines` twins of `stdout` and `stderr` where a module gave none.
+pub fn add_lines(result: &mut Map) {
+    for (stream, twin) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+        if let Some(text) = result.get(stream).and_then(Value::as_str).filter(|_| !result.contains(twin)) {
+            let lines: Value = crate::value::split_lines(text).collect();
+            result.insert(twin, lines);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The one stream of what happens in a run. Results in it are already redacted.
+
+use std::collections::BTreeMap;
+
+use crate::diagnostic::Diagnostic;
+use crate::protocol::Stream;
+use crate::value::{Map, Position, Text};
+
+pub trait Sink: Send + Sync {
+    fn event(&self, event: &Event);
+}
+
+pub enum Event<'a> {
+    RunStarted { forks: usize, hosts: usize },
+    PlayStarted { name: &'a str },
+    NoHostsMatched,
+    NoHostsLeft,
+    TaskStarted { task: &'a TaskInfo, hosts: usize },
+    HostStarted { host: &'a Text },
+    Output { host: &'a Text, stream: Stream, bytes: &'a [u8] },
+    Transfer { host: &'a Text, done: u64, total: u64 },
+    Retrying { report: &'a Report<'a>, retries_left: u64 },
+    ItemFinished { report: &'a Report<'a>, label: &'a str },
+    HostFinished(&'a Report<'a>),
+    Included { what: &'a str, hosts: &'a [Text], label: Option<&'a str> },
+    Note(&'a str),
+    Warning(&'a Diagnostic),
+    /// The terminal belongs to a prompt while this is true.
+    Prompting(bool),
+    RunFinished(&'a Stats),
+}
+
+pub struct TaskInfo {
+    /// Unique in the run, and the same when the same playbook takes the same course again.
+    pub id: String,
+    pub title: String,
+    pub position: Position,
+    /// The imports and includes that led to the task, outermost first.
+    pub included_from: Vec<Position>,
+    pub is_handler: bool,
+}
+
+pub struct Report<'a> {
+    pub task: &'a TaskInfo,
+    pub host: &'a Text,
+    pub delegate: Option<&'a Text>,
+    pub status: Status,
+    pub result: &'a Map,
+    pub detail: Detail,
+    /// What the user wrote that made the task fail, if that is the cause.
+    pub cause: Option<&'a Diagnostic>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Ok,
+    Changed,
+    Skipped,
+    Failed { ignored: bool },
+    Unreachable { ignored: bool },
+}
+
+/// How much of a result is worth showing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    /// With `-v`, or when it failed.
+    #[default]
+    Ordinary,
+    /// Always: showing it is what the task is for.
+    Always,
+    /// Only when it failed, as with facts.
+    Bulky,
+    /// Nothing: its items, or the inclusion that follows, speak for it.
+    Redundant,
+}
+
+#[derive(Clone, Default)]
+pub struct Stats {
+    pub hosts: BTreeMap<String, Counts>,
+    /// From `set_stats`, by host; `None` holds those of the whole run.
+    pub custom: BTreeMap<Option<String>, Map>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub ok: u64,
+    pub changed: u64,
+    pub unreachable: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    pub rescued: u64,
+    pub ignored: u64,
+}
+
+impl Stats {
+    pub fn of(&mut self, host: &str) -> &mut Counts {
+        self.hosts.entry(host.to_owned()).or_default()
+    }
+}
