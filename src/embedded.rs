@@ -44,8 +44,11 @@ fn unpack() -> Result<PathBuf> {
         .try_for_each(|(path, content)| restore(&folder.join(path), content))
         .and_then(|()| folder.canonicalize())
         .map_err(|error| {
-            Diagnostic::new(format!("cannot unpack the embedded roles into {}: {error}", folder.display()))
-                .hint("set XDG_CACHE_HOME to a folder that you can write")
+            Diagnostic::new(format!(
+                "cannot unpack the embedded roles into {}: {error}",
+                folder.display()
+            ))
+            .hint("set XDG_CACHE_HOME to a folder that you can write")
         })
 }
 

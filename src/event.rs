@@ -3,26 +3,53 @@
 use std::collections::BTreeMap;
 
 use crate::diagnostic::Diagnostic;
-use crate::protocol::Stream;
-use crate::value::{Map, Position, Text};
+use crate::value::{Map, Position, Text, Value};
 
 pub trait Sink: Send + Sync {
     fn event(&self, event: &Event);
 }
 
 pub enum Event<'a> {
-    RunStarted { forks: usize, hosts: usize },
-    PlayStarted { name: &'a str },
+    RunStarted {
+        forks: usize,
+        hosts: usize,
+    },
+    PlayStarted {
+        name: &'a str,
+    },
     NoHostsMatched,
     NoHostsLeft,
-    TaskStarted { task: &'a TaskInfo, hosts: usize },
-    HostStarted { host: &'a Text },
-    Output { host: &'a Text, stream: Stream, bytes: &'a [u8] },
-    Transfer { host: &'a Text, done: u64, total: u64 },
-    Retrying { report: &'a Report<'a>, retries_left: u64 },
-    ItemFinished { report: &'a Report<'a>, label: &'a str },
+    TaskStarted {
+        task: &'a TaskInfo,
+        hosts: usize,
+    },
+    HostStarted {
+        host: &'a Text,
+    },
+    Output {
+        host: &'a Text,
+        bytes: &'a [u8],
+    },
+    Transfer {
+        host: &'a Text,
+        done: u64,
+        total: u64,
+    },
+    Retrying {
+        report: &'a Report<'a>,
+        retries_left: u64,
+    },
+    ItemFinished {
+        report: &'a Report<'a>,
+        label: &'a str,
+    },
     HostFinished(&'a Report<'a>),
-    Included { what: &'a str, hosts: &'a [Text], label: Option<&'a str> },
+    Included {
+        task: &'a TaskInfo,
+        what: &'a str,
+        hosts: &'a [Text],
+        label: Option<&'a str>,
+    },
     Note(&'a str),
     Warning(&'a Diagnostic),
     /// The terminal belongs to a prompt while this is true.
@@ -38,6 +65,8 @@ pub struct TaskInfo {
     /// The imports and includes that led to the task, outermost first.
     pub included_from: Vec<Position>,
     pub is_handler: bool,
+    pub is_debug: bool,
+    pub runs_a_command: bool,
 }
 
 pub struct Report<'a> {
@@ -47,6 +76,8 @@ pub struct Report<'a> {
     pub status: Status,
     pub result: &'a Map,
     pub detail: Detail,
+    /// How files change, if the task was to show that.
+    pub diff: Option<&'a Value>,
     /// What the user wrote that made the task fail, if that is the cause.
     pub cause: Option<&'a Diagnostic>,
 }

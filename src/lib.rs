@@ -16,6 +16,12 @@ mod cli;
 mod config;
 #[cfg(feature = "controller")]
 mod diagnostic;
+#[cfg(feature = "controller")]
+mod embedded;
+#[cfg(feature = "controller")]
+mod engine;
+#[cfg(feature = "controller")]
+mod event;
 #[cfg(all(test, feature = "controller"))]
 mod fuzz;
 #[cfg(feature = "controller")]
@@ -24,6 +30,12 @@ mod inventory;
 mod key_value;
 #[cfg(feature = "controller")]
 mod loader;
+#[cfg(feature = "controller")]
+mod operator;
+#[cfg(feature = "controller")]
+mod output;
+#[cfg(feature = "controller")]
+mod playbook;
 #[cfg(feature = "controller")]
 mod template;
 #[cfg(feature = "controller")]

@@ -8,19 +8,19 @@ use tokio::sync::{Mutex, watch};
 use crate::event::{Event, Sink};
 
 pub struct Operator {
-    sink: Arc<dyn Sink>,
+    sinks: Vec<Arc<dyn Sink>>,
     interrupted: watch::Sender<bool>,
     /// One question at a time.
     terminal: Mutex<()>,
 }
 
 impl Operator {
-    pub fn new(sink: Arc<dyn Sink>) -> Self {
-        Self { sink, interrupted: watch::Sender::new(false), terminal: Mutex::new(()) }
+    pub fn new(sinks: Vec<Arc<dyn Sink>>) -> Self {
+        Self { sinks, interrupted: watch::Sender::new(false), terminal: Mutex::new(()) }
     }
 
     pub fn tell(&self, event: &Event) {
-        self.sink.event(event);
+        self.sinks.iter().for_each(|sink| sink.event(event));
     }
 
     /// `None` if nobody is there to answer, or the run was interrupted meanwhile.

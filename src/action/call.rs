@@ -7,12 +7,22 @@ use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::loader::Loader;
 use crate::module::{self, Failure};
+use crate::operator::Operator;
 use crate::template::{self, Dialect, Renderer};
 use crate::transport::{self, Attachments, RawOutput};
 use crate::value::{Map, Position};
+use crate::vars::Variables;
 
 /// The key under which a free-form argument, as in `command: uptime`, reaches an action or module.
 pub const FREE_FORM: &str = "_raw_params";
+
+/// Keys of an action's result that instruct the engine, which removes them.
+pub mod flags {
+    pub const ALWAYS_SHOWN: &str = "_ansible_verbose_always";
+    pub const BULKY: &str = "_ansible_verbose_override";
+    pub const CACHEABLE: &str = "_ansible_facts_cacheable";
+    pub const NO_LOG: &str = "_ansible_no_log";
+}
 
 pub struct Call<'a> {
     /// The short name that the task used.
@@ -21,6 +31,8 @@ pub struct Call<'a> {
     pub args: Map,
     /// The inventory name of the host that the task is for, even when it is delegated.
     pub host: &'a str,
+    /// The task's heading.
+    pub title: &'a str,
     pub position: &'a Position,
     pub check_mode: bool,
     pub diff: bool,
@@ -29,6 +41,8 @@ pub struct Call<'a> {
     pub renderer: &'a Renderer,
     pub loader: &'a Loader,
     pub config: &'a Config,
+    pub variables: &'a Variables,
+    pub operator: &'a Operator,
     pub remote: &'a dyn Remote,
 }
 

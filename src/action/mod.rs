@@ -2,11 +2,12 @@
 
 mod cached_download;
 mod call;
+mod control;
 mod files;
 
 use futures_util::future::BoxFuture;
 
-pub use call::{Call, Error, FREE_FORM, Remote, Result};
+pub use call::{Call, Error, FREE_FORM, Remote, Result, flags};
 
 use crate::module::{self, Signature};
 use crate::value::Map;
@@ -19,7 +20,44 @@ pub struct Action {
     pub name: &'static str,
     /// The struct that names and documents its parameters, unless its module's does.
     pub signature: Option<Signature>,
+    pub scheduling: Scheduling,
+    pub gives: Gives,
+    /// Parameters that reach the action as they were written.
+    pub unrendered: &'static [&'static str],
     pub run: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Map>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scheduling {
+    Parallel,
+    /// For what keeps the order in which hosts come, as a group does.
+    InHostOrder,
+    /// On the first host alone.
+    Once,
+}
+
+/// What `ansible_facts` in the result is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gives {
+    Facts,
+    SetVariables,
+    IncludedVariables,
+    /// Just data: the result's keys are the user's to choose.
+    Nothing,
+}
+
+impl Action {
+    const fn scheduled(self, scheduling: Scheduling) -> Self {
+        Self { scheduling, ..self }
+    }
+
+    const fn giving(self, gives: Gives) -> Self {
+        Self { gives, ..self }
+    }
+
+    const fn leaving_unrendered(self, unrendered: &'static [&'static str]) -> Self {
+        Self { unrendered, ..self }
+    }
 }
 
 /// An entry for an `async fn(&Call) -> Result<Map>`, and for its parameter struct if it has its own.
@@ -29,6 +67,9 @@ macro_rules! action {
             collection: $collection,
             name: $name,
             signature: None,
+            scheduling: Scheduling::Parallel,
+            gives: Gives::Facts,
+            unrendered: &[],
             run: |call| Box::pin($run(call)),
         }
     };
@@ -42,11 +83,39 @@ macro_rules! action {
 
 /// Every action, in alphabetical order within its collection.
 static REGISTRY: &[Action] = &[
+    action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost)
+        .scheduled(Scheduling::Once),
+    action!(BUILTIN, "assert", control::assert::run, control::assert::Assert)
+        .leaving_unrendered(&["that"]),
     action!(BUILTIN, "copy", files::copy::run),
+    action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).giving(Gives::Nothing),
+    action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
+    action!(BUILTIN, "gather_facts", control::gather_facts::run),
+    action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy)
+        .scheduled(Scheduling::InHostOrder),
+    action!(
+        BUILTIN,
+        "include_vars",
+        control::include_vars::run,
+        control::include_vars::IncludeVars
+    )
+    .giving(Gives::IncludedVariables),
+    action!(BUILTIN, "pause", control::pause::run, control::pause::Pause)
+        .scheduled(Scheduling::Once),
+    action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact)
+        .giving(Gives::SetVariables),
+    action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
+    action!(BUILTIN, "setup", control::gather_facts::run),
     action!(BUILTIN, "shell", files::shell::run),
     action!(BUILTIN, "template", files::template::run, files::template::Template),
     action!(BUILTIN, "unarchive", files::unarchive::run),
     action!(module::KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
+    action!(
+        BUILTIN,
+        "validate_argument_spec",
+        control::validate_argument_spec::run,
+        control::validate_argument_spec::ValidateArgumentSpec
+    ),
 ];
 
 /// Finds an action by its short name.

@@ -1,18 +1,92 @@
 //! Flags to configuration, and wiring.
 
+mod exec;
+mod flags;
+mod launch;
+mod listing;
 mod print;
+mod run;
 mod sources;
 mod vault;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::diagnostic::{Class, Result};
+use crate::output;
 
 /// The hidden first argument that makes this binary act as the agent, for local connections.
 pub const AGENT_ARGUMENT: &str = "__agent";
+
+/// Through a link of one of these names, the binary acts as that command of Ansible's.
+const LINKS: [(&str, &str); 4] = [
+    ("ansible-playbook", "run"),
+    ("ansible", "exec"),
+    ("ansible-inventory", "inventory"),
+    ("ansible-vault", "vault"),
+];
+
+/// Nested includes, blocks and variables all recurse. Untouched pages cost nothing.
+const STACK_SIZE: usize = 256 << 20;
+
+/// Runs Ansible playbooks, and installs and upgrades kubeadm clusters
+#[derive(Parser)]
+#[command(name = "muster", version, infer_long_args = true, args_override_self = true)]
+enum Command {
+    /// Run playbooks, as ansible-playbook does
+    Run(run::Args),
+    /// Run one module on hosts, as ansible does
+    Exec(exec::Args),
+    Vault(vault::Args),
+}
 
 pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
     if arguments.get(1).is_some_and(|first| first == AGENT_ARGUMENT) {
         return crate::agent::main(arguments[2..].to_vec());
     }
-    todo!()
+    let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(arguments));
+    let status = match worker.map(std::thread::JoinHandle::join) {
+        Ok(Ok(Ok(status))) => status,
+        Ok(Ok(Err(error))) => {
+            output::print_error(&error);
+            match error.class {
+                Class::General => 1,
+                Class::Syntax => 4,
+                Class::Options => 5,
+            }
+        }
+        // Ansible's code for a fault of its own.
+        _ => 250,
+    };
+    ExitCode::from(status)
+}
+
+fn dispatch(mut arguments: Vec<OsString>) -> Result<u8> {
+    let program =
+        arguments.first().and_then(|path| Path::new(path).file_name()).unwrap_or_default();
+    let link = LINKS.into_iter().find(|(name, _)| program == *name);
+    if let Some((name, command)) = link {
+        if arguments.iter().any(|argument| argument == "--version") {
+            let [major, minor, revision] = crate::vars::magic::ansible_release(Default::default());
+            print(&format!(
+                "{name} [core {major}.{minor}.{revision}]\n  muster {}\n",
+                env!("CARGO_PKG_VERSION")
+            ))?;
+            return Ok(0);
+        }
+        arguments.insert(1, command.into());
+    }
+    match Command::parse_from(arguments) {
+        Command::Run(args) => args.run(link.is_none()),
+        Command::Exec(args) => args.run(),
+        Command::Vault(args) => args.run(),
+    }
+}
+
+fn print(text: &str) -> Result<()> {
+    print::write_output(None, text.as_bytes())
 }

@@ -18,7 +18,8 @@ impl Turn<'_> {
             _ => &[],
         };
         let defaults = task.context.keywords.module_defaults.iter().rev();
-        let defaults = defaults.filter(|(module, _)| resolved.is_named(module)).map(|(_, defaults)| defaults);
+        let defaults =
+            defaults.filter(|(module, _)| resolved.is_named(module)).map(|(_, defaults)| defaults);
         let mut args = Map::new();
         for source in defaults.take(1).chain(&task.arguments.indirect) {
             args.extend(self.mapping(source)?);
@@ -45,17 +46,26 @@ impl Turn<'_> {
     }
 
     fn mapping(&self, source: &Located) -> Result<Map> {
-        match without_omitted(source.render(&self.renderer).map_err(|error| self.in_option(error))?) {
+        match without_omitted(source.render(&self.renderer).map_err(|error| self.in_option(error))?)
+        {
             Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
             value if value.is_null() || value.is_omit() => Ok(Map::new()),
             other => {
                 // The text is rendered already, so nothing in it may be read as a template again.
-                let pairs = other.as_str().map(|text| key_value::parse(&text.into(), &source.position, false));
+                let pairs = other
+                    .as_str()
+                    .map(|text| key_value::parse(&text.into(), &source.position, false));
                 let is_own = other.as_text().is_some_and(|text| text.is_trusted());
-                pairs.and_then(Result::ok).filter(|pairs| is_own && !pairs.contains(FREE_FORM)).ok_or_else(|| {
-                    let message = format!("arguments must be a mapping, but the value is {}", other.kind());
-                    Diagnostic::new(message).at(&source.position)
-                })
+                pairs
+                    .and_then(Result::ok)
+                    .filter(|pairs| is_own && !pairs.contains(FREE_FORM))
+                    .ok_or_else(|| {
+                        let message = format!(
+                            "arguments must be a mapping, but the value is {}",
+                            other.kind()
+                        );
+                        Diagnostic::new(message).at(&source.position)
+                    })
             }
         }
     }
@@ -63,7 +73,9 @@ impl Turn<'_> {
     fn in_option(&self, error: template::Error) -> Diagnostic {
         let mut diagnostic = error.diagnostic.at(&self.task().position);
         if error.undefined {
-            diagnostic.message.insert_str(0, "The task includes an option with an undefined variable: ");
+            diagnostic
+                .message
+                .insert_str(0, "The task includes an option with an undefined variable: ");
         }
         diagnostic
     }
@@ -85,7 +97,10 @@ impl Turn<'_> {
                 Value::Map(rendered) => environment.extend(&*rendered),
                 value if value.is_omit() || !value.is_truthy() => {}
                 other => {
-                    let message = format!("'environment' must be a mapping, not {}; skipping it", other.kind());
+                    let message = format!(
+                        "'environment' must be a mapping, not {}; skipping it",
+                        other.kind()
+                    );
                     diagnostic::warn(Diagnostic::new(message).at(&source.position));
                 }
             }
@@ -98,7 +113,8 @@ impl Turn<'_> {
     fn awaits_facts(&self, error: &template::Error) -> bool {
         let gathers = matches!(&self.task().kind, Kind::Run(resolved) if matches!(&*resolved.name, "gather_facts" | "setup"));
         let message = &error.diagnostic.message;
-        error.undefined && (message.contains("ansible_env") || (gathers && message.contains("'env'")))
+        error.undefined
+            && (message.contains("ansible_env") || (gathers && message.contains("'env'")))
     }
 }
 

@@ -48,7 +48,9 @@ impl Turn<'_> {
             if attempt <= retries {
                 finished.no_log |= self.no_log();
                 let retries_left = retries + 1 - attempt;
-                self.execution.report(&finished, |report| operator.tell(&Event::Retrying { report, retries_left }));
+                self.execution.report(&finished, |report| {
+                    operator.tell(&Event::Retrying { report, retries_left })
+                });
                 let delay = self.number(&task.delay)?.unwrap_or(DEFAULT_DELAY);
                 if pause_for(if delay < 0.0 { 1.0 } else { delay }, operator).await {
                     continue;
@@ -97,9 +99,12 @@ impl Turn<'_> {
         if let Kind::Run(resolved) = &task.kind {
             return Ok(resolved.clone());
         }
-        let (name, position) = (task.action.render(&self.renderer)?.to_string(), &task.action.position);
+        let (name, position) =
+            (task.action.render(&self.renderer)?.to_string(), &task.action.position);
         let project = &self.execution.batch.run.project;
-        project.resolve(&name, &task.context.keywords.collections, position).ok_or_else(|| unknown_module(&name, position))
+        project
+            .resolve(&name, &task.context.keywords.collections, position)
+            .ok_or_else(|| unknown_module(&name, position))
     }
 
     async fn attempt(&self, prepared: &Prepared, attempt: u64) -> action::Result<Finished> {
@@ -109,11 +114,16 @@ impl Turn<'_> {
             // What an action refuses is a result like any other: `until` and `failed_when` see it.
             Err(action::Error::Failed(failure)) => failure.into_result(),
             Err(action::Error::Transport(transport::Error::TimedOut)) => match prepared.limits {
-                Limits { timeout: Some(seconds), time_limit, .. } if time_limit.is_none_or(|limit| seconds <= limit) => {
+                Limits { timeout: Some(seconds), time_limit, .. }
+                    if time_limit.is_none_or(|limit| seconds <= limit) =>
+                {
                     return Err(self.timed_out(seconds).into());
                 }
                 Limits { time_limit, .. } => {
-                    let message = format!("async task did not complete within the requested time - {}s", time_limit.unwrap_or(0));
+                    let message = format!(
+                        "async task did not complete within the requested time - {}s",
+                        time_limit.unwrap_or(0)
+                    );
                     Failure::new(message).into_result()
                 }
             },
@@ -133,7 +143,9 @@ impl Turn<'_> {
         let run = &execution.batch.run;
         let action = match &prepared.resolved.implementation {
             Implementation::Action(action) => action,
-            Implementation::Module => return machine.run(name, prepared.args.clone(), Attachments::default()).await,
+            Implementation::Module => {
+                return machine.run(name, prepared.args.clone(), Attachments::default()).await;
+            }
             Implementation::Unavailable(reason) => return Err(reason.clone().into()),
         };
         let call = Call {
@@ -180,19 +192,22 @@ impl Turn<'_> {
         if !result.contains("changed") {
             result.insert("changed", false);
         }
-        if !prepared.diff && gives == Gives::Facts {
-            result.remove("diff");
-        }
-        let warnings = result.get("warnings").and_then(Value::as_list).filter(|_| gives != Gives::Nothing);
+        let warnings =
+            result.get("warnings").and_then(Value::as_list).filter(|_| gives != Gives::Nothing);
         for warning in warnings.filter(|_| !no_log && !self.no_log()).unwrap_or_default() {
             diagnostic::warn(Diagnostic::new(warning.to_string()));
         }
 
-        let about_delegate = prepared.delegate.is_some() && self.flag(Setting::DelegateFacts)? == Some(true);
-        let learning = |lesson| Learning { lesson, delegate: prepared.delegate.clone().filter(|_| about_delegate) };
+        let about_delegate =
+            prepared.delegate.is_some() && self.flag(Setting::DelegateFacts)? == Some(true);
+        let learning = |lesson| Learning {
+            lesson,
+            delegate: prepared.delegate.clone().filter(|_| about_delegate),
+        };
         Ok(Finished {
             learnings: self.lessons(&result, gives, cacheable).into_iter().map(learning).collect(),
             delegate: prepared.delegate.clone(),
+            shows_diff: prepared.diff && gives == Gives::Facts,
             no_log,
             detail,
             ..Finished::new(result)
@@ -201,7 +216,11 @@ impl Turn<'_> {
 
     /// 2.18 writes a job's `started` and `finished` as numbers, and 2.19 as booleans.
     fn spell_job_state(&self, result: &mut Map) {
-        for key in ["started", "finished"].into_iter().filter(|_| result.contains("ansible_job_id")).collect::<Vec<_>>() {
+        for key in ["started", "finished"]
+            .into_iter()
+            .filter(|_| result.contains("ansible_job_id"))
+            .collect::<Vec<_>>()
+        {
             if let Some(value) = result.get_mut(key) {
                 *value = match self.variables().templar.dialect() {
                     Dialect::V218 => u8::from(value.is_truthy()).into(),
@@ -225,7 +244,8 @@ impl Turn<'_> {
             }
         }
         if let Some(stats) = result.get("ansible_stats").filter(|_| gives != Gives::Nothing)
-            && let Some(data) = stats.get("data").and_then(Value::as_map).filter(|data| !data.is_empty())
+            && let Some(data) =
+                stats.get("data").and_then(Value::as_map).filter(|data| !data.is_empty())
         {
             let per_host = stats.get("per_host").is_none_or(Value::is_truthy);
             let aggregate = stats.get("aggregate").is_some_and(Value::is_truthy);
@@ -240,18 +260,24 @@ impl Turn<'_> {
         if finished.result.flag("skipped") {
             return;
         }
-        for (conditions, verdict) in [(&task.changed_when, "changed"), (&task.failed_when, "failed")] {
+        for (conditions, verdict) in
+            [(&task.changed_when, "changed"), (&task.failed_when, "failed")]
+        {
             if conditions.is_empty() {
                 continue;
             }
             match all_hold(conditions, &self.renderer_after(finished)) {
                 Ok(holds) => {
-                    finished.result.extend((verdict == "failed").then_some(("failed_when_result", holds)));
+                    finished
+                        .result
+                        .extend((verdict == "failed").then_some(("failed_when_result", holds)));
                     finished.result.insert(verdict, holds);
                 }
                 Err(error) => {
                     finished.result.insert("failed", true);
-                    finished.result.insert(format!("{verdict}_when_result"), error.diagnostic.to_string());
+                    finished
+                        .result
+                        .insert(format!("{verdict}_when_result"), error.diagnostic.to_string());
                     finished.cause = Some(error.diagnostic);
                     return;
                 }

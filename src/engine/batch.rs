@@ -27,7 +27,8 @@ pub enum Strategy {
 
 impl Strategy {
     pub fn named(name: &str) -> Option<Self> {
-        let short = name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.");
+        let short =
+            name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.");
         // Mitogen's strategies change only how modules reach the node.
         match short.trim_start_matches("mitogen_") {
             "linear" => Some(Self::Linear),
@@ -131,11 +132,25 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(run: &Arc<Run>, play: &Arc<Play>, own_layers: PlayLayers, rules: Rules, hosts: &[Text], all_hosts: &Arc<[Text]>) -> Arc<Self> {
+    pub fn new(
+        run: &Arc<Run>,
+        play: &Arc<Play>,
+        own_layers: PlayLayers,
+        rules: Rules,
+        hosts: &[Text],
+        all_hosts: &Arc<[Text]>,
+    ) -> Arc<Self> {
         let standing = |host| {
-            let (failed, unreachable) = (run.failed.lock().contains(host), run.unreachable.lock().contains(host));
+            let (failed, unreachable) =
+                (run.failed.lock().contains(host), run.unreachable.lock().contains(host));
             let failure = if failed { Failure::Once } else { Failure::None };
-            Standing { failure, unreachable, ended: failed, removed: failed || unreachable, ..Standing::default() }
+            Standing {
+                failure,
+                unreachable,
+                ended: failed,
+                removed: failed || unreachable,
+                ..Standing::default()
+            }
         };
         let standings: Vec<_> = hosts.iter().map(standing).collect();
         Arc::new(Self {
@@ -226,7 +241,10 @@ impl Batch {
         let lists = Map::new()
             .with("ansible_play_hosts_all", self.all_hosts.iter().collect::<Value>())
             .with("ansible_play_hosts", self.all_hosts.iter().filter(remains).collect::<Value>())
-            .with("ansible_failed_hosts", self.hosts.iter().filter(|host| seated[host].lost).collect::<Value>())
+            .with(
+                "ansible_failed_hosts",
+                self.hosts.iter().filter(|host| seated[host].lost).collect::<Value>(),
+            )
             .with("ansible_current_hosts", &in_batch)
             .with("ansible_play_batch", &in_batch)
             .with("play_hosts", in_batch);

@@ -39,25 +39,32 @@ struct Settings<'a> {
 pub fn target(turn: &Turn, delegate: Option<&Text>) -> Result<Target> {
     let execution = turn.execution;
     let stack = match delegate {
-        Some(delegate) => delegate_stack(turn.variables(), &execution.layers, turn.task(), delegate, &turn.stack)?,
+        Some(delegate) => {
+            delegate_stack(turn.variables(), &execution.layers, turn.task(), delegate, &turn.stack)?
+        }
         None => turn.stack.clone(),
     };
     let host = delegate.unwrap_or(&execution.host);
-    let settings = Settings::new(host, turn.task(), &turn.variables().config, stack, &turn.renderer);
+    let settings =
+        Settings::new(host, turn.task(), &turn.variables().config, stack, &turn.renderer);
     let options = &execution.batch.run.options;
     let endpoint = match settings.connection()?.trim_start_matches("ansible.builtin.") {
         "local" => Endpoint::Local { folder: execution.batch.play.folder.clone() },
-        "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Endpoint::Ssh(settings.ssh(&options.password)?),
+        "ssh" | "smart" | "paramiko" | "paramiko_ssh" => {
+            Endpoint::Ssh(settings.ssh(&options.password)?)
+        }
         "openssh" => Endpoint::OpenSsh(settings.ssh(&options.password)?),
         other => {
-            return Err(Diagnostic::new(format!("the connection plugin '{other}' is not supported"))
-                .at(&turn.task().position)
-                .hint("muster connects by ssh, openssh or local"));
+            return Err(Diagnostic::new(format!(
+                "the connection plugin '{other}' is not supported"
+            ))
+            .at(&turn.task().position)
+            .hint("muster connects by ssh, openssh or local"));
         }
     };
     let escalation = settings.escalation(&options.become_password)?.filter(|escalation| {
         let login = match &endpoint {
-            Endpoint::Local { .. } => accounts::current_user().ok().map(|user| user.name),
+            Endpoint::Local { .. } => accounts::current_user().map(|user| user.name),
             Endpoint::Ssh(ssh) | Endpoint::OpenSsh(ssh) => ssh.user.clone(),
         };
         login.as_ref() != Some(&escalation.user)
@@ -66,7 +73,13 @@ pub fn target(turn: &Turn, delegate: Option<&Text>) -> Result<Target> {
 }
 
 /// The delegate's own variables, in which `inventory_hostname` is still the delegating host.
-fn delegate_stack(variables: &Arc<Variables>, layers: &PlayLayers, task: &Task, delegate: &str, own: &Stack) -> Result<Stack> {
+fn delegate_stack(
+    variables: &Arc<Variables>,
+    layers: &PlayLayers,
+    task: &Task,
+    delegate: &str,
+    own: &Stack,
+) -> Result<Stack> {
     let loop_variable = own.raw("ansible_loop_var").map(|name| name.to_string());
     let mut kept = Layer::default();
     for name in loop_variable.iter().map(String::as_str).chain(["inventory_hostname"]) {
@@ -76,14 +89,27 @@ fn delegate_stack(variables: &Arc<Variables>, layers: &PlayLayers, task: &Task, 
 }
 
 impl<'a> Settings<'a> {
-    fn new(host: &'a str, task: &'a Task, config: &'a Config, stack: Stack, ours: &'a Renderer) -> Self {
+    fn new(
+        host: &'a str,
+        task: &'a Task,
+        config: &'a Config,
+        stack: Stack,
+        ours: &'a Renderer,
+    ) -> Self {
         Self { host, task, config, theirs: stack.renderer(), stack, ours }
     }
 
-    fn read<T>(&self, names: &[&str], read: fn(&Located, &Renderer) -> Result<Option<T>>) -> Result<Option<T>> {
+    fn read<T>(
+        &self,
+        names: &[&str],
+        read: fn(&Located, &Renderer) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let defined = names.iter().filter_map(|name| Some((name, self.stack.raw(name)?)));
         for (name, value) in defined {
-            let named = |error: Diagnostic| Diagnostic { message: format!("{name}: {}", error.message), ..error };
+            let named = |error: Diagnostic| Diagnostic {
+                message: format!("{name}: {}", error.message),
+                ..error
+            };
             let variable = Located { value, position: self.task.position.clone() };
             if let Some(setting) = read(&variable, &self.theirs).map_err(named)? {
                 return Ok(Some(setting));
@@ -114,21 +140,28 @@ impl<'a> Settings<'a> {
     }
 
     fn user(&self) -> Result<Option<String>> {
-        Ok(self.text_or_keyword(USER, Setting::RemoteUser)?.or_else(|| self.config.remote_user.clone()))
+        Ok(self
+            .text_or_keyword(USER, Setting::RemoteUser)?
+            .or_else(|| self.config.remote_user.clone()))
     }
 
     fn port(&self) -> Result<Option<u16>> {
         let Some(text) = self.text_or_keyword(PORT, Setting::Port)? else {
             return Ok(self.config.remote_port);
         };
-        let invalid = |_| Diagnostic::new(format!("'{text}' is not a port number")).at(&self.task.position);
+        let invalid =
+            |_| Diagnostic::new(format!("'{text}' is not a port number")).at(&self.task.position);
         text.trim().parse().map(Some).map_err(invalid)
     }
 
     fn ssh(&self, asked_password: &Option<Secret>) -> Result<SshSettings> {
         let config = self.config;
-        let or_config = |name, configured: &String| Ok(self.text(&[name])?.unwrap_or_else(|| configured.clone()));
-        let timeout = self.read(TIMEOUT, Located::number)?.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let or_config = |name, configured: &String| {
+            Ok(self.text(&[name])?.unwrap_or_else(|| configured.clone()))
+        };
+        let timeout = self
+            .read(TIMEOUT, Located::number)?
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let key = self.text(KEY)?.filter(|path| !path.is_empty());
         Ok(SshSettings {
             host: self.address()?,
@@ -136,9 +169,13 @@ impl<'a> Settings<'a> {
             user: self.user()?,
             password: self.text(PASSWORD)?.map(Secret).or_else(|| asked_password.clone()),
             private_key_file: key.map(Into::into).or_else(|| config.private_key_file.clone()),
-            host_key_checking: self.read(CHECKING, Located::flag)?.unwrap_or(config.host_key_checking),
+            host_key_checking: self
+                .read(CHECKING, Located::flag)?
+                .unwrap_or(config.host_key_checking),
             timeout: timeout.unwrap_or(config.timeout),
-            retries: self.read(&["ansible_ssh_retries"], Located::number)?.map_or(config.ssh_retries, |count| count as u32),
+            retries: self
+                .read(&["ansible_ssh_retries"], Located::number)?
+                .map_or(config.ssh_retries, |count| count as u32),
             executable: or_config("ansible_ssh_executable", &config.ssh_executable)?,
             arguments: [
                 ("ansible_ssh_args", &config.ssh_args),
@@ -162,14 +199,23 @@ impl<'a> Settings<'a> {
             return Ok(None);
         }
         let method = self.text_or_keyword(&["ansible_become_method"], Setting::BecomeMethod)?;
-        let method = method.as_ref().unwrap_or(&config.become_method).trim_start_matches("ansible.builtin.");
+        let method =
+            method.as_ref().unwrap_or(&config.become_method).trim_start_matches("ansible.builtin.");
         let setting = |name: &str, keyword| {
-            self.text_or_keyword(&[&format!("ansible_{method}_{name}"), &format!("ansible_become_{name}")], keyword)
+            self.text_or_keyword(
+                &[&format!("ansible_{method}_{name}"), &format!("ansible_become_{name}")],
+                keyword,
+            )
         };
-        let password = self.text(&[&format!("ansible_{method}_pass"), "ansible_become_pass", "ansible_become_password"])?;
+        let password = self.text(&[
+            &format!("ansible_{method}_pass"),
+            "ansible_become_pass",
+            "ansible_become_password",
+        ])?;
         Ok(Some(Escalation {
             method: method.to_owned(),
-            user: setting("user", Setting::BecomeUser)?.unwrap_or_else(|| config.become_user.clone()),
+            user: setting("user", Setting::BecomeUser)?
+                .unwrap_or_else(|| config.become_user.clone()),
             password: password.map(Secret).or_else(|| asked_password.clone()),
             executable: setting("exe", Setting::BecomeExe)?.or_else(|| config.become_exe.clone()),
             flags: setting("flags", Setting::BecomeFlags)?.or_else(|| config.become_flags.clone()),
@@ -201,7 +247,9 @@ impl ConnectionDefaults {
         let ours = self.stack.renderer();
         let delegate = delegate_of(&self.task, &ours)?;
         let stack = match &delegate {
-            Some(delegate) => delegate_stack(&self.variables, &self.layers, &self.task, delegate, &self.stack)?,
+            Some(delegate) => {
+                delegate_stack(&self.variables, &self.layers, &self.task, delegate, &self.stack)?
+            }
             None => self.stack.clone(),
         };
         let host = delegate.as_ref().unwrap_or(&self.host);
@@ -226,7 +274,8 @@ impl Scope for ConnectionDefaults {
             let written = self.task.context.keywords.environment.iter().map(|source| &source.value);
             return Some(Binding::Value(written.collect()));
         }
-        let known = [HOST, PORT, USER, TIMEOUT, KEY, CONNECTION].iter().any(|names| names.contains(&name));
+        let known =
+            [HOST, PORT, USER, TIMEOUT, KEY, CONNECTION].iter().any(|names| names.contains(&name));
         known.then(|| self.in_effect(name).ok()?.map(Binding::Value))?
     }
 

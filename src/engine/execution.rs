@@ -45,7 +45,11 @@ impl Execution {
     pub async fn run(self) -> Result<Outcome> {
         let operator = &self.batch.run.operator;
         operator.tell(&Event::HostStarted { host: &self.host });
-        let stack = self.batch.run.variables().stack(&self.layers, &self.task.context.layers, Some(&self.host))?;
+        let stack = self.batch.run.variables().stack(
+            &self.layers,
+            &self.task.context.layers,
+            Some(&self.host),
+        )?;
         let finished = match &self.task.looping {
             None => Turn::new(&self, stack, 0).run().await,
             Some(looping) => self.run_loop(looping, stack).await,
@@ -76,6 +80,7 @@ impl Execution {
             status: finished.status(),
             result: censored.as_ref().unwrap_or(&finished.result),
             detail: if is_hidden { Detail::Ordinary } else { finished.detail },
+            diff: finished.result.get("diff").filter(|_| finished.shows_diff && !finished.no_log),
             cause: finished.cause.as_ref().filter(|_| !finished.no_log),
         });
     }
@@ -85,12 +90,19 @@ impl Execution {
         let items = match items(looping, &whole.renderer) {
             Ok(items) => items,
             // A loop over something undefined is no fault in a task that is skipped.
-            Err(error) if error.undefined && let Ok(Some(skipped)) = whole.skipped() => return skipped,
+            Err(error)
+                if error.undefined
+                    && let Ok(Some(skipped)) = whole.skipped() =>
+            {
+                return skipped;
+            }
             Err(error) => return whole.failure(error.diagnostic.into()),
         };
         if items.is_empty() {
             let result = Map::new().with("changed", false).with("skipped", true);
-            return Finished::new(result.with("skipped_reason", "No items in the list").with("results", items));
+            return Finished::new(
+                result.with("skipped_reason", "No items in the list").with("results", items),
+            );
         }
         let control = match Control::of(looping, &whole.renderer) {
             Ok(control) => control,
@@ -105,7 +117,8 @@ impl Execution {
         let operator = &self.batch.run.operator;
         let all_items = Value::from(items);
         let items = all_items.as_list().unwrap_or_default();
-        let (mut turns, mut carried) = (Vec::with_capacity(items.len()), Arc::new(Layer::default()));
+        let (mut turns, mut carried) =
+            (Vec::with_capacity(items.len()), Arc::new(Layer::default()));
         for index in 0..items.len() {
             if index > 0 && !pause_for(control.pause, operator).await {
                 turns.push(Finished::interrupted());
@@ -115,18 +128,26 @@ impl Execution {
             let item = Arc::new(Layer::from_map(&variables, Some(&looping.items.position)));
             let mut finished = Turn::new(self, stack.with(&carried).with(&item), index).run().await;
             finished.result.extend(&variables);
-            finished.expose(&self.task, &stack, Arc::make_mut(&mut carried), self.batch.run.variables());
+            finished.expose(
+                &self.task,
+                &stack,
+                Arc::make_mut(&mut carried),
+                self.batch.run.variables(),
+            );
 
             let after = stack.with(&carried).with(&item).into_renderer();
             let label = label(looping, &items[index], &after, &mut finished);
-            let stop = !looping.break_when.is_empty() && all_hold(&looping.break_when, &after).unwrap_or_else(|error| {
-                finished.fail_because(error.diagnostic);
-                true
-            });
+            let stop = !looping.break_when.is_empty()
+                && all_hold(&looping.break_when, &after).unwrap_or_else(|error| {
+                    finished.fail_because(error.diagnostic);
+                    true
+                });
             for inclusion in &mut finished.inclusions {
                 (inclusion.item, inclusion.label) = (item.clone(), Some(label.clone()));
             }
-            self.report(&finished, |report| operator.tell(&Event::ItemFinished { report, label: &label }));
+            self.report(&finished, |report| {
+                operator.tell(&Event::ItemFinished { report, label: &label })
+            });
             turns.push(finished);
             if stop {
                 break;
@@ -149,14 +170,23 @@ fn items(looping: &Loop, renderer: &Renderer) -> template::Result<Vec<Value>> {
     let position = &looping.items.position;
     if let Some(lookup) = &looping.lookup {
         let items = renderer.loop_items(lookup, &looping.items.value);
-        return items.map_err(|error| template::Error { diagnostic: error.diagnostic.at(position), ..error });
+        return items.map_err(|error| template::Error {
+            diagnostic: error.diagnostic.at(position),
+            ..error
+        });
     }
     match looping.items.render(renderer)? {
         Value::List(items) => Ok(Arc::unwrap_or_clone(items)),
         other => {
-            let message = format!("Invalid data passed to 'loop', it requires a list, got {} instead", other.kind());
+            let message = format!(
+                "Invalid data passed to 'loop', it requires a list, got {} instead",
+                other.kind()
+            );
             let hint = "for a lookup, use query(); for a mapping, the dict2items filter";
-            Err(template::Error { diagnostic: Diagnostic::new(message).at(position).hint(hint), undefined: false })
+            Err(template::Error {
+                diagnostic: Diagnostic::new(message).at(position).hint(hint),
+                undefined: false,
+            })
         }
     }
 }
@@ -166,7 +196,8 @@ fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finis
         None => item.clone(),
         Some(Ok(label)) => label,
         Some(Err(error)) => {
-            let message = format!("Failed to template loop_control.label: {}", error.diagnostic.message);
+            let message =
+                format!("Failed to template loop_control.label: {}", error.diagnostic.message);
             finished.fail_because(Diagnostic { message, ..error.diagnostic });
             Value::Null
         }
@@ -200,20 +231,26 @@ fn summed(turns: Vec<Finished>) -> Finished {
         (_, true) => "All items skipped",
         _ => "All items completed",
     };
-    whole.result = Map::new().with("results", results).with("skipped", skipped).with("changed", changed);
-    whole.result.extend([("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, holds)| *holds));
+    whole.result =
+        Map::new().with("results", results).with("skipped", skipped).with("changed", changed);
+    whole.result.extend(
+        [("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, holds)| *holds),
+    );
     whole.result.insert("msg", message);
     whole
 }
 
 impl Control {
     fn of(looping: &Loop, renderer: &Renderer) -> Result<Self> {
-        let flag = |keyword: &Option<Located>| keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer));
+        let flag = |keyword: &Option<Located>| {
+            keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer))
+        };
         let name = |keyword: &Option<Located>| {
             let Some(written) = keyword else { return Ok(None) };
             match written.text(renderer)? {
                 Some(name) if !is_valid_name(&name) => {
-                    Err(Diagnostic::new(format!("'{name}' is not a valid variable name")).at(&written.position))
+                    Err(Diagnostic::new(format!("'{name}' is not a valid variable name"))
+                        .at(&written.position))
                 }
                 name => Ok(name.map(Text::trusted)),
             }
@@ -221,7 +258,11 @@ impl Control {
         Ok(Self {
             variable: name(&looping.variable)?.unwrap_or_else(|| Text::trusted("item")),
             index_variable: name(&looping.index_variable)?,
-            pause: looping.pause.as_ref().map_or(Ok(None), |pause| pause.number(renderer))?.unwrap_or(0.0),
+            pause: looping
+                .pause
+                .as_ref()
+                .map_or(Ok(None), |pause| pause.number(renderer))?
+                .unwrap_or(0.0),
             extended: flag(&looping.extended)? == Some(true),
             with_all_items: flag(&looping.extended_all_items)? != Some(false),
         })
@@ -229,7 +270,8 @@ impl Control {
 
     fn variables(&self, all_items: &Value, index: usize) -> Map {
         let items = all_items.as_list().unwrap_or_default();
-        let mut variables = Map::new().with(&self.variable, &items[index]).with("ansible_loop_var", &self.variable);
+        let mut variables =
+            Map::new().with(&self.variable, &items[index]).with("ansible_loop_var", &self.variable);
         if let Some(name) = &self.index_variable {
             variables = variables.with(name, index).with("ansible_index_var", name);
         }

@@ -35,14 +35,20 @@ impl Handlers {
                 }
                 plain => Some(plain.clone()),
             };
-            let mut names = Vec::from_iter(task.name.as_ref().and_then(render).map(|name| name.to_string()));
+            let mut names =
+                Vec::from_iter(task.name.as_ref().and_then(render).map(|name| name.to_string()));
             if let Some((role, name)) = task.context.role().zip(names.first()) {
                 names.extend([&role.name, &role.full_name].map(|role| format!("{role} : {name}")));
             }
             let topics = task.listen.iter().filter_map(render).flat_map(|topic| {
-                topic.as_list().unwrap_or(std::slice::from_ref(&topic)).iter().map(Value::to_string).collect::<Vec<_>>()
+                topic.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>()
             });
-            self.0.push(Known { task: task.clone(), starts_list: *starts_list, names, topics: topics.collect() });
+            self.0.push(Known {
+                task: task.clone(),
+                starts_list: *starts_list,
+                names,
+                topics: topics.collect(),
+            });
         }
     }
 
@@ -50,7 +56,8 @@ impl Handlers {
     fn answering(&self, notification: &str) -> Vec<usize> {
         let numbered: Vec<_> = self.0.iter().enumerate().collect();
         let by_precedence = || numbered.chunk_by(|_, (_, next)| !next.starts_list).rev().flatten();
-        let named = by_precedence().find(|(_, known)| known.names.iter().any(|name| name == notification));
+        let named =
+            by_precedence().find(|(_, known)| known.names.iter().any(|name| name == notification));
         let mut seen = HashSet::new();
         let listening = by_precedence()
             .filter(|(_, known)| known.topics.iter().any(|topic| topic == notification))
@@ -64,14 +71,24 @@ impl Handlers {
         );
         let mut error = Diagnostic::new(message);
         if self.0.iter().any(|known| known.task.name.is_some() && known.names.is_empty()) {
-            error = error.hint("a handler's name cannot use facts or inventory variables; use 'listen'");
+            error = error
+                .hint("a handler's name cannot use facts or inventory variables; use 'listen'");
         }
-        error.suggest(notification, self.0.iter().flat_map(|known| known.names.iter().chain(&known.topics)))
+        error.suggest(
+            notification,
+            self.0.iter().flat_map(|known| known.names.iter().chain(&known.topics)),
+        )
     }
 }
 
 impl Batch {
-    pub(super) fn notify(&self, seat: Seat, notifications: &[Text], task: &Task, place: &Place) -> Result<()> {
+    pub(super) fn notify(
+        &self,
+        seat: Seat,
+        notifications: &[Text],
+        task: &Task,
+        place: &Place,
+    ) -> Result<()> {
         let state = &mut *self.state();
         for notification in notifications {
             let standing = &mut state.standings[seat];
@@ -81,7 +98,10 @@ impl Batch {
             let answering = state.handlers.answering(notification);
             if answering.is_empty() {
                 let written = task.context.keywords.written(Setting::Notify);
-                let error = state.handlers.not_found(notification).at(written.map_or(&task.position, |notify| &notify.position));
+                let error = state
+                    .handlers
+                    .not_found(notification)
+                    .at(written.map_or(&task.position, |notify| &notify.position));
                 if self.run.variables().config.error_on_missing_handler {
                     return Err(error);
                 }
@@ -97,7 +117,11 @@ impl Batch {
     }
 
     /// Goes through the handlers once. One that is notified after its turn waits for the next flush.
-    pub(super) fn flush_handlers<'a>(self: &'a Arc<Self>, seats: &'a [Seat], place: &'a Place) -> BoxFuture<'a, Result<()>> {
+    pub(super) fn flush_handlers<'a>(
+        self: &'a Arc<Self>,
+        seats: &'a [Seat],
+        place: &'a Place,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let seats = self.those(seats, Standing::is_working);
             for &seat in &seats {
@@ -109,11 +133,13 @@ impl Batch {
             }
             let mut next = 0;
             while let Some((index, task)) = self.first_due(&seats, next) {
-                let due = self.those(&seats, |standing| standing.is_working() && standing.due.contains(&index));
+                let due = self.those(&seats, |standing| {
+                    standing.is_working() && standing.due.contains(&index)
+                });
                 for &seat in &due {
                     self.state().standings[seat].due.remove(&index);
                 }
-                let place = Place { in_flush: true, ..place.within(format_args!("h{index}")) };
+                let place = Place { in_flush: true, ..place.within('h', index) };
                 self.task(&task, &due, &place).await?;
                 next = index + 1;
             }
@@ -124,7 +150,10 @@ impl Batch {
 
     fn first_due(&self, seats: &[Seat], from: usize) -> Option<(usize, Arc<Task>)> {
         let state = self.state();
-        let index = *seats.iter().filter_map(|&seat| state.standings[seat].due.range(from..).next()).min()?;
+        let index = *seats
+            .iter()
+            .filter_map(|&seat| state.standings[seat].due.range(from..).next())
+            .min()?;
         Some((index, state.handlers.0[index].task.clone()))
     }
 }

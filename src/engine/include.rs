@@ -39,7 +39,9 @@ pub struct Loaded {
 impl Turn<'_> {
     pub(super) fn inclusion(&self) -> Result<Finished> {
         let task = self.task();
-        let render = |value: &Value| self.renderer.render(value).map_err(|error| error.diagnostic.at(&task.position));
+        let render = |value: &Value| {
+            self.renderer.render(value).map_err(|error| error.diagnostic.at(&task.position))
+        };
         let mut result = Map::new().with("changed", false);
         let what = if let Kind::IncludeRole(_) = task.kind {
             let options = render(&task.arguments.written.clone().into())?;
@@ -48,7 +50,10 @@ impl Turn<'_> {
         } else {
             let name = render(task.file().unwrap_or(&Value::Null))?.to_string().trim().to_owned();
             result = result.with("include", &name).with("include_args", Map::new());
-            Included::File { path: Reader::find_included(task, &name, &self.execution.batch.play.folder), name }
+            Included::File {
+                path: Reader::find_included(task, &name, &self.execution.batch.play.folder),
+                name,
+            }
         };
         let inclusions = vec![Inclusion { what, item: Arc::default(), label: None }];
         Ok(Finished { inclusions, detail: Detail::Redundant, ..Finished::new(result) })
@@ -68,20 +73,30 @@ impl Inclusion {
 impl Batch {
     /// Reads all that a task includes before any of it runs. Hosts whose file or role is missing
     /// fail, and are added to `failed`.
-    pub(super) fn load_inclusions(&self, task: &Task, info: &TaskInfo, inclusions: Vec<(Seat, Inclusion)>, place: &Place, failed: &mut Vec<Seat>) -> Result<Vec<Loaded>> {
+    pub(super) fn load_inclusions(
+        &self,
+        task: &Task,
+        info: &TaskInfo,
+        inclusions: Vec<(Seat, Inclusion)>,
+        place: &Place,
+        failed: &mut Vec<Seat>,
+    ) -> Result<Vec<Loaded>> {
         let (mut loaded, layers) = (Vec::new(), self.layers());
         for (number, (inclusion, seats)) in grouped(inclusions).into_iter().enumerate() {
-            let mut place = place.within(format_args!("t{}/i{number}", task.ordinal));
+            let mut place = place.within('t', task.ordinal).within('i', number);
             place.include_depth += 1;
             let mut reader = Reader::new(&self.run.project, &self.play.folder, (*layers).clone());
             let (what, steps) = match (&task.kind, inclusion.what) {
                 _ if place.include_depth > MAX_INCLUDE_DEPTH => {
                     let message = format!("includes nest more than {MAX_INCLUDE_DEPTH} deep");
-                    return Err(Diagnostic::new(message).at(&task.position).hint("does a file or role include itself without end?"));
+                    return Err(Diagnostic::new(message)
+                        .at(&task.position)
+                        .hint("does a file or role include itself without end?"));
                 }
-                (Kind::IncludeTasks(include), Included::File { name, path }) => {
-                    (path.display().to_string(), reader.include_tasks(task, include, &name, &path, &inclusion.item))
-                }
+                (Kind::IncludeTasks(include), Included::File { name, path }) => (
+                    path.display().to_string(),
+                    reader.include_tasks(task, include, &name, &path, &inclusion.item),
+                ),
                 (Kind::IncludeRole(include), Included::Role(options)) => {
                     (options.name(), reader.role_by_task(task, include, options, &inclusion.item))
                 }
@@ -91,17 +106,28 @@ impl Batch {
             match steps {
                 Err(error) if error.class == Class::Syntax => return Err(error),
                 Err(error) => {
-                    seats.iter().for_each(|&seat| self.fail_to_include(task, info, seat, &error, &place));
+                    seats
+                        .iter()
+                        .for_each(|&seat| self.fail_to_include(task, info, seat, &error, &place));
                     failed.extend(seats);
                 }
                 Ok(mut steps) => {
                     self.absorb(&reader.found);
                     if !place.in_flush {
-                        let stack = self.run.variables().stack(&layers, &task.context.layers, None)?;
-                        steps = self.run.tags.select(&steps, &stack.with(&inclusion.item).into_renderer())?;
+                        let stack =
+                            self.run.variables().stack(&layers, &task.context.layers, None)?;
+                        steps = self
+                            .run
+                            .tags
+                            .select(&steps, &stack.with(&inclusion.item).into_renderer())?;
                     }
                     hosts.iter().for_each(|host| self.run.stats.lock().of(host).ok += 1);
-                    self.run.operator.tell(&Event::Included { what: &what, hosts: &hosts, label: inclusion.label.as_deref() });
+                    self.run.operator.tell(&Event::Included {
+                        task: info,
+                        what: &what,
+                        hosts: &hosts,
+                        label: inclusion.label.as_deref(),
+                    });
                     loaded.push(Loaded { steps, seats, place });
                 }
             }
@@ -109,9 +135,19 @@ impl Batch {
         Ok(loaded)
     }
 
-    fn fail_to_include(&self, task: &Task, info: &TaskInfo, seat: Seat, cause: &Diagnostic, place: &Place) {
+    fn fail_to_include(
+        &self,
+        task: &Task,
+        info: &TaskInfo,
+        seat: Seat,
+        cause: &Diagnostic,
+        place: &Place,
+    ) {
         let host = &self.hosts[seat];
-        let result = Map::new().with("changed", false).with("failed", true).with("reason", cause.to_string());
+        let result = Map::new()
+            .with("changed", false)
+            .with("failed", true)
+            .with("reason", cause.to_string());
         self.run.stats.lock().of(host).failed += 1;
         self.run.operator.tell(&Event::HostFinished(&Report {
             task: info,
@@ -120,6 +156,7 @@ impl Batch {
             status: Status::Failed { ignored: false },
             result: &result,
             detail: Detail::Ordinary,
+            diff: None,
             cause: Some(cause),
         }));
         self.fail(task, seat, &result.into(), place);

@@ -12,27 +12,48 @@ use crate::event::{Event, TaskInfo};
 use crate::playbook::{Meta, Task};
 
 impl Batch {
-    pub(super) async fn meta(self: &Arc<Self>, meta: Meta, task: &Arc<Task>, info: &Arc<TaskInfo>, seats: &[Seat], place: &Place) -> Result<()> {
+    pub(super) async fn meta(
+        self: &Arc<Self>,
+        meta: Meta,
+        task: &Arc<Task>,
+        info: &Arc<TaskInfo>,
+        seats: &[Seat],
+        place: &Place,
+    ) -> Result<()> {
         let operator = &self.run.operator;
         operator.tell(&Event::TaskStarted { task: info, hosts: 0 });
-        let is_per_host = matches!(meta, Meta::EndHost | Meta::EndRole | Meta::FlushHandlers | Meta::ResetConnection);
-        let is_unconditional = matches!(meta, Meta::Noop | Meta::RefreshInventory | Meta::ResetConnection);
+        let is_per_host = matches!(
+            meta,
+            Meta::EndHost | Meta::EndRole | Meta::FlushHandlers | Meta::ResetConnection
+        );
+        let is_unconditional =
+            matches!(meta, Meta::Noop | Meta::RefreshInventory | Meta::ResetConnection);
         if is_unconditional && !task.context.keywords.when.is_empty() {
-            diagnostic::warn(Diagnostic::new("this meta action runs whatever 'when' says").at(&task.position));
+            diagnostic::warn(
+                Diagnostic::new("this meta action runs whatever 'when' says").at(&task.position),
+            );
         }
 
         let mut chosen = Vec::new();
         for &seat in if is_per_host { seats } else { &seats[..1] } {
             let (host, layers) = (self.hosts[seat].clone(), self.layers());
             let stack = self.run.variables().stack(&layers, &task.context.layers, Some(&host))?;
-            let execution = Execution { batch: self.clone(), task: task.clone(), info: info.clone(), layers, host };
+            let execution = Execution {
+                batch: self.clone(),
+                task: task.clone(),
+                info: info.clone(),
+                layers,
+                host,
+            };
             let turn = Turn::new(&execution, stack, 0);
             if meta == Meta::ResetConnection {
                 let target = connection::target(&turn, turn.delegate()?.as_ref())?;
                 self.run.connections.reset(&target.endpoint).await;
             }
             match if is_unconditional { None } else { turn.skipped()? } {
-                Some(skipped) => execution.report(&skipped, |report| operator.tell(&Event::HostFinished(report))),
+                Some(skipped) => {
+                    execution.report(&skipped, |report| operator.tell(&Event::HostFinished(report)))
+                }
                 None => chosen.push(seat),
             }
         }
@@ -43,21 +64,22 @@ impl Batch {
         match meta {
             Meta::Noop | Meta::ResetConnection => {}
             Meta::FlushHandlers => {
-                self.flush_handlers(&chosen, &place.within(format_args!("t{}", task.ordinal))).await?;
+                self.flush_handlers(&chosen, &place.within('t', task.ordinal)).await?;
             }
             Meta::EndHost => chosen.iter().for_each(|&seat| self.state().end(seat)),
-            Meta::EndRole => chosen.iter().for_each(|&seat| self.state().standings[seat].leaving_role = true),
+            Meta::EndRole => {
+                chosen.iter().for_each(|&seat| self.state().standings[seat].leaving_role = true)
+            }
             Meta::EndBatch | Meta::EndPlay => {
                 let mut state = self.state();
                 state.play_ended = meta == Meta::EndPlay;
                 self.seats().into_iter().for_each(|seat| state.end(seat));
             }
-            Meta::ClearFacts => self.hosts.iter().for_each(|host| self.run.variables().clear_facts(host)),
-            Meta::ClearHostErrors => self.clear_host_errors(),
-            Meta::RefreshInventory => {
-                let fresh = (self.run.options.reload_inventory)()?;
-                self.run.variables().replace_inventory(fresh, &self.play.folder)?;
+            Meta::ClearFacts => {
+                self.hosts.iter().for_each(|host| self.run.variables().clear_facts(host))
             }
+            Meta::ClearHostErrors => self.clear_host_errors(),
+            Meta::RefreshInventory => self.run.variables().inventory_mut().refresh()?,
         }
         Ok(())
     }

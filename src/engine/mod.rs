@@ -18,7 +18,7 @@ mod turn;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -27,7 +27,6 @@ pub use play::Resolution;
 
 use crate::diagnostic::Result;
 use crate::event::{Event, Stats};
-use crate::inventory::Inventory;
 use crate::operator::Operator;
 use crate::playbook::{Play, Project, TagFilter};
 use crate::transport::{Connections, Secret};
@@ -38,14 +37,19 @@ use crate::vars::magic::Invocation;
 /// Hosts that work at once unless `forks` is set. A host costs a connection here, not a process.
 pub const DEFAULT_FORKS: usize = 500;
 
+#[derive(Default)]
 pub struct Options {
     pub invocation: Invocation,
     pub start_at_task: Option<String>,
     pub step: bool,
     pub password: Option<Secret>,
     pub become_password: Option<Secret>,
-    /// For `meta: refresh_inventory`.
-    pub reload_inventory: Box<dyn Fn() -> Result<Inventory> + Send + Sync>,
+}
+
+impl Options {
+    pub fn tag_filter(&self) -> TagFilter {
+        TagFilter { only: self.invocation.tags.clone(), skip: self.invocation.skip_tags.clone() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,17 +76,19 @@ pub struct Run {
     /// Set until `--start-at-task` has found its task.
     seeking: Mutex<Option<String>>,
     stepping: AtomicBool,
+    plays_started: AtomicUsize,
 }
 
 impl Run {
     pub fn new(project: Project, options: Options, operator: Operator) -> Arc<Self> {
         let invocation = &options.invocation;
         Arc::new(Self {
-            id: format!("{:032x}", fastrand::u128(..) ^ started_at()),
-            tags: TagFilter { only: invocation.tags.clone(), skip: invocation.skip_tags.clone() },
+            id: unique_id(),
+            tags: options.tag_filter(),
             forks: Semaphore::new(invocation.forks.clamp(1, Semaphore::MAX_PERMITS)),
             seeking: Mutex::new(options.start_at_task.clone()),
             stepping: AtomicBool::new(options.step),
+            plays_started: AtomicUsize::new(0),
             connections: Connections::default(),
             stats: Mutex::default(),
             failed: Mutex::default(),
@@ -100,8 +106,8 @@ impl Run {
     /// Runs one playbook's plays, and ends with the recap.
     pub async fn playbook(self: &Arc<Self>, plays: Vec<Play>) -> Result<Ending> {
         let mut too_many_failed = false;
-        for (number, play) in plays.into_iter().enumerate() {
-            match self.play(number, Arc::new(play)).await? {
+        for play in plays {
+            match self.play(Arc::new(play)).await? {
                 play::After::NextPlay => {}
                 play::After::Stop => break,
                 play::After::TooManyFailed => {
@@ -132,6 +138,7 @@ impl Run {
     }
 }
 
-fn started_at() -> u128 {
-    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() << 32 | u128::from(std::process::id())
+fn unique_id() -> String {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    format!("{now:x}-{:016x}", getrandom::u64().unwrap_or(std::process::id().into()))
 }

@@ -1,7 +1,7 @@
 //! A play: its hosts, cut into batches.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::Run;
 use super::batch::{Batch, Rules, Strategy};
@@ -23,7 +23,6 @@ pub enum After {
 pub struct Resolution {
     pub name: String,
     pub patterns: Vec<String>,
-    pub hosts: Vec<Text>,
     /// Has the play's variables, and no host's.
     pub renderer: Renderer,
 }
@@ -35,26 +34,26 @@ impl Resolution {
         play.found.add_to(&mut layers);
         let renderer = variables.stack(&layers, &TaskLayers::default(), None)?.into_renderer();
         let hosts = play.hosts.render(&renderer)?;
-        let patterns: Vec<_> = listed(&hosts).iter().map(Value::to_string).collect();
+        let patterns: Vec<_> = hosts.one_or_many().iter().map(Value::to_string).collect();
         let name = match &play.name {
             Some(name) => name.render(&renderer).unwrap_or_else(|_| name.value.clone()).to_string(),
             None => patterns.join(","),
         };
-        let selected = variables.inventory().select(&patterns.join(","));
-        let hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
-        Ok(Self { name, patterns, hosts, renderer })
+        Ok(Self { name, patterns, renderer })
     }
 }
 
-/// Playbooks of one run are numbered apart, so that no two steps share an identity.
-static BATCHES_STARTED: AtomicUsize = AtomicUsize::new(0);
-
 impl Run {
-    pub(super) async fn play(self: &Arc<Self>, number: usize, play: Arc<Play>) -> Result<After> {
+    pub(super) async fn play(self: &Arc<Self>, play: Arc<Play>) -> Result<After> {
+        let number = self.plays_started.fetch_add(1, Ordering::Relaxed);
         let mut layers = play.layers.clone();
         self.variables().enter_playbook_folder(&play.folder)?;
         self.ask_prompts(&play, &mut layers).await?;
-        let Resolution { name, mut hosts, renderer, .. } = Resolution::of(&play, &layers, self.variables())?;
+        let Resolution { name, patterns, renderer } =
+            Resolution::of(&play, &layers, self.variables())?;
+        let selected =
+            self.variables().inventory().select_list(patterns.iter().map(String::as_str));
+        let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
         let named = Map::new().with("ansible_play_name", Text::trusted(name.as_str()));
         layers.magic.push(Arc::new(Layer::from_map(&named, None)));
         put_in_order(&mut hosts, play.order.as_ref(), &renderer)?;
@@ -67,11 +66,11 @@ impl Run {
 
         let all_hosts: Arc<[Text]> = hosts.into();
         let mut waiting = &all_hosts[..];
-        for size in sizes {
+        for (index, size) in sizes.into_iter().enumerate() {
             let hosts;
             (hosts, waiting) = waiting.split_at(size);
             self.operator.tell(&Event::PlayStarted { name: &name });
-            let id = format!("p{number}/b{}", BATCHES_STARTED.fetch_add(1, Ordering::Relaxed));
+            let id = format!("p{number}/b{index}");
             let batch = Batch::new(self, &play, layers.clone(), rules, hosts, &all_hosts);
             batch.run(&id, &renderer).await?;
             let ending = batch.conclude();
@@ -87,8 +86,12 @@ impl Run {
 
     fn rules(&self, play: &Play, renderer: &Renderer) -> Result<Rules> {
         let config = &self.variables().config;
-        let flag = |keyword: &Option<Located>| keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer));
-        let text = |keyword: &Option<Located>| keyword.as_ref().map_or(Ok(None), |value| value.text(renderer));
+        let flag = |keyword: &Option<Located>| {
+            keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer))
+        };
+        let text = |keyword: &Option<Located>| {
+            keyword.as_ref().map_or(Ok(None), |value| value.text(renderer))
+        };
         let name = text(&play.strategy)?.unwrap_or_else(|| config.strategy.clone());
         let strategy = Strategy::named(&name).ok_or_else(|| {
             Diagnostic::new(format!("the strategy '{name}' is not supported"))
@@ -97,7 +100,10 @@ impl Run {
         })?;
         let percentage = |text: String| {
             text.trim().trim_end_matches('%').parse().map_err(|_| {
-                Diagnostic::syntax(format!("'max_fail_percentage' must be a number, not '{text}'"), &play.position)
+                Diagnostic::syntax(
+                    format!("'max_fail_percentage' must be a number, not '{text}'"),
+                    &play.position,
+                )
             })
         };
         Ok(Rules {
@@ -107,10 +113,6 @@ impl Run {
             max_fail_percentage: text(&play.max_fail_percentage)?.map(percentage).transpose()?,
         })
     }
-}
-
-fn listed(value: &Value) -> &[Value] {
-    value.as_list().unwrap_or(std::slice::from_ref(value))
 }
 
 fn put_in_order(hosts: &mut [Text], order: Option<&Located>, renderer: &Renderer) -> Result<()> {
@@ -124,9 +126,11 @@ fn put_in_order(hosts: &mut [Text], order: Option<&Located>, renderer: &Renderer
         Some("reverse_sorted") => hosts.sort_by(|left, right| right.cmp(left)),
         Some("shuffle") => fastrand::shuffle(hosts),
         Some(other) => {
-            return Err(Diagnostic::options(format!("invalid 'order' specified for inventory hosts: {other}"))
-                .at(&order.position)
-                .hint("use inventory, reverse_inventory, sorted, reverse_sorted or shuffle"));
+            return Err(Diagnostic::options(format!(
+                "invalid 'order' specified for inventory hosts: {other}"
+            ))
+            .at(&order.position)
+            .hint("use inventory, reverse_inventory, sorted, reverse_sorted or shuffle"));
         }
     }
     Ok(())
@@ -137,7 +141,7 @@ fn batch_sizes(serial: Option<&Located>, hosts: usize, renderer: &Renderer) -> R
         return Ok(split(&[], hosts));
     };
     let value = serial.render(renderer)?;
-    let entries = listed(&value).iter().filter(|entry| !entry.is_null() && !entry.is_omit());
+    let entries = value.one_or_many().iter().filter(|entry| !entry.is_null() && !entry.is_omit());
     let wanted = entries.map(|entry| {
         batch_size(&entry.to_string(), hosts).ok_or_else(|| {
             let message = format!("'serial' takes whole numbers and percentages, not '{entry}'");
@@ -186,7 +190,8 @@ mod tests {
             (&["3"], 0, &[]),
         ];
         for (serial, hosts, expected) in table {
-            let wanted: Vec<_> = serial.iter().map(|entry| batch_size(entry, hosts).unwrap()).collect();
+            let wanted: Vec<_> =
+                serial.iter().map(|entry| batch_size(entry, hosts).unwrap()).collect();
             assert_eq!(split(&wanted, hosts), expected, "{serial:?} of {hosts}");
         }
         assert_eq!(batch_size("half", 4), None);

@@ -33,16 +33,28 @@ impl Run {
 
     async fn answer(&self, prompt: &Prompt, name: &str, stack: &Stack) -> Result<Value> {
         let renderer = stack.renderer();
-        let value = |keyword: &Option<Located>| keyword.as_ref().map(|value| value.render(&renderer)).transpose();
-        let flag = |keyword: &Option<Located>| keyword.as_ref().map_or(Ok(None), |value| value.flag(&renderer));
+        let value = |keyword: &Option<Located>| {
+            keyword.as_ref().map(|value| value.render(&renderer)).transpose()
+        };
+        let flag = |keyword: &Option<Located>| {
+            keyword.as_ref().map_or(Ok(None), |value| value.flag(&renderer))
+        };
         let default = value(&prompt.default)?;
-        let mut question = value(&prompt.prompt)?.map_or_else(|| name.to_owned(), |text| text.to_string());
+        let mut question =
+            value(&prompt.prompt)?.map_or_else(|| name.to_owned(), |text| text.to_string());
         question.extend(default.as_ref().map(|default| format!(" [{default}]")));
         question.push_str(": ");
 
-        let (hidden, confirm) = (flag(&prompt.private)? != Some(false), flag(&prompt.confirm)? == Some(true));
-        let answer = match self.ask_confirmed(&question, hidden, confirm).await.filter(|typed| !typed.is_empty() || default.is_none()) {
-            Some(typed) if flag(&prompt.is_unsafe)? == Some(true) || prompt.encrypt.is_some() => typed.into(),
+        let (hidden, confirm) =
+            (flag(&prompt.private)? != Some(false), flag(&prompt.confirm)? == Some(true));
+        let answer = match self
+            .ask_confirmed(&question, hidden, confirm)
+            .await
+            .filter(|typed| !typed.is_empty() || default.is_none())
+        {
+            Some(typed) if flag(&prompt.is_unsafe)? == Some(true) || prompt.encrypt.is_some() => {
+                typed.into()
+            }
             Some(typed) => Value::authored(&typed, &prompt.name.position),
             None => default.unwrap_or_else(|| "None".into()),
         };
@@ -54,7 +66,8 @@ impl Run {
             .with("scheme", scheme)
             .with("salt", value(&prompt.salt)?)
             .with("size", value(&prompt.salt_size)?);
-        let hashing = Text::trusted("secret | string | password_hash(scheme, salt=salt, salt_size=size)");
+        let hashing =
+            Text::trusted("secret | string | password_hash(scheme, salt=salt, salt_size=size)");
         let renderer = stack.with(&Arc::new(Layer::from_map(&inputs, None))).into_renderer();
         renderer.expression(&hashing).map_err(|error| error.diagnostic.at(&prompt.name.position))
     }
@@ -62,10 +75,14 @@ impl Run {
     async fn ask_confirmed(&self, question: &str, hidden: bool, confirm: bool) -> Option<String> {
         loop {
             let Some(first) = self.operator.ask(question, hidden).await else {
-                diagnostic::warn(Diagnostic::new("Not prompting as we are not in interactive mode"));
+                diagnostic::warn(Diagnostic::new(
+                    "Not prompting as we are not in interactive mode",
+                ));
                 return None;
             };
-            if !confirm || first == self.operator.ask(&format!("confirm {question}"), hidden).await? {
+            if !confirm
+                || first == self.operator.ask(&format!("confirm {question}"), hidden).await?
+            {
                 return Some(first);
             }
             self.operator.tell(&Event::Note("***** VALUES ENTERED DO NOT MATCH ****"));

@@ -42,9 +42,20 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(turn: &'a Turn<'a>, prepared: &'a Prepared, attempt: u64) -> Self {
-        let deadline = prepared.limits.timeout.and_then(|seconds| Instant::now().checked_add(Duration::from_secs(seconds)));
+        let deadline = prepared
+            .limits
+            .timeout
+            .and_then(|seconds| Instant::now().checked_add(Duration::from_secs(seconds)));
         let (jobs_started, jobs_finished) = Default::default();
-        Self { turn, prepared, attempt, deadline, target: OnceLock::new(), jobs_started, jobs_finished }
+        Self {
+            turn,
+            prepared,
+            attempt,
+            deadline,
+            target: OnceLock::new(),
+            jobs_started,
+            jobs_finished,
+        }
     }
 
     /// The node enforces the timeout of a job; this does so for whatever else the task waits on.
@@ -54,7 +65,9 @@ impl<'a> Machine<'a> {
         };
         let overdue = async {
             tokio::time::sleep_until(deadline).await;
-            if self.jobs_started.load(Ordering::Relaxed) > self.jobs_finished.load(Ordering::Relaxed) {
+            if self.jobs_started.load(Ordering::Relaxed)
+                > self.jobs_finished.load(Ordering::Relaxed)
+            {
                 tokio::time::sleep(CONFIRMATION).await;
             }
         };
@@ -74,7 +87,9 @@ impl<'a> Machine<'a> {
         let call = self.jobs_started.fetch_add(1, Ordering::Relaxed);
         let step = (&execution.info.id, &execution.host, self.turn.index, self.attempt, call);
         let digest = Sha256::digest(format!("{}{step:?}", execution.batch.run.id));
-        let left = self.deadline.map(|deadline| deadline.duration_since(Instant::now()).as_secs_f64().ceil().max(1.0) as u64);
+        let left = self.deadline.map(|deadline| {
+            deadline.duration_since(Instant::now()).as_secs_f64().ceil().max(1.0) as u64
+        });
         let id = hex::encode(&digest[..12]);
         tracing::debug!(job = %id, step = ?step, module, "starting");
         Ok(Job {
@@ -96,8 +111,8 @@ impl<'a> Machine<'a> {
         let (id, silent) = (job.id.clone(), self.turn.no_log());
         let watch = |progress: Progress| match progress {
             Progress::Output(..) if silent => {}
-            Progress::Output(stream, bytes) => {
-                execution.batch.run.operator.tell(&Event::Output { host: &execution.host, stream, bytes });
+            Progress::Output(_, bytes) => {
+                execution.batch.run.operator.tell(&Event::Output { host: &execution.host, bytes });
             }
             Progress::Transfer { sent, total } => self.show_transfer(sent, total),
         };
@@ -119,7 +134,12 @@ impl Remote for Machine<'_> {
         Ok(self.target.get_or_init(find).clone()?)
     }
 
-    fn run<'a>(&'a self, module: &'a str, args: Map, attachments: Attachments) -> BoxFuture<'a, Result<Map>> {
+    fn run<'a>(
+        &'a self,
+        module: &'a str,
+        args: Map,
+        attachments: Attachments,
+    ) -> BoxFuture<'a, Result<Map>> {
         Box::pin(self.run_job(module, args, attachments))
     }
 

@@ -22,9 +22,10 @@ pub struct Place {
 }
 
 impl Place {
+    /// `kind` is `s` for a section, `t` a task, `i` what it includes, and `h` a handler.
     #[must_use]
-    pub fn within(&self, part: std::fmt::Arguments) -> Self {
-        Self { path: format!("{}/{part}", self.path).into(), ..self.clone() }
+    pub fn within(&self, kind: char, number: usize) -> Self {
+        Self { path: format!("{}/{kind}{number}", self.path).into(), ..self.clone() }
     }
 }
 
@@ -66,16 +67,23 @@ impl Batch {
         seeking.is_none()
     }
 
-    async fn sections(self: &Arc<Self>, gathers: bool, sections: &[Vec<Step>], seats: &[Seat], place: &Place) -> Result<()> {
+    async fn sections(
+        self: &Arc<Self>,
+        gathers: bool,
+        sections: &[Vec<Step>],
+        seats: &[Seat],
+        place: &Place,
+    ) -> Result<()> {
         if gathers {
-            let lacking: Vec<_> = seats.iter().copied().filter(|&seat| self.needs_facts(seat)).collect();
+            let lacking: Vec<_> =
+                seats.iter().copied().filter(|&seat| self.needs_facts(seat)).collect();
             self.task(&self.play.gathering, &lacking, place).await?;
         }
         for (number, steps) in sections.iter().enumerate() {
             let entering = self.those(seats, Standing::is_working);
             self.steps(steps, &entering, place).await?;
             self.settle(&entering);
-            let flush = place.within(format_args!("s{number}"));
+            let flush = place.within('s', number);
             let flushing = self.flush_handlers(&entering, &flush);
             match self.rules.force_handlers {
                 true => self.despite_failures(&entering, flushing).await?,
@@ -94,7 +102,12 @@ impl Batch {
         }
     }
 
-    pub(super) fn steps<'a>(self: &'a Arc<Self>, steps: &'a [Step], seats: &'a [Seat], place: &'a Place) -> BoxFuture<'a, Result<()>> {
+    pub(super) fn steps<'a>(
+        self: &'a Arc<Self>,
+        steps: &'a [Step],
+        seats: &'a [Seat],
+        place: &'a Place,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             for step in steps {
                 match step {
@@ -112,14 +125,18 @@ impl Batch {
         if seats.is_empty() {
             return Ok(());
         }
-        let guarded = Place { rescuable: place.rescuable || !block.rescue.is_empty(), ..place.clone() };
+        let guarded =
+            Place { rescuable: place.rescuable || !block.rescue.is_empty(), ..place.clone() };
         self.steps(&block.body, seats, &guarded).await?;
         if !block.rescue.is_empty() {
-            let rescued = self.those(seats, |standing| standing.is_present() && standing.failure == Failure::Once);
+            let rescued = self.those(seats, |standing| {
+                standing.is_present() && standing.failure == Failure::Once
+            });
             self.settle(seats);
             for &seat in &rescued {
                 let mut state = self.state();
-                (state.standings[seat].failure, state.standings[seat].lost) = (Failure::None, false);
+                (state.standings[seat].failure, state.standings[seat].lost) =
+                    (Failure::None, false);
                 state.set_removed(seat, false);
             }
             self.steps(&block.rescue, &rescued, place).await?;
@@ -133,7 +150,11 @@ impl Batch {
     }
 
     /// Runs `work` with failed hosts taking part. They are failed again afterwards.
-    async fn despite_failures(&self, seats: &[Seat], work: impl Future<Output = Result<()>>) -> Result<()> {
+    async fn despite_failures(
+        &self,
+        seats: &[Seat],
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
         let failed = self.those(seats, |standing| standing.failure != Failure::None);
         let cleared_before = self.state().errors_cleared;
         let mark = |failure| {

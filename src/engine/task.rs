@@ -12,7 +12,7 @@ use super::turn::{Learning, Lesson};
 use crate::action::Scheduling;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Event, Status, TaskInfo};
-use crate::playbook::{Implementation, Kind, Setting, Task};
+use crate::playbook::{Implementation, Kind, Setting, Task, takes_command};
 use crate::template::Renderer;
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, merged};
@@ -31,7 +31,12 @@ struct Terms {
 }
 
 impl Batch {
-    pub(super) async fn task(self: &Arc<Self>, task: &Arc<Task>, seats: &[Seat], place: &Place) -> Result<()> {
+    pub(super) async fn task(
+        self: &Arc<Self>,
+        task: &Arc<Task>,
+        seats: &[Seat],
+        place: &Place,
+    ) -> Result<()> {
         let mut runners = self.runners(seats, task, place.in_flush);
         let Some(&first) = runners.first() else {
             return Ok(());
@@ -57,7 +62,9 @@ impl Batch {
             self.remember(task, seat, &outcome, terms.run_once);
             self.count(task, seat, &outcome, place);
             match outcome.status {
-                Status::Failed { ignored: false } | Status::Unreachable { ignored: false } => failed.push(seat),
+                Status::Failed { ignored: false } | Status::Unreachable { ignored: false } => {
+                    failed.push(seat)
+                }
                 Status::Changed => self.notify(seat, &outcome.notifications, task, place)?,
                 _ => {}
             }
@@ -71,7 +78,11 @@ impl Batch {
     }
 
     pub(super) fn renderer(&self, task: &Task, seat: Seat) -> Result<Renderer> {
-        let stack = self.run.variables().stack(&self.layers(), &task.context.layers, Some(&self.hosts[seat]))?;
+        let stack = self.run.variables().stack(
+            &self.layers(),
+            &task.context.layers,
+            Some(&self.hosts[seat]),
+        )?;
         Ok(stack.into_renderer())
     }
 
@@ -85,15 +96,22 @@ impl Batch {
             _ => Scheduling::Parallel,
         };
         let mut run_once = keywords.flag(Setting::RunOnce, renderer)? == Some(true);
-        let mut fatal = keywords.flag(Setting::AnyErrorsFatal, renderer)?.unwrap_or(self.run.variables().config.any_errors_fatal);
+        let mut fatal = keywords
+            .flag(Setting::AnyErrorsFatal, renderer)?
+            .unwrap_or(self.run.variables().config.any_errors_fatal);
         if self.rules.strategy != Strategy::Linear {
             if scheduling == Scheduling::Once {
-                let message = format!("'{}' runs once for all hosts, so it needs the linear strategy", task.action.value);
+                let message = format!(
+                    "'{}' runs once for all hosts, so it needs the linear strategy",
+                    task.action.value
+                );
                 return Err(Diagnostic::new(message).at(&task.position));
             }
             for (used, keyword) in [(&mut run_once, "run_once"), (&mut fatal, "any_errors_fatal")] {
                 if std::mem::take(used) {
-                    diagnostic::warn(Diagnostic::new(format!("'{keyword}' has no effect without the linear strategy")));
+                    diagnostic::warn(Diagnostic::new(format!(
+                        "'{keyword}' has no effect without the linear strategy"
+                    )));
                 }
             }
         }
@@ -108,35 +126,52 @@ impl Batch {
         })
     }
 
-    async fn execute(self: &Arc<Self>, task: &Arc<Task>, info: &Arc<TaskInfo>, seats: &[Seat], terms: &Terms) -> Result<Vec<Option<Outcome>>> {
+    async fn execute(
+        self: &Arc<Self>,
+        task: &Arc<Task>,
+        info: &Arc<TaskInfo>,
+        seats: &[Seat],
+        terms: &Terms,
+    ) -> Result<Vec<Option<Outcome>>> {
         let layers = self.layers();
         let on_own_threads = seats.len() > HOSTS_PER_THREAD && !terms.in_host_order;
-        let on_host = async |seat: Seat| {
-            let _turn = match &terms.throttle {
-                Some(throttle) => throttle.acquire().await.ok(),
-                None => None,
-            };
-            let _fork = match self.rules.strategy {
-                Strategy::HostPinned => None,
-                _ => self.run.forks.acquire().await.ok(),
-            };
-            if self.run.operator.has_interrupted() {
-                return Ok(None);
-            }
-            let execution = Execution {
-                batch: self.clone(),
-                task: task.clone(),
-                info: info.clone(),
-                layers: layers.clone(),
-                host: self.hosts[seat].clone(),
-            };
-            if !on_own_threads {
-                return execution.run().await.map(Some);
-            }
-            let outcome = tokio::spawn(execution.run()).await;
-            outcome.unwrap_or_else(|error| Err(Diagnostic::new(format!("internal error: {error}")))).map(Some)
+        let executions = seats.iter().map(|&seat| Execution {
+            batch: self.clone(),
+            task: task.clone(),
+            info: info.clone(),
+            layers: layers.clone(),
+            host: self.hosts[seat].clone(),
+        });
+        let waiting: Vec<_> = executions
+            .map(|execution| self.in_its_turn(execution, terms, on_own_threads))
+            .collect();
+        try_join_all(waiting).await
+    }
+
+    async fn in_its_turn(
+        &self,
+        execution: Execution,
+        terms: &Terms,
+        on_own_thread: bool,
+    ) -> Result<Option<Outcome>> {
+        let _turn = match &terms.throttle {
+            Some(throttle) => throttle.acquire().await.ok(),
+            None => None,
         };
-        try_join_all(seats.iter().copied().map(on_host)).await
+        let _fork = match self.rules.strategy {
+            Strategy::HostPinned => None,
+            _ => self.run.forks.acquire().await.ok(),
+        };
+        if self.run.operator.has_interrupted() {
+            return Ok(None);
+        }
+        if !on_own_thread {
+            return execution.run().await.map(Some);
+        }
+        let outcome = tokio::spawn(execution.run()).await;
+        outcome
+            .unwrap_or_else(|error| Err(Diagnostic::new(format!("internal error: {error}"))))
+            .map(Some)
     }
 
     /// Stores variables only once every host has finished, so that none sees another's half-way.
@@ -173,7 +208,10 @@ impl Batch {
         let mut stats = self.run.stats.lock();
         let known = stats.custom.entry(host.map(Text::to_string)).or_default();
         for (name, value) in data {
-            let total = known.get_by(name).filter(|_| aggregate).map_or_else(|| value.clone(), |sum| added(sum, value));
+            let total = known
+                .get_by(name)
+                .filter(|_| aggregate)
+                .map_or_else(|| value.clone(), |sum| added(sum, value));
             known.insert(name, total);
         }
     }
@@ -209,15 +247,20 @@ impl Batch {
             Status::Unreachable { ignored: false } => counts.unreachable += 1,
             Status::Failed { ignored: true } | Status::Unreachable { ignored: true } => {
                 (counts.ok, counts.ignored) = (counts.ok + 1, counts.ignored + 1);
-                counts.changed += u64::from(outcome.result.get("changed").is_some_and(Value::is_truthy));
+                counts.changed +=
+                    u64::from(outcome.result.get("changed").is_some_and(Value::is_truthy));
             }
         }
     }
 
     pub(super) fn fail(&self, task: &Task, seat: Seat, result: &Value, place: &Place) {
         if place.rescuable {
-            let about = Map::new().with("ansible_failed_task", task.summary()).with("ansible_failed_result", result);
-            self.run.variables().set(&self.hosts[seat], &Layer::from_map(&about, Some(&task.position)));
+            let about = Map::new()
+                .with("ansible_failed_task", task.summary())
+                .with("ansible_failed_result", result);
+            self.run
+                .variables()
+                .set(&self.hosts[seat], &Layer::from_map(&about, Some(&task.position)));
         }
         let mut state = self.state();
         state.standings[seat].lost = !place.rescuable;
@@ -229,7 +272,8 @@ impl Batch {
         if failed.is_empty() || self.rules.strategy != Strategy::Linear {
             return;
         }
-        let others = self.those(&self.seats(), |standing| terms.errors_are_fatal && standing.is_working());
+        let others =
+            self.those(&self.seats(), |standing| terms.errors_are_fatal && standing.is_working());
         let mut state = self.state();
         let failed_itself = failed.iter().any(|&seat| !state.standings[seat].unreachable);
         for seat in others {
@@ -238,7 +282,11 @@ impl Batch {
             state.fail(seat, if twice { Failure::Twice } else { Failure::Once });
         }
         let lost = state.standings.iter().filter(|standing| standing.lost).count();
-        if self.rules.max_fail_percentage.is_some_and(|limit| lost as f64 / self.hosts.len() as f64 > limit / 100.0) {
+        if self
+            .rules
+            .max_fail_percentage
+            .is_some_and(|limit| lost as f64 / self.hosts.len() as f64 > limit / 100.0)
+        {
             state.too_many_failed = true;
             self.run.operator.tell(&Event::NoHostsLeft);
         }
@@ -246,13 +294,25 @@ impl Batch {
 }
 
 fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
-    let name = task.written_name().map(|name| renderer.render(name).unwrap_or_else(|_| name.clone()));
+    let name =
+        task.written_name().map(|name| renderer.render(name).unwrap_or_else(|_| name.clone()));
+    let module = match &task.kind {
+        Kind::Run(resolved) => resolved.name.as_str(),
+        _ => "",
+    };
     TaskInfo {
         id: format!("{}/t{}", place.path, task.ordinal),
         title: task.title(name.as_ref()).trim().to_owned(),
         position: task.position.clone(),
-        included_from: task.context.includes.iter().map(|inclusion| inclusion.position.clone()).collect(),
+        included_from: task
+            .context
+            .includes
+            .iter()
+            .map(|inclusion| inclusion.position.clone())
+            .collect(),
         is_handler: place.in_flush,
+        is_debug: module == "debug",
+        runs_a_command: takes_command(module),
     }
 }
 

@@ -34,6 +34,7 @@ pub struct Finished {
     pub delegate: Option<Text>,
     pub detail: Detail,
     pub no_log: bool,
+    pub shows_diff: bool,
     pub ignores_errors: bool,
     pub ignores_unreachable: bool,
     pub learnings: Vec<Learning>,
@@ -91,7 +92,11 @@ impl Finished {
                 Lesson::Set(more) | Lesson::Included(more) => layer.absorb(more, false),
                 Lesson::Facts(facts) => {
                     if layer.get("ansible_facts").is_none() {
-                        layer.set("ansible_facts", below.raw("ansible_facts").unwrap_or_default(), None);
+                        layer.set(
+                            "ansible_facts",
+                            below.raw("ansible_facts").unwrap_or_default(),
+                            None,
+                        );
                     }
                     expose_facts(layer, facts, variables.config.inject_facts_as_vars, None);
                 }
@@ -156,7 +161,7 @@ impl<'a> Turn<'a> {
         };
         if let Some(notify) = self.task().context.keywords.written(Setting::Notify) {
             let names = notify.render(&self.renderer)?;
-            let names = names.as_list().unwrap_or(std::slice::from_ref(&names));
+            let names = names.one_or_many();
             let wanted = names.iter().filter(|name| !name.is_null() && !name.is_omit());
             finished.notifications = wanted.map(|name| name.to_string().into()).collect();
         }
@@ -176,14 +181,16 @@ impl<'a> Turn<'a> {
                 None
             }) == Some(true)
         };
-        finished.ignores_errors = finished.result.flag("failed") && ignores(Setting::IgnoreErrors, &mut finished);
-        finished.ignores_unreachable =
-            finished.result.flag("unreachable") && ignores(Setting::IgnoreUnreachable, &mut finished);
+        finished.ignores_errors =
+            finished.result.flag("failed") && ignores(Setting::IgnoreErrors, &mut finished);
+        finished.ignores_unreachable = finished.result.flag("unreachable")
+            && ignores(Setting::IgnoreUnreachable, &mut finished);
         finished
     }
 
     pub fn no_log(&self) -> bool {
-        self.flag(Setting::NoLog).map_or(true, |written| written.unwrap_or(self.variables().config.no_log))
+        self.flag(Setting::NoLog)
+            .map_or(true, |written| written.unwrap_or(self.variables().config.no_log))
     }
 
     pub fn delegate(&self) -> Result<Option<Text>> {
@@ -193,7 +200,9 @@ impl<'a> Turn<'a> {
 
 pub fn delegate_of(task: &Task, renderer: &Renderer) -> Result<Option<Text>> {
     let keywords = &task.context.keywords;
-    let Some(written) = keywords.written(Setting::DelegateTo).filter(|written| written.value.is_truthy()) else {
+    let Some(written) =
+        keywords.written(Setting::DelegateTo).filter(|written| written.value.is_truthy())
+    else {
         return Ok(None);
     };
     match keywords.text(Setting::DelegateTo, renderer)? {
@@ -212,17 +221,21 @@ fn failed(error: action::Error) -> Finished {
             finished.fail_because(cause);
             finished
         }
-        action::Error::Transport(transport::Error::Unreachable(message)) => {
-            Finished::new(Map::new().with("changed", false).with("msg", message).with("unreachable", true))
+        action::Error::Transport(transport::Error::Unreachable(message)) => Finished::new(
+            Map::new().with("changed", false).with("msg", message).with("unreachable", true),
+        ),
+        action::Error::Transport(other) => {
+            Finished::new(Failure::new(other.to_string()).into_result())
         }
-        action::Error::Transport(other) => Finished::new(Failure::new(other.to_string()).into_result()),
     }
 }
 
 /// False if the operator interrupted the run.
 pub async fn pause_for(seconds: f64, operator: &Operator) -> bool {
     match Duration::try_from_secs_f64(seconds) {
-        Ok(pause) if !pause.is_zero() => operator.unless_interrupted(tokio::time::sleep(pause)).await.is_some(),
+        Ok(pause) if !pause.is_zero() => {
+            operator.unless_interrupted(tokio::time::sleep(pause)).await.is_some()
+        }
         _ => !operator.has_interrupted(),
     }
 }
@@ -230,7 +243,9 @@ pub async fn pause_for(seconds: f64, operator: &Operator) -> bool {
 /// Adds the `_lines` twins of `stdout` and `stderr` where a module gave none.
 pub fn add_lines(result: &mut Map) {
     for (stream, twin) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
-        if let Some(text) = result.get(stream).and_then(Value::as_str).filter(|_| !result.contains(twin)) {
+        if let Some(text) =
+            result.get(stream).and_then(Value::as_str).filter(|_| !result.contains(twin))
+        {
             let lines: Value = crate::value::split_lines(text).collect();
             result.insert(twin, lines);
         }

@@ -58,8 +58,11 @@ impl Stack<'_> {
 
     /// What the sources say of the host itself, and the variables that name it.
     fn own(&self, host: &Text, groups: &[GroupId]) -> Layer {
-        let listed = self.graph.hosts.get(host).filter(|host| !host.implicit);
-        let mut layer = listed.map_or_else(implicit_localhost, |host| host.variables.clone());
+        let mut layer = match self.graph.hosts.get(host).filter(|host| !host.implicit) {
+            Some(listed) => listed.variables.clone(),
+            None if self.graph.resolve(host).is_some() => implicit_localhost(),
+            None => Layer::default(),
+        };
         let short = match host.split_once('.') {
             Some((short, _)) if host.parse::<IpAddr>().is_err() => {
                 if host.is_trusted() {

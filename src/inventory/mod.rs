@@ -173,15 +173,20 @@ impl Inventory {
             return Ok(Some(layers.clone()));
         }
         let Some(name) = self.graph.resolve(host) else { return Ok(None) };
+        let layers = self.read_layers(&name)?;
+        self.cache.layers.write().insert(host.into(), layers.clone());
+        Ok(Some(layers))
+    }
+
+    /// Not cached. A host that the inventory lacks, as a delegate may be, is in `all` alone.
+    pub fn read_layers(&self, host: &Text) -> Result<Layers> {
         let stack = layers::Stack {
             graph: &self.graph,
             config: &self.context.config,
             inventory_folders: &self.inventory_folders,
             playbook_folders: self.playbook_folder.as_slice(),
         };
-        let layers: Layers = stack.layers(&name)?.into();
-        self.cache.layers.write().insert(host.into(), layers.clone());
-        Ok(Some(layers))
+        Ok(stack.layers(host)?.into())
     }
 
     /// The `groups` variable. Cached.

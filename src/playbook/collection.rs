@@ -37,7 +37,11 @@ impl Project {
     pub fn collection_playbook(&self, name: &str) -> Option<PathBuf> {
         let bare = name.strip_suffix(".yml").or(name.strip_suffix(".yaml")).unwrap_or(name);
         let (collection, playbook) = split_qualified(bare)?;
-        let stem = self.collection_folder(collection)?.join("playbooks").join(playbook.replace('.', "/"));
-        ["yml", "yaml"].map(|extension| stem.with_extension(extension)).into_iter().find(|path| path.is_file())
+        let stem =
+            self.collection_folder(collection)?.join("playbooks").join(playbook.replace('.', "/"));
+        ["yml", "yaml"]
+            .map(|extension| stem.with_extension(extension))
+            .into_iter()
+            .find(|path| path.is_file())
     }
 }

@@ -34,7 +34,7 @@ impl Located {
     }
 
     pub fn number(&self, renderer: &Renderer) -> Result<Option<f64>> {
-        self.convert(renderer, "a number", to_number)
+        self.convert(renderer, "a number", Value::to_number)
     }
 
     pub fn text(&self, renderer: &Renderer) -> Result<Option<String>> {
@@ -63,17 +63,6 @@ impl Located {
     }
 }
 
-pub fn to_number(value: &Value) -> Option<f64> {
-    match value {
-        Value::Int(number) => Some(*number as f64),
-        Value::Float(number) => Some(*number),
-        Value::Bool(flag) => Some(f64::from(u8::from(*flag))),
-        Value::Str(text) => text.trim().parse().ok(),
-        _ => None,
-    }
-    .filter(|number| number.is_finite())
-}
-
 pub struct Field<'a> {
     pub name: &'a str,
     pub key: &'a Node,
@@ -93,7 +82,7 @@ impl<'a> Fields<'a> {
         let Kind::Mapping(entries) = &node.kind else {
             return Err(mismatch(node, what, "a mapping"));
         };
-        let field = |(key, value): &'a (Node, Node)| match scalar(key).and_then(Value::as_str) {
+        let field = |(key, value): &'a (Node, Node)| match key.scalar().and_then(Value::as_str) {
             Some(name) => Ok(Field { name, key, value }),
             None => Err(mismatch(key, "a keyword", "text")),
         };
@@ -160,15 +149,8 @@ pub fn check_variable_name(name: &str, position: &Position) -> Result<()> {
         .hint("use letters, digits and underscores, and do not start with a digit"))
 }
 
-pub fn scalar(node: &Node) -> Option<&Value> {
-    match &node.kind {
-        Kind::Scalar(value) => Some(value),
-        _ => None,
-    }
-}
-
 pub fn is_null(node: &Node) -> bool {
-    scalar(node).is_some_and(Value::is_null)
+    node.scalar().is_some_and(Value::is_null)
 }
 
 pub fn one_or_many(node: &Node) -> &[Node] {

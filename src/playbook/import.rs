@@ -41,11 +41,19 @@ impl Play {
     }
 }
 
-fn read_file(project: &Project, file: &Path, importer: &Importer, plays: &mut Vec<Play>) -> Result<()> {
+fn read_file(
+    project: &Project,
+    file: &Path,
+    importer: &Importer,
+    plays: &mut Vec<Play>,
+) -> Result<()> {
     let document = project.variables.loader.yaml(file)?;
     let entries = items(&document, "a playbook")?;
     if entries.is_empty() {
-        return Err(Diagnostic::syntax("the playbook is empty: it needs at least one play", &Position::of_file(file)));
+        return Err(Diagnostic::syntax(
+            "the playbook is empty: it needs at least one play",
+            &Position::of_file(file),
+        ));
     }
     // An embedded playbook acts as if it lay in the site, whose files and variables it uses.
     let folder = match embedded::holds(file) {
@@ -55,7 +63,8 @@ fn read_file(project: &Project, file: &Path, importer: &Importer, plays: &mut Ve
     project.add_plugin_root(&folder);
     for entry in entries {
         project.variables.enter_playbook_folder(&folder)?;
-        let mut fields = Fields::of(entry, "'import_playbook'").map_err(|_| super::fields::mismatch(entry, "a play", "a mapping"))?;
+        let mut fields = Fields::of(entry, "'import_playbook'")
+            .map_err(|_| super::fields::mismatch(entry, "a play", "a mapping"))?;
         match fields.take_where(|name| core_name(name) == "import_playbook").pop() {
             Some(import) => read_import(project, file, &import, fields, importer, plays)?,
             None => plays.push(Play::read(entry, project, &folder, importer)?),
@@ -64,7 +73,14 @@ fn read_file(project: &Project, file: &Path, importer: &Importer, plays: &mut Ve
     Ok(())
 }
 
-fn read_import(project: &Project, from: &Path, import: &Field, mut fields: Fields, outer: &Importer, plays: &mut Vec<Play>) -> Result<()> {
+fn read_import(
+    project: &Project,
+    from: &Path,
+    import: &Field,
+    mut fields: Fields,
+    outer: &Importer,
+    plays: &mut Vec<Play>,
+) -> Result<()> {
     let position = &import.value.position;
     fields.take("name");
     let keywords = Keywords::read(&mut fields, Level::Role)?;
@@ -81,7 +97,8 @@ fn read_import(project: &Project, from: &Path, import: &Field, mut fields: Field
 
     let folder = from.parent().unwrap_or(from);
     let layers = PlayLayers { vars: importer.vars.clone(), ..PlayLayers::default() };
-    let name = Reader::new(project, folder, layers).render_now(&Located::of(import.value), &Context::default())?;
+    let name = Reader::new(project, folder, layers)
+        .render_now(&Located::of(import.value), &Context::default())?;
     let Some(name) = name.as_str().map(str::trim).filter(|name| !name.is_empty()) else {
         return Err(Diagnostic::syntax("'import_playbook' needs the name of a file", position));
     };

@@ -1,6 +1,6 @@
 //! The keywords that plays, roles and blocks hand down to their tasks.
 
-use super::fields::{Fields, Located, mismatch, one_or_many, scalar, to_number};
+use super::fields::{Fields, Located, mismatch, one_or_many};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::template::Renderer;
 use crate::value::{Text, Value};
@@ -112,7 +112,7 @@ impl Keywords {
             return Err(mismatch(entry, "'module_defaults'", "a mapping of modules to arguments"));
         };
         for (module, defaults) in modules.iter() {
-            let Some(Value::Str(name)) = scalar(module) else {
+            let Some(Value::Str(name)) = module.scalar() else {
                 return Err(mismatch(module, "a module in 'module_defaults'", "a fixed name"));
             };
             if name.starts_with("group/") {
@@ -178,7 +178,7 @@ pub fn shaped(fields: &mut Fields, name: &'static str, shape: Shape) -> Result<O
     let expected = match (shape, &located.value) {
         (_, Value::Template(_) | Value::Vault(_)) => return Ok(Some(located)),
         (Shape::Flag, value) if value.to_bool().is_none() => "true or false",
-        (Shape::Number, value) if to_number(value).is_none() => "a number",
+        (Shape::Number, value) if value.to_number().is_none() => "a number",
         _ => return Ok(Some(located)),
     };
     let message = format!("'{name}' must be {expected}, not '{}'", located.value);
@@ -192,7 +192,9 @@ pub fn collections(fields: &mut Fields) -> Vec<String> {
 fn tags(node: &Node) -> Result<Vec<Value>> {
     match node.to_value() {
         Value::List(tags) => Ok(tags.to_vec()),
-        Value::Str(text) => Ok(text.split(',').map(|tag| Text::trusted(tag.trim()).into()).collect()),
+        Value::Str(text) => {
+            Ok(text.split(',').map(|tag| Text::trusted(tag.trim()).into()).collect())
+        }
         Value::Map(_) => Err(mismatch(node, "'tags'", "a list")),
         single => Ok(vec![single]),
     }

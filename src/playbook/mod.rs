@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use arguments::takes_command;
 pub use context::Context;
 pub use fields::Located;
 pub use import::load;
@@ -28,7 +29,7 @@ pub use resolve::{Implementation, Resolved};
 pub use role::{Role, RoleOptions};
 pub use select::{TagFilter, starting_at};
 pub use steps::{Block, Handler, Reader, Step, Yield};
-pub use task::{Kind, Loop, Meta, Task};
+pub use task::{Kind, Loop, Meta, Task, unknown_module};
 
 use crate::vars::Variables;
 

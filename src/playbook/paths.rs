@@ -46,7 +46,9 @@ pub fn task_file(
             None => folders.extend([playbook_folder.join(&written), playbook_folder.to_owned()]),
         }
     }
-    folders.extend(role.into_iter().flat_map(|role| [role.join(kind), role.join("tasks"), role.clone()]));
+    folders.extend(
+        role.into_iter().flat_map(|role| [role.join(kind), role.join("tasks"), role.clone()]),
+    );
     folders.extend(role.map(|_| playbook_folder.join(kind)));
     folders.push(playbook_folder.to_owned());
     let beside = from.parent().unwrap_or(playbook_folder);

@@ -52,9 +52,15 @@ pub struct Prompt {
 }
 
 impl Play {
-    pub(super) fn read(node: &Node, project: &Project, folder: &Path, importer: &Importer) -> Result<Self> {
+    pub(super) fn read(
+        node: &Node,
+        project: &Project,
+        folder: &Path,
+        importer: &Importer,
+    ) -> Result<Self> {
         let mut fields = Fields::of(node, "a play")?;
-        let mut context = Context { keywords: Keywords::read(&mut fields, Level::Play)?, ..Context::default() };
+        let mut context =
+            Context { keywords: Keywords::read(&mut fields, Level::Play)?, ..Context::default() };
         if let Some(user) = fields.located("user") {
             context.keywords.set(Setting::RemoteUser, user);
         }
@@ -68,7 +74,10 @@ impl Play {
         let layers = PlayLayers {
             vars: [vec![fields.vars()?], importer.vars.clone()].concat(),
             vars_files: fields.each("vars_files").into_iter().map(vars_file).collect(),
-            magic: vec![Arc::new(Layer::from_map(&Map::new().with("ansible_search_path", search), None))],
+            magic: vec![Arc::new(Layer::from_map(
+                &Map::new().with("ansible_search_path", search),
+                None,
+            ))],
             ..PlayLayers::default()
         };
         let (name, hosts) = (fields.located("name"), fields.located("hosts"));
@@ -99,7 +108,8 @@ impl Play {
             main.extend(reader.role_steps(role, &context, &mut own_handlers)?);
         }
         own_handlers.extend(as_handlers(reader.steps(handlers, &handler_context)?));
-        let (before, after) = (reader.steps(pre_tasks, &context)?, reader.steps(post_tasks, &context)?);
+        let (before, after) =
+            (reader.steps(pre_tasks, &context)?, reader.steps(post_tasks, &context)?);
         main.extend(reader.steps(tasks, &context)?);
         let mut found = reader.found;
         found.handlers.splice(0..0, own_handlers);
@@ -148,7 +158,7 @@ impl Yield {
 
 fn checked_hosts(hosts: Option<Located>, play: &Position) -> Result<Located> {
     let hosts = hosts.ok_or_else(|| Diagnostic::syntax("the play has no 'hosts'", play))?;
-    let patterns = hosts.value.as_list().unwrap_or(std::slice::from_ref(&hosts.value));
+    let patterns = hosts.value.one_or_many();
     if hosts.value.is_truthy() && patterns.iter().all(|pattern| pattern.as_str().is_some()) {
         return Ok(hosts);
     }
@@ -156,13 +166,15 @@ fn checked_hosts(hosts: Option<Located>, play: &Position) -> Result<Located> {
 }
 
 fn vars_file(entry: Located) -> VarsFile {
-    let alternatives = entry.value.as_list().map_or_else(|| vec![entry.value.clone()], <[_]>::to_vec);
+    let alternatives =
+        entry.value.as_list().map_or_else(|| vec![entry.value.clone()], <[_]>::to_vec);
     VarsFile { alternatives, position: entry.position }
 }
 
 fn gathering_task(fields: &mut Fields, context: &Context) -> Node {
     let options = ["gather_subset", "gather_timeout", "fact_path"];
-    let arguments: Map = options.into_iter().filter_map(|name| Some((name, fields.located(name)?.value))).collect();
+    let arguments: Map =
+        options.into_iter().filter_map(|name| Some((name, fields.located(name)?.value))).collect();
     let mut task = Map::new()
         .with("name", "Gathering Facts")
         .with("ansible.builtin.gather_facts", arguments)
@@ -174,7 +186,8 @@ fn gathering_task(fields: &mut Fields, context: &Context) -> Node {
 impl Prompt {
     fn read(node: &Node) -> Result<Self> {
         let mut fields = Fields::of(node, "an entry of 'vars_prompt'")?;
-        let missing = || Diagnostic::syntax("an entry of 'vars_prompt' needs a 'name'", &node.position);
+        let missing =
+            || Diagnostic::syntax("an entry of 'vars_prompt' needs a 'name'", &node.position);
         let prompt = Self {
             name: fields.located("name").ok_or_else(missing)?,
             prompt: fields.located("prompt"),

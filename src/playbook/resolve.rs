@@ -38,13 +38,21 @@ pub fn core_name(name: &str) -> &str {
 impl Resolved {
     /// Whether a key of `module_defaults` means this module.
     pub fn is_named(&self, written: &str) -> bool {
-        written == &*self.name || native(written).is_some_and(|other| other.name == self.name)
+        let same = |other: &str| {
+            matches!((other, &*self.name), ("setup", "gather_facts")) || other == &*self.name
+        };
+        same(written) || native(written).is_some_and(|other| same(&other.name))
     }
 }
 
 impl Project {
     /// `None` if the name can be no module at all.
-    pub fn resolve(&self, name: &str, collections: &[String], position: &Position) -> Option<Resolved> {
+    pub fn resolve(
+        &self,
+        name: &str,
+        collections: &[String],
+        position: &Position,
+    ) -> Option<Resolved> {
         let unavailable = |message: String| Resolved {
             name: Text::trusted(name),
             implementation: Implementation::Unavailable(Diagnostic::new(message).at(position)),
@@ -67,14 +75,20 @@ impl Project {
         }
         Some(unavailable(match self.collection_folder(collection) {
             Some(_) => format!("muster has no native version of the module '{name}'"),
-            None => format!("the module '{name}' needs the collection {collection}, which is not installed"),
+            None => format!(
+                "the module '{name}' needs the collection {collection}, which is not installed"
+            ),
         }))
     }
 
     fn site_module(&self, name: &str) -> Option<PathBuf> {
-        let beside: Vec<_> = self.plugin_roots.lock().iter().map(|root| root.join("library")).collect();
-        let folders = beside.iter().chain(&self.variables.config.library).filter(|folder| folder.is_dir());
-        folders.flat_map(|folder| [folder.join(format!("{name}.py")), folder.join(name)]).find(|path| path.is_file())
+        let beside: Vec<_> =
+            self.plugin_roots.lock().iter().map(|root| root.join("library")).collect();
+        let folders =
+            beside.iter().chain(&self.variables.config.library).filter(|folder| folder.is_dir());
+        folders
+            .flat_map(|folder| [folder.join(format!("{name}.py")), folder.join(name)])
+            .find(|path| path.is_file())
     }
 }
 

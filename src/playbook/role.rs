@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sha1::{Digest, Sha1};
 
 use super::collection::split_qualified;
-use super::fields::{Fields, Located, is_null, mismatch, scalar};
+use super::fields::{Fields, Located, is_null, mismatch};
 use super::keywords::{self, Keywords, Level};
 use super::paths::normalized;
 use super::task::implied;
@@ -50,8 +50,16 @@ pub struct Role {
 pub struct RoleOptions(pub Map);
 
 const ROLE_OPTIONS: [&str; 10] = [
-    "name", "role", "tasks_from", "vars_from", "defaults_from", "handlers_from", "public",
-    "allow_duplicates", "rolespec_validate", "apply",
+    "name",
+    "role",
+    "tasks_from",
+    "vars_from",
+    "defaults_from",
+    "handlers_from",
+    "public",
+    "allow_duplicates",
+    "rolespec_validate",
+    "apply",
 ];
 
 impl RoleOptions {
@@ -131,7 +139,8 @@ fn raise<'a>(stack: &mut Layers, layers: impl Iterator<Item = &'a Arc<Layer>>) {
 impl Reader<'_> {
     /// Reads an entry of `roles` or `dependencies`.
     pub(super) fn role_request(&self, node: &Node, context: &Context) -> Result<Request> {
-        let as_mapping = scalar(node).map(|name| implied(&Map::new().with("role", name), &node.position));
+        let as_mapping =
+            node.scalar().map(|name| implied(&Map::new().with("role", name), &node.position));
         let mut fields = Fields::of(as_mapping.as_ref().unwrap_or(node), "a role")?;
         let (role, name) = (fields.located("role"), fields.located("name"));
         // The form that Galaxy's requirements use; the role is installed under its last part.
@@ -143,14 +152,22 @@ impl Reader<'_> {
         let source = source.map(|source| {
             let url = source.value.to_string();
             let last = url.rsplit('/').next().unwrap_or_default();
-            Located { value: last.trim_end_matches(".git").trim_end_matches(".tar.gz").into(), ..source }
+            Located {
+                value: last.trim_end_matches(".git").trim_end_matches(".tar.gz").into(),
+                ..source
+            }
         });
-        let written = role.or(name).or(source).ok_or_else(|| mismatch(node, "a role", "given a name"))?;
+        let written =
+            role.or(name).or(source).ok_or_else(|| mismatch(node, "a role", "given a name"))?;
         let keywords = Keywords::read(&mut fields, Level::Role)?;
         let vars = fields.vars()?;
         let mut params = Layer::default();
         for field in fields.take_where(|_| true) {
-            params.set(Text::trusted(field.name), field.value.to_value(), Some(&field.key.position));
+            params.set(
+                Text::trusted(field.name),
+                field.value.to_value(),
+                Some(&field.key.position),
+            );
         }
         Ok(Request {
             name: self.render_now(&written, context)?.to_string(),
@@ -163,10 +180,17 @@ impl Reader<'_> {
     }
 
     /// `dependents` are the folders of the roles whose dependencies led here.
-    pub(super) fn role(&self, request: Request, context: &Context, dependents: &[&Path]) -> Result<Arc<Role>> {
-        let (name, collection, path) = self.find_role(&request, context, dependents.last().copied())?;
+    pub(super) fn role(
+        &self,
+        request: Request,
+        context: &Context,
+        dependents: &[&Path],
+    ) -> Result<Arc<Role>> {
+        let (name, collection, path) =
+            self.find_role(&request, context, dependents.last().copied())?;
         if dependents.contains(&path.as_path()) || dependents.len() > MAX_IMPORT_DEPTH {
-            let message = format!("a recursion loop was detected: the role '{name}' depends on itself");
+            let message =
+                format!("a recursion loop was detected: the role '{name}' depends on itself");
             return Err(Diagnostic::new(message).at(&request.position));
         }
         if collection.is_none() {
@@ -175,7 +199,8 @@ impl Reader<'_> {
         let options = request.options.clone().unwrap_or_default();
         let folder = RoleFolder { path: &path, options: &options, position: &request.position };
         let meta = self.role_meta(&folder)?;
-        let collections: Vec<_> = collection.iter().map(Text::to_string).chain(meta.collections).collect();
+        let collections: Vec<_> =
+            collection.iter().map(Text::to_string).chain(meta.collections).collect();
 
         let mut inner = context.clone();
         inner.keywords.collections.clone_from(&collections);
@@ -191,7 +216,9 @@ impl Reader<'_> {
         let specs = self.argument_specs(&folder)?.unwrap_or(meta.argument_specs);
         let validates = options.flag("rolespec_validate").unwrap_or(true);
         Ok(Arc::new(Role {
-            full_name: collection.as_ref().map_or(name.clone(), |home| Text::trusted(format!("{home}.{name}"))),
+            full_name: collection
+                .as_ref()
+                .map_or(name.clone(), |home| Text::trusted(format!("{home}.{name}"))),
             identity: identity(&request, &path),
             allow_duplicates: match &request.options {
                 Some(options) => options.flag("allow_duplicates").unwrap_or(true),
@@ -199,7 +226,8 @@ impl Reader<'_> {
             },
             defaults: self.role_variables(&folder, "defaults")?,
             vars: self.role_variables(&folder, "vars")?,
-            validation: validation_task(&specs, &name, &folder, &request.params).filter(|_| validates),
+            validation: validation_task(&specs, &name, &folder, &request.params)
+                .filter(|_| validates),
             tasks: folder.files("tasks", false)?.pop(),
             handlers: folder.files("handlers", false)?.pop(),
             keywords: request.keywords,
@@ -216,10 +244,16 @@ impl Reader<'_> {
     }
 
     /// The role's short name, its collection and its folder.
-    fn find_role(&self, request: &Request, context: &Context, dependent: Option<&Path>) -> Result<(Text, Option<Text>, PathBuf)> {
+    fn find_role(
+        &self,
+        request: &Request,
+        context: &Context,
+        dependent: Option<&Path>,
+    ) -> Result<(Text, Option<Text>, PathBuf)> {
         let name = request.name.as_str();
         let listed = request.keywords.collections.iter().chain(&context.keywords.collections);
-        let in_collections = split_qualified(name).into_iter().chain(listed.map(|home| (home.as_str(), name)));
+        let in_collections =
+            split_qualified(name).into_iter().chain(listed.map(|home| (home.as_str(), name)));
         for (collection, short) in in_collections {
             let folder = self.project.collection_folder(collection);
             let path = folder.map(|folder| folder.join("roles").join(short.replace('.', "/")));
@@ -239,15 +273,22 @@ impl Reader<'_> {
             folders.extend([normalized(Path::new("roles")), embedded.join("roles")]);
         }
         let existing = |path: PathBuf| path.canonicalize().ok().filter(|path| path.is_dir());
-        if let Some(path) = folders.iter().find_map(|folder| existing(folder.join(name))).filter(|_| !name.is_empty()) {
+        if let Some(path) = folders
+            .iter()
+            .find_map(|folder| existing(folder.join(name)))
+            .filter(|_| !name.is_empty())
+        {
             return Ok((Text::trusted(name), None, path));
         }
-        if let Some((path, last)) = existing(normalized(Path::new(name))).zip(Path::new(name).file_name()) {
+        if let Some((path, last)) =
+            existing(normalized(Path::new(name))).zip(Path::new(name).file_name())
+        {
             return Ok((Text::trusted(last.to_string_lossy()), None, path));
         }
 
         let searched: Vec<_> = folders.iter().map(|folder| folder.to_string_lossy()).collect();
-        let present = folders.iter().flat_map(|folder| entries(folder)).filter(|path| path.is_dir());
+        let present =
+            folders.iter().flat_map(|folder| entries(folder)).filter(|path| path.is_dir());
         let present = present.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
         let message = format!("the role '{name}' was not found in {}", searched.join(":"));
         Err(Diagnostic::new(message).at(&request.position).suggest(name, present))
@@ -255,7 +296,8 @@ impl Reader<'_> {
 
     fn role_variables(&self, folder: &RoleFolder, kind: &str) -> Result<Arc<Layer>> {
         let variables = &self.project.variables;
-        let mut layers = folder.files(kind, true)?.into_iter().map(|file| variables.layer_file(&file));
+        let mut layers =
+            folder.files(kind, true)?.into_iter().map(|file| variables.layer_file(&file));
         let mut all = layers.next().transpose()?.unwrap_or_default();
         for layer in layers {
             Arc::make_mut(&mut all).absorb(&*layer?, variables.config.merge_mappings);
@@ -264,13 +306,17 @@ impl Reader<'_> {
     }
 
     fn role_meta(&self, folder: &RoleFolder) -> Result<RoleMeta> {
-        let document = folder.files("meta", false)?.pop().map(|file| self.yaml(&file)).transpose()?;
+        let document =
+            folder.files("meta", false)?.pop().map(|file| self.yaml(&file)).transpose()?;
         let Some(document) = document.filter(|document| !is_null(document)) else {
             return Ok(RoleMeta::default());
         };
         let mut fields = Fields::of(&document, "a role's meta/main.yml")?;
         let meta = RoleMeta {
-            allow_duplicates: fields.located("allow_duplicates").and_then(|flag| flag.value.to_bool()) == Some(true),
+            allow_duplicates: fields
+                .located("allow_duplicates")
+                .and_then(|flag| flag.value.to_bool())
+                == Some(true),
             dependencies: fields.list("dependencies")?.to_vec(),
             collections: keywords::collections(&mut fields),
             argument_specs: fields.take("argument_specs").map(Node::to_value).unwrap_or_default(),
@@ -315,7 +361,9 @@ impl RoleFolder<'_> {
             Some(_) => exact.or_else(|| with_extension(&stem, nested)),
             None => with_extension(&stem, nested).or(exact),
         };
-        let refuse = |message| Err(Diagnostic { class: Class::Syntax, ..Diagnostic::new(message).at(self.position) });
+        let refuse = |message| {
+            Err(Diagnostic { class: Class::Syntax, ..Diagnostic::new(message).at(self.position) })
+        };
         match (found, chosen) {
             (Some(path), Some(name)) if !normalized(&path).starts_with(&folder) => {
                 refuse(format!("'{name}' is not inside the role's folder {}", folder.display()))
@@ -343,35 +391,58 @@ fn files_under(path: PathBuf, depth: usize) -> Vec<PathBuf> {
     }
     let is_wanted = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let known = path.extension().is_none_or(|found| EXTENSIONS.iter().any(|known| found == *known));
+        let known =
+            path.extension().is_none_or(|found| EXTENSIONS.iter().any(|known| found == *known));
         known && !name.starts_with('.') && !name.ends_with('~') && depth < MAX_IMPORT_DEPTH
     };
-    entries(&path).into_iter().filter(is_wanted).flat_map(|path| files_under(path, depth + 1)).collect()
+    entries(&path)
+        .into_iter()
+        .filter(is_wanted)
+        .flat_map(|path| files_under(path, depth + 1))
+        .collect()
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> =
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
 
 fn identity(request: &Request, path: &Path) -> Text {
     let sorted = |layer: &Layer| {
-        let mut entries: Vec<_> = layer.iter().map(|(name, known)| format!("{name}={:?}", known.value.to_string())).collect();
+        let mut entries: Vec<_> = layer
+            .iter()
+            .map(|(name, known)| format!("{name}={:?}", known.value.to_string()))
+            .collect();
         entries.sort();
         entries
     };
-    let when: Vec<_> = request.keywords.when.iter().map(|condition| condition.value.to_string()).collect();
+    let when: Vec<_> =
+        request.keywords.when.iter().map(|condition| condition.value.to_string()).collect();
     let tags: Vec<_> = request.keywords.tags.iter().map(Value::to_string).collect();
     let entry_points = request.options.as_ref().map(|options| {
         ["tasks", "vars", "defaults", "handlers"].map(|folder| options.entry_point(folder))
     });
-    let parts = (&request.name, path, sorted(&request.params), sorted(&request.vars), when, tags, entry_points);
+    let parts = (
+        &request.name,
+        path,
+        sorted(&request.params),
+        sorted(&request.vars),
+        when,
+        tags,
+        entry_points,
+    );
     format!("{parts:?}").into()
 }
 
 /// The task that checks the role's arguments before its first task runs.
-fn validation_task(specs: &Value, name: &Text, folder: &RoleFolder, params: &Layer) -> Option<Node> {
+fn validation_task(
+    specs: &Value,
+    name: &Text,
+    folder: &RoleFolder,
+    params: &Layer,
+) -> Option<Node> {
     let entry_point = folder.options.entry_point("tasks").unwrap_or_else(|| "main".into());
     let spec = specs.get(&entry_point).filter(|spec| spec.is_truthy())?;
     let mut title = format!("Validating arguments against arg spec '{entry_point}'");

@@ -29,14 +29,17 @@ impl TagFilter {
             }
         }
         chosen.retain(|step| match step {
-            Step::Block(block) => !(block.body.is_empty() && block.rescue.is_empty() && block.always.is_empty()),
+            Step::Block(block) => {
+                !(block.body.is_empty() && block.rescue.is_empty() && block.always.is_empty())
+            }
             _ => true,
         });
         Ok(chosen)
     }
 
     pub fn selects(&self, task: &Task, renderer: &Renderer) -> Result<bool> {
-        let tags = Self::render(&task.context.keywords.tags, renderer).map_err(|error| error.at(&task.position))?;
+        let tags = Self::render(&task.context.keywords.tags, renderer)
+            .map_err(|error| error.at(&task.position))?;
         Ok(self.admits(&tags))
     }
 
@@ -44,7 +47,7 @@ impl TagFilter {
         let mut tags = BTreeSet::new();
         for tag in written {
             let tag = renderer.render(tag)?;
-            tags.extend(tag.as_list().unwrap_or(std::slice::from_ref(&tag)).iter().map(Value::to_string));
+            tags.extend(tag.one_or_many().iter().map(Value::to_string));
         }
         Ok(tags)
     }
@@ -53,10 +56,14 @@ impl TagFilter {
         let has = |tag: &str| tags.contains(tag) || (tags.is_empty() && tag == "untagged");
         let lists = |list: &[String], tag: &str| list.iter().any(|listed| listed == tag);
         let broadly = lists(&self.only, "all") || (lists(&self.only, "tagged") && !tags.is_empty());
-        let wanted = has("always") || self.only.iter().any(|tag| has(tag)) || (broadly && !has("never"));
+        let wanted =
+            has("always") || self.only.iter().any(|tag| has(tag)) || (broadly && !has("never"));
         let skipped = match lists(&self.skip, "all") {
             true => !has("always") || lists(&self.skip, "always"),
-            false => self.skip.iter().any(|tag| has(tag)) || (lists(&self.skip, "tagged") && !tags.is_empty()),
+            false => {
+                self.skip.iter().any(|tag| has(tag))
+                    || (lists(&self.skip, "tagged") && !tags.is_empty())
+            }
         };
         wanted && !skipped
     }
@@ -81,5 +88,7 @@ fn is_named(task: &Task, wanted: &str) -> bool {
     let pattern = glob::Pattern::new(wanted).ok();
     let own = task.written_name().map(Value::to_string);
     let mut names = own.into_iter().chain([task.title(task.written_name())]);
-    names.any(|name| name == wanted || pattern.as_ref().is_some_and(|pattern| pattern.matches(&name)))
+    names.any(|name| {
+        name == wanted || pattern.as_ref().is_some_and(|pattern| pattern.matches(&name))
+    })
 }

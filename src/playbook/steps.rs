@@ -52,7 +52,7 @@ pub struct Reader<'a> {
     /// The play's variables so far, for names that must be known before any host is.
     layers: PlayLayers,
     pub found: Yield,
-    tasks_read: u32,
+    tasks_read: usize,
     depth: usize,
 }
 
@@ -97,7 +97,9 @@ impl<'a> Reader<'a> {
                 let written = Located { value: written, position: task.position.clone() };
                 let options = self.render_now(&written, &task.context)?;
                 let options = RoleOptions(options.as_map().cloned().unwrap_or_default());
-                self.nest(&task.position, |reader| reader.role_by_task(&task, import, options, &Arc::default()))?
+                self.nest(&task.position, |reader| {
+                    reader.role_by_task(&task, import, options, &Arc::default())
+                })?
             }
             _ => return Ok(Step::Task(Arc::new(task))),
         };
@@ -126,10 +128,16 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn nest<T>(&mut self, position: &Position, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn nest<T>(
+        &mut self,
+        position: &Position,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         if self.depth == MAX_IMPORT_DEPTH {
             let message = format!("imports nest more than {MAX_IMPORT_DEPTH} deep");
-            return Err(Diagnostic::syntax(message, position).hint("does a file or role import itself?"));
+            return Err(
+                Diagnostic::syntax(message, position).hint("does a file or role import itself?")
+            );
         }
         self.depth += 1;
         let result = read(self);
@@ -144,7 +152,10 @@ impl<'a> Reader<'a> {
     }
 
     fn import_tasks(&mut self, task: &Task) -> Result<Vec<Step>> {
-        let written = Located { value: task.file().cloned().unwrap_or_default(), position: task.position.clone() };
+        let written = Located {
+            value: task.file().cloned().unwrap_or_default(),
+            position: task.position.clone(),
+        };
         let name = self.render_now(&written, &task.context)?.to_string();
         let path = paths::task_file(&name, &task.position.file, &task.context, self.folder, false);
         let steps = self.task_file(task, &name, &path, task.context.clone())?;
@@ -161,15 +172,29 @@ impl<'a> Reader<'a> {
     }
 
     /// The tasks of an `include_tasks`. `item` holds the variables of its loop.
-    pub fn include_tasks(&mut self, task: &Task, include: &Include, name: &str, path: &Path, item: &Arc<Layer>) -> Result<Vec<Step>> {
+    pub fn include_tasks(
+        &mut self,
+        task: &Task,
+        include: &Include,
+        name: &str,
+        path: &Path,
+        item: &Arc<Layer>,
+    ) -> Result<Vec<Step>> {
         let mut context = include.context.clone();
         context.layers.include_params.push(item.clone());
         self.task_file(task, name, path, context)
     }
 
-    fn task_file(&mut self, task: &Task, name: &str, path: &Path, mut context: Context) -> Result<Vec<Step>> {
+    fn task_file(
+        &mut self,
+        task: &Task,
+        name: &str,
+        path: &Path,
+        mut context: Context,
+    ) -> Result<Vec<Step>> {
         if !path.is_file() {
-            let message = format!("Could not find or access '{}' on the controller", path.display());
+            let message =
+                format!("Could not find or access '{}' on the controller", path.display());
             return Err(Diagnostic::new(message).at(&task.position));
         }
         let folder = Path::new(name).parent().map(Path::to_owned).unwrap_or_default();
@@ -178,8 +203,15 @@ impl<'a> Reader<'a> {
     }
 
     /// The tasks of an `include_role` or `import_role`. `item` holds the variables of its loop.
-    pub fn role_by_task(&mut self, task: &Task, include: &Include, options: RoleOptions, item: &Arc<Layer>) -> Result<Vec<Step>> {
-        let public_by_default = !task.is_include() && !self.project.variables.config.private_role_vars;
+    pub fn role_by_task(
+        &mut self,
+        task: &Task,
+        include: &Include,
+        options: RoleOptions,
+        item: &Arc<Layer>,
+    ) -> Result<Vec<Step>> {
+        let public_by_default =
+            !task.is_include() && !self.project.variables.config.private_role_vars;
         let public = options.flag("public").unwrap_or(public_by_default);
         let mut vars = include.vars.clone();
         if !item.is_empty() {
@@ -197,7 +229,9 @@ impl<'a> Reader<'a> {
         let mut context = include.context.clone();
         context.layers.include_params.push(item.clone());
         context.expose_as_parent();
-        context.includes.push(Inclusion { position: task.position.clone(), folder: PathBuf::new() });
+        context
+            .includes
+            .push(Inclusion { position: task.position.clone(), folder: PathBuf::new() });
         self.add_role(&role, public);
         let mut handlers = Vec::new();
         let steps = self.role_steps(&role, &context, &mut handlers)?;
@@ -213,7 +247,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The tasks of a role's dependencies and then its own.
-    pub(super) fn role_steps(&mut self, role: &Arc<Role>, outer: &Context, handlers: &mut Vec<Handler>) -> Result<Vec<Step>> {
+    pub(super) fn role_steps(
+        &mut self,
+        role: &Arc<Role>,
+        outer: &Context,
+        handlers: &mut Vec<Handler>,
+    ) -> Result<Vec<Step>> {
         let mut context = outer.in_role(role);
         let mut steps = Vec::new();
         for dependency in &role.dependencies {
@@ -224,7 +263,8 @@ impl<'a> Reader<'a> {
         if let Some(file) = &role.tasks {
             body.extend(self.file(file, context.clone())?);
         }
-        steps.extend([Step::Block(Block { body, ..Block::default() }), Step::RoleEnd(role.clone())]);
+        steps
+            .extend([Step::Block(Block { body, ..Block::default() }), Step::RoleEnd(role.clone())]);
         if let Some(file) = &role.handlers {
             context.in_handler = true;
             handlers.extend(as_handlers(self.file(file, context)?));

@@ -8,7 +8,7 @@ use super::keywords::{Keywords, Level, Shape, shaped};
 use super::resolve::{core_name, native_names};
 use super::role::RoleOptions;
 use super::{Context, Implementation, Project, Resolved, Setting};
-use crate::action::FREE_FORM;
+use crate::action::{self, FREE_FORM};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::Layer;
@@ -16,7 +16,7 @@ use crate::yaml::{self, Node};
 
 pub struct Task {
     /// The task's place among those that were loaded with it; part of its steps' identity.
-    pub ordinal: u32,
+    pub ordinal: usize,
     pub position: Position,
     pub name: Option<Located>,
     /// The module's name as it was written.
@@ -88,8 +88,22 @@ const CONTROL_ACTIONS: [&str; 5] =
 
 /// The keywords that mean something on an include itself.
 const INCLUDE_KEYWORDS: [&str; 16] = [
-    "action", "args", "collections", "debugger", "ignore_errors", "listen", "loop", "loop_control",
-    "name", "no_log", "register", "run_once", "tags", "timeout", "vars", "when",
+    "action",
+    "args",
+    "collections",
+    "debugger",
+    "ignore_errors",
+    "listen",
+    "loop",
+    "loop_control",
+    "name",
+    "no_log",
+    "register",
+    "run_once",
+    "tags",
+    "timeout",
+    "vars",
+    "when",
 ];
 
 pub struct Loop {
@@ -106,7 +120,12 @@ pub struct Loop {
 }
 
 impl Task {
-    pub(super) fn read(node: &Node, outer: &Context, project: &Project, ordinal: u32) -> Result<Self> {
+    pub(super) fn read(
+        node: &Node,
+        outer: &Context,
+        project: &Project,
+        ordinal: usize,
+    ) -> Result<Self> {
         let mut fields = Fields::of(node, if outer.in_handler { "a handler" } else { "a task" })?;
         let mut keywords = Keywords::read(&mut fields, Level::Task)?;
         let vars = fields.vars()?;
@@ -136,12 +155,16 @@ impl Task {
             listen: if outer.in_handler { fields.each("listen") } else { Vec::new() },
         };
 
-        let module_key = task.module_key(&mut fields, action.or(local_action).is_some(), project)?;
+        let module_key =
+            task.module_key(&mut fields, action.or(local_action).is_some(), project)?;
         let mut invocation = match (action, local_action, &module_key) {
             (Some(node), None, None) | (None, Some(node), None) => Invocation::from_action(node)?,
             (None, None, Some(field)) => Invocation::from_key(field)?,
             (None, None, None) => {
-                return Err(Diagnostic::syntax("no module/action detected in task", &node.position));
+                return Err(Diagnostic::syntax(
+                    "no module/action detected in task",
+                    &node.position,
+                ));
             }
             _ => return Err(Diagnostic::syntax("conflicting action statements", &node.position)),
         };
@@ -157,28 +180,45 @@ impl Task {
     }
 
     /// Of the keys that are no keywords, the one that names a module. Any other is a mistake.
-    fn module_key<'a>(&self, fields: &mut Fields<'a>, has_action: bool, project: &Project) -> Result<Option<Field<'a>>> {
+    fn module_key<'a>(
+        &self,
+        fields: &mut Fields<'a>,
+        has_action: bool,
+        project: &Project,
+    ) -> Result<Option<Field<'a>>> {
         let mut others = fields.take_where(|_| true);
         if others.len() + usize::from(has_action) <= 1 {
             return Ok(others.pop());
         }
         let (modules, strays): (Vec<_>, Vec<_>) = others.into_iter().partition(|field| {
             CONTROL_ACTIONS.contains(&core_name(field.name))
-                || project.resolve(field.name, &self.context.keywords.collections, &self.position).is_some()
+                || project
+                    .resolve(field.name, &self.context.keywords.collections, &self.position)
+                    .is_some()
         });
-        let is_near_keyword = |field: &&Field| crate::value::closest_name(field.name, fields.keywords()).is_some();
+        let is_near_keyword =
+            |field: &&Field| crate::value::closest_name(field.name, fields.keywords()).is_some();
         match strays.iter().find(is_near_keyword).or(strays.first()) {
-            Some(stray) if has_action || !modules.is_empty() || is_near_keyword(&stray) => Err(fields.unknown(stray)),
+            Some(stray) if has_action || !modules.is_empty() || is_near_keyword(&stray) => {
+                Err(fields.unknown(stray))
+            }
             Some(stray) => Err(unknown_module(stray.name, &stray.key.position)),
             None => {
                 let names: Vec<_> = modules.iter().map(|field| field.name).collect();
                 let message = format!("conflicting action statements: {}", names.join(", "));
-                Err(Diagnostic::syntax(message, &self.position).hint("a task runs one module; is a '-' missing?"))
+                Err(Diagnostic::syntax(message, &self.position)
+                    .hint("a task runs one module; is a '-' missing?"))
             }
         }
     }
 
-    fn classify(&mut self, node: &Node, outer: &Context, vars: &Arc<Layer>, project: &Project) -> Result<Kind> {
+    fn classify(
+        &mut self,
+        node: &Node,
+        outer: &Context,
+        vars: &Arc<Layer>,
+        project: &Project,
+    ) -> Result<Kind> {
         let Value::Str(name) = self.action.value.clone() else {
             return Ok(Kind::RunNamedLater);
         };
@@ -193,7 +233,11 @@ impl Task {
                 let message = format!("using '{short}' as a handler is not supported");
                 return Err(Diagnostic::syntax(message, &self.position));
             }
-            RoleOptions::check_names(&self.arguments.written, short == "include_role", &self.position)?;
+            RoleOptions::check_names(
+                &self.arguments.written,
+                short == "include_role",
+                &self.position,
+            )?;
         }
         Ok(match short {
             "meta" => Kind::Meta(self.meta(outer)?),
@@ -206,19 +250,37 @@ impl Task {
                 Kind::IncludeTasks(self.include(node, outer, vars)?)
             }
             "include_role" => Kind::IncludeRole(self.include(node, outer, vars)?),
-            "import_role" => {
-                Kind::ImportRole(Box::new(Include { context: self.context.clone(), vars: vars.clone() }))
-            }
+            "import_role" => Kind::ImportRole(Box::new(Include {
+                context: self.context.clone(),
+                vars: vars.clone(),
+            })),
             _ => {
                 let position = &self.action.position;
                 let resolved = project.resolve(&name, &self.context.keywords.collections, position);
                 let resolved = resolved.ok_or_else(|| unknown_module(&name, position))?;
-                if let Implementation::Unavailable(reason) = &resolved.implementation {
-                    diagnostic::warn(reason.clone().hint("the task fails if it is reached"));
+                if let Some(reason) = self.certain_failure(&resolved) {
+                    diagnostic::warn(reason.hint("the task fails if it is reached"));
                 }
                 Kind::Run(resolved)
             }
         })
+    }
+
+    /// Ansible finds these only when the task runs, so a playbook may rely on never reaching it.
+    fn certain_failure(&self, resolved: &Resolved) -> Option<Diagnostic> {
+        if let Implementation::Unavailable(reason) = &resolved.implementation {
+            return Some(reason.clone());
+        }
+        // A template may turn out to be `omit`.
+        let given = self
+            .arguments
+            .written
+            .named()
+            .filter(|(_, value)| !matches!(value, Value::Template(_)));
+        let failure = action::signature(&resolved.name)?
+            .check(&resolved.name, given.map(|(name, _)| name))
+            .err()?;
+        Some(Diagnostic::new(failure.message).at(&self.position))
     }
 
     fn meta(&self, outer: &Context) -> Result<Meta> {
@@ -239,13 +301,19 @@ impl Task {
 
     fn check_file_arguments(&self, allowed: &[&str]) -> Result<()> {
         let action = &self.action.value;
-        if let Some((name, _)) = self.arguments.written.named().find(|(name, _)| !allowed.contains(name)) {
+        if let Some((name, _)) =
+            self.arguments.written.named().find(|(name, _)| !allowed.contains(name))
+        {
             let message = format!("invalid option for {action}: {name}");
-            return Err(Diagnostic::syntax(message, &self.position).hint("variables go under 'vars'"));
+            return Err(
+                Diagnostic::syntax(message, &self.position).hint("variables go under 'vars'")
+            );
         }
         match self.file() {
             Some(_) => Ok(()),
-            None => Err(Diagnostic::syntax(format!("no file specified for {action}"), &self.position)),
+            None => {
+                Err(Diagnostic::syntax(format!("no file specified for {action}"), &self.position))
+            }
         }
     }
 
@@ -255,7 +323,10 @@ impl Task {
             name == written || name.starts_with("with_") || INCLUDE_KEYWORDS.contains(&name)
         };
         let mut all = Fields::of(node, "an include")?;
-        let stray = all.take_where(|name| !is_allowed(name)).into_iter().find(|field| !is_null(field.value));
+        let stray = all
+            .take_where(|name| !is_allowed(name))
+            .into_iter()
+            .find(|field| !is_null(field.value));
         if let Some(stray) = stray {
             let hint = "to give it to the included tasks, put it under 'apply' or on a block";
             return Err(all.unknown(&stray).hint(hint));
@@ -263,7 +334,9 @@ impl Task {
         let mut context = outer.nested(&Keywords::default(), vars);
         context.layers.include_params.push(vars.clone());
         self.arguments.written.remove("apply");
-        if let Some(apply) = all.take_where(|_| true).iter().find_map(|field| entry(field.value, "apply").filter(|_| field.name != "vars")) {
+        if let Some(apply) = all.take_where(|_| true).iter().find_map(|field| {
+            field.value.get("apply").filter(|apply| field.name != "vars" && !is_null(apply))
+        }) {
             let mut fields = Fields::of(apply, "'apply'")?;
             fields.take("name");
             context = context.nested(&Keywords::read(&mut fields, Level::Task)?, &fields.vars()?);
@@ -287,13 +360,40 @@ impl Task {
         let name = name.filter(|name| name.is_truthy());
         if let Kind::IncludeRole(_) = self.kind {
             let role = RoleOptions::name_in(&self.arguments.written).unwrap_or(&Value::Null);
-            return name.map_or_else(|| format!("{} : {role}", self.action.value), Value::to_string);
+            return name
+                .map_or_else(|| format!("{} : {role}", self.action.value), Value::to_string);
         }
         let own = name.unwrap_or(&self.action.value);
         match self.context.role() {
             Some(role) => format!("{} : {own}", role.full_name),
             None => own.to_string(),
         }
+    }
+
+    /// For `ansible_failed_task`.
+    pub fn summary(&self) -> Map {
+        fn inert(value: &Value) -> Value {
+            match value {
+                Value::List(items) => items.iter().map(inert).collect(),
+                Value::Map(map) => map
+                    .iter()
+                    .map(|(key, value)| (key.inert(), inert(value)))
+                    .collect::<Map>()
+                    .into(),
+                other => other.inert(),
+            }
+        }
+        let keywords = &self.context.keywords;
+        Map::new()
+            .with("name", self.written_name().map_or_else(|| "".into(), Value::inert))
+            .with("action", self.action.value.inert())
+            .with("args", inert(&self.arguments.written.clone().into()))
+            .with("register", self.register.clone())
+            .with("tags", keywords.tags.iter().map(inert).collect::<Value>())
+            .with(
+                "when",
+                keywords.when.iter().map(|condition| condition.value.inert()).collect::<Value>(),
+            )
     }
 
     pub fn written_name(&self) -> Option<&Value> {
@@ -305,23 +405,19 @@ impl Task {
 pub fn implied(task: &Map, position: &Position) -> Node {
     fn node(value: &Value, position: &Position) -> Node {
         let kind = match value {
-            Value::List(items) => yaml::Kind::Sequence(items.iter().map(|item| node(item, position)).collect()),
+            Value::List(items) => {
+                yaml::Kind::Sequence(items.iter().map(|item| node(item, position)).collect())
+            }
             Value::Map(map) => yaml::Kind::Mapping(
-                map.iter().map(|(key, value)| (node(key, position), node(value, position))).collect(),
+                map.iter()
+                    .map(|(key, value)| (node(key, position), node(value, position)))
+                    .collect(),
             ),
             scalar => yaml::Kind::Scalar(scalar.clone()),
         };
         Node { position: position.clone(), kind }
     }
     node(&task.clone().into(), position)
-}
-
-fn entry<'a>(node: &'a Node, name: &str) -> Option<&'a Node> {
-    let yaml::Kind::Mapping(entries) = &node.kind else {
-        return None;
-    };
-    let found = entries.iter().find(|(key, _)| key.to_value().as_str() == Some(name));
-    found.map(|(_, value)| value).filter(|value| !is_null(value))
 }
 
 pub fn unknown_module(name: &str, position: &Position) -> Diagnostic {
@@ -352,7 +448,8 @@ impl Loop {
             source = Some((Some(field.name["with_".len()..].to_owned()), Located::of(field.value)));
         }
         let nothing = implied(&Map::new(), fields.position);
-        let mut control = Fields::of(fields.take("loop_control").unwrap_or(&nothing), "'loop_control'")?;
+        let mut control =
+            Fields::of(fields.take("loop_control").unwrap_or(&nothing), "'loop_control'")?;
         let Some((lookup, items)) = source else {
             return Ok(None);
         };

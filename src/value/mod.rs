@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use json::JsonStyle;
 pub use map::Map;
 pub use position::Position;
-pub use python::Repr;
+pub use python::{Repr, split_lines};
 pub use spelling::closest_name;
 pub use text::Text;
 
@@ -94,6 +94,31 @@ impl Value {
         match self {
             Self::List(items) => Some(items),
             _ => None,
+        }
+    }
+
+    /// The items of a list, or else the value itself.
+    pub fn one_or_many(&self) -> &[Value] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
+    /// A finite number, also from text or a boolean.
+    pub fn to_number(&self) -> Option<f64> {
+        match self {
+            Self::Int(number) => Some(*number as f64),
+            Self::Float(number) => Some(*number),
+            Self::Bool(flag) => Some(f64::from(*flag)),
+            Self::Str(text) => text.trim().parse().ok(),
+            _ => None,
+        }
+        .filter(|number| number.is_finite())
+    }
+
+    /// A template as plain text, for quoting it in a result; any other value as it is.
+    pub fn inert(&self) -> Self {
+        match self {
+            Self::Template(authored) => Self::Str(authored.text.clone()),
+            other => other.clone(),
         }
     }
 

@@ -80,3 +80,15 @@ fn write_float(out: &mut fmt::Formatter<'_>, number: f64) -> fmt::Result {
         None => out.write_str(&text),
     }
 }
+
+/// Python's `str.splitlines()`.
+pub fn split_lines(mut text: &str) -> impl Iterator<Item = &str> {
+    const BREAKS: [char; 10] =
+        ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+    std::iter::from_fn(move || {
+        let (line, rest) = text.split_at(text.find(BREAKS).unwrap_or(text.len()));
+        let was_empty = text.is_empty();
+        text = rest.strip_prefix("\r\n").or(rest.strip_prefix(BREAKS)).unwrap_or(rest);
+        (!was_empty).then_some(line)
+    })
+}

@@ -1,9 +1,7 @@
 //! The magic variables that hold for a whole run.
 
-use std::path::PathBuf;
-
 use super::Layer;
-use crate::config::Config;
+use crate::config::{Config, paths};
 use crate::template::Dialect;
 use crate::value::{Map, OMIT, Text, Value};
 
@@ -32,7 +30,7 @@ pub fn run_layer(invocation: &Invocation, config: &Config, dialect: Dialect) -> 
         .with("ansible_skip_tags", trusted_list(&invocation.skip_tags))
         .with("ansible_inventory_sources", trusted_list(&invocation.inventory_sources))
         .with("ansible_config_file", config.file.as_deref().map(trusted_path))
-        .with("ansible_playbook_python", trusted_path(&python()));
+        .with("ansible_playbook_python", paths::controller_python().map(trusted_path));
     magic.extend(invocation.limit.as_deref().map(|limit| ("ansible_limit", Text::trusted(limit))));
     Layer::from_map(&magic, None)
 }
@@ -54,13 +52,6 @@ fn version(dialect: Dialect) -> Map {
         .with("major", major)
         .with("minor", minor)
         .with("revision", revision)
-}
-
-/// Playbooks use it to run Python on the controller; muster itself needs none.
-fn python() -> PathBuf {
-    let search = std::env::var_os("PATH").unwrap_or_default();
-    let mut candidates = std::env::split_paths(&search).map(|folder| folder.join("python3"));
-    candidates.find(|path| path.is_file()).unwrap_or_else(|| "/usr/bin/python3".into())
 }
 
 pub fn trusted_path(path: &std::path::Path) -> Value {

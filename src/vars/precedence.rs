@@ -125,7 +125,7 @@ impl Variables {
             let inventory = self.inventory();
             match inventory.host_layers(host)? {
                 Some(layers) => stack.push(layers.iter()),
-                None => stack.push(inventory.stranger_layers(host)?.iter()),
+                None => stack.push(inventory.read_layers(&host.into())?.iter()),
             }
             stack.push([facts]);
         }

@@ -1,0 +1,61 @@
+use serde::Deserialize;
+
+use crate::action::{Call, Result, flags};
+use crate::module::Failure;
+use crate::value::{Map, Value};
+
+/// Fail unless every condition holds.
+///
+/// ```yaml
+/// - assert:
+///     that: ansible_facts.memtotal_mb >= 2048
+///     fail_msg: A control plane needs 2 GiB of memory.
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Assert {
+    /// A condition or a list of them, written as for `when`.
+    #[serde(rename = "that")]
+    _that: Value,
+    /// The message if one is false; `Assertion failed` by default.
+    fail_msg: Option<Value>,
+    /// The same as `fail_msg`, which wins.
+    msg: Option<Value>,
+    /// The message if all hold; `All assertions passed` by default.
+    success_msg: Option<Value>,
+    /// Show the result only when the task fails.
+    #[serde(default)]
+    quiet: bool,
+}
+
+pub async fn run(call: &Call<'_>) -> Result<Map> {
+    let assert: Assert = call.parameters()?;
+    // From the arguments as written: only the user's own text may be evaluated.
+    let mut that = call.args.get("that").cloned().unwrap_or_default();
+    if let Value::Template(_) = that
+        && let Ok(list @ Value::List(_)) = call.renderer.render(&that)
+    {
+        that = list;
+    }
+    for condition in that.one_or_many() {
+        let holds = call
+            .renderer
+            .condition(condition)
+            .map_err(|error| error.diagnostic.at(call.position))?;
+        if !holds {
+            let message =
+                assert.fail_msg.or(assert.msg).unwrap_or_else(|| "Assertion failed".into());
+            let failure =
+                Failure::new("").with("assertion", condition.inert()).with("evaluated_to", false);
+            return Ok(failure
+                .into_result()
+                .with("msg", message)
+                .with(flags::ALWAYS_SHOWN, !assert.quiet));
+        }
+    }
+    let message = assert.success_msg.unwrap_or_else(|| "All assertions passed".into());
+    Ok(Map::new()
+        .with("changed", false)
+        .with("msg", message)
+        .with(flags::ALWAYS_SHOWN, !assert.quiet))
+}

@@ -1,0 +1,221 @@
+//! The flags that `run` and `exec` share.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use super::sources::SourceArgs;
+use crate::config::{Config, paths};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::loader;
+use crate::template::Dialect;
+use crate::transport::Secret;
+
+#[derive(clap::Args)]
+pub struct RunFlags {
+    #[command(flatten)]
+    pub sources: SourceArgs,
+
+    /// Change nothing; say what would change
+    #[arg(short = 'C', long)]
+    pub check: bool,
+
+    /// Show how files change
+    #[arg(short = 'D', long)]
+    diff: bool,
+
+    /// How many hosts work at once [default: 500]
+    #[arg(short, long, value_name = "COUNT", allow_negative_numbers = true)]
+    forks: Option<i64>,
+
+    /// List the hosts that match, and run nothing
+    #[arg(long)]
+    pub list_hosts: bool,
+
+    /// Forget the cached facts of every host first
+    #[arg(long)]
+    pub flush_cache: bool,
+
+    /// More folders of modules, separated by colons
+    #[arg(short = 'M', long, value_name = "PATH")]
+    module_path: Vec<String>,
+
+    /// The version of ansible-core whose template rules apply
+    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
+    pub dialect: Dialect,
+
+    /// Show results; repeat for task paths, then for muster's own log
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
+
+    #[command(flatten, next_help_heading = "Connection")]
+    connection: ConnectionFlags,
+
+    #[command(flatten, next_help_heading = "Privilege escalation")]
+    escalation: BecomeFlags,
+}
+
+#[derive(clap::Args)]
+struct ConnectionFlags {
+    /// ssh, openssh or local
+    #[arg(short, long, value_name = "KIND")]
+    connection: Option<String>,
+
+    /// Log in as this user
+    #[arg(short, long)]
+    user: Option<String>,
+
+    /// Log in with this key
+    #[arg(long, alias = "key-file", value_name = "FILE")]
+    private_key: Option<String>,
+
+    /// Seconds to wait for a connection
+    #[arg(short = 'T', long, value_name = "SECONDS")]
+    timeout: Option<u64>,
+
+    /// Options as for OpenSSH's ssh
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    ssh_common_args: Option<String>,
+
+    /// More options as for OpenSSH's ssh
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    ssh_extra_args: Option<String>,
+
+    /// Accepted and unused: files travel through the agent
+    #[arg(long, alias = "scp-extra-args", hide = true, allow_hyphen_values = true)]
+    sftp_extra_args: Option<String>,
+
+    /// Ask for the login password
+    #[arg(short = 'k', long)]
+    ask_pass: bool,
+
+    /// A file that holds the login password, or a script that prints it
+    #[arg(long, alias = "conn-pass-file", value_name = "FILE", conflicts_with = "ask_pass")]
+    connection_password_file: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct BecomeFlags {
+    /// Run tasks as another user
+    #[arg(short = 'b', long = "become")]
+    escalate: bool,
+
+    /// sudo or su [default: sudo]
+    #[arg(long, value_name = "METHOD")]
+    become_method: Option<String>,
+
+    /// The user to become [default: root]
+    #[arg(long, value_name = "USER")]
+    become_user: Option<String>,
+
+    /// Ask for the password of sudo or su
+    #[arg(short = 'K', long)]
+    ask_become_pass: bool,
+
+    /// A file that holds that password, or a script that prints it
+    #[arg(
+        long,
+        alias = "become-pass-file",
+        value_name = "FILE",
+        conflicts_with = "ask_become_pass"
+    )]
+    become_password_file: Option<String>,
+}
+
+impl clap::ValueEnum for Dialect {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::V218, Self::V219]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(clap::builder::PossibleValue::new(match self {
+            Self::V218 => "2.18",
+            Self::V219 => "2.19",
+        }))
+    }
+}
+
+impl RunFlags {
+    /// The user's configuration, with the flags on top.
+    pub fn config(&self) -> Result<Config> {
+        let mut config = Config::load()?;
+        let (connection, escalation) = (&self.connection, &self.escalation);
+        config.forks = self.forks.map(|forks| usize::try_from(forks).unwrap_or(0)).or(config.forks);
+        if config.forks == Some(0) {
+            return Err(Diagnostic::options("the number of forks must be at least 1"));
+        }
+        config.diff_always |= self.diff;
+        config.verbosity = config.verbosity.saturating_add(self.verbose);
+        let folders = self.module_path.iter().flat_map(|list| list.split(':'));
+        config.library.splice(0..0, folders.map(|folder| paths::resolve(folder, None)));
+
+        config.remote_user = connection.user.clone().or(config.remote_user);
+        config.private_key_file = resolved(&connection.private_key).or(config.private_key_file);
+        config.timeout = connection.timeout.map_or(config.timeout, Duration::from_secs);
+        config.ask_pass |= connection.ask_pass;
+        config.r#become |= escalation.escalate;
+        config.become_ask_pass |= escalation.ask_become_pass;
+        for (setting, flag) in [
+            (&mut config.transport, &connection.connection),
+            (&mut config.ssh_common_args, &connection.ssh_common_args),
+            (&mut config.ssh_extra_args, &connection.ssh_extra_args),
+            (&mut config.become_method, &escalation.become_method),
+            (&mut config.become_user, &escalation.become_user),
+        ] {
+            flag.iter().for_each(|given| setting.clone_from(given));
+        }
+        Ok(config)
+    }
+
+    /// The passwords for logging in and for become.
+    pub fn passwords(&self, config: &Config) -> Result<(Option<Secret>, Option<Secret>)> {
+        let file = |flag, setting| resolved(flag).or_else(|| config.settings.path(setting));
+        let login = match config.ask_pass {
+            true => Some(ask("SSH password: ")?),
+            false => file(&self.connection.connection_password_file, "CONNECTION_PASSWORD_FILE")
+                .map(read_password)
+                .transpose()?,
+        };
+        let escalation = match (config.become_ask_pass, config.ask_pass) {
+            (true, true) => Some(ask("BECOME password[defaults to SSH password]: ")?)
+                .filter(|typed| !typed.0.is_empty())
+                .or(login.clone()),
+            (true, false) => Some(ask("BECOME password: ")?),
+            _ => file(&self.escalation.become_password_file, "BECOME_PASSWORD_FILE")
+                .map(read_password)
+                .transpose()?,
+        };
+        Ok((login, escalation))
+    }
+}
+
+fn resolved(path: &Option<String>) -> Option<PathBuf> {
+    path.as_deref()
+        .map(|path| if path == "-" { "/dev/stdin".into() } else { paths::resolve(path, None) })
+}
+
+fn ask(prompt: &str) -> Result<Secret> {
+    crate::vault::ask(prompt).map(Secret)
+}
+
+fn read_password(path: PathBuf) -> Result<Secret> {
+    let bytes = match paths::is_program(&path) {
+        true => {
+            let output = Command::new(&path).stderr(std::process::Stdio::inherit()).output();
+            let output = output.map_err(|error| loader::cannot("run", &path, &error))?;
+            if !output.status.success() {
+                return Err(Diagnostic::new(format!(
+                    "the password script {} failed: {}",
+                    path.display(),
+                    output.status
+                )));
+            }
+            output.stdout
+        }
+        false => loader::read(&path)?,
+    };
+    match loader::decode(&bytes, &path)?.trim_matches(['\r', '\n']) {
+        "" => Err(Diagnostic::new(format!("{} gave an empty password", path.display()))),
+        password => Ok(Secret(password.to_owned())),
+    }
+}

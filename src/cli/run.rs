@@ -1,0 +1,105 @@
+//! `muster run`.
+
+use std::path::{Path, PathBuf};
+
+use super::flags::RunFlags;
+use super::launch::Launch;
+use super::listing::Listing;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::embedded;
+use crate::output::Layout;
+use crate::playbook::{self, Project};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  muster run upgrade.yml -i inventory -e kube_version=1.34.3")]
+pub struct Args {
+    /// A file; else a playbook in ./playbooks, in a collection, or embedded in muster
+    #[arg(required = true, value_name = "PLAYBOOK")]
+    playbooks: Vec<String>,
+
+    /// Only the tasks with one of these tags
+    #[arg(short, long, value_delimiter = ',')]
+    tags: Vec<String>,
+
+    /// Not the tasks with one of these tags
+    #[arg(long, value_delimiter = ',', value_name = "TAGS")]
+    skip_tags: Vec<String>,
+
+    /// List the tasks, and run nothing
+    #[arg(long)]
+    list_tasks: bool,
+
+    /// List the tags, and run nothing
+    #[arg(long)]
+    list_tags: bool,
+
+    /// Read the playbooks, and run nothing
+    #[arg(long)]
+    syntax_check: bool,
+
+    /// Skip all tasks before the first of this name
+    #[arg(long, value_name = "NAME")]
+    start_at_task: Option<String>,
+
+    /// Ask before each task
+    #[arg(long)]
+    step: bool,
+
+    /// Run notified handlers even on hosts that failed
+    #[arg(long)]
+    force_handlers: bool,
+
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+impl Args {
+    /// Without `may_search`, a playbook is a file or a collection's, as under Ansible.
+    pub fn run(self, may_search: bool) -> Result<u8> {
+        let mut config = self.flags.config()?;
+        config.force_handlers |= self.force_handlers;
+        for (configured, given) in
+            [(&mut config.tags_run, &self.tags), (&mut config.tags_skip, &self.skip_tags)]
+        {
+            configured.extend(given.iter().map(|tag| tag.trim().to_owned()));
+        }
+        let mut launch = Launch::prepare(&self.flags, config)?;
+        let mut playbooks = Vec::new();
+        for name in &self.playbooks {
+            playbooks
+                .push(playbook::load(&launch.project, &find(name, &launch.project, may_search)?)?);
+        }
+
+        let listing =
+            Listing { hosts: self.flags.list_hosts, tasks: self.list_tasks, tags: self.list_tags };
+        if self.syntax_check || listing.is_wanted() {
+            for (name, plays) in self.playbooks.iter().zip(&playbooks) {
+                let shown = if self.syntax_check { &[] } else { &plays[..] };
+                super::print(&listing.of(name, shown, &launch)?)?;
+            }
+            return Ok(0);
+        }
+        (launch.options.start_at_task, launch.options.step) = (self.start_at_task, self.step);
+        launch.run(playbooks, Layout::Playbook, None)
+    }
+}
+
+fn find(name: &str, project: &Project, may_search: bool) -> Result<PathBuf> {
+    let given = Path::new(name);
+    if given.is_dir() {
+        return Err(Diagnostic::new(format!("the playbook: {name} does not appear to be a file")));
+    }
+    let in_site = Path::new("playbooks").join(name);
+    let found = Some(given.to_owned()).filter(|path| path.exists());
+    let found = found.or(Some(in_site).filter(|path| may_search && path.is_file()));
+    if let Some(path) = found.or_else(|| project.collection_playbook(name)) {
+        return Ok(path);
+    }
+    let embedded_names = || embedded::playbook_names().filter(|_| may_search);
+    if !embedded_names().any(|known| known == name) {
+        return Err(Diagnostic::new(format!("the playbook: {name} could not be found"))
+            .suggest(name, embedded_names()));
+    }
+    eprintln!("Using the embedded playbook {name}");
+    Ok(embedded::folder()?.join("playbooks").join(name))
+}

@@ -1,0 +1,68 @@
+//! What `--diff` shows.
+
+use similar::TextDiff;
+
+use super::style::{Palette, Tone};
+use crate::value::{JsonStyle, Value};
+
+/// `diffs` is a result's `diff`: one mapping, or a list of them.
+pub fn render(diffs: &Value, context: usize, palette: Palette) -> String {
+    let mut shown = String::new();
+    for line in diffs
+        .one_or_many()
+        .iter()
+        .map(|diff| unified(diff, context))
+        .collect::<String>()
+        .split_terminator('\n')
+    {
+        let tone = match line.as_bytes().first() {
+            Some(b'+') => Tone::Ok,
+            Some(b'-') => Tone::Failed,
+            Some(b'@') => Tone::Skipped,
+            _ => Tone::Plain,
+        };
+        shown += &palette.paint(tone, line.trim_end_matches('\r'));
+        shown.push('\n');
+    }
+    shown
+}
+
+fn unified(diff: &Value, context: usize) -> String {
+    let mut text = String::new();
+    for (key, side) in [("dst", "destination"), ("src", "source")] {
+        if diff.get(&format!("{key}_binary")).is_some() {
+            text += &format!("diff skipped: {side} file appears to be binary\n");
+        }
+        if let Some(limit) = diff.get(&format!("{key}_larger")) {
+            text += &format!("diff skipped: {side} file size is greater than {limit}\n");
+        }
+    }
+    if let Some((before, after)) = diff.get("before").zip(diff.get("after")) {
+        let header = |side| {
+            diff.get(&format!("{side}_header"))
+                .map_or(String::from(side), |name| format!("{side}: {name}"))
+        };
+        let (before, after) = (as_text(before), as_text(after));
+        let hunks = TextDiff::from_lines(&before, &after)
+            .unified_diff()
+            .context_radius(context)
+            .to_string();
+        if !hunks.is_empty() {
+            text += &format!("--- {}\n+++ {}\n{hunks}\n", header("before"), header("after"));
+        }
+    }
+    text.extend(
+        diff.get("prepared")
+            .filter(|prepared| prepared.is_truthy())
+            .map(|prepared| format!("{prepared}\n")),
+    );
+    text
+}
+
+fn as_text(side: &Value) -> String {
+    match side {
+        Value::Null => String::new(),
+        Value::Map(_) | Value::List(_) => side.to_json(&JsonStyle::pretty()) + "\n",
+        other => other.to_string(),
+    }
+}

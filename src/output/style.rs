@@ -1,0 +1,70 @@
+//! Colour, and keeping other people's text from steering the terminal.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use crate::config::Config;
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Warning,
+    Faint,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Palette {
+    pub coloured: bool,
+}
+
+impl Palette {
+    pub fn for_stream(is_terminal: bool, config: Option<&Config>) -> Self {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        let is_dumb = std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+        let refused = is_set("NO_COLOR") || is_dumb || config.is_some_and(|config| config.no_color);
+        Self {
+            coloured: config.is_some_and(|config| config.force_color) || (is_terminal && !refused),
+        }
+    }
+
+    /// All text reaches the terminal through here, and so through [`printable`].
+    pub fn paint(self, tone: Tone, text: &str) -> String {
+        let code = match tone {
+            Tone::Ok => "0;32",
+            Tone::Changed => "0;33",
+            Tone::Skipped => "0;36",
+            Tone::Failed => "0;31",
+            Tone::Warning => "1;35",
+            Tone::Faint => "2",
+            Tone::Plain => "",
+        };
+        let text = printable(text);
+        if !self.coloured || code.is_empty() {
+            return text.into_owned();
+        }
+        text.split('\n')
+            .map(|line| format!("\x1b[{code}m{line}\x1b[0m"))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}
+
+/// The text with its control characters spelt out, except newlines and tabs.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_hazard = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    if !text.contains(is_hazard) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for character in text.replace("\r\n", "\n").chars() {
+        match is_hazard(character) {
+            true => drop(write!(shown, "\\u{:04x}", u32::from(character))),
+            false => shown.push(character),
+        }
+    }
+    shown.into()
+}
