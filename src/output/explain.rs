@@ -1,7 +1,6 @@
 //! Errors and failures for a person to read: the cause, the line, and what to do.
 
-use std::fmt::Write as _;
-use std::io::{self, IsTerminal, Write as _};
+use std::io::{self, IsTerminal, Write};
 
 use super::style::{Palette, Tone};
 use crate::diagnostic::Diagnostic;
@@ -56,7 +55,7 @@ pub fn failure(report: &Report) -> String {
     text += &place_and_hint(Some(position), cause.and_then(|cause| cause.hint.as_deref()));
     let own = Some(&report.task.position).filter(|own| own.file != position.file);
     for step in own.into_iter().chain(report.task.included_from.iter().rev()) {
-        drop(writeln!(text, "  from {step}"));
+        text += &format!("  from {step}\n");
     }
     text
 }

@@ -1,7 +1,6 @@
 //! Colour, and keeping other people's text from steering the terminal.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use crate::config::Config;
 
@@ -62,7 +61,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     let mut shown = String::with_capacity(text.len() + 8);
     for character in text.replace("\r\n", "\n").chars() {
         match is_hazard(character) {
-            true => drop(write!(shown, "\\u{:04x}", u32::from(character))),
+            true => shown += &format!("\\u{:04x}", u32::from(character)),
             false => shown.push(character),
         }
     }
