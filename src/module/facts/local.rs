@@ -3,9 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use indexmap::IndexMap;
-
 use super::probe::Probe;
+use crate::module::system::ini;
 use crate::value::{Map, Value};
 
 pub fn facts(probe: &Probe) -> Map {
@@ -47,32 +46,9 @@ fn load(probe: &Probe, path: &Path) -> Result<Value, String> {
     )
 }
 
-/// The dialect of Python's configparser: keys in lower case, indented continuation lines, a
-/// `DEFAULT` section that the others inherit, and `%(key)s` references.
+/// As in Python, the sections inherit from `DEFAULT`, and values may hold `%(key)s` references.
 fn parse_ini(text: &str) -> Option<Map> {
-    let mut sections: IndexMap<&str, IndexMap<String, String>> = IndexMap::new();
-    let mut key_indent = usize::MAX;
-    for line in text.lines() {
-        let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
-        if content.is_empty() || content.starts_with(['#', ';']) {
-            continue;
-        }
-        if indent > key_indent {
-            let value = sections.last_mut()?.1.last_mut()?.1;
-            *value = format!("{value}\n{content}");
-        } else if let Some((name, _)) =
-            content.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
-        {
-            key_indent = usize::MAX;
-            sections.insert(name, IndexMap::new()).is_none().then_some(())?;
-        } else {
-            key_indent = indent;
-            let (key, value) = content.split_once(['=', ':'])?;
-            let earlier =
-                sections.last_mut()?.1.insert(key.trim().to_lowercase(), value.trim().to_owned());
-            earlier.is_none().then_some(())?;
-        }
-    }
+    let mut sections = ini::sections(text)?;
     let defaults = sections.shift_remove("DEFAULT").unwrap_or_default();
     let resolved = sections.into_iter().map(|(name, own)| {
         let mut entries = defaults.clone();
@@ -84,7 +60,7 @@ fn parse_ini(text: &str) -> Option<Map> {
     resolved.collect()
 }
 
-fn interpolate(value: &str, entries: &IndexMap<String, String>, depth: u8) -> Option<String> {
+fn interpolate(value: &str, entries: &ini::Entries, depth: u8) -> Option<String> {
     let (mut result, mut rest) = (String::new(), value);
     while let Some((before, after)) = rest.split_once('%') {
         result.push_str(before);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::probe::Probe;
 use super::subsets::{self, Collector};
-use crate::module::{Module, Node, NodePath, Plan, Report, Result};
+use crate::module::{Module, Node, NodePath, Plan, Report, Result, wildcard};
 use crate::value::{Map, Value};
 
 /// Gather facts about a host.
@@ -53,9 +53,8 @@ impl Module for Setup {
         facts.insert("gather_subset", requests);
         facts.insert("module_setup", true);
         if !self.filter.is_empty() {
-            let patterns = patterns(&self.filter);
             facts.retain(|name, _| {
-                patterns.iter().any(|pattern| pattern.matches(name.as_str().unwrap_or_default()))
+                self.filter.iter().any(|filter| is_wanted(filter, &name.to_string()))
             });
         }
         let mut report = Report::new().with("ansible_facts", facts);
@@ -91,17 +90,11 @@ fn gather(probe: &Probe, collectors: &[&'static Collector]) -> Map {
     facts.into_iter().collect()
 }
 
-fn patterns(filters: &[String]) -> Vec<glob::Pattern> {
-    let spellings = filters.iter().flat_map(|filter| {
-        let mut filter = if filter.is_empty() { "*".to_owned() } else { filter.clone() };
-        while filter.contains("**") {
-            filter = filter.replace("**", "*");
-        }
-        let is_bare = !["ansible_", "facter", "ohai"].iter().any(|start| filter.starts_with(start));
-        is_bare.then(|| format!("ansible_{filter}")).into_iter().chain([filter])
-    });
-    // A pattern with an unclosed bracket matches no fact's name.
-    spellings.filter_map(|spelling| glob::Pattern::new(&spelling).ok()).collect()
+fn is_wanted(filter: &str, name: &str) -> bool {
+    let is_bare = !["ansible_", "facter", "ohai"].iter().any(|start| filter.starts_with(start));
+    let short_name = name.strip_prefix("ansible_").filter(|_| is_bare);
+    filter.is_empty()
+        || short_name.into_iter().chain([name]).any(|name| wildcard::matches(filter, name))
 }
 
 #[cfg(test)]
@@ -120,8 +113,7 @@ mod tests {
             ("", "module_setup", true),
             ("[", "ansible_lo", false),
         ] {
-            let matched = patterns(&[filter.to_owned()]).iter().any(|each| each.matches(name));
-            assert_eq!(matched, expected, "{filter} on {name}");
+            assert_eq!(is_wanted(filter, name), expected, "{filter} on {name}");
         }
     }
 }

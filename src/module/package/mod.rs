@@ -3,19 +3,24 @@
 
 mod apt;
 mod dnf;
-mod download;
+pub mod download;
+mod dpkg_selections;
+mod facts;
 mod generic;
 mod lock;
+mod pip;
+mod repositories;
 mod rpm;
 
 pub use apt::Apt;
 pub use dnf::Dnf;
+pub use dpkg_selections::DpkgSelections;
+pub use facts::PackageFacts;
 pub use generic::Package;
+pub use pip::Pip;
+pub use repositories::{AptKey, AptRepository, Deb822Repository, RpmKey, YumRepository};
 
-/// Whether a name matches a shell pattern.
-fn matches(pattern: &str, name: &str) -> bool {
-    glob::Pattern::new(pattern).map_or(pattern == name, |pattern| pattern.matches(name))
-}
+use super::wildcard::matches;
 
 fn is_pattern(name: &str) -> bool {
     name.contains(['*', '?', '['])

@@ -64,14 +64,18 @@ impl Edit {
 
     /// Writes through a link. A file that is a mount point, as in a container, is written in place.
     pub fn apply_with(&self, node: &Node, attributes: &Attributes) -> Result<()> {
+        self.replace(node, &path::resolve(&self.path), attributes)
+    }
+
+    /// Writes the new text at `target`, in place of a link if there is one.
+    pub fn replace(&self, node: &Node, target: &Path, attributes: &Attributes) -> Result<()> {
         let Some(text) = &self.after else {
             return fs::remove_file(&self.path)
                 .map_err(|error| Failure::at("remove", &self.path, error));
         };
-        let target = path::resolve(&self.path);
-        let unsafe_writes = attributes.unsafe_writes || super::fstab::is_mount_point(&target);
+        let unsafe_writes = attributes.unsafe_writes || super::fstab::is_mount_point(target);
         let attributes = Attributes { unsafe_writes, ..attributes.clone() };
-        Replacement::new(&target).attributes(&attributes).write(node, self.encode(text)).map(drop)
+        Replacement::new(target).attributes(&attributes).write(node, self.encode(text)).map(drop)
     }
 
     /// Lines that were read a byte at a time go back that way; new lines are UTF-8.
@@ -91,6 +95,15 @@ impl Edit {
     }
 }
 
+/// Shell-style settings with this one set, in its place or at the end.
+pub fn with_assignment(text: &str, key: &str, value: &str) -> String {
+    let assignment = format!("{key}={value}");
+    let is_old = |line: &str| line.split_once('=').is_some_and(|(name, _)| name.trim() == key);
+    let lines = text.lines().map(|line| if is_old(line) { &assignment } else { line });
+    let added = (!text.lines().any(is_old)).then_some(assignment.as_str());
+    lines.chain(added).flat_map(|line| [line, "\n"]).collect()
+}
+
 /// The files in a folder, sorted; none if there is no such folder.
 pub fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -103,6 +116,12 @@ pub fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_assignment_is_replaced_or_added() {
+        assert_eq!(with_assignment("#A=0\r\nA=1\r\nAB=2", "A", "3"), "#A=0\nA=3\nAB=2\n");
+        assert_eq!(with_assignment("B=1", "A", "3"), "B=1\nA=3\n");
+    }
 
     #[test]
     fn a_file_in_another_encoding_keeps_its_bytes() {

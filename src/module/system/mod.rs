@@ -1,19 +1,36 @@
 //! Services, accounts, and the kernel's and the system's settings.
 
+mod alternatives;
+mod cron;
+mod crontab;
 mod edit;
 mod fstab;
+mod hostname;
+pub mod ini;
+mod iptables;
 mod modprobe;
 mod mount;
+mod selinux;
 mod service;
 mod sysctl;
+mod timezone;
+mod users;
 
 use serde::Deserialize;
 
+pub use alternatives::Alternatives;
+pub use cron::Cron;
+use edit::with_assignment;
 pub use edit::{Edit, files_in};
+pub use hostname::Hostname;
+pub use iptables::Iptables;
 pub use modprobe::Modprobe;
 pub use mount::Mount;
-pub use service::{Service, SystemdService};
+pub use selinux::Selinux;
+pub use service::{Service, ServiceFacts, SystemdService};
 pub use sysctl::Sysctl;
+pub use timezone::Timezone;
+pub use users::{AuthorizedKey, Getent, Group, User};
 
 use super::{Failure, Result};
 

@@ -19,7 +19,7 @@ impl Apt {
         let (mut files, mut needs) = (Vec::new(), Vec::new());
         let separator = if sources.contains("://") { '\n' } else { ',' };
         for source in sources.split(separator) {
-            let file = LocalFile::of(node, source, true)?;
+            let file = LocalFile::of(node, source, ".deb", true)?;
             let fields =
                 ["Package", "Architecture", "Version", "Pre-Depends", "Depends", "Recommends"];
             let control =

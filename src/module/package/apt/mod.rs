@@ -1,7 +1,7 @@
 //! Debian's packages.
 
 mod archive;
-mod cache;
+pub mod cache;
 mod database;
 mod parameters;
 mod policy_script;

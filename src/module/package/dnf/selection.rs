@@ -88,7 +88,7 @@ pub fn to_install(session: &Session, names: &[&str], latest: bool) -> Result<Wor
             work.install.extend((!task.update_only).then(|| name.to_owned()));
             work.upgrade.extend(latest.then(|| name.to_owned()));
         } else if is_file(name) {
-            let file = LocalFile::of(session.node, name, task.validate_certs)?;
+            let file = LocalFile::of(session.node, name, ".rpm", task.validate_certs)?;
             let package =
                 [Rpm::of_file(session.node, file.path())
                     .map_err(|cause| failure(cause.message))?];

@@ -1,15 +1,19 @@
 //! Services, under systemd, OpenRC or plain init scripts.
 
+mod facts;
 mod scripts;
 mod systemctl;
 mod systemd;
 
 use serde::Deserialize;
 
+pub use self::facts::ServiceFacts;
 use scripts::ScriptOptions;
+pub use systemctl::is_systemd_running;
 pub use systemd::SystemdService;
 
-use crate::module::{Failure, Module, Node, Plan, Report, Result, facts};
+use crate::module::facts::service_manager;
+use crate::module::{Failure, Module, Node, Plan, Report, Result};
 
 /// Start, stop, enable or disable a service, whatever the node's init system is.
 ///
@@ -75,7 +79,7 @@ impl Module for Service {
         let is_systemd = match manager.rsplit('.').next().unwrap_or_default() {
             "systemd" | "systemd_service" => true,
             "sysvinit" | "openrc" => false,
-            _ => facts::service_manager(node) == "systemd" || systemctl::is_booted(),
+            _ => is_systemd_running() || service_manager(node) == "systemd",
         };
         if is_systemd {
             let mut plan = self.unit.plan(node)?;

@@ -165,6 +165,10 @@ fn enablement(
     })
 }
 
+pub fn is_running(node: &Node, name: &str) -> bool {
+    run(node, &words(&["service", name, "status"])).is_ok_and(|status| status.succeeded())
+}
+
 fn is_any_process(pattern: &str) -> bool {
     let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     processes.any(|process| {

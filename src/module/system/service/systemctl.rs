@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::value::Map;
 
-pub fn is_booted() -> bool {
+pub fn is_systemd_running() -> bool {
     Path::new("/run/systemd/system").is_dir()
 }
 
