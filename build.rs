@@ -2,9 +2,14 @@
 
 use std::error::Error;
 use std::fmt::Write as _;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -25,7 +30,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// An array of `(architecture, bytes)`. `MUSTER_AGENT_<ARCH>` names a prebuilt agent, or is empty
+/// An array of `transport::image::Image`. `MUSTER_AGENT_<ARCH>` names a prebuilt agent, or is empty
 /// to leave that architecture out; without it, the target's own is built here.
 fn agent_table(out: &Path) -> Result<String> {
     let only_linting = env::var_os("CLIPPY_ARGS").is_some();
@@ -36,15 +41,34 @@ fn agent_table(out: &Path) -> Result<String> {
         println!("cargo::rerun-if-env-changed={setting}");
         let path = match env::var_os(&setting) {
             Some(path) if path.is_empty() => continue,
-            Some(path) => fs::canonicalize(path)?,
+            Some(path) => {
+                println!("cargo::rerun-if-changed={}", path.display());
+                PathBuf::from(path)
+            }
             None if buildable && env::var("CARGO_CFG_TARGET_ARCH")? == architecture => {
                 build_agent(out)?
             }
             None => continue,
         };
-        write!(table, "({architecture:?}, include_bytes!({path:?})),")?;
+        table += &agent_entry(architecture, &fs::read(path)?, out)?;
     }
     Ok(table + "]")
+}
+
+/// Hashed and compressed here, so that no run waits for it.
+fn agent_entry(architecture: &str, agent: &[u8], out: &Path) -> Result<String> {
+    let sha256: String = Sha256::digest(agent).iter().map(|byte| format!("{byte:02x}")).collect();
+    let blake2b = blake2b_simd::blake2b(agent).to_hex();
+    let path = out.join(format!("agent-{architecture}.gz"));
+    let release = env::var("PROFILE")? == "release";
+    let level = if release { Compression::best() } else { Compression::fast() };
+    let mut encoder = GzEncoder::new(fs::File::create(&path)?, level);
+    encoder.write_all(agent)?;
+    encoder.finish()?;
+    Ok(format!(
+        "Image {{ architecture: {architecture:?}, sha256: {sha256:?}, blake2b: \"{blake2b}\", \
+         gzipped: include_bytes!({path:?}) }},"
+    ))
 }
 
 fn build_agent(out: &Path) -> Result<PathBuf> {

@@ -3,11 +3,14 @@
 mod cached_download;
 mod call;
 mod control;
+mod connection;
 mod files;
 
 use futures_util::future::BoxFuture;
 
 pub use call::{Call, Error, FREE_FORM, Remote, Result, flags};
+
+use connection::wait_for_connection::{self, WaitForConnection};
 
 use crate::module::{self, Signature};
 use crate::value::Map;
@@ -106,6 +109,10 @@ static REGISTRY: &[Action] = &[
         .giving(Gives::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
+    action!(BUILTIN, "async_status", connection::async_status::run),
+    action!(BUILTIN, "copy", files::copy::run),
+    action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw),
+    action!(BUILTIN, "reboot", connection::reboot::run, connection::reboot::Reboot),
     action!(BUILTIN, "shell", files::shell::run),
     action!(BUILTIN, "template", files::template::run, files::template::Template),
     action!(BUILTIN, "unarchive", files::unarchive::run),
@@ -116,6 +123,7 @@ static REGISTRY: &[Action] = &[
         control::validate_argument_spec::run,
         control::validate_argument_spec::ValidateArgumentSpec
     ),
+    action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
 ];
 
 /// Finds an action by its short name.

@@ -15,10 +15,11 @@ use parking_lot::Mutex;
 use super::job::{self, Control, Order};
 use super::line::{Delivery, Line};
 use super::outbox::Outbox;
-use super::process;
 use super::spool::{self, Spool};
+use super::{escalate, process};
 use crate::protocol::frame::{Decoder, Frame};
-use crate::protocol::{Outcome, READY, Reply, Request};
+use crate::protocol::launch::Signal;
+use crate::protocol::{Outcome, Reply, Request};
 
 const JOB_STACK_BYTES: usize = 8 << 20;
 const HEARTBEATS_PER_PATIENCE: u32 = 4;
@@ -28,13 +29,18 @@ pub fn serve() -> io::Result<()> {
     process::leave_forbidden_folder();
     let (input, output) = process::take_stdio()?;
     let (input, mut output) = (File::from(input), File::from(output));
-    output.write_all(format!("\n{READY}{}\n", spool::boot_id()).as_bytes())?;
+    output.write_all(Signal::Ready { boot_id: spool::boot_id().to_owned() }.line().as_bytes())?;
 
     let mut decoder = Decoder::default();
-    let Some(Frame { message: Request::Open { patience_ms }, .. }) = decoder.read(&input)? else {
-        return Ok(());
+    let patience = match decoder.read(&input)? {
+        Some(Frame { message: Request::Open { patience_ms }, .. }) => {
+            Duration::from_millis(patience_ms)
+        }
+        Some(Frame { message: Request::Become(escalator), body }) => {
+            return escalate::run(&escalator, &body, input, output);
+        }
+        _ => return Ok(()),
     };
-    let patience = Duration::from_millis(patience_ms);
     let server = Arc::new(Server {
         outbox: Outbox::open(output, patience / HEARTBEATS_PER_PATIENCE)?,
         spool: Spool::of_this_user(),
@@ -42,7 +48,9 @@ pub fn serve() -> io::Result<()> {
     });
     server.spool.remove_expired();
     let mut input = Impatient { input, patience };
-    while let Ok(Some(frame)) = decoder.read(&mut input) {
+    while let Ok(Some(frame)) = decoder.read(&mut input)
+        && frame.message != Request::Close
+    {
         server.handle(frame);
     }
     server.finish();
@@ -87,7 +95,7 @@ impl Server {
             Request::Credit { id } => self.deliver(&id, Delivery::Credit),
             Request::Release { id } => self.spool.remove(&id),
             Request::Cancel => self.cancel(),
-            Request::Open { .. } | Request::Heartbeat => {}
+            Request::Become(_) | Request::Open { .. } | Request::Heartbeat | Request::Close => {}
         }
     }
 

@@ -1,7 +1,8 @@
 //! What runs on the node, one file per module. A module is its parameter struct: it plans from what
 //! it observes, and the runner applies the plan unless the task is in check mode.
 
-pub mod commands;
+pub mod async_status;
+mod commands;
 mod facts;
 pub mod files;
 mod framework;
@@ -24,6 +25,7 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<package::AptRepository>(BUILTIN, "apt_repository"),
     Entry::of::<system::Cron>(BUILTIN, "cron"),
     Entry::of::<package::Deb822Repository>(BUILTIN, "deb822_repository"),
+    Entry::of::<async_status::AsyncStatus>(BUILTIN, "async_status"),
     Entry::of::<package::Dnf>(BUILTIN, "dnf"),
     Entry::of::<package::Dnf>(BUILTIN, "dnf5"),
     Entry::of::<package::DpkgSelections>(BUILTIN, "dpkg_selections"),

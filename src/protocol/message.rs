@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::escalation::Escalator;
 use super::{Stream, frame};
 use crate::value::Map;
 
-/// Starts the agent's one line of text, which ends with the node's boot id. Frames follow it.
-pub const READY: &str = "muster-agent-1-ready ";
 /// The most file content in one frame.
 pub const CHUNK_BYTES: usize = 128 << 10;
 /// How many chunks a sender may be ahead of its receiver's credits.
@@ -15,7 +14,10 @@ pub const WINDOW_CHUNKS: usize = 24;
 /// From the controller to the agent.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// Always first. Each side gives the other up after a silence of `patience_ms`.
+    /// Instead of `Open`: start an agent as another user, and stand aside. The body is the launch
+    /// script, and the answer is a line of text, as from that script.
+    Become(Escalator),
+    /// The first request. Each side gives the other up after a silence of `patience_ms`.
     Open {
         patience_ms: u64,
     },
@@ -47,6 +49,7 @@ pub enum Request {
     /// Ends every job but the background ones.
     Cancel,
     Heartbeat,
+    Close,
 }
 
 /// From the agent to the controller.
@@ -103,6 +106,19 @@ impl Outcome {
             Err(error) => error.to_string(),
         };
         Self::Broken(format!("the task ran, but its result cannot be sent: {problem}")).to_body()
+    }
+
+    /// The module's result, or why there is none.
+    pub fn into_result(self) -> Result<Map, String> {
+        const UNKNOWN: &str = "so its outcome is unknown; it was not run again";
+        match self {
+            Self::Finished(result) => Ok(result),
+            Self::TimedOut => Err("Timeout exceeded".into()),
+            Self::Cancelled => Err("the task was cancelled".into()),
+            Self::Rebooted => Err(format!("the node rebooted during the task, {UNKNOWN}")),
+            Self::Vanished => Err(format!("the task's process died on the node, {UNKNOWN}")),
+            Self::Broken(problem) => Err(problem),
+        }
     }
 
     pub fn from_body(body: &[u8]) -> Self {

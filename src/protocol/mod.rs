@@ -1,11 +1,13 @@
 //! What the controller and the agent say to each other.
 
+pub mod escalation;
 pub mod frame;
+pub mod launch;
 mod message;
 
 use serde::{Deserialize, Serialize};
 
-pub use message::{CHUNK_BYTES, Outcome, READY, Reply, Request, WINDOW_CHUNKS};
+pub use message::{CHUNK_BYTES, Outcome, Reply, Request, WINDOW_CHUNKS};
 
 use crate::value::Map;
 
@@ -44,4 +46,14 @@ pub struct Offer {
 pub enum Stream {
     Stdout,
     Stderr,
+}
+
+/// A password. It has no `Display`, and its `Debug` hides it.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Secret(pub String);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("<secret>")
+    }
 }

@@ -1,10 +1,24 @@
 //! Getting the agent started.
 
-use futures_util::StreamExt;
+use std::borrow::Cow;
+use std::time::Duration;
 
-use super::Error;
+use futures_util::StreamExt;
+use tokio::time::timeout;
+
+use super::image::{self, Image};
 use super::process::{Event, Process};
-use crate::protocol::READY;
+use super::session::Session;
+use super::{Escalation, Setback, escalation};
+use crate::protocol::launch::{Signal, Transcript, upload_header};
+use crate::protocol::{CHUNK_BYTES, Request, frame};
+
+/// Every login shell, csh and fish too, understands this. The script follows on standard input.
+const SHELL: &str = "exec /bin/sh";
+/// Longer than the agent waits for sudo, so that its explanation arrives.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The script asks once for each folder that it tries.
+const MAX_UPLOADS: usize = 8;
 
 /// An agent that waits for its first frame.
 pub struct Agent {
@@ -12,15 +26,101 @@ pub struct Agent {
     pub boot_id: String,
 }
 
-pub async fn await_ready(mut process: Process) -> Result<Agent, Error> {
-    let mut text = String::new();
-    while let Some(event) = process.events.next().await {
-        if let Event::Stdout(bytes) | Event::Stderr(bytes) = event {
-            text += &String::from_utf8_lossy(&bytes);
+pub async fn start(session: &Session, escalation: Option<&Escalation>) -> Result<Agent, Setback> {
+    let escalator = escalation.map(|to| escalation::escalator(to, SHELL)).transpose()?;
+    let process = match session.local_agent() {
+        Some(process) => process?,
+        None => {
+            let mut process = session.execute(SHELL, false).await?;
+            process.write(image::script(session.remote_tmp()).as_bytes()).await;
+            process
         }
-        if let Some((boot_id, _)) = text.split_once(READY).and_then(|it| it.1.split_once('\n')) {
-            return Ok(Agent { process, boot_id: boot_id.to_owned() });
+    };
+    let mut agent = await_ready(session, process).await?;
+    let Some(escalator) = escalator else { return Ok(agent) };
+
+    let script = match session.is_local() {
+        true => image::script_for_own_program().await,
+        false => Ok(image::script(session.remote_tmp())),
+    };
+    let request = script
+        .and_then(|script| frame::encode(&Request::Become(escalator), script.as_bytes()))
+        .map_err(|error| Setback::failed(format!("cannot prepare become: {error}")))?;
+    agent.process.write(&request).await;
+    await_ready(session, agent.process).await
+}
+
+async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, Setback> {
+    let mut transcript = Transcript::default();
+    let mut uploads = 0;
+    loop {
+        let signal = timeout(PATIENCE, next_signal(session, &mut process, &mut transcript)).await;
+        match signal.map_err(|_| stalled(&transcript))?? {
+            Signal::Ready { boot_id } => return Ok(Agent { process, boot_id }),
+            Signal::Failed(cause) => return Err(Setback::failed(cause)),
+            Signal::Foreign { machine } => {
+                return Err(Setback::failed(image::explain_missing(&machine)));
+            }
+            Signal::Need { .. } if uploads == MAX_UPLOADS => {
+                return Err(Setback::failed("the node keeps asking for the agent"));
+            }
+            Signal::Need { gzip, machine } => {
+                uploads += 1;
+                let content = content_for(&machine, gzip)?;
+                tracing::debug!(bytes = content.len(), machine, "uploading the agent");
+                process.write(upload_header(gzip, content.len() as u64).as_bytes()).await;
+                for chunk in content.chunks(CHUNK_BYTES) {
+                    timeout(PATIENCE, process.write(chunk))
+                        .await
+                        .map_err(|_| stalled(&transcript))?;
+                }
+            }
         }
     }
-    Err(Error::Failed(format!("the agent did not start: {}", text.trim())))
+}
+
+async fn next_signal(
+    session: &Session,
+    process: &mut Process,
+    transcript: &mut Transcript,
+) -> Result<Signal, Setback> {
+    loop {
+        match process.events.next().await {
+            Some(Event::Stdout(bytes)) => {
+                if let Some(signal) = transcript.hear(&bytes) {
+                    return Ok(signal);
+                }
+            }
+            Some(Event::Stderr(bytes)) => transcript.overhear(&bytes),
+            Some(Event::Exit(status)) => {
+                let said = transcript.noise();
+                session.check_exit(status, &said)?;
+                let problem = format!("the agent did not start (exit status {status}): {said}");
+                return Err(Setback::failed(problem));
+            }
+            None => {
+                return Err(Setback::Passing(
+                    "the connection closed before the agent started".into(),
+                ));
+            }
+        }
+    }
+}
+
+fn content_for(machine: &str, gzip: bool) -> Result<Cow<'static, [u8]>, Setback> {
+    match Image::for_machine(machine) {
+        None => Err(Setback::failed(image::explain_missing(machine))),
+        Some(image) if gzip => Ok(image.gzipped.into()),
+        Some(image) => {
+            image.unpacked().map(Cow::from).map_err(|it| Setback::failed(it.to_string()))
+        }
+    }
+}
+
+fn stalled(transcript: &Transcript) -> Setback {
+    let problem = format!("the agent did not start within {} s", PATIENCE.as_secs());
+    Setback::Passing(match transcript.noise().as_str() {
+        "" => problem,
+        said => format!("{problem}; the node said: {said}"),
+    })
 }

@@ -1,40 +1,82 @@
-//! Every connection of a run.
+//! Every connection of a run, and what happens when one is lost.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
-use super::exchange::{Exchange, Setback};
+use super::exchange::Exchange;
 use super::host::Host;
 use super::payload::Catalogue;
-use super::{Attachments, Endpoint, Error, RawOutput, Target, Watcher};
+use super::ssh::Dialer;
+use super::{Attachments, Endpoint, Error, RawOutput, Setback, Target, Watcher};
+use crate::diagnostic::{self, Diagnostic};
 use crate::protocol::Job;
 use crate::value::Map;
 
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A little longer than a node tries to end a process tree.
+const CANCEL_LIMIT: Duration = Duration::from_secs(15);
+const LONGEST_SETTING: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
 /// Every connection of a run, each opened on first use.
-#[derive(Default)]
 pub struct Connections {
     hosts: Mutex<HashMap<Endpoint, Arc<Host>>>,
+    dialer: Arc<Dialer>,
     catalogue: Catalogue,
+    /// The silence after which a connection counts as lost.
+    heartbeat_timeout: Duration,
+    /// How long a lost host is tried before it is unreachable.
+    reconnect_timeout: Duration,
+    cancellations: watch::Sender<()>,
+}
+
+impl Default for Connections {
+    fn default() -> Self {
+        Self {
+            hosts: Mutex::default(),
+            dialer: Arc::default(),
+            catalogue: Catalogue::default(),
+            heartbeat_timeout: seconds_setting("MUSTER_HEARTBEAT_TIMEOUT", 1, 30),
+            reconnect_timeout: seconds_setting("MUSTER_RECONNECT_TIMEOUT", 0, 120),
+            cancellations: watch::Sender::default(),
+        }
+    }
+}
+
+fn seconds_setting(name: &str, least: u64, default: u64) -> Duration {
+    let Ok(text) = std::env::var(name) else { return Duration::from_secs(default) };
+    let seconds =
+        text.trim().parse().ok().filter(|seconds| *seconds >= least).unwrap_or_else(|| {
+            let problem = format!("{name} must be a whole number of seconds, at least {least}");
+            diagnostic::warn(Diagnostic::new(format!("{problem}, not `{text}`; using {default}")));
+            default
+        });
+    Duration::from_secs(seconds).min(LONGEST_SETTING)
 }
 
 impl Connections {
     fn host(&self, endpoint: &Endpoint) -> Arc<Host> {
         let mut hosts = self.hosts.lock();
-        hosts
-            .entry(endpoint.clone())
-            .or_insert_with(|| Arc::new(Host::new(endpoint.clone())))
-            .clone()
+        if let Some(host) = hosts.get(endpoint) {
+            return host.clone();
+        }
+        let host = Host::new(endpoint.clone(), self.dialer.clone(), self.heartbeat_timeout);
+        hosts.entry(endpoint.clone()).or_insert(Arc::new(host)).clone()
     }
 
     /// Connects and starts the agent ahead of need. A failure is left for the first job to report.
     pub async fn prepare(&self, target: &Target) {
-        let _ = self.host(&target.endpoint).link(&target.escalation).await;
+        let _ = self.host(&target.endpoint).link(target.escalation.as_ref()).await;
     }
 
-    /// Runs a job and gives its module's result. Dropping the future leaves the job running.
+    /// Runs a job and gives its module's result, through as many connections as that takes.
+    /// Dropping the future leaves the job running.
     pub async fn run(
         &self,
         target: &Target,
@@ -42,18 +84,37 @@ impl Connections {
         attachments: Attachments,
         watcher: Watcher<'_>,
     ) -> Result<Map, Error> {
+        let mut recovery = Recovery::new(self, &target.endpoint);
         let described = self.catalogue.describe(&attachments.payloads).await?;
         let mut exchange = Exchange::new(job, described, attachments, watcher)?;
-        let link = self.host(&target.endpoint).link(&target.escalation).await?;
-        exchange.run_on(&link).await.map_err(|setback| match setback {
-            Setback::Lost(loss) => Error::Unreachable(loss.to_string()),
-            Setback::Final(error) => error,
-        })
+        loop {
+            let setback = match recovery.host.link(target.escalation.as_ref()).await {
+                Err(setback) => setback,
+                Ok(link) => {
+                    recovery.check_cancellation(exchange.was_sent())?;
+                    let connected = Instant::now();
+                    match exchange.run_on(&link).await {
+                        Ok(result) => return Ok(result),
+                        Err(setback) => {
+                            recovery.note_connection(connected.elapsed());
+                            setback
+                        }
+                    }
+                }
+            };
+            recovery.pause_after(setback, exchange.was_sent()).await?;
+        }
     }
 
     /// Runs a command in the login shell, without the agent.
-    pub async fn raw(&self, _target: &Target, _command: &str) -> Result<RawOutput, Error> {
-        todo!()
+    pub async fn raw(&self, target: &Target, command: &str) -> Result<RawOutput, Error> {
+        let mut recovery = Recovery::new(self, &target.endpoint);
+        loop {
+            match recovery.host.raw(target.escalation.as_ref(), command).await {
+                Ok(output) => return Ok(output),
+                Err(setback) => recovery.pause_after(setback, false).await?,
+            }
+        }
     }
 
     /// Closes a connection, so that its next use logs in afresh.
@@ -63,12 +124,97 @@ impl Connections {
 
     /// Ends the process trees of all running jobs, and waits until the nodes confirm it.
     pub async fn cancel_jobs(&self) {
+        self.cancellations.send_replace(());
         let links: Vec<_> = self.hosts.lock().values().flat_map(|host| host.links()).collect();
-        join_all(links.iter().map(|link| link.cancel_jobs())).await;
+        let cancelling = links.iter().map(|link| timeout(CANCEL_LIMIT, link.cancel_jobs()));
+        let answers = join_all(cancelling.collect::<Vec<_>>()).await;
+        let unconfirmed = answers.iter().filter(|answer| !matches!(answer, Ok(true))).count();
+        if unconfirmed > 0 {
+            let problem =
+                format!("{unconfirmed} node(s) did not confirm that their tasks have ended");
+            diagnostic::warn(Diagnostic::new(problem));
+        }
     }
 
     pub async fn close(&self) {
         let hosts = std::mem::take(&mut *self.hosts.lock());
-        join_all(hosts.values().map(|host| host.close())).await;
+        join_all(hosts.values().map(|host| host.close()).collect::<Vec<_>>()).await;
+        self.dialer.close().await;
+    }
+}
+
+/// Decides whether one task tries its host again. A host that has never answered gets only its
+/// `retries`; one that has gets the reconnect time-out.
+struct Recovery<'a> {
+    connections: &'a Connections,
+    host: Arc<Host>,
+    cancellations: watch::Receiver<()>,
+    retries_left: u32,
+    lost_at: Option<Instant>,
+    pause: Duration,
+}
+
+impl<'a> Recovery<'a> {
+    fn new(connections: &'a Connections, endpoint: &Endpoint) -> Self {
+        let retries_left = match endpoint {
+            Endpoint::Local { .. } => 0,
+            Endpoint::Ssh(settings) | Endpoint::OpenSsh(settings) => settings.retries,
+        };
+        let (host, cancellations) =
+            (connections.host(endpoint), connections.cancellations.subscribe());
+        Self { connections, host, cancellations, retries_left, lost_at: None, pause: FIRST_PAUSE }
+    }
+
+    /// A connection that held starts the count afresh; one that breaks at once does not.
+    fn note_connection(&mut self, lasted: Duration) {
+        if lasted > self.connections.heartbeat_timeout.min(LONGEST_PAUSE) {
+            (self.lost_at, self.pause) = (None, FIRST_PAUSE);
+        }
+    }
+
+    fn check_cancellation(&self, was_sent: bool) -> Result<(), Error> {
+        match self.cancellations.has_changed() {
+            Ok(true) => Err(Error::Failed(qualify("the task was cancelled".into(), was_sent))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until it is time to try again, or gives the error that ends the task.
+    async fn pause_after(&mut self, setback: Setback, was_sent: bool) -> Result<(), Error> {
+        let cause = match setback {
+            Setback::Passing(cause) => cause,
+            Setback::Final(error) => return Err(error),
+        };
+        let limit = self.connections.reconnect_timeout;
+        if was_sent || self.lost_at.is_some() || self.host.is_established() {
+            if self.lost_at.get_or_insert_with(Instant::now).elapsed() >= limit {
+                self.host.give_up();
+                let problem =
+                    format!("the host was lost, and not back within {} s", limit.as_secs());
+                return Err(Error::Unreachable(qualify(format!("{problem}: {cause}"), was_sent)));
+            }
+        } else if self.retries_left > 0 {
+            self.retries_left -= 1;
+            self.pause = self.pause.max(Duration::from_secs(1));
+        } else {
+            return Err(Error::Unreachable(cause));
+        }
+        tracing::info!("{cause}; connecting again");
+        // Spread out, so that hosts which were lost together do not return together.
+        let pause = self.pause.mul_f32(0.75 + fastrand::f32() / 2.0);
+        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        let mut cancellations = self.cancellations.clone();
+        tokio::select! {
+            () = sleep(pause) => {}
+            _ = cancellations.changed() => {}
+        }
+        self.check_cancellation(was_sent)
+    }
+}
+
+fn qualify(problem: String, was_sent: bool) -> String {
+    match was_sent {
+        true => format!("{problem}; the task's outcome is unknown, and it may still be running"),
+        false => problem,
     }
 }

@@ -2,9 +2,9 @@
 
 use std::io::{self, Seek, Write};
 
-use super::link::{Link, Loss};
+use super::link::Link;
 use super::payload::{Described, Source};
-use super::{Attachments, Error, Progress, Watcher};
+use super::{Attachments, Error, Progress, Setback, Watcher};
 use crate::protocol::frame::Frame;
 use crate::protocol::{Job, Outcome, Reply, Request, Stream, WINDOW_CHUNKS};
 use crate::value::Map;
@@ -19,12 +19,6 @@ pub struct Exchange<'a> {
     earlier_boot: Option<String>,
     output_seen: u64,
     downloaded: bool,
-}
-
-pub enum Setback {
-    /// The job may be sent again on another link.
-    Lost(Loss),
-    Final(Error),
 }
 
 struct Upload {
@@ -64,7 +58,7 @@ impl<'a> Exchange<'a> {
 
     pub async fn run_on(&mut self, link: &Link) -> Result<Map, Setback> {
         match self.converse(link).await.map_err(Setback::Final)? {
-            None => Err(Setback::Lost(link.lost().await)),
+            None => Err(Setback::Passing(link.lost().await.to_string())),
             Some(outcome) => {
                 if !self.job.background {
                     link.release_later(&self.job.id);
@@ -176,18 +170,10 @@ fn unsendable(cause: impl std::fmt::Display) -> Error {
 }
 
 fn interpret(outcome: Outcome) -> Result<Map, Error> {
-    const UNKNOWN: &str = "so its outcome is unknown; it was not run again";
     match outcome {
-        Outcome::Finished(result) => Ok(result),
         Outcome::TimedOut => Err(Error::TimedOut),
-        Outcome::Cancelled => Err(Error::Failed("the task was cancelled".into())),
         // As with Ansible, `ignore_unreachable` covers a command that reboots its node.
-        Outcome::Rebooted => {
-            Err(Error::Unreachable(format!("the node rebooted during the task, {UNKNOWN}")))
-        }
-        Outcome::Vanished => {
-            Err(Error::Failed(format!("the task's process died on the node, {UNKNOWN}")))
-        }
-        Outcome::Broken(problem) => Err(Error::Failed(problem)),
+        Outcome::Rebooted => outcome.into_result().map_err(Error::Unreachable),
+        _ => outcome.into_result().map_err(Error::Failed),
     }
 }

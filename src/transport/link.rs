@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use super::bootstrap::Agent;
 use super::process::{Event, Process};
+use super::session::Session;
 use crate::protocol::frame::{self, Decoder, Frame};
 use crate::protocol::{Reply, Request};
 
@@ -35,7 +36,6 @@ pub enum Loss {
 
 pub struct Link {
     pub boot_id: String,
-    /// An empty frame closes the agent's input.
     outbox: mpsc::Sender<Vec<u8>>,
     shared: Arc<Shared>,
     /// `Release` frames, which wait to travel with the next job.
@@ -49,7 +49,11 @@ struct Shared {
 }
 
 impl Link {
-    pub fn open(Agent { process, boot_id }: Agent, patience: Duration) -> Self {
+    pub fn open(
+        Agent { process, boot_id }: Agent,
+        session: Arc<Session>,
+        patience: Duration,
+    ) -> Self {
         let Process { input, events } = process;
         let (outbox, queue) = mpsc::channel(QUEUED_FRAMES);
         let open = Request::Open { patience_ms: patience.as_millis() as u64 };
@@ -61,6 +65,9 @@ impl Link {
             let writer = tokio::spawn(write(input, queue, patience / SILENT_STEPS));
             let loss = state.read(events, patience).await;
             writer.abort();
+            if matches!(loss, Loss::Silent(_)) {
+                session.abandon();
+            }
             state.loss.send_replace(Some(loss));
             state.jobs.lock().clear();
         });
@@ -112,22 +119,21 @@ impl Link {
         self.releases.lock().append(&mut lost.releases.lock());
     }
 
-    pub async fn cancel_jobs(&self) {
+    /// Whether the node confirmed it.
+    pub async fn cancel_jobs(&self) -> bool {
         let confirmed = self.shared.cancelled.notified();
         let _ = self.send(&Request::Cancel, &[]).await;
         tokio::select! {
-            () = confirmed => {}
-            _ = self.lost() => {}
+            () = confirmed => true,
+            _ = self.lost() => false,
         }
     }
 
     /// Waits until the agent has left.
     pub async fn close(&self) {
         let releases = std::mem::take(&mut *self.releases.lock());
-        if !releases.is_empty() {
-            let _ = self.outbox.send(releases).await;
-        }
-        let _ = self.outbox.send(Vec::new()).await;
+        let close = frame::encode(&Request::Close, &[]).unwrap_or_default();
+        let _ = self.outbox.send([releases, close].concat()).await;
         self.lost().await;
     }
 }
@@ -139,8 +145,8 @@ async fn write(
 ) -> io::Result<()> {
     loop {
         let frames = match timeout(heartbeat_interval, queue.recv()).await {
-            Ok(Some(frames)) if !frames.is_empty() => frames,
-            Ok(_) => return input.shutdown().await,
+            Ok(Some(frames)) => frames,
+            Ok(None) => return input.shutdown().await,
             Err(_) => frame::encode(&Request::Heartbeat, &[])?,
         };
         input.write_all(&frames).await?;

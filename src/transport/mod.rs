@@ -2,12 +2,18 @@
 
 mod bootstrap;
 mod connections;
+mod escalation;
 mod exchange;
 mod host;
+mod image;
 mod link;
+mod openssh;
 mod payload;
 mod process;
+mod raw;
 mod session;
+mod slot;
+mod ssh;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,20 +21,8 @@ use std::time::Duration;
 
 pub use connections::Connections;
 
+pub use crate::protocol::Secret;
 use crate::protocol::Stream;
-
-/// The agents that `build.rs` embedded, by architecture.
-const AGENTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/agents.rs"));
-
-/// A password. It has no `Display`, and its `Debug` hides it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Secret(pub String);
-
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("<secret>")
-    }
-}
 
 /// Where a job runs, and as whom. Equal endpoints share one connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,7 +53,7 @@ pub struct SshSettings {
     pub timeout: Duration,
     pub retries: u32,
     pub executable: String,
-    /// `ssh_args`, `ssh_common_args` and `ssh_extra_args` in that order, each as a shell would split it.
+    /// `ssh_args`, `ssh_common_args` and `ssh_extra_args` in that order, each still to be split.
     pub arguments: Vec<String>,
     /// `ansible_remote_tmp`, if the user set it.
     pub remote_tmp: Option<String>,
@@ -86,6 +80,33 @@ pub enum Error {
     /// The job passed its `timeout`, and its process tree has been ended.
     #[error("timed out")]
     TimedOut,
+}
+
+/// A failure, and whether it is worth another try.
+#[derive(Clone, Debug)]
+enum Setback {
+    /// The network or the node may recover.
+    Passing(String),
+    Final(Error),
+}
+
+impl Setback {
+    fn refused(message: impl Into<String>) -> Self {
+        Self::Final(Error::Unreachable(message.into()))
+    }
+
+    fn failed(message: impl Into<String>) -> Self {
+        Self::Final(Error::Failed(message.into()))
+    }
+
+    /// Says in which step the host could not be reached.
+    fn during(self, step: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Passing(cause) => Self::Passing(format!("{step}: {cause}")),
+            Self::Final(Error::Unreachable(cause)) => Self::refused(format!("{step}: {cause}")),
+            Self::Final(_) => self,
+        }
+    }
 }
 
 /// Content that a job may ask for. Each file is hashed once a run, however many hosts take it.

@@ -24,10 +24,9 @@ pub struct Process {
 }
 
 impl Process {
-    /// The program gets its own process group, which the terminal's Ctrl-C does not reach.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.process_group(0).spawn()?;
+        let mut child = command.spawn()?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(input), Some(stdout), Some(stderr)) = pipes else {
             return Err(io::Error::other("the program has no pipes"));
@@ -45,7 +44,6 @@ impl Process {
     /// A failure is not reported: the events that follow say more about it.
     pub async fn write(&mut self, bytes: &[u8]) {
         let _ = self.input.write_all(bytes).await;
-        let _ = self.input.flush().await;
     }
 }
 

@@ -1,33 +1,116 @@
 //! A way to start programs on a host.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::bootstrap::{self, Agent};
+use super::image::OWN_PROGRAM;
+use super::openssh::OpenSsh;
 use super::process::Process;
-use super::{Endpoint, Error};
+use super::ssh::{Client, Dialer};
+use super::{Endpoint, Setback};
+use crate::module::{accounts, error_text};
 use crate::protocol::AGENT_ARGUMENT;
 
-pub enum Session {
+pub struct Session {
+    carrier: Carrier,
+    /// Who we are on the host, if that is known.
+    user: Option<String>,
+    remote_tmp: Option<String>,
+    abandoned: AtomicBool,
+}
+
+enum Carrier {
     Local { folder: PathBuf },
+    Ssh(Client),
+    OpenSsh(OpenSsh),
 }
 
 impl Session {
-    pub async fn open(endpoint: &Endpoint) -> Result<Self, Error> {
-        match endpoint {
-            Endpoint::Local { folder } => Ok(Self::Local { folder: folder.clone() }),
-            _ => todo!(),
+    pub async fn open(
+        endpoint: &Endpoint,
+        dialer: &Dialer,
+        patience: Duration,
+    ) -> Result<Self, Setback> {
+        let (user, carrier, remote_tmp) = match endpoint {
+            Endpoint::Local { folder } => {
+                let user = accounts::current_user().map(|user| user.name);
+                (user, Carrier::Local { folder: folder.clone() }, None)
+            }
+            Endpoint::Ssh(settings) => {
+                let client = Box::pin(dialer.connect(settings, patience)).await?;
+                (Some(client.user().to_owned()), Carrier::Ssh(client), settings.remote_tmp.clone())
+            }
+            Endpoint::OpenSsh(settings) => {
+                let program = OpenSsh::new(settings, patience)?;
+                (program.user().await, Carrier::OpenSsh(program), settings.remote_tmp.clone())
+            }
+        };
+        Ok(Self { carrier, user, remote_tmp, abandoned: AtomicBool::new(false) })
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self.carrier, Carrier::Local { .. })
+    }
+
+    pub fn is_user(&self, name: &str) -> bool {
+        self.user.as_deref() == Some(name)
+    }
+
+    pub fn remote_tmp(&self) -> Option<&str> {
+        self.remote_tmp.as_deref()
+    }
+
+    pub fn is_usable(&self) -> bool {
+        let closed = matches!(&self.carrier, Carrier::Ssh(client) if client.is_closed());
+        !closed && !self.abandoned.load(Ordering::Relaxed)
+    }
+
+    /// The connection seems dead, though nothing has closed it.
+    pub fn abandon(&self) {
+        self.abandoned.store(true, Ordering::Relaxed);
+    }
+
+    /// On this machine, the running program is its own agent.
+    pub fn local_agent(&self) -> Option<Result<Process, Setback>> {
+        let Carrier::Local { folder } = &self.carrier else { return None };
+        Some(spawn_in(folder, Command::new(OWN_PROGRAM).arg0("muster-agent").arg(AGENT_ARGUMENT)))
+    }
+
+    /// Runs a command in the login shell. Only SSH can give it a terminal.
+    pub async fn execute(&self, command: &str, terminal: bool) -> Result<Process, Setback> {
+        match &self.carrier {
+            Carrier::Local { folder } => {
+                spawn_in(folder, Command::new("/bin/sh").args(["-c", command]))
+            }
+            Carrier::Ssh(client) => client.execute(command, terminal).await,
+            Carrier::OpenSsh(program) => program.execute(command, terminal),
         }
     }
 
-    pub async fn start_agent(&self) -> Result<Agent, Error> {
-        let Self::Local { folder } = self;
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("muster-agent").arg(AGENT_ARGUMENT).current_dir(folder);
-        let process = Process::spawn(&mut command).map_err(|error| {
-            Error::Failed(format!("cannot start the agent in {}: {error}", folder.display()))
-        })?;
-        bootstrap::await_ready(process).await
+    /// Fails if an exit status is the connection's rather than the command's.
+    pub fn check_exit(&self, status: i32, said: &str) -> Result<(), Setback> {
+        match &self.carrier {
+            Carrier::OpenSsh(program) => program.check_exit(status, said),
+            _ => Ok(()),
+        }
     }
+
+    pub async fn close(&self) {
+        match &self.carrier {
+            Carrier::Local { .. } => {}
+            Carrier::Ssh(client) => client.close().await,
+            Carrier::OpenSsh(program) => program.close().await,
+        }
+    }
+}
+
+/// The program gets its own process group, which the terminal's Ctrl-C does not reach.
+fn spawn_in(folder: &Path, command: &mut Command) -> Result<Process, Setback> {
+    Process::spawn(command.current_dir(folder).process_group(0)).map_err(|error| {
+        let (folder, cause) = (folder.display(), error_text(&error));
+        Setback::failed(format!("cannot start a program in {folder}: {cause}"))
+    })
 }

@@ -1,0 +1,186 @@
+//! Talking to sudo and su. The agent does it to start another agent, and the controller for `raw`.
+
+use serde::{Deserialize, Serialize};
+
+use super::Secret;
+use super::launch::Transcript;
+
+/// The command under sudo or su prints this line first.
+pub const ENTERED: &str = "muster-became";
+pub const SUDO_PROMPT: &str = "[muster] sudo password:";
+
+/// Parts of the word "password" in the languages that su is translated into.
+const PASSWORD_WORDS: [&str; 24] = [
+    "passw",
+    "passe",
+    "passord",
+    "contrase",
+    "senha",
+    "wachtwoord",
+    "adgangskode",
+    "lösenord",
+    "salasana",
+    "hasło",
+    "heslo",
+    "jelszó",
+    "parol",
+    "lozinka",
+    "sandi",
+    "mật khẩu",
+    "пароль",
+    "парола",
+    "συνθηματικό",
+    "ססמה",
+    "密码",
+    "密碼",
+    "パスワード",
+    "암호",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Method {
+    Sudo,
+    Su,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sudo => "sudo",
+            Self::Su => "su",
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Escalator {
+    pub method: Method,
+    pub user: String,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    pub password: Option<Secret>,
+}
+
+/// What to do after more output from sudo or su.
+#[derive(Debug, PartialEq)]
+pub enum Turn {
+    Wait,
+    Type(Secret),
+    /// The command runs, and has printed these bytes.
+    Entered(Vec<u8>),
+    Refused(String),
+}
+
+pub struct Dialog<'a> {
+    escalator: &'a Escalator,
+    transcript: Transcript,
+    /// The unfinished last line of standard output, and of the other streams.
+    lines: [Vec<u8>; 2],
+    answered: bool,
+}
+
+impl<'a> Dialog<'a> {
+    pub fn new(escalator: &'a Escalator) -> Self {
+        Self {
+            escalator,
+            transcript: Transcript::default(),
+            lines: Default::default(),
+            answered: false,
+        }
+    }
+
+    pub fn hear(&mut self, bytes: &[u8], is_stdout: bool) -> Turn {
+        const MAX_LINE_BYTES: usize = 1024;
+        self.transcript.overhear(bytes);
+        let line = &mut self.lines[usize::from(is_stdout)];
+        for (at, byte) in bytes.iter().enumerate() {
+            if *byte != b'\n' {
+                line.push(*byte);
+            } else if std::mem::take(line).trim_ascii_end().ends_with(ENTERED.as_bytes()) {
+                return Turn::Entered(bytes[at + 1..].to_vec());
+            }
+        }
+        line.drain(..line.len().saturating_sub(MAX_LINE_BYTES));
+        if !is_prompt(self.escalator.method, &String::from_utf8_lossy(line)) {
+            return Turn::Wait;
+        }
+        line.clear();
+        match &self.escalator.password {
+            None => Turn::Refused(self.about_password("Missing")),
+            Some(_) if self.answered => Turn::Refused(self.about_password("Incorrect")),
+            Some(password) => {
+                self.answered = true;
+                Turn::Type(Secret(format!("{}\n", password.0)))
+            }
+        }
+    }
+
+    /// Why the program ended, or fell silent, without running the command.
+    pub fn failure(&self) -> String {
+        let Escalator { method, user, password, .. } = self.escalator;
+        let mut said = self.transcript.noise().replace(SUDO_PROMPT, "");
+        if let Some(Secret(password)) = password.as_ref().filter(|it| !it.0.is_empty()) {
+            said = said.replace(password, "********");
+        }
+        match said.trim() {
+            said if said.contains("a password is required") => self.about_password("Missing"),
+            said if self.answered && said.contains("Authentication failure") => {
+                self.about_password("Incorrect")
+            }
+            "" => format!("{} did not let us become {user}, and gave no reason", method.name()),
+            said => format!("{} did not let us become {user}: {said}", method.name()),
+        }
+    }
+
+    /// Ansible's words, which playbooks match on.
+    fn about_password(&self, fault: &str) -> String {
+        format!("{fault} {} password", self.escalator.method.name())
+    }
+}
+
+fn is_prompt(method: Method, line: &str) -> bool {
+    let line = line.trim_end().to_lowercase();
+    match method {
+        Method::Sudo => line.ends_with(SUDO_PROMPT),
+        Method::Su => {
+            line.ends_with([':', '：']) && PASSWORD_WORDS.iter().any(|word| line.contains(word))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn escalator(method: Method) -> Escalator {
+        let password = Some(Secret("hunter2".into()));
+        Escalator { method, user: "root".into(), command: Vec::new(), password }
+    }
+
+    #[test]
+    fn only_a_prompt_is_answered_and_only_once() {
+        let escalator = escalator(Method::Su);
+        let mut dialog = Dialog::new(&escalator);
+        assert_eq!(dialog.hear(b"Password policy:\nLast login: ", true), Turn::Wait);
+        assert_eq!(
+            dialog.hear("Mot de passe\u{a0}: ".as_bytes(), false),
+            Turn::Type(Secret("hunter2\n".into()))
+        );
+        assert_eq!(
+            dialog.hear(b"Password: ", false),
+            Turn::Refused("Incorrect su password".into())
+        );
+    }
+
+    #[test]
+    fn a_refusal_that_quotes_the_command_is_no_entry_and_hides_the_password() {
+        let escalator = escalator(Method::Sudo);
+        let mut dialog = Dialog::new(&escalator);
+        assert_eq!(
+            dialog.hear(b"hunter2 may not run 'echo muster-became; id'\n", false),
+            Turn::Wait
+        );
+        assert!(dialog.failure().starts_with("sudo did not let us become root: ******** may not"));
+        assert_eq!(dialog.hear(b"muster-became\r\nuid=0", true), Turn::Entered("uid=0".into()));
+    }
+}

@@ -1,0 +1,74 @@
+# shellcheck shell=sh disable=SC2154,SC3067
+# Finds the cached agent or takes a new one from standard input, verifies it, and becomes it.
+# The controller appends `remote_tmp`, `choose_agent` and the call of `launch`. Only the shell
+# and what BusyBox has are used; `test -O` is in every Linux shell.
+
+say() {
+  printf '\nmuster-launch-1 %s\n' "$*"
+}
+
+is_ours() {
+  [ -O "$1" ] && [ ! -L "$1" ]
+}
+
+# BLAKE2 takes a fifth of the time of SHA-256, and this runs at every login.
+is_genuine() {
+  if [ -n "$blake2b" ] && command -v b2sum >/dev/null; then
+    [ "$(b2sum <"$1")" = "$blake2b  -" ]
+  else
+    [ "$(sha256sum <"$1")" = "$sha256  -" ]
+  fi
+}
+
+run_cached() {
+  agent=$1/agent-$sha256
+  if is_ours "$1" && is_ours "$agent" && [ -x "$agent" ] && is_genuine "$agent"; then
+    exec "$agent" __agent
+  fi
+}
+
+# Unpacks one upload, and takes all of it even if the disk fills.
+receive() {
+  if command -v gzip >/dev/null; then say need gzip "$machine"; else say need plain "$machine"; fi
+  read -r packing size || return
+  if [ "$packing" = gzip ]; then unpack='gzip -d'; else unpack='cat'; fi
+  head -c "$size" | { $unpack >"$1" || cat >/dev/null; }
+}
+
+install_in() {
+  (umask 077 && mkdir -p "$1") 2>/dev/null
+  new=$1/agent-$sha256.$$
+  if ! { is_ours "$1" && chmod 700 "$1" && echo '#!/bin/sh' >"$new"; } 2>/dev/null; then
+    problem='not writable'
+  elif ! { chmod 700 "$new" && "$new"; } 2>/dev/null; then
+    problem='mounted noexec'
+  elif receive "$new" && is_genuine "$new" && mv -f "$new" "$1/agent-$sha256"; then
+    exec "$1/agent-$sha256" __agent
+  else
+    problem='the copy was incomplete'
+  fi
+  is_ours "$1" && rm -f "$new"
+  problems="$problems${problems:+; }$1: $problem"
+}
+
+in_each_folder() {
+  [ -z "$remote_tmp" ] || "$1" "$remote_tmp/muster-${user_id:=$(id -u)}"
+  [ ! -O "$HOME" ] || "$1" "$HOME/.muster"
+  for base in /var/tmp /tmp /dev/shm "/run/user/${user_id:=$(id -u)}" /run; do
+    [ ! -w "$base" ] || "$1" "$base/muster-$user_id"
+  done
+}
+
+launch() {
+  machine=$(uname -sm)
+  if ! choose_agent "$machine"; then
+    say foreign "$machine"
+    exit 1
+  fi
+  user_id='' problems=''
+  in_each_folder run_cached
+  in_each_folder install_in
+  say failed "no folder on the node can hold the agent ($problems);" \
+    "set ansible_remote_tmp to one that allows programs to run"
+  exit 1
+}

@@ -1,0 +1,94 @@
+//! Ansible's become settings as a command for sudo or su.
+
+use super::{Escalation, Setback};
+use crate::module::{shell_quote, split_words};
+use crate::protocol::escalation::{ENTERED, Escalator, Method, SUDO_PROMPT};
+
+const DEFAULT_SUDO_FLAGS: &str = "-H -S -n";
+
+/// The command that runs `script` in `/bin/sh` as the other user.
+pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, Setback> {
+    let Escalation { method, user, password, executable, flags } = escalation;
+    let method = match method.trim_start_matches("ansible.builtin.") {
+        "sudo" => Method::Sudo,
+        "su" => Method::Su,
+        _ => {
+            let problem = format!("become_method `{method}` is not supported; use sudo or su");
+            return Err(Setback::failed(problem));
+        }
+    };
+    if user.is_empty() || user.starts_with('-') {
+        return Err(Setback::failed(format!("become_user `{user}` is not a user's name")));
+    }
+    let words = |setting: &str, text: &str| {
+        split_words(text).map_err(|fault| Setback::failed(format!("{setting}: {}", fault.message)))
+    };
+    let executable = executable.as_deref().filter(|it| !it.trim().is_empty());
+    let mut command = words("become_exe", executable.unwrap_or(method.name()))?;
+    let shell = ["/bin/sh".to_owned(), "-c".to_owned(), format!("echo {ENTERED}; {script}")];
+    match method {
+        Method::Sudo => {
+            let flags = words("become_flags", flags.as_deref().unwrap_or(DEFAULT_SUDO_FLAGS))?;
+            match password {
+                Some(_) => command.extend(flags.into_iter().filter_map(allowing_prompts)),
+                None => command.extend(flags),
+            }
+            command.extend(["-S", "-p", SUDO_PROMPT, "-u", user].map(String::from));
+            command.extend(shell);
+        }
+        Method::Su => {
+            command.extend(words("become_flags", flags.as_deref().unwrap_or_default())?);
+            command.extend([user.clone(), "-c".to_owned(), command_line(&shell)]);
+        }
+    }
+    Ok(Escalator { method, user: user.clone(), command, password: password.clone() })
+}
+
+pub fn command_line(words: &[String]) -> String {
+    words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// A sudo flag without `-n`, which may stand alone or among other letters.
+fn allowing_prompts(flag: String) -> Option<String> {
+    let is_cluster = |letters: &str| letters.chars().all(|it| "AbEHiknPSs".contains(it));
+    match flag.strip_prefix('-') {
+        Some("n" | "-non-interactive") => None,
+        Some(letters) if is_cluster(letters) => Some(flag.replace('n', "")),
+        _ => Some(flag),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Secret;
+
+    fn line(method: &str, executable: Option<&str>, flags: Option<&str>, password: bool) -> String {
+        let escalation = Escalation {
+            method: method.into(),
+            user: "app".into(),
+            password: password.then(|| Secret("hunter2".into())),
+            executable: executable.map(String::from),
+            flags: flags.map(String::from),
+        };
+        command_line(&escalator(&escalation, "id").unwrap().command)
+    }
+
+    #[test]
+    fn sudo_may_prompt_only_when_there_is_a_password() {
+        let rest = "-S -p '[muster] sudo password:' -u app /bin/sh -c 'echo muster-became; id'";
+        assert_eq!(line("sudo", None, None, false), format!("sudo -H -S -n {rest}"));
+        assert_eq!(line("sudo", None, None, true), format!("sudo -H -S {rest}"));
+        assert_eq!(
+            line("sudo", None, Some("-Hn -gadmin"), true),
+            format!("sudo -H -gadmin {rest}")
+        );
+    }
+
+    #[test]
+    fn become_exe_may_have_arguments() {
+        assert!(
+            line("su", Some("sudo su -"), None, false).starts_with("sudo su - app -c '/bin/sh")
+        );
+    }
+}

@@ -1,0 +1,261 @@
+//! One SSH connection: its key exchange, and the channels opened on it.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::stream::{self, StreamExt};
+use russh::client::{self, ChannelOpenHandle, Config, Msg};
+use russh::keys::PublicKeyOrCertificate;
+use russh::{
+    Channel, ChannelMsg, ChannelReadHalf, ChannelStream, ChannelWriteHalf, Disconnect, SshId,
+};
+use tokio::net::UnixStream;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::host_key::{Records, Trust};
+use super::profile::Profile;
+use super::wire::{Proxy, Wire};
+use crate::transport::Setback;
+use crate::transport::process::{Event, Process};
+
+pub type Handle = client::Handle<Handler>;
+
+const KEEPALIVES: u32 = 3;
+/// The status of a command that a signal ended, as `ssh` gives it.
+const KILLED: i32 = 255;
+
+pub struct Handler {
+    host_key: Option<oneshot::Sender<PublicKeyOrCertificate>>,
+    forwarded_agent: Arc<OnceLock<PathBuf>>,
+}
+
+impl client::Handler for Handler {
+    type Error = russh::Error;
+
+    /// The key is judged by the caller of [`greet`], before anything is sent: judging may mean
+    /// asking the operator, which the time-out on the key exchange must not cut short.
+    async fn check_server_key(
+        &mut self,
+        key: &PublicKeyOrCertificate,
+    ) -> Result<bool, Self::Error> {
+        let key = key.certificate().map_or_else(|| key.public_key().into(), |it| it.clone().into());
+        Ok(self.host_key.take().is_some_and(|judge| judge.send(key).is_ok()))
+    }
+
+    async fn server_channel_open_agent_forward(
+        &mut self,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Self::Error> {
+        // Dropping the reply refuses the channel.
+        let Some(socket) = self.forwarded_agent.get() else { return Ok(()) };
+        if let Ok(mut agent) = UnixStream::connect(socket).await {
+            reply.accept().await;
+            tokio::spawn(async move {
+                tokio::io::copy_bidirectional(&mut channel.into_stream(), &mut agent).await
+            });
+        }
+        Ok(())
+    }
+}
+
+/// A server that has proved that it holds `host_key`. Whether that is the right key is still open.
+pub struct Greeted {
+    pub handle: Handle,
+    pub host_key: PublicKeyOrCertificate,
+    forwarded_agent: Arc<OnceLock<PathBuf>>,
+    proxy: Option<Proxy>,
+}
+
+pub enum Snub {
+    /// The server hung up at once, as it does past its `MaxStartups`.
+    Busy(String),
+    Other(Setback),
+}
+
+pub async fn greet(
+    Wire { stream, mut proxy }: Wire,
+    profile: &Profile,
+    records: &Records,
+    patience: Duration,
+) -> Result<Greeted, Snub> {
+    let config = Config {
+        client_id: SshId::Standard(concat!("SSH-2.0-muster_", env!("CARGO_PKG_VERSION")).into()),
+        preferred: profile.algorithms.preferred(&records.algorithms(), records.has_authority()),
+        keepalive_interval: Some(patience / KEEPALIVES),
+        keepalive_max: KEEPALIVES as usize,
+        ..Config::default()
+    };
+    let (judge, presented) = oneshot::channel();
+    let forwarded_agent = Arc::default();
+    let handler = Handler { host_key: Some(judge), forwarded_agent: Arc::clone(&forwarded_agent) };
+    let exchange = async {
+        let handle = client::connect_stream(Arc::new(config), stream, handler).await?;
+        Ok((handle, presented.await.map_err(|_| russh::Error::UnknownKey)?))
+    };
+    let error = match timeout(profile.timeout, exchange).await {
+        Ok(Ok((handle, host_key))) => {
+            return Ok(Greeted { handle, host_key, forwarded_agent, proxy });
+        }
+        Ok(Err(error)) => Some(error),
+        Err(_) => None,
+    };
+    let said = match &mut proxy {
+        Some(proxy) => Some(proxy.complaint().await).filter(|said| !said.is_empty()),
+        None => None,
+    };
+    let aside =
+        said.as_ref().map(|said| format!("; the ProxyCommand said: {said}")).unwrap_or_default();
+    let passing = |problem: String| Snub::Other(Setback::Passing(problem + &aside));
+    Err(match error {
+        None => {
+            passing(format!("the server did not greet us within {} s", profile.timeout.as_secs()))
+        }
+        Some(russh::Error::NoCommonAlgo { kind, theirs, .. }) => {
+            Snub::Other(Setback::refused(format!(
+                "no {kind:?} algorithm in common; the server offers {}",
+                theirs.join(",").escape_debug()
+            )))
+        }
+        Some(russh::Error::Disconnect | russh::Error::IO(_)) => {
+            let problem = "the server closed the connection before the key exchange";
+            match said.is_none_or(|said| said.contains("_exchange_identification")) {
+                true => Snub::Busy(format!("{problem}{aside}")),
+                false => passing(problem.to_owned()),
+            }
+        }
+        Some(error) => passing(format!("the key exchange failed: {error}")),
+    })
+}
+
+pub struct Client {
+    handle: Handle,
+    user: String,
+    timeout: Duration,
+    environment: Vec<(String, String)>,
+    forwards_agent: bool,
+    unresponsive: AtomicBool,
+    _proxy: Option<Proxy>,
+    _jump_host: Option<Arc<Client>>,
+}
+
+impl Client {
+    pub fn new(
+        greeted: Greeted,
+        profile: &Profile,
+        trust: Trust,
+        jump_host: Option<Arc<Self>>,
+    ) -> Self {
+        let agent = profile.forwarded_agent.clone().filter(|_| trust == Trust::Full);
+        Self {
+            handle: greeted.handle,
+            user: profile.user.clone(),
+            timeout: profile.timeout,
+            environment: profile.environment.clone(),
+            forwards_agent: agent.is_some_and(|socket| greeted.forwarded_agent.set(socket).is_ok()),
+            unresponsive: AtomicBool::new(false),
+            _proxy: greeted.proxy,
+            _jump_host: jump_host,
+        }
+    }
+
+    pub fn user(&self) -> &str {
+        &self.user
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.handle.is_closed() || self.unresponsive.load(Ordering::Relaxed)
+    }
+
+    /// The requests go out together, so this takes the one round trip that opens the channel.
+    pub async fn execute(&self, command: &str, terminal: bool) -> Result<Process, Setback> {
+        let start = async {
+            let (reader, writer) = self.handle.channel_open_session().await?.split();
+            if self.forwards_agent {
+                writer.agent_forward(false).await?;
+            }
+            for (name, value) in &self.environment {
+                writer.set_env(false, name, value).await?;
+            }
+            if terminal {
+                writer.request_pty(false, "dumb", 0, 0, 0, 0, &[]).await?;
+            }
+            writer.exec(true, command).await?;
+            Ok::<_, russh::Error>(Remote { reader, writer: Arc::new(writer), status: None })
+        };
+        // A server that is busy with PAM's session modules answers late.
+        let started =
+            timeout(self.timeout * KEEPALIVES, start).await.unwrap_or_else(|it| Err(it.into()));
+        let remote =
+            started.map_err(|it| Setback::Passing(format!("cannot open an SSH session: {it}")))?;
+        Ok(remote.into_process())
+    }
+
+    /// A stream to another host, opened by this one.
+    pub async fn tunnel(&self, to: &Profile) -> Result<ChannelStream<Msg>, Setback> {
+        let opening =
+            self.handle.channel_open_direct_tcpip(&to.hostname, to.port.into(), "127.0.0.1", 0);
+        let cause = match timeout(to.timeout, opening).await {
+            Ok(Ok(channel)) => return Ok(channel.into_stream()),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => {
+                // Either host may be the silent one.
+                let silent = timeout(self.timeout, self.handle.send_ping()).await.is_err();
+                self.unresponsive.fetch_or(silent, Ordering::Relaxed);
+                format!("timed out after {} s", to.timeout.as_secs())
+            }
+        };
+        Err(Setback::Passing(format!("the jump host cannot connect to it: {cause}")))
+    }
+
+    pub async fn close(&self) {
+        let _ = self.handle.disconnect(Disconnect::ByApplication, "", "").await;
+    }
+}
+
+/// A command's channel, which is closed when this is dropped.
+struct Remote {
+    reader: ChannelReadHalf,
+    writer: Arc<ChannelWriteHalf<Msg>>,
+    status: Option<i32>,
+}
+
+impl Remote {
+    fn into_process(self) -> Process {
+        let input = Box::pin(self.writer.make_writer());
+        let next = async |mut remote: Self| remote.next().await.map(|event| (event, remote));
+        Process { input, events: stream::unfold(self, next).fuse().boxed() }
+    }
+
+    /// The exit status may overtake output, so it is held back until the channel closes.
+    async fn next(&mut self) -> Option<Event> {
+        loop {
+            match self.reader.wait().await {
+                Some(ChannelMsg::Data { data }) => return Some(Event::Stdout(data.into())),
+                Some(ChannelMsg::ExtendedData { data, .. }) => {
+                    return Some(Event::Stderr(data.into()));
+                }
+                Some(ChannelMsg::ExitStatus { exit_status }) => {
+                    self.status = Some(exit_status as i32)
+                }
+                Some(ChannelMsg::ExitSignal { .. }) => self.status = Some(KILLED),
+                Some(ChannelMsg::Failure) => return Some(Event::Exit(KILLED)),
+                Some(ChannelMsg::Close) | None => return self.status.take().map(Event::Exit),
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+impl Drop for Remote {
+    fn drop(&mut self) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let writer = self.writer.clone();
+            runtime.spawn(async move { writer.close().await });
+        }
+    }
+}

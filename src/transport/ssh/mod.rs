@@ -1,0 +1,175 @@
+//! The built-in SSH client.
+
+mod algorithms;
+mod arguments;
+mod client;
+mod config_file;
+mod host_key;
+mod identity;
+mod known_hosts;
+mod login;
+mod options;
+mod pattern;
+mod profile;
+mod prompt;
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+pub use arguments::command_line;
+pub use client::Client;
+use identity::Keyring;
+use profile::{Destination, Profile, Route};
+
+use super::slot::Slot;
+use super::{Secret, Setback, SshSettings};
+
+/// Logins in progress at once. More would only make each slower, until they time out.
+const LOGINS: usize = 128;
+/// Logins in progress at one server, which by default drops some when it has ten (`MaxStartups`).
+const LOGINS_PER_SERVER: usize = 8;
+/// A login that takes longer gives up its place, so that silent hosts hold up no others.
+const TURN: Duration = Duration::from_secs(2);
+/// A busy server closes connections unread; this many more are tried.
+const BUSY_RETRIES: u32 = 3;
+const MAX_JUMPS: usize = 16;
+const MAX_OPEN_FILES: u64 = 65536;
+
+/// What a run's SSH connections share.
+pub struct Dialer {
+    keyring: Keyring,
+    jump_hosts: Mutex<HashMap<Destination, Arc<Slot<Client>>>>,
+    logins: Semaphore,
+    servers: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+impl Default for Dialer {
+    fn default() -> Self {
+        let (keyring, jump_hosts, servers) = Default::default();
+        Self { keyring, jump_hosts, logins: Semaphore::new(LOGINS), servers }
+    }
+}
+
+/// What holds for every hop on the way to a host.
+#[derive(Clone, Copy)]
+struct Trip {
+    timeout: Duration,
+    patience: Duration,
+    jumps: usize,
+}
+
+impl Dialer {
+    pub async fn connect(
+        &self,
+        settings: &SshSettings,
+        patience: Duration,
+    ) -> Result<Client, Setback> {
+        raise_open_file_limit();
+        let destination = Destination {
+            host: settings.host.clone(),
+            arguments: command_line(settings)?,
+            executable: settings.executable.clone(),
+        };
+        let trip = Trip { timeout: settings.timeout, patience, jumps: 0 };
+        self.reach(&destination, settings.password.as_ref(), trip).await
+    }
+
+    fn reach<'a>(
+        &'a self,
+        destination: &'a Destination,
+        password: Option<&'a Secret>,
+        trip: Trip,
+    ) -> BoxFuture<'a, Result<Client, Setback>> {
+        async move {
+            let profile =
+                Profile::resolve(destination, trip.timeout).await.map_err(Setback::refused)?;
+            let jump_host = match &profile.route {
+                Route::Jump(hop) => Some(self.jump_host(hop, trip).await?),
+                Route::Direct | Route::Command(_) => None,
+            };
+            let login = self.log_in(&profile, jump_host, password, trip.patience);
+            let client = self.taking_turns(&profile, login).await;
+            client.map_err(|setback| setback.during(format_args!("ssh to {profile}")))
+        }
+        .boxed()
+    }
+
+    /// All hosts behind a jump host share one connection to it.
+    async fn jump_host(&self, hop: &Destination, trip: Trip) -> Result<Arc<Client>, Setback> {
+        if trip.jumps == MAX_JUMPS {
+            return Err(Setback::refused(format!(
+                "ProxyJump leads in a circle through {}",
+                hop.host
+            )));
+        }
+        let slot = self.jump_hosts.lock().entry(hop.clone()).or_default().clone();
+        let open = || self.reach(hop, None, Trip { jumps: trip.jumps + 1, ..trip });
+        let client = slot.get(|client| !client.is_closed(), open).await;
+        client.map_err(|setback| setback.during("the jump host failed"))
+    }
+
+    async fn taking_turns<T>(&self, profile: &Profile, login: impl Future<Output = T>) -> T {
+        let new_gate = || Arc::new(Semaphore::new(LOGINS_PER_SERVER));
+        let gate =
+            self.servers.lock().entry(profile.first_server()).or_insert_with(new_gate).clone();
+        let places = (gate.acquire().await, self.logins.acquire().await);
+        let mut login = Box::pin(login);
+        if let Ok(done) = timeout(TURN, &mut login).await {
+            return done;
+        }
+        drop(places);
+        login.await
+    }
+
+    async fn log_in(
+        &self,
+        profile: &Profile,
+        jump_host: Option<Arc<Client>>,
+        password: Option<&Secret>,
+        patience: Duration,
+    ) -> Result<Client, Setback> {
+        let records = host_key::Records::of(profile);
+        let mut tries = 0;
+        let mut greeted = loop {
+            let wire = wire::open(profile, jump_host.as_deref()).await?;
+            match client::greet(wire, profile, &records, patience).await {
+                Err(client::Snub::Busy(_)) if tries < BUSY_RETRIES => tries += 1,
+                Err(client::Snub::Busy(cause)) => return Err(Setback::Passing(cause)),
+                Err(client::Snub::Other(setback)) => return Err(setback),
+                Ok(greeted) => break greeted,
+            }
+            sleep(Duration::from_millis(fastrand::u64(50..150) << tries)).await;
+        };
+        let trust = host_key::verify(profile, &records, &greeted.host_key)
+            .await
+            .map_err(Setback::refused)?;
+        login::authenticate(&mut greeted.handle, profile, password, trust, &self.keyring).await?;
+        Ok(Client::new(greeted, profile, trust, jump_host))
+    }
+
+    pub async fn close(&self) {
+        let slots = std::mem::take(&mut *self.jump_hosts.lock());
+        for client in slots.values().filter_map(|slot| slot.take()).collect::<Vec<_>>() {
+            let _ = timeout(TURN, client.close()).await;
+        }
+    }
+}
+
+/// The usual soft limit, 1,024, is less than a large fleet needs.
+fn raise_open_file_limit() {
+    static RAISED: Once = Once::new();
+    RAISED.call_once(|| {
+        if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+            let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(MAX_OPEN_FILES).max(soft), hard);
+        }
+    });
+}
