@@ -2,8 +2,8 @@
 
 mod cached_download;
 mod call;
-mod control;
 mod connection;
+mod control;
 mod files;
 
 use futures_util::future::BoxFuture;

@@ -1,12 +1,33 @@
 //! Jinja as Ansible has it: filters, tests and lookups, over lazily rendered variables.
+//!
+//! `syntax` turns source into a tree, by way of minijinja's parser. `eval` walks that tree over the
+//! values of `python`. `context` resolves variables, and `typing` gives the result its type.
 
-use std::path::Path;
+mod cache;
+mod context;
+mod error;
+mod eval;
+mod files;
+mod filters;
+mod globals;
+mod literal;
+mod lookups;
+mod outside;
+mod plugins;
+mod predicates;
+mod python;
+mod renderer;
+mod syntax;
+mod typing;
+
 use std::sync::Arc;
 
 use crate::config::Config;
-use crate::diagnostic::Diagnostic;
 use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
+
+pub use error::{Error, Result};
+pub use renderer::Renderer;
 
 /// Whose rules type a rendered template and judge a condition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,78 +55,28 @@ pub trait Scopes: Send + Sync {
     fn keys(&self) -> Vec<Text>;
 }
 
-#[derive(Clone, Debug)]
-pub struct Error {
-    pub diagnostic: Diagnostic,
-    /// The cause is an undefined variable, attribute or item.
-    pub undefined: bool,
+/// What one run shares: the settings, the compiled templates and the rendered variables.
+pub struct Templar {
+    dialect: Dialect,
+    config: Arc<Config>,
+    loader: Arc<Loader>,
+    compiled: cache::Compiled,
+    rendered: cache::SharedVariables,
 }
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-impl From<Error> for Diagnostic {
-    fn from(error: Error) -> Self {
-        error.diagnostic
-    }
-}
-
-/// What one run shares: the environment and the compiled templates.
-pub struct Templar {}
 
 impl Templar {
-    pub fn new(_dialect: Dialect, _config: Arc<Config>, _loader: Arc<Loader>) -> Arc<Self> {
-        todo!()
+    pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
+        let (compiled, rendered) = Default::default();
+        Arc::new(Self { dialect, config, loader, compiled, rendered })
     }
 
     pub fn dialect(&self) -> Dialect {
-        todo!()
+        self.dialect
     }
 
     /// Cheap: the engine makes several for each task and host.
-    pub fn renderer(self: &Arc<Self>, _scope: Arc<dyn Scope>) -> Renderer {
-        todo!()
-    }
-}
-
-/// Renders in one scope, which does not change while this lives. Lookups find their files by the
-/// scope's `ansible_search_path` and `playbook_dir`.
-#[derive(Clone)]
-pub struct Renderer {}
-
-impl Renderer {
-    /// The value with every template and vault in it rendered. The result holds neither.
-    pub fn render(&self, _value: &Value) -> Result<Value> {
-        todo!()
-    }
-
-    /// A rendered variable, or `None` if the scope has none of that name.
-    pub fn variable(&self, _name: &str) -> Result<Option<Value>> {
-        todo!()
-    }
-
-    /// One entry of `when`, `until`, `failed_when` or `that`, as it was written.
-    pub fn condition(&self, _condition: &Value) -> Result<bool> {
-        todo!()
-    }
-
-    /// A bare expression, as `debug: var=` takes. Untrusted text is refused.
-    pub fn expression(&self, _source: &Text) -> Result<Value> {
-        todo!()
-    }
-
-    /// The items of `with_<lookup>: <terms>`, from the terms as they were written.
-    pub fn loop_items(&self, _lookup: &str, _terms: &Value) -> Result<Vec<Value>> {
-        todo!()
-    }
-
-    /// Finds `name` under `folder` (`files`, `templates`, `vars`) along the search path.
-    pub fn find_file(&self, _folder: &str, _name: &str) -> Result<std::path::PathBuf> {
-        todo!()
-    }
-
-    /// Renders a template file, with `ansible_managed` and the `template_*` variables.
-    pub fn render_file(&self, _path: &Path, _options: &FileOptions) -> Result<String> {
-        todo!()
+    pub fn renderer(self: &Arc<Self>, scope: Arc<dyn Scope>) -> Renderer {
+        Renderer::new(self.clone(), scope)
     }
 }
 
@@ -121,6 +92,8 @@ pub struct FileOptions {
     pub variable_end_string: Option<String>,
     pub comment_start_string: Option<String>,
     pub comment_end_string: Option<String>,
+    /// The file's name as the task gave it, for `template_path`.
+    pub name: Option<String>,
     /// For `template_destpath`.
     pub destination: Option<String>,
     pub extra_variables: Map,

@@ -1,11 +1,32 @@
 //! A mapping that keeps its order. Keys are nearly always text, but YAML allows others.
 
+use std::fmt;
+use std::sync::OnceLock;
+
 use indexmap::{Equivalent, IndexMap};
 
-use super::Value;
+use super::{Contents, Value};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Map(IndexMap<Value, Value>);
+#[derive(Clone, Default)]
+pub struct Map {
+    entries: IndexMap<Value, Value>,
+    /// Kept so that a large shared mapping is searched once, not at every use.
+    contents: OnceLock<Contents>,
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.entries == other.entries
+    }
+}
+
+impl Eq for Map {}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.entries.fmt(out)
+    }
+}
 
 impl Equivalent<Value> for str {
     fn equivalent(&self, key: &Value) -> bool {
@@ -18,29 +39,44 @@ impl Map {
         Self::default()
     }
 
+    fn edit(&mut self) -> &mut IndexMap<Value, Value> {
+        self.contents.take();
+        &mut self.entries
+    }
+
+    pub fn contents(&self) -> Contents {
+        *self.contents.get_or_init(|| {
+            self.iter().fold(Contents::default(), |found, (key, value)| {
+                // Keys are never rendered.
+                let key = Contents { untrusted: key.contents().untrusted, ..Contents::default() };
+                found.and(key).and(value.contents())
+            })
+        })
+    }
+
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.entries.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key)
+        self.entries.get(key)
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.0.get_mut(key)
+        self.edit().get_mut(key)
     }
 
     /// As [`Map::get`], for a key of any kind.
     pub fn get_by(&self, key: &Value) -> Option<&Value> {
-        self.0.get(key)
+        self.entries.get(key)
     }
 
     pub fn contains(&self, key: &str) -> bool {
-        self.0.contains_key(key)
+        self.entries.contains_key(key)
     }
 
     /// Whether the entry is present and truthy.
@@ -50,7 +86,7 @@ impl Map {
 
     /// An existing key keeps its place.
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
-        self.0.insert(key.into(), value.into())
+        self.edit().insert(key.into(), value.into())
     }
 
     #[must_use]
@@ -61,15 +97,15 @@ impl Map {
 
     /// The other entries keep their order.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.0.shift_remove(key)
+        self.edit().shift_remove(key)
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
-        self.0.retain(keep);
+        self.edit().retain(keep);
     }
 
     pub fn iter(&self) -> indexmap::map::Iter<'_, Value, Value> {
-        self.0.iter()
+        self.entries.iter()
     }
 
     /// The entries whose keys are text.
@@ -80,7 +116,7 @@ impl Map {
 
 impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        self.0.extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
+        self.edit().extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
     }
 }
 
@@ -97,7 +133,7 @@ impl IntoIterator for Map {
     type IntoIter = indexmap::map::IntoIter<Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.entries.into_iter()
     }
 }
 

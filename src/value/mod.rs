@@ -1,5 +1,6 @@
 //! The one value type, cheap to clone, shared by playbooks, templates and modules.
 
+mod contents;
 mod convert;
 mod json;
 mod literal;
@@ -14,12 +15,13 @@ mod wire;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use contents::Contents;
 pub use json::JsonStyle;
 pub use map::Map;
 pub use position::Position;
 pub use python::{Repr, split_lines};
 pub use spelling::closest_name;
-pub use text::Text;
+pub use text::{Form, Text};
 
 /// What the `omit` variable holds. A parameter or keyword that renders to it is left out.
 pub const OMIT: &str = "__omit_place_holder__7d1c5a0e93b64f28a1c0de55b7e2f4906a3d8c17";

@@ -12,16 +12,38 @@ use std::sync::Arc;
 pub struct Text {
     text: Arc<str>,
     trusted: bool,
+    form: Form,
+}
+
+/// How text came about, where ansible-core 2.18 tells that by its class.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    #[default]
+    Plain,
+    /// Made by a template.
+    Computed,
+    /// Made by `to_json`, `string` and the like: never read again as a list or a mapping.
+    Verbatim,
+    Decrypted,
 }
 
 impl Text {
     /// Text that the user wrote, or that was computed from such text alone.
     pub fn trusted(text: impl Into<Arc<str>>) -> Self {
-        Self { text: text.into(), trusted: true }
+        Self { text: text.into(), trusted: true, form: Form::Plain }
     }
 
     pub fn is_trusted(&self) -> bool {
         self.trusted
+    }
+
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    #[must_use]
+    pub fn in_form(self, form: Form) -> Self {
+        Self { form, ..self }
     }
 
     pub fn as_str(&self) -> &str {
@@ -35,7 +57,7 @@ impl Text {
 
 impl From<Arc<str>> for Text {
     fn from(text: Arc<str>) -> Self {
-        Self { text, trusted: false }
+        Self { text, trusted: false, form: Form::Plain }
     }
 }
 

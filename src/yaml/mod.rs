@@ -1,5 +1,6 @@
 //! YAML 1.1 as PyYAML reads and writes it, with positions.
 
+mod emit;
 mod events;
 mod json;
 mod read;
@@ -10,6 +11,7 @@ mod tests;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use emit::{YamlStyle, emit};
 pub use json::{node as authored_node, parse as parse_json, with_wrappers as with_json_wrappers};
 pub use read::DuplicateKeys;
 

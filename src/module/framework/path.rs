@@ -69,7 +69,7 @@ pub fn expand(text: &str, environment: &[(String, String)]) -> String {
     expand_home(&expand_variables(text, environment), environment)
 }
 
-fn expand_variables(text: &str, environment: &[(String, String)]) -> String {
+pub fn expand_variables(text: &str, environment: &[(String, String)]) -> String {
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('$') {

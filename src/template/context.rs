@@ -1,0 +1,303 @@
+//! One call into the templating: resolves variables, and tracks what the result depends on.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::cache::{Read, Rendered};
+use super::error::{Fault, Outcome, fail, nested};
+use super::eval::{Evaluator, Origin};
+use super::python::{Data, Dict, List};
+use super::syntax::Purpose;
+use super::{Binding, Dialect, Renderer, Scope, Templar, typing};
+use crate::value::pattern::{Flags, Pattern};
+use crate::value::{Authored, Form, Map, Text, Value};
+
+#[derive(Clone)]
+pub struct Context {
+    renderer: Renderer,
+    session: Rc<Session>,
+}
+
+#[derive(Default)]
+struct Session {
+    /// The template being rendered has touched text that the user did not write.
+    tainted: Cell<bool>,
+    reach: Cell<Reach>,
+    templates_rendered: Cell<usize>,
+    /// `None` unless a variable is being rendered.
+    reads: RefCell<Option<Vec<Read>>>,
+    /// The templates being rendered, each with its renderer, by address.
+    active: RefCell<Vec<(usize, usize)>>,
+}
+
+/// What a result depends on, and so how long it stays true.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// The variables that it read.
+    #[default]
+    Variables,
+    /// More of its scope than can be listed.
+    Scope,
+    /// The clock, chance or a file.
+    Outside,
+}
+
+/// What becomes of a template that uses something undefined.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnUndefined {
+    Fail,
+    /// As 2.18 has it for what is read through `hostvars`.
+    KeepSource,
+}
+
+impl Context {
+    pub fn new(renderer: &Renderer) -> Self {
+        Self { renderer: renderer.clone(), session: Rc::default() }
+    }
+
+    /// The same call, in another scope.
+    pub fn enter(&self, scope: Arc<dyn Scope>) -> Self {
+        self.widen(Reach::Scope);
+        Self { renderer: self.templar().renderer(scope), session: self.session.clone() }
+    }
+
+    pub fn templar(&self) -> &Arc<Templar> {
+        self.renderer.templar()
+    }
+
+    pub fn scope(&self) -> &Arc<dyn Scope> {
+        self.renderer.scope()
+    }
+
+    pub fn is_legacy(&self) -> bool {
+        self.templar().dialect == Dialect::V218
+    }
+
+    pub fn pattern(&self, source: &Text, flags: Flags) -> Outcome<Arc<Pattern>> {
+        self.templar().compiled.pattern(source, flags)
+    }
+
+    pub fn taint(&self) {
+        self.session.tainted.set(true);
+    }
+
+    pub fn widen(&self, reach: Reach) {
+        self.session.reach.set(self.session.reach.get().max(reach));
+    }
+
+    fn note(&self, read: impl FnOnce() -> Read) {
+        if let Some(reads) = self.session.reads.borrow_mut().as_mut() {
+            reads.push(read());
+        }
+    }
+
+    /// Takes a rendered value into the template that is being rendered.
+    pub fn adopt(&self, value: &Value) -> Data {
+        if value.contents().untrusted {
+            self.taint();
+        }
+        value.into()
+    }
+
+    /// Names that a template may list.
+    pub fn adopt_names(&self, names: Vec<Text>) -> Vec<Text> {
+        self.widen(Reach::Scope);
+        if !names.iter().all(Text::is_trusted) {
+            self.taint();
+        }
+        names
+    }
+
+    pub fn binding(&self, name: &str) -> Option<Binding> {
+        let binding = self.scope().get(name);
+        match &binding {
+            Some(Binding::Scopes(_)) => self.widen(Reach::Scope),
+            Some(Binding::Value(raw)) => {
+                self.note(|| Read::Variable(name.into(), Some(raw.clone())))
+            }
+            None => self.note(|| Read::Variable(name.into(), None)),
+        }
+        binding
+    }
+
+    /// A variable, which is [`Data::Undefined`] if its own value cannot be rendered.
+    pub fn variable(&self, name: &str, on_undefined: OnUndefined) -> Option<Data> {
+        let raw = match self.binding(name) {
+            Some(Binding::Value(raw)) => raw,
+            Some(Binding::Scopes(scopes)) => return Some(Dict::of_scopes(scopes, self).into()),
+            None if name == "vars" => return Some(Dict::of_variables(self).into()),
+            None => return None,
+        };
+        if !raw.contents().unrendered {
+            return Some(self.adopt(&raw));
+        }
+        let data = if self.is_legacy() {
+            let value = match self.render_variable(name, &raw) {
+                Err(fault) if fault.is_undefined() && on_undefined == OnUndefined::KeepSource => {
+                    self.render(&raw, on_undefined)
+                }
+                rendered => rendered,
+            };
+            value.map_or_else(Data::Undefined, |value| self.adopt(&value))
+        } else {
+            self.lazy(&raw)
+        };
+        Some(match data {
+            Data::Undefined(fault) => Data::Undefined(fault.through(name)),
+            defined => defined,
+        })
+    }
+
+    /// A variable that the templating itself needs, such as the search path.
+    pub fn setting(&self, name: &str) -> Outcome<Option<Value>> {
+        self.apart(|| {
+            self.variable(name, OnUndefined::Fail).map(|data| self.settle(&data)).transpose()
+        })
+    }
+
+    /// As 2.19 has it: the members of a collection are rendered when they are used.
+    pub fn lazy(&self, raw: &Value) -> Data {
+        let contents = raw.contents();
+        if contents.untrusted {
+            self.taint();
+        }
+        match raw {
+            _ if !contents.unrendered => raw.into(),
+            Value::List(items) => List::lazy(items.clone(), self).into(),
+            Value::Map(map) => Dict::lazy(map.clone(), self).into(),
+            Value::Template(authored) => self.evaluate(authored).unwrap_or_else(Data::Undefined),
+            _ => self.render(raw, OnUndefined::Fail).map_or_else(Data::Undefined, |v| (&v).into()),
+        }
+    }
+
+    fn render_variable(&self, name: &str, raw: &Value) -> Outcome<Value> {
+        let session = &self.session;
+        let (rendered, reach) = match self.renderer.recall(name) {
+            Some(known) => known,
+            None => {
+                let shared = self.templar().rendered.find(raw, self.scope().as_ref());
+                let found = shared.map_or_else(|| self.measure(raw), |hit| (hit, Reach::Variables));
+                if found.1 < Reach::Outside {
+                    self.renderer.remember(name, found.clone());
+                }
+                found
+            }
+        };
+        self.widen(reach);
+        session
+            .templates_rendered
+            .set(session.templates_rendered.get().saturating_add(rendered.cost));
+        self.note(|| Read::Through(rendered.clone()));
+        rendered.result.clone()
+    }
+
+    /// Renders a variable's value, and records what that read.
+    fn measure(&self, raw: &Value) -> (Arc<Rendered>, Reach) {
+        let session = &self.session;
+        let outer_reads = session.reads.replace(Some(Vec::new()));
+        let outer_reach = session.reach.take();
+        let outer_count = session.templates_rendered.take();
+        let result = self.render(raw, OnUndefined::Fail);
+        // Other faults can depend on how deep the render began.
+        if result.as_ref().is_err_and(|fault| !fault.is_undefined()) {
+            self.widen(Reach::Outside);
+        }
+        let reads = session.reads.replace(outer_reads).unwrap_or_default();
+        let cost = session.templates_rendered.replace(outer_count);
+        let reach = session.reach.replace(outer_reach);
+        let rendered = Rendered { result, reads, cost };
+        if reach == Reach::Variables {
+            self.templar().rendered.offer(raw, &rendered);
+        }
+        (Arc::new(rendered), reach)
+    }
+
+    /// The value with all its templates and vaults rendered. Keys stay as they are.
+    pub fn render(&self, value: &Value, on_undefined: OnUndefined) -> Outcome<Value> {
+        match value {
+            Value::Template(authored) => match self.render_template(authored) {
+                Err(fault) if fault.is_undefined() && on_undefined == OnUndefined::KeepSource => {
+                    Ok(authored.text.as_str().into())
+                }
+                rendered => rendered,
+            },
+            Value::Vault(authored) => self.decrypt(authored),
+            _ if !value.contents().unrendered => Ok(value.clone()),
+            Value::List(items) => {
+                nested(|| items.iter().map(|item| self.render(item, on_undefined)).collect())
+            }
+            Value::Map(map) => nested(|| {
+                let entries =
+                    map.iter().map(|(key, raw)| Ok((key, self.render(raw, on_undefined)?)));
+                Ok(entries.collect::<Outcome<Map>>()?.into())
+            }),
+            _ => Ok(value.clone()),
+        }
+    }
+
+    fn decrypt(&self, vault: &Authored) -> Outcome<Value> {
+        let secrets = self.templar().loader.secrets();
+        let bytes = secrets.decrypt(vault.text.as_bytes()).map_err(|e| e.at(&vault.position))?;
+        let text = String::from_utf8(bytes)
+            .map_err(|_| Fault::new("this vault value is not UTF-8 text").at(&vault.position))?;
+        Ok(Text::trusted(text).in_form(Form::Decrypted).into())
+    }
+
+    fn render_template(&self, authored: &Arc<Authored>) -> Outcome<Value> {
+        self.apart(|| self.settle(&self.evaluate(authored)?))
+            .map_err(|fault| fault.at(&authored.position))
+    }
+
+    /// Runs `work` with a taint of its own.
+    pub fn apart<T>(&self, work: impl FnOnce() -> T) -> T {
+        let outer = self.session.tainted.replace(false);
+        let result = work();
+        self.session.tainted.set(outer);
+        result
+    }
+
+    /// The value that leaves a template. Its text is trusted if nothing tainted the template.
+    pub fn settle(&self, data: &Data) -> Outcome<Value> {
+        let trusted = !self.session.tainted.get();
+        let value = data.export(trusted)?;
+        // Exporting renders lazy members, which can themselves taint.
+        if trusted && self.session.tainted.get() { data.export(false) } else { Ok(value) }
+    }
+
+    pub fn evaluate(&self, authored: &Arc<Authored>) -> Outcome<Data> {
+        let session = &self.session;
+        let identity = (self.renderer.address(), Arc::as_ptr(authored).addr());
+        if session.active.borrow().contains(&identity) {
+            let message = format!("recursive loop detected in template string: {}", authored.text);
+            return Err(Fault::new(message).at(&authored.position));
+        }
+        session.active.borrow_mut().push(identity);
+        session.templates_rendered.set(session.templates_rendered.get().saturating_add(1));
+        let result = nested(|| {
+            let program = self.templar().compiled.inline(&authored.text)?;
+            if let Some(scalar) = typing::lone_scalar(self, &program) {
+                return Ok(scalar);
+            }
+            let output = Evaluator::new(self, Origin::Inline).run(&program)?;
+            typing::of_template(self, output, &program)
+        });
+        session.active.borrow_mut().pop();
+        match result {
+            Ok(Data::Undefined(fault)) | Err(fault) => Err(fault.at(&authored.position)),
+            defined => defined,
+        }
+    }
+
+    /// The one place where text becomes an expression.
+    pub fn expression(&self, source: &Text, purpose: Purpose) -> Outcome<Data> {
+        if !source.is_trusted() {
+            fail!(
+                "this expression is marked as unsafe and cannot be evaluated: part of it came from \
+                 a node, a lookup or an !unsafe value"
+            );
+        }
+        let expression = self.templar().compiled.expression(source, purpose)?;
+        Evaluator::new(self, Origin::Inline).value_of(&expression)?.defined()
+    }
+}

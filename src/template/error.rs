@@ -1,0 +1,151 @@
+//! Why a template failed: cheaply while it may still be caught, in full once it is reported.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::Scope;
+use crate::diagnostic::Diagnostic;
+use crate::value::pattern::PatternError;
+use crate::value::{Position, Text};
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub diagnostic: Diagnostic,
+    /// The cause is an undefined variable, attribute or item.
+    pub undefined: bool,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        error.diagnostic
+    }
+}
+
+pub type Outcome<T> = std::result::Result<T, Fault>;
+
+#[derive(Clone, Debug)]
+pub struct Fault(Arc<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    diagnostic: Diagnostic,
+    undefined: bool,
+    /// The variable that does not exist. Searching for a similar one waits until it is reported.
+    missing: Option<Text>,
+    /// The variables that were being rendered, innermost first.
+    chain: Vec<Text>,
+}
+
+/// Returns a [`Fault`] with a formatted message.
+macro_rules! fail {
+    ($($message:tt)+) => {
+        return Err($crate::template::error::Fault::new(format!($($message)+)))
+    };
+}
+pub(super) use fail;
+
+/// How many of the variables that led to a fault are named.
+const CHAIN_SHOWN: usize = 12;
+
+impl Fault {
+    pub fn new(message: impl ToString) -> Self {
+        Diagnostic::new(message.to_string()).into()
+    }
+
+    pub fn undefined(message: impl ToString) -> Self {
+        Self::new(message).edit(|details| details.undefined = true)
+    }
+
+    pub fn missing_variable(name: &Text) -> Self {
+        Self::undefined(format!("'{name}' is undefined"))
+            .edit(|details| details.missing = Some(name.clone()))
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Details)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    pub fn is_undefined(&self) -> bool {
+        self.0.undefined
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.diagnostic.message
+    }
+
+    /// The variable that the template named, if it is one that is undefined.
+    pub fn variable(&self) -> Option<&Text> {
+        self.0.chain.last().or(self.0.missing.as_ref())
+    }
+
+    /// Gives the place, unless a more exact one is already known.
+    pub fn at(self, position: &Position) -> Self {
+        self.edit(|details| _ = details.diagnostic.position.get_or_insert_with(|| position.clone()))
+    }
+
+    pub fn through(self, variable: &str) -> Self {
+        self.edit(|details| details.chain.push(variable.into()))
+    }
+
+    /// Names the filter, test or lookup that failed, unless the fault only passed through it.
+    pub fn within(self, kind: &str, name: &str) -> Self {
+        if self.is_undefined() || self.0.diagnostic.position.is_some() {
+            return self;
+        }
+        let message = format!("the {kind} '{name}' failed: {}", self.message());
+        self.edit(|details| details.diagnostic.message = message)
+    }
+
+    pub fn report(self, scope: &dyn Scope) -> Error {
+        let Details { mut diagnostic, undefined, missing, chain } = Arc::unwrap_or_clone(self.0);
+        if !chain.is_empty() {
+            let shown = chain.iter().rev().take(CHAIN_SHOWN).map(Text::as_str);
+            let more = (chain.len() > CHAIN_SHOWN).then_some("...");
+            let names: Vec<&str> = shown.chain(more).collect();
+            diagnostic.message += &format!(", in the value of {}", names.join(" -> "));
+        }
+        if let Some(name) = missing {
+            diagnostic = diagnostic.suggest(&name, scope.names().iter().map(Text::as_str));
+        }
+        Error { diagnostic, undefined }
+    }
+}
+
+impl From<Diagnostic> for Fault {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(Arc::new(Details { diagnostic, undefined: false, missing: None, chain: Vec::new() }))
+    }
+}
+
+impl From<PatternError> for Fault {
+    fn from(error: PatternError) -> Self {
+        Self::new(error)
+    }
+}
+
+/// How deep variables, macros, includes, expressions and data may nest, counted together.
+const DEPTH_LIMIT: usize = 1000;
+
+thread_local! {
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Runs one level of a recursion whose depth the user decides.
+pub fn nested<T>(step: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let depth = DEPTH.get();
+    if depth >= DEPTH_LIMIT {
+        fail!("recursive loop detected in template: more than {DEPTH_LIMIT} levels of nesting");
+    }
+    DEPTH.set(depth + 1);
+    let outcome = with_stack(step);
+    DEPTH.set(depth);
+    outcome
+}
+
+/// Runs `step` on a new piece of stack if this one is nearly used up.
+pub fn with_stack<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(512 << 10, 4 << 20, step)
+}

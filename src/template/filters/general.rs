@@ -1,0 +1,108 @@
+//! Filters for any value: defaults, choices, types and times.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::template::context::Context;
+use crate::template::error::{Fault, Outcome, fail};
+use crate::template::outside;
+use crate::template::plugins::Table;
+use crate::template::python::{self, Args, Data, DateTime, parse_float};
+use crate::value::Form;
+
+pub const FILTERS: Table = &[
+    ("default d", default),
+    ("mandatory", mandatory),
+    ("ternary", ternary),
+    ("bool", to_bool),
+    ("string", |_, value, args| args.none().and_then(|()| value.show()).map(Data::verbatim)),
+    ("type_debug", type_debug),
+    ("attr", attr),
+    ("to_datetime", to_datetime),
+    ("strftime", strftime),
+];
+
+fn default(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [fallback, boolean] = args.bind(["default_value", "boolean"])?;
+    let missing = match &value {
+        Data::Undefined(fault) if !fault.is_undefined() => return Err(fault.clone()),
+        Data::Undefined(_) | Data::Absent => true,
+        _ => boolean.flag(false)? && !value.truth()?,
+    };
+    Ok(if missing { fallback.or("") } else { value })
+}
+
+fn mandatory(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [message] = args.bind(["msg"])?;
+    if !matches!(value, Data::Undefined(_) | Data::Absent) {
+        return Ok(value);
+    }
+    match (message.get(), value.fault().and_then(Fault::variable)) {
+        (Some(message), _) => fail!("{}", message.show()?),
+        (None, Some(name)) => fail!("Mandatory variable '{name}' not defined."),
+        (None, None) => {
+            fail!("Mandatory variable not defined: {}", value.unexpected("a value").message())
+        }
+    }
+}
+
+fn ternary(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [yes, no, none] = args.bind(["true_val", "false_val", "none_val"])?;
+    let (yes, no) = (yes.required()?, no.required()?);
+    Ok(match none.get() {
+        Some(none) if value.is_none() => none,
+        _ if value.truth()? => yes,
+        _ => no,
+    })
+}
+
+fn to_bool(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    Ok(match &value {
+        Data::None if context.is_legacy() => Data::None,
+        Data::Str(text) => {
+            ["yes", "on", "1", "true"].iter().any(|it| text.eq_ignore_ascii_case(it)).into()
+        }
+        _ => (value.as_float() == Some(1.0)).into(),
+    })
+}
+
+fn type_debug(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    let name = match &value {
+        Data::Dict(dict) => dict.special_class().unwrap_or("dict"),
+        Data::Undefined(_) if !context.is_legacy() => "UndefinedMarker",
+        Data::Str(text) if context.is_legacy() => match text.form() {
+            Form::Plain if text.is_trusted() => "AnsibleUnicode",
+            Form::Plain => "AnsibleUnsafeText",
+            Form::Computed => "str",
+            Form::Verbatim => "NativeJinjaText",
+            Form::Decrypted => "AnsibleVaultEncryptedUnicode",
+        },
+        other => other.type_name(),
+    };
+    Ok(name.into())
+}
+
+fn attr(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let name = args.single("name")?.show()?;
+    let message = format!("'{} object' has no attribute '{name}'", value.type_name());
+    Ok(value.own_attribute(&name).unwrap_or_else(|| Data::Undefined(Fault::undefined(message))))
+}
+
+fn to_datetime(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [format] = args.bind(["format"])?;
+    Ok(DateTime::parse(value.text()?, &format.text_or("%Y-%m-%d %H:%M:%S")?)?.into())
+}
+
+fn strftime(context: &Context, format: Data, args: Args) -> Outcome<Data> {
+    let [second, utc] = args.bind(["second", "utc"])?;
+    let instant = match second.get() {
+        None => outside::now(context)?,
+        Some(given) => (given.as_float().or_else(|| parse_float(given.as_str()?)))
+            .and_then(|seconds| Timestamp::from_second(seconds.floor() as i64).ok())
+            .ok_or(Fault::new(format!("Invalid value for epoch value ({})", given.show()?)))?,
+    };
+    let zone = if utc.flag(false)? { TimeZone::UTC } else { TimeZone::system() };
+    Ok(python::strftime(format.text()?, &instant.to_zoned_datetime(zone))?.into())
+}

@@ -1,0 +1,104 @@
+//! Filters for one sequence as a whole, and for two as sets.
+
+use super::selection::Seen;
+use crate::template::context::Context;
+use crate::template::error::{Fault, Outcome, fail};
+use crate::template::plugins::Table;
+use crate::template::python::{Args, Data, Random};
+
+pub const FILTERS: Table = &[
+    ("length count", |_, value, args| args.none().and_then(|()| value.length()).map(Data::from)),
+    ("list", list),
+    ("first", |context, value, args| end(context, &value, args, "first")),
+    ("last", |context, value, args| end(context, &value, args, "last")),
+    ("reverse", reverse),
+    ("batch", batch),
+    ("slice", slice),
+    ("shuffle", shuffle),
+    ("union", |_, value, args| set_operation(&value, args, |_, _| true)),
+    ("intersect", |_, value, args| set_operation(&value, args, |left, right| left && right)),
+    ("difference", |_, value, args| set_operation(&value, args, |left, right| left && !right)),
+    ("symmetric_difference", |_, value, args| {
+        set_operation(&value, args, |left, right| left != right)
+    }),
+];
+
+pub(super) fn no_item(which: &str) -> Data {
+    Data::Undefined(Fault::undefined(format!("No {which} item, sequence was empty.")))
+}
+
+fn list(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    Ok(if let Data::List(list) = value { list.copy().into() } else { value.to_vec()?.into() })
+}
+
+fn end(context: &Context, value: &Data, args: Args, which: &str) -> Outcome<Data> {
+    args.none()?;
+    let sequence = if value.is_sequence() { value.clone() } else { value.to_vec()?.into() };
+    if !sequence.truth()? {
+        return Ok(no_item(which));
+    }
+    sequence.item(&Data::Int(if which == "first" { 0 } else { -1 }), context)
+}
+
+fn reverse(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    Ok(match value {
+        Data::Str(text) => text.chars().rev().collect::<String>().into(),
+        _ => value.to_vec()?.into_iter().rev().collect(),
+    })
+}
+
+fn batch(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [size, fill] = args.bind(["linecount", "fill_with"])?;
+    let (size, fill) = (size.size(0)?, fill.get());
+    if size == 0 {
+        fail!("a batch needs a size of at least 1");
+    }
+    let padding = || fill.iter().cycle();
+    Ok(value
+        .items()?
+        .chunks(size)
+        .map(|it| it.iter().chain(padding()).take(size).cloned().collect::<Data>())
+        .collect())
+}
+
+fn slice(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [count, fill] = args.bind(["slices", "fill_with"])?;
+    let (count, fill, items) = (count.size(0)?, fill.get(), value.to_vec()?);
+    if count == 0 {
+        fail!("integer division or modulo by zero");
+    }
+    let (size, longer) = (items.len() / count, items.len() % count);
+    let mut items = items.into_iter();
+    let part = |index| {
+        let filler = fill.clone().filter(|_| index >= longer);
+        items.by_ref().take(size + usize::from(index < longer)).chain(filler).collect::<Data>()
+    };
+    Ok((0..count).map(part).collect())
+}
+
+fn shuffle(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [seed] = args.bind(["seed"])?;
+    let Ok(mut items) = value.to_vec() else { return Ok(value) };
+    let seed = seed.get().filter(|seed| seed.truth().unwrap_or(true));
+    Random::new(context, seed.as_ref())?.shuffle(&mut items)?;
+    Ok(items.into())
+}
+
+/// Ansible's order is that of a Python set. For text that differs from run to run, so here the
+/// items keep their order. Small integers come out of a set ascending, and playbooks rely on it.
+fn set_operation(value: &Data, args: Args, keep: fn(bool, bool) -> bool) -> Outcome<Data> {
+    let (left, right) = (value.items()?, args.single("b")?.items()?);
+    let (in_left, in_right) = (Seen::of(&left)?, Seen::of(&right)?);
+    let (mut seen, mut kept) = (Seen::default(), Vec::new());
+    for item in left.iter().chain(right.iter()) {
+        if keep(in_left.has(item)?, in_right.has(item)?) && seen.add(item)? {
+            kept.push(item.clone());
+        }
+    }
+    if left.iter().chain(right.iter()).all(|item| item.as_int().is_some()) {
+        kept.sort_by_key(Data::as_int);
+    }
+    Ok(kept.into())
+}

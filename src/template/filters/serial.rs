@@ -1,0 +1,149 @@
+//! JSON and YAML, in and out.
+
+use crate::template::context::Context;
+use crate::template::error::{Fault, Outcome, fail};
+use crate::template::plugins::Table;
+use crate::template::python::{Args, Data, Param, check_size};
+use crate::template::typing;
+use crate::value::{JsonStyle, Value};
+use crate::yaml::{self, YamlStyle};
+
+pub const FILTERS: Table = &[
+    ("to_json", |context, value, args| to_json(context, &value, args, JsonStyle::default())),
+    ("to_nice_json", to_nice_json),
+    ("tojson", html_safe_json),
+    ("from_json", from_json),
+    ("to_yaml", to_yaml),
+    ("to_nice_yaml", to_nice_yaml),
+    ("from_yaml", from_yaml),
+    ("from_yaml_all", from_yaml_all),
+];
+
+fn serializable(context: &Context, value: &Data) -> Outcome<Value> {
+    Ok(typing::finished(context, value.to_value()?))
+}
+
+fn indentation(width: Data) -> Outcome<Option<String>> {
+    Ok(match width {
+        Data::None => None,
+        Data::Str(text) => Some(text.to_string()),
+        width => Some(" ".repeat(check_size(width.int()?.max(0).unsigned_abs())?)),
+    })
+}
+
+fn to_json(context: &Context, value: &Data, mut args: Args, mut style: JsonStyle) -> Outcome<Data> {
+    if let Some(width) = args.remove("indent") {
+        style.indent = indentation(width)?;
+    }
+    style.sort_keys = args.option("sort_keys").flag(style.sort_keys)?;
+    style.ensure_ascii = args.option("ensure_ascii").flag(true)?;
+    if let Some(pair) = args.option("separators").get() {
+        let pair = pair.items()?;
+        let [comma, colon] = pair.as_slice() else { fail!("separators must be a pair") };
+        style.separators.get_or_insert((comma.text()?.to_string(), colon.text()?.to_string()));
+    }
+    // With the values that muster can hold, only their defaults make a difference.
+    for (name, default) in
+        [("vault_to_text", true), ("preprocess_unsafe", false), ("allow_nan", true)]
+    {
+        if args.option(name).flag(default)? != default {
+            fail!("muster does not support {name}={}", Value::Bool(!default));
+        }
+    }
+    args.bind(["skipkeys", "check_circular"])?;
+    Ok(Data::verbatim(serializable(context, value)?.to_json(&style)))
+}
+
+fn to_nice_json(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
+    let names = ["indent", "sort_keys"].map(Into::into);
+    args.keyword.extend(names.into_iter().zip(std::mem::take(&mut args.positional)));
+    let separators = Some((",".into(), ": ".into()));
+    to_json(context, &value, args, JsonStyle { separators, ..JsonStyle::pretty() })
+}
+
+fn html_safe_json(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    let [indent] = args.bind(["indent"])?;
+    let style = JsonStyle {
+        indent: indentation(indent.or(Data::None))?,
+        sort_keys: true,
+        ..JsonStyle::default()
+    };
+    let escape =
+        |text: String, mark: char| text.replace(mark, &format!("\\u{:04x}", u32::from(mark)));
+    Ok("<>&'".chars().fold(serializable(context, &value)?.to_json(&style), escape).into())
+}
+
+fn from_json(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    Ok((&serde_json::from_str::<Value>(value.text()?).map_err(Fault::new)?).into())
+}
+
+fn to_yaml(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
+    let flow = args.option("default_flow_style").get().map(|flow| flow.truth()).transpose()?;
+    let indent = args.option("indent");
+    emit(context, &value, args, flow, indent, 2)
+}
+
+fn to_nice_yaml(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
+    args.keyword.extend(args.positional.drain(..).take(1).map(|indent| ("indent".into(), indent)));
+    let flow = args.option("default_flow_style").flag(false)?;
+    let indent = args.option("indent");
+    emit(context, &value, args, Some(flow), indent, 4)
+}
+
+fn emit(
+    context: &Context,
+    value: &Data,
+    mut args: Args,
+    flow: Option<bool>,
+    indent: Param,
+    usual: i128,
+) -> Outcome<Data> {
+    args.positional.clear();
+    let [width, sort_keys, start, end, quote, canonical, line_break] = args.bind([
+        "width",
+        "sort_keys",
+        "explicit_start",
+        "explicit_end",
+        "default_style",
+        "canonical",
+        "line_break",
+    ])?;
+    if canonical.flag(false)? || line_break.text_or("\n")?.as_str() != "\n" {
+        fail!("muster does not support canonical or line_break");
+    }
+    let style = YamlStyle {
+        flow,
+        indent: indent.int(usual)?.clamp(0, 100) as i32,
+        width: width.get().map_or(Ok(80.0), |width| width.float())? as i32,
+        sort_keys: sort_keys.flag(true)?,
+        explicit_start: start.flag(false)?,
+        explicit_end: end.flag(false)?,
+        scalar_style: quote.text_or("")?.chars().next(),
+    };
+    Ok(Data::verbatim(yaml::emit(&serializable(context, value)?, &style)?))
+}
+
+fn from_yaml(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    let Data::Str(text) = &value else { return Ok(value) };
+    match parse_yaml(text)?.as_slice() {
+        [] => Ok(Data::None),
+        [document] => Ok(document.into()),
+        _ => fail!("expected a single document in the stream but found another document"),
+    }
+}
+
+fn from_yaml_all(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    match &value {
+        Data::Str(text) => Ok(parse_yaml(text)?.iter().collect()),
+        Data::None if !context.is_legacy() => Ok(Vec::new().into()),
+        _ => Ok(value),
+    }
+}
+
+/// The place of a fault is in the text, not in a file, so it belongs in the message.
+fn parse_yaml(text: &str) -> Outcome<Vec<Value>> {
+    yaml::parse_data(text).map_err(Fault::new)
+}

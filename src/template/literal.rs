@@ -1,0 +1,203 @@
+//! Python's literal syntax: escapes in strings, and the collections that 2.18 reads back from text.
+
+use super::error::with_stack;
+use super::python::{Data, Dict, parse_int};
+
+/// Python's own parser gives up on deeper brackets.
+const DEPTH_LIMIT: usize = 200;
+
+/// The list, mapping or boolean that `text` spells, in Python's or JSON's words.
+pub fn reread(text: &str) -> Option<Data> {
+    if !(text.starts_with(['[', '{']) || text == "True" || text == "False") {
+        return None;
+    }
+    let mut reader = Reader { rest: text, depth: 0 };
+    let mut items = vec![reader.value()?];
+    let mut is_tuple = false;
+    while reader.eat(',') {
+        is_tuple = true;
+        items.extend(reader.value());
+    }
+    reader.depth = 1;
+    reader.skip_space();
+    match (reader.rest.is_empty(), is_tuple) {
+        (false, _) => None,
+        (true, true) => Some(Data::tuple(items)),
+        (true, false) => items.pop(),
+    }
+}
+
+struct Reader<'a> {
+    rest: &'a str,
+    depth: usize,
+}
+
+impl Reader<'_> {
+    /// Lines may break only inside brackets.
+    fn skip_space(&mut self) {
+        loop {
+            let breaks = self.depth > 0;
+            self.rest = self.rest.trim_start_matches(|character| {
+                matches!(character, ' ' | '\t' | '\x0c') || breaks && "\r\n".contains(character)
+            });
+            if !self.rest.starts_with('#') {
+                return;
+            }
+            self.rest = self.rest.trim_start_matches(|character| character != '\n');
+        }
+    }
+
+    fn eat(&mut self, mark: char) -> bool {
+        self.skip_space();
+        self.rest.strip_prefix(mark).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// Leaves the place as it was if there is no value here.
+    fn value(&mut self) -> Option<Data> {
+        let (rest, depth) = (self.rest, self.depth);
+        let value = (depth < DEPTH_LIMIT).then(|| with_stack(|| self.any_value())).flatten();
+        if value.is_none() {
+            (self.rest, self.depth) = (rest, depth);
+        }
+        value
+    }
+
+    fn any_value(&mut self) -> Option<Data> {
+        if self.eat('[') {
+            let mut items = Vec::new();
+            self.sequence(']', |reader| reader.value().map(|item| items.push(item)))?;
+            Some(items.into())
+        } else if self.eat('(') {
+            let mut items = Vec::new();
+            let comma = self.sequence(')', |reader| reader.value().map(|item| items.push(item)))?;
+            if comma || items.is_empty() { Some(Data::tuple(items)) } else { items.pop() }
+        } else if self.eat('{') {
+            self.mapping()
+        } else if let Some(mut text) = self.string() {
+            while let Some(more) = self.string() {
+                text += &more;
+            }
+            Some(text.into())
+        } else {
+            self.word()
+        }
+    }
+
+    /// Reads items up to `close`, and says whether there was any comma.
+    fn sequence(
+        &mut self,
+        close: char,
+        mut item: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<bool> {
+        self.depth += 1;
+        let mut comma = false;
+        while !self.eat(close) {
+            item(self)?;
+            if !self.eat(',') {
+                self.eat(close).then_some(())?;
+                break;
+            }
+            comma = true;
+        }
+        self.depth -= 1;
+        Some(comma)
+    }
+
+    /// A set, as in `{1, 2}`, becomes a list.
+    fn mapping(&mut self) -> Option<Data> {
+        let (dict, mut members) = (Dict::default(), Vec::new());
+        self.sequence('}', |reader| {
+            let key = reader.value()?;
+            if reader.eat(':') {
+                dict.insert(&key, reader.value()?).ok()
+            } else {
+                key.key().ok().map(|_| members.push(key))
+            }
+        })?;
+        match (dict.len(), members.len()) {
+            (_, 0) => Some(dict.into()),
+            (0, _) => Some(members.into()),
+            _ => None,
+        }
+    }
+
+    fn string(&mut self) -> Option<String> {
+        self.skip_space();
+        let raw = self.rest.starts_with(['r', 'R']);
+        let quoted = self.rest.strip_prefix(['u', 'U', 'r', 'R']).unwrap_or(self.rest);
+        let quote = ["'''", "\"\"\"", "'", "\""].into_iter().find(|it| quoted.starts_with(it))?;
+        let body = &quoted[quote.len()..];
+        let mut characters = body.char_indices();
+        let end = loop {
+            match characters.next()? {
+                (_, '\\') => _ = characters.next(),
+                (_, '\n' | '\r') if quote.len() == 1 => return None,
+                (offset, _) if body[offset..].starts_with(quote) => break offset,
+                _ => {}
+            }
+        };
+        let text = if raw { body[..end].to_owned() } else { unescape(&body[..end]).ok()? };
+        self.rest = &body[end + quote.len()..];
+        Some(text)
+    }
+
+    fn word(&mut self) -> Option<Data> {
+        let negative = self.eat('-');
+        let signed = negative || self.eat('+');
+        self.skip_space();
+        let is_part = |character: char| character.is_alphanumeric() || "._+-".contains(character);
+        let (word, rest) =
+            self.rest.split_at(self.rest.find(|c| !is_part(c)).unwrap_or(self.rest.len()));
+        self.rest = rest;
+        let sign: i8 = if negative { -1 } else { 1 };
+        match word {
+            "True" | "true" if !signed => Some(true.into()),
+            "False" | "false" if !signed => Some(false.into()),
+            "None" | "null" if !signed => Some(Data::None),
+            _ if !word.starts_with(|first: char| first.is_ascii_digit() || first == '.') => None,
+            _ => match parse_int(word, 0) {
+                Some(number) => Some(Data::Int(number * i128::from(sign))),
+                None if word.contains(['.', 'e', 'E']) => {
+                    Some(Data::Float(word.parse::<f64>().ok()? * f64::from(sign)))
+                }
+                None => None,
+            },
+        }
+    }
+}
+
+/// The text between a Python string's quotes. An unknown escape keeps its backslash.
+pub fn unescape(body: &str) -> Result<String, String> {
+    let mut out = String::with_capacity(body.len());
+    let mut rest = body;
+    while let Some((before, after)) = rest.split_once('\\') {
+        out.push_str(before);
+        let letter = after.chars().next().ok_or("a string ends in a backslash")?;
+        rest = &after[letter.len_utf8()..];
+        let (digits, radix) = match letter {
+            'x' | 'u' | 'U' => {
+                let width = [2, 4, 8]["xuU".find(letter).unwrap_or_default()];
+                let digits = rest.get(..width).ok_or(format!("truncated \\{letter} escape"))?;
+                rest = &rest[width..];
+                (digits, 16)
+            }
+            '0'..='7' => {
+                let width = after.chars().take(3).take_while(|digit| digit.is_digit(8)).count();
+                rest = &after[width..];
+                (&after[..width], 8)
+            }
+            'N' => return Err("muster does not support \\N{name} escapes".into()),
+            '\n' => continue,
+            _ => {
+                match "abfnrtv\\'\"".find(letter) {
+                    Some(index) => out.push(b"\x07\x08\x0c\n\r\t\x0b\\'\""[index].into()),
+                    None => out.extend(['\\', letter]),
+                }
+                continue;
+            }
+        };
+        let code = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
+        out.push(code.ok_or(format!("invalid \\{letter} escape"))?);
+    }
+    Ok(out + rest)
+}

@@ -1,0 +1,165 @@
+//! Lookups: `lookup()`, `query()` and the `with_*` loops.
+
+mod files;
+mod lists;
+mod system;
+mod variables;
+
+use std::sync::LazyLock;
+
+use super::context::{Context, OnUndefined};
+use super::error::{Fault, Outcome, fail};
+use super::outside::observe;
+use super::plugins::{Kind, Registry, foreign, short_name};
+use super::python::{Args, Data};
+use super::typing;
+use crate::diagnostic::{Diagnostic, warn};
+use crate::key_value;
+use crate::value::{Form, Position, Text, Value};
+
+/// One call of a lookup.
+pub struct Request<'a> {
+    context: &'a Context,
+    terms: Vec<Data>,
+    options: Args,
+    /// Where `first_found` looks.
+    folder: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lookup {
+    /// Its result comes from its terms and the variables alone.
+    Computed(fn(Request<'_>) -> Outcome<Vec<Data>>),
+    /// It asks the world outside, and its text is never trusted.
+    Outside(fn(Request<'_>) -> Outcome<Vec<Data>>),
+}
+
+type Table = &'static [(&'static str, Lookup)];
+
+pub static LOOKUPS: LazyLock<Registry<Lookup>> = LazyLock::new(|| {
+    Registry::new(&[files::LOOKUPS, lists::LOOKUPS, system::LOOKUPS, variables::LOOKUPS])
+});
+
+fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
+    let context = request.context;
+    let items = match LOOKUPS.get(name) {
+        Some(Lookup::Computed(lookup)) => lookup(request),
+        Some(Lookup::Outside(lookup)) => {
+            context.taint();
+            let answer = observe(context, || Data::from(lookup(request)?).to_value());
+            answer.and_then(|answer| Data::from(&answer).to_vec())
+        }
+        None => {
+            let args = Args { positional: request.terms, keyword: request.options.keyword };
+            return foreign(context, Kind::Lookup, name, &args)?.to_vec();
+        }
+    };
+    items.map_err(|fault| fault.within("lookup", name))
+}
+
+/// `lookup(...)`, or with `as_list` `query(...)`.
+pub fn call(context: &Context, mut args: Args, as_list: bool) -> Outcome<Data> {
+    let mut terms = std::mem::take(&mut args.positional);
+    if terms.is_empty() {
+        fail!("a lookup needs a name");
+    }
+    let name = terms.remove(0).text()?.clone();
+    let as_list = args.option("wantlist").flag(false)? || as_list;
+    let errors = args.option("errors").text_or("strict")?;
+    if args.option("allow_unsafe").flag(false)? {
+        fail!("muster does not support allow_unsafe: a lookup's result is never a template");
+    }
+    if short_name(&name) == "first_found" {
+        terms = terms.iter().filter_map(files::without_undefined).collect();
+    }
+    terms.iter().try_for_each(Data::require_defined)?;
+    context.taint();
+    let mut items = match run(&name, Request { context, terms, options: args, folder: "files" }) {
+        Ok(items) => items,
+        Err(fault) if fault.is_undefined() || LOOKUPS.get(&name).is_none() => return Err(fault),
+        Err(fault) if ["warn", "ignore"].contains(&errors.as_str()) => {
+            if errors.as_str() == "warn" {
+                warn(Diagnostic::new(format!(
+                    "Lookup failed but the error is being ignored: {}",
+                    fault.message()
+                )));
+            }
+            return Ok(if as_list { Vec::new().into() } else { Data::None });
+        }
+        Err(fault) => return Err(fault),
+    };
+    if as_list || items.is_empty() {
+        return Ok(items.into());
+    }
+    Ok(match items.iter().map(Data::as_str).collect::<Option<Vec<_>>>() {
+        Some(texts) if items[0].text()?.form() == Form::Verbatim => Data::verbatim(texts.join(",")),
+        Some(texts) => Text::from(texts.join(",")).into(),
+        None if items.len() == 1 => items.remove(0),
+        None => items.into(),
+    })
+}
+
+pub fn loop_items(
+    context: &Context,
+    folder: &str,
+    name: &str,
+    terms: &Value,
+) -> Outcome<Vec<Value>> {
+    let terms = match terms {
+        Value::Template(it) if it.text.trim() != it.text.as_str() => {
+            Value::authored(it.text.trim(), &it.position)
+        }
+        other => other.clone(),
+    };
+    let terms = match short_name(name) {
+        "first_found" => {
+            files::render_candidates(context, &terms)?.unwrap_or_else(|| Vec::<Value>::new().into())
+        }
+        _ => typing::finished(context, context.render(&terms, OnUndefined::Fail)?),
+    };
+    let terms = match context.adopt(&terms) {
+        list @ Data::List(_) => list.to_vec()?,
+        // 2.18 hands a mapping over as it is, and most lookups then go through its keys.
+        Data::Dict(dict)
+            if context.is_legacy() && !["dict", "first_found"].contains(&short_name(name)) =>
+        {
+            dict.keys()
+        }
+        single => vec![single],
+    };
+    let items = run(name, Request { context, terms, options: Args::default(), folder })?;
+    items.iter().map(|item| context.settle(item)).collect()
+}
+
+/// A term such as `name key=value`: what is left of it, and its settings.
+fn inline_options(term: &Text) -> Outcome<(Option<Text>, Args)> {
+    let untrusted = Text::from(term.as_str());
+    let parsed = key_value::parse(&untrusted, &Position::of_file("<term>"), false)
+        .map_err(|it| Fault::new(it.message))?;
+    let keyword = parsed.named().map(|(name, value)| (name.into(), value.into())).collect();
+    let mut options = Args { positional: Vec::new(), keyword };
+    Ok((options.option("_raw_params").optional_text()?, options))
+}
+
+/// `options`, with those of `over` taking their place.
+fn overridden(options: &Args, over: Args) -> Args {
+    let mut merged = options.clone();
+    for (name, value) in over.keyword {
+        merged.remove(&name);
+        merged.keyword.push((name, value));
+    }
+    merged
+}
+
+/// A lookup's options are coerced as settings are, so `'no'` is false.
+fn switch(option: super::python::Param, default: bool) -> Outcome<bool> {
+    option.get().map_or(Ok(default), |value| Ok(value.to_value()?.to_bool().unwrap_or(false)))
+}
+
+fn whole_number(option: super::python::Param) -> Outcome<Option<i128>> {
+    let read = |value: Data| {
+        let number = value.as_int().or_else(|| super::python::parse_int(value.as_str()?, 10));
+        number.ok_or_else(|| value.unexpected("an integer"))
+    };
+    option.get().map(read).transpose()
+}

@@ -1,0 +1,142 @@
+//! Filters and tests by name, and what happens to a name that muster does not have.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::context::Context;
+use super::error::{Fault, Outcome};
+use super::python::{Args, Data};
+use super::{filters, lookups, predicates};
+use crate::diagnostic::Diagnostic;
+use crate::value::{Text, closest_name};
+
+/// A filter or a test: the subject, then the arguments.
+pub type Function = fn(&Context, Data, Args) -> Outcome<Data>;
+
+/// Names, separated by spaces, and their function. A name outside ansible.builtin is qualified.
+pub type Table = &'static [(&'static str, Function)];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Filter,
+    Test,
+    Lookup,
+}
+
+impl Kind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Filter => "filter",
+            Self::Test => "test",
+            Self::Lookup => "lookup",
+        }
+    }
+}
+
+pub struct Registry<F>(HashMap<&'static str, F>);
+
+impl<F: Copy> Registry<F> {
+    /// A qualified name also answers to its last part, as Ansible's redirects have it.
+    pub fn new(tables: &[&'static [(&'static str, F)]]) -> Self {
+        let mut functions = HashMap::new();
+        for (names, function) in tables.iter().copied().flatten() {
+            for name in names.split(' ') {
+                functions.insert(name, *function);
+                functions.entry(name.rsplit('.').next().unwrap_or(name)).or_insert(*function);
+            }
+        }
+        Self(functions)
+    }
+
+    pub fn get(&self, name: &str) -> Option<F> {
+        self.0.get(short_name(name)).copied()
+    }
+
+    pub fn names(&self) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.0.keys().copied().collect();
+        names.sort_unstable();
+        names
+    }
+}
+
+pub fn short_name(name: &str) -> &str {
+    let prefixes = ["ansible.builtin.", "ansible.legacy."];
+    prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+}
+
+static FILTERS: LazyLock<Registry<Function>> = LazyLock::new(|| Registry::new(filters::TABLES));
+static TESTS: LazyLock<Registry<Function>> = LazyLock::new(|| Registry::new(predicates::TABLES));
+
+pub struct Plugin {
+    kind: Kind,
+    name: Text,
+    function: Option<Function>,
+    tolerance: Tolerance,
+}
+
+/// Whether a function may be given something undefined.
+#[derive(Clone, Copy, PartialEq)]
+enum Tolerance {
+    Never,
+    Always,
+    In218,
+}
+
+impl Plugin {
+    pub fn named(kind: Kind, name: &str) -> Self {
+        let tolerance = match (kind, short_name(name)) {
+            (
+                Kind::Filter,
+                "default" | "d" | "mandatory" | "ternary" | "type_debug" | "extract",
+            )
+            | (Kind::Test, "defined" | "undefined") => Tolerance::Always,
+            (
+                Kind::Test,
+                "none" | "boolean" | "true" | "false" | "integer" | "float" | "number" | "string"
+                | "mapping" | "sequence" | "sameas" | "callable",
+            ) => Tolerance::In218,
+            _ => Tolerance::Never,
+        };
+        let function = if kind == Kind::Test { TESTS.get(name) } else { FILTERS.get(name) };
+        Self { kind, name: name.into(), function, tolerance }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.function.is_some()
+    }
+
+    pub fn apply(&self, context: &Context, subject: Data, mut args: Args) -> Outcome<Data> {
+        let Some(function) = self.function else {
+            args.positional.insert(0, subject);
+            return foreign(context, self.kind, &self.name, &args);
+        };
+        let legacy = context.is_legacy();
+        let tolerant =
+            self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;
+        let undefined = std::iter::once(&subject).chain(&args.positional).find_map(Data::fault);
+        let result = match undefined {
+            Some(fault) if !tolerant => Err(fault.clone()),
+            _ => function(context, subject, args),
+        };
+        match result {
+            // In 2.19 the undefined value passes along a chain of filters, to a `default` at its end.
+            Err(fault) if fault.is_undefined() && !legacy => Ok(Data::Undefined(fault)),
+            result => result.map_err(|fault| fault.within(self.kind.word(), &self.name)),
+        }
+    }
+}
+
+/// Every call of a filter, test or lookup that has no native version ends here. A bridge to Python
+/// plugins would answer it; without one, it is refused by name.
+pub fn foreign(_context: &Context, kind: Kind, name: &str, _args: &Args) -> Outcome<Data> {
+    let (message, known) = match kind {
+        Kind::Filter => (format!("No filter named '{name}'"), FILTERS.names()),
+        Kind::Test => (format!("No test named '{name}'"), TESTS.names()),
+        Kind::Lookup => (format!("lookup plugin ({name}) not found"), lookups::LOOKUPS.names()),
+    };
+    let hint = match closest_name(short_name(name), known) {
+        Some(similar) if !short_name(name).contains('.') => format!("did you mean '{similar}'?"),
+        _ => format!("muster has no such {}, and does not run Python plugins", kind.word()),
+    };
+    Err(Fault::from(Diagnostic::new(message).hint(hint)))
+}

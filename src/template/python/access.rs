@@ -1,0 +1,124 @@
+//! `a.b`, `a[b]` and `a[b:c:d]`.
+
+use super::{Data, Object, absent_fault, methods};
+use crate::template::context::Context;
+use crate::template::error::{Fault, Outcome, fail};
+use crate::value::Text;
+
+impl Data {
+    /// As in Jinja: an attribute if there is one, else an item.
+    pub fn attribute(&self, name: &Text, context: &Context) -> Outcome<Self> {
+        match self.own_attribute(name) {
+            Some(found) => Ok(found),
+            None => self.item(&name.clone().into(), context),
+        }
+    }
+
+    /// As in Jinja: an item if there is one, else an attribute.
+    pub fn item(&self, key: &Self, context: &Context) -> Outcome<Self> {
+        let found = match (self, key.as_int()) {
+            (Self::Undefined(_), _) => return Ok(self.clone()),
+            (Self::Absent, _) => return Err(absent_fault()),
+            (Self::Dict(_), _) if key.is_mutable() => None,
+            (Self::Dict(dict), _) => dict.get(key)?,
+            (Self::List(list), Some(index)) => {
+                position(index, list.len()).and_then(|it| list.get(it))
+            }
+            (Self::Tuple(_) | Self::Str(_), Some(index)) => {
+                let items = self.items()?;
+                position(index, items.len()).map(|index| items[index].clone())
+            }
+            _ => None,
+        };
+        match (found.or_else(|| self.own_attribute(key.text().ok()?)), key) {
+            (Some(found), _) => Ok(found),
+            (None, Self::Undefined(_)) => Ok(key.clone()),
+            (None, _) => Ok(Self::Undefined(self.missing(key, context)?)),
+        }
+    }
+
+    pub fn own_attribute(&self, name: &Text) -> Option<Self> {
+        if let Some(found) = self.object().and_then(|object| object.attribute(name)) {
+            return Some(found);
+        }
+        // The pairs that `groupby` gives are named tuples.
+        if let Self::Tuple(pair) = self
+            && let [grouper, members @ Self::List(_)] = pair.as_slice()
+            && ["grouper", "list"].contains(&name.as_str())
+        {
+            return Some(if name.as_str() == "list" { members } else { grouper }.clone());
+        }
+        if name.as_str() == "__class__" && self.fault().is_none() {
+            return Some(Object::Class(self.type_name()).into());
+        }
+        methods::exists(self, name).then(|| Object::Method(self.clone(), name.clone()).into())
+    }
+
+    fn missing(&self, key: &Self, context: &Context) -> Outcome<Fault> {
+        let special = self.dict().ok().and_then(super::Dict::special_class);
+        let (class, shown) = (special.unwrap_or(self.type_name()), key.repr()?);
+        let owner = match (self, special) {
+            (Self::None, _) => "None".to_owned(),
+            (_, Some(class)) => format!("ansible.vars.hostvars.{class} object"),
+            _ => format!("{class} object"),
+        };
+        Ok(Fault::undefined(match key {
+            _ if special == Some("HostVars") => format!("\"hostvars[{shown}]\" is undefined"),
+            _ if !context.is_legacy() => {
+                format!("object of type '{class}' has no attribute {shown}")
+            }
+            Self::Str(_) => format!("'{owner}' has no attribute {shown}"),
+            _ => format!("{owner} has no element {shown}"),
+        }))
+    }
+
+    pub fn slice(&self, bounds: [Self; 3]) -> Outcome<Self> {
+        let bound = |it: &Self| if it.is_none() { Ok(None) } else { it.int().map(Some) };
+        let indices = |length| {
+            slice_indices(length, bound(&bounds[0])?, bound(&bounds[1])?, bound(&bounds[2])?)
+        };
+        match self {
+            Self::Undefined(_) => Ok(self.clone()),
+            Self::Str(text) => {
+                let characters: Vec<char> = text.chars().collect();
+                Ok(indices(characters.len())?
+                    .map(|index| characters[index])
+                    .collect::<String>()
+                    .into())
+            }
+            Self::List(list) => {
+                Ok(indices(list.len())?.filter_map(|index| list.get(index)).collect())
+            }
+            Self::Tuple(items) => {
+                Ok(Self::tuple(indices(items.len())?.map(|it| items[it].clone()).collect()))
+            }
+            _ => fail!("'{}' object is not subscriptable", self.type_name()),
+        }
+    }
+}
+
+/// An index that may count from the end.
+pub fn position(index: i128, length: usize) -> Option<usize> {
+    let index = if index < 0 { index + length as i128 } else { index };
+    usize::try_from(index).ok().filter(|index| *index < length)
+}
+
+pub fn slice_indices(
+    length: usize,
+    start: Option<i128>,
+    stop: Option<i128>,
+    step: Option<i128>,
+) -> Outcome<impl Iterator<Item = usize>> {
+    let (length, step) = (length as i128, step.unwrap_or(1));
+    if step == 0 {
+        fail!("slice step cannot be zero");
+    }
+    let (lowest, highest) = if step > 0 { (0, length) } else { (-1, length - 1) };
+    let clamp =
+        |bound: i128| if bound < 0 { (bound + length).max(lowest) } else { bound.min(highest) };
+    let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
+    let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
+    Ok(std::iter::successors(Some(start), move |index| index.checked_add(step))
+        .take_while(move |index| if step > 0 { *index < stop } else { *index > stop })
+        .map(|index| index as usize))
+}

@@ -1,0 +1,285 @@
+//! A mapping that reads from a variable or a scope until a template changes it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{Args, Data};
+use crate::template::Scopes;
+use crate::template::context::{Context, OnUndefined};
+use crate::template::error::{Outcome, fail, with_stack};
+use crate::value::{Map, Text, Value};
+
+#[derive(Clone, Default)]
+pub struct Dict(Rc<RefCell<State>>);
+
+#[derive(Default)]
+struct State {
+    source: Option<Source>,
+    /// With a source: the entries taken from it so far, and those set over it.
+    entries: IndexMap<Value, Data>,
+    changed: bool,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        with_stack(|| self.entries.clear());
+    }
+}
+
+#[derive(Clone)]
+enum Source {
+    Shared(Arc<Map>),
+    Lazy(Arc<Map>, Context),
+    /// `hostvars`.
+    Scopes(Arc<dyn Scopes>, Context),
+    /// `vars`, or one host's entry in `hostvars`.
+    Variables(Context),
+}
+
+impl Source {
+    fn get(&self, key: &Value) -> Option<Data> {
+        match self {
+            Self::Shared(map) => map.get_by(key).map(Data::from),
+            Self::Lazy(map, context) => map.get_by(key).map(|raw| context.lazy(raw)),
+            Self::Scopes(scopes, context) => {
+                Some(Dict::of_variables(&context.enter(scopes.get(key.as_str()?)?)).into())
+            }
+            Self::Variables(context) => context.variable(key.as_str()?, OnUndefined::KeepSource),
+        }
+    }
+
+    fn contains(&self, key: &Value) -> bool {
+        match self {
+            Self::Shared(map) | Self::Lazy(map, _) => map.get_by(key).is_some(),
+            Self::Scopes(scopes, _) => key.as_str().is_some_and(|name| scopes.get(name).is_some()),
+            Self::Variables(context) => {
+                key.as_str().is_some_and(|name| context.binding(name).is_some())
+            }
+        }
+    }
+
+    fn keys(&self) -> Vec<Value> {
+        let names = match self {
+            Self::Shared(map) | Self::Lazy(map, _) => {
+                return map.iter().map(|(key, _)| key.clone()).collect();
+            }
+            Self::Scopes(scopes, context) => context.adopt_names(scopes.keys()),
+            Self::Variables(context) => {
+                let mut names = context.scope().names();
+                // These hold themselves.
+                names.retain(|name| !["hostvars", "vars"].contains(&name.as_str()));
+                context.adopt_names(names)
+            }
+        };
+        names.into_iter().map(Value::from).collect()
+    }
+}
+
+impl Dict {
+    pub fn shared(map: Arc<Map>) -> Self {
+        Self::over(Source::Shared(map))
+    }
+
+    pub fn lazy(map: Arc<Map>, context: &Context) -> Self {
+        Self::over(Source::Lazy(map, context.clone()))
+    }
+
+    pub fn of_scopes(scopes: Arc<dyn Scopes>, context: &Context) -> Self {
+        Self::over(Source::Scopes(scopes, context.clone()))
+    }
+
+    pub fn of_variables(context: &Context) -> Self {
+        Self::over(Source::Variables(context.clone()))
+    }
+
+    fn over(source: Source) -> Self {
+        let dict = Self::default();
+        dict.0.borrow_mut().source = Some(source);
+        dict
+    }
+
+    /// Python's `dict(...)`.
+    pub fn from_arguments(args: Args) -> Outcome<Self> {
+        let dict = Self::default();
+        dict.update(args)?;
+        Ok(dict)
+    }
+
+    pub fn update(&self, args: Args) -> Outcome<()> {
+        match args.positional.as_slice() {
+            [] => {}
+            [Data::Dict(other)] => {
+                other.pairs().into_iter().try_for_each(|(key, value)| self.insert(&key, value))?;
+            }
+            [pairs] => {
+                for pair in pairs.items()?.iter() {
+                    match pair.items()?.as_slice() {
+                        [key, value] => self.insert(key, value.clone())?,
+                        other => fail!(
+                            "dictionary update sequence element has length {}; 2 is required",
+                            other.len()
+                        ),
+                    }
+                }
+            }
+            several => fail!("dict expected at most 1 argument, got {}", several.len()),
+        }
+        args.keyword.into_iter().for_each(|(name, value)| self.set(&name, value));
+        Ok(())
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The name of Ansible's class for it, if that is no plain `dict`.
+    pub fn special_class(&self) -> Option<&'static str> {
+        match self.source()? {
+            Source::Scopes(..) => Some("HostVars"),
+            Source::Variables(_) => Some("HostVarsVars"),
+            _ => None,
+        }
+    }
+
+    fn source(&self) -> Option<Source> {
+        self.0.borrow().source.clone()
+    }
+
+    /// A new mapping of the same entries.
+    pub fn copy(&self) -> Self {
+        let entries =
+            self.raw_keys().into_iter().filter_map(|key| self.by_key(&key).map(|it| (key, it)));
+        let copy = Self::default();
+        copy.0.borrow_mut().entries = entries.collect();
+        copy
+    }
+
+    pub fn len(&self) -> usize {
+        match self.source() {
+            None => self.0.borrow().entries.len(),
+            Some(Source::Shared(map) | Source::Lazy(map, _)) if !self.0.borrow().changed => {
+                map.len()
+            }
+            Some(_) => self.raw_keys().len(),
+        }
+    }
+
+    fn by_key(&self, key: &Value) -> Option<Data> {
+        if let Some(known) = self.0.borrow().entries.get(key) {
+            return Some(known.clone());
+        }
+        let source = self.source()?;
+        let value = source.get(key)?;
+        if value.is_mutable() || !matches!(source, Source::Shared(_)) {
+            self.0.borrow_mut().entries.insert(key.clone(), value.clone());
+        }
+        Some(value)
+    }
+
+    fn has_key(&self, key: &Value) -> bool {
+        self.0.borrow().entries.contains_key(key)
+            || self.source().is_some_and(|it| it.contains(key))
+    }
+
+    /// In Python `1`, `1.0` and `True` are one key.
+    fn stored_key(&self, key: &Data) -> Outcome<Value> {
+        let exact = key.key()?;
+        let Some(number) = key.as_float().filter(|it| it.fract() == 0.0 && !self.has_key(&exact))
+        else {
+            return Ok(exact);
+        };
+        let flag = (number == 0.0 || number == 1.0).then_some(Value::Bool(number == 1.0));
+        let whole = Value::Int(key.as_int().unwrap_or(number as i128));
+        let mut equals = [whole, Value::Float(number)].into_iter().chain(flag);
+        Ok(equals.find(|equal| self.has_key(equal)).unwrap_or(exact))
+    }
+
+    pub fn get(&self, key: &Data) -> Outcome<Option<Data>> {
+        Ok(self.by_key(&self.stored_key(key)?))
+    }
+
+    pub fn field(&self, name: &str) -> Option<Data> {
+        self.by_key(&name.into())
+    }
+
+    pub fn contains(&self, key: &Data) -> Outcome<bool> {
+        Ok(self.has_key(&self.stored_key(key)?))
+    }
+
+    pub fn insert(&self, key: &Data, value: Data) -> Outcome<()> {
+        self.store(self.stored_key(key)?, value);
+        Ok(())
+    }
+
+    pub fn set(&self, name: &str, value: impl Into<Data>) {
+        self.store(name.into(), value.into());
+    }
+
+    fn store(&self, key: Value, value: Data) {
+        let mut state = self.0.borrow_mut();
+        state.changed = true;
+        state.entries.insert(key, value);
+    }
+
+    pub fn remove(&self, key: &Data) -> Outcome<Option<Data>> {
+        let key = self.stored_key(key)?;
+        if self.source().is_some() {
+            self.0.swap(&self.copy().0);
+        }
+        Ok(self.0.borrow_mut().entries.shift_remove(&key))
+    }
+
+    pub fn clear(&self) {
+        self.0.take();
+    }
+
+    fn raw_keys(&self) -> Vec<Value> {
+        let source = self.source();
+        let mut keys = source.as_ref().map(Source::keys).unwrap_or_default();
+        let state = self.0.borrow();
+        match source {
+            None => keys.extend(state.entries.keys().cloned()),
+            Some(source) if state.changed => {
+                keys.extend(state.entries.keys().filter(|key| !source.contains(key)).cloned());
+            }
+            Some(_) => {}
+        }
+        keys
+    }
+
+    pub fn keys(&self) -> Vec<Data> {
+        self.raw_keys().iter().map(Data::from_key).collect()
+    }
+
+    pub fn values(&self) -> Vec<Data> {
+        self.raw_keys().iter().filter_map(|key| self.by_key(key)).collect()
+    }
+
+    pub fn pairs(&self) -> Vec<(Data, Data)> {
+        let pair = |key: &Value| Some((Data::from_key(key), self.by_key(key)?));
+        self.raw_keys().iter().filter_map(pair).collect()
+    }
+
+    pub(super) fn unchanged(&self) -> Option<Value> {
+        let state = self.0.borrow();
+        let Some(Source::Shared(map)) = state.source.as_ref().filter(|_| !state.changed) else {
+            return None;
+        };
+        state
+            .entries
+            .values()
+            .all(|lent| lent.unchanged().is_some())
+            .then(|| Value::Map(map.clone()))
+    }
+}
+
+impl<K: Into<Text>> FromIterator<(K, Data)> for Dict {
+    fn from_iter<I: IntoIterator<Item = (K, Data)>>(entries: I) -> Self {
+        let dict = Self::default();
+        entries.into_iter().for_each(|(name, value)| dict.store(Value::Str(name.into()), value));
+        dict
+    }
+}

@@ -1,0 +1,136 @@
+//! Arithmetic, and what the same operators do to text and lists.
+
+use super::{Data, check_size, datetime, format};
+use crate::template::error::{Fault, Outcome, fail};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    FloorDivide,
+    Remainder,
+    Power,
+    Concatenate,
+}
+
+impl Operator {
+    pub fn apply(self, left: &Data, right: &Data) -> Outcome<Data> {
+        if let Some(fault) = left.fault().or(right.fault()) {
+            return Err(fault.clone());
+        }
+        match (self, left, right) {
+            (Self::Concatenate, ..) | (Self::Add, Data::Str(_), Data::Str(_)) => {
+                let (left, right) = (left.show()?, right.show()?);
+                check_size((left.len() + right.len()) as u128)?;
+                Ok([&*left, &*right].concat().into())
+            }
+            (Self::Add, Data::List(_), Data::List(_))
+            | (Self::Add, Data::Tuple(_), Data::Tuple(_)) => {
+                check_size((left.length()? + right.length()?) as u128)?;
+                Ok(like(left, [left.items()?.as_slice(), &right.items()?].concat()))
+            }
+            (Self::Remainder, Data::Str(template), _) => {
+                Ok(format::percent(template, right)?.into())
+            }
+            (Self::Multiply, Data::Str(_) | Data::List(_) | Data::Tuple(_), _) => {
+                repeat(left, right)
+            }
+            (Self::Multiply, _, Data::Str(_) | Data::List(_) | Data::Tuple(_)) => {
+                repeat(right, left)
+            }
+            _ => match (left.as_int().zip(right.as_int()), left.as_float().zip(right.as_float())) {
+                (Some((left, right)), _) => self.on_integers(left, right),
+                (_, Some((left, right))) => self.on_floats(left, right),
+                _ => datetime::arithmetic(self, left, right)
+                    .unwrap_or_else(|| Err(self.refuse(left, right))),
+            },
+        }
+    }
+
+    fn refuse(self, left: &Data, right: &Data) -> Fault {
+        let symbol = ["+", "-", "*", "/", "//", "%", "**", "~"][self as usize];
+        let (first, second) = (left.type_name(), right.type_name());
+        Fault::new(if self == Self::Add && (left.is_sequence() || left.as_str().is_some()) {
+            format!("can only concatenate {first} (not \"{second}\") to {first}")
+        } else {
+            format!("unsupported operand type(s) for {symbol}: '{first}' and '{second}'")
+        })
+    }
+
+    fn on_integers(self, left: i128, right: i128) -> Outcome<Data> {
+        let rounds_down =
+            || left.checked_rem(right).is_some_and(|rest| rest != 0 && (rest < 0) != (right < 0));
+        let result = match self {
+            Self::Add => left.checked_add(right),
+            Self::Subtract => left.checked_sub(right),
+            Self::Multiply => left.checked_mul(right),
+            Self::FloorDivide | Self::Remainder if right == 0 => {
+                fail!("integer division or modulo by zero")
+            }
+            Self::FloorDivide => left.checked_div(right).map(|it| it - i128::from(rounds_down())),
+            Self::Remainder => {
+                left.checked_rem(right).map(|it| if rounds_down() { it + right } else { it })
+            }
+            Self::Power if right >= 0 => {
+                u32::try_from(right).ok().and_then(|it| left.checked_pow(it))
+            }
+            _ => return self.on_floats(left as f64, right as f64),
+        };
+        result.map(Data::Int).ok_or_else(too_large)
+    }
+
+    fn on_floats(self, left: f64, right: f64) -> Outcome<Data> {
+        let remainder = || match left % right {
+            0.0 => 0.0_f64.copysign(right),
+            rest if (rest < 0.0) != (right < 0.0) => rest + right,
+            rest => rest,
+        };
+        Ok(Data::Float(match self {
+            Self::Add | Self::Concatenate => left + right,
+            Self::Subtract => left - right,
+            Self::Multiply => left * right,
+            Self::Power => match left.powf(right) {
+                result if !result.is_finite() && left.is_finite() && right.is_finite() => {
+                    fail!("{left} to the power of {right} is not a finite real number")
+                }
+                result => result,
+            },
+            _ if right == 0.0 => fail!("division by zero"),
+            Self::Divide => left / right,
+            Self::FloorDivide => ((left - remainder()) / right).round(),
+            Self::Remainder => remainder(),
+        }))
+    }
+}
+
+impl Data {
+    pub fn negative(&self) -> Outcome<Self> {
+        match self {
+            Self::Float(number) => Ok(Self::Float(-number)),
+            Self::Object(_) => Operator::Multiply.apply(self, &Self::Int(-1)),
+            _ => self.int()?.checked_neg().map(Self::Int).ok_or_else(too_large),
+        }
+    }
+}
+
+pub fn too_large() -> Fault {
+    Fault::new("the integer is too large: muster's have at most 128 bits")
+}
+
+fn like(sequence: &Data, items: Vec<Data>) -> Data {
+    if matches!(sequence, Data::Tuple(_)) { Data::tuple(items) } else { items.into() }
+}
+
+fn repeat(sequence: &Data, times: &Data) -> Outcome<Data> {
+    let Some(times) = times.as_int() else {
+        fail!("can't multiply sequence by non-int of type '{}'", times.type_name());
+    };
+    let length = sequence.length()?;
+    let total = check_size(times.max(0).unsigned_abs().saturating_mul(length as u128))?;
+    Ok(match sequence {
+        Data::Str(text) => text.repeat(total / length.max(1)).into(),
+        _ => like(sequence, sequence.items()?.iter().cycle().take(total).cloned().collect()),
+    })
+}

@@ -1,0 +1,161 @@
+//! Operations on text that both methods and filters use.
+
+use crate::template::error::{Fault, Outcome, fail};
+
+pub fn is_space(character: char) -> bool {
+    character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
+}
+
+/// `strip`, on the chosen ends.
+pub fn strip<'a>(text: &'a str, characters: Option<&str>, left: bool, right: bool) -> &'a str {
+    let goes =
+        |it: char| characters.map_or_else(|| is_space(it), |characters| characters.contains(it));
+    let text = if left { text.trim_start_matches(goes) } else { text };
+    if right { text.trim_end_matches(goes) } else { text }
+}
+
+/// `split`. A negative limit is none.
+pub fn split<'a>(text: &'a str, separator: Option<&str>, limit: i128) -> Outcome<Vec<&'a str>> {
+    let pieces = piece_count(limit);
+    let mut parts = Vec::new();
+    match separator {
+        Some("") => fail!("empty separator"),
+        Some(separator) => parts.extend(text.splitn(pieces, separator)),
+        None => {
+            let mut rest = text.trim_start_matches(is_space);
+            while !rest.is_empty() {
+                let divided = rest.split_once(is_space).filter(|_| parts.len() + 1 < pieces);
+                let (part, after) = divided.unwrap_or((rest, ""));
+                parts.push(part);
+                rest = after.trim_start_matches(is_space);
+            }
+        }
+    }
+    Ok(parts)
+}
+
+pub fn rsplit(text: &str, separator: Option<&str>, limit: i128) -> Outcome<Vec<String>> {
+    let reversed = |text: &str| text.chars().rev().collect::<String>();
+    let backwards = reversed(text);
+    let parts = split(&backwards, separator.map(reversed).as_deref(), limit)?;
+    Ok(parts.into_iter().rev().map(reversed).collect())
+}
+
+fn piece_count(limit: i128) -> usize {
+    usize::try_from(limit).map_or(usize::MAX, |limit| limit.saturating_add(1))
+}
+
+pub fn split_lines(text: &str, keep_ends: bool) -> Vec<&str> {
+    let is_break = |it: &char| "\n\r\x0b\x0c\x1c\x1d\x1e\u{85}\u{2028}\u{2029}".contains(*it);
+    let (mut lines, mut rest) = (Vec::new(), text);
+    while let Some((at, mark)) = rest.char_indices().find(|(_, character)| is_break(character)) {
+        let next = at + if rest[at..].starts_with("\r\n") { 2 } else { mark.len_utf8() };
+        lines.push(&rest[..if keep_ends { next } else { at }]);
+        rest = &rest[next..];
+    }
+    lines.extend((!rest.is_empty()).then_some(rest));
+    lines
+}
+
+/// A negative count replaces all.
+pub fn replace(text: &str, old: &str, new: &str, count: i128) -> Outcome<String> {
+    super::check_size(text.matches(old).count() as u128 * new.len() as u128)?;
+    Ok(text.replacen(old, new, usize::try_from(count).unwrap_or(usize::MAX)))
+}
+
+pub fn capitalize(text: &str) -> String {
+    let mut characters = text.chars();
+    let first: String = characters.next().into_iter().flat_map(char::to_uppercase).collect();
+    first + &characters.as_str().to_lowercase()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Align {
+    Left,
+    Right,
+    /// Odd padding goes on the right.
+    Centre,
+}
+
+pub fn pad(text: &str, width: usize, fill: char, align: Align) -> String {
+    let missing = width.saturating_sub(text.chars().count());
+    let left = match align {
+        Align::Left => 0,
+        Align::Right => missing,
+        Align::Centre => missing / 2,
+    };
+    let filling = |count| std::iter::repeat_n(fill, count);
+    filling(left).chain(text.chars()).chain(filling(missing - left)).collect()
+}
+
+/// `str.center`, which puts odd padding on the left if the width is odd.
+pub fn center(text: &str, width: usize, fill: char) -> String {
+    let length = text.chars().count();
+    let missing = width.saturating_sub(length);
+    let left = missing / 2 + (missing & width & 1);
+    pad(&pad(text, length + left, fill, Align::Right), width, fill, Align::Left)
+}
+
+enum Encoding {
+    Utf8,
+    /// One byte a character, up to this one.
+    Narrow(u32),
+    Utf16 {
+        big_endian: bool,
+        marked: bool,
+    },
+}
+
+fn encoding(name: &str) -> Outcome<Encoding> {
+    Ok(match name.to_lowercase().replace(['-', '_'], "").as_str() {
+        "utf8" => Encoding::Utf8,
+        "ascii" | "usascii" => Encoding::Narrow(0x7f),
+        "latin1" | "iso88591" => Encoding::Narrow(0xff),
+        "utf16" => Encoding::Utf16 { big_endian: false, marked: true },
+        "utf16le" => Encoding::Utf16 { big_endian: false, marked: false },
+        "utf16be" => Encoding::Utf16 { big_endian: true, marked: false },
+        _ => fail!(
+            "muster does not support the encoding '{name}', only UTF-8, UTF-16, Latin-1 and ASCII"
+        ),
+    })
+}
+
+pub fn encode(text: &str, name: &str) -> Outcome<Vec<u8>> {
+    match encoding(name)? {
+        Encoding::Utf8 => Ok(text.into()),
+        Encoding::Narrow(highest) => (text.chars())
+            .map(|it| u8::try_from(it).ok().filter(|byte| u32::from(*byte) <= highest))
+            .collect::<Option<_>>()
+            .ok_or_else(|| Fault::new(format!("the text cannot be encoded as {name}"))),
+        Encoding::Utf16 { big_endian, marked } => {
+            let units = marked.then_some(0xfeff).into_iter().chain(text.encode_utf16());
+            Ok(units
+                .flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes })
+                .collect())
+        }
+    }
+}
+
+pub fn decode(bytes: &[u8], name: &str) -> Outcome<String> {
+    let text = match encoding(name)? {
+        Encoding::Utf8 => String::from_utf8(bytes.into()).ok(),
+        Encoding::Narrow(highest) => bytes
+            .iter()
+            .map(|&byte| (u32::from(byte) <= highest).then_some(char::from(byte)))
+            .collect(),
+        Encoding::Utf16 { big_endian, marked } => {
+            let (big_endian, bytes) = match bytes {
+                [0xff, 0xfe, rest @ ..] if marked => (false, rest),
+                [0xfe, 0xff, rest @ ..] if marked => (true, rest),
+                _ => (big_endian, bytes),
+            };
+            let (pairs, odd) = bytes.as_chunks::<2>();
+            let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+            let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+            String::from_utf16(&units).ok().filter(|_| odd.is_empty())
+        }
+    };
+    text.ok_or_else(|| {
+        Fault::new(format!("the bytes are not {name} text, and muster's strings hold only text"))
+    })
+}

@@ -1,0 +1,180 @@
+//! What the rest of muster asks of the templating.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::cache::Rendered;
+use super::context::{Context, OnUndefined, Reach};
+use super::error::{Fault, Outcome, Result, fail};
+use super::python::Data;
+use super::syntax::Purpose;
+use super::{FileOptions, Scope, Templar, files, lookups, typing};
+use crate::diagnostic::{Diagnostic, warn};
+use crate::value::{Text, Value};
+
+/// Renders in one scope, which does not change while this lives. Lookups find their files by the
+/// scope's `ansible_search_path` and `playbook_dir`.
+#[derive(Clone)]
+pub struct Renderer(Arc<Inner>);
+
+struct Inner {
+    templar: Arc<Templar>,
+    scope: Arc<dyn Scope>,
+    variables: Mutex<HashMap<Text, (Arc<Rendered>, Reach)>>,
+}
+
+impl Renderer {
+    /// The value with every template and vault in it rendered. Mapping keys stay as they were
+    /// written, as in Ansible; a caller that wants them rendered passes each on its own.
+    pub fn render(&self, value: &Value) -> Result<Value> {
+        if !value.contents().unrendered {
+            return Ok(value.clone());
+        }
+        self.call(|context| {
+            Ok(typing::finished(context, context.render(value, OnUndefined::Fail)?))
+        })
+    }
+
+    /// A rendered variable, or `None` if the scope has none of that name.
+    pub fn variable(&self, name: &str) -> Result<Option<Value>> {
+        self.call(|context| context.setting(name))
+    }
+
+    /// One entry of `when`, `until`, `failed_when` or `that`, as it was written.
+    pub fn condition(&self, condition: &Value) -> Result<bool> {
+        if let Value::Bool(flag) = condition {
+            return Ok(*flag);
+        }
+        self.call(|context| {
+            if context.is_legacy() {
+                legacy_condition(context, condition)
+            } else {
+                strict_condition(context, condition)
+            }
+        })
+    }
+
+    /// A bare expression, as `debug: var=` takes. Untrusted text is refused.
+    pub fn expression(&self, source: &Text) -> Result<Value> {
+        self.call(|context| {
+            let data = context.expression(source, Purpose::Value)?;
+            let value = context.settle(&typing::of_expression(context, source, data)?)?;
+            Ok(typing::finished(context, value))
+        })
+    }
+
+    /// The items of `with_<lookup>: <terms>`, from the terms as they were written.
+    pub fn loop_items(&self, lookup: &str, terms: &Value) -> Result<Vec<Value>> {
+        self.loop_items_in("files", lookup, terms)
+    }
+
+    /// As [`Self::loop_items`], with the folder in which `with_first_found` looks. In Ansible that
+    /// is `templates` if the action's name holds `template`, `vars` if it holds `var`, else `files`.
+    pub fn loop_items_in(&self, folder: &str, lookup: &str, terms: &Value) -> Result<Vec<Value>> {
+        self.call(|context| lookups::loop_items(context, folder, lookup, terms))
+    }
+
+    /// Finds `name` under `folder` (`files`, `templates`, `vars`) along the search path.
+    pub fn find_file(&self, folder: &str, name: &str) -> Result<PathBuf> {
+        self.call(|context| files::find(context, folder, name))
+    }
+
+    /// Renders a template file, with `ansible_managed` and the `template_*` variables.
+    pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<String> {
+        self.call(|context| files::render_for_action(context, path, options))
+    }
+
+    fn call<T>(&self, work: impl FnOnce(&Context) -> Outcome<T>) -> Result<T> {
+        work(&Context::new(self)).map_err(|fault| fault.report(self.0.scope.as_ref()))
+    }
+
+    pub(super) fn new(templar: Arc<Templar>, scope: Arc<dyn Scope>) -> Self {
+        Self(Arc::new(Inner { templar, scope, variables: Mutex::default() }))
+    }
+
+    pub(super) fn templar(&self) -> &Arc<Templar> {
+        &self.0.templar
+    }
+
+    pub(super) fn scope(&self) -> &Arc<dyn Scope> {
+        &self.0.scope
+    }
+
+    pub(super) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(super) fn recall(&self, name: &str) -> Option<(Arc<Rendered>, Reach)> {
+        self.0.variables.lock().get(name).cloned()
+    }
+
+    pub(super) fn remember(&self, name: &str, rendered: (Arc<Rendered>, Reach)) {
+        self.0.variables.lock().insert(name.into(), rendered);
+    }
+}
+
+/// 2.18 renders any markers first, evaluates the text that results, and takes Python's truth.
+fn legacy_condition(context: &Context, condition: &Value) -> Outcome<bool> {
+    let evaluate = |source| context.expression(source, Purpose::Condition)?.truth();
+    match condition {
+        Value::Null => Ok(true),
+        Value::Str(source) => Ok(source.is_empty() || evaluate(source)?),
+        Value::Template(authored) => {
+            let message = "conditional statements should not include jinja2 templating delimiters \
+                           such as {{ }} or {% %}";
+            warn(Diagnostic::new(message).at(&authored.position));
+            match &context.render(condition, OnUndefined::Fail)? {
+                Value::Str(source) if !source.is_empty() => {
+                    context.expression(source, Purpose::Condition).and_then(|data| data.truth())
+                }
+                other => Ok(other.is_truthy()),
+            }
+            .map_err(|fault| fault.at(&authored.position))
+        }
+        other => Ok(context.render(other, OnUndefined::Fail)?.is_truthy()),
+    }
+}
+
+/// 2.19 wants a boolean, and allows markers only around the whole or inside string constants.
+fn strict_condition(context: &Context, condition: &Value) -> Outcome<bool> {
+    let is_wrapped = |text: &str| {
+        ["{{", "{%", "{#"].iter().any(|start| text.starts_with(start))
+            && ["}}", "%}", "#}"].iter().any(|end| text.ends_with(end))
+    };
+    let source = match condition {
+        Value::Template(authored) if is_wrapped(authored.text.trim()) => {
+            let trimmed = Value::authored(authored.text.trim(), &authored.position);
+            match context.render(&trimmed, OnUndefined::Fail)? {
+                Value::Str(source) => source,
+                Value::Null => Text::default(),
+                result => return boolean_result(&(&result).into()),
+            }
+        }
+        Value::Null => Text::default(),
+        _ => condition.as_text().cloned().ok_or_else(|| {
+            Fault::new(format!(
+                "Conditional expressions must be strings, not {}.",
+                condition.kind()
+            ))
+        })?,
+    };
+    if source.trim().is_empty() {
+        fail!("Empty conditional expressions are not allowed.");
+    }
+    boolean_result(&context.expression(&source, Purpose::Condition)?)
+}
+
+fn boolean_result(result: &Data) -> Outcome<bool> {
+    match result {
+        Data::Bool(flag) => Ok(*flag),
+        other => fail!(
+            "Conditional result ({}) was derived from value of type '{}'. Conditionals must have \
+             a boolean result.",
+            Value::Bool(other.truth()?),
+            other.type_name()
+        ),
+    }
+}

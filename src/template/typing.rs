@@ -1,0 +1,115 @@
+//! The type of a rendered template, which is where the two dialects differ most.
+
+use super::Binding;
+use super::context::Context;
+use super::error::Outcome;
+use super::literal;
+use super::python::Data;
+use super::syntax::Program;
+use crate::value::{Form, Map, Text, Value};
+
+/// What a template printed. One piece alone may keep its type.
+#[derive(Default)]
+pub enum Output {
+    #[default]
+    Nothing,
+    One(Data),
+    Many(String),
+}
+
+impl Output {
+    pub fn push(&mut self, piece: Data) -> Outcome<()> {
+        match self {
+            Self::Nothing => *self = Self::One(piece),
+            Self::One(first) => *self = Self::Many(format!("{}{}", first.show()?, piece.show()?)),
+            Self::Many(text) => text.push_str(&piece.show()?),
+        }
+        Ok(())
+    }
+
+    pub fn into_text(self) -> Outcome<String> {
+        Ok(match self {
+            Self::Nothing => String::new(),
+            Self::One(piece) => piece.show()?.to_string(),
+            Self::Many(text) => text,
+        })
+    }
+
+    /// 2.18 reads text again if it looks like a collection or a boolean. 2.19 keeps a lone value.
+    pub fn into_data(self, context: &Context) -> Outcome<Data> {
+        if !context.is_legacy() {
+            return Ok(match self {
+                Self::Nothing => Data::None,
+                Self::One(piece) => piece,
+                Self::Many(text) => text.into(),
+            });
+        }
+        let text = match self {
+            Self::One(Data::Str(text)) if text.form() == Form::Verbatim => return Ok(text.into()),
+            Self::One(Data::Str(text)) => text.in_form(Form::Computed),
+            // Printing these and reading them back would give the same, slowly.
+            Self::One(same @ (Data::Bool(_) | Data::List(_) | Data::Dict(_))) => {
+                same.require_defined()?;
+                return Ok(same);
+            }
+            other => Text::from(other.into_text()?).in_form(Form::Computed),
+        };
+        Ok(literal::reread(&text).unwrap_or(Data::Str(text)))
+    }
+}
+
+/// In 2.18, `{{ name }}` is the variable itself if that was written as a number, a boolean or null.
+pub fn lone_scalar(context: &Context, program: &Program) -> Option<Data> {
+    scalar_named(context, program.lone_variable.as_ref()?)
+}
+
+fn scalar_named(context: &Context, name: &str) -> Option<Data> {
+    if !context.is_legacy() {
+        return None;
+    }
+    match context.binding(name)? {
+        Binding::Value(raw @ (Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_))) => {
+            Some((&raw).into())
+        }
+        _ => None,
+    }
+}
+
+pub fn of_template(context: &Context, output: Output, program: &Program) -> Outcome<Data> {
+    Ok(match output.into_data(context)? {
+        Data::Str(text) => match program.missing_newlines(&text) {
+            newlines if newlines.is_empty() => text.into(),
+            newlines => format!("{text}{newlines}").into(),
+        },
+        Data::Absent => "".into(),
+        other => other,
+    })
+}
+
+/// An expression is typed as it would be between `{{` and `}}`.
+pub fn of_expression(context: &Context, source: &str, data: Data) -> Outcome<Data> {
+    match (scalar_named(context, source.trim()), data) {
+        (Some(scalar), _) => Ok(scalar),
+        (None, Data::None) if context.is_legacy() => Ok("".into()),
+        (None, data) => Output::One(data).into_data(context),
+    }
+}
+
+/// 2.19 drops `omit` from every collection that leaves the templating.
+pub fn finished(context: &Context, value: Value) -> Value {
+    if context.is_legacy() { value } else { without_omit(&value) }
+}
+
+pub fn without_omit(value: &Value) -> Value {
+    match value {
+        _ if !value.contents().omit => value.clone(),
+        Value::List(items) => {
+            items.iter().filter(|item| !item.is_omit()).map(without_omit).collect()
+        }
+        Value::Map(map) => {
+            let kept = map.iter().filter(|(_, value)| !value.is_omit());
+            kept.map(|(key, value)| (key, without_omit(value))).collect::<Map>().into()
+        }
+        _ => value.clone(),
+    }
+}

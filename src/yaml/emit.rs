@@ -1,0 +1,228 @@
+//! YAML with the bytes of PyYAML's `dump`, through the emitter that it uses.
+
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::ptr::null;
+
+use libyaml_rs as sys;
+
+use super::scalar;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::value::Value;
+
+/// The options of `yaml.dump`.
+#[derive(Clone, Debug)]
+pub struct YamlStyle {
+    /// `None` writes a collection in brackets if it holds only scalars.
+    pub flow: Option<bool>,
+    pub indent: i32,
+    pub width: i32,
+    pub sort_keys: bool,
+    pub explicit_start: bool,
+    pub explicit_end: bool,
+    /// `'`, `"`, `|` or `>` for every scalar.
+    pub scalar_style: Option<char>,
+}
+
+/// Block style, indented by two.
+impl Default for YamlStyle {
+    fn default() -> Self {
+        Self {
+            flow: Some(false),
+            indent: 2,
+            width: 80,
+            sort_keys: true,
+            explicit_start: false,
+            explicit_end: false,
+            scalar_style: None,
+        }
+    }
+}
+
+pub fn emit(value: &Value, style: &YamlStyle) -> Result<String> {
+    let mut out: Vec<u8> = Vec::new();
+    let mut emitter = Emitter::new(&mut out, style);
+    // SAFETY: `event` is writable.
+    emitter.send(|event| unsafe {
+        sys::yaml_stream_start_event_initialize(event, sys::YAML_UTF8_ENCODING).ok
+    })?;
+    let none = std::ptr::null_mut();
+    // SAFETY: null stands for no version and no tag directives.
+    emitter.send(|event| unsafe {
+        sys::yaml_document_start_event_initialize(
+            event,
+            std::ptr::null_mut(),
+            none,
+            none,
+            !style.explicit_start,
+        )
+        .ok
+    })?;
+    emitter.node(value)?;
+    // SAFETY: `event` is writable.
+    emitter.send(|event| unsafe {
+        sys::yaml_document_end_event_initialize(event, !style.explicit_end).ok
+    })?;
+    // SAFETY: `event` is writable.
+    emitter.send(|event| unsafe { sys::yaml_stream_end_event_initialize(event).ok })?;
+    drop(emitter);
+    String::from_utf8(out).map_err(|error| Diagnostic::new(error.to_string()))
+}
+
+struct Emitter<'a> {
+    raw: *mut sys::yaml_emitter_t,
+    style: &'a YamlStyle,
+    _out: std::marker::PhantomData<&'a mut Vec<u8>>,
+}
+
+unsafe fn append(out: *mut c_void, bytes: *mut u8, length: u64) -> i32 {
+    // SAFETY: `out` is the vector that the emitter borrows, and libyaml passes `length` valid bytes.
+    unsafe {
+        (*out.cast::<Vec<u8>>())
+            .extend_from_slice(std::slice::from_raw_parts(bytes, length as usize))
+    };
+    1
+}
+
+impl<'a> Emitter<'a> {
+    fn new(out: &'a mut Vec<u8>, style: &'a YamlStyle) -> Self {
+        let raw = Box::into_raw(Box::<sys::yaml_emitter_t>::new_uninit()).cast();
+        // SAFETY: `raw` is a fresh allocation of the right type, and `out` outlives the emitter.
+        unsafe {
+            let _ = sys::yaml_emitter_initialize(raw);
+            sys::yaml_emitter_set_output(raw, append, std::ptr::from_mut(out).cast());
+            sys::yaml_emitter_set_unicode(raw, true);
+            sys::yaml_emitter_set_indent(raw, style.indent);
+            sys::yaml_emitter_set_width(raw, style.width);
+        }
+        Self { raw, style, _out: std::marker::PhantomData }
+    }
+
+    /// `initialize` fills in the event, and says whether it could.
+    fn send(&mut self, initialize: impl FnOnce(*mut sys::yaml_event_t) -> bool) -> Result<()> {
+        let mut event = MaybeUninit::uninit();
+        // SAFETY: the event is initialised before the emitter takes it over.
+        let sent = initialize(event.as_mut_ptr())
+            && unsafe { sys::yaml_emitter_emit(self.raw, event.as_mut_ptr()).ok };
+        if sent { Ok(()) } else { Err(Diagnostic::new("this value cannot be written as YAML")) }
+    }
+
+    fn node(&mut self, value: &Value) -> Result<()> {
+        match value {
+            Value::List(items) => {
+                let style = match self.is_flow(items.iter()) {
+                    true => sys::YAML_FLOW_SEQUENCE_STYLE,
+                    false => sys::YAML_BLOCK_SEQUENCE_STYLE,
+                };
+                // SAFETY: null stands for no anchor and no tag.
+                self.send(|it| unsafe {
+                    sys::yaml_sequence_start_event_initialize(it, null(), null(), true, style).ok
+                })?;
+                items.iter().try_for_each(|item| self.node(item))?;
+                // SAFETY: the event is writable.
+                self.send(|it| unsafe { sys::yaml_sequence_end_event_initialize(it).ok })
+            }
+            Value::Map(map) => {
+                let mut entries: Vec<_> = map.iter().collect();
+                // PyYAML leaves keys as they are if it cannot compare them.
+                let texts = entries.iter().filter(|(key, _)| key.as_str().is_some()).count();
+                if self.style.sort_keys && [0, entries.len()].contains(&texts) {
+                    entries.sort_by(|(left, _), (right, _)| left.key_order(right));
+                }
+                let mut members = entries.into_iter().flat_map(|(key, value)| [key, value]);
+                let style = match self.is_flow(members.clone()) {
+                    true => sys::YAML_FLOW_MAPPING_STYLE,
+                    false => sys::YAML_BLOCK_MAPPING_STYLE,
+                };
+                // SAFETY: null stands for no anchor and no tag.
+                self.send(|it| unsafe {
+                    sys::yaml_mapping_start_event_initialize(it, null(), null(), true, style).ok
+                })?;
+                members.try_for_each(|member| self.node(member))?;
+                // SAFETY: the event is writable.
+                self.send(|it| unsafe { sys::yaml_mapping_end_event_initialize(it).ok })
+            }
+            _ => self.scalar(value),
+        }
+    }
+
+    fn is_flow<'v>(&self, mut members: impl Iterator<Item = &'v Value>) -> bool {
+        let is_plain = |member: &Value| {
+            self.style.scalar_style.is_none()
+                && !matches!(member, Value::List(_) | Value::Map(_) | Value::Vault(_))
+        };
+        self.style.flow.unwrap_or_else(|| members.all(is_plain))
+    }
+
+    fn scalar(&mut self, value: &Value) -> Result<()> {
+        let (tag, text) = spelling(value);
+        let is_text = value.as_str().is_some();
+        let is_vault = matches!(value, Value::Vault(_));
+        let plain = if is_text { reads_as_text(&text) } else { !is_vault };
+        let style = match self.style.scalar_style {
+            _ if is_vault => sys::YAML_LITERAL_SCALAR_STYLE,
+            Some('\'') => sys::YAML_SINGLE_QUOTED_SCALAR_STYLE,
+            Some('"') => sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE,
+            Some('|') => sys::YAML_LITERAL_SCALAR_STYLE,
+            Some('>') => sys::YAML_FOLDED_SCALAR_STYLE,
+            _ => sys::YAML_PLAIN_SCALAR_STYLE,
+        };
+        let length = i32::try_from(text.len())
+            .map_err(|_| Diagnostic::new("this text is too long for YAML"))?;
+        // SAFETY: the tag ends in a NUL, the text has `length` bytes, and libyaml copies both.
+        self.send(|event| unsafe {
+            let tag = tag.as_ptr().cast();
+            sys::yaml_scalar_event_initialize(
+                event,
+                null(),
+                tag,
+                text.as_ptr(),
+                length,
+                plain,
+                is_text,
+                style,
+            )
+            .ok
+        })
+    }
+}
+
+impl Drop for Emitter<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `raw` was allocated as a box and initialised in `new`, and is not used again.
+        unsafe {
+            sys::yaml_emitter_delete(self.raw);
+            drop(Box::from_raw(self.raw.cast::<MaybeUninit<sys::yaml_emitter_t>>()));
+        }
+    }
+}
+
+fn spelling(value: &Value) -> (&'static CStr, String) {
+    match value {
+        Value::Null => (c"tag:yaml.org,2002:null", "null".into()),
+        Value::Bool(flag) => (c"tag:yaml.org,2002:bool", flag.to_string()),
+        Value::Int(number) => (c"tag:yaml.org,2002:int", number.to_string()),
+        Value::Float(_) => {
+            let text = value.to_string().replace("nan", ".nan").replace("inf", ".inf");
+            (
+                c"tag:yaml.org,2002:float",
+                if text.contains('.') { text } else { text.replacen('e', ".0e", 1) },
+            )
+        }
+        Value::Vault(_) => (c"!vault", value.to_string()),
+        _ => (c"tag:yaml.org,2002:str", value.to_string()),
+    }
+}
+
+/// Whether PyYAML would read it back as text if it had no quotes.
+fn reads_as_text(text: &str) -> bool {
+    let is_date = text.len() == 10
+        && text
+            .bytes()
+            .enumerate()
+            .all(|(at, it)| if at == 4 || at == 7 { it == b'-' } else { it.is_ascii_digit() });
+    !(is_date
+        || ["<<", "="].contains(&text)
+        || scalar::resolve(text).is_some()
+        || scalar::timestamp(text).is_some())
+}
