@@ -49,7 +49,19 @@ impl Site {
 
     /// `muster` with these shell-quoted arguments, and none of the caller's Ansible settings.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_muster"));
+        self.command_of(env!("CARGO_BIN_EXE_muster").into(), arguments)
+    }
+
+    /// Runs muster through a link with the name of one of Ansible's commands.
+    pub fn link(&self, name: &str, arguments: &str) -> Ran {
+        if !self.path(name).exists() {
+            std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_muster"), self.path(name)).unwrap();
+        }
+        Ran::of(&mut self.command_of(self.path(name), arguments))
+    }
+
+    fn command_of(&self, program: PathBuf, arguments: &str) -> Command {
+        let mut command = Command::new(program);
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
         for (name, _) in std::env::vars_os() {
             if ["ANSIBLE_", "XDG_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))

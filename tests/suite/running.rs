@@ -1,0 +1,307 @@
+//! What a run prints, how it ends, and what it never does.
+
+use std::io::Write;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::site::{Ran, Site};
+
+const HOSTS: (&str, &str) = ("hosts", "[g]\na\nb\n[g:vars]\nansible_connection=local\n");
+
+fn site(hosts: &str, tasks: &str) -> Site {
+    Site::with(&[
+        HOSTS,
+        ("play.yml", &format!("- hosts: {hosts}\n  gather_facts: false\n  tasks:{tasks}")),
+    ])
+}
+
+fn wait_for(what: &str, happened: impl Fn() -> bool) {
+    let in_time = (0..6000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        happened()
+    });
+    assert!(in_time, "waited a minute for {what}");
+}
+
+#[test]
+fn piped_output_is_ansibles() {
+    let site = site("g", "
+    - {name: Loop, command: 'true', loop: [x, y], when: item == 'x' and inventory_hostname == 'a', notify: Note}
+    - {debug: {msg: hi}, run_once: true, delegate_to: b}
+    - {fail: {msg: no luck}, ignore_errors: true, when: inventory_hostname == 'b'}
+  handlers:
+    - {name: Note, ping: }");
+    let expected = "
+PLAY [g] ***********************************************************************
+
+TASK [Loop] ********************************************************************
+changed: [a] => (item=x)
+skipping: [a] => (item=y) \nskipping: [b] => (item=x) \nskipping: [b] => (item=y) \nskipping: [b]
+
+TASK [debug] *******************************************************************
+ok: [a -> b] => {
+    \"msg\": \"hi\"
+}
+
+TASK [fail] ********************************************************************
+skipping: [a]
+fatal: [b]: FAILED! => {\"changed\": false, \"msg\": \"no luck\"}
+...ignoring
+
+RUNNING HANDLER [Note] *********************************************************
+ok: [a]
+
+PLAY RECAP *********************************************************************
+a                          : ok=3    changed=1    unreachable=0    failed=0    skipped=1    rescued=0    ignored=0   \nb                          : ok=1    changed=0    unreachable=0    failed=0    skipped=1    rescued=0    ignored=1   \n
+";
+    assert_eq!(site.run("run play.yml -i hosts -f 1").succeeded(), expected);
+}
+
+#[test]
+fn the_example_runs() {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/hello");
+    let ran = Site::with(&[]).run(&format!("run '{example}/play.yml' -i '{example}/inventory'"));
+    assert!(ran.stderr.is_empty(), "{ran:?}");
+    assert!(ran.succeeded().contains("Wrote 3 files on "));
+}
+
+#[test]
+fn hosts_work_at_the_same_time() {
+    // Each waits for the other, so that one at a time would never end.
+    let tasks = "\n    - shell: touch {{ inventory_hostname }}; until [ -e a -a -e b ]; do sleep 0.01; done\n      timeout: 60";
+    for strategy in ["linear", "free", "host_pinned"] {
+        let site = site("g", &format!("{tasks}\n  strategy: {strategy}"));
+        site.run("run play.yml -i hosts").succeeded();
+    }
+}
+
+#[test]
+fn a_free_host_does_not_wait_for_a_slow_one() {
+    let site = site("g", "
+    - {shell: 'until [ -e second ]; do sleep 0.01; done', when: inventory_hostname == 'a', timeout: 60}
+    - command: touch second
+  strategy: free");
+    site.run("run play.yml -i hosts").succeeded();
+}
+
+#[test]
+fn a_failure_gives_its_place_and_exit_code_2() {
+    let ran = site("a", "\n    - debug: {msg: '{{ kube_versoin }}'}\n  vars: {kube_version: 1}")
+        .run("run play.yml -i hosts");
+    assert_eq!(ran.status, 2);
+    ran.refused(&["play.yml:4", "'kube_versoin' is undefined", "kube_version"]);
+}
+
+#[test]
+fn an_unreachable_host_gives_one_message_and_exit_code_4() {
+    let site = site("all", "\n    - ping:\n    - ping:");
+    site.write(
+        "hosts",
+        "gone ansible_host=127.0.0.1 ansible_port=1\nhere ansible_connection=local\n",
+    );
+    let ran = site.run("run play.yml -i hosts");
+    assert_eq!((ran.status, ran.stdout.matches("UNREACHABLE!").count()), (4, 1), "{ran:?}");
+    assert_eq!(ran.stdout.matches("ok: [here]").count(), 2);
+    ran.refused(&["127.0.0.1", "refused"]);
+}
+
+#[test]
+fn no_log_holds_at_every_verbosity() {
+    let site = site(
+        "a",
+        "
+    - no_log: true
+      ignore_errors: true
+      block:
+        - {shell: 'echo {{ item }}; exit 1', loop: ['{{ secret }}'], retries: 1, delay: 0}
+        - debug: {var: secret}
+        - {copy: {dest: out, content: '{{ secret }}'}, diff: true}
+        - {debug: {msg: '{{ {}[secret] }}'}}
+        - {ping: , loop: ['{{ secret }}'], when: false}
+        - {include_tasks: empty.yml, loop: ['{{ secret }}']}
+  vars: {secret: hunter2}",
+    );
+    site.write("empty.yml", "[]");
+    site.write("ansible.cfg", "[defaults]\nlog_path = log\n");
+    let ran = site.run("run play.yml -i hosts -vvvv");
+    assert!(ran.stdout.contains("censored") && site.read("log").contains("censored"), "{ran:?}");
+    assert!(
+        ![&ran.stdout, &ran.stderr, &site.read("log")].iter().any(|text| text.contains("hunter2")),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_nodes_control_characters_are_spelt_out() {
+    let site = site(
+        "a",
+        "\n    - {command: cat noisy, register: out}\n    - {ping: , loop: ['{{ out.stdout }}']}",
+    );
+    site.write("noisy", "\x1b[2J\u{9b}x");
+    for command in ["run play.yml -i hosts -v", "exec a -i hosts -a 'cat noisy'"] {
+        let shown = site.run(command).succeeded();
+        assert!(shown.contains("\\u001b[2J\\u009bx") && !shown.contains('\x1b'), "{shown}");
+    }
+}
+
+#[test]
+fn text_from_a_node_is_never_evaluated() {
+    let routes = [
+        "debug: {msg: '{{ text }} {{ [text] | join }}'}",
+        "debug: {var: '{{ text }}'}",
+        "{debug: , when: '{{ text }}'}",
+        "{debug: , when: text}",
+        "assert: {that: '{{ [text] }}'}",
+        "assert: {that: \"'x' == {{ text }}\"}",
+        "{name: '{{ text }}', debug: {msg: '{{ item }}'}, with_items: '{{ [text] }}'}",
+        "{include_tasks: inner.yml, loop: ['{{ text }}']}",
+        "{include_tasks: '{{ text }}'}",
+        "{include_role: {name: '{{ text }}'}}",
+        "{ping: , delegate_to: '{{ text }}', connection: local}",
+        "{command: env, environment: {X: '{{ text }}'}}",
+        "debug: \"{{ 'msg=' ~ (text | to_json) }}\"",
+        "{action: '{{ text }}'}",
+        "debug: {msg: \"{{ lookup('vars', 'text') }} {{ lookup('template', 't.j2') }}\"}",
+        "set_fact: {kept: '{{ text }}', cacheable: true}",
+        "debug: {msg: '{{ kept }} {{ ansible_facts.kept }} {{ hostvars.a.kept }}'}",
+        "add_host: {name: n, v: '{{ text }}', groups: '{{ text }}'}",
+        "debug: {msg: '{{ hostvars.n.v }} {{ groups }}'}",
+        "{debug: , when: '{{ hostvars.n.group_names[0] }}'}",
+        "set_stats: {data: {x: '{{ text }}'}}",
+    ];
+    let guarded: String = routes
+        .iter()
+        .map(|task| {
+            format!("\n    - {{block: [{task}], rescue: [debug: {{var: ansible_failed_result}}]}}")
+        })
+        .collect();
+    for payload in [
+        "lookup('pipe'~'',*['touch\\x20evaluated'])",
+        "lookup('pipe', 'touch evaluated')",
+        "{{ lookup('pipe', 'touch evaluated') }}",
+    ] {
+        let site = site(
+            "a",
+            &format!(
+                "\n    - {{command: cat payload, register: read}}{guarded}\n  vars: {{text: '{{{{ read.stdout }}}}'}}"
+            ),
+        );
+        site.write("payload", payload);
+        site.write("inner.yml", "- debug: {var: item}");
+        site.write("t.j2", "{{ text }}");
+        for dialect in ["2.18", "2.19"] {
+            let shown = site.run(&format!("run play.yml -i hosts --dialect {dialect}")).stdout;
+            assert!(
+                shown.contains("TASK [set_stats]") && !site.path("evaluated").exists(),
+                "{shown}"
+            );
+        }
+    }
+}
+
+#[test]
+fn lists_are_in_ansibles_format() {
+    let site = site(
+        "g",
+        "\n    - {name: One, ping: , tags: [x]}\n    - {block: [debug: ], always: [fail: ]}\n  tags: p\n  roles: [r]",
+    );
+    site.write("roles/r/tasks/main.yml", "- {name: In role, ping: }");
+    let head = "\nplaybook: play.yml\n\n  play #1 (g): g\tTAGS: [p]\n";
+    for (flag, rest) in [
+        (
+            "--list-tasks",
+            "    tasks:\n      r : In role\tTAGS: [p]\n      One\tTAGS: [p, x]\n      debug\tTAGS: [p]\n",
+        ),
+        ("--list-tags", "      TASK TAGS: [p, x]\n"),
+        ("--list-hosts -l a", "    pattern: ['g']\n    hosts (1):\n      a\n"),
+    ] {
+        let listed =
+            site.link("ansible-playbook", &format!("play.yml -i hosts {flag}")).succeeded();
+        assert_eq!(listed, format!("{head}{rest}"));
+    }
+    assert_eq!(
+        site.run("run play.yml -i hosts --syntax-check").succeeded(),
+        "\nplaybook: play.yml\n"
+    );
+}
+
+#[test]
+fn exec_prints_as_ansible_does() {
+    let site = Site::with(&[HOSTS]);
+    assert_eq!(
+        site.run("exec a -i hosts -a 'echo {{ inventory_hostname }}'").succeeded(),
+        "a | CHANGED | rc=0 >>\na\n"
+    );
+    let pong = site.link("ansible", "a -i hosts -m ping -t tree").succeeded();
+    assert_eq!(pong, "a | SUCCESS => {\n    \"changed\": false,\n    \"ping\": \"pong\"\n}\n");
+    assert!(site.read("tree/a").contains("\"ping\": \"pong\""));
+    let failed = site.run("exec b -i hosts -o -m shell -a 'echo x; exit 3'");
+    assert_eq!((failed.status, failed.stdout.as_str()), (2, "b | FAILED | rc=3 | (stdout) x\n"));
+    assert_eq!(site.run("exec a -i hosts").status, 5);
+}
+
+#[test]
+fn step_runs_only_what_is_agreed_to() {
+    let site = site(
+        "a",
+        &["one", "two", "three", "four"]
+            .map(|name| format!("\n    - command: touch {name}"))
+            .concat(),
+    );
+    let mut child = site
+        .command("run play.yml -i hosts --step")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(b"y\nn\nc\n").unwrap();
+    assert!(child.wait().unwrap().success());
+    assert_eq!(
+        ["one", "two", "three", "four"].map(|name| site.path(name).exists()),
+        [true, false, true, true]
+    );
+}
+
+/// Starts a run whose first task waits for the file `go`, and interrupts it there.
+fn interrupted_once() -> (Site, Child) {
+    let site = site(
+        "a",
+        "\n    - shell: echo $$ >pid; until [ -e go ]; do sleep 0.01; done; touch first\n    - command: touch second",
+    );
+    let output = std::fs::File::create(site.path("output")).unwrap();
+    let child = site.command("run play.yml -i hosts").stdout(output).spawn().unwrap();
+    wait_for("the task", || site.path("pid").exists() && site.read("pid").ends_with('\n'));
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
+    wait_for("the notice", || site.read("output").contains("Interrupted"));
+    (site, child)
+}
+
+#[test]
+fn one_interrupt_lets_the_running_task_finish() {
+    let (site, mut child) = interrupted_once();
+    site.write("go", "");
+    assert_eq!(child.wait().unwrap().code(), Some(99));
+    assert!(site.path("first").exists() && !site.path("second").exists());
+    assert!(site.read("output").contains("PLAY RECAP"));
+}
+
+#[test]
+fn a_second_interrupt_ends_it() {
+    let (site, mut child) = interrupted_once();
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(99));
+    assert!(kill(Pid::from_raw(site.read("pid").trim().parse().unwrap()), None).is_err());
+    assert!(!site.path("first").exists());
+}
+
+#[test]
+fn a_closed_pipe_does_not_stop_the_work() {
+    let site = site("a", "\n    - ping:\n    - command: touch done");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(Ran::of(site.command("run play.yml -i hosts").stdout(writer)).status, 0);
+    assert!(site.path("done").exists());
+}
