@@ -123,7 +123,7 @@ pub struct Batch {
     pub play: Arc<Play>,
     pub rules: Rules,
     pub hosts: Vec<Text>,
-    /// Those of all the play's batches.
+    /// Those of all the play's batches, in inventory order whatever the play's.
     pub all_hosts: Arc<[Text]>,
     own_layers: PlayLayers,
     /// How many of the hosts had failed or were unreachable before the batch began.

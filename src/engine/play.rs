@@ -56,6 +56,7 @@ impl Run {
         let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
         let named = Map::new().with("ansible_play_name", Text::trusted(name.as_str()));
         layers.magic.push(Arc::new(Layer::from_map(&named, None)));
+        let all_hosts: Arc<[Text]> = hosts.as_slice().into();
         put_in_order(&mut hosts, play.order.as_ref(), &renderer)?;
         let rules = self.rules(&play, &renderer)?;
         let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;
@@ -64,8 +65,7 @@ impl Run {
             self.operator.tell(&Event::NoHostsMatched);
         }
 
-        let all_hosts: Arc<[Text]> = hosts.into();
-        let mut waiting = &all_hosts[..];
+        let mut waiting = &hosts[..];
         for (index, size) in sizes.into_iter().enumerate() {
             let hosts;
             (hosts, waiting) = waiting.split_at(size);

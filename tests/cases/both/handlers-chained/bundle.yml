@@ -1,0 +1,2 @@
+- raw: echo "bundle" >> {{ out }}/{{ inventory_hostname }}
+  notify: later

@@ -1,0 +1,1 @@
+- shell: echo "$FROM {{ given | default(0) }}" >> {{ out }}/a

@@ -1,0 +1,2 @@
+- include_role: {name: inner}
+- raw: echo "outer {{ ansible_role_name }} {{ ansible_play_role_names }}" >> {{ out }}/{{ inventory_hostname }}

@@ -1,0 +1,1 @@
+- raw: echo "{{ role_name }} {{ ansible_role_name }} {{ ansible_collection_name }}" >> {{ out }}/a

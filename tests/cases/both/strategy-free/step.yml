@@ -1,0 +1,2 @@
+- raw: echo "step {{ item }}" >> {{ out }}/{{ inventory_hostname }}
+  notify: note
