@@ -56,6 +56,15 @@ pub trait Remote: Send + Sync {
         args: Map,
         attachments: Attachments,
     ) -> BoxFuture<'a, Result<Map>>;
+    /// Runs a module somewhere else, or as someone else, than the task says.
+    fn run_on<'a>(
+        &'a self,
+        target: transport::Target,
+        module: &'a str,
+        args: Map,
+    ) -> BoxFuture<'a, Result<Map>>;
+    /// The name of the host that the task is delegated to.
+    fn delegate(&self) -> Option<&str>;
     fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>>;
     /// Closes the connection, so that its next use logs in afresh.
     fn reset(&self) -> BoxFuture<'_, Result<()>>;

@@ -88,11 +88,13 @@ macro_rules! action {
 static REGISTRY: &[Action] = &[
     action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost)
         .scheduled(Scheduling::Once),
+    action!(BUILTIN, "assemble", files::assemble::run),
     action!(BUILTIN, "assert", control::assert::run, control::assert::Assert)
         .leaving_unrendered(&["that"]),
     action!(BUILTIN, "copy", files::copy::run),
     action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).giving(Gives::Nothing),
     action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
+    action!(BUILTIN, "fetch", files::fetch::run),
     action!(BUILTIN, "gather_facts", control::gather_facts::run),
     action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy)
         .scheduled(Scheduling::InHostOrder),
@@ -105,6 +107,7 @@ static REGISTRY: &[Action] = &[
     .giving(Gives::IncludedVariables),
     action!(BUILTIN, "pause", control::pause::run, control::pause::Pause)
         .scheduled(Scheduling::Once),
+    action!(BUILTIN, "script", files::script::run),
     action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact)
         .giving(Gives::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
@@ -117,6 +120,7 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "template", files::template::run, files::template::Template),
     action!(BUILTIN, "unarchive", files::unarchive::run),
     action!(module::KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
+    action!(BUILTIN, "uri", files::uri::run),
     action!(
         BUILTIN,
         "validate_argument_spec",
@@ -124,6 +128,7 @@ static REGISTRY: &[Action] = &[
         control::validate_argument_spec::ValidateArgumentSpec
     ),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
+    action!("ansible.posix", "synchronize", files::synchronize::run),
 ];
 
 /// Finds an action by its short name.

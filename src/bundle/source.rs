@@ -1,10 +1,9 @@
 //! Reading what a URL names.
 
 use std::io::{self, Read};
-use std::sync::Arc;
 use std::time::Duration;
 
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use crate::module::http::{Client, Error, Request};
 
 pub struct Content {
     pub length: Option<u64>,
@@ -17,26 +16,25 @@ pub fn open(url: &str) -> io::Result<Content> {
         let file = std::fs::File::open(path)?;
         return Ok(Content { length: Some(file.metadata()?.len()), reader: Box::new(file) });
     }
-    let trusted = rustls_native_certs::load_native_certs().certs;
-    let trusted = trusted.iter().map(|certificate| Certificate::from_der(certificate).to_owned());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::from(trusted))
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
-        .accept_encoding("identity")
-        .timeout_connect(Some(Duration::from_secs(30)))
-        .timeout_recv_response(Some(Duration::from_secs(60)))
-        .timeout_recv_body(Some(Duration::from_secs(3600)));
-    let response = config.build().new_agent().get(url).call().map_err(|error| match error {
-        ureq::Error::StatusCode(400..=407 | 410) => io::Error::new(io::ErrorKind::NotFound, error),
-        ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
-            io::Error::new(io::ErrorKind::InvalidInput, "not a URL")
-        }
-        _ => error.into_io(),
+    let request = Request { timeout: Duration::from_secs(60), ..Request::get(url, &[]) };
+    let client = Client {
+        force_basic_auth: true,
+        decompress: false,
+        unredirected_headers: vec!["authorization".into()],
+        ..Client::default()
+    };
+    let response = client.send(request).map_err(|error| match error {
+        Error::Invalid(_) => io::Error::new(io::ErrorKind::InvalidInput, "not a URL"),
+        Error::Unreachable(cause) | Error::Broken(cause) => io::Error::other(cause),
     })?;
-    let body = response.into_body();
-    Ok(Content { length: body.content_length(), reader: Box::new(body.into_reader()) })
+    match response.status {
+        Some(400..=407 | 410) => Err(io::Error::new(io::ErrorKind::NotFound, response.message())),
+        _ if !response.is_success() => Err(io::Error::other(response.message())),
+        _ => {
+            let length = response.header("content-length").and_then(|text| text.parse().ok());
+            Ok(Content { length, reader: response.body })
+        }
+    }
 }
 
 /// The URL without its password and query, either of which may be a secret.

@@ -105,9 +105,15 @@ impl<'a> Machine<'a> {
         })
     }
 
-    async fn run_job(&self, module: &str, args: Map, attachments: Attachments) -> Result<Map> {
+    async fn run_job(
+        &self,
+        target: Target,
+        module: &str,
+        args: Map,
+        attachments: Attachments,
+    ) -> Result<Map> {
         let execution = self.turn.execution;
-        let (target, job) = (self.target()?, self.job(module, args)?);
+        let job = self.job(module, args)?;
         let (id, silent) = (job.id.clone(), self.turn.no_log());
         let watch = |progress: Progress| match progress {
             Progress::Output(..) if silent => {}
@@ -140,7 +146,20 @@ impl Remote for Machine<'_> {
         args: Map,
         attachments: Attachments,
     ) -> BoxFuture<'a, Result<Map>> {
-        Box::pin(self.run_job(module, args, attachments))
+        Box::pin(async move { self.run_job(self.target()?, module, args, attachments).await })
+    }
+
+    fn run_on<'a>(
+        &'a self,
+        target: Target,
+        module: &'a str,
+        args: Map,
+    ) -> BoxFuture<'a, Result<Map>> {
+        Box::pin(self.run_job(target, module, args, Attachments::default()))
+    }
+
+    fn delegate(&self) -> Option<&str> {
+        self.prepared.delegate.as_deref()
     }
 
     fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>> {

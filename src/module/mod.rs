@@ -2,11 +2,13 @@
 //! it observes, and the runner applies the plan unless the task is in check mode.
 
 pub mod async_status;
-mod commands;
+pub mod commands;
 mod facts;
 pub mod files;
 mod framework;
+pub mod http;
 mod kube;
+pub mod network;
 mod package;
 mod ping;
 mod system;
@@ -23,34 +25,46 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<package::Apt>(BUILTIN, "apt"),
     Entry::of::<package::AptKey>(BUILTIN, "apt_key"),
     Entry::of::<package::AptRepository>(BUILTIN, "apt_repository"),
+    Entry::of::<files::assemble::Assemble>(BUILTIN, "assemble"),
     Entry::of::<system::Cron>(BUILTIN, "cron"),
     Entry::of::<package::Deb822Repository>(BUILTIN, "deb822_repository"),
     Entry::of::<async_status::AsyncStatus>(BUILTIN, "async_status"),
     Entry::of::<package::Dnf>(BUILTIN, "dnf"),
     Entry::of::<package::Dnf>(BUILTIN, "dnf5"),
     Entry::of::<package::DpkgSelections>(BUILTIN, "dpkg_selections"),
+    Entry::of::<files::fetch::Fetch>(BUILTIN, "fetch"),
+    Entry::of::<files::find::Find>(BUILTIN, "find"),
+    Entry::of::<network::get_url::GetUrl>(BUILTIN, "get_url"),
     Entry::of::<system::Getent>(BUILTIN, "getent"),
+    Entry::of::<network::git::Git>(BUILTIN, "git"),
     Entry::of::<system::Group>(BUILTIN, "group"),
     Entry::of::<system::Hostname>(BUILTIN, "hostname"),
     Entry::of::<system::Iptables>(BUILTIN, "iptables"),
+    Entry::of::<network::known_hosts::KnownHosts>(BUILTIN, "known_hosts"),
     Entry::of::<package::Package>(BUILTIN, "package"),
     Entry::of::<package::PackageFacts>(BUILTIN, "package_facts"),
     Entry::of::<ping::Ping>(BUILTIN, "ping"),
     Entry::of::<package::Pip>(BUILTIN, "pip"),
     Entry::of::<package::RpmKey>(BUILTIN, "rpm_key"),
+    Entry::of::<commands::script::Script>(BUILTIN, "script"),
     Entry::of::<system::Service>(BUILTIN, "service"),
     Entry::of::<system::ServiceFacts>(BUILTIN, "service_facts"),
     Entry::of::<facts::Setup>(BUILTIN, "setup"),
     Entry::of::<system::SystemdService>(BUILTIN, "systemd"),
     Entry::of::<system::SystemdService>(BUILTIN, "systemd_service"),
+    Entry::of::<files::tempfile::Tempfile>(BUILTIN, "tempfile"),
+    Entry::of::<network::uri::Uri>(BUILTIN, "uri"),
     Entry::of::<system::User>(BUILTIN, "user"),
+    Entry::of::<network::wait_for::WaitFor>(BUILTIN, "wait_for"),
     Entry::of::<package::Dnf>(BUILTIN, "yum"),
     Entry::of::<system::Alternatives>(GENERAL, "alternatives"),
+    Entry::of::<files::ini_file::IniFile>(GENERAL, "ini_file"),
     Entry::of::<system::Modprobe>(GENERAL, "modprobe"),
     Entry::of::<system::Timezone>(GENERAL, "timezone"),
     Entry::of::<system::AuthorizedKey>(POSIX, "authorized_key"),
     Entry::of::<system::Mount>(POSIX, "mount"),
     Entry::of::<system::Selinux>(POSIX, "selinux"),
+    Entry::of::<network::synchronize::Synchronize>(POSIX, "synchronize"),
     Entry::of::<system::Sysctl>(POSIX, "sysctl"),
     Entry::of::<files::blockinfile::Blockinfile>(BUILTIN, "blockinfile"),
     Entry::of::<commands::command::Command>(BUILTIN, "command"),

@@ -5,16 +5,14 @@ use parking_lot::Mutex;
 
 use super::{find_source, has, payload, run_with};
 use crate::action::{Call, Result};
-use crate::module::files::copy::{Copy, Item, Kind, Sent, Shape};
-use crate::module::{Algorithm, Failure};
+use crate::module::files::copy::{Copy, Item, Kind, Placement, Sent, Shape};
+use crate::module::{Algorithm, Failure, Signature};
 use crate::transport::Payload;
 use crate::value::{JsonStyle, Map, Value};
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
     check_sources(call)?;
     let task: Copy = call.parameters()?;
-    let mut args = call.args.clone();
-    args.remove("content");
     if let Some(content) = task.content {
         let text = match content {
             Value::List(_) | Value::Map(_) => content.to_json(&JsonStyle::default()),
@@ -22,10 +20,10 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         };
         let item =
             Item { kind: Kind::File, name: PathBuf::new(), origin: "content".into(), mode: 0o600 };
-        return send_bytes(call, args, Shape::Text, item, text.into_bytes()).await;
+        return send_bytes(call, Shape::Text, item, text.into_bytes()).await;
     }
     if task.remote_src {
-        return call.run_module("copy", args).await;
+        return call.run_module("copy", call.args.clone()).await;
     }
     let source: PathBuf = find_source(call, "files")?.components().collect();
     let sent = if source.is_dir() {
@@ -44,7 +42,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     let files = sent.items.iter().filter(|item| item.kind == Kind::File);
     let payloads =
         files.map(|item| payload(call, &item.origin, task.decrypt)).collect::<Result<_>>()?;
-    send(call, args, &sent, payloads).await
+    send(call, &sent, payloads).await
 }
 
 fn check_sources(call: &Call<'_>) -> Result<()> {
@@ -64,18 +62,19 @@ fn check_sources(call: &Call<'_>) -> Result<()> {
 /// Has the `copy` module write one file with this content.
 pub(super) async fn send_bytes(
     call: &Call<'_>,
-    args: Map,
     shape: Shape,
     item: Item,
     bytes: Vec<u8>,
 ) -> Result<Map> {
     let sent = Sent { shape, source: item.origin.clone(), items: vec![item] };
-    send(call, args, &sent, vec![Payload::Bytes(bytes.into())]).await
+    send(call, &sent, vec![Payload::Bytes(bytes.into())]).await
 }
 
-async fn send(call: &Call<'_>, args: Map, sent: &Sent, payloads: Vec<Payload>) -> Result<Map> {
+async fn send(call: &Call<'_>, sent: &Sent, payloads: Vec<Payload>) -> Result<Map> {
     let description =
         Value::from_serialize(sent).map_err(|error| Failure::at("send", &sent.source, error))?;
+    let (mut args, placing) = (call.args.clone(), Signature::of::<Placement>());
+    args.retain(|name, _| name.as_str().is_some_and(|name| placing.accepts(name)));
     let first = payloads.first().cloned();
     let mut result = run_with(call, "copy", args.with("_sent", description), payloads).await?;
     if let (Some(Value::Null), Some(sha1), Some(payload)) =

@@ -1,9 +1,14 @@
 //! Actions that send the controller's files to a module, or take a node's files from one.
 
+pub mod assemble;
 pub mod copy;
+pub mod fetch;
+pub mod script;
 pub mod shell;
+pub mod synchronize;
 pub mod template;
 pub mod unarchive;
+pub mod uri;
 
 use std::fs::File;
 use std::io::Read;
@@ -36,6 +41,21 @@ fn find_source(call: &Call<'_>, folder: &str) -> Result<PathBuf> {
 
 async fn run_with(call: &Call<'_>, module: &str, args: Map, payloads: Vec<Payload>) -> Result<Map> {
     call.remote.run(module, args, Attachments { payloads, ..Attachments::default() }).await
+}
+
+/// Runs a module that takes one of the controller's files, unless `creates` or `removes` skips it.
+async fn run_with_file(call: &Call<'_>, module: &str, name: &str, decrypt: bool) -> Result<Map> {
+    match call.renderer.find_file("files", name) {
+        Ok(file) => {
+            run_with(call, module, call.args.clone(), vec![payload(call, &file, decrypt)?]).await
+        }
+        // A task that is skipped needs no file, and a later task may have deleted it.
+        Err(missing) if has(call, "creates") || has(call, "removes") => {
+            let result = call.run_module(module, call.args.clone()).await?;
+            if result.flag("skipped") { Ok(result) } else { Err(missing.into()) }
+        }
+        Err(missing) => Err(missing.into()),
+    }
 }
 
 /// Whether the argument is there and not empty.

@@ -3,7 +3,7 @@ use serde::Deserialize;
 use super::{copy, find_source, has};
 use crate::action::{Call, Result};
 use crate::module::files::copy::{Item, Placement, Shape};
-use crate::module::{Encoding, Failure, Signature};
+use crate::module::{Encoding, Failure};
 use crate::template::FileOptions;
 use crate::value::Map;
 
@@ -77,6 +77,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         comment_start_string: task.comment_start_string,
         comment_end_string: task.comment_end_string,
         destination: call.args.get("dest").map(ToString::to_string),
+        name: Some(task.src.clone()),
         ..FileOptions::default()
     };
     let text = call.renderer.render_file(&source, &options)?;
@@ -86,7 +87,5 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
             task.src, task.placement.dest
         ))
     })?;
-    let (mut args, placing) = (call.args.clone(), Signature::of::<Placement>());
-    args.retain(|name, _| name.as_str().is_some_and(|name| placing.accepts(name)));
-    copy::send_bytes(call, args, Shape::File, Item::file(&source)?, bytes).await
+    copy::send_bytes(call, Shape::File, Item::file(&source)?, bytes).await
 }

@@ -2,4 +2,5 @@
 
 pub mod command;
 mod execution;
+pub mod script;
 pub mod shell;

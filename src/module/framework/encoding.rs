@@ -91,6 +91,29 @@ impl Encoding {
     }
 }
 
+/// Undoes C's backslash escapes. One that is not known stays as it is.
+pub fn unescape(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('\\') {
+        let number = |digits: Option<&str>, radix| u8::from_str_radix(digits?, radix).ok();
+        let octal = after.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
+        let escape = match after.bytes().next() {
+            Some(b'x') => number(after.get(1..3), 16).zip(Some(3)),
+            Some(b'0'..=b'7') => number(after.get(..octal), 8).zip(Some(octal)),
+            Some(same @ (b'\\' | b'\'' | b'"')) => Some((same, 1)),
+            letter => (7..)
+                .zip(*b"abtnvfr")
+                .find(|(_, known)| Some(*known) == letter)
+                .map(|(byte, _)| (byte, 1)),
+        };
+        let (byte, length) = escape.unwrap_or((b'\\', 0));
+        bytes.extend(before.bytes().chain([byte]));
+        rest = &after[length..];
+    }
+    [&bytes, rest.as_bytes()].concat()
+}
+
 fn from_utf16(bytes: &[u8], order: fn([u8; 2]) -> u16) -> Option<String> {
     let (pairs, []) = bytes.as_chunks() else { return None };
     char::decode_utf16(pairs.iter().copied().map(order)).map(Result::ok).collect()

@@ -14,6 +14,7 @@ mod program;
 mod replacement;
 mod report;
 pub mod selinux;
+mod staged;
 pub mod wildcard;
 
 use serde::de::DeserializeOwned;
@@ -21,7 +22,7 @@ use serde::de::DeserializeOwned;
 pub use attributes::{Attributes, Differences, file_flags};
 pub use capture::OUTPUT_LIMIT;
 pub use digest::Algorithm;
-pub use encoding::Encoding;
+pub use encoding::{Encoding, unescape};
 pub use files::{
     error_text, os_error, private_folder, read_if_present, read_text_if_present, work_folder,
 };
@@ -32,6 +33,7 @@ pub use path::NodePath;
 pub use program::{Output, Program, shell_quote, split_words};
 pub use replacement::{Replacement, VALIDATION_FAILED, back_up};
 pub use report::{Failure, Report};
+pub use staged::Staged;
 
 use crate::value::Map;
 
@@ -41,6 +43,9 @@ pub trait Module: DeserializeOwned {
     /// Whether the job runs in a process of its own, which outlives a lost connection and can be
     /// killed as a tree. True for modules that start programs which change the node or take long.
     const ISOLATED: bool = false;
+
+    /// Whether the module can say what it would do. If not, check mode skips the task.
+    const PREDICTS: bool = true;
 
     type Step;
 
@@ -109,6 +114,13 @@ impl Entry {
 fn run<M: Module>(node: &Node) -> Result<Map> {
     let job = node.job();
     let module: M = parameters::parameters_within(&job.module, &job.args, &job.environment)?;
+    if job.check_mode && !M::PREDICTS {
+        let reason = format!("remote module ({}) does not support check mode", job.module);
+        return Ok(Report::new()
+            .with("skipped", true)
+            .with("msg", reason)
+            .into_result(false, false));
+    }
     let Plan { steps, mut report } = module.plan(node)?;
     let changed = !steps.is_empty();
     if !job.check_mode {

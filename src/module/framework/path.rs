@@ -111,6 +111,19 @@ pub fn folder_of(path: &Path) -> &Path {
     }
 }
 
+/// The path without `.`, `..` and doubled slashes. The file system is not asked.
+pub fn normalise(path: &Path) -> PathBuf {
+    let mut parts = Vec::new();
+    for part in path.components() {
+        match (part, parts.last()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    if parts.is_empty() { ".".into() } else { parts.iter().collect() }
+}
+
 /// The absolute path with every link followed, even where its end does not exist.
 pub fn resolve(path: &Path) -> PathBuf {
     const MOST_LINKS: u32 = 40;

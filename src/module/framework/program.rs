@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -95,6 +95,17 @@ impl<'a> Program<'a> {
         self
     }
 
+    pub fn umask(mut self, mask: u32) -> Self {
+        let mask = nix::sys::stat::Mode::from_bits_truncate(mask as libc::mode_t);
+        let set = move || {
+            nix::sys::stat::umask(mask);
+            Ok(())
+        };
+        // SAFETY: `umask` is safe to call between fork and exec, and the closure allocates nothing.
+        unsafe { self.command.pre_exec(set) };
+        self
+    }
+
     /// What the program reads from standard input. Secrets go here, never in arguments.
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
@@ -151,6 +162,10 @@ impl<'a> Program<'a> {
             stdout: stdout.into_text(),
             stderr: stderr.into_text(),
         })
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(self.command.get_program())
     }
 
     /// The command as a shell would take it.

@@ -8,7 +8,10 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::mode::umask;
-use super::{Attributes, Differences, Failure, Node, Program, Result, path, selinux, split_words};
+use super::{
+    Attributes, Differences, Failure, Node, Output, Program, Result, Staged, path, selinux,
+    split_words,
+};
 
 /// New content for a path. The file keeps its owner, mode and extended attributes unless others
 /// are asked for. A link at the path is itself replaced; [`path::resolve`] it first to keep it.
@@ -58,14 +61,11 @@ impl<'a> Replacement<'a> {
     /// An empty private file for the new content. Dropping it leaves nothing behind.
     pub fn stage(&self) -> Result<Staged> {
         let folder = path::folder_of(self.path);
-        // Hidden, and without the file's extension, so that no program reading the folder takes it.
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".muster-").suffix(".tmp");
-        let staged = match builder.tempfile_in(folder) {
-            Err(_) if self.may_write_in_place() => builder.tempfile(),
+        let staged = match Staged::within(folder) {
+            Err(_) if self.may_write_in_place() => Staged::within(&std::env::temp_dir()),
             other => other,
         };
-        staged.map(Staged).map_err(|error| {
+        staged.map_err(|error| {
             let what = match error.kind() {
                 ErrorKind::NotFound => "does not exist",
                 _ => "is not writable by the current user",
@@ -78,11 +78,11 @@ impl<'a> Replacement<'a> {
     }
 
     /// Validates the staged content and puts it in place.
-    pub fn commit(self, node: &Node, Staged(mut staged): Staged) -> Result<Replaced> {
+    pub fn commit(self, node: &Node, mut staged: Staged) -> Result<Replaced> {
         let failed = |error| Failure::at("write", self.path, error);
-        if let Some(command) = self.validate {
-            self.check(node, command, staged.as_file_mut())?;
-        }
+        let validation =
+            self.validate.map(|command| self.check(node, command, staged.file())).transpose()?;
+        let staged = staged.named().map_err(failed)?;
         let old = self.path.metadata().ok();
         match &old {
             Some(old) if !self.path.is_symlink() => {
@@ -107,7 +107,7 @@ impl<'a> Replacement<'a> {
         {
             adjusted.extend(wanted.enforce(node, self.path)?);
         }
-        Ok(Replaced { backup, adjusted })
+        Ok(Replaced { backup, adjusted, validation })
     }
 
     fn may_write_in_place(&self) -> bool {
@@ -124,7 +124,7 @@ impl<'a> Replacement<'a> {
     }
 
     /// The command sees a copy outside the destination's folder, with the destination's extension.
-    fn check(&self, node: &Node, command: &str, content: &mut File) -> Result<()> {
+    fn check(&self, node: &Node, command: &str, content: &mut File) -> Result<Output> {
         require_placeholder(command)?;
         let failed = |error| Failure::at("validate", self.path, error);
         let folder = super::private_folder().map_err(failed)?;
@@ -140,7 +140,7 @@ impl<'a> Replacement<'a> {
         let validator = Program::new(node, node.command(words.next().unwrap_or_default()));
         let output = validator.args(words).output()?;
         if output.succeeded() {
-            return Ok(());
+            return Ok(output);
         }
         Err(Failure::new(VALIDATION_FAILED)
             .with("exit_status", output.rc)
@@ -162,19 +162,7 @@ pub struct Replaced {
     pub backup: Option<PathBuf>,
     /// The attributes that the file would not otherwise have had.
     pub adjusted: Differences,
-}
-
-/// New content that is not yet in place.
-pub struct Staged(NamedTempFile);
-
-impl Staged {
-    pub fn file(&mut self) -> &mut File {
-        self.0.as_file_mut()
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
+    pub validation: Option<Output>,
 }
 
 fn copy_whole(from: &mut File, to: &mut File) -> io::Result<()> {

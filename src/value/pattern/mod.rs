@@ -91,6 +91,11 @@ impl Pattern {
         self.translation.group_count
     }
 
+    /// The named groups, with their numbers.
+    pub fn group_names(&self) -> &[(String, usize)] {
+        &self.translation.names
+    }
+
     pub fn group_index(&self, name: &str) -> Option<usize> {
         self.translation.names.iter().find(|(known, _)| known == name).map(|(_, index)| *index)
     }

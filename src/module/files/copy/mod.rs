@@ -5,9 +5,9 @@ mod source;
 
 use serde::Deserialize;
 
-pub use self::placement::{Placement, Step, content_diff};
+pub use self::placement::{Placement, Step};
 pub use self::sent::{Sent, Shape};
-pub use self::source::{Content, Item, Kind};
+pub use self::source::{Content, Item, Kind, store};
 use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, yes};
 use crate::value::Value;
 

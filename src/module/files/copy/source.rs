@@ -6,9 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use crate::module::files::tree;
-use crate::module::{Algorithm, Failure, Node, PERMISSION_BITS, Result};
+use crate::module::{Algorithm, Failure, Node, PERMISSION_BITS, Result, work_folder};
 
 /// One file, folder or link of a source.
 #[derive(Clone, Serialize, Deserialize)]
@@ -129,6 +130,11 @@ impl Content {
             && Algorithm::Sha1.of_file(path).is_ok_and(|sha1| sha1 == self.sha1)
     }
 
+    /// Puts the content in a file that lasts as long as the folder that comes with it.
+    pub fn store(&self, node: &Node, name: impl AsRef<Path>) -> Result<(PathBuf, TempDir)> {
+        store(node, name.as_ref(), &mut |file| self.write_to(node, file))
+    }
+
     pub fn write_to(&self, node: &Node, into: &mut dyn Write) -> io::Result<()> {
         match &self.place {
             Place::Node(path) => io::copy(&mut File::open(path)?, into).map(drop),
@@ -142,4 +148,16 @@ impl Content {
             }
         }
     }
+}
+
+pub fn store(
+    node: &Node,
+    name: &Path,
+    fill: &mut dyn FnMut(&mut File) -> io::Result<()>,
+) -> Result<(PathBuf, TempDir)> {
+    let failed = |error| Failure::at("store", name, error);
+    let folder = work_folder(node).map_err(failed)?;
+    let path = folder.path().join(name);
+    File::create(&path).and_then(|mut file| fill(&mut file)).map_err(failed)?;
+    Ok((path, folder))
 }

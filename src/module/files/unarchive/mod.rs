@@ -3,15 +3,16 @@ mod zip;
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::copy::Content;
+use super::copy::{Content, store};
+use crate::module::http::Client;
 use crate::module::{
     Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, mutually_exclusive,
-    wildcard, work_folder, yes,
+    wildcard, yes,
 };
 use crate::value::Map;
 
@@ -189,10 +190,15 @@ impl Unarchive {
         if is_remote && !src.as_str().contains("://") {
             return Err(Failure::new(format!("Source '{src}' does not exist")));
         }
-        let folder = work_folder(node).map_err(failed)?;
-        let archive = folder.path().join("source");
-        let mut file = File::create(&archive).map_err(failed)?;
-        Content::offered(node, 0)?.write_to(node, &mut file).map_err(failed)?;
+        let (archive, folder) = if is_remote {
+            let client = Client { validate_certs: self.validate_certs, ..Client::default() };
+            let mut response = client.get(src.as_str(), &node.job().environment)?;
+            store(node, Path::new("archive"), &mut |file| {
+                io::copy(&mut response.body, file).map(drop)
+            })?
+        } else {
+            Content::offered(node, 0)?.store(node, "archive")?
+        };
         Ok((archive, Some(folder)))
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Survey, Unarchive, tool};
-use crate::module::{Failure, Node, Result};
+use crate::module::{Failure, Node, Result, unescape};
 
 /// Endings of the lines of `tar --diff` that always call for unpacking.
 const DIFFERENCES: [&str; 5] = [
@@ -37,7 +37,10 @@ pub fn survey(
             listing.stderr,
         ));
     }
-    let members = listing.stdout.lines().map(|line| unescape(line.trim_start_matches('/')));
+    let members = listing
+        .stdout
+        .lines()
+        .map(|line| String::from_utf8_lossy(&unescape(line.trim_start_matches('/'))).into_owned());
     let members: Vec<_> =
         members.filter(|member| !member.is_empty() && !task.is_excluded(member)).collect();
     if members.is_empty() {
@@ -83,25 +86,4 @@ fn counts(task: &Unarchive, line: &str) -> bool {
     let is_nameless = line.contains(": : Warning: Cannot stat");
     !is_nameless && DIFFERENCES.iter().any(|ending| line.ends_with(ending))
         || conditional.iter().any(|(ending, applies)| *applies && line.ends_with(ending))
-}
-
-/// Undoes the backslash escapes of tar's listing.
-fn unescape(name: &str) -> String {
-    let mut bytes = Vec::new();
-    let mut rest = name.as_bytes();
-    while let [first, tail @ ..] = rest {
-        let (byte, tail) = match (first, tail) {
-            (b'\\', [a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..]) => {
-                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), tail)
-            }
-            (b'\\', [letter, tail @ ..]) => {
-                let control = b"abtnvfr".iter().position(|known| known == letter);
-                (control.map_or(*letter, |index| 7 + index as u8), tail)
-            }
-            _ => (*first, tail),
-        };
-        bytes.push(byte);
-        rest = tail;
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -1,0 +1,25 @@
+use std::path::Path;
+
+use super::{copy, find_source, has};
+use crate::action::{Call, Result};
+use crate::module::Failure;
+use crate::module::files::assemble::Assemble;
+use crate::module::files::copy::{Item, Shape};
+use crate::value::Map;
+
+pub async fn run(call: &Call<'_>) -> Result<Map> {
+    if !has(call, "src") || !has(call, "dest") {
+        return Err(Failure::new("src and dest are required").into());
+    }
+    let task: Assemble = call.parameters()?;
+    if task.remote_src || call.check_mode {
+        return call.run_module("assemble", call.args.clone()).await;
+    }
+    let read = |path: &Path| match task.decrypt {
+        true => call.loader.bytes(path).map_err(|error| Failure::new(error.to_string())),
+        false => std::fs::read(path).map_err(|error| Failure::at("read", path, error)),
+    };
+    let folder = find_source(call, "files")?;
+    let content = task.join(&folder, &read)?;
+    copy::send_bytes(call, Shape::Text, Item::file(&folder)?, content).await
+}

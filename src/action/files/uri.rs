@@ -1,0 +1,11 @@
+use crate::action::{Call, Result};
+use crate::module::network::uri::Uri;
+use crate::value::Map;
+
+pub async fn run(call: &Call<'_>) -> Result<Map> {
+    let names = call.parameters::<Uri>()?.files_to_send()?;
+    let payloads = names
+        .iter()
+        .map(|name| super::payload(call, &call.renderer.find_file("files", name)?, false));
+    super::run_with(call, "uri", call.args.clone(), payloads.collect::<Result<_>>()?).await
+}
