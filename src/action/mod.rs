@@ -39,12 +39,14 @@ pub enum Scheduling {
     Once,
 }
 
-/// What `ansible_facts` in the result is.
+/// What the engine takes from the result's `ansible_facts`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gives {
     Facts,
     SetVariables,
     IncludedVariables,
+    /// Nothing; but `add_host` in the result names a host that joins the play's lists.
+    Host,
     /// Just data: the result's keys are the user's to choose.
     Nothing,
 }
@@ -89,6 +91,8 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost)
         .scheduled(Scheduling::Once),
     action!(BUILTIN, "assemble", files::assemble::run),
+        .scheduled(Scheduling::Once)
+        .giving(Gives::Host),
     action!(BUILTIN, "assert", control::assert::run, control::assert::Assert)
         .leaving_unrendered(&["that"]),
     action!(BUILTIN, "copy", files::copy::run),

@@ -30,8 +30,10 @@ impl Turn<'_> {
                 continue;
             }
             let value = self.renderer.render(written).map_err(|error| self.in_option(error))?;
-            if !value.is_omit() {
-                args.insert(self.renderer.render(name)?, without_omitted(value));
+            let name = self.renderer.render(name)?;
+            match value.is_omit() {
+                true => args.retain(|known, _| *known != name),
+                false => drop(args.insert(name, without_omitted(value))),
             }
         }
         // Only now is it known whether the module takes text as it is.

@@ -240,8 +240,12 @@ impl Turn<'_> {
             match gives {
                 Gives::SetVariables => lessons.push(Lesson::Set(layer())),
                 Gives::IncludedVariables => lessons.push(Lesson::Included(layer())),
-                Gives::Facts | Gives::Nothing => {}
+                Gives::Facts | Gives::Host | Gives::Nothing => {}
             }
+        }
+        if gives == Gives::Host && result.flag("changed") {
+            let added = result.get("add_host").and_then(|added| added.get("host_name")?.as_text());
+            lessons.extend(added.cloned().map(Lesson::Host));
         }
         if let Some(stats) = result.get("ansible_stats").filter(|_| gives != Gives::Nothing)
             && let Some(data) =

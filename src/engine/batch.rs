@@ -89,6 +89,8 @@ impl Standing {
 
 pub struct State {
     pub standings: Vec<Standing>,
+    /// Those of all the play's batches, in inventory order whatever the play's.
+    all_hosts: Vec<Text>,
     pub handlers: Handlers,
     roles: Yield,
     /// Rebuilt when a host leaves or returns, or a role is included.
@@ -112,6 +114,14 @@ impl State {
         self.set_removed(seat, true);
     }
 
+    /// Ansible lists a host that `add_host` made among the play's, though it runs none of its tasks.
+    pub fn list_host(&mut self, host: &Text) {
+        if !self.all_hosts.contains(host) {
+            self.all_hosts.push(host.clone());
+            self.layers = None;
+        }
+    }
+
     pub fn set_removed(&mut self, seat: Seat, removed: bool) {
         self.standings[seat].removed = removed;
         self.layers = None;
@@ -123,8 +133,6 @@ pub struct Batch {
     pub play: Arc<Play>,
     pub rules: Rules,
     pub hosts: Vec<Text>,
-    /// Those of all the play's batches, in inventory order whatever the play's.
-    pub all_hosts: Arc<[Text]>,
     own_layers: PlayLayers,
     /// How many of the hosts had failed or were unreachable before the batch began.
     out_before: usize,
@@ -138,7 +146,7 @@ impl Batch {
         own_layers: PlayLayers,
         rules: Rules,
         hosts: &[Text],
-        all_hosts: &Arc<[Text]>,
+        all_hosts: &[Text],
     ) -> Arc<Self> {
         let standing = |host| {
             let (failed, unreachable) =
@@ -157,10 +165,10 @@ impl Batch {
             run: run.clone(),
             play: play.clone(),
             hosts: hosts.to_vec(),
-            all_hosts: all_hosts.clone(),
             out_before: standings.iter().filter(|standing| standing.removed).count(),
             state: Mutex::new(State {
                 standings,
+                all_hosts: all_hosts.to_vec(),
                 handlers: Handlers::default(),
                 roles: Yield::default(),
                 layers: None,
@@ -239,8 +247,8 @@ impl Batch {
         };
         let in_batch: Value = self.hosts.iter().filter(remains).collect();
         let lists = Map::new()
-            .with("ansible_play_hosts_all", self.all_hosts.iter().collect::<Value>())
-            .with("ansible_play_hosts", self.all_hosts.iter().filter(remains).collect::<Value>())
+            .with("ansible_play_hosts_all", state.all_hosts.iter().collect::<Value>())
+            .with("ansible_play_hosts", state.all_hosts.iter().filter(remains).collect::<Value>())
             .with(
                 "ansible_failed_hosts",
                 self.hosts.iter().filter(|host| seated[host].lost).collect::<Value>(),

@@ -87,7 +87,7 @@ impl Execution {
 
     async fn run_loop(&self, looping: &Loop, stack: Stack) -> Finished {
         let whole = Turn::new(self, stack.clone(), 0);
-        let items = match items(looping, &whole.renderer) {
+        let items = match items(looping, &self.task, &whole.renderer) {
             Ok(items) => items,
             // A loop over something undefined is no fault in a task that is skipped.
             Err(error)
@@ -166,10 +166,15 @@ pub fn all_hold(conditions: &[Located], renderer: &Renderer) -> template::Result
     Ok(true)
 }
 
-fn items(looping: &Loop, renderer: &Renderer) -> template::Result<Vec<Value>> {
+fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<Vec<Value>> {
     let position = &looping.items.position;
     if let Some(lookup) = &looping.lookup {
-        let items = renderer.loop_items(lookup, &looping.items.value);
+        // As in Ansible, the module's name says where `with_first_found` looks.
+        let module = task.action.value.as_str().unwrap_or_default();
+        let folder = ["templates", "vars"]
+            .into_iter()
+            .find(|folder| module.contains(folder.trim_end_matches('s')));
+        let items = renderer.loop_items_in(folder.unwrap_or("files"), lookup, &looping.items.value);
         return items.map_err(|error| template::Error {
             diagnostic: error.diagnostic.at(position),
             ..error

@@ -56,7 +56,7 @@ impl Run {
         let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
         let named = Map::new().with("ansible_play_name", Text::trusted(name.as_str()));
         layers.magic.push(Arc::new(Layer::from_map(&named, None)));
-        let all_hosts: Arc<[Text]> = hosts.as_slice().into();
+        let all_hosts = hosts.clone();
         put_in_order(&mut hosts, play.order.as_ref(), &renderer)?;
         let rules = self.rules(&play, &renderer)?;
         let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;

@@ -188,6 +188,7 @@ impl Batch {
                     Lesson::Facts(facts) => variables.add_facts(host, facts, &task.position),
                     Lesson::Set(layer) => variables.set(host, layer),
                     Lesson::Included(layer) => variables.add_included(host, layer),
+                    Lesson::Host(added) => self.state().list_host(added),
                     Lesson::Stats { data, per_host, aggregate } => {
                         self.add_stats(per_host.then_some(host), data, *aggregate);
                         if !per_host {

@@ -52,6 +52,7 @@ pub enum Lesson {
     Facts(Map),
     Set(Layer),
     Included(Layer),
+    Host(Text),
     Stats { data: Map, per_host: bool, aggregate: bool },
 }
 
@@ -100,7 +101,7 @@ impl Finished {
                     }
                     expose_facts(layer, facts, variables.config.inject_facts_as_vars, None);
                 }
-                Lesson::Stats { .. } => {}
+                Lesson::Host(_) | Lesson::Stats { .. } => {}
             }
         }
         if let Some(name) = &task.register {
