@@ -12,6 +12,7 @@ mod filters;
 mod globals;
 mod literal;
 mod lookups;
+mod network;
 mod outside;
 mod plugins;
 mod predicates;

@@ -28,6 +28,10 @@ pub struct Secret {
 }
 
 impl Secret {
+    pub fn new(label: &str, password: &[u8]) -> Self {
+        Self { label: label.to_owned(), password: password.to_owned() }
+    }
+
     /// `salt` is for users who want the same text to encrypt the same way; by default it is random.
     pub fn encrypt(&self, plaintext: &[u8], salt: Option<&str>) -> Result<String> {
         let mut random = [0; SALT_BYTES];

@@ -56,6 +56,11 @@ pub(super) fn lenient_base64(text: &str) -> Outcome<Vec<u8>> {
     decoded.map_err(|_| Fault::new("Invalid base64-encoded string"))
 }
 
+pub(super) const DIGESTS: [&str; 10] = [
+    "md5", "sha1", "sha224", "sha256", "sha384", "sha3_224", "sha3_256", "sha3_384", "sha3_512",
+    "sha512",
+];
+
 pub(super) fn digest(bytes: &[u8], algorithm: &str) -> Outcome<Vec<u8>> {
     Ok(match algorithm.to_lowercase().replace("sha-", "sha").as_str() {
         "md5" => md5::Md5::digest(bytes).to_vec(),

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::module::path::{expand_home, expand_variables};
+use crate::module::wildcard;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::outside::observe;
@@ -59,17 +60,8 @@ fn real_path(path: &str) -> Value {
 
 /// The regular files that match a shell pattern, sorted.
 pub fn files_matching(pattern: &str) -> Vec<String> {
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let mut single_stars = pattern.to_owned();
-    while single_stars.contains("**") {
-        single_stars = single_stars.replace("**", "*");
-    }
-    let paths = glob::glob_with(&single_stars, options).into_iter().flatten().flatten();
-    paths
-        .filter(|path| Path::is_file(path))
-        .map(|path| path.to_string_lossy().into_owned())
-        .collect()
+    let files = wildcard::expand(Path::new(pattern)).into_iter().filter(|path| path.is_file());
+    files.map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
 fn components(path: &str) -> Vec<&str> {

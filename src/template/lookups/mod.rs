@@ -2,7 +2,9 @@
 
 mod files;
 mod lists;
+mod password;
 mod system;
+mod tables;
 mod variables;
 
 use std::sync::LazyLock;
@@ -37,7 +39,14 @@ pub enum Lookup {
 type Table = &'static [(&'static str, Lookup)];
 
 pub static LOOKUPS: LazyLock<Registry<Lookup>> = LazyLock::new(|| {
-    Registry::new(&[files::LOOKUPS, lists::LOOKUPS, system::LOOKUPS, variables::LOOKUPS])
+    Registry::new(&[
+        files::LOOKUPS,
+        lists::LOOKUPS,
+        password::LOOKUPS,
+        system::LOOKUPS,
+        tables::LOOKUPS,
+        variables::LOOKUPS,
+    ])
 });
 
 fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {

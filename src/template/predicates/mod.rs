@@ -14,7 +14,15 @@ use super::plugins::{Kind, Plugin, Table};
 use super::python::{Args, Comparison, Data, Object, Operator};
 use crate::value::Form;
 
-pub const TABLES: &[Table] = &[TYPES, COMPARISONS, FILES, results::TESTS, version::TESTS];
+pub const TABLES: &[Table] = &[
+    TYPES,
+    COMPARISONS,
+    FILES,
+    results::TESTS,
+    version::TESTS,
+    super::filters::URL_TESTS,
+    super::network::TESTS,
+];
 
 const TYPES: Table = &[
     ("defined", |_, value, args| defined(&value, args).map(Data::Bool)),

@@ -1,5 +1,6 @@
 //! Operations on text that both methods and filters use.
 
+use crate::module::Encoding;
 use crate::template::error::{Fault, Outcome, fail};
 
 pub fn is_space(character: char) -> bool {
@@ -96,66 +97,19 @@ pub fn center(text: &str, width: usize, fill: char) -> String {
     pad(&pad(text, length + left, fill, Align::Right), width, fill, Align::Left)
 }
 
-enum Encoding {
-    Utf8,
-    /// One byte a character, up to this one.
-    Narrow(u32),
-    Utf16 {
-        big_endian: bool,
-        marked: bool,
-    },
-}
-
 fn encoding(name: &str) -> Outcome<Encoding> {
-    Ok(match name.to_lowercase().replace(['-', '_'], "").as_str() {
-        "utf8" => Encoding::Utf8,
-        "ascii" | "usascii" => Encoding::Narrow(0x7f),
-        "latin1" | "iso88591" => Encoding::Narrow(0xff),
-        "utf16" => Encoding::Utf16 { big_endian: false, marked: true },
-        "utf16le" => Encoding::Utf16 { big_endian: false, marked: false },
-        "utf16be" => Encoding::Utf16 { big_endian: true, marked: false },
-        _ => fail!(
-            "muster does not support the encoding '{name}', only UTF-8, UTF-16, Latin-1 and ASCII"
-        ),
-    })
+    Encoding::named(name)
+        .ok_or_else(|| Fault::new(format!("muster does not support the encoding '{name}'")))
 }
 
 pub fn encode(text: &str, name: &str) -> Outcome<Vec<u8>> {
-    match encoding(name)? {
-        Encoding::Utf8 => Ok(text.into()),
-        Encoding::Narrow(highest) => (text.chars())
-            .map(|it| u8::try_from(it).ok().filter(|byte| u32::from(*byte) <= highest))
-            .collect::<Option<_>>()
-            .ok_or_else(|| Fault::new(format!("the text cannot be encoded as {name}"))),
-        Encoding::Utf16 { big_endian, marked } => {
-            let units = marked.then_some(0xfeff).into_iter().chain(text.encode_utf16());
-            Ok(units
-                .flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes })
-                .collect())
-        }
-    }
+    encoding(name)?
+        .encode(text)
+        .ok_or_else(|| Fault::new(format!("the text cannot be encoded as {name}")))
 }
 
 pub fn decode(bytes: &[u8], name: &str) -> Outcome<String> {
-    let text = match encoding(name)? {
-        Encoding::Utf8 => String::from_utf8(bytes.into()).ok(),
-        Encoding::Narrow(highest) => bytes
-            .iter()
-            .map(|&byte| (u32::from(byte) <= highest).then_some(char::from(byte)))
-            .collect(),
-        Encoding::Utf16 { big_endian, marked } => {
-            let (big_endian, bytes) = match bytes {
-                [0xff, 0xfe, rest @ ..] if marked => (false, rest),
-                [0xfe, 0xff, rest @ ..] if marked => (true, rest),
-                _ => (big_endian, bytes),
-            };
-            let (pairs, odd) = bytes.as_chunks::<2>();
-            let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-            let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-            String::from_utf16(&units).ok().filter(|_| odd.is_empty())
-        }
-    };
-    text.ok_or_else(|| {
-        Fault::new(format!("the bytes are not {name} text, and muster's strings hold only text"))
-    })
+    encoding(name)?
+        .decode(bytes)
+        .ok_or_else(|| Fault::new(format!("the bytes are not {name} text")))
 }

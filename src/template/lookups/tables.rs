@@ -1,0 +1,235 @@
+//! Lookups that take one value out of a CSV or an INI file.
+
+use indexmap::IndexMap;
+
+use super::{Lookup, Request, Table, inline_options, overridden, switch, whole_number};
+use crate::template::context::Context;
+use crate::template::error::{Fault, Outcome, fail, nested};
+use crate::template::files;
+use crate::template::python::{Args, Data, Param, string};
+use crate::value::pattern::Flags;
+
+pub const LOOKUPS: Table = &[("csvfile", Lookup::Outside(csv_file)), ("ini", Lookup::Outside(ini))];
+
+fn read(context: &Context, name: &str, encoding: Param) -> Outcome<String> {
+    let bytes = context.templar().loader.bytes(&files::find(context, "files", name)?)?;
+    let text = string::decode(&bytes, &encoding.text_or("utf-8")?)?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
+}
+
+fn as_results(value: Option<Data>) -> Outcome<Vec<Data>> {
+    match value {
+        Some(list @ Data::List(_)) => list.to_vec(),
+        other => Ok(other.into_iter().collect()),
+    }
+}
+
+fn csv_file(request: Request<'_>) -> Outcome<Vec<Data>> {
+    let mut results = Vec::new();
+    if request.terms.is_empty() {
+        fail!("Search key is required but was not found");
+    }
+    for term in &request.terms {
+        let (Some(key), inline) = inline_options(&term.show()?)? else {
+            fail!("Search key is required but was not found")
+        };
+        let [file, delimiter, column, key_column, default, encoding] = known_options(
+            overridden(&request.options, inline),
+            ["file", "delimiter", "col", "keycol", "default", "encoding"],
+        )?;
+        let delimiter = match delimiter.text_or("TAB")?.as_bytes() {
+            b"TAB" => b'\t',
+            [single] => *single,
+            _ => fail!("\"delimiter\" must be a 1-character string"),
+        };
+        let (column, key_column) =
+            (whole_number(column)?.unwrap_or(1), whole_number(key_column)?.unwrap_or(0));
+        let text = read(request.context, &file.text_or("ansible.csv")?, encoding)?;
+        let mut reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(delimiter)
+            .from_reader(text.as_bytes());
+        let mut found = None;
+        for row in reader.records() {
+            let row: Data = row.map_err(Fault::new)?.iter().collect();
+            let cell = |index| {
+                row.item(&Data::Int(index), request.context)?
+                    .defined()
+                    .map_err(|_| Fault::new("list index out of range"))
+            };
+            if cell(key_column)?.as_str() == Some(&key) {
+                found = Some(cell(column)?);
+                break;
+            }
+        }
+        results.extend(as_results(found.or(default.get()))?);
+    }
+    Ok(results)
+}
+
+fn known_options<const N: usize>(options: Args, names: [&'static str; N]) -> Outcome<[Param; N]> {
+    if let Some((name, _)) =
+        options.keyword.iter().find(|(name, _)| !names.contains(&name.as_str()))
+    {
+        fail!("{name} is not a valid option.");
+    }
+    options.bind(names)
+}
+
+const INI_OPTIONS: [&str; 10] = [
+    "type",
+    "file",
+    "section",
+    "re",
+    "encoding",
+    "default",
+    "case_sensitive",
+    "allow_no_value",
+    "allow_none",
+    "interpolation",
+];
+
+/// A term is a key, then `name=value` settings. Both the key and the values may hold spaces.
+fn ini_term(term: &str) -> Outcome<(String, Args)> {
+    let mut phrases: Vec<String> = Vec::new();
+    for word in term.split_whitespace() {
+        match phrases.last_mut().filter(|_| !word.contains('=')) {
+            Some(phrase) => phrase.extend([" ", word]),
+            None => phrases.push(word.to_owned()),
+        }
+    }
+    let Some(key) = phrases.iter().find(|phrase| !phrase.contains('=')) else {
+        fail!("No key to lookup was provided as first term with in string inline options: {term}");
+    };
+    let keyword = phrases
+        .iter()
+        .filter_map(|phrase| phrase.split_once('='))
+        .map(|(name, value)| (name.into(), value.into()));
+    Ok((key.clone(), Args { positional: Vec::new(), keyword: keyword.collect() }))
+}
+
+fn ini(request: Request<'_>) -> Outcome<Vec<Data>> {
+    let mut results = Vec::new();
+    for term in &request.terms {
+        let (key, inline) = ini_term(term.text()?)?;
+        let [
+            kind,
+            file,
+            section,
+            is_pattern,
+            encoding,
+            default,
+            case_sensitive,
+            no_value,
+            none,
+            interpolation,
+        ] = known_options(overridden(&request.options, inline), INI_OPTIONS)?;
+        let (file, mut section) = (file.text_or("ansible.ini")?, section.text_or("global")?);
+        let mut text = read(request.context, &file, encoding)?;
+        if kind.text_or("ini")?.as_str() == "properties" {
+            section = "java_properties".into();
+            text.insert_str(0, "[java_properties]\n");
+        }
+        let reader = IniReader {
+            case_sensitive: switch(case_sensitive, false)?,
+            bare_keys: switch(no_value, false)? || switch(none, false)?,
+            interpolate: switch(interpolation, true)?,
+        };
+        let within_file = |fault: Fault| Fault::new(format!("{} in '{file}'", fault.message()));
+        let entries = reader.section(&text, &section).map_err(within_file)?;
+        let value =
+            |raw: &Option<String>| raw.as_ref().map(|raw| reader.expand(raw, &entries)).transpose();
+        if switch(is_pattern, false)? {
+            let pattern = request.context.pattern(&key.into(), Flags::default())?;
+            for (name, raw) in &entries {
+                if pattern.match_start(name)?.is_some() {
+                    results.push(value(raw)?.into());
+                }
+            }
+        } else {
+            let found = entries.get(&reader.key(&key)).map(value).transpose()?;
+            results.extend(as_results(
+                found.map_or_else(|| Some(default.or("")), |found| found.map(Data::from)),
+            )?);
+        }
+    }
+    Ok(results)
+}
+
+type Entries = IndexMap<String, Option<String>>;
+
+/// Python's `ConfigParser`. Unlike `ansible.cfg`, these files have no comments after a value.
+struct IniReader {
+    case_sensitive: bool,
+    bare_keys: bool,
+    interpolate: bool,
+}
+
+impl IniReader {
+    fn key(&self, name: &str) -> String {
+        if self.case_sensitive { name.to_owned() } else { name.to_lowercase() }
+    }
+
+    /// The entries of one section, over those of `[DEFAULT]`.
+    fn section(&self, text: &str, wanted: &str) -> Outcome<Entries> {
+        let mut sections: IndexMap<&str, Entries> = IndexMap::from([("DEFAULT", Entries::new())]);
+        let (mut current, mut key_indent) = (None, None);
+        for raw in text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
+            let (line, indent) = (raw.trim(), raw.len() - raw.trim_start().len());
+            let entries = current.and_then(|name| sections.get_mut(name));
+            if line.is_empty() || key_indent.is_some_and(|key_indent| indent > key_indent) {
+                let open = entries
+                    .filter(|_| key_indent.is_some())
+                    .and_then(|it| it.last_mut()?.1.as_mut());
+                open.into_iter().for_each(|value| value.extend(["\n", line]));
+            } else if let Some((name, _)) =
+                line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
+            {
+                if sections.contains_key(name) && name != "DEFAULT" {
+                    fail!("Duplicate section '{name}'");
+                }
+                sections.entry(name).or_default();
+                (current, key_indent) = (Some(name), None);
+            } else {
+                let Some(entries) = entries else {
+                    fail!("There is no section header before the first setting")
+                };
+                let (name, value) = match line.split_once(['=', ':']) {
+                    Some((name, value)) => (name.trim_end(), Some(value.trim_start().to_owned())),
+                    None if self.bare_keys => (line, None),
+                    None => fail!("The line '{line}' has no value"),
+                };
+                if entries.insert(self.key(name), value).is_some() {
+                    fail!("Duplicate option '{name}'");
+                }
+                key_indent = Some(indent);
+            }
+        }
+        let Some(own) = sections.get(wanted) else { fail!("No section '{wanted}'") };
+        Ok(sections[0].clone().into_iter().chain(own.clone()).collect())
+    }
+
+    /// Replaces `%(name)s` and `%%`.
+    fn expand(&self, raw: &str, entries: &Entries) -> Outcome<String> {
+        let (mut out, mut rest) = (String::new(), raw.trim_end());
+        while let Some((before, after)) = rest.split_once('%').filter(|_| self.interpolate) {
+            out.push_str(before);
+            if let Some(after) = after.strip_prefix('%') {
+                out.push('%');
+                rest = after;
+                continue;
+            }
+            let reference = after.strip_prefix('(').and_then(|inner| inner.split_once(")s"));
+            let Some((name, after)) = reference else {
+                fail!("'%' must be followed by '%' or '('")
+            };
+            let Some(Some(value)) = entries.get(&self.key(name)) else {
+                fail!("Bad value substitution: no option '{name}'")
+            };
+            out += &nested(|| self.expand(value, entries))?;
+            rest = after;
+        }
+        Ok(out + rest)
+    }
+}
