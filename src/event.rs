@@ -51,6 +51,8 @@ pub enum Event<'a> {
         label: Option<&'a str>,
     },
     Note(&'a str),
+    /// A note for `-vv`.
+    Aside(&'a str),
     Warning(&'a Diagnostic),
     /// The terminal belongs to a prompt while this is true.
     Prompting(bool),

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::turn::Turn;
 use crate::action::FREE_FORM;
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::key_value;
 use crate::playbook::{Implementation, Kind, Located, Resolved, takes_command};
 use crate::template;
 use crate::value::{Map, Value};
@@ -53,21 +52,8 @@ impl Turn<'_> {
             Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
             value if value.is_null() || value.is_omit() => Ok(Map::new()),
             other => {
-                // The text is rendered already, so nothing in it may be read as a template again.
-                let pairs = other
-                    .as_str()
-                    .map(|text| key_value::parse(&text.into(), &source.position, false));
-                let is_own = other.as_text().is_some_and(|text| text.is_trusted());
-                pairs
-                    .and_then(Result::ok)
-                    .filter(|pairs| is_own && !pairs.contains(FREE_FORM))
-                    .ok_or_else(|| {
-                        let message = format!(
-                            "arguments must be a mapping, but the value is {}",
-                            other.kind()
-                        );
-                        Diagnostic::new(message).at(&source.position)
-                    })
+                let error = Diagnostic::new(format!("invalid or malformed argument: '{other}'"));
+                Err(error.at(&source.position).hint("a template in place of the arguments must give a mapping"))
             }
         }
     }

@@ -81,7 +81,7 @@ impl Turn<'_> {
             return Err(Failure::new("Check mode and async cannot be used on same task.").into());
         }
         Ok(Prepared {
-            delegate: self.delegate()?,
+            delegate: self.route.delegate()?,
             args: self.arguments(&resolved)?,
             diff: self.flag(Setting::Diff)?.unwrap_or(invocation.diff),
             limits: Limits {

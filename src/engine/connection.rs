@@ -1,18 +1,15 @@
 //! Where a task connects and as whom: variables beat keywords, which beat the configuration.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::execution::Execution;
-use super::turn::{Turn, delegate_of};
+use super::turn::Turn;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::module::accounts;
 use crate::playbook::{Located, Setting, Task};
-use crate::template::{Binding, Renderer, Scope};
+use crate::template::Renderer;
 use crate::transport::{Endpoint, Escalation, Secret, SshSettings, Target};
 use crate::value::{Text, Value};
-use crate::vars::{Layer, PlayLayers, Stack, Variables};
+use crate::vars::Stack;
 
 // In each list, the first that is defined wins.
 const HOST: &[&str] = &["ansible_ssh_host", "ansible_host"];
@@ -25,8 +22,8 @@ const TIMEOUT: &[&str] = &["ansible_ssh_timeout", "ansible_timeout"];
 const CHECKING: &[&str] = &["ansible_ssh_host_key_checking", "ansible_host_key_checking"];
 
 /// Reads settings from the variables of the host that is connected to, and the task's keywords.
-struct Settings<'a> {
-    host: &'a str,
+pub struct Settings<'a> {
+    host: Text,
     task: &'a Task,
     config: &'a Config,
     stack: Stack,
@@ -36,17 +33,9 @@ struct Settings<'a> {
     ours: &'a Renderer,
 }
 
-pub fn target(turn: &Turn, delegate: Option<&Text>) -> Result<Target> {
+pub fn target(turn: &Turn) -> Result<Target> {
     let execution = turn.execution;
-    let stack = match delegate {
-        Some(delegate) => {
-            delegate_stack(turn.variables(), &execution.layers, turn.task(), delegate, &turn.stack)?
-        }
-        None => turn.stack.clone(),
-    };
-    let host = delegate.unwrap_or(&execution.host);
-    let settings =
-        Settings::new(host, turn.task(), &turn.variables().config, stack, &turn.renderer);
+    let settings = turn.route.settings(&turn.renderer)?;
     let options = &execution.batch.run.options;
     let endpoint = match settings.connection()?.trim_start_matches("ansible.builtin.") {
         "local" => Endpoint::Local { folder: execution.batch.play.folder.clone() },
@@ -62,35 +51,12 @@ pub fn target(turn: &Turn, delegate: Option<&Text>) -> Result<Target> {
             .hint("muster connects by ssh, openssh or local"));
         }
     };
-    let escalation = settings.escalation(&options.become_password)?.filter(|escalation| {
-        let login = match &endpoint {
-            Endpoint::Local { .. } => accounts::current_user().map(|user| user.name),
-            Endpoint::Ssh(ssh) | Endpoint::OpenSsh(ssh) => ssh.user.clone(),
-        };
-        login.as_ref() != Some(&escalation.user)
-    });
-    Ok(Target { endpoint, escalation })
-}
-
-/// The delegate's own variables, in which `inventory_hostname` is still the delegating host.
-fn delegate_stack(
-    variables: &Arc<Variables>,
-    layers: &PlayLayers,
-    task: &Task,
-    delegate: &str,
-    own: &Stack,
-) -> Result<Stack> {
-    let loop_variable = own.raw("ansible_loop_var").map(|name| name.to_string());
-    let mut kept = Layer::default();
-    for name in loop_variable.iter().map(String::as_str).chain(["inventory_hostname"]) {
-        kept.set(name, own.raw(name).unwrap_or_default(), None);
-    }
-    Ok(variables.stack(layers, &task.context.layers, Some(delegate))?.with(&Arc::new(kept)))
+    Ok(Target { endpoint, escalation: settings.escalation(&options.become_password)? })
 }
 
 impl<'a> Settings<'a> {
-    fn new(
-        host: &'a str,
+    pub fn new(
+        host: Text,
         task: &'a Task,
         config: &'a Config,
         stack: Stack,
@@ -136,7 +102,7 @@ impl<'a> Settings<'a> {
     }
 
     fn address(&self) -> Result<String> {
-        Ok(self.text(HOST)?.filter(|host| !host.is_empty()).unwrap_or_else(|| self.host.to_owned()))
+        Ok(self.text(HOST)?.filter(|host| !host.is_empty()).unwrap_or_else(|| self.host.to_string()))
     }
 
     fn user(&self) -> Result<Option<String>> {
@@ -152,6 +118,25 @@ impl<'a> Settings<'a> {
         let invalid =
             |_| Diagnostic::new(format!("'{text}' is not a port number")).at(&self.task.position);
         text.trim().parse().map(Some).map_err(invalid)
+    }
+
+    pub fn has_default(name: &str) -> bool {
+        [HOST, PORT, USER, CONNECTION, TIMEOUT, KEY].iter().any(|names| names.contains(&name))
+    }
+
+    /// The value in effect for a connection variable.
+    pub fn in_effect(&self, name: &str) -> Result<Option<Value>> {
+        Ok(match name {
+            _ if HOST.contains(&name) => Some(self.address()?.into()),
+            _ if PORT.contains(&name) => self.port()?.map(Value::from),
+            _ if USER.contains(&name) => self.user()?.map(Value::from),
+            _ if CONNECTION.contains(&name) => Some(self.connection()?.into()),
+            _ if TIMEOUT.contains(&name) => Some(self.config.timeout.as_secs().into()),
+            _ if KEY.contains(&name) => {
+                self.text(KEY)?.map(Value::from).or(self.config.private_key_file.as_ref().map(Value::from))
+            }
+            _ => None,
+        })
     }
 
     fn ssh(&self, asked_password: &Option<Secret>) -> Result<SshSettings> {
@@ -223,63 +208,3 @@ impl<'a> Settings<'a> {
     }
 }
 
-/// What a task sees of the connection variables that nobody defined: the values in effect.
-pub struct ConnectionDefaults {
-    variables: Arc<Variables>,
-    layers: Arc<PlayLayers>,
-    task: Arc<Task>,
-    host: Text,
-    stack: Stack,
-}
-
-impl ConnectionDefaults {
-    pub fn new(execution: &Execution, stack: &Stack) -> Self {
-        Self {
-            variables: execution.batch.run.variables().clone(),
-            layers: execution.layers.clone(),
-            task: execution.task.clone(),
-            host: execution.host.clone(),
-            stack: stack.clone(),
-        }
-    }
-
-    fn in_effect(&self, name: &str) -> Result<Option<Value>> {
-        let ours = self.stack.renderer();
-        let delegate = delegate_of(&self.task, &ours)?;
-        let stack = match &delegate {
-            Some(delegate) => {
-                delegate_stack(&self.variables, &self.layers, &self.task, delegate, &self.stack)?
-            }
-            None => self.stack.clone(),
-        };
-        let host = delegate.as_ref().unwrap_or(&self.host);
-        let settings = Settings::new(host, &self.task, &self.variables.config, stack, &ours);
-        Ok(match name {
-            _ if HOST.contains(&name) => Some(settings.address()?.into()),
-            _ if PORT.contains(&name) => settings.port()?.map(Value::from),
-            _ if USER.contains(&name) => settings.user()?.map(Value::from),
-            _ if TIMEOUT.contains(&name) => Some(settings.config.timeout.as_secs().into()),
-            _ if KEY.contains(&name) => match settings.text(KEY)? {
-                None => settings.config.private_key_file.as_ref().map(Value::from),
-                key => Some(key.into()),
-            },
-            _ => Some(settings.connection()?.into()),
-        })
-    }
-}
-
-impl Scope for ConnectionDefaults {
-    fn get(&self, name: &str) -> Option<Binding> {
-        if name == "environment" {
-            let written = self.task.context.keywords.environment.iter().map(|source| &source.value);
-            return Some(Binding::Value(written.collect()));
-        }
-        let known =
-            [HOST, PORT, USER, TIMEOUT, KEY, CONNECTION].iter().any(|names| names.contains(&name));
-        known.then(|| self.in_effect(name).ok()?.map(Binding::Value))?
-    }
-
-    fn names(&self) -> Vec<Text> {
-        Vec::new()
-    }
-}

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use super::batch::{Batch, Seat, Standing};
 use super::steps::Place;
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::playbook::{Handler, Located, Setting, Task};
+use crate::playbook::{Handler, Setting, Task};
 use crate::value::{Text, Value};
 use crate::vars::{PlayLayers, Variables};
 
@@ -28,26 +28,22 @@ impl Handlers {
     /// Names are rendered once, without any host's variables.
     pub fn add(&mut self, handlers: &[Handler], layers: &PlayLayers, variables: &Arc<Variables>) {
         for Handler { task, starts_list } in handlers {
-            let render = |written: &Located| match &written.value {
+            let name = task.name.as_ref().and_then(|name| match &name.value {
                 Value::Template(_) => {
                     let stack = variables.stack(layers, &task.context.layers, None).ok()?;
-                    written.render(&stack.into_renderer()).ok()
+                    name.render(&stack.into_renderer()).ok()
                 }
                 plain => Some(plain.clone()),
-            };
-            let mut names =
-                Vec::from_iter(task.name.as_ref().and_then(render).map(|name| name.to_string()));
-            if let Some((role, name)) = task.context.role().zip(names.first()) {
-                names.extend([&role.name, &role.full_name].map(|role| format!("{role} : {name}")));
-            }
-            let topics = task.listen.iter().filter_map(render).flat_map(|topic| {
-                topic.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>()
             });
+            let with_roles = |bare: &Value| {
+                let roles = task.context.role().into_iter().flat_map(|role| [&role.name, &role.full_name]);
+                [bare.to_string()].into_iter().chain(roles.map(|role| format!("{role} : {bare}"))).collect::<Vec<_>>()
+            };
             self.0.push(Known {
                 task: task.clone(),
                 starts_list: *starts_list,
-                names,
-                topics: topics.collect(),
+                names: name.iter().flat_map(with_roles).collect(),
+                topics: task.listen.iter().flat_map(|topic| with_roles(&topic.value)).collect(),
             });
         }
     }
@@ -69,15 +65,18 @@ impl Handlers {
         let message = format!(
             "The requested handler '{notification}' was not found in either the main handlers list nor in the listening handlers list"
         );
-        let mut error = Diagnostic::new(message);
-        if self.0.iter().any(|known| known.task.name.is_some() && known.names.is_empty()) {
-            error = error
-                .hint("a handler's name cannot use facts or inventory variables; use 'listen'");
+        let known = self.0.iter().flat_map(|known| known.names.iter().chain(&known.topics));
+        Diagnostic::new(message).suggest(notification, known)
+    }
+
+    fn warn_of_unusable(&self) {
+        for known in self.0.iter().filter(|known| known.names.is_empty() && known.topics.is_empty()) {
+            if let Some(name) = &known.task.name {
+                let warning = Diagnostic::new(format!("Handler '{}' is unusable", name.value));
+                let hint = "a handler's name cannot use facts or inventory variables; use 'listen'";
+                diagnostic::warn(warning.at(&name.position).hint(hint));
+            }
         }
-        error.suggest(
-            notification,
-            self.0.iter().flat_map(|known| known.names.iter().chain(&known.topics)),
-        )
     }
 }
 
@@ -95,6 +94,7 @@ impl Batch {
             if standing.notifications.contains(notification) {
                 continue;
             }
+            state.handlers.warn_of_unusable();
             let answering = state.handlers.answering(notification);
             if answering.is_empty() {
                 let written = task.context.keywords.written(Setting::Notify);

@@ -47,14 +47,21 @@ impl Batch {
             };
             let turn = Turn::new(&execution, stack, 0);
             if meta == Meta::ResetConnection {
-                let target = connection::target(&turn, turn.delegate()?.as_ref())?;
+                let target = connection::target(&turn)?;
                 self.run.connections.reset(&target.endpoint).await;
             }
             match if is_unconditional { None } else { turn.skipped()? } {
-                Some(skipped) => {
-                    execution.report(&skipped, |report| operator.tell(&Event::HostFinished(report)))
+                Some(mut skipped) => {
+                    let (action, host) = (meta.name(), &execution.host);
+                    let reason = format!("{action} conditional evaluated to False, continuing execution for {host}");
+                    operator.tell(&Event::Aside(&format!("META: {reason}")));
+                    skipped.result.insert("skip_reason", reason);
+                    execution.report(&skipped, |report| operator.tell(&Event::HostFinished(report)));
                 }
-                None => chosen.push(seat),
+                None => {
+                    operator.tell(&Event::Aside(&format!("META: {}", effect(meta, &execution.host))));
+                    chosen.push(seat);
+                }
             }
         }
         if chosen.is_empty() {
@@ -94,5 +101,15 @@ impl Batch {
             standing.ended |= standing.failure != Failure::None;
             (standing.failure, standing.unreachable, standing.lost) = (Failure::None, false, false);
         }
+    }
+}
+
+fn effect(meta: Meta, host: &str) -> String {
+    match meta {
+        Meta::EndBatch => "ending batch".into(),
+        Meta::EndHost => format!("ending play for {host}"),
+        Meta::EndPlay => "ending play".into(),
+        Meta::FlushHandlers => format!("triggered running handlers for {host}"),
+        other => other.name().into(),
     }
 }

@@ -12,6 +12,7 @@ mod meta;
 mod play;
 mod prompts;
 mod remote;
+mod route;
 mod steps;
 mod task;
 mod turn;
@@ -105,6 +106,9 @@ impl Run {
 
     /// Runs one playbook's plays, and ends with the recap.
     pub async fn playbook(self: &Arc<Self>, plays: Vec<Play>) -> Result<Ending> {
+        if let Some(first) = plays.first() {
+            self.operator.tell(&Event::Aside(&format!("{} plays in {}", plays.len(), first.position.file.display())));
+        }
         let mut too_many_failed = false;
         for play in plays {
             match self.play(Arc::new(play)).await? {

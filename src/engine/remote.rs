@@ -136,7 +136,7 @@ impl<'a> Machine<'a> {
 
 impl Remote for Machine<'_> {
     fn target(&self) -> Result<Target> {
-        let find = || connection::target(self.turn, self.prepared.delegate.as_ref());
+        let find = || connection::target(self.turn);
         Ok(self.target.get_or_init(find).clone()?)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connection::ConnectionDefaults;
+use super::route::Route;
 use super::execution::Execution;
 use super::include::Inclusion;
 use crate::action;
@@ -24,6 +24,7 @@ pub struct Turn<'a> {
     /// As `stack`, with connection variables filled in where the user set none.
     pub visible: Stack,
     pub renderer: Renderer,
+    pub route: Arc<Route>,
     pub index: usize,
 }
 
@@ -67,7 +68,8 @@ impl Finished {
 
     pub fn status(&self) -> Status {
         let result = &self.result;
-        if result.flag("failed") {
+        // As in Ansible, `failed_when` has the last word, even over an `until` that never held.
+        if result.get("failed_when_result").or(result.get("failed")).is_some_and(Value::is_truthy) {
             Status::Failed { ignored: self.ignores_errors }
         } else if result.flag("unreachable") {
             Status::Unreachable { ignored: self.ignores_unreachable }
@@ -82,6 +84,7 @@ impl Finished {
 
     pub fn fail_because(&mut self, cause: Diagnostic) {
         self.result.insert("failed", true);
+        self.result.remove("failed_when_result");
         self.result.insert("msg", cause.to_string());
         self.cause = Some(cause);
     }
@@ -112,8 +115,9 @@ impl Finished {
 
 impl<'a> Turn<'a> {
     pub fn new(execution: &'a Execution, stack: Stack, index: usize) -> Self {
-        let visible = stack.with_fallback(Arc::new(ConnectionDefaults::new(execution, &stack)));
-        Self { execution, renderer: visible.renderer(), stack, visible, index }
+        let route = Arc::new(Route::new(execution, &stack));
+        let visible = stack.with_fallback(route.clone());
+        Self { execution, renderer: visible.renderer(), stack, visible, route, index }
     }
 
     pub fn task(&self) -> &'a Task {
@@ -170,7 +174,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn failure(&self, error: action::Error) -> Finished {
-        let delegate = self.delegate().ok().flatten();
+        let delegate = self.route.delegate().ok().flatten();
         self.with_keywords(Finished { delegate, ..failed(error) })
     }
 
@@ -192,25 +196,6 @@ impl<'a> Turn<'a> {
     pub fn no_log(&self) -> bool {
         self.flag(Setting::NoLog)
             .map_or(true, |written| written.unwrap_or(self.variables().config.no_log))
-    }
-
-    pub fn delegate(&self) -> Result<Option<Text>> {
-        delegate_of(self.task(), &self.stack.renderer())
-    }
-}
-
-pub fn delegate_of(task: &Task, renderer: &Renderer) -> Result<Option<Text>> {
-    let keywords = &task.context.keywords;
-    let Some(written) =
-        keywords.written(Setting::DelegateTo).filter(|written| written.value.is_truthy())
-    else {
-        return Ok(None);
-    };
-    match keywords.text(Setting::DelegateTo, renderer)? {
-        Some(name) if name.is_empty() => {
-            Err(Diagnostic::new("Empty hostname produced from delegate_to").at(&written.position))
-        }
-        name => Ok(name.map(Text::from)),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Hosts, groups and their variables.
 
-mod address;
+pub mod address;
 mod graph;
 mod layers;
 mod listing;

@@ -92,6 +92,7 @@ impl Lines {
                 );
             }
             Event::Note(text) => self.line(out, Tone::Plain, text),
+            Event::Aside(text) if self.options.verbosity >= 2 => self.line(out, Tone::Faint, text),
             Event::RunFinished(stats) => self.recap(out, stats),
             _ => {}
         }

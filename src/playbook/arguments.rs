@@ -85,14 +85,16 @@ impl Invocation {
             || TAKE_A_WORD.contains(&core_name(&name))
             || matches!(module.value, Value::Template(_));
         if !takes_text && let Some(value) = written.remove(FREE_FORM) {
-            if !matches!(value, Value::Template(_)) {
+            // Ansible takes a stray word in these as a fault of the task, not of the playbook.
+            let fails_later = matches!(core_name(&name), "add_host" | "group_by" | "set_fact");
+            if !matches!(value, Value::Template(_)) && !fails_later {
                 let message = format!("'{name}' takes only name=value arguments, not '{value}'");
                 return Err(Diagnostic::syntax(message, position));
             }
             indirect.push(Located { value, position: position.clone() });
         }
         if let Some((reserved, _)) = written.named().find(|(key, _)| key.starts_with("_ansible_")) {
-            let message = format!("'{reserved}': the prefix '_ansible_' is reserved");
+            let message = format!("'{reserved}': the prefix '_ansible_' is reserved for internal use only.");
             return Err(Diagnostic::syntax(message, position));
         }
         Ok(Self { module, arguments: Arguments { written, indirect } })

@@ -30,16 +30,16 @@ impl Located {
 
     /// The rendered value as a boolean; `None` if it is omitted.
     pub fn flag(&self, renderer: &Renderer) -> Result<Option<bool>> {
-        self.convert(renderer, "true or false", Value::to_bool)
+        self.convert(renderer, "boolean", Value::to_bool)
     }
 
     pub fn number(&self, renderer: &Renderer) -> Result<Option<f64>> {
-        self.convert(renderer, "a number", Value::to_number)
+        self.convert(renderer, "number", Value::to_number)
     }
 
     pub fn text(&self, renderer: &Renderer) -> Result<Option<String>> {
         let scalar = |value: &Value| !matches!(value, Value::List(_) | Value::Map(_));
-        self.convert(renderer, "text", |value| scalar(value).then(|| value.to_string()))
+        self.convert(renderer, "string", |value| scalar(value).then(|| value.to_string()))
     }
 
     fn convert<T>(
@@ -53,7 +53,7 @@ impl Located {
             return Ok(None);
         }
         convert(&value).map(Some).ok_or_else(|| {
-            let message = format!("expected {expected}, but the value is {}", value.kind());
+            let message = format!("the value, which is {}, is not a valid {expected}", value.kind());
             Diagnostic::new(message).at(&self.position)
         })
     }
@@ -145,7 +145,7 @@ pub fn check_variable_name(name: &str, position: &Position) -> Result<()> {
     if vars::is_valid_name(name) {
         return Ok(());
     }
-    Err(Diagnostic::syntax(format!("'{name}' is not a valid variable name"), position)
+    Err(Diagnostic::syntax(format!("Invalid variable name '{name}'"), position)
         .hint("use letters, digits and underscores, and do not start with a digit"))
 }
 

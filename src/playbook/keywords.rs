@@ -85,7 +85,7 @@ impl Keywords {
     pub fn read(fields: &mut Fields, level: Level) -> Result<Self> {
         let mut keywords = Self::default();
         for (name, setting, shape, _) in SETTINGS.into_iter().filter(|entry| entry.3 <= level) {
-            if let Some(value) = shaped(fields, name, shape)? {
+            if let Some(value) = shaped(fields, name, shape) {
                 keywords.set(setting, value);
             }
         }
@@ -170,19 +170,18 @@ impl Keywords {
     }
 }
 
-/// Takes a keyword, and refuses now a value that could only fail later.
-pub fn shaped(fields: &mut Fields, name: &'static str, shape: Shape) -> Result<Option<Located>> {
-    let Some(located) = fields.located(name) else {
-        return Ok(None);
-    };
+/// Takes a keyword, and warns of a value that can only fail. Ansible minds it only if it is used.
+pub fn shaped(fields: &mut Fields, name: &'static str, shape: Shape) -> Option<Located> {
+    let located = fields.located(name)?;
     let expected = match (shape, &located.value) {
-        (_, Value::Template(_) | Value::Vault(_)) => return Ok(Some(located)),
+        (_, Value::Template(_) | Value::Vault(_)) => return Some(located),
         (Shape::Flag, value) if value.to_bool().is_none() => "true or false",
         (Shape::Number, value) if value.to_number().is_none() => "a number",
-        _ => return Ok(Some(located)),
+        _ => return Some(located),
     };
     let message = format!("'{name}' must be {expected}, not '{}'", located.value);
-    Err(Diagnostic::syntax(message, &located.position))
+    diagnostic::warn(Diagnostic::new(message).at(&located.position).hint("a task that uses it fails"));
+    Some(located)
 }
 
 pub fn collections(fields: &mut Fields) -> Vec<String> {

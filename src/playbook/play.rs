@@ -58,10 +58,13 @@ impl Play {
         folder: &Path,
         importer: &Importer,
     ) -> Result<Self> {
-        let mut fields = Fields::of(node, "a play")?;
+        let mut fields = Fields::of(node, "a Play")?;
         let mut context =
             Context { keywords: Keywords::read(&mut fields, Level::Play)?, ..Context::default() };
         if let Some(user) = fields.located("user") {
+            if context.keywords.written(Setting::RemoteUser).is_some() {
+                return Err(Diagnostic::syntax("both 'user' and 'remote_user' are set for this play.", &user.position));
+            }
             context.keywords.set(Setting::RemoteUser, user);
         }
         context.keywords.tags.extend_from_slice(&importer.tags);
@@ -82,8 +85,8 @@ impl Play {
         };
         let (name, hosts) = (fields.located("name"), fields.located("hosts"));
         let prompts = fields.take("vars_prompt").map_or(&[][..], one_or_many);
-        let gather_facts = shaped(&mut fields, "gather_facts", Shape::Flag)?;
-        let force_handlers = shaped(&mut fields, "force_handlers", Shape::Flag)?;
+        let gather_facts = shaped(&mut fields, "gather_facts", Shape::Flag);
+        let force_handlers = shaped(&mut fields, "force_handlers", Shape::Flag);
         let [serial, order, strategy, max_fail_percentage] =
             ["serial", "order", "strategy", "max_fail_percentage"].map(|name| fields.located(name));
         let gathering = gathering_task(&mut fields, &context);
@@ -192,12 +195,12 @@ impl Prompt {
             name: fields.located("name").ok_or_else(missing)?,
             prompt: fields.located("prompt"),
             default: fields.located("default"),
-            private: shaped(&mut fields, "private", Shape::Flag)?,
-            confirm: shaped(&mut fields, "confirm", Shape::Flag)?,
+            private: shaped(&mut fields, "private", Shape::Flag),
+            confirm: shaped(&mut fields, "confirm", Shape::Flag),
             encrypt: fields.located("encrypt"),
             salt: fields.located("salt"),
             salt_size: fields.located("salt_size"),
-            is_unsafe: shaped(&mut fields, "unsafe", Shape::Flag)?,
+            is_unsafe: shaped(&mut fields, "unsafe", Shape::Flag),
         };
         fields.finish()?;
         Ok(prompt)

@@ -35,6 +35,7 @@ pub struct Task {
     /// The `async` keyword.
     pub time_limit: Option<Located>,
     pub poll: Option<Located>,
+    /// Never rendered.
     pub listen: Vec<Located>,
 }
 
@@ -82,6 +83,12 @@ const META_ACTIONS: [(&str, Meta); 10] = [
     ("refresh_inventory", Meta::RefreshInventory),
     ("reset_connection", Meta::ResetConnection),
 ];
+
+impl Meta {
+    pub fn name(self) -> &'static str {
+        META_ACTIONS.iter().find(|(_, meta)| *meta == self).map_or("", |(name, _)| name)
+    }
+}
 
 const CONTROL_ACTIONS: [&str; 5] =
     ["meta", "include_tasks", "import_tasks", "include_role", "import_role"];
@@ -148,10 +155,10 @@ impl Task {
             changed_when: fields.each("changed_when"),
             failed_when: fields.each("failed_when"),
             until: fields.each("until"),
-            retries: shaped(&mut fields, "retries", Shape::Number)?,
-            delay: shaped(&mut fields, "delay", Shape::Number)?,
-            time_limit: shaped(&mut fields, "async", Shape::Number)?,
-            poll: shaped(&mut fields, "poll", Shape::Number)?,
+            retries: shaped(&mut fields, "retries", Shape::Number),
+            delay: shaped(&mut fields, "delay", Shape::Number),
+            time_limit: shaped(&mut fields, "async", Shape::Number),
+            poll: shaped(&mut fields, "poll", Shape::Number),
             listen: if outer.in_handler { fields.each("listen") } else { Vec::new() },
         };
 
@@ -230,7 +237,7 @@ impl Task {
         }
         if short.ends_with("_role") && CONTROL_ACTIONS.contains(&short) {
             if outer.in_handler {
-                let message = format!("using '{short}' as a handler is not supported");
+                let message = format!("Using '{short}' as a handler is not supported.");
                 return Err(Diagnostic::syntax(message, &self.position));
             }
             RoleOptions::check_names(
@@ -288,7 +295,7 @@ impl Task {
         let refuse = |message: String| Diagnostic::syntax(message, &self.position);
         match META_ACTIONS.iter().find(|(name, _)| *name == word) {
             Some((_, Meta::EndRole | Meta::FlushHandlers)) if outer.in_handler => {
-                Err(refuse(format!("'{word}' cannot be used as a handler")))
+                Err(refuse(format!("{word} cannot be used as a handler")))
             }
             Some((_, Meta::EndRole)) if outer.role().is_none() => {
                 Err(refuse("cannot execute 'end_role' from outside of a role".into()))
@@ -304,7 +311,7 @@ impl Task {
         if let Some((name, _)) =
             self.arguments.written.named().find(|(name, _)| !allowed.contains(name))
         {
-            let message = format!("invalid option for {action}: {name}");
+            let message = format!("Invalid options for {action}: {name}");
             return Err(
                 Diagnostic::syntax(message, &self.position).hint("variables go under 'vars'")
             );
@@ -459,9 +466,9 @@ impl Loop {
             variable: control.located("loop_var"),
             index_variable: control.located("index_var"),
             label: control.located("label"),
-            pause: shaped(&mut control, "pause", Shape::Number)?,
-            extended: shaped(&mut control, "extended", Shape::Flag)?,
-            extended_all_items: shaped(&mut control, "extended_allitems", Shape::Flag)?,
+            pause: shaped(&mut control, "pause", Shape::Number),
+            extended: shaped(&mut control, "extended", Shape::Flag),
+            extended_all_items: shaped(&mut control, "extended_allitems", Shape::Flag),
             break_when: control.each("break_when"),
         };
         control.finish()?;

@@ -133,12 +133,28 @@ impl Variables {
         for entry in &play.vars_files {
             let mut known = stack.clone();
             self.push_highest(&mut known, play, &TaskLayers::default());
-            stack.push(&self.vars_file(entry, known)?);
+            stack.push(&self.vars_file(entry, known, host.is_some())?);
         }
         stack.push(play.role_vars.iter().chain(&task.role_vars).chain(&task.vars));
         stack.push(learned.iter().flat_map(|[_, by_tasks @ ..]| by_tasks));
         self.push_highest(&mut stack, play, task);
         Ok(stack)
+    }
+
+    /// The inventory's host whose `ansible_host` is `address`, unless a host has that very name.
+    pub fn host_at(&self, address: &str) -> Result<Option<Text>> {
+        let inventory = self.inventory();
+        if inventory.host_layers(address)?.is_some() {
+            return Ok(None);
+        }
+        for host in inventory.host_names() {
+            let layers = inventory.host_layers(&host)?.unwrap_or_default();
+            let own = layers.iter().rev().find_map(|layer| layer.get("ansible_host"));
+            if own.is_some_and(|own| own.value.as_str() == Some(address)) {
+                return Ok(Some(host));
+            }
+        }
+        Ok(None)
     }
 
     /// An entry of `hostvars`.
@@ -155,14 +171,14 @@ impl Variables {
         stack.push(play.magic.iter().chain(&task.magic));
     }
 
-    fn vars_file(&self, entry: &VarsFile, known: Stack) -> Result<Option<Arc<Layer>>> {
+    fn vars_file(&self, entry: &VarsFile, known: Stack, has_host: bool) -> Result<Option<Arc<Layer>>> {
         let renderer = known.into_renderer();
         let mut names = Vec::new();
         for alternative in &entry.alternatives {
             let name = match renderer.render(alternative) {
                 Ok(name) => name.to_string(),
-                // It may need a fact that is not gathered yet.
-                Err(error) if error.undefined => return Ok(None),
+                // It may need a host, or a fact that is not gathered yet.
+                Err(error) if error.undefined || !has_host => return Ok(None),
                 Err(error) => return Err(error.diagnostic.at(&entry.position)),
             };
             if let Ok(path) = renderer.find_file("vars", &name) {

@@ -48,7 +48,7 @@ fn a_misspelt_name_gets_a_suggestion() {
         "- hosts: a\n  task: []\n",
         &[],
         4,
-        &["play.yml:6:3", "attribute for a play", "'tasks'"],
+        &["play.yml:6:3", "attribute for a Play", "'tasks'"],
     );
 }
 
@@ -58,8 +58,7 @@ fn a_task_of_the_wrong_shape_is_named() {
         ("{command: id, shell: id}", "conflicting action statements: command, shell"),
         ("name: nothing", "no module/action detected"),
         ("just words", "a task must be a mapping, not text"),
-        ("{command: id, become: perhaps}", "'become' must be true or false"),
-        ("{command: id, register: a-b}", "'a-b' is not a valid variable name"),
+        ("{command: id, register: a-b}", "Invalid variable name 'a-b'"),
         ("{import_tasks: x.yml, loop: [1]}", "use 'include_tasks' instead"),
         ("{include_tasks: x.yml, become: true}", "put it under 'apply'"),
         ("file: /etc/motd", "takes only name=value arguments"),

@@ -1,6 +1,7 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result};
+use crate::inventory::address;
 use crate::module::Failure;
 use crate::value::{Map, Text, Value};
 use crate::vars::Layer;
@@ -51,8 +52,9 @@ pub async fn add_host(call: &Call<'_>) -> Result<Map> {
     });
     let layer = Layer::from_map(&variables, Some(call.position));
     let changed = call.variables.inventory_mut().add_host(&name, &groups, &layer)?;
-    let added =
-        Map::new().with("host_name", name).with("groups", groups).with("host_vars", variables);
+    let (name, port) = address::parse(&name).unwrap_or((&name, None));
+    variables.extend(port.map(|port| ("ansible_ssh_port", port)));
+    let added = Map::new().with("host_name", name).with("groups", groups).with("host_vars", variables);
     Ok(Map::new().with("changed", changed).with("add_host", added))
 }
 

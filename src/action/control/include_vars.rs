@@ -149,8 +149,7 @@ impl IncludeVars {
             .extensions
             .clone()
             .unwrap_or_else(|| ["yaml", "yml", "json"].map(String::from).into());
-        let known =
-            path.extension().is_some_and(|found| extensions.iter().any(|known| found == &**known));
+        let known = extensions.iter().any(|known| path.extension().unwrap_or_default() == &**known);
         if !known && !self.ignore_unknown_extensions {
             return Err(refusal(format!(
                 "{} does not have a valid extension: {}",
