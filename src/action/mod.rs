@@ -12,6 +12,7 @@ pub use call::{Call, Error, FREE_FORM, Remote, Result, flags};
 
 use connection::wait_for_connection::{self, WaitForConnection};
 
+use self::control::validate_argument_spec;
 use crate::module::{self, Signature};
 use crate::value::Map;
 
@@ -87,52 +88,34 @@ macro_rules! action {
 }
 
 /// Every action, in alphabetical order within its collection.
+#[rustfmt::skip]
 static REGISTRY: &[Action] = &[
-    action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost)
-        .scheduled(Scheduling::Once),
+    action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).scheduled(Scheduling::Once).giving(Gives::Host),
     action!(BUILTIN, "assemble", files::assemble::run),
-        .scheduled(Scheduling::Once)
-        .giving(Gives::Host),
-    action!(BUILTIN, "assert", control::assert::run, control::assert::Assert)
-        .leaving_unrendered(&["that"]),
+    action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).leaving_unrendered(&["that"]),
+    action!(BUILTIN, "async_status", connection::async_status::run),
     action!(BUILTIN, "copy", files::copy::run),
     action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).giving(Gives::Nothing),
     action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
     action!(BUILTIN, "fetch", files::fetch::run),
     action!(BUILTIN, "gather_facts", control::gather_facts::run),
-    action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy)
-        .scheduled(Scheduling::InHostOrder),
-    action!(
-        BUILTIN,
-        "include_vars",
-        control::include_vars::run,
-        control::include_vars::IncludeVars
-    )
-    .giving(Gives::IncludedVariables),
-    action!(BUILTIN, "pause", control::pause::run, control::pause::Pause)
-        .scheduled(Scheduling::Once),
-    action!(BUILTIN, "script", files::script::run),
-    action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact)
-        .giving(Gives::SetVariables),
-    action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
-    action!(BUILTIN, "setup", control::gather_facts::run),
-    action!(BUILTIN, "async_status", connection::async_status::run),
-    action!(BUILTIN, "copy", files::copy::run),
+    action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).scheduled(Scheduling::InHostOrder),
+    action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).giving(Gives::IncludedVariables),
+    action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).scheduled(Scheduling::Once),
     action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw),
     action!(BUILTIN, "reboot", connection::reboot::run, connection::reboot::Reboot),
+    action!(BUILTIN, "script", files::script::run),
+    action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).giving(Gives::SetVariables),
+    action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
+    action!(BUILTIN, "setup", control::gather_facts::run),
     action!(BUILTIN, "shell", files::shell::run),
     action!(BUILTIN, "template", files::template::run, files::template::Template),
     action!(BUILTIN, "unarchive", files::unarchive::run),
-    action!(module::KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
     action!(BUILTIN, "uri", files::uri::run),
-    action!(
-        BUILTIN,
-        "validate_argument_spec",
-        control::validate_argument_spec::run,
-        control::validate_argument_spec::ValidateArgumentSpec
-    ),
+    action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
     action!("ansible.posix", "synchronize", files::synchronize::run),
+    action!(module::KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
 ];
 
 /// Finds an action by its short name.

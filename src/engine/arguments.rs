@@ -53,7 +53,9 @@ impl Turn<'_> {
             value if value.is_null() || value.is_omit() => Ok(Map::new()),
             other => {
                 let error = Diagnostic::new(format!("invalid or malformed argument: '{other}'"));
-                Err(error.at(&source.position).hint("a template in place of the arguments must give a mapping"))
+                Err(error
+                    .at(&source.position)
+                    .hint("a template in place of the arguments must give a mapping"))
             }
         }
     }

@@ -102,7 +102,10 @@ impl<'a> Settings<'a> {
     }
 
     fn address(&self) -> Result<String> {
-        Ok(self.text(HOST)?.filter(|host| !host.is_empty()).unwrap_or_else(|| self.host.to_string()))
+        Ok(self
+            .text(HOST)?
+            .filter(|host| !host.is_empty())
+            .unwrap_or_else(|| self.host.to_string()))
     }
 
     fn user(&self) -> Result<Option<String>> {
@@ -132,9 +135,11 @@ impl<'a> Settings<'a> {
             _ if USER.contains(&name) => self.user()?.map(Value::from),
             _ if CONNECTION.contains(&name) => Some(self.connection()?.into()),
             _ if TIMEOUT.contains(&name) => Some(self.config.timeout.as_secs().into()),
-            _ if KEY.contains(&name) => {
-                self.text(KEY)?.map(Value::from).or(self.config.private_key_file.as_ref().map(Value::from))
-            }
+            _ if KEY.contains(&name) => self.text(KEY)?.map(Value::from).or(self
+                .config
+                .private_key_file
+                .as_ref()
+                .map(Value::from)),
             _ => None,
         })
     }
@@ -207,4 +212,3 @@ impl<'a> Settings<'a> {
         }))
     }
 }
-

@@ -36,8 +36,12 @@ impl Handlers {
                 plain => Some(plain.clone()),
             });
             let with_roles = |bare: &Value| {
-                let roles = task.context.role().into_iter().flat_map(|role| [&role.name, &role.full_name]);
-                [bare.to_string()].into_iter().chain(roles.map(|role| format!("{role} : {bare}"))).collect::<Vec<_>>()
+                let roles =
+                    task.context.role().into_iter().flat_map(|role| [&role.name, &role.full_name]);
+                [bare.to_string()]
+                    .into_iter()
+                    .chain(roles.map(|role| format!("{role} : {bare}")))
+                    .collect::<Vec<_>>()
             };
             self.0.push(Known {
                 task: task.clone(),
@@ -70,7 +74,8 @@ impl Handlers {
     }
 
     fn warn_of_unusable(&self) {
-        for known in self.0.iter().filter(|known| known.names.is_empty() && known.topics.is_empty()) {
+        for known in self.0.iter().filter(|known| known.names.is_empty() && known.topics.is_empty())
+        {
             if let Some(name) = &known.task.name {
                 let warning = Diagnostic::new(format!("Handler '{}' is unusable", name.value));
                 let hint = "a handler's name cannot use facts or inventory variables; use 'listen'";

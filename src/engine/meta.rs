@@ -53,13 +53,17 @@ impl Batch {
             match if is_unconditional { None } else { turn.skipped()? } {
                 Some(mut skipped) => {
                     let (action, host) = (meta.name(), &execution.host);
-                    let reason = format!("{action} conditional evaluated to False, continuing execution for {host}");
+                    let reason = format!(
+                        "{action} conditional evaluated to False, continuing execution for {host}"
+                    );
                     operator.tell(&Event::Aside(&format!("META: {reason}")));
                     skipped.result.insert("skip_reason", reason);
-                    execution.report(&skipped, |report| operator.tell(&Event::HostFinished(report)));
+                    execution
+                        .report(&skipped, |report| operator.tell(&Event::HostFinished(report)));
                 }
                 None => {
-                    operator.tell(&Event::Aside(&format!("META: {}", effect(meta, &execution.host))));
+                    operator
+                        .tell(&Event::Aside(&format!("META: {}", effect(meta, &execution.host))));
                     chosen.push(seat);
                 }
             }

@@ -107,7 +107,11 @@ impl Run {
     /// Runs one playbook's plays, and ends with the recap.
     pub async fn playbook(self: &Arc<Self>, plays: Vec<Play>) -> Result<Ending> {
         if let Some(first) = plays.first() {
-            self.operator.tell(&Event::Aside(&format!("{} plays in {}", plays.len(), first.position.file.display())));
+            self.operator.tell(&Event::Aside(&format!(
+                "{} plays in {}",
+                plays.len(),
+                first.position.file.display()
+            )));
         }
         let mut too_many_failed = false;
         for play in plays {

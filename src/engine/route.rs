@@ -41,7 +41,8 @@ impl Route {
         };
         let render = || match keywords.text(Setting::DelegateTo, &self.stack.renderer())? {
             Some(name) if name.is_empty() => {
-                Err(Diagnostic::new("Empty hostname produced from delegate_to").at(&written.position))
+                Err(Diagnostic::new("Empty hostname produced from delegate_to")
+                    .at(&written.position))
             }
             name => Ok(name.map(Text::from)),
         };
@@ -50,7 +51,8 @@ impl Route {
 
     /// `ours` renders the task's keywords.
     pub fn settings<'a>(&'a self, ours: &'a Renderer) -> Result<Settings<'a>> {
-        let (host, stack) = self.delegated()?.unwrap_or_else(|| (self.host.clone(), self.stack.clone()));
+        let (host, stack) =
+            self.delegated()?.unwrap_or_else(|| (self.host.clone(), self.stack.clone()));
         Ok(Settings::new(host, &self.task, &self.variables.config, stack, ours))
     }
 
@@ -65,7 +67,8 @@ impl Route {
             kept.set(name, self.stack.raw(name).unwrap_or_default(), None);
         }
         delegate = self.variables.host_at(&delegate)?.unwrap_or(delegate);
-        let stack = self.variables.stack(&self.layers, &self.task.context.layers, Some(&delegate))?;
+        let stack =
+            self.variables.stack(&self.layers, &self.task.context.layers, Some(&delegate))?;
         Ok(Some((delegate, stack.with(&Arc::new(kept)))))
     }
 }

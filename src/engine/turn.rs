@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::route::Route;
 use super::execution::Execution;
 use super::include::Inclusion;
+use super::route::Route;
 use crate::action;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::{Detail, Status};

@@ -94,7 +94,8 @@ impl Invocation {
             indirect.push(Located { value, position: position.clone() });
         }
         if let Some((reserved, _)) = written.named().find(|(key, _)| key.starts_with("_ansible_")) {
-            let message = format!("'{reserved}': the prefix '_ansible_' is reserved for internal use only.");
+            let message =
+                format!("'{reserved}': the prefix '_ansible_' is reserved for internal use only.");
             return Err(Diagnostic::syntax(message, position));
         }
         Ok(Self { module, arguments: Arguments { written, indirect } })

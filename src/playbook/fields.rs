@@ -53,7 +53,8 @@ impl Located {
             return Ok(None);
         }
         convert(&value).map(Some).ok_or_else(|| {
-            let message = format!("the value, which is {}, is not a valid {expected}", value.kind());
+            let message =
+                format!("the value, which is {}, is not a valid {expected}", value.kind());
             Diagnostic::new(message).at(&self.position)
         })
     }

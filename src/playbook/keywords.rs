@@ -180,7 +180,9 @@ pub fn shaped(fields: &mut Fields, name: &'static str, shape: Shape) -> Option<L
         _ => return Some(located),
     };
     let message = format!("'{name}' must be {expected}, not '{}'", located.value);
-    diagnostic::warn(Diagnostic::new(message).at(&located.position).hint("a task that uses it fails"));
+    diagnostic::warn(
+        Diagnostic::new(message).at(&located.position).hint("a task that uses it fails"),
+    );
     Some(located)
 }
 

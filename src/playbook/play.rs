@@ -63,7 +63,10 @@ impl Play {
             Context { keywords: Keywords::read(&mut fields, Level::Play)?, ..Context::default() };
         if let Some(user) = fields.located("user") {
             if context.keywords.written(Setting::RemoteUser).is_some() {
-                return Err(Diagnostic::syntax("both 'user' and 'remote_user' are set for this play.", &user.position));
+                return Err(Diagnostic::syntax(
+                    "both 'user' and 'remote_user' are set for this play.",
+                    &user.position,
+                ));
             }
             context.keywords.set(Setting::RemoteUser, user);
         }

@@ -171,7 +171,12 @@ impl Variables {
         stack.push(play.magic.iter().chain(&task.magic));
     }
 
-    fn vars_file(&self, entry: &VarsFile, known: Stack, has_host: bool) -> Result<Option<Arc<Layer>>> {
+    fn vars_file(
+        &self,
+        entry: &VarsFile,
+        known: Stack,
+        has_host: bool,
+    ) -> Result<Option<Arc<Layer>>> {
         let renderer = known.into_renderer();
         let mut names = Vec::new();
         for alternative in &entry.alternatives {

@@ -35,7 +35,9 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
             ("msg".into(), call.args.get("msg").cloned().unwrap_or_else(|| "Hello world!".into()))
         }
         // A node's text is no expression. 2.19 fails the task for it; 2.18 shows the text.
-        Some(Value::Str(text)) if !text.is_trusted() && call.dialect == Dialect::V218 => (text.to_string(), text.into()),
+        Some(Value::Str(text)) if !text.is_trusted() && call.dialect == Dialect::V218 => {
+            (text.to_string(), text.into())
+        }
         Some(Value::Str(source)) => match call.renderer.expression(source) {
             Ok(value) => (source.to_string(), value),
             Err(error) if error.undefined => {

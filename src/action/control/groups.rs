@@ -54,7 +54,8 @@ pub async fn add_host(call: &Call<'_>) -> Result<Map> {
     let changed = call.variables.inventory_mut().add_host(&name, &groups, &layer)?;
     let (name, port) = address::parse(&name).unwrap_or((&name, None));
     variables.extend(port.map(|port| ("ansible_ssh_port", port)));
-    let added = Map::new().with("host_name", name).with("groups", groups).with("host_vars", variables);
+    let added =
+        Map::new().with("host_name", name).with("groups", groups).with("host_vars", variables);
     Ok(Map::new().with("changed", changed).with("add_host", added))
 }
 
