@@ -59,7 +59,7 @@ api_structs! {
     Owner { kind: String, controller: bool }
     ManagedFields { manager: String, fields_v1: Fields }
     Fields { #[serde(rename = "f:spec")] spec: BTreeMap<String, IgnoredAny> }
-    Condition { r#type: String, status: String }
+    Condition { r#type: String, status: String, message: String }
     ConfigMap { data: BTreeMap<String, String> }
 
     NodeSpec { unschedulable: bool, #[serde(rename = "podCIDR")] pod_cidr: Option<String> }

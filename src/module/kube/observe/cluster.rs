@@ -65,6 +65,8 @@ pub struct Member {
     pub name: String,
     pub kubelet: Option<Version>,
     pub ready: bool,
+    /// What the Ready condition says of itself.
+    pub condition: String,
     pub control_plane: bool,
     pub cordon: Cordon,
     pub address: Option<String>,
@@ -88,10 +90,12 @@ impl From<NodeObject> for Member {
         let ours = metadata.managed_fields.iter().any(|entry| {
             entry.manager == MANAGER && entry.fields_v1.spec.contains_key("f:unschedulable")
         });
+        let readiness = status.conditions.iter().find(|entry| entry.r#type == "Ready");
         let internal = status.addresses.into_iter().find(|entry| entry.r#type == "InternalIP");
         Self {
             kubelet: Version::find_in(&status.node_info.kubelet_version),
             ready: is_ready(&status.conditions),
+            condition: readiness.map_or("it has not reported", |entry| &entry.message).to_owned(),
             control_plane: metadata.label("node-role.kubernetes.io/control-plane").is_some(),
             cordon: match (spec.unschedulable, ours) {
                 (false, _) => Cordon::Open,

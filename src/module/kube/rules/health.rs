@@ -9,7 +9,7 @@ pub fn kubelet(member: &Member, version: Option<Version>) -> Vec<String> {
     let behind = version.filter(|version| member.kubelet != Some(*version)).map(|version| {
         format!("the kubelet on {name} reports {}, not {version}", or_unknown(member.kubelet))
     });
-    behind.into_iter().chain((!member.ready).then(|| format!("{name} is not Ready"))).collect()
+    behind.into_iter().chain((!member.ready).then(|| format!("{name} is not Ready: {}", member.condition))).collect()
 }
 
 pub fn cordon(member: &Member) -> Option<String> {
@@ -82,9 +82,9 @@ mod tests {
     fn a_node_is_healthy_when_ready_at_the_version() {
         let mut member = Site::at("1.33.4").cluster.members.remove(2);
         assert!(kubelet(&member, Some(version("1.33.4"))).is_empty());
-        member.ready = false;
+        (member.ready, member.condition) = (false, "no network".into());
         let expected =
-            ["the kubelet on node-w1 reports v1.33.4, not v1.34.3", "node-w1 is not Ready"];
+            ["the kubelet on node-w1 reports v1.33.4, not v1.34.3", "node-w1 is not Ready: no network"];
         assert_eq!(kubelet(&member, Some(version("1.34.3"))), expected);
     }
 
