@@ -1,5 +1,10 @@
 - name: Install the programs that Kubernetes runs
   when: kube_host.missing | length > 0
+  vars:
+    kube_packages: >-
+      {% for program in kube_host.missing %}
+      {{ kube_required_programs[program][ansible_facts.pkg_mgr] | default(program) }}
+      {% endfor %}
   block:
     - name: Find the package manager
       setup:
@@ -9,11 +14,14 @@
       package:
         name: "{{ kube_packages.split() }}"
         update_cache: true
-      vars:
-        kube_packages: >-
-          {% for program in kube_host.missing %}
-          {{ kube_required_programs[program][ansible_facts.pkg_mgr] | default(program) }}
-          {% endfor %}
+      when: not ansible_check_mode
+
+    # A new machine may have no package lists, and check mode may not fetch them.
+    - name: Name the packages that would be installed
+      debug:
+        msg: "{{ kube_packages.split() }}"
+      changed_when: true
+      when: ansible_check_mode
 
 - name: Load the kernel modules
   kube_kernel_modules:

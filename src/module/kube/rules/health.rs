@@ -9,7 +9,10 @@ pub fn kubelet(member: &Member, version: Option<Version>) -> Vec<String> {
     let behind = version.filter(|version| member.kubelet != Some(*version)).map(|version| {
         format!("the kubelet on {name} reports {}, not {version}", or_unknown(member.kubelet))
     });
-    behind.into_iter().chain((!member.ready).then(|| format!("{name} is not Ready: {}", member.condition))).collect()
+    behind
+        .into_iter()
+        .chain((!member.ready).then(|| format!("{name} is not Ready: {}", member.condition)))
+        .collect()
 }
 
 pub fn cordon(member: &Member) -> Option<String> {
@@ -31,19 +34,6 @@ pub fn control_plane(node: &str, pods: &[Pod], version: Option<Version>) -> Vec<
         Some(format!("{} is at {}, not {version}", pod.metadata.name, or_unknown(running)))
     });
     wrong.chain(troubled).collect()
-}
-
-/// Static pods that the kubelet means to replace. A new kubelet may hash the same manifest
-/// differently, and restart its pod seconds after reporting Ready.
-pub fn replacements_due(mirrors: &[Pod], intended: &[Pod]) -> Vec<String> {
-    let due = intended.iter().filter(|pod| {
-        let metadata = &pod.metadata;
-        let hash = metadata.annotation("kubernetes.io/config.hash");
-        metadata.annotation("kubernetes.io/config.source") == Some("file")
-            && metadata.label("tier") == Some("control-plane")
-            && mirrors.iter().all(|mirror| mirror.mirrored_hash() != hash)
-    });
-    due.map(|pod| format!("the kubelet has yet to replace {}", pod.metadata.name)).collect()
 }
 
 /// Whether a Deployment still runs pods that it is about to remove.
@@ -83,8 +73,10 @@ mod tests {
         let mut member = Site::at("1.33.4").cluster.members.remove(2);
         assert!(kubelet(&member, Some(version("1.33.4"))).is_empty());
         (member.ready, member.condition) = (false, "no network".into());
-        let expected =
-            ["the kubelet on node-w1 reports v1.33.4, not v1.34.3", "node-w1 is not Ready: no network"];
+        let expected = [
+            "the kubelet on node-w1 reports v1.33.4, not v1.34.3",
+            "node-w1 is not Ready: no network",
+        ];
         assert_eq!(kubelet(&member, Some(version("1.34.3"))), expected);
     }
 
@@ -101,18 +93,6 @@ mod tests {
             ["node-cp1 runs no kube-scheduler", "kube-apiserver-node-cp1 is CrashLoopBackOff"];
         assert_eq!(control_plane("node-cp1", &pods, None), expected);
         assert!(control_plane("node-cp2", &pods, None).is_empty());
-    }
-
-    #[test]
-    fn a_changed_hash_means_a_restart_to_come() {
-        let mirrors =
-            [object(json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "old"}}}))];
-        for (source, hash, due) in [("file", "old", 0), ("file", "new", 1), ("api", "new", 0)] {
-            let annotations =
-                json!({"kubernetes.io/config.source": source, "kubernetes.io/config.hash": hash});
-            let pod = json!({"metadata": {"annotations": annotations, "labels": {"tier": "control-plane"}}});
-            assert_eq!(replacements_due(&mirrors, &[object(pod)]).len(), due, "{source} {hash}");
-        }
     }
 
     #[test]

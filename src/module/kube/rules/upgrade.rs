@@ -105,7 +105,10 @@ pub fn findings(
         if !member.ready && member.cordon != Cordon::Ours {
             findings.push(Finding::risk(
                 "node-not-ready",
-                format!("{name} is not Ready ({}), so kube-proxy cannot roll out", member.condition),
+                format!(
+                    "{name} is not Ready ({}), so kube-proxy cannot roll out",
+                    member.condition
+                ),
                 "Repair the node or delete it from the cluster",
             ));
         }

@@ -46,16 +46,16 @@ impl Module for Drain {
     type Step = ();
 
     fn plan(&self, node: &Node) -> Result<Plan<()>> {
-        let cluster = Cluster::observe(&Kubectl::find(node)?)?;
+        let kubectl = Kubectl::find(node)?;
         if let Some(version) = self.version.filter(|_| !node.job().check_mode) {
-            let behind = api_servers_behind(&cluster, version).join(", ");
-            if !behind.is_empty() {
-                let message =
-                    format!("a kubelet of {version} would be ahead of the API server on {behind}");
-                return Err(Failure::new(message));
-            }
+            // A mirror pod is briefly missing while a kubelet replaces it.
+            program::wait_until(&format!("every API server to be at {version}"), 30, || {
+                let cluster = Cluster::observe(&kubectl)?;
+                let behind = api_servers_behind(&cluster, version).into_iter();
+                Ok(behind.map(|name| format!("the new kubelet would be ahead of {name}")).collect())
+            })?;
         }
-        Ok(match cluster.members.len() {
+        Ok(match Member::all(&kubectl)?.len() {
             1 => Plan::unchanged(Report::new().with("msg", "the pods have nowhere else to go")),
             _ => one_step((), format!("cordon and drain {}", self.node)),
         })

@@ -13,8 +13,8 @@ use crate::module::{Node, Report, Result};
 
 /// Wait until this control plane is steady.
 ///
-/// That is: its own API server and the cluster's endpoint answer `/readyz`, its static pods are
-/// ready, its kubelet has none left to replace, and all that has held with no container restarting.
+/// That is: its own API server and the cluster's endpoint answer `/readyz`, its kubelet finds its
+/// static pods ready, and all that has held with no container restarting.
 ///
 /// ```yaml
 /// - kube_wait_api:
@@ -54,8 +54,8 @@ impl WaitApi {
                 // Any early return forgets how long it has been calm.
                 let earlier = calm.take();
                 local.run(&["get", "--raw", "/readyz"], None)?;
-                let mut pods = system_pods(&endpoint)?;
-                pods.retain(|pod| pod.spec.node_name == self.node);
+                endpoint.run(&["get", "--raw", "/readyz"], None)?;
+                let pods = self.static_pods(&local)?;
                 let problems = health::control_plane(&self.node, &pods, self.version);
                 if !problems.is_empty() {
                     return Ok(problems);
@@ -70,15 +70,28 @@ impl WaitApi {
                     calm = Some((since, containers));
                     return Ok(vec![format!("it has not stayed healthy for {} s", self.steady)]);
                 }
-                Ok(health::replacements_due(&pods, &self.intended_pods(&local)))
+                Ok(Vec::new())
             },
         )?;
         Ok(Report::new())
     }
 
-    /// Nothing where the API server may not reach the kubelet; the steady time alone then decides.
-    fn intended_pods(&self, kubectl: &Kubectl) -> Vec<Pod> {
-        let pods = kubectl.get::<List<Pod>>(&format!("/api/v1/nodes/{}/proxy/pods", self.node));
-        pods.ok().and_then(|list| list.items).unwrap_or_default()
+    /// A new kubelet may hash the same manifests differently, and restart their pods seconds after
+    /// it reports Ready. Its own list shows that at once, while the mirror pods can lag by a minute;
+    /// they serve only where the API server may not reach the kubelet.
+    fn static_pods(&self, kubectl: &Kubectl) -> Result<Vec<Pod>> {
+        let of_kubelet =
+            kubectl.get::<List<Pod>>(&format!("/api/v1/nodes/{}/proxy/pods", self.node));
+        let mut pods = match of_kubelet {
+            Ok(list) => list.items.unwrap_or_default(),
+            Err(_) => system_pods(kubectl)?,
+        };
+        pods.retain(|Pod { metadata, spec, .. }| {
+            spec.node_name == self.node
+                && metadata.label("tier") == Some("control-plane")
+                && metadata.annotation("kubernetes.io/config.source") == Some("file")
+        });
+        pods.sort_by(|left, right| left.metadata.name.cmp(&right.metadata.name));
+        Ok(pods)
     }
 }
