@@ -108,7 +108,9 @@ impl Modprobe {
                 .map_err(|error| self.failure(Failure::new(os_error(&error, Path::new(path)))))
         };
         let kernel_name = self.name.replace('-', "_");
-        if read("/proc/modules")?.lines().any(|line| line.split(' ').next() == Some(&kernel_name)) {
+        // A kernel that cannot load modules has no such list.
+        let loaded = read("/proc/modules").unwrap_or_default();
+        if loaded.lines().any(|line| line.split(' ').next() == Some(&kernel_name)) {
             return Ok(true);
         }
         let release = read("/proc/sys/kernel/osrelease")?;

@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# Real Ansible, for the scenarios that compare muster with it.
+
+# ansible_environment [REQUIREMENT...]: print a virtual environment with ansible-core 2.18, its
+# collections and these further packages. LAB_ANSIBLE names one to use instead.
+ansible_environment() {
+    if [ -n "${LAB_ANSIBLE:-}" ]; then
+        echo "$LAB_ANSIBLE"
+    else
+        cached ansible '' build_ansible 'ansible==11.*' "$@"
+    fi
+}
+
+build_ansible() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install --quiet --no-compile "${@:2}"
+    # The cache renames this folder, and the programs name it in their first line.
+    sed -i '1s/\.partial\//\//' "$1"/bin/ansible*
+}
