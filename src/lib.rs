@@ -9,6 +9,8 @@ mod value;
 #[cfg(feature = "controller")]
 mod action;
 #[cfg(feature = "controller")]
+mod bridge;
+#[cfg(feature = "controller")]
 mod bundle;
 #[cfg(feature = "controller")]
 mod cli;

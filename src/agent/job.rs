@@ -127,7 +127,7 @@ fn start_or_join(
 fn needs_own_process(job: &Job) -> bool {
     job.background
         || job.timeout.is_some()
-        || module::find(&job.module).is_some_and(|entry| entry.isolated)
+        || module::for_job(&job.module).is_some_and(|entry| entry.isolated)
 }
 
 /// Only a change is kept: any other result of a quick module can be had by running it again.
@@ -144,7 +144,7 @@ fn run_in_agent(job: &Job, record: Record, line: &Line) -> Vec<u8> {
 }
 
 pub fn run_module(job: &Job, channel: &dyn Channel) -> Map {
-    let Some(entry) = module::find(&job.module) else {
+    let Some(entry) = module::for_job(&job.module) else {
         return Failure::new(format!("the agent has no module `{}`", job.module)).into_result();
     };
     containing_panics(&job.module, || entry.run(&Node::new(job, channel)))

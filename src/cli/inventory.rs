@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::sources::SourceArgs;
 use super::print::write_output;
+use super::sources::SourceArgs;
 use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::Listing;
 use crate::template::Dialect;
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map};
 use crate::yaml;
 
 /// Show an inventory's hosts, groups and variables
@@ -53,7 +53,7 @@ pub struct Args {
     playbook_dir: Option<String>,
 
     /// Whose rules to follow where ansible-core's versions differ
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
     dialect: Dialect,
 
     #[arg(short, long, action = clap::ArgAction::Count, hide = true)]
@@ -73,10 +73,13 @@ impl Args {
         if let Some(folder) = self.playbook_dir.as_deref().or(settings.text("PLAYBOOK_DIR")) {
             sources.inventory.set_playbook_folder(&paths::resolve(folder, None))?;
         }
-        let listing = Listing::new(&sources.inventory, self.export || settings.flag("INVENTORY_EXPORT"))?;
+        let listing =
+            Listing::new(&sources.inventory, self.export || settings.flag("INVENTORY_EXPORT"))?;
         let text = if let Some(pattern) = &self.host {
             let [host] = &sources.inventory.select(pattern)?[..] else {
-                return Err(Diagnostic::options("You must pass a single valid host to --host parameter"));
+                return Err(Diagnostic::options(
+                    "You must pass a single valid host to --host parameter",
+                ));
             };
             self.serialise(listing.host(host)?)?
         } else if self.graph {

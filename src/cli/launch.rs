@@ -88,6 +88,7 @@ impl<'a> Launch<'a> {
         let variables = self.project.variables.clone();
         let config = &variables.config;
         playbooks.iter().flatten().try_for_each(|play| read_host_variables(play, &variables))?;
+        self.project.bridge().warn_if_unusable();
         (self.options.password, self.options.become_password) = self.flags.passwords(config)?;
         let display = output::Options {
             layout,

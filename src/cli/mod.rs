@@ -2,6 +2,7 @@
 
 mod exec;
 mod flags;
+mod inventory;
 mod launch;
 mod listing;
 mod print;
@@ -40,6 +41,7 @@ enum Command {
     Run(run::Args),
     /// Run one module on hosts, as ansible does
     Exec(exec::Args),
+    Inventory(inventory::Args),
     Vault(vault::Args),
 }
 
@@ -83,6 +85,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<u8> {
     match Command::parse_from(arguments) {
         Command::Run(args) => args.run(link.is_none()),
         Command::Exec(args) => args.run(),
+        Command::Inventory(args) => args.run(),
         Command::Vault(args) => args.run(),
     }
 }

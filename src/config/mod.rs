@@ -115,6 +115,9 @@ impl Config {
         };
         let (settings, warnings) = Settings::read(&ini, environment)?;
         let mut config = Self::new(file, settings);
+        if config.settings.flag("COLLECTIONS_SCAN_SYS_PATH") {
+            config.collections_path.extend(paths::pip_collections());
+        }
         config.no_color |= environment("NO_COLOR").is_some_and(|value| !value.is_empty());
         Ok((config, warnings))
     }

@@ -84,3 +84,23 @@ pub fn controller_python() -> Option<&'static Path> {
     });
     PYTHON.as_deref()
 }
+
+/// The collections that were installed with that Python's packages, found without starting it.
+pub fn pip_collections() -> Vec<PathBuf> {
+    let prefix = controller_python().and_then(|python| python.ancestors().nth(2));
+    let prefixes = match prefix {
+        Some(system) if system == Path::new("/usr") || system == Path::new("/") => {
+            vec![resolve("~/.local", None), "/usr/local".into(), "/usr".into()]
+        }
+        other => other.map(Path::to_owned).into_iter().collect(),
+    };
+    let installed = |prefix: PathBuf| {
+        let prefix = glob::Pattern::escape(&prefix.to_string_lossy());
+        let versions =
+            glob::glob(&format!("{prefix}/lib/python3*")).into_iter().flatten().flatten();
+        versions.flat_map(|it| {
+            ["site", "dist"].map(|kind| it.join(format!("{kind}-packages/ansible_collections")))
+        })
+    };
+    prefixes.into_iter().flat_map(installed).filter(|folder| folder.is_dir()).collect()
+}

@@ -141,13 +141,6 @@ impl Turn<'_> {
     async fn dispatch(&self, prepared: &Prepared, machine: &Machine<'_>) -> action::Result<Map> {
         let (execution, name) = (self.execution, &prepared.resolved.name);
         let run = &execution.batch.run;
-        let action = match &prepared.resolved.implementation {
-            Implementation::Action(action) => action,
-            Implementation::Module => {
-                return machine.run(name, prepared.args.clone(), Attachments::default()).await;
-            }
-            Implementation::Unavailable(reason) => return Err(reason.clone().into()),
-        };
         let call = Call {
             name,
             args: prepared.args.clone(),
@@ -165,7 +158,15 @@ impl Turn<'_> {
             operator: &run.operator,
             remote: machine,
         };
-        (action.run)(&call).await
+        match &prepared.resolved.implementation {
+            Implementation::Action(action) => (action.run)(&call).await,
+            Implementation::Module => machine.run(name, call.args, Attachments::default()).await,
+            Implementation::Bridged(module) => {
+                let node = self.route.settings(&self.renderer)?.theirs;
+                module.run(run.project.bridge(), &call, &node).await
+            }
+            Implementation::Unavailable(reason) => Err(reason.clone().into()),
+        }
     }
 
     /// Takes from a result what is meant for the engine, and fills in what every result has.

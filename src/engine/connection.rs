@@ -28,7 +28,7 @@ pub struct Settings<'a> {
     config: &'a Config,
     stack: Stack,
     /// Of the host that is connected to.
-    theirs: Renderer,
+    pub theirs: Renderer,
     /// Of the host that the task is for.
     ours: &'a Renderer,
 }

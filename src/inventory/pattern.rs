@@ -89,6 +89,9 @@ pub fn select(graph: &Graph, terms: &[String], mismatch: Mismatch) -> Result<Ind
 }
 
 fn matches(graph: &Graph, term: &str, mismatch: Mismatch) -> Result<Vec<Text>> {
+    if term.is_empty() {
+        return Err(Diagnostic::new("in a host pattern, a name must follow '!' and '&'"));
+    }
     let Some((name, first, last)) = subscript(term) else {
         return named(graph, term, mismatch);
     };

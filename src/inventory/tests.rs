@@ -49,6 +49,7 @@ fn patterns_choose_hosts_in_ansibles_order() {
         assert_eq!(select(&graph, text).unwrap().join(" "), expected, "{text}");
     }
     assert!(select(&graph, "web[4]").unwrap_err().message.contains("No hosts matched"));
+    assert!(select(&graph, "all:!").unwrap_err().message.contains("a name must follow"));
     assert!(select(&graph, "~(").unwrap_err().message.contains("Invalid host list pattern"));
 }
 

@@ -5,6 +5,7 @@ pub mod async_status;
 pub mod commands;
 mod facts;
 pub mod files;
+mod foreign;
 mod framework;
 pub mod http;
 mod kube;
@@ -13,6 +14,8 @@ mod package;
 mod ping;
 mod system;
 
+#[cfg(feature = "controller")]
+pub use foreign::{FOREIGN, INLINE_ARGUMENTS};
 pub use framework::*;
 
 const BUILTIN: &str = "ansible.builtin";
@@ -101,6 +104,12 @@ static REGISTRY: &[Entry] = &[
 /// Finds a module by its short name.
 pub fn find(name: &str) -> Option<&'static Entry> {
     REGISTRY.iter().find(|entry| entry.name == name)
+}
+
+/// As [`find`], with the module that only the bridge sends.
+pub fn for_job(name: &str) -> Option<&'static Entry> {
+    static BRIDGE: Entry = Entry::of::<foreign::Foreign>(BUILTIN, foreign::FOREIGN);
+    if name == BRIDGE.name { Some(&BRIDGE) } else { find(name) }
 }
 
 pub fn all() -> &'static [Entry] {

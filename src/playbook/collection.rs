@@ -23,7 +23,7 @@ impl Project {
     pub fn collection_folder(&self, collection: &str) -> Option<PathBuf> {
         let relative = collection.replace('.', "/");
         let beside: Vec<_> =
-            self.plugin_roots.lock().iter().map(|root| root.join("collections")).collect();
+            self.bridge().folders().iter().map(|root| root.join("collections")).collect();
         let roots = beside.iter().chain(&self.variables.config.collections_path);
         roots
             .map(|root| match root.ends_with("ansible_collections") {

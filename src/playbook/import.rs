@@ -34,7 +34,7 @@ impl Play {
     /// A play that no file holds, as `muster exec` makes.
     pub fn from_map(project: &Project, play: &Map, folder: &Path) -> Result<Self> {
         let folder = normalized(folder);
-        project.add_plugin_root(&folder);
+        project.bridge().add_folder(&folder);
         project.variables.enter_playbook_folder(&folder)?;
         let node = implied(play, &Position::of_file("<command line>"));
         Self::read(&node, project, &folder, &Importer::default())
@@ -60,7 +60,7 @@ fn read_file(
         true => normalized(Path::new(".")),
         false => file.parent().unwrap_or(file).to_owned(),
     };
-    project.add_plugin_root(&folder);
+    project.bridge().add_folder(&folder);
     for entry in entries {
         project.variables.enter_playbook_folder(&folder)?;
         let mut fields = Fields::of(entry, "'import_playbook'")

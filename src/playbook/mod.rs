@@ -4,6 +4,7 @@ mod arguments;
 mod collection;
 mod context;
 mod fields;
+mod foreign;
 mod import;
 mod keywords;
 mod paths;
@@ -14,10 +15,7 @@ mod select;
 mod steps;
 mod task;
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use parking_lot::Mutex;
 
 pub use arguments::takes_command;
 pub use context::Context;
@@ -31,6 +29,7 @@ pub use select::{TagFilter, starting_at};
 pub use steps::{Block, Handler, Reader, Step, Yield};
 pub use task::{Kind, Loop, Meta, Task, unknown_module};
 
+use crate::bridge::Bridge;
 use crate::vars::Variables;
 
 /// How deep imports and role dependencies may nest. Real projects stay under 20.
@@ -39,19 +38,14 @@ const MAX_IMPORT_DEPTH: usize = 100;
 /// What everything that is loaded during one run shares.
 pub struct Project {
     pub variables: Arc<Variables>,
-    /// The folders of the playbooks and roles seen so far, where `library` and its like may be.
-    plugin_roots: Mutex<Vec<PathBuf>>,
 }
 
 impl Project {
     pub fn new(variables: Arc<Variables>) -> Self {
-        Self { variables, plugin_roots: Mutex::default() }
+        Self { variables }
     }
 
-    fn add_plugin_root(&self, folder: &Path) {
-        let mut roots = self.plugin_roots.lock();
-        if !roots.iter().any(|known| known == folder) {
-            roots.push(folder.to_owned());
-        }
+    pub fn bridge(&self) -> &Arc<Bridge> {
+        self.variables.templar.bridge()
     }
 }

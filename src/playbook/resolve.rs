@@ -1,10 +1,11 @@
 //! From the name that a task uses to the code that runs it.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Project;
 use super::collection::split_qualified;
 use crate::action::{self, Action};
+use crate::bridge::ForeignModule;
 use crate::diagnostic::Diagnostic;
 use crate::module;
 use crate::value::{Position, Text};
@@ -23,6 +24,8 @@ pub struct Resolved {
 pub enum Implementation {
     Action(&'static Action),
     Module,
+    /// A module that is not native.
+    Bridged(Arc<ForeignModule>),
     /// The name is plausible, but nothing here can run it. The task fails if it is reached.
     Unavailable(Diagnostic),
 }
@@ -41,7 +44,11 @@ impl Resolved {
         let same = |other: &str| {
             matches!((other, &*self.name), ("setup", "gather_facts")) || other == &*self.name
         };
-        same(written) || native(written).is_some_and(|other| same(&other.name))
+        // The `collections` keyword lets a task and its defaults spell one module differently.
+        let is_bridged = matches!(self.implementation, Implementation::Bridged(_));
+        same(written)
+            || is_bridged && split_qualified(&self.name).is_some_and(|(_, short)| short == written)
+            || native(written).is_some_and(|other| same(&other.name))
     }
 }
 
@@ -53,42 +60,42 @@ impl Project {
         collections: &[String],
         position: &Position,
     ) -> Option<Resolved> {
-        let unavailable = |message: String| Resolved {
-            name: Text::trusted(name),
-            implementation: Implementation::Unavailable(Diagnostic::new(message).at(position)),
+        let foreign =
+            |name: &str, implementation| Resolved { name: Text::trusted(name), implementation };
+        let installed = |name: &str| {
+            native(name).or_else(|| Some(foreign(name, self.in_collection(name, position)?)))
         };
-        if !name.starts_with("ansible.builtin.")
-            && let Some(path) = self.site_module(core_name(name))
+        let short = core_name(name);
+        let collections_meant: Vec<_> = match split_qualified(name) {
+            Some((collection, _)) => vec![collection],
+            None => collections.iter().map(String::as_str).collect(),
+        };
+        let mut others = collections_meant.into_iter().filter(|it| !CORE_COLLECTIONS.contains(it));
+        let in_other = |collection| match split_qualified(name) {
+            Some(_) => installed(name),
+            None => installed(&format!("{collection}.{name}")),
+        };
+        let sites_own = || {
+            let implementation = self.sites_own(short, position)?;
+            (!name.starts_with("ansible.builtin.")).then(|| foreign(short, implementation))
+        };
+        if let Some(resolved) =
+            others.clone().find_map(in_other).or_else(sites_own).or_else(|| native(name))
         {
-            let path = path.display();
-            return Some(unavailable(format!("muster cannot run the site's own module {path}")));
-        }
-        if let Some(resolved) = native(name) {
             return Some(resolved);
         }
-        let collection = match split_qualified(name) {
-            Some((collection, _)) => collection,
-            None => collections.iter().find(|name| !CORE_COLLECTIONS.contains(&name.as_str()))?,
-        };
-        if CORE_COLLECTIONS.contains(&collection) {
-            return None;
-        }
-        Some(unavailable(match self.collection_folder(collection) {
-            Some(_) => format!("muster has no native version of the module '{name}'"),
-            None => format!(
-                "the module '{name}' needs the collection {collection}, which is not installed"
-            ),
-        }))
-    }
-
-    fn site_module(&self, name: &str) -> Option<PathBuf> {
-        let beside: Vec<_> =
-            self.plugin_roots.lock().iter().map(|root| root.join("library")).collect();
-        let folders =
-            beside.iter().chain(&self.variables.config.library).filter(|folder| folder.is_dir());
-        folders
-            .flat_map(|folder| [folder.join(format!("{name}.py")), folder.join(name)])
-            .find(|path| path.is_file())
+        let missing = others.find(|collection| self.collection_folder(collection).is_none());
+        // A missing collection explains a qualified name without the cost of starting Python.
+        let must_ask = missing.is_none() || split_qualified(name).is_none();
+        let found = must_ask.then(|| self.ask_ansible(name, collections, position)).flatten();
+        let implementation = found.or_else(|| {
+            let message = format!(
+                "the module '{name}' needs the collection {}, which is not installed",
+                missing?
+            );
+            Some(Implementation::Unavailable(Diagnostic::new(message).at(position)))
+        })?;
+        Some(foreign(short, implementation))
     }
 }
 

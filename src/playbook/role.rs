@@ -194,7 +194,7 @@ impl Reader<'_> {
             return Err(Diagnostic::new(message).at(&request.position));
         }
         if collection.is_none() {
-            self.project.add_plugin_root(&path);
+            self.project.bridge().add_folder(&path);
         }
         let options = request.options.clone().unwrap_or_default();
         let folder = RoleFolder { path: &path, options: &options, position: &request.position };

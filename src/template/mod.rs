@@ -9,6 +9,7 @@ mod error;
 mod eval;
 mod files;
 mod filters;
+mod foreign;
 mod globals;
 mod literal;
 mod lookups;
@@ -23,6 +24,7 @@ mod typing;
 
 use std::sync::Arc;
 
+use crate::bridge::Bridge;
 use crate::config::Config;
 use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
@@ -61,6 +63,7 @@ pub struct Templar {
     dialect: Dialect,
     config: Arc<Config>,
     loader: Arc<Loader>,
+    bridge: Arc<Bridge>,
     compiled: cache::Compiled,
     rendered: cache::SharedVariables,
 }
@@ -68,7 +71,12 @@ pub struct Templar {
 impl Templar {
     pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
         let (compiled, rendered) = Default::default();
-        Arc::new(Self { dialect, config, loader, compiled, rendered })
+        let bridge = Bridge::new(&config);
+        Arc::new(Self { dialect, config, loader, bridge, compiled, rendered })
+    }
+
+    pub fn bridge(&self) -> &Arc<Bridge> {
+        &self.bridge
     }
 
     pub fn dialect(&self) -> Dialect {

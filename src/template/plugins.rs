@@ -1,37 +1,20 @@
-//! Filters and tests by name, and what happens to a name that muster does not have.
+//! Filters and tests by name.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::context::Context;
-use super::error::{Fault, Outcome};
+use super::error::Outcome;
 use super::python::{Args, Data};
-use super::{filters, lookups, predicates};
-use crate::diagnostic::Diagnostic;
-use crate::value::{Text, closest_name};
+use super::{filters, foreign, lookups, predicates};
+pub use crate::bridge::Kind;
+use crate::value::Text;
 
 /// A filter or a test: the subject, then the arguments.
 pub type Function = fn(&Context, Data, Args) -> Outcome<Data>;
 
 /// Names, separated by spaces, and their function. A name outside ansible.builtin is qualified.
 pub type Table = &'static [(&'static str, Function)];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Filter,
-    Test,
-    Lookup,
-}
-
-impl Kind {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Filter => "filter",
-            Self::Test => "test",
-            Self::Lookup => "lookup",
-        }
-    }
-}
 
 pub struct Registry<F>(HashMap<&'static str, F>);
 
@@ -101,22 +84,28 @@ impl Plugin {
         Self { kind, name: name.into(), function, tolerance }
     }
 
-    pub fn exists(&self) -> bool {
-        self.function.is_some()
+    pub fn exists(&self, context: &Context) -> bool {
+        self.function.is_some() || foreign::exists(context, self.kind, &self.name)
     }
 
     pub fn apply(&self, context: &Context, subject: Data, mut args: Args) -> Outcome<Data> {
-        let Some(function) = self.function else {
-            args.positional.insert(0, subject);
-            return foreign(context, self.kind, &self.name, &args);
-        };
         let legacy = context.is_legacy();
         let tolerant =
             self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;
         let undefined = std::iter::once(&subject).chain(&args.positional).find_map(Data::fault);
-        let result = match undefined {
-            Some(fault) if !tolerant => Err(fault.clone()),
-            _ => function(context, subject, args),
+        let native =
+            self.function.filter(|_| !foreign::is_sites_own(context, self.kind, &self.name));
+        let result = match (undefined, native) {
+            // An unknown name is an error even where a `default` would forgive the undefined value.
+            (Some(_), None) if !self.exists(context) => {
+                return foreign::call(context, self.kind, &self.name, &Args::default());
+            }
+            (Some(fault), _) if !tolerant => Err(fault.clone()),
+            (_, Some(function)) => function(context, subject, args),
+            (_, None) => {
+                args.positional.insert(0, subject);
+                return foreign::call(context, self.kind, &self.name, &args);
+            }
         };
         match result {
             // In 2.19 the undefined value passes along a chain of filters, to a `default` at its end.
@@ -126,17 +115,10 @@ impl Plugin {
     }
 }
 
-/// Every call of a filter, test or lookup that has no native version ends here. A bridge to Python
-/// plugins would answer it; without one, it is refused by name.
-pub fn foreign(_context: &Context, kind: Kind, name: &str, _args: &Args) -> Outcome<Data> {
-    let (message, known) = match kind {
-        Kind::Filter => (format!("No filter named '{name}'"), FILTERS.names()),
-        Kind::Test => (format!("No test named '{name}'"), TESTS.names()),
-        Kind::Lookup => (format!("lookup plugin ({name}) not found"), lookups::LOOKUPS.names()),
-    };
-    let hint = match closest_name(short_name(name), known) {
-        Some(similar) if !short_name(name).contains('.') => format!("did you mean '{similar}'?"),
-        _ => format!("muster has no such {}, and does not run Python plugins", kind.word()),
-    };
-    Err(Fault::from(Diagnostic::new(message).hint(hint)))
+pub fn native_names(kind: Kind) -> Vec<&'static str> {
+    match kind {
+        Kind::Filter => FILTERS.names(),
+        Kind::Test => TESTS.names(),
+        Kind::Lookup => lookups::LOOKUPS.names(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Value;
+use super::{Form, Value};
 
 /// The options of `json.dumps`, with its defaults.
 #[derive(Clone, Debug)]
@@ -63,6 +63,9 @@ impl Writer<'_> {
                 self.out.push_str(if *number < 0.0 { "-Infinity" } else { "Infinity" });
             }
             Value::Int(_) | Value::Float(_) => self.out.push_str(&value.to_string()),
+            Value::Str(text) if text.form() == Form::Timestamp => {
+                self.string(&text.replace(' ', "T"))
+            }
             Value::Str(text) => self.string(text),
             Value::Template(authored) | Value::Vault(authored) => self.string(&authored.text),
             Value::List(items) => self.collection(['[', ']'], items, Self::value),

@@ -25,6 +25,8 @@ pub enum Form {
     /// Made by `to_json`, `string` and the like: never read again as a list or a mapping.
     Verbatim,
     Decrypted,
+    /// A date, or a date and time, that YAML read without quotes. It is as Python prints it.
+    Timestamp,
 }
 
 impl Text {

@@ -8,7 +8,7 @@ use libyaml_rs as sys;
 
 use super::scalar;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::value::Value;
+use crate::value::{Form, Value};
 
 /// The options of `yaml.dump`.
 #[derive(Clone, Debug)]
@@ -156,7 +156,7 @@ impl<'a> Emitter<'a> {
 
     fn scalar(&mut self, value: &Value) -> Result<()> {
         let (tag, text) = spelling(value);
-        let is_text = value.as_str().is_some();
+        let is_text = value.as_text().is_some_and(|text| text.form() != Form::Timestamp);
         let is_vault = matches!(value, Value::Vault(_));
         let plain = if is_text { reads_as_text(&text) } else { !is_vault };
         let style = match self.style.scalar_style {
@@ -209,6 +209,9 @@ fn spelling(value: &Value) -> (&'static CStr, String) {
                 if text.contains('.') { text } else { text.replacen('e', ".0e", 1) },
             )
         }
+        Value::Str(text) if text.form() == Form::Timestamp => {
+            (c"tag:yaml.org,2002:timestamp", text.to_string())
+        }
         Value::Vault(_) => (c"!vault", value.to_string()),
         _ => (c"tag:yaml.org,2002:str", value.to_string()),
     }
@@ -216,13 +219,7 @@ fn spelling(value: &Value) -> (&'static CStr, String) {
 
 /// Whether PyYAML would read it back as text if it had no quotes.
 fn reads_as_text(text: &str) -> bool {
-    let is_date = text.len() == 10
-        && text
-            .bytes()
-            .enumerate()
-            .all(|(at, it)| if at == 4 || at == 7 { it == b'-' } else { it.is_ascii_digit() });
-    !(is_date
-        || ["<<", "="].contains(&text)
+    !(["<<", "="].contains(&text)
         || scalar::resolve(text).is_some()
         || scalar::timestamp(text).is_some())
 }

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::events::{Event, Mark, Parser, Problem, Properties};
 use super::{Kind, Node, scalar};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::value::{Authored, Position, Text, Value};
+use crate::value::{Authored, Form, Position, Text, Value};
 
 const MAX_DEPTH: usize = 200;
 /// Aliases of aliases multiply, so a few lines can stand for more values than memory holds.
@@ -203,7 +203,13 @@ impl Reader<'_> {
         let as_text = |text: &str| {
             if self.options.trusted { Value::authored(text, position) } else { text.into() }
         };
-        let as_timestamp = || as_text(scalar::timestamp(text).as_deref().unwrap_or(text));
+        let as_timestamp = || match scalar::timestamp(text) {
+            Some(printed) if self.options.trusted => {
+                Text::trusted(printed).in_form(Form::Timestamp).into()
+            }
+            Some(printed) => Text::from(printed).in_form(Form::Timestamp).into(),
+            None => as_text(text),
+        };
         let Some(tag) = properties.tag.as_deref().map(short_tag).filter(|&tag| tag != "!") else {
             return Ok(if plain {
                 scalar::resolve(text).unwrap_or_else(as_timestamp)

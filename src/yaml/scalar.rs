@@ -91,7 +91,7 @@ pub fn float(text: &str) -> Option<f64> {
     Some(if negative { -number } else { number })
 }
 
-/// A date with a time of day, as Python prints it. `None` for anything else.
+/// A date, perhaps with a time of day, as Python prints it. `None` for anything else.
 pub fn timestamp(text: &str) -> Option<String> {
     static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
         let date = r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})";
@@ -99,8 +99,14 @@ pub fn timestamp(text: &str) -> Option<String> {
         let zone = r"(?:[ \t]*(?:(Z)|([-+])([0-9]{1,2})(?::([0-9]{2}))?))?";
         Regex::new(&format!(r"^{date}(?:[Tt]|[ \t]+){time}{zone}$")).expect("a valid pattern")
     });
-    if text.as_bytes().get(4) != Some(&b'-') || !starts_with_digit(text) || !text.contains(':') {
+    if text.as_bytes().get(4) != Some(&b'-') || !starts_with_digit(text) {
         return None;
+    }
+    let fits = |(at, byte): (usize, u8)| {
+        if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() }
+    };
+    if !text.contains(':') {
+        return (text.len() == 10 && text.bytes().enumerate().all(fits)).then(|| text.to_owned());
     }
     let parts = TIMESTAMP.captures(text)?;
     let part = |index| parts.get(index).map_or("", |found| found.as_str());

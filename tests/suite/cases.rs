@@ -13,26 +13,33 @@ fn check(runner: &str, folders: &[&str]) -> Output {
         .expect("the cases need python3")
 }
 
-fn passes_in(dialect: &str) {
+fn passes_in(dialect: &str, folders: &[&str]) {
     let muster = shlex::try_quote(env!("CARGO_BIN_EXE_muster")).unwrap();
-    let output = check(&format!("{muster} run --dialect {dialect}"), &["both", dialect]);
+    let output = check(&format!("{muster} run --dialect {dialect}"), folders);
     let report = [output.stdout, output.stderr].concat();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&report));
 }
 
 #[test]
 fn the_older_dialect_does_what_ansible_core_2_18_did() {
-    passes_in("2.18");
+    passes_in("2.18", &["both", "2.18"]);
 }
 
 #[test]
 fn the_newer_dialect_does_what_ansible_core_2_19_did() {
-    passes_in("2.19");
+    passes_in("2.19", &["both", "2.19"]);
+}
+
+#[test]
+#[ignore = "needs ansible-core"]
+fn python_modules_and_plugins_do_what_they_did_under_ansible() {
+    passes_in("2.18", &["python"]);
+    passes_in("2.19", &["python"]);
 }
 
 #[test]
 fn a_runner_that_does_nothing_passes_no_case() {
-    let output = check("true", &["both", "2.18", "2.19"]);
+    let output = check("true", &["both", "2.18", "2.19", "python"]);
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.lines().last().unwrap().starts_with("0 passed"), "{report}");
     assert!(!output.status.success());

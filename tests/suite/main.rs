@@ -1,6 +1,9 @@
 //! Tests that run the real binary.
 
+mod bridge;
 mod cases;
+mod inventory;
 mod loading;
 mod running;
 mod site;
+mod vault;

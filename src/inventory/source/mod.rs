@@ -227,9 +227,11 @@ impl Reader<'_> {
                     "constructed" => {
                         constructed::read(&document, self.context, &self.folders, graph)
                     }
-                    other => Err(Diagnostic::new(format!(
-                        "the inventory plugin '{other}' is not supported"
-                    ))),
+                    other => {
+                        let mut command =
+                            self.context.templar.bridge().inventory_command(other, path)?;
+                        script::read_listing(&script::ask(&mut command, path)?, graph).map(drop)
+                    }
                 }
             }
         }

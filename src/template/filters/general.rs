@@ -72,10 +72,17 @@ fn type_debug(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let name = match &value {
         Data::Dict(dict) => dict.special_class().unwrap_or("dict"),
         Data::Undefined(_) if !context.is_legacy() => "UndefinedMarker",
+        Data::Str(text) if text.form() == Form::Timestamp => {
+            if text.contains(' ') {
+                "datetime"
+            } else {
+                "date"
+            }
+        }
         Data::Str(text) if context.is_legacy() => match text.form() {
             Form::Plain if text.is_trusted() => "AnsibleUnicode",
             Form::Plain => "AnsibleUnsafeText",
-            Form::Computed => "str",
+            Form::Computed | Form::Timestamp => "str",
             Form::Verbatim => "NativeJinjaText",
             Form::Decrypted => "AnsibleVaultEncryptedUnicode",
         },

@@ -12,9 +12,9 @@ use std::sync::LazyLock;
 use super::context::{Context, OnUndefined};
 use super::error::{Fault, Outcome, fail};
 use super::outside::observe;
-use super::plugins::{Kind, Registry, foreign, short_name};
+use super::plugins::{Kind, Registry, short_name};
 use super::python::{Args, Data};
-use super::typing;
+use super::{foreign, typing};
 use crate::diagnostic::{Diagnostic, warn};
 use crate::key_value;
 use crate::value::{Form, Position, Text, Value};
@@ -51,18 +51,19 @@ pub static LOOKUPS: LazyLock<Registry<Lookup>> = LazyLock::new(|| {
 
 fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
     let context = request.context;
-    let items = match LOOKUPS.get(name) {
-        Some(Lookup::Computed(lookup)) => lookup(request),
-        Some(Lookup::Outside(lookup)) => {
-            context.taint();
-            let answer = observe(context, || Data::from(lookup(request)?).to_value());
-            answer.and_then(|answer| Data::from(&answer).to_vec())
-        }
-        None => {
-            let args = Args { positional: request.terms, keyword: request.options.keyword };
-            return foreign(context, Kind::Lookup, name, &args)?.to_vec();
-        }
-    };
+    let items =
+        match LOOKUPS.get(name).filter(|_| !foreign::is_sites_own(context, Kind::Lookup, name)) {
+            Some(Lookup::Computed(lookup)) => lookup(request),
+            Some(Lookup::Outside(lookup)) => {
+                context.taint();
+                let answer = observe(context, || Data::from(lookup(request)?).to_value());
+                answer.and_then(|answer| Data::from(&answer).to_vec())
+            }
+            None => {
+                let args = Args { positional: request.terms, keyword: request.options.keyword };
+                return foreign::call(context, Kind::Lookup, name, &args)?.to_vec();
+            }
+        };
     items.map_err(|fault| fault.within("lookup", name))
 }
 
@@ -83,9 +84,10 @@ pub fn call(context: &Context, mut args: Args, as_list: bool) -> Outcome<Data> {
     }
     terms.iter().try_for_each(Data::require_defined)?;
     context.taint();
+    let exists = || LOOKUPS.get(&name).is_some() || foreign::exists(context, Kind::Lookup, &name);
     let mut items = match run(&name, Request { context, terms, options: args, folder: "files" }) {
         Ok(items) => items,
-        Err(fault) if fault.is_undefined() || LOOKUPS.get(&name).is_none() => return Err(fault),
+        Err(fault) if fault.is_undefined() || !exists() => return Err(fault),
         Err(fault) if ["warn", "ignore"].contains(&errors.as_str()) => {
             if errors.as_str() == "warn" {
                 warn(Diagnostic::new(format!(

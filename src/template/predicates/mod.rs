@@ -43,8 +43,12 @@ const TYPES: Table = &[
     ("vault_encrypted", |_, value, args| {
         is(args, value.text().is_ok_and(|it| it.form() == Form::Decrypted))
     }),
-    ("filter", |_, value, args| is(args, Plugin::named(Kind::Filter, value.text()?).exists())),
-    ("test", |_, value, args| is(args, Plugin::named(Kind::Test, value.text()?).exists())),
+    ("filter", |context, value, args| {
+        is(args, Plugin::named(Kind::Filter, value.text()?).exists(context))
+    }),
+    ("test", |context, value, args| {
+        is(args, Plugin::named(Kind::Test, value.text()?).exists(context))
+    }),
     ("lower", |_, value, args| {
         is(args, has_only(&value.show()?, char::is_lowercase, char::is_uppercase))
     }),

@@ -1,0 +1,237 @@
+//! Runs what muster has no native version of, with the ansible-core that the user has installed.
+//! Python starts only when something needs it. `docs/bridge.md` has the rules.
+
+mod modules;
+mod process;
+mod site;
+mod wire;
+
+use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indexmap::IndexMap;
+use parking_lot::{Mutex, ReentrantMutex, RwLock};
+use serde_json::{Value as Json, json};
+
+pub use modules::ForeignModule;
+use process::{HOW_TO_INSTALL, Process};
+pub use process::{Variable, Variables};
+use site::Site;
+
+use crate::config::Config;
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::value::{Map, Position, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Filter,
+    Test,
+    Lookup,
+}
+
+impl Kind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Filter => "filter",
+            Self::Test => "test",
+            Self::Lookup => "lookup",
+        }
+    }
+}
+
+/// What ansible-core makes of a task's name.
+pub enum Installed {
+    /// Its full name after any redirection, and its file.
+    Module(String, PathBuf),
+    Action(String),
+}
+
+pub struct Bridge {
+    site: RwLock<Site>,
+    /// Spares most runs the lock on `site`.
+    has_site_plugins: AtomicBool,
+    python: ReentrantMutex<Python>,
+    modules: Mutex<IndexMap<PathBuf, Arc<ForeignModule>>>,
+    /// Whether a native filter or test is replaced, by the last of the site's files to mention it.
+    replaced: RwLock<HashMap<(Kind, String, PathBuf), bool>>,
+}
+
+#[derive(Default)]
+struct Python {
+    process: OnceCell<Result<Process>>,
+    /// How many of the site's folders it has been told of.
+    folders_known: Cell<usize>,
+}
+
+impl Bridge {
+    pub fn new(config: &Config) -> Arc<Self> {
+        let (python, modules, replaced) = Default::default();
+        let site = Site::new(config);
+        let has_site_plugins = site.has_template_plugins().into();
+        Arc::new(Self { site: site.into(), has_site_plugins, python, modules, replaced })
+    }
+
+    /// Notes the folder of a playbook or role, where `library` and its like may be.
+    pub fn add_folder(&self, folder: &Path) {
+        let mut site = self.site.write();
+        site.add_folder(folder);
+        self.has_site_plugins.store(site.has_template_plugins(), Ordering::Relaxed);
+    }
+
+    pub fn folders(&self) -> Vec<PathBuf> {
+        self.site.read().folders.clone()
+    }
+
+    pub fn site_module(&self, name: &str) -> Option<PathBuf> {
+        self.site.read().module(name).cloned()
+    }
+
+    pub fn site_action(&self, name: &str) -> Option<PathBuf> {
+        self.site.read().action(name).cloned()
+    }
+
+    /// The module in this file, which is read and packaged once.
+    pub fn module(
+        &self,
+        name: &str,
+        path: PathBuf,
+        position: &Position,
+    ) -> Result<Arc<ForeignModule>> {
+        let mut modules = self.modules.lock();
+        if !modules.contains_key(&path) {
+            modules.insert(
+                path.clone(),
+                Arc::new(ForeignModule::inspect(name, path.clone(), position)?),
+            );
+        }
+        Ok(modules[&path].clone())
+    }
+
+    /// Asks ansible-core, which knows its own modules and every redirection.
+    pub fn find_installed(&self, name: &str, collections: &[String]) -> Result<Option<Installed>> {
+        let request =
+            json!({ "operation": "find_module", "name": name, "collections": collections });
+        let found = self.request(&format!("the module '{name}'"), &request, None)?;
+        let field = |name| found.get(name).map(Value::to_string);
+        let module = || Some(Installed::Module(field("name")?, field("path")?.into()));
+        Ok(field("action").map(Installed::Action).or_else(module))
+    }
+
+    /// Says before a run which tasks would fail for want of ansible-core. They may never be reached.
+    pub fn warn_if_unusable(&self) {
+        let modules: Vec<_> =
+            self.modules.lock().values().filter(|it| it.is_python()).cloned().collect();
+        for module in modules {
+            if let Err(error) = self.with_process(&module.title(), |_| Ok(())) {
+                diagnostic::warn(error.at(&module.position));
+            }
+        }
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.ansible_version().is_some()
+    }
+
+    fn ansible_version(&self) -> Option<String> {
+        self.with_process("", |process| Ok(process.ansible_version.clone())).ok()
+    }
+
+    /// Whether ansible-core is there and knows a plugin of this name.
+    pub fn has(&self, kind: Kind, name: &str) -> bool {
+        let request = json!({ "operation": "plugin_file", "kind": kind.word(), "name": name });
+        self.request(name, &request, None).is_ok_and(|file| file.is_truthy())
+    }
+
+    /// As far as can be told without Python.
+    pub fn might_be_sites_own(&self, kind: Kind, name: &str) -> bool {
+        let site = self.site.read();
+        kind == Kind::Lookup && site.has_lookup(name)
+            || !site.files_mentioning(kind, name).is_empty()
+    }
+
+    /// Whether the site has a plugin of its own under this name. Asked at every call of a filter.
+    pub fn is_sites_own(&self, kind: Kind, name: &str) -> bool {
+        if !self.has_site_plugins.load(Ordering::Relaxed) {
+            return false;
+        }
+        if kind == Kind::Lookup {
+            return self.site.read().has_lookup(name);
+        }
+        let files = self.site.read().files_mentioning(kind, name);
+        let Some(last) = files.last() else { return false };
+        let key = (kind, name.to_owned(), last.clone());
+        if let Some(&known) = self.replaced.read().get(&key) {
+            return known;
+        }
+        let request = json!({ "operation": "plugin_file", "kind": kind.word(), "name": name });
+        let file =
+            self.request(&last.display().to_string(), &request, None).map_err(diagnostic::warn);
+        let is_own = file.is_ok_and(|file| files.contains(&file.to_string().into()));
+        self.replaced.write().insert(key, is_own);
+        is_own
+    }
+
+    /// Calls a plugin; `None` if ansible-core knows none of that name. The first argument of a
+    /// filter or test is its subject.
+    pub fn call(
+        &self,
+        kind: Kind,
+        name: &str,
+        arguments: Vec<Value>,
+        options: Map,
+        variables: &dyn Variables,
+    ) -> Result<Option<Value>> {
+        let request = json!({
+            "operation": if kind == Kind::Lookup { "call_lookup" } else { "call_function" },
+            "kind": kind.word(),
+            "name": name,
+            "arguments": wire::encode(&arguments.into()),
+            "options": wire::encode(&options.into()),
+        });
+        let title = format!("the {} '{name}'", kind.word());
+        Ok(self.request(&title, &request, Some(variables))?.get("result").cloned())
+    }
+
+    /// `needer` names what the request is for, in case there is no ansible-core.
+    fn request(
+        &self,
+        needer: &str,
+        request: &Json,
+        variables: Option<&dyn Variables>,
+    ) -> Result<Value> {
+        self.with_process(needer, |process| process.request(request, variables))
+    }
+
+    fn with_process<T>(&self, needer: &str, work: impl FnOnce(&Process) -> Result<T>) -> Result<T> {
+        let python = self.python.lock();
+        let process = python.process.get_or_init(Process::start).as_ref().map_err(|cause| {
+            let message =
+                format!("{needer} needs ansible-core on this machine, and {}", cause.message);
+            Diagnostic::new(message).hint(HOW_TO_INSTALL)
+        })?;
+        if self.site.read().folders.len() > python.folders_known.get() {
+            let all: Vec<_> =
+                self.folders().iter().map(|it| it.to_string_lossy().into_owned()).collect();
+            let added = &all[python.folders_known.replace(all.len())..];
+            process.request(
+                &json!({ "operation": "add_folders", "added": added, "all": all }),
+                None,
+            )?;
+        }
+        work(process)
+    }
+
+    /// The user's `ansible-inventory`, set to print what one plugin's file gives, and no more.
+    pub fn inventory_command(&self, plugin: &str, file: &Path) -> Result<Command> {
+        self.with_process(&format!("the inventory plugin '{plugin}'"), |_| Ok(()))?;
+        let mut command = process::python("from ansible.cli.inventory import main; main()")?;
+        command.args(["--list", "--export", "-i"]).arg(file);
+        command.env("ANSIBLE_INVENTORY_UNPARSED_FAILED", "1").env("ANSIBLE_VARS_ENABLED", "");
+        command.env("ANSIBLE_INVENTORY_ENABLED", plugin).env("ANSIBLE_VERBOSITY", "0");
+        Ok(command)
+    }
+}

@@ -1,0 +1,167 @@
+//! The node's half of the bridge: runs a module that the controller sends, and reads its answer.
+
+use std::convert::Infallible;
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use serde::Deserialize;
+
+use super::{
+    Failure, Module, Node, Output, Plan, Program, Report, Result, shell_quote, work_folder,
+};
+use crate::value::{JsonStyle, Map, Value};
+
+/// Its name in a job. No task can use it.
+pub const FOREIGN: &str = "_foreign";
+/// What a script writes where it wants its arguments pasted.
+pub const INLINE_ARGUMENTS: &str = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>";
+
+/// Run a module that is not native, whose content is the job's first offer.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Foreign {
+    /// The module's name, for messages.
+    name: String,
+    /// How it takes its arguments.
+    style: Style,
+    /// Command lines, of which the first that the node has runs it; none for a binary.
+    interpreters: Vec<Vec<String>>,
+    /// The task's arguments.
+    arguments: Map,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "snake_case")]
+enum Style {
+    Python,
+    JsonFile,
+    JsonInline,
+    KeyValueFile,
+}
+
+impl Module for Foreign {
+    const ISOLATED: bool = true;
+
+    type Step = Infallible;
+
+    fn plan(&self, _node: &Node) -> Result<Plan<Infallible>> {
+        Ok(Plan::unchanged(Report::new()))
+    }
+
+    fn apply(&self, step: Infallible, _node: &Node, _report: &mut Report) -> Result<()> {
+        match step {}
+    }
+
+    /// The module runs in check mode too: it is told of the mode, and answers for itself.
+    fn finish(&self, node: &Node, report: &mut Report) -> Result<()> {
+        let failure =
+            |error| Failure::because(format!("cannot run the module '{}'", self.name), error);
+        let folder = work_folder(node).map_err(failure)?;
+        let file =
+            folder.path().join(if self.style == Style::Python { "module.zip" } else { "module" });
+        let mut content = Vec::new();
+        let command = self.command(node, &file)?;
+        node.channel().receive(0, &mut content).map_err(failure)?;
+        let program = self.stage(Program::new(node, command), content, &file).map_err(failure)?;
+        for (field, value) in self.answer(&program.bounded_output().map_err(failure)?)?.named() {
+            match field {
+                "warnings" | "deprecations" => {
+                    report.set(field, messages(value, field == "warnings"))
+                }
+                "exception" if value.as_str().is_none() => {}
+                _ if field == "invocation" || field.starts_with("_ansible_") => {}
+                _ => report.set(field, value),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Foreign {
+    fn command(&self, node: &Node, file: &Path) -> Result<Command> {
+        if self.interpreters.is_empty() {
+            return Ok(node.command(file));
+        }
+        let mut lines = self.interpreters.iter().filter_map(|line| line.split_first());
+        let found = lines
+            .clone()
+            .find_map(|(name, rest)| Some((node.find_program(&node.expand(name))?, rest)));
+        let Some((program, arguments)) = found else {
+            let wanted = lines.next_back().map_or("an interpreter", |(name, _)| name);
+            let remedy =
+                if wanted.contains("python") { ", or set ansible_python_interpreter" } else { "" };
+            let name = &self.name;
+            let message = format!(
+                "the module '{name}' needs {wanted} on this host; install it there{remedy}"
+            );
+            return Err(Failure::new(message).with("rc", 127));
+        };
+        let mut command = node.command(program);
+        command.args(arguments).arg(file);
+        Ok(command)
+    }
+
+    /// Writes the module, and hands over its arguments by any way but the command line.
+    fn stage<'a>(
+        &self,
+        program: Program<'a>,
+        mut content: Vec<u8>,
+        file: &Path,
+    ) -> io::Result<Program<'a>> {
+        let arguments = self.arguments.clone().with("_ansible_tmpdir", file.parent());
+        let json = |map: Map| Value::from(map).to_json(&JsonStyle::default());
+        let in_file = |program: Program<'a>, text: String| {
+            let path = file.with_file_name("args");
+            fs::write(&path, text).map(|()| program.arg(path))
+        };
+        let program = match self.style {
+            Style::Python => program.input(json(Map::new().with("ANSIBLE_MODULE_ARGS", arguments))),
+            Style::JsonFile => in_file(program, json(arguments))?,
+            Style::KeyValueFile => {
+                let word = |(name, value): (Value, Value)| {
+                    format!("{name}={} ", shell_quote(&value.to_string()))
+                };
+                in_file(program, arguments.into_iter().map(word).collect())?
+            }
+            Style::JsonInline => {
+                content = String::from_utf8_lossy(&content)
+                    .replace(INLINE_ARGUMENTS, &json(arguments))
+                    .into();
+                program
+            }
+        };
+        fs::write(file, content)?;
+        fs::set_permissions(file, fs::Permissions::from_mode(0o700))?;
+        Ok(program)
+    }
+
+    /// The first JSON object that starts a line. Modules and their libraries print other things too.
+    fn answer(&self, output: &Output) -> Result<Map> {
+        let mut rest = output.stdout.trim_start();
+        while !rest.is_empty() {
+            let first = serde_json::Deserializer::from_str(rest).into_iter::<Map>().next();
+            if let Some(Ok(answer)) = first.filter(|_| rest.starts_with('{')) {
+                return Ok(answer);
+            }
+            rest = rest.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
+        }
+        let cause = output.complaint().lines().last().unwrap_or("it printed nothing");
+        Err(Failure::new(format!("MODULE FAILURE: '{}' gave no result: {cause}", self.name))
+            .with("rc", output.rc)
+            .with("module_stdout", &output.stdout)
+            .with("module_stderr", &output.stderr))
+    }
+}
+
+/// ansible-core 2.19 wraps each message in a record of where it came from.
+fn messages(list: &Value, as_text: bool) -> Value {
+    let plain = |item: &Value| match item.get("event").and_then(|event| event.get("msg")) {
+        Some(text) if as_text => text.clone(),
+        Some(text) => Map::new().with("msg", text).into(),
+        None => item.clone(),
+    };
+    list.as_list().unwrap_or(std::slice::from_ref(list)).iter().map(plain).collect()
+}

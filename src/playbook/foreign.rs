@@ -1,0 +1,78 @@
+//! Finds the modules that are not native: the site's own, a collection's, or ansible-core's.
+
+use std::path::{Path, PathBuf};
+
+use super::collection::split_qualified;
+use super::{Implementation, Project};
+use crate::action;
+use crate::bridge::Installed;
+use crate::diagnostic::Diagnostic;
+use crate::value::Position;
+
+/// ansible-core's modules that have no native version. They are no misspelling, even without it.
+const CORE_ONLY: [&str; 5] = ["debconf", "expect", "mount_facts", "subversion", "sysvinit"];
+
+impl Project {
+    /// What the site's `library` and `action_plugins` make of a short name.
+    pub(super) fn sites_own(&self, name: &str, position: &Position) -> Option<Implementation> {
+        if let Some(plugin) = self.bridge().site_action(name) {
+            return Some(refuse_action(&plugin.to_string_lossy(), position));
+        }
+        let file = self.bridge().site_module(name)?;
+        if action::find(name).is_some() {
+            let message = format!(
+                "{} cannot replace '{name}', which starts on the controller",
+                file.display()
+            );
+            let error = Diagnostic::new(message)
+                .hint(format!("rename it, or write ansible.builtin.{name}"));
+            return Some(Implementation::Unavailable(error.at(position)));
+        }
+        Some(self.bridged(name, file, position))
+    }
+
+    /// What an installed collection has under this qualified name, judged by its files alone.
+    pub(super) fn in_collection(&self, name: &str, position: &Position) -> Option<Implementation> {
+        let (collection, short) = split_qualified(name)?;
+        let plugins = self.collection_folder(collection)?.join("plugins");
+        let file = |kind: &str| {
+            let stem = plugins.join(kind).join(short.replace('.', "/"));
+            [stem.with_extension("py"), stem].into_iter().find(|path| Path::is_file(path))
+        };
+        match file("action") {
+            Some(plugin) => Some(refuse_action(&plugin.to_string_lossy(), position)),
+            None => Some(self.bridged(name, file("modules")?, position)),
+        }
+    }
+
+    /// The last resort, since it starts Python. `None` if the name is likelier a mistake.
+    pub(super) fn ask_ansible(
+        &self,
+        name: &str,
+        collections: &[String],
+        position: &Position,
+    ) -> Option<Implementation> {
+        let short = super::resolve::core_name(name);
+        match self.bridge().find_installed(name, collections) {
+            Ok(found) => found.map(|found| match found {
+                Installed::Module(name, file) => self.bridged(&name, file, position),
+                Installed::Action(plugin) => refuse_action(&plugin, position),
+            }),
+            Err(error) => (CORE_ONLY.contains(&short) || short.contains('.'))
+                .then(|| Implementation::Unavailable(error.at(position))),
+        }
+    }
+
+    fn bridged(&self, name: &str, file: PathBuf, position: &Position) -> Implementation {
+        match self.bridge().module(name, file, position) {
+            Ok(module) => Implementation::Bridged(module),
+            Err(error) => Implementation::Unavailable(error.at(position)),
+        }
+    }
+}
+
+fn refuse_action(plugin: &str, position: &Position) -> Implementation {
+    let message =
+        format!("this task needs the action plugin {plugin}, and muster runs no action plugins");
+    Implementation::Unavailable(Diagnostic::new(message).at(position))
+}

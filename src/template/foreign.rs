@@ -1,0 +1,93 @@
+//! Filters, tests and lookups that are written in Python, by way of the bridge.
+
+use super::Binding;
+use super::context::{Context, Reach};
+use super::error::{Fault, Outcome};
+use super::outside::observe;
+use super::plugins::{self, short_name};
+use super::python::{Args, Data};
+use crate::bridge::{Kind, Variable, Variables};
+use crate::diagnostic::{self, Diagnostic};
+use crate::value::{Map, Text, closest_name};
+
+/// Whether the site has its own plugin of this name, which then beats a native one.
+pub fn is_sites_own(context: &Context, kind: Kind, name: &str) -> bool {
+    context.templar().bridge().is_sites_own(kind, name.trim_start_matches("ansible.legacy."))
+}
+
+pub fn exists(context: &Context, kind: Kind, name: &str) -> bool {
+    context.templar().bridge().has(kind, name)
+}
+
+/// For a filter or test, the first argument is its subject.
+pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<Data> {
+    let bridge = context.templar().bridge();
+    let arguments = args.positional.iter().map(Data::to_value).collect::<Outcome<_>>()?;
+    let options = args.keyword.iter().map(|(name, value)| Ok((name, value.to_value()?)));
+    let options = options.collect::<Outcome<Map>>()?;
+    let answer = observe(context, || match bridge.call(kind, name, arguments, options, context) {
+        Ok(Some(result)) => Ok(result),
+        Ok(None) => Err(not_found(kind, name).into()),
+        Err(error) if bridge.is_usable() => Err(Fault::from(error).within(kind.word(), name)),
+        Err(error) => {
+            let misspelt = Some(not_found(kind, name)).filter(|it| it.hint.is_some());
+            let misspelt = misspelt.filter(|_| !bridge.might_be_sites_own(kind, name));
+            let message = format!("{}: {}", not_found(kind, name).message, error.message);
+            Err(misspelt.unwrap_or(Diagnostic { message, ..error }).into())
+        }
+    })?;
+    Ok(context.adopt(&answer))
+}
+
+fn not_found(kind: Kind, name: &str) -> Diagnostic {
+    let error = Diagnostic::new(match kind {
+        Kind::Lookup => format!("lookup plugin ({name}) not found"),
+        _ => format!("No {} named '{name}'", kind.word()),
+    });
+    let short = short_name(name);
+    match closest_name(short, plugins::native_names(kind)).filter(|_| !short.contains('.')) {
+        Some(similar) => error.hint(format!("did you mean '{similar}'?")),
+        None => error,
+    }
+}
+
+impl Context {
+    /// The scope that a path such as `hostvars`, `web1` leads to.
+    fn scope_at(&self, path: &[Text]) -> Option<Self> {
+        path.chunks(2).try_fold(self.clone(), |context, step| {
+            match (context.binding(&step[0])?, step.get(1)) {
+                (Binding::Scopes(scopes), Some(key)) => Some(context.enter(scopes.get(key)?)),
+                _ => None,
+            }
+        })
+    }
+}
+
+impl Variables for Context {
+    fn get(&self, path: &[Text]) -> diagnostic::Result<Option<Variable>> {
+        let Some((name, before)) = path.split_last() else { return Ok(None) };
+        let Some(context) = self.scope_at(before) else {
+            return Ok(self.scope_at(path).map(|_| Variable::Scope));
+        };
+        if matches!(context.binding(name), Some(Binding::Scopes(_))) {
+            return Ok(Some(Variable::Scope));
+        }
+        match context.setting(name) {
+            Err(fault) if fault.is_undefined() => Ok(None),
+            Err(fault) => Err(Diagnostic::new(fault.message())),
+            Ok(value) => Ok(value.map(Variable::Value)),
+        }
+    }
+
+    fn names(&self, path: &[Text]) -> Vec<Text> {
+        self.widen(Reach::Scope);
+        let keys = || match path
+            .split_last()
+            .and_then(|(name, before)| self.scope_at(before)?.binding(name))
+        {
+            Some(Binding::Scopes(scopes)) => scopes.keys(),
+            _ => Vec::new(),
+        };
+        self.scope_at(path).map_or_else(keys, |context| context.scope().names())
+    }
+}

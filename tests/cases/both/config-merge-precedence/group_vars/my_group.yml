@@ -1,0 +1,1 @@
+table: {file: 1, deep: {y: 1}}

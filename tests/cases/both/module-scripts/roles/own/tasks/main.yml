@@ -1,0 +1,4 @@
+- ping:
+  register: own
+- ansible.builtin.ping:
+  register: builtin

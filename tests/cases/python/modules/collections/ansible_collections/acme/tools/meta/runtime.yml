@@ -1,0 +1,3 @@
+plugin_routing:
+  modules:
+    old_weigh: {redirect: acme.tools.weigh}

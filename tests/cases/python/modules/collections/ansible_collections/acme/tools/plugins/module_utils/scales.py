@@ -1,0 +1,2 @@
+def weight(text):
+    return len(text)

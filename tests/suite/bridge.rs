@@ -1,0 +1,121 @@
+//! What the bridge refuses, and how. `tests/cases/python` has what it runs.
+
+use crate::site::{Ran, Site};
+
+const MODULE: &str = "\
+from ansible.module_utils.basic import AnsibleModule
+module = AnsibleModule({'word': {}})
+module.exit_json(argv=open('/proc/self/cmdline').read(), word=module.params['word'])
+";
+
+fn site(tasks: &str, files: &[(&str, &str)]) -> Site {
+    let site = Site::with(files);
+    site.write(
+        "play.yml",
+        format!("- hosts: localhost\n  gather_facts: false\n  tasks:\n  - {tasks}"),
+    );
+    site.write("bare-python", "#!/bin/sh\nexec python3 -I -S \"$@\"");
+    site
+}
+
+fn without_ansible(site: &Site) -> Ran {
+    Ran::of(site.command("run play.yml").env("MUSTER_PYTHON", site.path("bare-python")))
+}
+
+#[test]
+fn without_ansible_core_each_kind_says_what_it_needs() {
+    let files = [
+        ("library/own.py", MODULE),
+        ("filter_plugins/own.py", "FILTERS = ['own']"),
+        ("lookup_plugins/own.py", ""),
+    ];
+    for (task, needer) in [
+        ("own:", "the Python module 'own'"),
+        ("debconf: name=x", "the module 'debconf'"),
+        ("debug: msg={{ 1 | own }}", "the filter 'own'"),
+        ("debug: msg={{ lookup('own') }}", "the lookup 'own'"),
+    ] {
+        let needs = format!("{needer} needs ansible-core");
+        without_ansible(&site(task, &files)).refused(&[
+            "play.yml:4",
+            &needs,
+            "pipx install ansible-core",
+        ]);
+    }
+}
+
+#[test]
+fn without_python_the_message_names_the_program() {
+    let site = site("own:", &[("library/own.py", MODULE)]);
+    Ran::of(site.command("run play.yml").env("MUSTER_PYTHON", "/no/python"))
+        .refused(&["cannot run /no/python"]);
+}
+
+#[test]
+fn a_python_module_that_is_never_reached_only_warns() {
+    let ran = without_ansible(&site("{own: {}, when: false}", &[("library/own.py", MODULE)]));
+    assert!(ran.stderr.contains("needs ansible-core"), "{ran:?}");
+    ran.succeeded();
+}
+
+#[test]
+fn a_misspelt_name_gets_a_suggestion_not_an_installation() {
+    without_ansible(&site("debug: msg={{ 1 | defualt }}", &[]))
+        .refused(&["did you mean 'default'?"]);
+    without_ansible(&site("pnig:", &[])).refused(&["did you mean 'ping'?"]);
+}
+
+#[test]
+fn plugins_that_cannot_run_are_named() {
+    let collection = "collections/ansible_collections/acme/tools/plugins";
+    for (task, file) in [
+        ("own:", "action_plugins/own.py"),
+        ("debug:", "action_plugins/debug.py"),
+        ("acme.tools.own:", &format!("{collection}/action/own.py")),
+    ] {
+        without_ansible(&site(task, &[(file, "")])).refused(&["action plugin", file]);
+    }
+    for file in ["callback_plugins/own.py", "vars_plugins/own.py"] {
+        let ran = without_ansible(&site("debug:", &[(file, "")]));
+        assert!(ran.stderr.contains(file) && ran.stderr.contains("is not run"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_missing_interpreter_is_named() {
+    let site = site("own:", &[("library/own.rb", "#!/no/such/ruby\n")]);
+    without_ansible(&site).refused(&["the module 'own' needs /no/such/ruby on this host"]);
+    site.write("library/own.rb", "puts 1");
+    without_ansible(&site).refused(&["missing interpreter line"]);
+}
+
+#[test]
+fn a_binary_module_is_given_a_file_of_json() {
+    let task = "{echo: {word: é}, register: it, failed_when: it.word != 'é'}";
+    let site = site(task, &[("library/.keep", "")]);
+    let source = "fn main() { print!(\"{}\", std::fs::read_to_string(std::env::args().nth(1).unwrap()).unwrap()) }";
+    site.write("echo.rs", source);
+    let mut rustc = std::process::Command::new("rustc");
+    Ran::of(rustc.arg(site.path("echo.rs")).arg("-o").arg(site.path("library/echo"))).succeeded();
+    without_ansible(&site).succeeded();
+}
+
+#[test]
+#[ignore = "needs ansible-core"]
+fn arguments_stay_off_the_command_line_and_nothing_is_left() {
+    let task = "{own: {word: hunter2}, register: it, failed_when: it.word in it.argv}";
+    let site = site(task, &[("library/own.py", MODULE)]);
+    site.run("run play.yml").succeeded();
+    let names = std::fs::read_dir(site.path("home")).unwrap().map(|it| it.unwrap().file_name());
+    assert!(!names.into_iter().any(|name| name.to_string_lossy().starts_with(".muster-")));
+    site.run("run play.yml -e ansible_python_interpreter=/no/python")
+        .refused(&["needs /no/python on this host"]);
+}
+
+#[test]
+#[ignore = "needs ansible-core"]
+fn a_plugin_that_ends_python_fails_its_task() {
+    let plugin = "import os\nclass FilterModule:\n def filters(self): return {'leave': os._exit}";
+    let site = site("debug: msg={{ 7 | leave }}", &[("filter_plugins/own.py", plugin)]);
+    site.run("run play.yml").refused(&["Python ended with exit status: 7"]);
+}
