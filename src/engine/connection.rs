@@ -202,11 +202,16 @@ impl<'a> Settings<'a> {
             "ansible_become_pass",
             "ansible_become_password",
         ])?;
+        let configured = [&format!("{method}_pass"), "become_pass"].map(|name| {
+            config.settings.get(name).and_then(Value::as_str).filter(|text| !text.is_empty())
+        });
+        let configured =
+            configured.into_iter().flatten().next().map(|text| Secret(text.to_owned()));
         Ok(Some(Escalation {
             method: method.to_owned(),
             user: setting("user", Setting::BecomeUser)?
                 .unwrap_or_else(|| config.become_user.clone()),
-            password: password.map(Secret).or_else(|| asked_password.clone()),
+            password: password.map(Secret).or_else(|| asked_password.clone()).or(configured),
             executable: setting("exe", Setting::BecomeExe)?.or_else(|| config.become_exe.clone()),
             flags: setting("flags", Setting::BecomeFlags)?.or_else(|| config.become_flags.clone()),
         }))
