@@ -5,7 +5,7 @@
 checkout=$(realpath "$1")
 runner=${2:-muster}
 [[ $runner =~ ^(muster|ansible)$ ]] || die "the runner is muster or ansible, not $runner"
-recipe=$LAB_SOURCE/kubespray
+kubespray_files=$LAB_SOURCE/kubespray
 inventory=$LAB_STATE/kubespray-inventory
 records=$LAB_DIR/kubespray
 
@@ -24,7 +24,7 @@ build_files() {
     pack containerd -C "$tools/usr" bin/{containerd,containerd-shim-runc-v2,ctr}
     pack etcd -C "$tools/usr/bin" --transform "s,^,$etcd/," etcd etcdctl etcdutl
     pack cni -C "$tools/usr/lib/cni" .
-    for name in crictl nerdctl; do pack "$name" -C "$recipe" --transform "s/.*/$name/" stand-in; done
+    for name in crictl nerdctl; do pack "$name" -C "$kubespray_files" --transform "s/.*/$name/" stand-in; done
     cp "$tools/usr/sbin/runc" "$www"
     index_debs "$3" "$www/debian"
 }
@@ -73,15 +73,15 @@ kubespray() {
     timed "$1 under $runner" hub env -C "$checkout" PATH="$ansible/bin:$PATH" PYTHONDONTWRITEBYTECODE=1 \
         ANSIBLE_CACHE_PLUGIN_CONNECTION="$LAB_STATE/facts" ANSIBLE_CALLBACKS_ENABLED= \
         "${command[@]}" -i "$inventory/hosts.yml" --become "$@" </dev/null > >(tee "$record.log")
-    awk -f "$recipe/outcomes.awk" "$record.log" >"$record.outcomes"
+    awk -f "$kubespray_files/outcomes.awk" "$record.log" >"$record.outcomes"
 }
 
 serve 1.33.4 1.34.3
 tools=$(tools_root)
 packages=$(root_with "${wanted[@]}")
-files=$(cached kubespray-files "$(<"$recipe/stand-in")" build_files "$tools" "$packages")
+files=$(cached kubespray-files "$(<"$kubespray_files/stand-in")" build_files "$tools" "$packages")
 cp -al "$files" "$LAB_STATE/www/kubespray"
-cp -r "$recipe/inventory" "$inventory"
+cp -r "$kubespray_files/inventory" "$inventory"
 describe_files "$tools" >"$inventory/group_vars/all/files.yml"
 mkdir -p "$records"
 
