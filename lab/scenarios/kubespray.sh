@@ -51,6 +51,7 @@ pod_subnet() { echo "10.244.$(node_address "$1" | cut -d. -f4).0/24"; }
 prepare() {
     on "$1" bash -e <<END
 echo 'deb [trusted=yes] $LAB_FILES/kubespray/debian ./' >/etc/apt/sources.list
+apt-get -qq update
 printf '#!/bin/sh\nexit 101\n' | install /dev/stdin /usr/sbin/policy-rc.d
 # Debian's containerd looks there. Without it, nodes are Ready and yet no pod gets a network.
 ln -sT /opt/cni/bin /usr/lib/cni
