@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # CHECKOUT [muster|ansible]: unmodified kubespray installs 1.33.4 and upgrades it to 1.34.3.
 
+# shellcheck source=lab/lib/ansible.sh
+. "$LAB_SOURCE/lib/ansible.sh"
+
 [ -f "${1:-}/cluster.yml" ] || die "usage: lab/test kubespray ABSOLUTE_PATH_TO_CHECKOUT [muster|ansible]"
 checkout=$(realpath "$1")
 runner=${2:-muster}
@@ -10,7 +13,8 @@ inventory=$LAB_STATE/kubespray-inventory
 records=$LAB_DIR/kubespray
 
 # muster needs ansible-core too, for the module_utils that kubespray's own `kube` module imports.
-ansible=${LAB_ANSIBLE:-$(cached ansible "$(<"$checkout/requirements.txt")" build_ansible -r "$checkout/requirements.txt")}
+mapfile -t requirements < <(grep '^[a-z]' "$checkout/requirements.txt")
+ansible=$(ansible_environment "${requirements[@]}")
 
 present=(ca-certificates iputils-ping kmod python3-apt)
 wanted=(apparmor apt-transport-https bash-completion conntrack curl e2fsprogs ebtables ipset iptables
