@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
+import yaml  # type: ignore[import-untyped, unused-ignore]
 
 EXPECTATIONS = ("changes", "nothing", "always", "runs", "fails")
 RUNS = ("check", "apply", "again")
@@ -109,7 +109,8 @@ def playbook(suite: Suite, results: Path, *, is_twin: bool) -> list[dict[str, An
         if is_twin and case.no_twin:
             continue
         check, apply, again = (
-            {"name": f"{case.name} ({run})", **case.task, "register": f"{run}_{index}"} for run in RUNS
+            {"name": f"{case.name} ({run})", **case.task, "register": f"{run}_{index}"}
+            for run in RUNS
         )
         tasks += [
             script(f"before_{index}", f"(\n{case.given}\n:) >&2", case.state, START_WATCHING),
@@ -123,4 +124,10 @@ def playbook(suite: Suite, results: Path, *, is_twin: bool) -> list[dict[str, An
     entries = ", ".join(f"'{task['register']}': {task['register']}" for task in tasks)
     record = {"copy": {"content": f"{{{{ {{{entries}}} | to_json }}}}", "dest": str(results)}}
     steps = {"block": tasks, "ignore_errors": True, "diff": True}
-    return [{"hosts": "all", "gather_facts": False, "tasks": [steps, record | {"delegate_to": "localhost"}]}]
+    return [
+        {
+            "hosts": "all",
+            "gather_facts": False,
+            "tasks": [steps, record | {"delegate_to": "localhost"}],
+        }
+    ]

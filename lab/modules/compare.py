@@ -12,9 +12,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import yaml
 from cases import Suite, playbook, read_suite
 from judge import Results, problems
+
+import yaml  # type: ignore[import-untyped, unused-ignore]
 
 HERE = Path(__file__).resolve().parent
 BARE_NODE, TWIN_NODE, PYTHON_NODE = "n1", "n2", "n3"
@@ -48,22 +49,30 @@ def run(command: list[str], suite: Suite, node: str, work: Path) -> Results:
         )
     if not results.exists():
         raise SystemExit(f"{command[0]} did not finish {suite.name}:\n{log.read_text()[-3000:]}")
-    loaded: Results = json.loads(re.sub(rf"(?<![\w\\]){node}\b", "NODE", results.read_text()))
+    loaded: Results = json.loads(re.sub(rf"((?<=\\n)|(?<![\w\\])){node}\b", "NODE", results.read_text()))
     if loaded["given_all"].get("failed"):
-        raise SystemExit(f"{suite.name}: `given` failed on {node}: {loaded['given_all'].get('stderr')}")
+        raise SystemExit(
+            f"{suite.name}: `given` failed on {node}: {loaded['given_all'].get('stderr')}"
+        )
     return loaded
 
 
 def of_case(results: Results, index: int) -> Results:
     suffix = f"_{index}"
-    return {name.removesuffix(suffix): result for name, result in results.items() if name.endswith(suffix)}
+    return {
+        name.removesuffix(suffix): result
+        for name, result in results.items()
+        if name.endswith(suffix)
+    }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--muster", required=True)
     parser.add_argument("--ansible", required=True, help="ansible-playbook")
-    parser.add_argument("--work", required=True, type=Path, help="where playbooks, logs and results go")
+    parser.add_argument(
+        "--work", required=True, type=Path, help="where playbooks, logs and results go"
+    )
     parser.add_argument("names", nargs="*", help="files in cases/, without .yml; all by default")
     options = parser.parse_args()
     files = {path.stem: path for path in sorted((HERE / "cases").glob("*.yml"))}
@@ -80,7 +89,12 @@ def main() -> int:
         for index, case in enumerate(suite.cases):
             found = problems(case, of_case(ours.result(), index), of_case(theirs.result(), index))
             failed += bool(found)
-            print(f"{'FAILED' if found else 'ok'}: {suite.name}: {case.name}", *found, sep="\n    ", flush=True)
+            print(
+                f"{'FAILED' if found else 'ok'}: {suite.name}: {case.name}",
+                *found,
+                sep="\n    ",
+                flush=True,
+            )
     print(f"{sum(len(suite.cases) for suite in suites) - failed} cases passed, {failed} failed")
     return 1 if failed else 0
 

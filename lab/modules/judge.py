@@ -12,7 +12,15 @@ from cases import RUNS, Case
 Results = dict[str, dict[str, Any]]
 
 # Each runner's own remarks, and copies of other fields. Diffs are compared by what they show.
-UNCOMPARED = {"invocation", "warnings", "deprecations", "exception", "diff", "stdout_lines", "stderr_lines"}
+UNCOMPARED = {
+    "invocation",
+    "warnings",
+    "deprecations",
+    "exception",
+    "diff",
+    "stdout_lines",
+    "stderr_lines",
+}
 
 
 def text_difference(label: str, expected: str, found: str) -> Iterator[str]:
@@ -23,12 +31,18 @@ def text_difference(label: str, expected: str, found: str) -> Iterator[str]:
 
 def alone(case: Case, ours: Results) -> Iterator[str]:
     """Check mode changes nothing and predicts; the change is made; a second run finds it made."""
-    before, checked, applied, settled = (ours[step]["stdout"] for step in ("before", "checked", "applied", "settled"))
+    before, checked, applied, settled = (
+        ours[step]["stdout"] for step in ("before", "checked", "applied", "settled")
+    )
     yield from text_difference("check mode changed the state", before, checked)
     if touched := ours["checked"].get("stderr", "").split():
         yield f"check mode touched {' '.join(touched[:10])}"
     said = f"{applied}\n{ours['apply'].get('msg', '')}"
-    yield from (f"neither the state nor the message has: {text}\n{said}" for text in case.shows if text not in said)
+    yield from (
+        f"neither the state nor the message has: {text}\n{said}"
+        for text in case.shows
+        if text not in said
+    )
 
     if case.expect == "fails":
         if not ours["apply"].get("failed"):
@@ -51,7 +65,11 @@ def alone(case: Case, ours: Results) -> Iterator[str]:
 
 
 def names(path: str, patterns: list[str] | dict[str, str], run: str) -> bool:
-    return any(fnmatchcase(spelling, pattern) for pattern in patterns for spelling in (path, f"{run}:{path}"))
+    return any(
+        fnmatchcase(spelling, pattern)
+        for pattern in patterns
+        for spelling in (path, f"{run}:{path}")
+    )
 
 
 def identity(item: Any) -> str:
@@ -83,13 +101,19 @@ def fields(case: Case, run: str, path: str, theirs: Any, ours: Any) -> Iterator[
 def shown_diffs(result: dict[str, Any]) -> list[tuple[Any, Any]]:
     diffs = result.get("diff") or []
     diffs = [diffs] if isinstance(diffs, dict) else diffs
-    pairs = [(diff.get("before") or "", diff.get("after") or diff.get("prepared", "")) for diff in diffs]
+    pairs = [
+        (diff.get("before") or "", diff.get("after") or diff.get("prepared", "")) for diff in diffs
+    ]
     return [pair for pair in pairs if pair[0] != pair[1] and result.get("changed")]
 
 
 def against_twin(case: Case, ours: Results, theirs: Results) -> Iterator[str]:
     if "state" not in case.differs:
-        yield from text_difference("the state differs from Ansible's", theirs["applied"]["stdout"], ours["applied"]["stdout"])
+        yield from text_difference(
+            "the state differs from Ansible's",
+            theirs["applied"]["stdout"],
+            ours["applied"]["stdout"],
+        )
     for run in RUNS:
         yield from fields(case, run, "", theirs[run], ours[run])
         expected, found = shown_diffs(theirs[run]), shown_diffs(ours[run])

@@ -4,7 +4,7 @@ given: |
 state: |
   show /etc/fstab
   ls -R /srv/mount
-  grep ' /srv/mount' /proc/mounts | cut -d' ' -f2,3,4 | cut -d, -f1-3
+  grep ' /srv/mount' /proc/mounts | cut -d' ' -f2,3,4 | cut -d, -f1-3 | sed 's/,lowerdir.*//'
 cases:
   - name: mounts, making the mount point
     task: {ansible.posix.mount: {path: /srv/mount/a/b c, src: tmpfs, fstype: tmpfs, opts: size=1m, state: mounted}}

@@ -35,6 +35,9 @@ cases:
       - "*.ansible_env.SSH_*"
       - "*.ansible_env.XDG_SESSION_ID"
       - "*.ansible_mounts.*.options"
+    differs:
+      ansible_facts.ansible_env._: the shell that starts Ansible's Python sets it
+      ansible_facts.ansible_python.executable: Ansible is told which to use
   - name: gathers a subset, filtered
     task: {setup: {gather_subset: "!all,!min,network", filter: ["ansible_lab*", distribution*]}}
     expect: nothing

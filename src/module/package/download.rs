@@ -1,34 +1,28 @@
 //! Packages and keys that a task names by URL.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use crate::module::http::{Client, Url};
 use crate::module::{Failure, Node, Result, private_folder};
 
 /// Far more than any keyring or list of keys.
 const LARGEST_IN_MEMORY: u64 = 16 << 20;
 
-/// The URL without its password, for messages.
-fn shown(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
-    let credentials = rest.split('/').next().and_then(|authority| authority.rfind('@'));
-    format!("{scheme}://{}", &rest[credentials.map_or(0, |at| at + 1)..])
-}
-
-fn open(_node: &Node, url: &str, _validate_certs: bool) -> Result<Box<dyn Read>> {
-    let path = url
-        .strip_prefix("file://")
-        .ok_or_else(|| Failure::because(shown(url), "only file URLs can be read"))?;
-    Ok(Box::new(File::open(path).map_err(|error| Failure::because(url, error))?))
+/// The body, and the URL without its password for messages.
+fn open(node: &Node, url: &str, validate_certs: bool) -> Result<(Box<dyn Read + Send>, Url)> {
+    let client = Client { validate_certs, ..Client::default() };
+    Ok((client.get(url, &node.job().environment)?.body, Url::parse(url)?))
 }
 
 pub fn bytes(node: &Node, url: &str, validate_certs: bool) -> Result<Vec<u8>> {
+    let (body, url) = open(node, url, validate_certs)?;
     let mut bytes = Vec::new();
-    match open(node, url, validate_certs)?.take(LARGEST_IN_MEMORY).read_to_end(&mut bytes) {
+    match body.take(LARGEST_IN_MEMORY).read_to_end(&mut bytes) {
         Ok(length) if (length as u64) < LARGEST_IN_MEMORY => Ok(bytes),
-        Ok(_) => Err(Failure::because(shown(url), "it is too large to be a key")),
-        Err(error) => Err(Failure::because(shown(url), error)),
+        Ok(_) => Err(Failure::because(url, "it is too large to be a key")),
+        Err(error) => Err(Failure::because(url, error)),
     }
 }
 
@@ -42,11 +36,9 @@ impl LocalFile {
     /// `suffix` ends the name of a download, since package managers go by it.
     pub fn of(node: &Node, source: &str, suffix: &str, validate_certs: bool) -> Result<Self> {
         if source.contains("://") {
-            return Self::holding(
-                &format!("package{suffix}"),
-                &mut open(node, source, validate_certs)?,
-            )
-            .map_err(|failure| Failure::because(shown(source), failure.message));
+            let (mut body, url) = open(node, source, validate_certs)?;
+            return Self::holding(&format!("package{suffix}"), &mut body)
+                .map_err(|failure| Failure::because(url, failure.message));
         }
         let path =
             std::path::absolute(source).map_err(|error| Failure::at("read", source, error))?;
@@ -66,16 +58,5 @@ impl LocalFile {
     /// Absolute, so that no program takes it for a name or an option.
     pub fn path(&self) -> &Path {
         &self.path
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn messages_leave_out_a_urls_password() {
-        assert_eq!(shown("https://me:p@ss@host/a@b"), "https://host/a@b");
-        assert_eq!(shown("https://host/a@b"), "https://host/a@b");
     }
 }
