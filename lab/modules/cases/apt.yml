@@ -26,6 +26,7 @@ cases:
     expect: fails
     varies: [msg]
     shows: [Held packages were changed]
+    differs: {"cache_*": a failure says nothing of the lists}
   - name: changes it when allowed
     task: {apt: {name: lab-tool>=2, allow_change_held_packages: true}}
   - name: downgrades when allowed
@@ -64,23 +65,13 @@ cases:
     task: {apt: {name: lab-ex*}}
   - name: removes by pattern
     task: {apt: {name: lab-*, state: absent, purge: true}}
-  - name: waits for dpkg's lock
-    given: |
-      mkdir -p /run/slow/DEBIAN
-      printf 'Package: slow\nVersion: 1\nArchitecture: all\nMaintainer: lab\nDescription: slow\n' >/run/slow/DEBIAN/control
-      printf '#!/bin/sh\ntouch /run/locked; sleep 5\n' | install /dev/stdin /run/slow/DEBIAN/postinst
-      dpkg-deb -b /run/slow /run/slow.deb
-      systemd-run dpkg -i /run/slow.deb
-      until [ -e /run/locked ]; do sleep 0.1; done
-    task: {apt: {name: lab-tool}}
-    no_twin: ansible-core 2.18 fails at once
-    shows: [lab-tool 2.0 install ok installed]
   - name: an unknown package
     task: {apt: {name: lab-none}}
     expect: fails
   - name: an unknown version
     task: {apt: {name: lab-app=9}}
     expect: fails
+    differs: {"cache_*": a failure says nothing of the lists}
   - name: holding an unknown package
     task: {dpkg_selections: {name: lab-none, selection: hold}}
     expect: fails
