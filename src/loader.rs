@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::module::error_text;
 use crate::value::Position;
 use crate::vault::{self, Secrets};
 use crate::yaml::{self, DuplicateKeys, Node};
@@ -86,9 +87,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// A failed operation on a file, without the error's number.
 pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Diagnostic {
-    let cause = error.to_string();
-    let cause = cause.split(" (os error").next().unwrap_or(&cause);
-    Diagnostic::new(format!("cannot {verb} {}: {cause}", path.display()))
+    Diagnostic::new(format!("cannot {verb} {}: {}", path.display(), error_text(error)))
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.

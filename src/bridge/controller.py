@@ -251,7 +251,7 @@ OPERATIONS: dict[str, Callable[[Message], object]] = {
 def perform(request: Message) -> Message:
     try:
         return {"value": encode(OPERATIONS[request["operation"]](request))}
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin may raise anything
         kind = type(error).__name__
         is_worded = isinstance(error, RefusalError) or kind.startswith("Ansible")
         return {"failure": str(error) if is_worded else f"{kind}: {error}"}

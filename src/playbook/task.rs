@@ -278,6 +278,10 @@ impl Task {
         if let Implementation::Unavailable(reason) = &resolved.implementation {
             return Some(reason.clone());
         }
+        // A site's module may share a native one's name, but not its parameters.
+        if matches!(resolved.implementation, Implementation::Bridged(_)) {
+            return None;
+        }
         // A template may turn out to be `omit`.
         let given = self
             .arguments
