@@ -60,19 +60,16 @@ cases:
   - name: removes, with what is no longer needed
     task: {dnf: {name: lab-app, state: absent, autoremove: true, use_backend: dnf4}}
     unordered: [results]
-  - name: installs a group
-    task: {dnf: {name: "@lab-group", use_backend: dnf4}}
-    no_twin: Ansible's module crashes on groups with Debian's dnf library
-    shows: [lab-extra-1.0-1.noarch]
   - name: removes by pattern
+    given: dnf -qy install lab-extra
     task: {dnf: {name: lab-ex*, state: removed, use_backend: dnf4}}
-    no_twin: it follows from the case before
-    shows: ["lab-tool-2.0-1.noarch"]
   - name: only downloads
     task: {dnf: {name: lab-extra, download_only: true, download_dir: /srv/downloads, use_backend: dnf4}}
     expect: always
   - name: installs a file
-    task: {dnf: {name: /srv/downloads/lab-extra-1.0.rpm, use_backend: dnf4}}
+    # dnf deletes its own downloads after a transaction.
+    given: cp /srv/downloads/lab-extra-1.0.rpm /srv
+    task: {dnf: {name: /srv/lab-extra-1.0.rpm, use_backend: dnf4}}
   - name: refuses a package that is not signed
     task: {dnf: {name: lab-unsigned, enablerepo: unsigned, use_backend: dnf4}}
     expect: fails

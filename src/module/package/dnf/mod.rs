@@ -169,7 +169,7 @@ fn explain(output: &Output) -> Failure {
                 causes.chain([complaint]).collect::<Vec<_>>().join("\n")
             )
         }
-        _ => complaint.to_owned(),
+        _ => format!("dnf failed with status {}: {complaint}", output.rc),
     };
     failure(message).with("failures", unknown)
 }

@@ -121,7 +121,9 @@ impl<'a> Session<'a> {
             (verb == "upgrade" && task.security, "--security"),
             (verb == "upgrade" && task.bugfix, "--bugfix"),
         ]);
-        let folder = task.download_dir.iter().filter(|_| adds && task.download_only);
+        // dnf makes the folder even when it is told not to go ahead.
+        let downloads = adds && task.download_only && !self.node.job().check_mode;
+        let folder = task.download_dir.iter().filter(|_| downloads);
         options
             .into_iter()
             .map(str::to_owned)
