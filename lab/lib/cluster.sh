@@ -64,13 +64,14 @@ check_version() {
 cordoned_nodes() { kc get nodes --field-selector spec.unschedulable=true -o 'jsonpath={.items[*].metadata.name}'; }
 
 # running_state NODE...: changes when a program, a configuration file or a process is replaced.
+# The routes are left out: every node rightly gains one when another joins.
 running_state() {
     local node
     for node; do
         # shellcheck disable=SC2016
         on "$node" 'hostname
             find /usr/bin/kube* /usr/local/*bin /etc/kubernetes /etc/containerd /etc/cni /etc/sysctl.d \
-                /var/lib/kubelet/config.yaml -type f -printf "%p %i %T@\n" 2>/dev/null | sort
+                /var/lib/kubelet/config.yaml -type f ! -name muster-pod-routes -printf "%p %i %T@\n" 2>/dev/null | sort
             for name in kubelet containerd etcd kube-apiserver; do pgrep -lx "$name" || true; done'
     done
 }

@@ -102,6 +102,8 @@ start_server() {
 # Files are hard links into the cache: replace one, never write to it.
 serve() {
     local version source dir
+    (($# == 0)) || [ -d /proc/sys/net/bridge ] ||
+        die "Kubernetes needs br_netfilter, and the lab does not change this machine: modprobe br_netfilter"
     hub_up
     source=$(runtime_downloads)
     cp -alf "$source/." "$LAB_STATE/www"

@@ -3,6 +3,7 @@
 mod bridge;
 mod cases;
 mod inventory;
+mod kubernetes;
 mod loading;
 mod running;
 mod site;

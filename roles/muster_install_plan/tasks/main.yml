@@ -16,6 +16,14 @@
   when: kube_plan.founder is not none
   run_once: true
 
+- name: Check that the bridge network can serve the pod subnet
+  assert:
+    that: kube_configuration.networking.podSubnet | default('') is match('[0-9.]+/[0-9]+$')
+    fail_msg: The bridge network needs one IPv4 pod subnet. Set kube_pod_subnet, or kube_network_plugin to `none`.
+    quiet: true
+  when: kube_plan.bridge
+  run_once: true
+
 - name: Check that each new machine has an address
   assert:
     that: kube_node_address | default('', true) | length > 0

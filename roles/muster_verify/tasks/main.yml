@@ -1,6 +1,6 @@
 - name: Check nodes, control planes and add-ons
   kube_verify:
-    nodes: "{{ kube_hosts | map(attribute='node_name') | list }}"
+    nodes: "{{ kube_hosts | selectattr('name', 'in', ansible_play_hosts) | map(attribute='node_name') | list }}"
     version: "{{ kube_verify_version }}"
     network: "{{ kube_verify_network }}"
     wait: "{{ kube_wait_seconds }}"
