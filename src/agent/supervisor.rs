@@ -1,11 +1,11 @@
 //! The detached parent of a job's process tree. It enforces the time-out, with or without a
 //! controller, and leaves when the worker does, so a daemon that the job started lives on.
 
-use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{env, fs, io};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -18,6 +18,7 @@ use nix::unistd::{ForkResult, Pid, fork, setsid};
 use super::spool::Record;
 use super::worker::{self, Note};
 use super::{process, tree};
+use crate::module;
 use crate::protocol::frame::Decoder;
 use crate::protocol::{Job, Outcome};
 
@@ -39,6 +40,7 @@ pub fn run(path: &Path) -> io::Result<()> {
     };
     let job: Job = serde_json::from_slice(&order.body)?;
     let preamble_bytes = record.add_supervisor();
+    let folder_prefix = module::folder_prefix();
 
     // SAFETY: this process has one thread, so the child may do anything.
     let outcome = match unsafe { fork() } {
@@ -52,12 +54,25 @@ pub fn run(path: &Path) -> io::Result<()> {
             let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
             let Some(outcome) = watch(child, &signals, deadline)? else { return Ok(()) };
             tree::end(child);
+            remove_folders(folder_prefix, &job);
             outcome
         }
         Err(error) => Outcome::Broken(format!("the node cannot start a process: {error}")),
     };
     record.overrule(preamble_bytes, &outcome.to_body());
     Ok(())
+}
+
+/// A killed worker leaves its temporary folders behind.
+fn remove_folders(prefix: &str, job: &Job) {
+    let home = module::path::variable("HOME", &job.environment).map(PathBuf::from);
+    for entry in
+        home.into_iter().chain([env::temp_dir()]).flat_map(fs::read_dir).flatten().flatten()
+    {
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
 }
 
 /// `None` once the worker has finished by itself; otherwise why the job must end.

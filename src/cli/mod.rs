@@ -19,9 +19,6 @@ use clap::Parser;
 use crate::diagnostic::{Class, Result};
 use crate::output;
 
-/// The hidden first argument that makes this binary act as the agent, for local connections.
-pub const AGENT_ARGUMENT: &str = "__agent";
-
 /// Through a link of one of these names, the binary acts as that command of Ansible's.
 const LINKS: [(&str, &str); 4] = [
     ("ansible-playbook", "run"),
@@ -47,7 +44,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|first| first == AGENT_ARGUMENT) {
+    if arguments.get(1).is_some_and(|first| first == crate::protocol::AGENT_ARGUMENT) {
         return crate::agent::main(arguments[2..].to_vec());
     }
     let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(arguments));

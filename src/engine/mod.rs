@@ -67,7 +67,7 @@ pub struct Run {
     project: Project,
     options: Options,
     tags: TagFilter,
-    pub operator: Operator,
+    pub operator: Arc<Operator>,
     pub connections: Connections,
     forks: Semaphore,
     stats: Mutex<Stats>,
@@ -82,7 +82,7 @@ pub struct Run {
 
 impl Run {
     pub fn new(project: Project, options: Options, operator: Operator) -> Arc<Self> {
-        let invocation = &options.invocation;
+        let (invocation, operator) = (&options.invocation, Arc::new(operator));
         Arc::new(Self {
             id: unique_id(),
             tags: options.tag_filter(),
@@ -90,7 +90,7 @@ impl Run {
             seeking: Mutex::new(options.start_at_task.clone()),
             stepping: AtomicBool::new(options.step),
             plays_started: AtomicUsize::new(0),
-            connections: Connections::default(),
+            connections: Connections::new(operator.clone()),
             stats: Mutex::default(),
             failed: Mutex::default(),
             unreachable: Mutex::default(),

@@ -152,9 +152,7 @@ mod tests {
 
     #[test]
     fn damaged_streams_decode_alike_however_they_are_split() {
-        let rounds = std::env::var("MUSTER_FUZZ_ROUNDS").map_or(3000, |n| n.parse().unwrap());
-        let mut random = Rng::with_seed(3);
-        for _ in 0..rounds {
+        for mut random in crate::fuzz::rounds(3000) {
             let (_, mut bytes) = random_stream(&mut random);
             for _ in 0..random.usize(1..5) {
                 let at = random.usize(..bytes.len());

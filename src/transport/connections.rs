@@ -15,6 +15,7 @@ use super::payload::Catalogue;
 use super::ssh::Dialer;
 use super::{Attachments, Endpoint, Error, RawOutput, Setback, Target, Watcher};
 use crate::diagnostic::{self, Diagnostic};
+use crate::operator::Operator;
 use crate::protocol::Job;
 use crate::value::Map;
 
@@ -36,19 +37,6 @@ pub struct Connections {
     cancellations: watch::Sender<()>,
 }
 
-impl Default for Connections {
-    fn default() -> Self {
-        Self {
-            hosts: Mutex::default(),
-            dialer: Arc::default(),
-            catalogue: Catalogue::default(),
-            heartbeat_timeout: seconds_setting("MUSTER_HEARTBEAT_TIMEOUT", 1, 30),
-            reconnect_timeout: seconds_setting("MUSTER_RECONNECT_TIMEOUT", 0, 120),
-            cancellations: watch::Sender::default(),
-        }
-    }
-}
-
 fn seconds_setting(name: &str, least: u64, default: u64) -> Duration {
     let Ok(text) = std::env::var(name) else { return Duration::from_secs(default) };
     let seconds =
@@ -61,18 +49,30 @@ fn seconds_setting(name: &str, least: u64, default: u64) -> Duration {
 }
 
 impl Connections {
-    fn host(&self, endpoint: &Endpoint) -> Arc<Host> {
-        let mut hosts = self.hosts.lock();
-        if let Some(host) = hosts.get(endpoint) {
-            return host.clone();
+    pub fn new(operator: Arc<Operator>) -> Self {
+        Self {
+            hosts: Mutex::default(),
+            dialer: Arc::new(Dialer::new(operator)),
+            catalogue: Catalogue::default(),
+            heartbeat_timeout: seconds_setting("MUSTER_HEARTBEAT_TIMEOUT", 1, 30),
+            reconnect_timeout: seconds_setting("MUSTER_RECONNECT_TIMEOUT", 0, 120),
+            cancellations: watch::Sender::default(),
         }
-        let host = Host::new(endpoint.clone(), self.dialer.clone(), self.heartbeat_timeout);
-        hosts.entry(endpoint.clone()).or_insert(Arc::new(host)).clone()
+    }
+
+    /// Tasks that differ only in how long they wait for a host share its connection.
+    fn host(&self, endpoint: &Endpoint) -> Arc<Host> {
+        let mut key = endpoint.clone();
+        if let Endpoint::Ssh(settings) | Endpoint::OpenSsh(settings) = &mut key {
+            (settings.timeout, settings.retries) = Default::default();
+        }
+        let new = || Arc::new(Host::new(self.dialer.clone(), self.heartbeat_timeout));
+        self.hosts.lock().entry(key).or_insert_with(new).clone()
     }
 
     /// Connects and starts the agent ahead of need. A failure is left for the first job to report.
     pub async fn prepare(&self, target: &Target) {
-        let _ = self.host(&target.endpoint).link(target.escalation.as_ref()).await;
+        let _ = self.host(&target.endpoint).link(target).await;
     }
 
     /// Runs a job and gives its module's result, through as many connections as that takes.
@@ -88,7 +88,10 @@ impl Connections {
         let described = self.catalogue.describe(&attachments.payloads).await?;
         let mut exchange = Exchange::new(job, described, attachments, watcher)?;
         loop {
-            let setback = match recovery.host.link(target.escalation.as_ref()).await {
+            let setback = match recovery.host.link(target).await {
+                Err(Setback::Final(Error::Unreachable(cause))) => {
+                    return Err(Error::Unreachable(qualify(cause, exchange.was_sent())));
+                }
                 Err(setback) => setback,
                 Ok(link) => {
                     recovery.check_cancellation(exchange.was_sent())?;
@@ -110,7 +113,7 @@ impl Connections {
     pub async fn raw(&self, target: &Target, command: &str) -> Result<RawOutput, Error> {
         let mut recovery = Recovery::new(self, &target.endpoint);
         loop {
-            match recovery.host.raw(target.escalation.as_ref(), command).await {
+            match recovery.host.raw(target, command).await {
                 Ok(output) => return Ok(output),
                 Err(setback) => recovery.pause_after(setback, false).await?,
             }

@@ -57,11 +57,12 @@ impl<'a> Exchange<'a> {
     }
 
     pub async fn run_on(&mut self, link: &Link) -> Result<Map, Setback> {
+        let was_resent = self.was_sent();
         match self.converse(link).await.map_err(Setback::Final)? {
             None => Err(Setback::Passing(link.lost().await.to_string())),
             Some(outcome) => {
                 if !self.job.background {
-                    link.release_later(&self.job.id);
+                    link.release_later(&self.job.id, was_resent);
                 }
                 interpret(outcome).map_err(Setback::Final)
             }

@@ -13,7 +13,7 @@ use super::link::Link;
 use super::session::Session;
 use super::slot::Slot;
 use super::ssh::Dialer;
-use super::{Endpoint, Escalation, RawOutput, Setback, bootstrap, raw};
+use super::{Escalation, RawOutput, Setback, Target, bootstrap, raw};
 
 /// How long an agent has to finish and leave when it is told to.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -21,7 +21,6 @@ const FAREWELL: Duration = Duration::from_secs(5);
 const MAX_AGENTS: usize = 8;
 
 pub struct Host {
-    endpoint: Endpoint,
     dialer: Arc<Dialer>,
     patience: Duration,
     session: Slot<Session>,
@@ -31,9 +30,9 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(endpoint: Endpoint, dialer: Arc<Dialer>, patience: Duration) -> Self {
+    pub fn new(dialer: Arc<Dialer>, patience: Duration) -> Self {
         let (session, links, established) = Default::default();
-        Self { endpoint, dialer, patience, session, links, established }
+        Self { dialer, patience, session, links, established }
     }
 
     pub fn is_established(&self) -> bool {
@@ -47,16 +46,16 @@ impl Host {
     /// Also drops a become to the user who logs in, as Ansible does.
     async fn session<'a>(
         &self,
-        escalation: Option<&'a Escalation>,
+        target: &'a Target,
     ) -> Result<(Arc<Session>, Option<&'a Escalation>), Setback> {
-        let open = || Session::open(&self.endpoint, &self.dialer, self.patience);
+        let open = || Session::open(&target.endpoint, &self.dialer, self.patience);
         let session = self.session.get(Session::is_usable, open).await?;
-        let escalation = escalation.filter(|to| !session.is_user(&to.user));
+        let escalation = target.escalation.as_ref().filter(|to| !session.is_user(&to.user));
         Ok((session, escalation))
     }
 
-    pub async fn link(&self, escalation: Option<&Escalation>) -> Result<Arc<Link>, Setback> {
-        let (session, escalation) = self.session(escalation).await?;
+    pub async fn link(&self, target: &Target) -> Result<Arc<Link>, Setback> {
+        let (session, escalation) = self.session(target).await?;
         let slot = self.links.lock().entry(escalation.cloned()).or_default().clone();
         let open = || async {
             let agent = self.with_room(&session, || bootstrap::start(&session, escalation)).await?;
@@ -69,12 +68,8 @@ impl Host {
         Ok(link)
     }
 
-    pub async fn raw(
-        &self,
-        escalation: Option<&Escalation>,
-        command: &str,
-    ) -> Result<RawOutput, Setback> {
-        let (session, escalation) = self.session(escalation).await?;
+    pub async fn raw(&self, target: &Target, command: &str) -> Result<RawOutput, Setback> {
+        let (session, escalation) = self.session(target).await?;
         self.with_room(&session, || raw::run(&session, escalation, command)).await
     }
 

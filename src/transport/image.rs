@@ -4,9 +4,10 @@ use std::fmt::Write as _;
 use std::io::{self, Read};
 
 use flate2::read::GzDecoder;
-use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
 
+use crate::module::Algorithm;
 use crate::protocol::launch::SCRIPT;
 
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -61,8 +62,7 @@ pub fn script(remote_tmp: Option<&str>) -> String {
 /// Launches a copy of this very program, for become on a local connection.
 pub async fn script_for_own_program() -> io::Result<String> {
     static SHA256: OnceCell<String> = OnceCell::const_new();
-    let hash =
-        async || tokio::fs::read(OWN_PROGRAM).await.map(|it| hex::encode(Sha256::digest(it)));
+    let hash = async || spawn_blocking(|| Algorithm::Sha256.of_file(OWN_PROGRAM)).await?;
     let sha256 = SHA256.get_or_try_init(hash).await?;
     Ok(complete_script(&format!("sha256={sha256} blake2b="), None))
 }

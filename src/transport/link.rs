@@ -38,8 +38,14 @@ pub struct Link {
     pub boot_id: String,
     outbox: mpsc::Sender<Vec<u8>>,
     shared: Arc<Shared>,
-    /// `Release` frames, which wait to travel with the next job.
-    releases: Mutex<Vec<u8>>,
+    releases: Mutex<Releases>,
+}
+
+/// `Release` frames that wait to be sent.
+#[derive(Default)]
+struct Releases {
+    with_next_job: Vec<u8>,
+    at_close: Vec<u8>,
 }
 
 struct Shared {
@@ -102,21 +108,23 @@ impl Link {
     pub async fn send(&self, request: &Request, body: &[u8]) -> io::Result<()> {
         let mut frames = frame::encode(request, body)?;
         if matches!(request, Request::Start { .. }) {
-            frames.append(&mut self.releases.lock());
+            frames.append(&mut self.releases.lock().with_next_job);
         }
         let _ = self.outbox.send(frames).await;
         Ok(())
     }
 
     /// Lets the node forget a job once the caller has moved on, and so has dealt with the result.
-    pub fn release_later(&self, id: &str) {
+    /// A job that was sent twice is kept to the end, in case its first copy is still on its way.
+    pub fn release_later(&self, id: &str, was_resent: bool) {
         let release = frame::encode(&Request::Release { id: id.to_owned() }, &[]);
-        self.releases.lock().extend(release.unwrap_or_default());
+        let Releases { with_next_job, at_close } = &mut *self.releases.lock();
+        if was_resent { at_close } else { with_next_job }.extend(release.unwrap_or_default());
     }
 
     /// Takes over the releases that a lost link could not send.
     pub fn inherit(&self, lost: &Self) {
-        self.releases.lock().append(&mut lost.releases.lock());
+        *self.releases.lock() = std::mem::take(&mut lost.releases.lock());
     }
 
     /// Whether the node confirmed it.
@@ -131,9 +139,9 @@ impl Link {
 
     /// Waits until the agent has left.
     pub async fn close(&self) {
-        let releases = std::mem::take(&mut *self.releases.lock());
+        let Releases { with_next_job, at_close } = std::mem::take(&mut *self.releases.lock());
         let close = frame::encode(&Request::Close, &[]).unwrap_or_default();
-        let _ = self.outbox.send([releases, close].concat()).await;
+        let _ = self.outbox.send([with_next_job, at_close, close].concat()).await;
         self.lost().await;
     }
 }

@@ -6,5 +6,6 @@ mod inventory;
 mod kubernetes;
 mod loading;
 mod running;
+mod connections;
 mod site;
 mod vault;

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use nix::unistd::geteuid;
 
@@ -29,7 +30,21 @@ pub fn read_text_if_present(path: impl AsRef<Path>) -> Result<Option<String>> {
 
 /// A folder that only this user can enter, removed when it is dropped.
 pub fn private_folder() -> io::Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix("muster-").permissions(Permissions::from_mode(0o700)).tempdir()
+    private_folder_in(&std::env::temp_dir())
+}
+
+fn private_folder_in(parent: &Path) -> io::Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(folder_prefix()).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
+}
+
+/// Starts the names of this process's private folders, so that a job's supervisor can find those
+/// of a worker that it forked and then had to kill.
+pub fn folder_prefix() -> &'static str {
+    static PREFIX: LazyLock<String> = LazyLock::new(|| {
+        format!(".muster-{:08x}-", getrandom::u32().unwrap_or(std::process::id()))
+    });
+    &PREFIX
 }
 
 /// As [`private_folder`], for what is large or must be run. It is in the user's home if it can be,
@@ -37,10 +52,10 @@ pub fn private_folder() -> io::Result<tempfile::TempDir> {
 pub fn work_folder(node: &Node) -> io::Result<tempfile::TempDir> {
     let is_ours =
         |home: &String| fs::metadata(home).is_ok_and(|home| home.uid() == geteuid().as_raw());
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".muster-").permissions(Permissions::from_mode(0o700));
-    let at_home =
-        node.variable("HOME").filter(is_ours).and_then(|home| builder.tempdir_in(home).ok());
+    let at_home = node
+        .variable("HOME")
+        .filter(is_ours)
+        .and_then(|home| private_folder_in(home.as_ref()).ok());
     at_home.map_or_else(private_folder, Ok)
 }
 

@@ -24,7 +24,8 @@ pub use capture::OUTPUT_LIMIT;
 pub use digest::Algorithm;
 pub use encoding::{Encoding, unescape};
 pub use files::{
-    error_text, os_error, private_folder, read_if_present, read_text_if_present, work_folder,
+    error_text, folder_prefix, os_error, private_folder, read_if_present, read_text_if_present,
+    work_folder,
 };
 pub use mode::{Mode, PERMISSION_BITS, octal, umask};
 pub use node::{Channel, Node};

@@ -11,7 +11,8 @@ use tokio::sync::OnceCell;
 use super::arguments::Arguments;
 use super::options::{Options, Setting};
 use super::pattern;
-use super::profile::{Destination, expand_home, home};
+use super::route::Destination;
+use super::tokens::{expand_home, home};
 use crate::module::{accounts, error_text};
 
 const SYSTEM_FOLDER: &str = "/etc/ssh";

@@ -9,8 +9,9 @@ use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKeyOrCertificate};
 
 use super::known_hosts::{self, Entry, Marker};
+use super::pattern;
 use super::profile::{Checking, DEFAULT_PORT, Profile};
-use super::{pattern, prompt};
+use super::prompt::Prompter;
 use crate::diagnostic::{self, Diagnostic};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +82,7 @@ pub async fn verify(
     profile: &Profile,
     records: &Records,
     presented: &PublicKeyOrCertificate,
+    prompter: Option<&Prompter>,
 ) -> Result<Trust, String> {
     let key = presented.public_key().key_data().clone();
     let signer = presented.certificate().map(Certificate::signature_key);
@@ -117,12 +119,12 @@ pub async fn verify(
              if the host was reinstalled, remove that line"
         ));
     }
-    let accepted = match profile.checking {
-        Checking::AcceptNew | Checking::Off => true,
-        Checking::Ask if profile.may_prompt => {
-            prompt::confirm(format!("For {name}, {subject} is not known. Trust it?")).await
+    let accepted = match (profile.checking, prompter) {
+        (Checking::AcceptNew | Checking::Off, _) => true,
+        (Checking::Ask, Some(prompter)) => {
+            prompter.confirm(&format!("For {name}, {subject} is not known. Trust it?")).await
         }
-        Checking::Ask | Checking::Strict => false,
+        (Checking::Ask | Checking::Strict, _) => false,
     };
     if !accepted {
         return Err(format!(

@@ -11,7 +11,7 @@ use russh::keys::{self, Certificate, PrivateKey, PublicKey};
 use tokio::sync::OnceCell;
 
 use super::profile::Profile;
-use super::prompt;
+use super::prompt::Prompter;
 use crate::module::error_text;
 
 const PASSPHRASE_TRIES: usize = 3;
@@ -81,16 +81,16 @@ impl KeyFile {
     }
 
     /// Asks for the passphrase once a run, however many hosts take the key.
-    pub async fn unlock(&self, may_prompt: bool) -> Result<Arc<PrivateKey>, String> {
+    pub async fn unlock(&self, prompter: Option<&Prompter>) -> Result<Arc<PrivateKey>, String> {
         const LOCKED: &str =
             "it needs a passphrase, and there is nobody to ask; add it to ssh-agent";
-        if self.is_locked() && !may_prompt {
-            return Err(LOCKED.to_owned());
-        }
+        let Some(prompter) = prompter else {
+            return self.private.get().cloned().unwrap_or_else(|| Err(LOCKED.to_owned()));
+        };
         let ask = || async {
             for _ in 0..PASSPHRASE_TRIES {
                 let question = format!("Enter passphrase for key '{}': ", self.path.display());
-                let passphrase = prompt::passphrase(question).await.ok_or(LOCKED)?;
+                let passphrase = prompter.passphrase(&question).await.ok_or(LOCKED)?;
                 if let Ok(key) = keys::decode_secret_key(&self.text, Some(&passphrase.0)) {
                     return Ok(Arc::new(key));
                 }

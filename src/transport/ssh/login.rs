@@ -15,20 +15,26 @@ use super::client::Handle;
 use super::host_key::Trust;
 use super::identity::{Identity, KeyFile, Keyring, Signer};
 use super::profile::{Method, Profile};
+use super::prompt::Prompter;
 use crate::transport::{Secret, Setback};
 
 /// A login step may wait for PAM, or for a finger on a key, so it has longer than a connection.
 const TIMEOUTS_PER_STEP: u32 = 3;
 const MAX_INTERACTIONS: usize = 8;
 
+pub struct Credentials<'a> {
+    pub keyring: &'a Keyring,
+    pub password: Option<&'a Secret>,
+    pub prompter: Option<&'a Prompter>,
+}
+
 pub async fn authenticate(
     handle: &mut Handle,
     profile: &Profile,
-    password: Option<&Secret>,
+    Credentials { keyring, password, prompter }: Credentials<'_>,
     trust: Trust,
-    keyring: &Keyring,
 ) -> Result<(), Setback> {
-    let mut login = Login { handle, profile, agent: None, tried: Vec::new() };
+    let mut login = Login { handle, profile, prompter, agent: None, tried: Vec::new() };
     let held = login.connect_agent().await;
     let mut identities = VecDeque::from(keyring.identities(profile, held, &mut login.tried));
     if password.is_some() && trust == Trust::Doubtful {
@@ -95,6 +101,7 @@ async fn within<T, E: Display>(
 struct Login<'a> {
     handle: &'a mut Handle,
     profile: &'a Profile,
+    prompter: Option<&'a Prompter>,
     agent: Option<AgentClient<UnixStream>>,
     tried: Vec<String>,
 }
@@ -171,7 +178,7 @@ impl Login<'_> {
                 return Ok(Some(rejection));
             }
         }
-        let unlocked = file.unlock(self.profile.may_prompt).await;
+        let unlocked = file.unlock(self.prompter).await;
         let Ok(key) = unlocked.inspect_err(|why| self.annotate(why)) else { return Ok(None) };
         let hash = self.hash_for(key.public_key()).await?;
         let key = PrivateKeyWithHashAlg::new(key, hash);

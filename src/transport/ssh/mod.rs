@@ -12,6 +12,8 @@ mod options;
 mod pattern;
 mod profile;
 mod prompt;
+mod route;
+mod tokens;
 mod wire;
 
 use std::collections::HashMap;
@@ -28,10 +30,13 @@ use tokio::time::{sleep, timeout};
 pub use arguments::command_line;
 pub use client::Client;
 use identity::Keyring;
-use profile::{Destination, Profile, Route};
+use profile::Profile;
+use prompt::Prompter;
+use route::{Destination, Route};
 
 use super::slot::Slot;
 use super::{Secret, Setback, SshSettings};
+use crate::operator::Operator;
 
 /// Logins in progress at once. More would only make each slower, until they time out.
 const LOGINS: usize = 128;
@@ -46,17 +51,11 @@ const MAX_OPEN_FILES: u64 = 65536;
 
 /// What a run's SSH connections share.
 pub struct Dialer {
+    prompter: Prompter,
     keyring: Keyring,
     jump_hosts: Mutex<HashMap<Destination, Arc<Slot<Client>>>>,
     logins: Semaphore,
     servers: Mutex<HashMap<String, Arc<Semaphore>>>,
-}
-
-impl Default for Dialer {
-    fn default() -> Self {
-        let (keyring, jump_hosts, servers) = Default::default();
-        Self { keyring, jump_hosts, logins: Semaphore::new(LOGINS), servers }
-    }
 }
 
 /// What holds for every hop on the way to a host.
@@ -68,6 +67,17 @@ struct Trip {
 }
 
 impl Dialer {
+    pub fn new(operator: Arc<Operator>) -> Self {
+        let (keyring, jump_hosts, servers) = Default::default();
+        Self {
+            prompter: Prompter::new(operator),
+            keyring,
+            jump_hosts,
+            logins: Semaphore::new(LOGINS),
+            servers,
+        }
+    }
+
     pub async fn connect(
         &self,
         settings: &SshSettings,
@@ -149,10 +159,12 @@ impl Dialer {
             }
             sleep(Duration::from_millis(fastrand::u64(50..150) << tries)).await;
         };
-        let trust = host_key::verify(profile, &records, &greeted.host_key)
+        let prompter = profile.may_prompt.then_some(&self.prompter);
+        let trust = host_key::verify(profile, &records, &greeted.host_key, prompter)
             .await
             .map_err(Setback::refused)?;
-        login::authenticate(&mut greeted.handle, profile, password, trust, &self.keyring).await?;
+        let credentials = login::Credentials { keyring: &self.keyring, password, prompter };
+        login::authenticate(&mut greeted.handle, profile, credentials, trust).await?;
         Ok(Client::new(greeted, profile, trust, jump_host))
     }
 

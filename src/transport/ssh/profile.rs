@@ -1,15 +1,15 @@
 //! Everything that decides how one host is reached, with defaults filled in and tokens expanded.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::algorithms::Algorithms;
 use super::arguments::Arguments;
 use super::options::{Options, parse_flag};
+use super::route::{Destination, Route, route, split_user, unbracket};
+use super::tokens::{LOCAL_USER, Tokens, expand_tokens};
 use super::{config_file, pattern};
-use crate::module::{accounts, shell_quote};
 
 const DEFAULT_IDENTITIES: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"];
 const USER_KNOWN_HOSTS: [&str; 2] = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"];
@@ -17,25 +17,6 @@ const SYSTEM_KNOWN_HOSTS: [&str; 2] = ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh
 pub const DEFAULT_PORT: u16 = 22;
 /// What a time-out of zero stands for.
 const NO_TIMEOUT: Duration = Duration::from_secs(60 * 60);
-
-static LOCAL_USER: LazyLock<String> =
-    LazyLock::new(|| accounts::current_user().map(|user| user.name).unwrap_or_default());
-
-/// A host as a command line for `ssh` would name it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Destination {
-    pub host: String,
-    pub arguments: Vec<String>,
-    pub executable: String,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Route {
-    Direct,
-    /// The last of the jump hosts, whose arguments name the others.
-    Jump(Destination),
-    Command(String),
-}
 
 /// `StrictHostKeyChecking`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -183,31 +164,9 @@ impl fmt::Display for Profile {
     }
 }
 
-pub fn home() -> PathBuf {
-    std::env::home_dir().unwrap_or_default()
-}
-
-pub fn expand_home(path: &str) -> PathBuf {
-    let Some(rest) = path.strip_prefix('~') else { return path.into() };
-    match rest.split_once('/').unwrap_or((rest, "")) {
-        ("", below) => home().join(below),
-        (user, below) => {
-            accounts::user(user).map_or(path.into(), |it| Path::new(&it.home).join(below))
-        }
-    }
-}
-
 /// An IPv6 address may name an interface, whose case matters.
 fn fold_case(hostname: &str) -> String {
     if hostname.contains('%') { hostname.to_owned() } else { hostname.to_lowercase() }
-}
-
-fn split_user(text: &str) -> (Option<&str>, &str) {
-    text.rsplit_once('@').map_or((None, text), |(user, host)| (Some(user), host))
-}
-
-fn unbracket(host: &str) -> &str {
-    host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(host)
 }
 
 fn parse_seconds(value: &str) -> Option<Duration> {
@@ -274,111 +233,4 @@ fn environment(options: &Options) -> Vec<(String, String)> {
     // The server keeps the last value of a name, and the first should win.
     let set = options.all("setenv").into_iter().rev().filter_map(|word| word.split_once('='));
     sent.chain(set.map(|(name, value)| (name.to_owned(), value.to_owned()))).collect()
-}
-
-fn route(
-    options: &Options,
-    tokens: &Tokens<'_>,
-    executable: &str,
-    config_file: Option<&Path>,
-) -> Result<Route, String> {
-    let Some(setting) = options.find(&["proxycommand", "proxyjump"]) else {
-        return Ok(Route::Direct);
-    };
-    let value = setting.words.join(" ");
-    if value.eq_ignore_ascii_case("none") {
-        return Ok(Route::Direct);
-    }
-    if setting.keyword == "proxycommand" {
-        let user = shell_quote(tokens.user);
-        return Tokens { user: &user, ..*tokens }.expand(&value).map(Route::Command);
-    }
-    let hops = tokens.expand(&value)?;
-    let (earlier, last) = hops.rsplit_once(',').unwrap_or(("", &hops));
-    let (user, address) = split_user(last.trim_start_matches("ssh://"));
-    let (host, port) = match address.rsplit_once(':') {
-        Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
-        _ => (address, None),
-    };
-    if unbracket(host) == tokens.alias && earlier.is_empty() && port.is_none() {
-        return Err(format!("ProxyJump leads in a circle through {host}"));
-    }
-    let config_file = config_file.map(Path::to_string_lossy);
-    let flags = [("-l", user), ("-p", port), ("-J", Some(earlier)), ("-F", config_file.as_deref())];
-    let given = flags
-        .into_iter()
-        .filter_map(|(flag, value)| Some([flag, value.filter(|it| !it.is_empty())?]));
-    let arguments = given.flatten().map(String::from).collect();
-    Ok(Route::Jump(Destination {
-        host: host.to_owned(),
-        arguments,
-        executable: executable.to_owned(),
-    }))
-}
-
-#[derive(Clone, Copy)]
-struct Tokens<'a> {
-    alias: &'a str,
-    hostname: &'a str,
-    port: u16,
-    user: &'a str,
-    key_alias: Option<&'a str>,
-}
-
-impl Tokens<'_> {
-    fn expand(&self, text: &str) -> Result<String, String> {
-        let local_host =
-            || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
-        expand_tokens(text, &|token| match token {
-            'd' => Some(home().to_string_lossy().into_owned()),
-            'h' => Some(self.hostname.to_owned()),
-            'i' => Some(nix::unistd::getuid().to_string()),
-            'k' => Some(self.key_alias.unwrap_or(self.alias).to_owned()),
-            'L' => local_host().split('.').next().map(String::from),
-            'l' => Some(local_host()),
-            'n' => Some(self.alias.to_owned()),
-            'p' => Some(self.port.to_string()),
-            'r' => Some(self.user.to_owned()),
-            'u' => Some(LOCAL_USER.clone()),
-            _ => None,
-        })
-    }
-
-    fn paths(&self, words: &[impl AsRef<str>]) -> Result<Vec<PathBuf>, String> {
-        let words = words.iter().map(AsRef::as_ref).filter(|word| *word != "none");
-        words.map(|word| Ok(expand_home(&expand_variables(&self.expand(word)?)?))).collect()
-    }
-
-    /// An agent's socket: a path, or the name of a variable that holds one.
-    fn socket(&self, word: &str) -> Result<Option<PathBuf>, String> {
-        match word.strip_prefix('$').unwrap_or(word) {
-            name if word == "SSH_AUTH_SOCK" || (name != word && !name.starts_with('{')) => {
-                Ok(std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from))
-            }
-            _ => Ok(self.paths(&[word])?.pop()),
-        }
-    }
-}
-
-fn expand_tokens(text: &str, meaning: &dyn Fn(char) -> Option<String>) -> Result<String, String> {
-    let mut expanded = String::new();
-    let mut characters = text.chars();
-    while let Some(character) = characters.next() {
-        match (character == '%').then(|| characters.next().unwrap_or(' ')) {
-            None | Some('%') => expanded.push(character),
-            Some(token) => {
-                let unknown =
-                    || format!("the token %{token} in the SSH setting `{text}` is not supported");
-                expanded += &meaning(token).ok_or_else(unknown)?;
-            }
-        }
-    }
-    Ok(expanded)
-}
-
-fn expand_variables(text: &str) -> Result<String, String> {
-    let Some((before, rest)) = text.split_once("${") else { return Ok(text.to_owned()) };
-    let Some((name, after)) = rest.split_once('}') else { return Ok(text.to_owned()) };
-    let value = std::env::var(name).map_err(|_| format!("`{text}` needs the variable {name}"))?;
-    Ok(format!("{before}{value}{}", expand_variables(after)?))
 }

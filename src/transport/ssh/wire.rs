@@ -17,7 +17,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::client::Client;
-use super::profile::{Profile, Route};
+use super::profile::Profile;
+use super::route::Route;
 use crate::module::error_text;
 use crate::protocol::launch::Transcript;
 use crate::transport::Setback;

@@ -1,0 +1,93 @@
+//! `~`, `%h` and `${NAME}` in SSH settings.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use crate::module::accounts;
+
+pub static LOCAL_USER: LazyLock<String> =
+    LazyLock::new(|| accounts::current_user().map(|user| user.name).unwrap_or_default());
+
+pub fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
+}
+
+pub fn expand_home(path: &str) -> PathBuf {
+    let Some(rest) = path.strip_prefix('~') else { return path.into() };
+    match rest.split_once('/').unwrap_or((rest, "")) {
+        ("", below) => home().join(below),
+        (user, below) => {
+            accounts::user(user).map_or(path.into(), |it| Path::new(&it.home).join(below))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Tokens<'a> {
+    pub alias: &'a str,
+    pub hostname: &'a str,
+    pub port: u16,
+    pub user: &'a str,
+    pub key_alias: Option<&'a str>,
+}
+
+impl Tokens<'_> {
+    pub fn expand(&self, text: &str) -> Result<String, String> {
+        let local_host =
+            || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+        expand_tokens(text, &|token| match token {
+            'd' => Some(home().to_string_lossy().into_owned()),
+            'h' => Some(self.hostname.to_owned()),
+            'i' => Some(nix::unistd::getuid().to_string()),
+            'k' => Some(self.key_alias.unwrap_or(self.alias).to_owned()),
+            'L' => local_host().split('.').next().map(String::from),
+            'l' => Some(local_host()),
+            'n' => Some(self.alias.to_owned()),
+            'p' => Some(self.port.to_string()),
+            'r' => Some(self.user.to_owned()),
+            'u' => Some(LOCAL_USER.clone()),
+            _ => None,
+        })
+    }
+
+    pub fn paths(&self, words: &[impl AsRef<str>]) -> Result<Vec<PathBuf>, String> {
+        let words = words.iter().map(AsRef::as_ref).filter(|word| *word != "none");
+        words.map(|word| Ok(expand_home(&expand_variables(&self.expand(word)?)?))).collect()
+    }
+
+    /// An agent's socket: a path, or the name of a variable that holds one.
+    pub fn socket(&self, word: &str) -> Result<Option<PathBuf>, String> {
+        match word.strip_prefix('$').unwrap_or(word) {
+            name if word == "SSH_AUTH_SOCK" || (name != word && !name.starts_with('{')) => {
+                Ok(std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from))
+            }
+            _ => Ok(self.paths(&[word])?.pop()),
+        }
+    }
+}
+
+pub fn expand_tokens(
+    text: &str,
+    meaning: &dyn Fn(char) -> Option<String>,
+) -> Result<String, String> {
+    let mut expanded = String::new();
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match (character == '%').then(|| characters.next().unwrap_or(' ')) {
+            None | Some('%') => expanded.push(character),
+            Some(token) => {
+                let unknown =
+                    || format!("the token %{token} in the SSH setting `{text}` is not supported");
+                expanded += &meaning(token).ok_or_else(unknown)?;
+            }
+        }
+    }
+    Ok(expanded)
+}
+
+fn expand_variables(text: &str) -> Result<String, String> {
+    let Some((before, rest)) = text.split_once("${") else { return Ok(text.to_owned()) };
+    let Some((name, after)) = rest.split_once('}') else { return Ok(text.to_owned()) };
+    let value = std::env::var(name).map_err(|_| format!("`{text}` needs the variable {name}"))?;
+    Ok(format!("{before}{value}{}", expand_variables(after)?))
+}

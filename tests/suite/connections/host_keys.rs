@@ -1,0 +1,92 @@
+use super::node::Node;
+use crate::site::Ran;
+
+const FILE: &str = "home/.ssh/known_hosts";
+
+fn log_in(node: &Node, options: &str) -> Ran {
+    node.log_in(&format!("ansible_user=alice ansible_ssh_common_args='-i id {options}'"))
+}
+
+/// Whether muster accepts the host with this file, after checking that OpenSSH agrees.
+#[track_caller]
+fn accepts(node: &Node, content: &str, port: u16) -> bool {
+    node.sh(&format!(
+        "KEY=$(cat /run/host_key.pub) OTHER=$(cat id.pub); cat >{FILE} <<END\n{content}\nEND"
+    ));
+    let options = format!("-p {port} -o StrictHostKeyChecking=yes");
+    let ssh = format!(
+        "ssh -F none -i id {options} -o UserKnownHostsFile={FILE} -o UpdateHostKeys=no alice@127.0.0.1 true"
+    );
+    let by_openssh = Ran::of(&mut node.script(&ssh)).status == 0;
+    let ran = log_in(node, &options);
+    assert_eq!(ran.status == 0, by_openssh, "{content}: {ran:?}");
+    assert!(by_openssh || ran.stdout.contains("Host key verification failed"), "{ran:?}");
+    by_openssh
+}
+
+#[test]
+#[ignore = "needs root"]
+fn known_hosts_is_read_as_openssh_reads_it() {
+    let node = Node::start();
+    node.sh("ssh-keygen -q -N '' -t ecdsa -f /run/second; restart-sshd 'Port 22' 'Port 2222' 'HostKey /run/second'");
+    for (content, port, expected) in [
+        ("", 22, false),
+        ("127.0.0.1\t$KEY", 22, true),
+        ("127.0.0.1 $OTHER", 22, false),
+        ("127.0.0.1 $OTHER\n127.0.0.? $KEY", 22, true),
+        ("127.*,!*.1 $KEY", 22, false),
+        ("127.0.0.1 $KEY\n@revoked * $KEY", 22, false),
+        ("127.0.0.1 $(cat /run/second.pub)", 22, true),
+        ("$(ssh-keyscan -H -t ed25519 127.0.0.1 2>/dev/null)", 22, true),
+        ("[127.0.0.1]:2222 $KEY", 2222, true),
+        ("[127.0.0.1]:2222 $KEY", 22, false),
+        ("127.0.0.1 $KEY", 2222, true),
+        ("127.0.0.1 $KEY\n[127.0.0.1]:2222 $OTHER", 2222, false),
+    ] {
+        assert_eq!(accepts(&node, content, port), expected, "{content}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn host_certificates_are_checked_as_openssh_checks_them() {
+    let node = Node::start();
+    node.sh("ssh-keygen -q -N '' -t ed25519 -f ca");
+    let trusted = "@cert-authority 127.* $(cat ca.pub)";
+    for (signing, content, expected) in [
+        ("-n 127.0.0.1", trusted, true),
+        ("-n 127.0.0.1", "@cert-authority 127.* $OTHER", false),
+        ("-n 127.0.0.1", &format!("{trusted}\n@revoked * $(cat ca.pub)"), false),
+        ("-n elsewhere", trusted, false),
+        ("-n 127.0.0.1 -V -2d:-1d", trusted, false),
+        ("-n elsewhere", &format!("{trusted}\n127.0.0.1 $KEY"), true),
+    ] {
+        node.sh(&format!(
+            "ssh-keygen -q -s ca -h -I test {signing} /run/host_key.pub
+            restart-sshd 'HostCertificate /run/host_key-cert.pub'"
+        ));
+        assert_eq!(accepts(&node, content, 22), expected, "{signing} {content}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_new_key_is_added_on_request_and_a_changed_one_never() {
+    let node = Node::start();
+    let accept_new = "-o StrictHostKeyChecking=accept-new -o HashKnownHosts=yes";
+    node.site.write(FILE, "# no final newline");
+    log_in(&node, "").refused(&["is not known for 127.0.0.1", "accept-new"]);
+    log_in(&node, accept_new).succeeded();
+    assert!(node.sh(&format!("ssh-keygen -F 127.0.0.1 -f {FILE}")).contains("line 2 \n|1|"));
+    log_in(&node, "").succeeded();
+
+    node.sh("rm /run/host_key*; ssh-keygen -q -N '' -t ed25519 -f /run/host_key; restart-sshd");
+    let (recorded, logins) = (node.site.read(FILE), node.logins());
+    log_in(&node, accept_new).refused(&["known_hosts:2 has for 127.0.0.1", "intercepting"]);
+    let unchecked = "ansible_user=alice ansible_host_key_checking=false";
+    node.log_in(&format!("{unchecked} ansible_password='alice word'"))
+        .refused(&["not the password"]);
+    assert_eq!(node.logins(), logins);
+    node.log_in(&format!("{unchecked} ansible_ssh_private_key_file=id")).succeeded();
+    assert_eq!(node.site.read(FILE), recorded);
+}

@@ -1,0 +1,10 @@
+//! Connections and jobs, against the real sshd, sudo and su.
+
+mod escalation;
+mod host_keys;
+mod jobs;
+mod login;
+mod node;
+mod recovery;
+mod routes;
+mod shells;
