@@ -63,7 +63,6 @@ pub struct Dialer {
 struct Trip {
     timeout: Duration,
     patience: Duration,
-    jumps: usize,
 }
 
 impl Dialer {
@@ -89,7 +88,7 @@ impl Dialer {
             arguments: command_line(settings)?,
             executable: settings.executable.clone(),
         };
-        let trip = Trip { timeout: settings.timeout, patience, jumps: 0 };
+        let trip = Trip { timeout: settings.timeout, patience };
         self.reach(&destination, settings.password.as_ref(), trip).await
     }
 
@@ -115,14 +114,11 @@ impl Dialer {
 
     /// All hosts behind a jump host share one connection to it.
     async fn jump_host(&self, hop: &Destination, trip: Trip) -> Result<Arc<Client>, Setback> {
-        if trip.jumps == MAX_JUMPS {
-            return Err(Setback::refused(format!(
-                "ProxyJump leads in a circle through {}",
-                hop.host
-            )));
-        }
         let slot = self.jump_hosts.lock().entry(hop.clone()).or_default().clone();
-        let open = || self.reach(hop, None, Trip { jumps: trip.jumps + 1, ..trip });
+        let open = || async {
+            check_for_circle(hop, trip).await.map_err(Setback::refused)?;
+            self.reach(hop, None, trip).await
+        };
         let client = slot.get(|client| !client.is_closed(), open).await;
         client.map_err(|setback| setback.during("the jump host failed"))
     }
@@ -174,6 +170,18 @@ impl Dialer {
             let _ = timeout(TURN, client.close()).await;
         }
     }
+}
+
+/// In a circle, each jump host would wait for ever for the next.
+async fn check_for_circle(first: &Destination, trip: Trip) -> Result<(), String> {
+    let mut hop = first.clone();
+    for _ in 0..MAX_JUMPS {
+        let Route::Jump(next) = Profile::resolve(&hop, trip.timeout).await?.route else {
+            return Ok(());
+        };
+        hop = next;
+    }
+    Err(format!("ProxyJump leads in a circle through {}", hop.host))
 }
 
 /// The usual soft limit, 1,024, is less than a large fleet needs.

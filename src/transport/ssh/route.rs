@@ -54,9 +54,6 @@ pub fn route(
         Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
         _ => (address, None),
     };
-    if unbracket(host) == tokens.alias && earlier.is_empty() && port.is_none() {
-        return Err(format!("ProxyJump leads in a circle through {host}"));
-    }
     let config_file = config_file.map(Path::to_string_lossy);
     let flags = [("-l", user), ("-p", port), ("-J", Some(earlier)), ("-F", config_file.as_deref())];
     let given = flags
