@@ -73,7 +73,8 @@ impl Host {
         self.with_room(&session, || raw::run(&session, escalation, command)).await
     }
 
-    /// Starts something on the session, with idle agents out of its way if the server is full.
+    /// Starts something on the session. If that fails, as when the server allows fewer sessions
+    /// than usual, the next try logs in afresh.
     async fn with_room<T, Starting: Future<Output = Result<T, Setback>>>(
         &self,
         session: &Session,

@@ -2,10 +2,10 @@
 
 mod bridge;
 mod cases;
+mod connections;
 mod inventory;
 mod kubernetes;
 mod loading;
 mod running;
-mod connections;
 mod site;
 mod vault;

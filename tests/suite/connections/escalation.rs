@@ -1,4 +1,4 @@
-use super::node::{Node, prints};
+use super::node::{Node, play, prints};
 use crate::site::Ran;
 
 const ALICE: &str = "ansible_user=alice ansible_ssh_private_key_file=id ansible_become=true";
@@ -95,4 +95,24 @@ fn more_users_than_sshd_allows_sessions() {
     node.run("- { ping: , become_user: 'user{{ item }}', loop: '{{ range(1, 13) | list }}' }")
         .succeeded();
     assert_eq!(node.logins(), 1);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_server_that_allows_one_session_gets_more_connections() {
+    let node = Node::start();
+    node.sh("restart-sshd 'MaxSessions 1'");
+    node.run("- ping:\n- { ping: , become: true }\n- raw: 'true'\n- ping:").succeeded();
+    node.assert_clean();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn become_on_a_local_connection() {
+    let node = Node::start();
+    std::fs::copy(env!("CARGO_BIN_EXE_muster"), node.site.path("muster")).unwrap();
+    let raw = "- { raw: id -un, register: raw, failed_when: \"raw.stdout_lines != ['bob']\" }";
+    node.site.write("play.yml", play(&(prints("id -un", "bob") + raw)));
+    node.sh("./muster run play.yml -i localhost, -c local --become --become-user bob");
+    node.assert_clean();
 }

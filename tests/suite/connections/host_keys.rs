@@ -90,3 +90,20 @@ fn a_new_key_is_added_on_request_and_a_changed_one_never() {
     node.log_in(&format!("{unchecked} ansible_ssh_private_key_file=id")).succeeded();
     assert_eq!(node.site.read(FILE), recorded);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn an_unknown_key_is_asked_about() {
+    let node = Node::start();
+    node.site.write(FILE, "");
+    let answering = |answer: &str| {
+        node.site.write("ask", format!("#!/bin/sh\necho \"$1\" >asked\necho {answer}\n"));
+        let mut command = node.command("- raw: 'true'");
+        Ran::of(command.env("SSH_ASKPASS", "./ask").env("SSH_ASKPASS_REQUIRE", "force"))
+    };
+    answering("no").refused(&["Host key verification failed"]);
+    answering("yes").succeeded();
+    let fingerprint = node.sh("ssh-keygen -l -f /run/host_key | cut -d ' ' -f 2");
+    assert!(node.site.read("asked").contains(&fingerprint));
+    answering("no").succeeded();
+}

@@ -5,6 +5,9 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 use super::node::{play, prints};
 use crate::site::{Ran, Site};
 
@@ -21,7 +24,7 @@ fn is_running(site: &Site, pid_file: &str) -> bool {
     stat.is_ok_and(|stat| !stat.contains(") Z "))
 }
 
-fn wait_until(condition: impl Fn() -> bool) {
+fn wait_until(mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
         assert!(started.elapsed() < Duration::from_secs(120), "waited in vain");
@@ -178,4 +181,28 @@ fn raw_and_its_relatives_work_locally() {
 "#)
     .1
     .succeeded();
+}
+
+#[test]
+fn a_killed_script_leaves_no_folder() {
+    let site = Site::with(&[
+        ("play.yml", &play("- { script: slow.sh, timeout: 5 }")),
+        ("slow.sh", "#!/bin/sh\necho \"$0\" >copy\nsleep 600\n"),
+    ]);
+    site.run(RUN).refused(&["expected time frame"]);
+    assert!(!Path::new(site.read("copy").trim()).parent().unwrap().exists());
+}
+
+#[test]
+fn interrupting_again_ends_the_tree_before_the_controller_leaves() {
+    let site = Site::with(&[("play.yml", &play(&format!("- shell: {STUBBORN_TREE:?}")))]);
+    let mut controller = site.command(RUN).stdout(Stdio::null()).spawn().unwrap();
+    wait_until(|| has_content(&site.path("orphan")));
+    let id = Pid::from_raw(controller.id() as i32);
+    wait_until(|| {
+        kill(id, Signal::SIGINT).unwrap();
+        controller.try_wait().unwrap().is_some()
+    });
+    assert!(!controller.wait().unwrap().success());
+    assert!(!is_running(&site, "orphan"));
 }

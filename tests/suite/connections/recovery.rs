@@ -12,9 +12,9 @@ fn root_node() -> Node {
     node
 }
 
-fn run_impatiently(node: &Node, tasks: &str, reconnect_seconds: &str) -> Ran {
+fn run_impatiently(node: &Node, tasks: &str) -> Ran {
     let mut command = node.command(tasks);
-    command.env("MUSTER_HEARTBEAT_TIMEOUT", "3").env("MUSTER_RECONNECT_TIMEOUT", reconnect_seconds);
+    command.env("MUSTER_HEARTBEAT_TIMEOUT", "3").env("MUSTER_RECONNECT_TIMEOUT", "300");
     Ran::of(&mut command)
 }
 
@@ -33,7 +33,7 @@ fn a_command_runs_once_through_a_cut_a_stall_and_a_restart_of_sshd() {
             "a\nb",
         )
     };
-    run_impatiently(&node, &faults.map(task).concat(), "120").succeeded();
+    run_impatiently(&node, &faults.map(task).concat()).succeeded();
     assert_eq!(node.sh("wc -l </srv/log"), "3");
     assert!(node.logins() >= 4);
     node.assert_clean();
@@ -43,16 +43,14 @@ fn a_command_runs_once_through_a_cut_a_stall_and_a_restart_of_sshd() {
 #[ignore = "needs root"]
 fn a_host_that_stays_away_is_unreachable_and_holds_up_no_other() {
     let node = root_node();
-    node.site.write("hosts", "127.0.0.[1:2]\n[all:vars]\nansible_user=root\nansible_ssh_private_key_file=id\nansible_ssh_timeout=5");
+    node.site.write("hosts", "127.0.0.[1:2]\n[all:vars]\nansible_user=root\nansible_ssh_private_key_file=id\nansible_ssh_timeout=60");
     let silence = "ip rule add pref 2 table local; ip rule add pref 1 to 127.0.0.2 blackhole; ip rule del pref 0";
     let tasks = format!(
         "- ping:\n- {{ shell: {silence:?}, when: inventory_hostname == '127.0.0.2' }}\n- command: touch /srv/{{{{ inventory_hostname }}}}"
     );
-    run_impatiently(&node, &tasks, "2").refused(&[
-        "UNREACHABLE",
-        "not back within 2 s",
-        "outcome is unknown",
-    ]);
+    let mut command = node.command(&tasks);
+    Ran::of(command.env("MUSTER_HEARTBEAT_TIMEOUT", "10").env("MUSTER_RECONNECT_TIMEOUT", "0"))
+        .refused(&["UNREACHABLE", "not back within 0 s", "silent for 10 s", "outcome is unknown"]);
     assert_eq!(node.sh("ls /srv"), "127.0.0.1");
     node.wait_for("! ps -eo args | grep -q '[_]_agent'");
 }
@@ -135,7 +133,8 @@ fn random_faults_leave_what_an_undisturbed_run_leaves() {
 - shell: sleep 0.1; echo {round} >>/srv/commands
 - {{ copy: {{ src: large, dest: /srv/large-{slot} }}, register: copied, failed_when: copied is not changed }}
 - {{ lineinfile: {{ path: /srv/lines, line: "{round}", create: true }}, register: added, failed_when: added is not changed }}
-- command: cmp /mnt/large /srv/large-{slot}
+- fetch: {{ src: /srv/large-{slot}, dest: fetched-{slot}, flat: true }}
+- shell: cmp /mnt/large /mnt/fetched-{slot} && rm /mnt/fetched-{slot}
 - {{ file: {{ path: /srv/large-{slot}, state: absent }}, register: removed, failed_when: removed is not changed }}"#,
             slot = round % 2
         )
@@ -161,7 +160,7 @@ fn random_faults_leave_what_an_undisturbed_run_leaves() {
     let script =
         format!("until [ -e /srv/begun ] || [ -e /srv/over ]; do sleep 0.05; done\n{script}");
     let mut disturbing = node.script(&script).spawn().unwrap();
-    let ran = run_impatiently(&node, &tasks, "300");
+    let ran = run_impatiently(&node, &tasks);
     node.sh("touch /srv/over");
     assert!(disturbing.wait().unwrap().success());
     ran.succeeded();

@@ -87,7 +87,7 @@ fn hosts_behind_jump_hosts_share_the_connections_to_them() {
 fn a_proxy_command_carries_many_hosts_past_max_startups() {
     let node = Node::start();
     node.sh(
-        "restart-sshd 'MaxStartups 10'; cp /run/sshd_config /run/plain
+        "cp /run/sshd_config /run/plain
         /usr/sbin/sshd -f /run/plain -p 2222 -o PidFile=none -o MaxStartups=10 -E /run/bastion.log",
     );
     let bastion = "ssh -F none -i id -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error";

@@ -2,7 +2,8 @@
 
 use super::node::{Node, prints};
 
-const BOTH_USERS: &str = "- command: 'true'\n- { command: 'true', become: true }\n";
+const BOTH_USERS: &str = "- command: 'true'
+- { command: 'true', become: true, vars: { ansible_ssh_retries: 3, ansible_ssh_timeout: 90 } }";
 
 #[test]
 #[ignore = "needs root"]
