@@ -49,7 +49,9 @@ def run(command: list[str], suite: Suite, node: str, work: Path) -> Results:
         )
     if not results.exists():
         raise SystemExit(f"{command[0]} did not finish {suite.name}:\n{log.read_text()[-3000:]}")
-    loaded: Results = json.loads(re.sub(rf"((?<=\\n)|(?<![\w\\])){node}\b", "NODE", results.read_text()))
+    loaded: Results = json.loads(
+        re.sub(rf"((?<=\\n)|(?<![\w\\])){node}\b", "NODE", results.read_text())
+    )
     if loaded["given_all"].get("failed"):
         raise SystemExit(
             f"{suite.name}: `given` failed on {node}: {loaded['given_all'].get('stderr')}"

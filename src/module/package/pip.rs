@@ -238,8 +238,10 @@ impl Pip {
         if output.succeeded() {
             return Ok(output);
         }
-        Err(Failure::new(format!("stdout: {}\n:stderr: {}", output.stdout, output.stderr))
-            .with("cmd", words.to_vec()))
+        let streams = [("stdout: ", output.stdout), ("\n:stderr: ", output.stderr)];
+        let said = streams.into_iter().filter(|(_, text)| !text.is_empty());
+        let message: String = said.map(|(label, text)| format!("{label}{text}")).collect();
+        Err(Failure::new(message).with("cmd", words.to_vec()))
     }
 
     fn create(&self, node: &Node, folder: &Path) -> Result<()> {
