@@ -19,7 +19,7 @@ for user in alice bob; do
   chmod 700 "/home/$user"
 done
 printf '%s\n' 'root:root word' 'alice:alice word' 'bob:bob word' | chpasswd --crypt-method SHA256
-echo 'alice ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers
+echo 'root,alice ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers
 
 ssh-keygen -q -t ed25519 -N '' -f /mnt/id
 ssh-keygen -q -t ed25519 -N '' -f /run/host_key
