@@ -8,10 +8,12 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::error::Outcome;
+use super::python::string;
 use super::syntax::{self, Expr, Program, Purpose, Syntax};
 use super::{Binding, Scope};
 use crate::value::pattern::{Flags, Pattern};
-use crate::value::{Text, Value};
+use crate::value::{Authored, Form, Text, Value};
+use crate::vault::Secrets;
 
 /// A table that is emptied when it is full, because its keys can be computed text.
 struct Table<K, V>(RwLock<HashMap<K, Arc<V>>>);
@@ -69,6 +71,32 @@ impl Compiled {
     }
 }
 
+/// The text of each vault value, by its ciphertext.
+#[derive(Default)]
+pub struct Vaults(RwLock<HashMap<Text, (Arc<Authored>, Text)>>);
+
+impl Vaults {
+    pub fn open(&self, vault: &Arc<Authored>, secrets: &Secrets) -> Outcome<Text> {
+        if let Some((_, text)) = self.0.read().get(&vault.text) {
+            return Ok(text.clone());
+        }
+        let bytes = secrets.decrypt(vault.text.as_bytes())?;
+        let text = Text::trusted(string::decode(&bytes, "utf-8")?).in_form(Form::Decrypted);
+        Ok(self.0.write().entry(vault.text.clone()).or_insert((vault.clone(), text)).1.clone())
+    }
+
+    /// The vault value that `text` is, untouched, the content of.
+    pub fn source_of(&self, text: &Text) -> Option<Value> {
+        if text.form() != Form::Decrypted {
+            return None;
+        }
+        let table = self.0.read();
+        let (vault, _) =
+            table.values().find(|(_, known)| Arc::ptr_eq(known.shared(), text.shared()))?;
+        Some(Value::Vault(vault.clone()))
+    }
+}
+
 /// One thing that a render took from its scope.
 #[derive(Clone)]
 pub enum Read {
@@ -104,12 +132,12 @@ const VARIABLES_KEPT: usize = 20_000;
 
 impl SharedVariables {
     pub fn find(&self, raw: &Value, scope: &dyn Scope) -> Option<Arc<Rendered>> {
-        let variants = self.0.read().get(&address(raw)?)?.latest_first.clone();
+        let variants = self.0.read().get(&raw.address()?)?.latest_first.clone();
         variants.into_iter().find(|variant| variant.reads.iter().all(|read| holds(read, scope)))
     }
 
     pub fn offer(&self, raw: &Value, rendered: &Rendered) {
-        let Some(key) = address(raw).filter(|_| rendered.cost >= WORTH_SHARING) else { return };
+        let Some(key) = raw.address().filter(|_| rendered.cost >= WORTH_SHARING) else { return };
         let mut reads = Vec::new();
         flatten(rendered, &mut HashSet::new(), &mut HashSet::new(), &mut reads);
         let variant = Rendered { result: rendered.result.clone(), reads, cost: rendered.cost };
@@ -150,20 +178,11 @@ fn holds(read: &Read, scope: &dyn Scope) -> bool {
     }
 }
 
-pub fn address(value: &Value) -> Option<usize> {
-    match value {
-        Value::List(items) => Some(Arc::as_ptr(items).addr()),
-        Value::Map(map) => Some(Arc::as_ptr(map).addr()),
-        Value::Template(authored) | Value::Vault(authored) => Some(Arc::as_ptr(authored).addr()),
-        _ => None,
-    }
-}
-
 /// Stricter than equality: no template can tell the two apart. Collections that are made anew for
 /// each host or task, such as `group_names`, are compared if they are small.
 fn is_same(left: &Value, right: &Value) -> bool {
     const SMALL: usize = 32;
-    if address(left).is_some_and(|place| Some(place) == address(right)) {
+    if left.address().is_some_and(|place| Some(place) == right.address()) {
         return true;
     }
     match (left, right) {
@@ -181,6 +200,6 @@ fn is_same(left: &Value, right: &Value) -> bool {
                 && (left.iter().zip(right.iter()))
                     .all(|(left, right)| is_same(left.0, right.0) && is_same(left.1, right.1))
         }
-        _ => address(left).is_none() && address(right).is_none() && left == right,
+        _ => left.address().is_none() && right.address().is_none() && left == right,
     }
 }

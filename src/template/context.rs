@@ -11,7 +11,7 @@ use super::python::{Data, Dict, List};
 use super::syntax::Purpose;
 use super::{Binding, Dialect, Renderer, Scope, Templar, typing};
 use crate::value::pattern::{Flags, Pattern};
-use crate::value::{Authored, Form, Map, Text, Value};
+use crate::value::{Authored, Map, Text, Value};
 
 #[derive(Clone)]
 pub struct Context {
@@ -236,12 +236,10 @@ impl Context {
         }
     }
 
-    fn decrypt(&self, vault: &Authored) -> Outcome<Value> {
-        let secrets = self.templar().loader.secrets();
-        let bytes = secrets.decrypt(vault.text.as_bytes()).map_err(|e| e.at(&vault.position))?;
-        let text = String::from_utf8(bytes)
-            .map_err(|_| Fault::new("this vault value is not UTF-8 text").at(&vault.position))?;
-        Ok(Text::trusted(text).in_form(Form::Decrypted).into())
+    fn decrypt(&self, vault: &Arc<Authored>) -> Outcome<Value> {
+        let templar = self.templar();
+        let text = templar.vaults.open(vault, templar.loader.secrets());
+        text.map(Value::Str).map_err(|fault| fault.at(&vault.position))
     }
 
     fn render_template(&self, authored: &Arc<Authored>) -> Outcome<Value> {

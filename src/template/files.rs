@@ -97,7 +97,7 @@ pub fn render_for_action(context: &Context, path: &Path, options: &FileOptions) 
     let search_path = roots.into_iter().flat_map(|root| [root.join("templates"), root]).collect();
     let (output, program) =
         render(context, path, options, Origin::File { search_path, as_text: true })?;
-    let text = output.into_text().map_err(|fault| fault.at(&Position::of_file(path)))?;
+    let text = output.into_text(context).map_err(|fault| fault.at(&Position::of_file(path)))?;
     Ok(format!("{text}{}", program.missing_newlines(&text)))
 }
 

@@ -11,7 +11,6 @@ mod files;
 mod filters;
 mod foreign;
 mod globals;
-mod literal;
 mod lookups;
 mod network;
 mod outside;
@@ -20,6 +19,8 @@ mod predicates;
 mod python;
 mod renderer;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod typing;
 
 use std::sync::Arc;
@@ -66,13 +67,14 @@ pub struct Templar {
     bridge: Arc<Bridge>,
     compiled: cache::Compiled,
     rendered: cache::SharedVariables,
+    vaults: cache::Vaults,
 }
 
 impl Templar {
     pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
-        let (compiled, rendered) = Default::default();
+        let (compiled, rendered, vaults) = Default::default();
         let bridge = Bridge::new(&config);
-        Arc::new(Self { dialect, config, loader, bridge, compiled, rendered })
+        Arc::new(Self { dialect, config, loader, bridge, compiled, rendered, vaults })
     }
 
     pub fn bridge(&self) -> &Arc<Bridge> {

@@ -78,6 +78,7 @@ impl Plugin {
                 "none" | "boolean" | "true" | "false" | "integer" | "float" | "number" | "string"
                 | "mapping" | "sequence" | "sameas" | "callable",
             ) => Tolerance::In218,
+            (Kind::Filter, "items") => Tolerance::In218,
             _ => Tolerance::Never,
         };
         let function = if kind == Kind::Test { TESTS.get(name) } else { FILTERS.get(name) };

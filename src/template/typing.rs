@@ -3,7 +3,6 @@
 use super::Binding;
 use super::context::Context;
 use super::error::Outcome;
-use super::literal;
 use super::python::Data;
 use super::syntax::Program;
 use crate::value::{Form, Map, Text, Value};
@@ -18,19 +17,25 @@ pub enum Output {
 }
 
 impl Output {
-    pub fn push(&mut self, piece: Data) -> Outcome<()> {
+    pub fn push(&mut self, piece: Data, context: &Context) -> Outcome<()> {
         match self {
             Self::Nothing => *self = Self::One(piece),
-            Self::One(first) => *self = Self::Many(format!("{}{}", first.show()?, piece.show()?)),
-            Self::Many(text) => text.push_str(&piece.show()?),
+            Self::One(first) => {
+                *self = Self::Many(format!(
+                    "{}{}",
+                    printed(first, context)?,
+                    printed(&piece, context)?
+                ));
+            }
+            Self::Many(text) => text.push_str(&printed(&piece, context)?),
         }
         Ok(())
     }
 
-    pub fn into_text(self) -> Outcome<String> {
+    pub fn into_text(self, context: &Context) -> Outcome<String> {
         Ok(match self {
             Self::Nothing => String::new(),
-            Self::One(piece) => piece.show()?.to_string(),
+            Self::One(piece) => printed(&piece, context)?.to_string(),
             Self::Many(text) => text,
         })
     }
@@ -52,10 +57,23 @@ impl Output {
                 same.require_defined()?;
                 return Ok(same);
             }
-            other => Text::from(other.into_text()?).in_form(Form::Computed),
+            other => Text::from(other.into_text(context)?).in_form(Form::Computed),
         };
-        Ok(literal::reread(&text).unwrap_or(Data::Str(text)))
+        let looks_typed =
+            text.starts_with(['[', '{']) || ["True", "False"].contains(&text.as_str());
+        match looks_typed.then(|| Value::from_literal_or_json(&text)).flatten() {
+            Some(value) => Data::parsed(&value),
+            None => Ok(text.into()),
+        }
     }
+}
+
+/// 2.19 prints a collection as it would store it: with lists for tuples, and without `omit`.
+fn printed(piece: &Data, context: &Context) -> Outcome<Text> {
+    if context.is_legacy() || !(piece.is_sequence() || matches!(piece, Data::Dict(_))) {
+        return piece.show();
+    }
+    Ok(without_omit(&piece.to_value()?).to_string().into())
 }
 
 /// In 2.18, `{{ name }}` is the variable itself if that was written as a number, a boolean or null.

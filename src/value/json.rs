@@ -1,8 +1,11 @@
-//! JSON with the bytes of Python's `json.dumps`.
+//! JSON as Python's `json` module reads and writes it.
 
 use std::fmt::Write;
+use std::sync::LazyLock;
 
-use super::{Form, Value};
+use regex::{Captures, Regex};
+
+use super::{Form, Map, Value};
 
 /// The options of `json.dumps`, with its defaults.
 #[derive(Clone, Debug)]
@@ -29,6 +32,25 @@ impl JsonStyle {
 }
 
 impl Value {
+    /// Unlike serde_json alone, this reads `NaN`, `Infinity` and integers of more than 64 bits.
+    pub fn from_json(text: &str) -> serde_json::Result<Self> {
+        static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#""(?:[^"\\]|\\.)*"|NaN|-?Infinity|-?[0-9][0-9.eE+-]*"#)
+                .expect("a valid pattern")
+        });
+        let mut found = false;
+        let disguised = TOKENS.replace_all(text, |token: &Captures<'_>| {
+            let token = &token[0];
+            let is_huge = token.parse::<i64>().is_err() && token.parse::<i128>().is_ok();
+            if !is_huge && !["NaN", "Infinity", "-Infinity"].contains(&token) {
+                return token.to_owned();
+            }
+            found = true;
+            format!("\"{DISGUISE}{token}\"")
+        });
+        serde_json::from_str(&disguised).map(|value| if found { unmasked(&value) } else { value })
+    }
+
     pub fn to_json(&self, style: &JsonStyle) -> String {
         let mut writer = Writer { style, out: String::new(), depth: 0 };
         writer.value(self);
@@ -44,6 +66,23 @@ impl Value {
             _ => 0.0,
         };
         self.as_str().cmp(&other.as_str()).then_with(|| number(self).total_cmp(&number(other)))
+    }
+}
+
+/// Begins a string that carries a number past serde_json. Unicode keeps these for internal use.
+const DISGUISE: &str = "\u{fdd0}\u{fdd1}";
+
+fn unmasked(value: &Value) -> Value {
+    match value {
+        Value::List(items) => items.iter().map(unmasked).collect(),
+        Value::Map(map) => {
+            map.iter().map(|(key, value)| (key, unmasked(value))).collect::<Map>().into()
+        }
+        _ => (value.as_str().and_then(|text| text.strip_prefix(DISGUISE)))
+            .and_then(|number| {
+                number.parse().map(Value::Int).or_else(|_| number.parse().map(Value::Float)).ok()
+            })
+            .unwrap_or_else(|| value.clone()),
     }
 }
 

@@ -1,217 +1,211 @@
 //! Python's literals, as `ast.literal_eval` reads them.
 
-use indexmap::IndexSet;
+use super::{Map, Value, parse_int};
 
-use super::{Map, Value};
-
-const MAX_DEPTH: usize = 100;
+/// Python's own parser gives up on brackets much deeper than this.
+const DEPTH_LIMIT: usize = 100;
 
 impl Value {
     /// `None` if the text is not a literal. Tuples and sets become lists; no text is trusted.
     pub fn from_literal(text: &str) -> Option<Self> {
-        let mut reader = Reader { rest: text };
-        let value = reader.tuple_or_value(0)?;
-        reader.skip_blanks();
-        reader.rest.is_empty().then_some(value)
+        Reader { rest: text, depth: 0, json_words: false }.whole()
+    }
+
+    /// The same, with JSON's `true`, `false` and `null` too.
+    pub fn from_literal_or_json(text: &str) -> Option<Self> {
+        Reader { rest: text, depth: 0, json_words: true }.whole()
     }
 }
 
 struct Reader<'a> {
     rest: &'a str,
+    depth: usize,
+    json_words: bool,
 }
 
 impl Reader<'_> {
-    fn skip_blanks(&mut self) {
-        self.rest = self.rest.trim_ascii_start();
-        while self.rest.starts_with('#') {
-            self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest.trim_ascii_start());
-        }
-    }
-
-    fn take(&mut self, token: &str) -> bool {
-        self.skip_blanks();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
-    }
-
-    fn at_close(&mut self) -> bool {
-        self.skip_blanks();
-        self.rest.is_empty() || self.rest.starts_with([')', ']', '}'])
-    }
-
-    fn tuple_or_value(&mut self, depth: usize) -> Option<Value> {
-        let first = self.value(depth)?;
-        if self.take(",") { Some(self.items(vec![first], depth)?.into()) } else { Some(first) }
-    }
-
-    /// Values and commas up to a closing bracket.
-    fn items(&mut self, mut items: Vec<Value>, depth: usize) -> Option<Vec<Value>> {
-        while !self.at_close() {
-            items.push(self.value(depth)?);
-            if !self.take(",") {
-                break;
+    fn whole(mut self) -> Option<Value> {
+        let mut items = vec![self.value()?];
+        let mut is_tuple = false;
+        while self.eat(',') {
+            is_tuple = true;
+            match self.value() {
+                Some(item) => items.push(item),
+                None => break,
             }
         }
-        Some(items)
+        self.depth = 1;
+        self.skip_space();
+        if is_tuple { Some(items.into()) } else { items.pop() }.filter(|_| self.rest.is_empty())
     }
 
-    fn value(&mut self, depth: usize) -> Option<Value> {
-        let inner = (depth < MAX_DEPTH).then_some(depth + 1)?;
-        let (value, close) = if self.take("[") {
-            (self.items(Vec::new(), inner)?.into(), "]")
-        } else if self.take("(") {
-            (
-                if self.at_close() {
-                    Vec::<Value>::new().into()
-                } else {
-                    self.tuple_or_value(inner)?
-                },
-                ")",
-            )
-        } else if self.take("{") {
-            (self.mapping_or_set(inner)?, "}")
+    /// Lines may break only inside brackets.
+    fn skip_space(&mut self) {
+        loop {
+            let breaks = self.depth > 0;
+            self.rest = self.rest.trim_start_matches(|character| {
+                matches!(character, ' ' | '\t' | '\x0c') || breaks && "\r\n".contains(character)
+            });
+            if !self.rest.starts_with('#') {
+                return;
+            }
+            self.rest = self.rest.trim_start_matches(|character| character != '\n');
+        }
+    }
+
+    fn eat(&mut self, mark: char) -> bool {
+        self.skip_space();
+        self.rest.strip_prefix(mark).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// Leaves the place as it was if there is no value here.
+    fn value(&mut self) -> Option<Value> {
+        let (rest, depth) = (self.rest, self.depth);
+        let value = (depth < DEPTH_LIMIT).then(|| self.any_value()).flatten();
+        if value.is_none() {
+            (self.rest, self.depth) = (rest, depth);
+        }
+        value
+    }
+
+    fn any_value(&mut self) -> Option<Value> {
+        if self.eat('[') {
+            let mut items = Vec::new();
+            self.sequence(']', |reader| reader.value().map(|item| items.push(item)))?;
+            Some(items.into())
+        } else if self.eat('(') {
+            let mut items = Vec::new();
+            let comma = self.sequence(')', |reader| reader.value().map(|item| items.push(item)))?;
+            if comma || items.is_empty() { Some(items.into()) } else { items.pop() }
+        } else if self.eat('{') {
+            self.mapping()
+        } else if let Some(mut text) = self.string() {
+            while let Some(more) = self.string() {
+                text += &more;
+            }
+            Some(text.into())
         } else {
-            return self.scalar();
-        };
-        self.take(close).then_some(value)
+            self.word()
+        }
     }
 
-    fn mapping_or_set(&mut self, depth: usize) -> Option<Value> {
-        let (mut map, mut set) = (Map::new(), IndexSet::new());
-        while !self.at_close() {
-            let key =
-                self.value(depth).filter(|key| !matches!(key, Value::List(_) | Value::Map(_)))?;
-            if self.take(":") {
-                map.insert(key, self.value(depth)?);
+    /// Reads items up to `close`, and says whether there was any comma.
+    fn sequence(
+        &mut self,
+        close: char,
+        mut item: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<bool> {
+        self.depth += 1;
+        let mut comma = false;
+        while !self.eat(close) {
+            item(self)?;
+            if !self.eat(',') {
+                self.eat(close).then_some(())?;
+                break;
+            }
+            comma = true;
+        }
+        self.depth -= 1;
+        Some(comma)
+    }
+
+    /// A set, as in `{1, 2}`, becomes a list.
+    fn mapping(&mut self) -> Option<Value> {
+        let (mut map, mut members) = (Map::new(), indexmap::IndexSet::new());
+        self.sequence('}', |reader| {
+            let key = reader.value().filter(|key| key.as_map().is_none())?;
+            if reader.eat(':') {
+                map.insert(key, reader.value()?);
             } else {
-                set.insert(key);
+                members.insert(key);
             }
-            if !self.take(",") {
-                break;
+            Some(())
+        })?;
+        match (map.len(), members.len()) {
+            (_, 0) => Some(map.into()),
+            (0, _) => Some(members.into_iter().collect()),
+            _ => None,
+        }
+    }
+
+    fn string(&mut self) -> Option<String> {
+        self.skip_space();
+        let raw = self.rest.starts_with(['r', 'R']);
+        let quoted = self.rest.strip_prefix(['u', 'U', 'r', 'R', 'b', 'B']).unwrap_or(self.rest);
+        let quote = ["'''", "\"\"\"", "'", "\""].into_iter().find(|it| quoted.starts_with(it))?;
+        let body = &quoted[quote.len()..];
+        let mut characters = body.char_indices();
+        let end = loop {
+            match characters.next()? {
+                (_, '\\') => _ = characters.next(),
+                (_, '\n' | '\r') if quote.len() == 1 => return None,
+                (offset, _) if body[offset..].starts_with(quote) => break offset,
+                _ => {}
             }
-        }
-        if set.is_empty() {
-            Some(map.into())
-        } else {
-            map.is_empty().then(|| set.into_iter().collect())
-        }
+        };
+        let text = if raw { body[..end].to_owned() } else { unescape(&body[..end]).ok()? };
+        self.rest = &body[end + quote.len()..];
+        Some(text)
     }
 
-    fn scalar(&mut self) -> Option<Value> {
-        for (word, value) in [("True", true.into()), ("False", false.into()), ("None", Value::Null)]
-        {
-            if self.take(word) {
-                return Some(value);
-            }
-        }
-        if self.opening().is_none() {
-            return self.number();
-        }
-        // Strings side by side are one string.
-        let mut text = String::new();
-        while let Some((prefix, quote)) = self.opening() {
-            let raw = self.rest[..prefix].contains(['r', 'R']);
-            self.rest = &self.rest[prefix + quote.len()..];
-            self.string(quote, raw, &mut text)?;
-            self.skip_blanks();
-        }
-        Some(text.into())
-    }
-
-    /// The length of a string's prefix, and its quote.
-    fn opening(&self) -> Option<(usize, &'static str)> {
-        let prefix = self.rest.bytes().take(3).take_while(u8::is_ascii_alphabetic).count();
-        let quote = ["'''", "\"\"\"", "'", "\""]
-            .into_iter()
-            .find(|it| self.rest[prefix..].starts_with(it))?;
-        let known = ["", "u", "r", "b", "rb", "br"];
-        known
-            .iter()
-            .any(|it| it.eq_ignore_ascii_case(&self.rest[..prefix]))
-            .then_some((prefix, quote))
-    }
-
-    fn next_char(&mut self) -> Option<char> {
-        let character = self.rest.chars().next()?;
-        self.rest = &self.rest[character.len_utf8()..];
-        Some(character)
-    }
-
-    fn string(&mut self, quote: &str, raw: bool, text: &mut String) -> Option<()> {
-        while !self.rest.starts_with(quote) {
-            match self.next_char()? {
-                '\n' if quote.len() == 1 => return None,
-                '\\' if raw => text.extend(['\\', self.next_char()?]),
-                '\\' => self.escape(text)?,
-                character => text.push(character),
-            }
-        }
-        self.rest = &self.rest[quote.len()..];
-        Some(())
-    }
-
-    fn escape(&mut self, text: &mut String) -> Option<()> {
-        let octal =
-            self.rest.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
-        let character = match if octal > 0 { '0' } else { self.next_char()? } {
-            '0' => self.code_point(octal, 8)?,
-            'x' => self.code_point(2, 16)?,
-            'u' => self.code_point(4, 16)?,
-            'U' => self.code_point(8, 16)?,
-            '\n' => return Some(()),
-            literal @ ('\\' | '\'' | '"') => literal,
-            other => match "abfnrtv".find(other) {
-                Some(index) => b"\x07\x08\x0c\n\r\t\x0b"[index].into(),
-                None => {
-                    text.push('\\');
-                    other
+    fn word(&mut self) -> Option<Value> {
+        let negative = self.eat('-');
+        let signed = negative || self.eat('+');
+        self.skip_space();
+        let is_part = |character: char| character.is_alphanumeric() || "._+-".contains(character);
+        let (word, rest) =
+            self.rest.split_at(self.rest.find(|c| !is_part(c)).unwrap_or(self.rest.len()));
+        self.rest = rest;
+        let sign: i8 = if negative { -1 } else { 1 };
+        match word {
+            "true" | "false" | "null" if !self.json_words => None,
+            "True" | "true" if !signed => Some(true.into()),
+            "False" | "false" if !signed => Some(false.into()),
+            "None" | "null" if !signed => Some(Value::Null),
+            _ if !word.starts_with(|first: char| first.is_ascii_digit() || first == '.') => None,
+            _ => match parse_int(word, 0) {
+                Some(number) => Some(Value::Int(number * i128::from(sign))),
+                None if word.contains(['.', 'e', 'E']) => {
+                    Some(Value::Float(word.parse::<f64>().ok()? * f64::from(sign)))
                 }
+                None => None,
             },
-        };
-        text.push(character);
-        Some(())
+        }
     }
+}
 
-    fn code_point(&mut self, length: usize, radix: u32) -> Option<char> {
-        let (digits, rest) = self.rest.split_at_checked(length).filter(|it| !it.0.contains('+'))?;
-        self.rest = rest;
-        char::from_u32(u32::from_str_radix(digits, radix).ok()?)
-    }
-
-    fn number(&mut self) -> Option<Value> {
-        let sign = if self.take("-") { -1 } else { 1 };
-        if sign > 0 {
-            self.take("+");
-        }
-        self.skip_blanks();
-        let mut previous = ' ';
-        let end = self.rest.find(|character: char| {
-            let is_exponent_sign = matches!((previous, character), ('e' | 'E', '+' | '-'));
-            previous = character;
-            !(character.is_ascii_alphanumeric()
-                || matches!(character, '.' | '_')
-                || is_exponent_sign)
-        });
-        let (word, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
-        self.rest = rest;
-        let word = word.to_ascii_lowercase();
-        let (radix, digits) = match word.split_at_checked(2) {
-            Some(("0x", digits)) => (16, digits.strip_prefix('_').unwrap_or(digits)),
-            Some(("0o", digits)) => (8, digits.strip_prefix('_').unwrap_or(digits)),
-            Some(("0b", digits)) => (2, digits.strip_prefix('_').unwrap_or(digits)),
-            _ => (10, word.as_str()),
+/// The text between a Python string's quotes. An unknown escape keeps its backslash.
+pub fn unescape(body: &str) -> Result<String, String> {
+    let mut out = String::with_capacity(body.len());
+    let mut rest = body;
+    while let Some((before, after)) = rest.split_once('\\') {
+        out.push_str(before);
+        let letter = after.chars().next().ok_or("a string ends in a backslash")?;
+        rest = &after[letter.len_utf8()..];
+        let (digits, radix) = match letter {
+            'x' | 'u' | 'U' => {
+                let width = [2, 4, 8]["xuU".find(letter).unwrap_or_default()];
+                let digits = rest.get(..width).ok_or(format!("truncated \\{letter} escape"))?;
+                rest = &rest[width..];
+                (digits, 16)
+            }
+            '0'..='7' => {
+                let width = after.chars().take(3).take_while(|digit| digit.is_digit(8)).count();
+                rest = &after[width..];
+                (&after[..width], 8)
+            }
+            'N' => return Err("muster does not support \\N{name} escapes".into()),
+            '\n' => continue,
+            _ => {
+                match "abfnrtv\\'\"".find(letter) {
+                    Some(index) => out.push(b"\x07\x08\x0c\n\r\t\x0b\\'\""[index].into()),
+                    None => out.extend(['\\', letter]),
+                }
+                continue;
+            }
         };
-        let is_digit = |character: char| character.is_digit(radix);
-        let between_digits =
-            |at: usize| digits[..at].ends_with(is_digit) && digits[at + 1..].starts_with(is_digit);
-        if !digits.match_indices('_').all(|(at, _)| between_digits(at)) {
-            return None;
-        }
-        let digits = digits.replace('_', "");
-        if radix == 10 && digits.contains(['.', 'e']) {
-            return digits.parse::<f64>().ok().map(|number| (f64::from(sign) * number).into());
-        }
-        let number = i128::from_str_radix(&digits, radix).ok()?;
-        let has_leading_zero = radix == 10 && number != 0 && digits.starts_with('0');
-        (!has_leading_zero).then(|| (i128::from(sign) * number).into())
+        let code = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
+        out.push(code.ok_or(format!("invalid \\{letter} escape"))?);
     }
+    Ok(out + rest)
 }

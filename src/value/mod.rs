@@ -5,6 +5,7 @@ mod convert;
 mod json;
 mod literal;
 mod map;
+mod number;
 pub mod pattern;
 mod position;
 mod python;
@@ -17,7 +18,9 @@ use std::sync::Arc;
 
 pub use contents::Contents;
 pub use json::JsonStyle;
+pub use literal::unescape;
 pub use map::Map;
+pub use number::{parse_float, parse_int};
 pub use position::Position;
 pub use python::{Repr, split_lines};
 pub use spelling::closest_name;
@@ -61,6 +64,16 @@ impl Value {
             Self::Template(Arc::new(Authored { text, position }))
         } else {
             Self::Str(text)
+        }
+    }
+
+    /// Where a collection or a template lives, which is the same for all its clones.
+    pub fn address(&self) -> Option<usize> {
+        match self {
+            Self::List(items) => Some(Arc::as_ptr(items).addr()),
+            Self::Map(map) => Some(Arc::as_ptr(map).addr()),
+            Self::Template(authored) | Self::Vault(authored) => Some(Arc::as_ptr(authored).addr()),
+            _ => None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! YAML with the bytes of PyYAML's `dump`, through the emitter that it uses.
 
-use std::ffi::{CStr, c_void};
+use std::collections::{HashMap, HashSet};
+use std::ffi::{CStr, CString, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null;
 
@@ -22,6 +23,8 @@ pub struct YamlStyle {
     pub explicit_end: bool,
     /// `'`, `"`, `|` or `>` for every scalar.
     pub scalar_style: Option<char>,
+    /// A collection that appears twice, as the same allocation, gets an anchor.
+    pub aliases: bool,
 }
 
 /// Block style, indented by two.
@@ -35,6 +38,7 @@ impl Default for YamlStyle {
             explicit_start: false,
             explicit_end: false,
             scalar_style: None,
+            aliases: false,
         }
     }
 }
@@ -42,6 +46,9 @@ impl Default for YamlStyle {
 pub fn emit(value: &Value, style: &YamlStyle) -> Result<String> {
     let mut out: Vec<u8> = Vec::new();
     let mut emitter = Emitter::new(&mut out, style);
+    if style.aliases {
+        emitter.find_repeats(value, &mut HashSet::new());
+    }
     // SAFETY: `event` is writable.
     emitter.send(|event| unsafe {
         sys::yaml_stream_start_event_initialize(event, sys::YAML_UTF8_ENCODING).ok
@@ -72,6 +79,8 @@ pub fn emit(value: &Value, style: &YamlStyle) -> Result<String> {
 struct Emitter<'a> {
     raw: *mut sys::yaml_emitter_t,
     style: &'a YamlStyle,
+    /// By a collection's address: its anchor, and whether that has been written.
+    anchors: HashMap<usize, (CString, bool)>,
     _out: std::marker::PhantomData<&'a mut Vec<u8>>,
 }
 
@@ -95,7 +104,7 @@ impl<'a> Emitter<'a> {
             sys::yaml_emitter_set_indent(raw, style.indent);
             sys::yaml_emitter_set_width(raw, style.width);
         }
-        Self { raw, style, _out: std::marker::PhantomData }
+        Self { raw, style, anchors: HashMap::new(), _out: std::marker::PhantomData }
     }
 
     /// `initialize` fills in the event, and says whether it could.
@@ -107,43 +116,69 @@ impl<'a> Emitter<'a> {
         if sent { Ok(()) } else { Err(Diagnostic::new("this value cannot be written as YAML")) }
     }
 
-    fn node(&mut self, value: &Value) -> Result<()> {
-        match value {
-            Value::List(items) => {
-                let style = match self.is_flow(items.iter()) {
-                    true => sys::YAML_FLOW_SEQUENCE_STYLE,
-                    false => sys::YAML_BLOCK_SEQUENCE_STYLE,
-                };
-                // SAFETY: null stands for no anchor and no tag.
-                self.send(|it| unsafe {
-                    sys::yaml_sequence_start_event_initialize(it, null(), null(), true, style).ok
-                })?;
-                items.iter().try_for_each(|item| self.node(item))?;
-                // SAFETY: the event is writable.
-                self.send(|it| unsafe { sys::yaml_sequence_end_event_initialize(it).ok })
-            }
-            Value::Map(map) => {
-                let mut entries: Vec<_> = map.iter().collect();
-                // PyYAML leaves keys as they are if it cannot compare them.
-                let texts = entries.iter().filter(|(key, _)| key.as_str().is_some()).count();
-                if self.style.sort_keys && [0, entries.len()].contains(&texts) {
-                    entries.sort_by(|(left, _), (right, _)| left.key_order(right));
-                }
-                let mut members = entries.into_iter().flat_map(|(key, value)| [key, value]);
-                let style = match self.is_flow(members.clone()) {
-                    true => sys::YAML_FLOW_MAPPING_STYLE,
-                    false => sys::YAML_BLOCK_MAPPING_STYLE,
-                };
-                // SAFETY: null stands for no anchor and no tag.
-                self.send(|it| unsafe {
-                    sys::yaml_mapping_start_event_initialize(it, null(), null(), true, style).ok
-                })?;
-                members.try_for_each(|member| self.node(member))?;
-                // SAFETY: the event is writable.
-                self.send(|it| unsafe { sys::yaml_mapping_end_event_initialize(it).ok })
-            }
-            _ => self.scalar(value),
+    /// A list's items, or a mapping's keys and values in turn.
+    fn members<'v>(&self, value: &'v Value) -> Vec<&'v Value> {
+        let Value::Map(map) = value else {
+            return value.as_list().unwrap_or_default().iter().collect();
+        };
+        let mut entries: Vec<_> = map.iter().collect();
+        // PyYAML leaves keys as they are if it cannot compare them.
+        let texts = entries.iter().filter(|(key, _)| key.as_str().is_some()).count();
+        if self.style.sort_keys && [0, entries.len()].contains(&texts) {
+            entries.sort_by(|(left, _), (right, _)| left.key_order(right));
         }
+        entries.into_iter().flat_map(|(key, value)| [key, value]).collect()
+    }
+
+    /// Anchors are numbered in the order of their collections' second appearances.
+    fn find_repeats(&mut self, value: &Value, seen: &mut HashSet<usize>) {
+        let Some(address) = value.address() else { return };
+        if seen.insert(address) {
+            self.members(value).into_iter().for_each(|member| self.find_repeats(member, seen));
+        } else {
+            let name = CString::new(format!("id{:03}", self.anchors.len() + 1)).unwrap_or_default();
+            self.anchors.entry(address).or_insert((name, false));
+        }
+    }
+
+    fn node(&mut self, value: &Value) -> Result<()> {
+        if !matches!(value, Value::List(_) | Value::Map(_)) {
+            return self.scalar(value);
+        }
+        let (anchor, written) = match value.address().and_then(|it| self.anchors.get_mut(&it)) {
+            Some((name, written)) => (name.as_ptr().cast(), std::mem::replace(written, true)),
+            None => (null(), false),
+        };
+        if written {
+            // SAFETY: the anchor ends in a NUL and lives as long as the emitter.
+            return self
+                .send(|event| unsafe { sys::yaml_alias_event_initialize(event, anchor).ok });
+        }
+        let (members, is_list) = (self.members(value), value.as_list().is_some());
+        let flow = self.is_flow(members.iter().copied());
+        // SAFETY: the anchor is null or as above, and null stands for no tag.
+        self.send(|event| unsafe {
+            if is_list {
+                let style = if flow {
+                    sys::YAML_FLOW_SEQUENCE_STYLE
+                } else {
+                    sys::YAML_BLOCK_SEQUENCE_STYLE
+                };
+                sys::yaml_sequence_start_event_initialize(event, anchor, null(), true, style).ok
+            } else {
+                let style =
+                    if flow { sys::YAML_FLOW_MAPPING_STYLE } else { sys::YAML_BLOCK_MAPPING_STYLE };
+                sys::yaml_mapping_start_event_initialize(event, anchor, null(), true, style).ok
+            }
+        })?;
+        members.into_iter().try_for_each(|member| self.node(member))?;
+        let end = if is_list {
+            sys::yaml_sequence_end_event_initialize
+        } else {
+            sys::yaml_mapping_end_event_initialize
+        };
+        // SAFETY: `event` is writable.
+        self.send(|event| unsafe { end(event).ok })
     }
 
     fn is_flow<'v>(&self, mut members: impl Iterator<Item = &'v Value>) -> bool {

@@ -65,7 +65,7 @@ impl Evaluator<'_> {
         let exports = self.run_other(&program, with_context, &mut output)?;
         match what {
             Imported::Module(target) => {
-                self.assign(target, Object::Module(exports, output.into_text()?).into())
+                self.assign(target, Object::Module(exports, output.into_text(self.context)?).into())
             }
             Imported::Names(names) => names.iter().try_for_each(|(name, target)| {
                 let missing = || {

@@ -139,7 +139,7 @@ impl<'a> Evaluator<'a> {
     fn collect(&self, output: Output) -> Outcome<Data> {
         let as_text = matches!(self.origin, Origin::File { as_text: true, .. });
         if as_text && self.context.is_legacy() {
-            Ok(output.into_text()?.into())
+            Ok(output.into_text(self.context)?.into())
         } else {
             output.into_data(self.context)
         }

@@ -43,7 +43,7 @@ impl Evaluator<'_> {
     fn step(&mut self, statement: &Stmt, out: &mut Output) -> Outcome<Flow> {
         match statement {
             Stmt::Text(_) | Stmt::Print(_) | Stmt::Block(_) if self.parent.is_some() => {}
-            Stmt::Text(text) => out.push(text.clone().into())?,
+            Stmt::Text(text) => out.push(text.clone().into(), self.context)?,
             Stmt::Print(expr) => {
                 let value = self.value_of(expr)?;
                 self.print(value, out)?;
@@ -99,9 +99,9 @@ impl Evaluator<'_> {
 
     fn print(&self, value: Data, out: &mut Output) -> Outcome<()> {
         match value.defined()? {
-            Data::None if self.context.is_legacy() => out.push("".into()),
+            Data::None if self.context.is_legacy() => out.push("".into(), self.context),
             Data::None => Ok(()),
-            value => out.push(value),
+            value => out.push(value, self.context),
         }
     }
 

@@ -27,6 +27,7 @@ fn combine(_: &Context, value: Data, mut args: Args) -> Outcome<Data> {
     }
     args.positional.insert(0, value);
     let mut terms = flatten(&args.positional, 1, true)?;
+    terms.iter().try_for_each(Data::require_defined)?;
     let last = terms.pop().unwrap_or_else(|| Dict::default().into());
     if !terms.is_empty() && !LIST_MERGES.contains(&lists.as_str()) {
         fail!("'list_merge' argument can only be equal to {}", LIST_MERGES.join(", "));

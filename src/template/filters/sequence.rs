@@ -4,7 +4,7 @@ use super::selection::Seen;
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Random};
+use crate::template::python::{Args, Data, IntSet, Random};
 
 pub const FILTERS: Table = &[
     ("length count", |_, value, args| args.none().and_then(|()| value.length()).map(Data::from)),
@@ -15,11 +15,15 @@ pub const FILTERS: Table = &[
     ("batch", batch),
     ("slice", slice),
     ("shuffle", shuffle),
-    ("union", |_, value, args| set_operation(&value, args, |_, _| true)),
-    ("intersect", |_, value, args| set_operation(&value, args, |left, right| left && right)),
-    ("difference", |_, value, args| set_operation(&value, args, |left, right| left && !right)),
+    ("union", |_, value, args| set_operation(&value, args, |_, _| true, IntSet::union)),
+    ("intersect", |_, value, args| {
+        set_operation(&value, args, |left, right| left && right, IntSet::intersection)
+    }),
+    ("difference", |_, value, args| {
+        set_operation(&value, args, |left, right| left && !right, IntSet::difference)
+    }),
     ("symmetric_difference", |_, value, args| {
-        set_operation(&value, args, |left, right| left != right)
+        set_operation(&value, args, |left, right| left != right, IntSet::symmetric_difference)
     }),
 ];
 
@@ -86,19 +90,28 @@ fn shuffle(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     Ok(items.into())
 }
 
-/// Ansible's order is that of a Python set. For text that differs from run to run, so here the
-/// items keep their order. Small integers come out of a set ascending, and playbooks rely on it.
-fn set_operation(value: &Data, args: Args, keep: fn(bool, bool) -> bool) -> Outcome<Data> {
+/// Ansible's order is that of a Python set. For integers that is always the same. For text it
+/// differs from run to run, so here the items keep their order.
+fn set_operation(
+    value: &Data,
+    args: Args,
+    keep: fn(bool, bool) -> bool,
+    of_integers: fn(&IntSet, &IntSet) -> Vec<i64>,
+) -> Outcome<Data> {
     let (left, right) = (value.items()?, args.single("b")?.items()?);
+    let integer =
+        |item: &Data| if let Data::Int(number) = item { i64::try_from(*number).ok() } else { None };
+    let integers =
+        |items: &[Data]| items.iter().map(integer).collect::<Option<Vec<_>>>().map(IntSet::of);
+    if let Some((left, right)) = integers(&left).zip(integers(&right)) {
+        return Ok(of_integers(&left, &right).into_iter().collect());
+    }
     let (in_left, in_right) = (Seen::of(&left)?, Seen::of(&right)?);
     let (mut seen, mut kept) = (Seen::default(), Vec::new());
     for item in left.iter().chain(right.iter()) {
         if keep(in_left.has(item)?, in_right.has(item)?) && seen.add(item)? {
             kept.push(item.clone());
         }
-    }
-    if left.iter().chain(right.iter()).all(|item| item.as_int().is_some()) {
-        kept.sort_by_key(Data::as_int);
     }
     Ok(kept.into())
 }

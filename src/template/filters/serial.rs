@@ -1,11 +1,13 @@
 //! JSON and YAML, in and out.
 
+use std::collections::HashMap;
+
 use crate::template::context::Context;
-use crate::template::error::{Fault, Outcome, fail};
+use crate::template::error::{Fault, Outcome, fail, nested};
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, Param, check_size};
 use crate::template::typing;
-use crate::value::{JsonStyle, Value};
+use crate::value::{JsonStyle, Map, OMIT, Value};
 use crate::yaml::{self, YamlStyle};
 
 pub const FILTERS: Table = &[
@@ -75,7 +77,7 @@ fn html_safe_json(context: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn from_json(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
-    Ok((&serde_json::from_str::<Value>(value.text()?).map_err(Fault::new)?).into())
+    Data::parsed(&Value::from_json(value.text()?).map_err(Fault::new)?)
 }
 
 fn to_yaml(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
@@ -119,9 +121,43 @@ fn emit(
         sort_keys: sort_keys.flag(true)?,
         explicit_start: start.flag(false)?,
         explicit_end: end.flag(false)?,
+        aliases: true,
         scalar_style: quote.text_or("")?.chars().next(),
     };
-    Ok(Data::verbatim(yaml::emit(&serializable(context, value)?, &style)?))
+    Ok(Data::verbatim(yaml::emit(&with_identity(context, value, &mut HashMap::new())?, &style)?))
+}
+
+/// The value for the YAML emitter: two collections share their allocation exactly if they are one
+/// object, since that makes an alias, and what came from a vault is its ciphertext again.
+fn with_identity(
+    context: &Context,
+    data: &Data,
+    seen: &mut HashMap<usize, (Data, Value)>,
+) -> Outcome<Value> {
+    if let Some((_, known)) = data.address().and_then(|address| seen.get(&address)) {
+        return Ok(known.clone());
+    }
+    let is_kept = |member: &Data| context.is_legacy() || member.as_str() != Some(OMIT);
+    let value = nested(|| match data {
+        Data::Str(text) => {
+            Ok(context.templar().vaults.source_of(text).unwrap_or_else(|| text.into()))
+        }
+        Data::List(_) | Data::Tuple(_) => data
+            .items()?
+            .iter()
+            .filter(|item| is_kept(item))
+            .map(|item| with_identity(context, item, seen))
+            .collect(),
+        Data::Dict(dict) => {
+            let pairs = dict.pairs().into_iter().filter(|(_, value)| is_kept(value));
+            let entries =
+                pairs.map(|(key, value)| Ok((key.key()?, with_identity(context, &value, seen)?)));
+            Ok(entries.collect::<Outcome<Map>>()?.into())
+        }
+        _ => data.to_value(),
+    })?;
+    seen.extend(data.address().map(|address| (address, (data.clone(), value.clone()))));
+    Ok(value)
 }
 
 fn from_yaml(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -129,7 +165,7 @@ fn from_yaml(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let Data::Str(text) = &value else { return Ok(value) };
     match parse_yaml(text)?.as_slice() {
         [] => Ok(Data::None),
-        [document] => Ok(document.into()),
+        [document] => Data::parsed(document),
         _ => fail!("expected a single document in the stream but found another document"),
     }
 }
@@ -137,7 +173,7 @@ fn from_yaml(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 fn from_yaml_all(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
     match &value {
-        Data::Str(text) => Ok(parse_yaml(text)?.iter().collect()),
+        Data::Str(text) => parse_yaml(text)?.iter().map(Data::parsed).collect(),
         Data::None if !context.is_legacy() => Ok(Vec::new().into()),
         _ => Ok(value),
     }

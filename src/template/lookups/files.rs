@@ -202,7 +202,7 @@ fn template(request: Request<'_>) -> Outcome<Vec<Data>> {
         results.push(if convert && !program.is_plain_text() {
             typing::of_template(context, output, &program)?
         } else {
-            let text = output.into_text()?;
+            let text = output.into_text(context)?;
             let text = format!("{text}{}", program.missing_newlines(&text));
             if convert { text.into() } else { Data::verbatim(text) }
         });

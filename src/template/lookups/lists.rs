@@ -43,13 +43,15 @@ fn dict(request: Request<'_>) -> Outcome<Vec<Data>> {
     Ok(items)
 }
 
-fn columns(terms: &[Data]) -> Outcome<Vec<Vec<Data>>> {
+/// With `wrap`, as in 2.18, a term that is no collection is a column of one.
+fn columns(terms: &[Data], wrap: bool) -> Outcome<Vec<Vec<Data>>> {
     if terms.is_empty() {
         fail!("it requires at least one element in each list");
     }
     let column = |term: &Data| match term {
         Data::List(_) | Data::Tuple(_) | Data::Dict(_) => term.to_vec(),
-        single => Ok(vec![single.clone()]),
+        single if wrap => Ok(vec![single.clone()]),
+        other => other.to_vec(),
     };
     terms.iter().map(column).collect()
 }
@@ -60,11 +62,11 @@ fn flat_rows(rows: Vec<Vec<Data>>, levels: i128) -> Outcome<Vec<Data>> {
 
 /// Ansible flattens each item when it adds it to a row, and the whole row once more.
 fn nested(request: Request<'_>) -> Outcome<Vec<Data>> {
-    flat_rows(product_of(&columns(&request.terms)?)?, 2)
+    flat_rows(product_of(&columns(&request.terms, request.context.is_legacy())?)?, 2)
 }
 
 fn together(request: Request<'_>) -> Outcome<Vec<Data>> {
-    flat_rows(zipped(&columns(&request.terms)?, Some(&Data::None)), 1)
+    flat_rows(zipped(&columns(&request.terms, request.context.is_legacy())?, Some(&Data::None)), 1)
 }
 
 fn subelements(request: Request<'_>) -> Outcome<Vec<Data>> {
@@ -79,7 +81,7 @@ fn subelements(request: Request<'_>) -> Outcome<Vec<Data>> {
     let elements = match elements {
         Data::Dict(dict) if is_skipped(dict) => Vec::new(),
         Data::Dict(dict) => dict.values(),
-        _ => columns(std::slice::from_ref(elements))?.concat(),
+        _ => columns(std::slice::from_ref(elements), true)?.concat(),
     };
     let skip_missing = match request.terms.get(2) {
         Some(Data::Dict(flags)) => {

@@ -30,9 +30,9 @@ pub const TESTS: Table = &[
     ("ansible.utils.multicast", |_, value, args| within(&value, args, MULTICAST)),
     ("ansible.utils.reserved", |_, value, args| within(&value, args, RESERVED)),
     ("ansible.utils.unspecified", |_, value, args| judge(host(&value), args, |it| it.address == 0)),
-    ("ansible.utils.public", |_, value, args| judge(host(&value), args, Net::is_global)),
+    ("ansible.utils.public", |_, value, args| judge(unmapped(&value), args, Net::is_global)),
     ("ansible.utils.private", |_, value, args| {
-        judge(host(&value), args, |it| !it.is_global() && !it.is_in(SHARED_ADDRESS_SPACE))
+        judge(unmapped(&value), args, |it| !it.is_global() && !it.is_in(SHARED_ADDRESS_SPACE))
     }),
     ("ansible.utils.in_network ansible.utils.subnet_of", |_, value, args| {
         Ok(holds(&args.single("network")?, &value).into())
@@ -47,6 +47,11 @@ pub const TESTS: Table = &[
 
 fn host(value: &Data) -> Option<Net> {
     Net::host(value.as_str()?)
+}
+
+/// An IPv4 address in IPv6 form counts as the IPv4 address.
+fn unmapped(value: &Data) -> Option<Net> {
+    Net::host(&value.as_str()?.parse::<std::net::IpAddr>().ok()?.to_canonical().to_string())
 }
 
 fn network(value: &Data) -> Option<Net> {

@@ -131,8 +131,7 @@ fn compare(comparison: Comparison, value: &Data, args: Args) -> Outcome<Data> {
 
 fn same_as(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     Ok(Data::Bool(match (&value, &args.single("other")?) {
-        (Data::List(left), Data::List(right)) => left.is(right),
-        (Data::Dict(left), Data::Dict(right)) => left.is(right),
+        (left, right) if left.address().is_some() => left.address() == right.address(),
         (left, right) => {
             left.type_name() == right.type_name() && left.equals(right).unwrap_or(false)
         }

@@ -48,6 +48,9 @@ impl Data {
         {
             return Some(if name.as_str() == "list" { members } else { grouper }.clone());
         }
+        if name.as_str() == "real" && matches!(self, Self::Int(_) | Self::Float(_)) {
+            return Some(self.clone());
+        }
         if name.as_str() == "__class__" && self.fault().is_none() {
             return Some(Object::Class(self.type_name()).into());
         }

@@ -131,8 +131,8 @@ impl Dict {
         Ok(())
     }
 
-    pub fn is(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
+    pub(super) fn address(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
     }
 
     /// The name of Ansible's class for it, if that is no plain `dict`.

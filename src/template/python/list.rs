@@ -52,8 +52,8 @@ impl List {
         Self(Rc::new(Inner { context, state: RefCell::new(state) }))
     }
 
-    pub fn is(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
+    pub(super) fn address(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
     }
 
     /// A new list of the same items.

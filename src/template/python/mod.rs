@@ -6,9 +6,9 @@ mod compare;
 mod datetime;
 mod dict;
 pub mod format;
+mod int_set;
 mod list;
 mod methods;
-mod number;
 mod object;
 mod operators;
 pub mod path;
@@ -20,14 +20,15 @@ use std::rc::Rc;
 
 use super::error::{Fault, Outcome, fail, nested};
 use crate::value::{Form, Repr, Text, Value};
+pub use crate::value::{parse_float, parse_int};
 pub use args::{Args, Param};
 pub use compare::{Comparison, sort_by_keys};
 pub use datetime::{DateTime, strftime};
 pub use dict::Dict;
+pub use int_set::IntSet;
 pub use list::List;
-pub use number::{float_to_int, parse_float, parse_int};
 pub use object::Object;
-pub use operators::Operator;
+pub use operators::{Operator, float_to_int};
 pub use random::Random;
 
 /// Cheap to clone. As in Python, clones of a list or a mapping are the same object.
@@ -66,6 +67,34 @@ impl Data {
     /// Text that 2.18 does not read again as a list or a mapping.
     pub fn verbatim(text: impl Into<Text>) -> Self {
         Self::Str(text.into().in_form(Form::Verbatim))
+    }
+
+    /// A value that the template itself made by reading text, and so shares with nothing.
+    pub fn parsed(value: &Value) -> Outcome<Self> {
+        match value {
+            Value::Str(text) if text.form() == Form::Plain => {
+                Ok(text.clone().in_form(Form::Computed).into())
+            }
+            Value::List(items) => nested(|| items.iter().map(Self::parsed).collect()),
+            Value::Map(map) => nested(|| {
+                let dict = Dict::default();
+                for (key, value) in map.iter() {
+                    dict.insert(&Self::from_key(key), Self::parsed(value)?)?;
+                }
+                Ok(dict.into())
+            }),
+            scalar => Ok(scalar.into()),
+        }
+    }
+
+    /// Where a collection lives, which is the same for all its clones.
+    pub fn address(&self) -> Option<usize> {
+        match self {
+            Self::List(list) => Some(list.address()),
+            Self::Tuple(items) if !items.is_empty() => Some(Rc::as_ptr(items).addr()),
+            Self::Dict(dict) => Some(dict.address()),
+            _ => None,
+        }
     }
 
     pub fn is_none(&self) -> bool {

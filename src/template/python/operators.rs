@@ -134,3 +134,11 @@ fn repeat(sequence: &Data, times: &Data) -> Outcome<Data> {
         _ => like(sequence, sequence.items()?.iter().cycle().take(total).cloned().collect()),
     })
 }
+
+/// `int(number)`.
+pub fn float_to_int(number: f64) -> Outcome<i128> {
+    if !number.is_finite() {
+        fail!("cannot convert float {number} to integer");
+    }
+    if number.abs() >= i128::MAX as f64 { Err(too_large()) } else { Ok(number as i128) }
+}

@@ -8,9 +8,9 @@ use minijinja::machinery;
 use minijinja::syntax::SyntaxConfig;
 
 use super::error::{Fault, Outcome, fail};
-use super::literal;
+use super::python::Data;
 use crate::diagnostic::{Diagnostic, warn};
-use crate::value::{Position, Text};
+use crate::value::{Position, Text, Value};
 use lower::Lowering;
 use rewrite::Rewritten;
 pub use tree::*;
@@ -64,8 +64,7 @@ impl Syntax {
     fn apply_header(&mut self, header: &str) -> Outcome<()> {
         for setting in header.split(',') {
             let parsed = setting.split_once(':').and_then(|(name, value)| {
-                let list = literal::reread(&format!("[{}]", value.trim()))?;
-                Some((name.trim(), list.items().ok()?.first()?.clone()))
+                Some((name.trim(), Data::from(&Value::from_literal(value.trim())?)))
             });
             let Some((name, value)) = parsed else {
                 fail!("failed to parse jinja2 override '{}': expected name:value", setting.trim());

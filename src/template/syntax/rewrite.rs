@@ -4,7 +4,7 @@
 
 use super::Syntax;
 use crate::template::error::{Fault, Outcome, fail};
-use crate::template::literal::unescape;
+use crate::value::unescape;
 
 const TOKEN_LIMIT: usize = 500_000;
 

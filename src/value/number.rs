@@ -1,8 +1,5 @@
 //! Numbers from text, as Python reads them.
 
-use super::operators::too_large;
-use crate::template::error::{Outcome, fail};
-
 /// `int(text, base)`. Base 0 takes the base from a prefix, as source code does.
 pub fn parse_int(text: &str, base: u32) -> Option<i128> {
     let text = text.trim().to_ascii_lowercase();
@@ -32,12 +29,4 @@ fn without_underscores(text: &str) -> Option<String> {
     (text.match_indices('_'))
         .all(|(at, _)| at > 0 && is_digit(bytes.get(at - 1)) && is_digit(bytes.get(at + 1)))
         .then(|| text.replace('_', ""))
-}
-
-/// `int(number)`.
-pub fn float_to_int(number: f64) -> Outcome<i128> {
-    if !number.is_finite() {
-        fail!("cannot convert float {number} to integer");
-    }
-    if number.abs() >= i128::MAX as f64 { Err(too_large()) } else { Ok(number as i128) }
 }
