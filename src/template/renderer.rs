@@ -67,12 +67,8 @@ impl Renderer {
     }
 
     /// The items of `with_<lookup>: <terms>`, from the terms as they were written.
-    pub fn loop_items(&self, lookup: &str, terms: &Value) -> Result<Vec<Value>> {
-        self.loop_items_in("files", lookup, terms)
-    }
-
-    /// As [`Self::loop_items`], with the folder in which `with_first_found` looks. In Ansible that
-    /// is `templates` if the action's name holds `template`, `vars` if it holds `var`, else `files`.
+    /// `with_first_found` looks in `folder`. In Ansible that is `templates` if the action's name
+    /// holds `template`, `vars` if it holds `var`, else `files`.
     pub fn loop_items_in(&self, folder: &str, lookup: &str, terms: &Value) -> Result<Vec<Value>> {
         self.call(|context| lookups::loop_items(context, folder, lookup, terms))
     }

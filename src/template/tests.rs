@@ -237,7 +237,7 @@ fn text_from_a_node_is_never_evaluated() {
                 "{{ 7 * 7 }}".into()
             );
         }
-        let items = renderer.loop_items("items", &authored("{{ boxed.a }}")).unwrap();
+        let items = renderer.loop_items_in("files", "items", &authored("{{ boxed.a }}")).unwrap();
         assert!(renderer.expression(items[0].as_text().unwrap()).is_err());
     }
 }
