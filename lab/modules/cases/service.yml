@@ -16,13 +16,15 @@ given: |
 state: |
   test -e /run/lab-script && echo running || echo stopped
   find /etc/rc?.d -name 'S*lab-script' | sort
-# Ansible hands these to its sysvinit module, whose result has a shape of its own.
-differs: {results: the sysvinit module's, status: the sysvinit module's}
+no_twin: on these nodes Ansible's sysvinit module takes the running script for stopped
 cases:
   - name: starts and enables an init script
     task: {service: {name: lab-script, use: sysvinit, state: started, enabled: true}}
+    shows: ["running\n/etc/rc2.d/S01lab-script\n"]
   - name: restarts it
     task: {service: {name: lab-script, use: sysvinit, state: restarted}}
     expect: always
+    shows: [running]
   - name: stops and disables it
     task: {service: {name: lab-script, use: sysvinit, state: stopped, enabled: false}}
+    shows: ["stopped\n"]
