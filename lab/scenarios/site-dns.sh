@@ -12,7 +12,11 @@ kc -n kube-system patch deployment coredns -p '{"spec": {"revisionHistoryLimit":
 # kubeadm cannot migrate this plugin, and refuses to upgrade on its account.
 kc -n kube-system get configmap coredns -o json |
     jq '.data.Corefile += "whoami.test:53 {\n    erratic\n}\n"' | kc replace -f -
-dns_state() { kc -n kube-system get deployment/coredns configmap/coredns service/site-dns -o json | jq -c '.items[] | .spec // .data'; }
+# A Deployment's generation counts the changes to its spec, which each release prints differently.
+dns_state() {
+    kc -n kube-system get deployment/coredns configmap/coredns service/site-dns -o json |
+        jq -c '.items[] | if .kind == "Deployment" then .metadata.generation else .metadata.resourceVersion end'
+}
 before=$(dns_state)
 
 log "A kubelet that does not come back leaves its node cordoned, and muster says so"

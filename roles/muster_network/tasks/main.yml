@@ -22,6 +22,7 @@
         state: directory
       loop: [/etc/cni/net.d, /usr/local/sbin]
 
+    # The bridge comes last: it makes the node Ready.
     - name: Write the routes and the bridge
       template:
         src: "{{ item.path | basename }}.j2"
