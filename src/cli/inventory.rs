@@ -93,7 +93,8 @@ impl Args {
 
     fn serialise(&self, map: Map) -> Result<String> {
         if self.yaml {
-            return yaml::emit(&map.into(), &yaml::YamlStyle::default());
+            let style = yaml::YamlStyle { tag_unsafe: true, ..Default::default() };
+            return yaml::emit(&map.into(), &style);
         }
         Ok(yaml::with_json_wrappers(&map.into()).to_json(&JsonStyle::pretty()) + "\n")
     }

@@ -25,6 +25,8 @@ pub struct YamlStyle {
     pub scalar_style: Option<char>,
     /// A collection that appears twice, as the same allocation, gets an anchor.
     pub aliases: bool,
+    /// Tags untrusted text `!unsafe` where reading it back would make it a template.
+    pub tag_unsafe: bool,
 }
 
 /// Block style, indented by two.
@@ -39,6 +41,7 @@ impl Default for YamlStyle {
             explicit_end: false,
             scalar_style: None,
             aliases: false,
+            tag_unsafe: false,
         }
     }
 }
@@ -191,9 +194,12 @@ impl<'a> Emitter<'a> {
 
     fn scalar(&mut self, value: &Value) -> Result<()> {
         let (tag, text) = spelling(value);
-        let is_text = value.as_text().is_some_and(|text| text.form() != Form::Timestamp);
+        let is_unsafe = self.style.tag_unsafe
+            && matches!(value, Value::Str(text) if !text.is_trusted() && text.contains('{'));
+        let tag = if is_unsafe { c"!unsafe" } else { tag };
+        let is_text = !is_unsafe && value.as_text().is_some_and(|it| it.form() != Form::Timestamp);
         let is_vault = matches!(value, Value::Vault(_));
-        let plain = if is_text { reads_as_text(&text) } else { !is_vault };
+        let plain = if is_text { reads_as_text(&text) } else { !is_vault && !is_unsafe };
         let style = match self.style.scalar_style {
             _ if is_vault => sys::YAML_LITERAL_SCALAR_STYLE,
             Some('\'') => sys::YAML_SINGLE_QUOTED_SCALAR_STYLE,

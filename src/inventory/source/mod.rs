@@ -223,13 +223,14 @@ impl Reader<'_> {
             Format::Yaml => tree::read(&loader.yaml(path)?, graph),
             Format::Plugin => {
                 let document = loader.yaml(path)?;
-                match plugin_name(&document).map(short_name).unwrap_or_default() {
+                let plugin = plugin_name(&document).unwrap_or_default();
+                match short_name(plugin) {
                     "constructed" => {
                         constructed::read(&document, self.context, &self.folders, graph)
                     }
-                    other => {
+                    _ => {
                         let mut command =
-                            self.context.templar.bridge().inventory_command(other, path)?;
+                            self.context.templar.bridge().inventory_command(plugin, path)?;
                         script::read_listing(&script::ask(&mut command, path)?, graph).map(drop)
                     }
                 }

@@ -123,6 +123,7 @@ fn emit(
         explicit_end: end.flag(false)?,
         aliases: true,
         scalar_style: quote.text_or("")?.chars().next(),
+        tag_unsafe: false,
     };
     Ok(Data::verbatim(yaml::emit(&with_identity(context, value, &mut HashMap::new())?, &style)?))
 }
