@@ -39,6 +39,8 @@ mod output;
 #[cfg(feature = "controller")]
 mod playbook;
 #[cfg(feature = "controller")]
+mod reference;
+#[cfg(feature = "controller")]
 mod template;
 #[cfg(feature = "controller")]
 mod transport;

@@ -1,5 +1,6 @@
 //! Flags to configuration, and wiring.
 
+mod doc;
 mod exec;
 mod flags;
 mod inventory;
@@ -40,6 +41,7 @@ enum Command {
     Exec(exec::Args),
     Inventory(inventory::Args),
     Vault(vault::Args),
+    Doc(doc::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -84,6 +86,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<u8> {
         Command::Exec(args) => args.run(),
         Command::Inventory(args) => args.run(),
         Command::Vault(args) => args.run(),
+        Command::Doc(args) => args.run(),
     }
 }
 
