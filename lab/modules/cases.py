@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml  # type: ignore[import-untyped, unused-ignore]
 
-EXPECTATIONS = ("changes", "nothing", "always", "runs", "fails")
+EXPECTATIONS = ("changes", "nothing", "unpredicted", "always", "runs", "fails")
 RUNS = ("check", "apply", "again")
 
 # What every `given` and `state` script may call.

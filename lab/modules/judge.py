@@ -50,11 +50,12 @@ def alone(case: Case, ours: Results) -> Iterator[str]:
         yield from text_difference("the failure changed the state", before, applied)
         return
     does_change = case.expect != "nothing"
+    predicts = case.expect not in ("unpredicted", "runs")
     repeats = case.expect in ("always", "runs")
     for run, changed in zip(RUNS, (does_change, does_change, repeats), strict=True):
         if ours[run].get("failed"):
             yield f"{run} failed: {ours[run].get('msg')}"
-        elif ours[run]["changed"] != changed and (run, case.expect) != ("check", "runs"):
+        elif ours[run]["changed"] != changed and (run != "check" or predicts):
             yield f"{run} reported changed={not changed}"
     if not does_change:
         yield from text_difference("the state changed", before, applied)

@@ -28,6 +28,8 @@ pub struct Action {
     pub gives: Gives,
     /// Parameters that reach the action as they were written.
     pub unrendered: &'static [&'static str],
+    /// False for an action that has work left when its module ends, or files to send to it.
+    pub allows_async: bool,
     pub run: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Map>>,
 }
 
@@ -57,6 +59,10 @@ impl Action {
         Self { scheduling, ..self }
     }
 
+    const fn refusing_async(self) -> Self {
+        Self { allows_async: false, ..self }
+    }
+
     const fn giving(self, gives: Gives) -> Self {
         Self { gives, ..self }
     }
@@ -76,6 +82,7 @@ macro_rules! action {
             scheduling: Scheduling::Parallel,
             gives: Gives::Facts,
             unrendered: &[],
+            allows_async: true,
             run: |call| Box::pin($run(call)),
         }
     };
@@ -91,26 +98,26 @@ macro_rules! action {
 #[rustfmt::skip]
 static REGISTRY: &[Action] = &[
     action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).scheduled(Scheduling::Once).giving(Gives::Host),
-    action!(BUILTIN, "assemble", files::assemble::run),
+    action!(BUILTIN, "assemble", files::assemble::run).refusing_async(),
     action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).leaving_unrendered(&["that"]),
     action!(BUILTIN, "async_status", connection::async_status::run),
-    action!(BUILTIN, "copy", files::copy::run),
+    action!(BUILTIN, "copy", files::copy::run).refusing_async(),
     action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).giving(Gives::Nothing),
     action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
-    action!(BUILTIN, "fetch", files::fetch::run),
+    action!(BUILTIN, "fetch", files::fetch::run).refusing_async(),
     action!(BUILTIN, "gather_facts", control::gather_facts::run),
     action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).scheduled(Scheduling::InHostOrder),
     action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).giving(Gives::IncludedVariables),
     action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).scheduled(Scheduling::Once),
     action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw),
     action!(BUILTIN, "reboot", connection::reboot::run, connection::reboot::Reboot),
-    action!(BUILTIN, "script", files::script::run),
+    action!(BUILTIN, "script", files::script::run).refusing_async(),
     action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).giving(Gives::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
     action!(BUILTIN, "shell", files::shell::run),
-    action!(BUILTIN, "template", files::template::run, files::template::Template),
-    action!(BUILTIN, "unarchive", files::unarchive::run),
+    action!(BUILTIN, "template", files::template::run, files::template::Template).refusing_async(),
+    action!(BUILTIN, "unarchive", files::unarchive::run).refusing_async(),
     action!(BUILTIN, "uri", files::uri::run),
     action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),

@@ -159,6 +159,11 @@ impl Turn<'_> {
             remote: machine,
         };
         match &prepared.resolved.implementation {
+            Implementation::Action(action)
+                if prepared.limits.time_limit.is_some() && !action.allows_async =>
+            {
+                Err(Failure::new(format!("This action ({name}) does not support async.")).into())
+            }
             Implementation::Action(action) => (action.run)(&call).await,
             Implementation::Module => machine.run(name, call.args, Attachments::default()).await,
             Implementation::Bridged(module) => {

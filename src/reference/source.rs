@@ -215,7 +215,7 @@ fn spellings(identifier: &str, own: &[Attribute], container: &[Attribute]) -> Ve
         Some("UPPERCASE") => identifier.to_uppercase(),
         Some(style) => panic!("the reference does not know rename_all = {style}"),
     };
-    std::iter::once(settings(own, "rename").pop().unwrap_or(usual))
+    std::iter::once(settings(own, "rename").pop().filter(|name| !name.is_empty()).unwrap_or(usual))
         .chain(settings(own, "alias"))
         .collect()
 }

@@ -3,6 +3,7 @@
 mod bridge;
 mod cases;
 mod connections;
+mod files;
 mod inventory;
 mod kubernetes;
 mod loading;

@@ -21,5 +21,13 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     };
     let folder = find_source(call, "files")?;
     let content = task.join(&folder, &read)?;
-    copy::send_bytes(call, Shape::Text, Item::file(&folder)?, content).await
+    let mut result = copy::send_bytes(call, Shape::Text, Item::file(&folder)?, content).await?;
+    // Where `copy` gives a list of one diff, this gives the diff.
+    result.extend(
+        result
+            .get("diff")
+            .and_then(|all| all.as_list()?.first().cloned())
+            .map(|diff| ("diff", diff)),
+    );
+    Ok(result)
 }

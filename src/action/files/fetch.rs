@@ -12,6 +12,14 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     if !super::has(call, "src") || !super::has(call, "dest") {
         return Err(Failure::new("src and dest are required").into());
     }
+    for (name, noun) in [("src", "source"), ("dest", "dest")] {
+        if call.args.get(name).and_then(Value::as_str).is_none() {
+            return Err(Failure::new(format!(
+                "Invalid type supplied for {noun} option, it must be a string"
+            ))
+            .into());
+        }
+    }
     let task: Fetch = call.parameters()?;
     if call.check_mode {
         return Ok(Map::new()

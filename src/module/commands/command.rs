@@ -41,7 +41,9 @@ impl Module for Command {
         }
         let mut plan = self.execution.plan(node, Run { words, shown })?;
         if let Some(executable) = self.executable.as_ref().filter(|name| !name.is_empty()) {
-            plan.report.warn(format!("'command' runs no shell, so it does not use '{executable}'"));
+            plan.report.warn(format!(
+                "'executable' is no longer supported by 'command'; not using '{executable}'"
+            ));
         }
         Ok(plan)
     }

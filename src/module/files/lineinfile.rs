@@ -47,6 +47,11 @@ pub struct Lineinfile {
     editing: Editing,
 }
 
+const MATCHES_ALL: &str = "is an empty string, which will match every line in the file. This may \
+    have unintended consequences, such as replacing the last line in the file rather than appending.";
+const AVOID_WARNING: &str =
+    "If this is desired, use '^' to match every line in the file and avoid this warning.";
+
 /// How the line to replace or remove is recognised.
 enum Search {
     Pattern(Box<Pattern>),
@@ -68,14 +73,10 @@ impl Module for Lineinfile {
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         self.check_parameters()?;
         let mut report = Report::new();
-        for (text, name) in
-            [(&self.regexp, "regular expression"), (&self.search_string, "search string")]
-        {
-            if text.as_deref() == Some("") {
-                report.warn(format!(
-                    "The {name} is an empty string, which will match every line in the file."
-                ));
-            }
+        if self.regexp.as_deref() == Some("") {
+            report.warn(format!("The regular expression {MATCHES_ALL} {AVOID_WARNING}"));
+        } else if self.search_string.as_deref() == Some("") {
+            report.warn(format!("The search string {MATCHES_ALL}"));
         }
         let before = match (edit::read(&self.path)?, self.state) {
             (None, State::Absent) => {

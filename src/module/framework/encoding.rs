@@ -119,6 +119,18 @@ fn from_utf16(bytes: &[u8], order: fn([u8; 2]) -> u16) -> Option<String> {
     char::decode_utf16(pairs.iter().copied().map(order)).map(Result::ok).collect()
 }
 
+impl std::fmt::Display for Encoding {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Utf8 => "utf-8",
+            Self::Latin1 => "latin-1",
+            Self::Windows1252 => "windows-1252",
+            Self::Ascii => "ascii",
+            Self::Utf16 { .. } => "utf-16",
+        })
+    }
+}
+
 impl<'de> Deserialize<'de> for Encoding {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let name = String::deserialize(input)?;

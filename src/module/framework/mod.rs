@@ -27,7 +27,7 @@ pub use files::{
     error_text, folder_prefix, os_error, private_folder, read_if_present, read_text_if_present,
     work_folder,
 };
-pub use mode::{Mode, PERMISSION_BITS, octal, umask};
+pub use mode::{Mode, PERMISSION_BITS, umask};
 pub use node::{Channel, Node};
 pub use parameters::{Signature, parameters};
 pub use path::NodePath;
@@ -114,7 +114,14 @@ impl Entry {
 
 fn run<M: Module>(node: &Node) -> Result<Map> {
     let job = node.job();
-    let module: M = parameters::parameters_within(&job.module, &job.args, &job.environment)?;
+    let mut args = job.args.clone();
+    if let Some(setting) = node.variable("ANSIBLE_UNSAFE_WRITES")
+        && !args.contains("unsafe_writes")
+        && Signature::of::<M>().accepts("unsafe_writes")
+    {
+        args.insert("unsafe_writes", setting);
+    }
+    let module: M = parameters::parameters_within(&job.module, &args, &job.environment)?;
     if job.check_mode && !M::PREDICTS {
         let reason = format!("remote module ({}) does not support check mode", job.module);
         return Ok(Report::new()

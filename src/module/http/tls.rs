@@ -84,6 +84,10 @@ fn is_authority_as_server(cause: &CertificateError) -> bool {
 
 /// As in OpenSSL, a list of ciphers leaves TLS 1.3 alone.
 fn provider(ciphers: &[String]) -> Result<CryptoProvider, Error> {
+    #[expect(
+        deprecated,
+        reason = "it lacks only post-quantum key exchange, and keeps the agent small"
+    )]
     let mut provider = ring::default_provider();
     let wanted: Vec<_> = ciphers.iter().flat_map(|list| list.split(':')).collect();
     let openssl_name = |suite: &rustls::SupportedCipherSuite| {

@@ -14,7 +14,8 @@ use crate::value::Value;
 /// Put a file, a folder or some text on the node.
 ///
 /// Content is sent only if its checksum differs. `mode: preserve` takes the source's permissions.
-/// Returns `dest`, `checksum` and, with `backup`, `backup_file`.
+/// Returns `dest`, `checksum` and, with `backup`, `backup_file`. As under Ansible, a source that
+/// holds exactly one file among folders reports a change only when a folder or a link needs one.
 ///
 /// ```yaml
 /// - copy: { src: audit-policy.yaml, dest: /etc/kubernetes/, mode: "0600" }

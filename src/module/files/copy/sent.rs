@@ -45,18 +45,27 @@ pub fn plan(node: &Node, placement: &Placement, sent: &Sent) -> Result<Plan<Step
     for (offer, item) in of_kind(Kind::File).enumerate() {
         only_report = planner.file(item, Content::offered(node, offer)?)?;
     }
+    let file_steps = planner.steps.len();
     // After the files, which a folder's mode may forbid writing.
     of_kind(Kind::Folder).try_for_each(|item| planner.folder(item))?;
     of_kind(Kind::Link).try_for_each(|item| planner.link(item))?;
 
-    let mut report = only_report.filter(|_| sent.items.len() == 1).unwrap_or_else(|| {
-        let dest = if sent.shape == Shape::Folder {
-            placement.dest.join("")
-        } else {
-            placement.dest.to_path_buf()
-        };
-        Report::new().with("dest", dest).with("src", &sent.source)
-    });
+    let last_other = of_kind(Kind::Folder).chain(of_kind(Kind::Link)).next_back();
+    let mut report = match (of_kind(Kind::File).count(), only_report, last_other) {
+        (1, Some(report), None) => report,
+        // With exactly one file among folders or links, Ansible reports on those alone, so the
+        // file's own change notifies no handler.
+        (1, _, Some(last)) => {
+            let path = placement.dest.join(&last.name);
+            let changed =
+                planner.steps.len() > file_steps || node.job().check_mode && !path.exists();
+            Report::new().with("path", &path).with("dest", path).with("changed", changed)
+        }
+        _ if sent.shape == Shape::Folder => {
+            Report::new().with("dest", placement.dest.join("")).with("src", &sent.source)
+        }
+        _ => Report::new().with("dest", &placement.dest).with("src", &sent.source),
+    };
     if !planner.diffs.is_empty() {
         report.set("diff", planner.diffs);
     }
@@ -109,7 +118,8 @@ impl Planner<'_> {
     }
 
     fn require_folder(&mut self, folder: &Path) {
-        if !folder.exists() && self.new_folders.insert(folder.to_owned()) {
+        if !folder.exists() && !self.new_folders.contains(folder) {
+            self.new_folders.extend(folder.ancestors().map(Path::to_owned));
             self.steps
                 .push(Step::MakeFolders(folder.to_owned(), self.placement.folder_attributes()));
         }

@@ -114,7 +114,7 @@ impl Module for File {
                 diff.before.insert("path_content", listing(&path));
                 vec![Step::Remove]
             }
-            Some(step @ (Step::Remove | Step::CreateFolder)) => vec![step],
+            Some(step @ (Step::Remove | Step::CreateFolder | Step::CreateFile)) => vec![step],
             Some(step) => vec![step, Step::Settle],
             None => self.plan_settling(node, &path, &mut diff)?,
         };
@@ -138,12 +138,8 @@ impl Module for File {
         let mut settle = |path: &Path| settler.settle(path).map(|found| extend_diff(report, found));
         match step {
             Step::CreateFile => {
-                fs::File::options().append(true).create(true).open(&path).map(drop).map_err(
-                    |error| {
-                        Failure::because("Error, could not touch target", os_error(&error, &path))
-                            .with("path", &path)
-                    },
-                )
+                create(&path)?;
+                settle(&path).inspect_err(|_| _ = fs::remove_file(&path))
             }
             Step::CreateFolder => tree::make_folders(&path, &mut settle),
             Step::Symlink(target) => tree::place_link(&path, &|at| symlink(&target, at)),
@@ -294,6 +290,13 @@ impl Settler<'_> {
         }
         Ok(differs)
     }
+}
+
+fn create(path: &Path) -> Result<()> {
+    let created = fs::File::options().append(true).create(true).open(path);
+    created.map(drop).map_err(|error| {
+        Failure::because("Error, could not touch target", os_error(&error, path)).with("path", path)
+    })
 }
 
 fn remove(path: &Path) -> Result<()> {

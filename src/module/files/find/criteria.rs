@@ -180,7 +180,7 @@ impl Filter<'_> {
         let is_valid = encoding != Encoding::Utf8 || std::str::from_utf8(&bytes).is_ok();
         let text = encoding.decode(&bytes).filter(|_| is_valid).ok_or_else(|| {
             Failure::new(format!(
-                "Failed to read the file {} due to an encoding error.",
+                "Failed to read the file {} due to an encoding error. current encoding: {encoding}",
                 path.display()
             ))
         })?;

@@ -215,7 +215,7 @@ fn handler_name(archive: &Path, shown: &NodePath) -> Result<&'static str> {
         .map_err(|_| Failure::new(format!("Source '{shown}' not readable")))?;
     Ok(match start[..] {
         [] => return Err(Failure::new(format!("Invalid archive '{shown}', the file is 0 bytes"))),
-        [b'P', b'K', ..=8, ..=8] => "ZipArchive",
+        [b'P', b'K', 0..=8, 0..=8] => "ZipArchive",
         [0x1F, 0x8B, ..] => "TgzArchive",
         _ => "TarArchive",
     })

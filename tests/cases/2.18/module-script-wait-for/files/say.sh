@@ -1,0 +1,4 @@
+#!/bin/sh
+printf "%s|" "$@" "$GREETING"
+echo
+exit "${STATUS:-0}"
