@@ -119,7 +119,7 @@ impl Execution {
         let items = all_items.as_list().unwrap_or_default();
         let (mut turns, mut carried) =
             (Vec::with_capacity(items.len()), Arc::new(Layer::default()));
-        for index in 0..items.len() {
+        for (index, value) in items.iter().enumerate() {
             if index > 0 && !pause_for(control.pause, operator).await {
                 turns.push(Finished::interrupted());
                 break;
@@ -136,7 +136,7 @@ impl Execution {
             );
 
             let after = stack.with(&carried).with(&item).into_renderer();
-            let label = label(looping, &items[index], &after, &mut finished);
+            let label = label(looping, value, &after, &mut finished);
             let stop = !looping.break_when.is_empty()
                 && all_hold(&looping.break_when, &after).unwrap_or_else(|error| {
                     finished.fail_because(error.diagnostic);

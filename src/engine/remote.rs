@@ -116,8 +116,8 @@ impl<'a> Machine<'a> {
         let job = self.job(module, args)?;
         let (id, silent) = (job.id.clone(), self.turn.no_log());
         let watch = |progress: Progress| match progress {
-            Progress::Output(..) if silent => {}
-            Progress::Output(_, bytes) => {
+            Progress::Output(_) if silent => {}
+            Progress::Output(bytes) => {
                 execution.batch.run.operator.tell(&Event::Output { host: &execution.host, bytes });
             }
             Progress::Transfer { sent, total } => self.show_transfer(sent, total),

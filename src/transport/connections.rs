@@ -70,11 +70,6 @@ impl Connections {
         self.hosts.lock().entry(key).or_insert_with(new).clone()
     }
 
-    /// Connects and starts the agent ahead of need. A failure is left for the first job to report.
-    pub async fn prepare(&self, target: &Target) {
-        let _ = self.host(&target.endpoint).link(target).await;
-    }
-
     /// Runs a job and gives its module's result, through as many connections as that takes.
     /// Dropping the future leaves the job running.
     pub async fn run(

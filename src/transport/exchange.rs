@@ -6,7 +6,7 @@ use super::link::Link;
 use super::payload::{Described, Source};
 use super::{Attachments, Error, Progress, Setback, Watcher};
 use crate::protocol::frame::Frame;
-use crate::protocol::{Job, Outcome, Reply, Request, Stream, WINDOW_CHUNKS};
+use crate::protocol::{Job, Outcome, Reply, Request, WINDOW_CHUNKS};
 use crate::value::Map;
 
 /// A job, with what must be remembered from one link to the next.
@@ -89,7 +89,7 @@ impl<'a> Exchange<'a> {
                     })?;
                     return Ok(Some(Outcome::from_body(&body)));
                 }
-                Reply::Output { stream, offset, .. } => self.show(stream, offset, &body),
+                Reply::Output { offset, .. } => self.show(offset, &body),
                 Reply::Data { .. } => {
                     download = download.and_then(|()| self.store(&body, downloading));
                     downloading = true;
@@ -115,10 +115,10 @@ impl<'a> Exchange<'a> {
     }
 
     /// After a new link, the node repeats output that has been shown.
-    fn show(&mut self, stream: Stream, offset: u64, bytes: &[u8]) {
+    fn show(&mut self, offset: u64, bytes: &[u8]) {
         if offset >= self.output_seen {
             self.output_seen = offset.saturating_add(bytes.len() as u64);
-            (self.watcher)(Progress::Output(stream, bytes));
+            (self.watcher)(Progress::Output(bytes));
         }
     }
 

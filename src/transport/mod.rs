@@ -22,7 +22,6 @@ use std::time::Duration;
 pub use connections::Connections;
 
 pub use crate::protocol::Secret;
-use crate::protocol::Stream;
 
 /// Where a job runs, and as whom. Equal endpoints share one connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -127,7 +126,7 @@ pub struct Attachments {
 
 /// News of a job that is still running.
 pub enum Progress<'a> {
-    Output(Stream, &'a [u8]),
+    Output(&'a [u8]),
     Transfer { sent: u64, total: u64 },
 }
 

@@ -17,7 +17,8 @@ macro_rules! conversions {
 
 conversions! {
     bool => |flag| Self::Bool(flag);
-    i32, i64, i128, u8, u16, u32, u64 => |number| Self::Int(number.into());
+    i32, i64, u8, u16, u32, u64 => |number| Self::Int(number.into());
+    i128 => |number| Self::Int(number);
     usize => |number| Self::Int(number as i128);
     f64 => |number| Self::Float(number);
     &str, String => |text| Self::Str(text.into());

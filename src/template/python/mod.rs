@@ -362,7 +362,8 @@ macro_rules! conversions {
 
 conversions! {
     bool => |flag| Self::Bool(flag);
-    i32, i64, i128 => |number| Self::Int(number.into());
+    i32, i64 => |number| Self::Int(number.into());
+    i128 => |number| Self::Int(number);
     usize => |number| Self::Int(number as i128);
     f64 => |number| Self::Float(number);
     &str, String => |text| Self::Str(Text::from(text).in_form(Form::Computed));

@@ -3,9 +3,10 @@ use super::*;
 /// Each row: the os-release lines, other files, and "family|name|version|major|release".
 #[test]
 fn distributions_have_ansibles_names() {
+    type Files<'a> = &'a [(&'a str, &'a str)];
     let redhat = "/etc/redhat-release";
     #[rustfmt::skip]
-    let table: &[(&str, &[(&str, &str)], &str)] = &[
+    let table: &[(&str, Files, &str)] = &[
         ("PRETTY_NAME=\"Debian GNU/Linux 12 (bookworm)\";VERSION_ID=\"12\";VERSION_CODENAME=bookworm;ID=debian",
          &[("/etc/debian_version", "12.11\n")], "Debian|Debian|12.11|12|bookworm"),
         ("PRETTY_NAME=\"Debian GNU/Linux forky/sid\";VERSION_CODENAME=forky;ID=debian",
