@@ -1,6 +1,10 @@
 //! muster runs Ansible playbooks from one binary. The command line is the product; this library
 //! exposes only the entry points of its two programs. `docs/architecture.md` has the map.
 
+// The agent shares its modules and values with the controller, and uses only part of them. The
+// controller's build, which has all the code, still finds what is dead.
+#![cfg_attr(not(feature = "controller"), allow(dead_code, unused_imports))]
+
 mod agent;
 mod module;
 mod protocol;

@@ -90,7 +90,9 @@ impl<'a> Machine<'a> {
         let left = self.deadline.map(|deadline| {
             deadline.duration_since(Instant::now()).as_secs_f64().ceil().max(1.0) as u64
         });
-        let id = hex::encode(&digest[..12]);
+        // In the shape of Ansible's job ids, which playbooks can see.
+        let number = |bytes: &[u8]| bytes.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
+        let id = format!("j{}.{}", number(&digest[..8]), number(&digest[8..12]));
         tracing::debug!(job = %id, step = ?step, module, "starting");
         Ok(Job {
             id,

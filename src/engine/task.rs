@@ -273,8 +273,11 @@ impl Batch {
         if failed.is_empty() || self.rules.strategy != Strategy::Linear {
             return;
         }
-        let others =
-            self.those(&self.seats(), |standing| terms.errors_are_fatal && standing.is_working());
+        // A host that has left the play fails too, or it would carry the run into the next one.
+        let others = self.those(&self.seats(), |standing| {
+            let has_left = standing.ended && standing.failure == Failure::None && !place.rescuable;
+            terms.errors_are_fatal && (standing.is_working() || has_left)
+        });
         let mut state = self.state();
         let failed_itself = failed.iter().any(|&seat| !state.standings[seat].unreachable);
         for seat in others {

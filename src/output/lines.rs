@@ -48,7 +48,7 @@ impl Lines {
                 self.line(
                     out,
                     Tone::Faint,
-                    &format!("{hosts} in the inventory; working on up to {forks} hosts at once"),
+                    &format!("Hosts in the inventory: {hosts}. Forks: {forks}."),
                 );
             }
             Event::PlayStarted { name } => {

@@ -69,6 +69,15 @@ impl RoleOptions {
             let error = Diagnostic::syntax(format!("invalid option for a role: {name}"), position);
             return Err(error.hint("variables go under 'vars'").suggest(name, known));
         }
+        let is_collection = |value: &Value| matches!(value, Value::List(_) | Value::Map(_));
+        if let Some((name, value)) =
+            written.named().find(|(name, value)| name.ends_with("_from") && is_collection(value))
+        {
+            return Err(Diagnostic::syntax(
+                format!("Expected a string for {name} but got {}", value.kind()),
+                position,
+            ));
+        }
         match Self::name_in(written) {
             Some(_) => Ok(()),
             None => Err(Diagnostic::syntax("'name' is required: it names the role", position)),

@@ -166,7 +166,14 @@ impl Task {
             task.module_key(&mut fields, action.or(local_action).is_some(), project)?;
         let mut invocation = match (action, local_action, &module_key) {
             (Some(node), None, None) | (None, Some(node), None) => Invocation::from_action(node)?,
-            (None, None, Some(field)) => Invocation::from_key(field)?,
+            (None, None, Some(field)) => Invocation::from_key(field).map_err(|error| {
+                // Whether its arguments make sense depends on the module, so a wrong name comes first.
+                if task.is_module(field.name, project) {
+                    error
+                } else {
+                    unknown_module(field.name, &field.key.position)
+                }
+            })?,
             (None, None, None) => {
                 return Err(Diagnostic::syntax(
                     "no module/action detected in task",
@@ -186,6 +193,12 @@ impl Task {
         Ok(task)
     }
 
+    fn is_module(&self, name: &str, project: &Project) -> bool {
+        let collections = &self.context.keywords.collections;
+        CONTROL_ACTIONS.contains(&core_name(name))
+            || project.resolve(name, collections, &self.position).is_some()
+    }
+
     /// Of the keys that are no keywords, the one that names a module. Any other is a mistake.
     fn module_key<'a>(
         &self,
@@ -197,12 +210,8 @@ impl Task {
         if others.len() + usize::from(has_action) <= 1 {
             return Ok(others.pop());
         }
-        let (modules, strays): (Vec<_>, Vec<_>) = others.into_iter().partition(|field| {
-            CONTROL_ACTIONS.contains(&core_name(field.name))
-                || project
-                    .resolve(field.name, &self.context.keywords.collections, &self.position)
-                    .is_some()
-        });
+        let (modules, strays): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|field| self.is_module(field.name, project));
         let is_near_keyword =
             |field: &&Field| crate::value::closest_name(field.name, fields.keywords()).is_some();
         match strays.iter().find(is_near_keyword).or(strays.first()) {

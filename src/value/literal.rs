@@ -1,6 +1,6 @@
 //! Python's literals, as `ast.literal_eval` reads them.
 
-use super::{Map, Value, parse_int};
+use super::{Map, Value, parse_float, parse_int};
 
 /// Python's own parser gives up on brackets much deeper than this.
 const DEPTH_LIMIT: usize = 100;
@@ -166,7 +166,7 @@ impl Reader<'_> {
             _ => match parse_int(word, 0) {
                 Some(number) => Some(Value::Int(number * i128::from(sign))),
                 None if word.contains(['.', 'e', 'E']) => {
-                    Some(Value::Float(word.parse::<f64>().ok()? * f64::from(sign)))
+                    Some(Value::Float(parse_float(word)? * f64::from(sign)))
                 }
                 None => None,
             },

@@ -60,7 +60,8 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
                 .map_err(|error| refusal(error.diagnostic.message))?,
         ),
         (None, Some(folder)) => include.list(&root(call, folder)?, 1, &mut files)?,
-        _ => return Err(refusal("give either a file or a dir".into()).into()),
+        (None, None) => return Err(refusal("Could not find file: none is named".into()).into()),
+        _ => return Err(refusal("give either a file or a dir, not both".into()).into()),
     }
 
     let (mut variables, mut has_secrets) = (Map::new(), false);

@@ -85,7 +85,9 @@ pub fn call(context: &Context, mut args: Args, as_list: bool) -> Outcome<Data> {
     terms.iter().try_for_each(Data::require_defined)?;
     context.taint();
     let exists = || LOOKUPS.get(&name).is_some() || foreign::exists(context, Kind::Lookup, &name);
-    let mut items = match run(&name, Request { context, terms, options: args, folder: "files" }) {
+    // 2.19 looks under `files` only for `with_first_found`.
+    let folder = if context.is_legacy() { "files" } else { "" };
+    let mut items = match run(&name, Request { context, terms, options: args, folder }) {
         Ok(items) => items,
         Err(fault) if fault.is_undefined() || !exists() => return Err(fault),
         Err(fault) if ["warn", "ignore"].contains(&errors.as_str()) => {
@@ -130,6 +132,11 @@ pub fn loop_items(
     };
     let terms = match context.adopt(&terms) {
         list @ Data::List(_) => list.to_vec()?,
+        Data::Dict(_)
+            if context.is_legacy() && ["list", "indexed_items"].contains(&short_name(name)) =>
+        {
+            fail!("with_{} expects a list", short_name(name));
+        }
         // 2.18 hands a mapping over as it is, and most lookups then go through its keys.
         Data::Dict(dict)
             if context.is_legacy() && !["dict", "first_found"].contains(&short_name(name)) =>

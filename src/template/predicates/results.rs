@@ -1,6 +1,7 @@
 //! Tests on a task's registered result.
 
 use crate::diagnostic::{Diagnostic, warn};
+use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, Dict};
@@ -12,7 +13,7 @@ pub const TESTS: Table = &[
     ("reachable", |_, value, args| Ok((!flag(&value, args, "unreachable")?).into())),
     ("skipped skip", |_, value, args| flag(&value, args, "skipped").map(Data::Bool)),
     ("changed change", |_, value, args| changed(&value, args).map(Data::Bool)),
-    ("timedout", |_, value, args| timed_out(&value, args).map(Data::Bool)),
+    ("timedout", timed_out),
     ("started", |_, value, args| job_flag(&value, args, "started")),
     ("finished", |_, value, args| job_flag(&value, args, "finished")),
 ];
@@ -41,10 +42,14 @@ fn changed(value: &Data, args: Args) -> Outcome<bool> {
     results.try_fold(false, |any, item| Ok(any || is_set(item, "changed")?))
 }
 
-fn timed_out(value: &Data, args: Args) -> Outcome<bool> {
-    match result(value, args, "timedout")?.field("timedout") {
-        Some(Data::Dict(details)) => is_set(&details, "period"),
-        _ => Ok(false),
+/// 2.18 answers with the time limit itself.
+fn timed_out(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    match result(&value, args, "timedout")?.field("timedout") {
+        Some(Data::Dict(details)) if context.is_legacy() => {
+            Ok(details.field("period").unwrap_or(Data::Bool(false)))
+        }
+        Some(Data::Dict(details)) => is_set(&details, "period").map(Data::Bool),
+        _ => Ok(Data::Bool(false)),
     }
 }
 
