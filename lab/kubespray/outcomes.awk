@@ -13,7 +13,7 @@ function flush(    count, hosts, at) {
 /^(ok|changed|fatal|failed): \[/ {
     outcome = substr($1, 1, length($1) - 1)
     host = $2
-    gsub(/[][:]/, "", host)
+    gsub(/\[|\]|:/, "", host)
     if (!(host in seen) || seen[host] == "ok") seen[host] = outcome
 }
 END { flush() }
