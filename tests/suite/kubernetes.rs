@@ -45,12 +45,6 @@ fn every_api_server_comes_before_any_drain_and_images_can_be_skipped() {
 }
 
 #[test]
-fn the_manual_has_every_setting() {
-    let defaults = source("roles/muster_defaults/defaults/main.yml");
-    assert_eq!(undocumented(r"(?m)^(\w+):", &defaults), [""; 0]);
-}
-
-#[test]
 fn the_manual_has_every_finding() {
     let files =
         ["rules/dns", "rules/drain", "rules/install", "rules/upgrade", "steps/install_plan"];

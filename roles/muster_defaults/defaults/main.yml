@@ -1,5 +1,5 @@
 # Every setting of the cluster playbooks but kube_version, which has no default, and
-# kube_upgrade_batch. docs/upgrading.md describes them.
+# kube_upgrade_batch. meta/argument_specs.yml describes them.
 
 kube_download_url: https://dl.k8s.io/release
 kube_image_repo:
@@ -53,3 +53,6 @@ runc_version: 1.4.2
 runc_download_url: https://github.com/opencontainers/runc/releases/download
 cni_version: 1.9.1
 cni_download_url: https://github.com/containernetworking/plugins/releases/download
+
+# Customising
+kube_hooks: {}

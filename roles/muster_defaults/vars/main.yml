@@ -2,8 +2,11 @@
 
 kube_host: "{{ kube_self.host }}"
 kube_is_control_plane: "{{ inventory_hostname in groups.kube_control_plane }}"
-kube_release_url: "{{ kube_download_url }}/{{ kube_plan.version }}/bin/linux/{{ kube_host.architecture }}"
-kube_release_dir: "{{ kube_stage_dir }}/kubernetes/{{ kube_plan.version }}"
+# What is downloaded follows from these two and the settings alone: `muster bundle create` sets them.
+kube_release: "{{ kube_plan.version }}"
+kube_architecture: "{{ kube_host.architecture }}"
+kube_release_url: "{{ kube_download_url }}/{{ kube_release }}/bin/linux/{{ kube_architecture }}"
+kube_release_dir: "{{ kube_stage_dir }}/kubernetes/{{ kube_release }}"
 
 # Where each program is in use, or will be.
 kube_paths:
@@ -26,7 +29,7 @@ kube_artifacts:
     checksum_url: "{{ kube_release_url }}/kubectl.sha256"
     staged: "{{ kube_release_dir }}/kubectl"
   runc:
-    url: "{{ runc_download_url }}/v{{ runc_version }}/runc.{{ kube_host.architecture }}"
+    url: "{{ runc_download_url }}/v{{ runc_version }}/runc.{{ kube_architecture }}"
     checksum_url: "{{ runc_download_url }}/v{{ runc_version }}/runc.sha256sum"
     staged: "{{ kube_stage_dir }}/runc/v{{ runc_version }}/runc"
   containerd:
@@ -41,10 +44,10 @@ kube_artifacts:
     unpacked: "{{ kube_stage_dir }}/cni/v{{ cni_version }}/unpacked"
 kube_containerd_url: >-
   {{ containerd_download_url }}/v{{ containerd_version }}/containerd-{{
-  containerd_version }}-linux-{{ kube_host.architecture }}.tar.gz
+  containerd_version }}-linux-{{ kube_architecture }}.tar.gz
 kube_cni_url: >-
   {{ cni_download_url }}/v{{ cni_version }}/cni-plugins-linux-{{
-  kube_host.architecture }}-v{{ cni_version }}.tgz
+  kube_architecture }}-v{{ cni_version }}.tgz
 kube_lacking: "{{ kube_plan.stage[inventory_hostname] }}"
 kube_target_kubeadm: "{{ kube_artifacts.kubeadm.staged if 'kubeadm' in kube_lacking else kube_paths.kubeadm }}"
 
