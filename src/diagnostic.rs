@@ -1,9 +1,9 @@
 //! Errors and warnings about what the user wrote: the cause, the place and a next step.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::{LazyLock, OnceLock};
 
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::value::Position;
@@ -26,6 +26,16 @@ pub enum Class {
     Syntax,
     /// The command line or the configuration is wrong.
     Options,
+}
+
+impl Class {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::General => 1,
+            Self::Syntax => 4,
+            Self::Options => 5,
+        }
+    }
 }
 
 impl Diagnostic {
@@ -79,7 +89,7 @@ impl std::error::Error for Diagnostic {}
 type WarningSink = Box<dyn Fn(Diagnostic) + Send + Sync>;
 
 static WARNING_SINK: OnceLock<WarningSink> = OnceLock::new();
-static WARNED: LazyLock<Mutex<HashSet<Diagnostic>>> = LazyLock::new(Mutex::default);
+static WARNED: LazyLock<Mutex<IndexSet<Diagnostic>>> = LazyLock::new(Mutex::default);
 
 /// Shows a warning, once however often it is raised.
 pub fn warn(warning: Diagnostic) {
@@ -88,8 +98,13 @@ pub fn warn(warning: Diagnostic) {
     }
     match WARNING_SINK.get() {
         Some(sink) => sink(warning),
-        None => eprintln!("[WARNING]: {warning}"),
+        None => crate::output::print_warning(&warning),
     }
+}
+
+/// All that have been raised, in order.
+pub fn warnings() -> Vec<Diagnostic> {
+    WARNED.lock().iter().cloned().collect()
 }
 
 /// Sends all later warnings to `sink` instead of standard error. The first call wins.

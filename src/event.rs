@@ -1,6 +1,9 @@
 //! The one stream of what happens in a run. Results in it are already redacted.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 use crate::value::{Map, Position, Text, Value};
@@ -11,6 +14,8 @@ pub trait Sink: Send + Sync {
 
 pub enum Event<'a> {
     RunStarted {
+        playbooks: &'a [String],
+        check_mode: bool,
         forks: usize,
         hosts: usize,
     },
@@ -35,9 +40,15 @@ pub enum Event<'a> {
         done: u64,
         total: u64,
     },
+    /// What the host has just begun will be ended after this long.
+    TimeLimit {
+        host: &'a Text,
+        limit: Duration,
+    },
     Retrying {
         report: &'a Report<'a>,
         retries_left: u64,
+        delay: Duration,
     },
     ItemFinished {
         report: &'a Report<'a>,
@@ -56,19 +67,34 @@ pub enum Event<'a> {
     Warning(&'a Diagnostic),
     /// The terminal belongs to a prompt while this is true.
     Prompting(bool),
-    RunFinished(&'a Stats),
+    /// At the end of each playbook, with the counts of the whole run so far.
+    Recap(&'a Stats),
+    RunFinished {
+        exit_code: u8,
+        /// What stopped the run, if no task's failure did.
+        error: Option<&'a Diagnostic>,
+    },
 }
 
 pub struct TaskInfo {
     /// Unique in the run, and the same when the same playbook takes the same course again.
     pub id: String,
     pub title: String,
+    /// Without its collection if it is native; else as it was written.
+    pub module: String,
     pub position: Position,
     /// The imports and includes that led to the task, outermost first.
     pub included_from: Vec<Position>,
     pub is_handler: bool,
-    pub is_debug: bool,
+    /// A `rescue` takes the hosts that fail it.
+    pub has_rescue: bool,
     pub runs_a_command: bool,
+}
+
+impl TaskInfo {
+    pub fn is_debug(&self) -> bool {
+        self.module == "debug"
+    }
 }
 
 pub struct Report<'a> {
@@ -93,6 +119,12 @@ pub enum Status {
     Unreachable { ignored: bool },
 }
 
+impl Status {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed { .. } | Self::Unreachable { .. })
+    }
+}
+
 /// How much of a result is worth showing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Detail {
@@ -114,7 +146,7 @@ pub struct Stats {
     pub custom: BTreeMap<Option<String>, Map>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Counts {
     pub ok: u64,
     pub changed: u64,

@@ -95,11 +95,8 @@ impl Args {
             .with("tasks", vec![self.task(&module, &arguments)]);
         let play = Play::from_map(&launch.project, &play, &folder)?;
         let layout = if self.one_line { Layout::AdHocOneLine } else { Layout::AdHoc };
-        launch.run(
-            vec![vec![play]],
-            layout,
-            self.tree.map(|folder| Arc::new(Tree(folder)) as Arc<dyn Sink>),
-        )
+        let tree = self.tree.map(|folder| Arc::new(Tree(folder)) as Arc<dyn Sink>);
+        launch.run(vec![vec![play]], layout, Vec::from_iter(tree))
     }
 
     fn task(&self, module: &str, arguments: &str) -> Map {

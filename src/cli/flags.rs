@@ -8,6 +8,7 @@ use super::sources::SourceArgs;
 use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
+use crate::output::Format;
 use crate::template::Dialect;
 use crate::transport::Secret;
 
@@ -43,6 +44,10 @@ pub struct RunFlags {
     /// The version of ansible-core whose template rules apply
     #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
     pub dialect: Dialect,
+
+    /// What goes to standard output
+    #[arg(long, value_name = "FORMAT", default_value = "auto", env = "MUSTER_OUTPUT")]
+    pub output: Format,
 
     /// Show results; repeat for task paths, then for muster's own log
     #[arg(short, long, action = clap::ArgAction::Count)]

@@ -11,7 +11,7 @@ use crate::diagnostic::{self, Diagnostic, Result};
 use crate::engine::{self, DEFAULT_FORKS, Ending, Run};
 use crate::event::{Event, Sink};
 use crate::operator::Operator;
-use crate::output::{self, Console, Layout};
+use crate::output::{Layout, Outputs};
 use crate::playbook::{Play, Project};
 use crate::vars::Variables;
 use crate::vars::magic::Invocation;
@@ -24,6 +24,8 @@ pub struct Launch<'a> {
     flags: &'a RunFlags,
     pub project: Project,
     pub options: engine::Options,
+    /// As the operator gave them.
+    pub playbook_names: Vec<String>,
 }
 
 impl<'a> Launch<'a> {
@@ -74,30 +76,23 @@ impl<'a> Launch<'a> {
         Ok(Self {
             flags,
             project: Project::new(variables),
+            playbook_names: Vec::new(),
             options: engine::Options { invocation, ..Default::default() },
         })
     }
 
-    /// Runs the playbooks in turn, until one fails. `also` hears every event, beside the console.
+    /// Runs the playbooks in turn, until one fails. `also` hear every event, beside the console.
     pub fn run(
         mut self,
         playbooks: Vec<Vec<Play>>,
         layout: Layout,
-        also: Option<Arc<dyn Sink>>,
+        also: Vec<Arc<dyn Sink>>,
     ) -> Result<u8> {
         let variables = self.project.variables.clone();
         let config = &variables.config;
         playbooks.iter().flatten().try_for_each(|play| read_host_variables(play, &variables))?;
         self.project.bridge().warn_if_unusable();
         (self.options.password, self.options.become_password) = self.flags.passwords(config)?;
-        let display = output::Options {
-            layout,
-            verbosity: config.verbosity,
-            show_skipped: config.display_skipped_hosts,
-            show_ok: config.display_ok_hosts,
-            show_custom_stats: config.show_custom_stats,
-            diff_context: config.settings.count("DIFF_CONTEXT") as usize,
-        };
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_stack_size(WORKER_STACK_SIZE)
             .enable_all()
@@ -105,13 +100,15 @@ impl<'a> Launch<'a> {
         let runtime = runtime
             .map_err(|error| Diagnostic::new(format!("cannot start worker threads: {error}")))?;
 
-        let console = Console::open(display, config);
-        let warned = console.clone();
-        diagnostic::route_warnings(move |warning| warned.event(&Event::Warning(&warning)));
-        let operator =
-            Operator::new([console.clone() as Arc<dyn Sink>].into_iter().chain(also).collect());
+        let outputs = Outputs::open(self.flags.output, layout, config, also);
         let hosts = variables.inventory().host_names().len();
-        operator.tell(&Event::RunStarted { forks: self.options.invocation.forks, hosts });
+        outputs.begin(&Event::RunStarted {
+            playbooks: &self.playbook_names,
+            check_mode: self.flags.check,
+            forks: self.options.invocation.forks,
+            hosts,
+        });
+        let operator = Operator::new(vec![outputs.clone()]);
 
         let run = Run::new(self.project, self.options, operator);
         let status = runtime.block_on(async {
@@ -123,7 +120,7 @@ impl<'a> Launch<'a> {
             run.connections.close().await;
             status
         });
-        console.close();
+        outputs.end(&status);
         // A prompt may still be waiting for input that nobody will give.
         runtime.shutdown_background();
         status

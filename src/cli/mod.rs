@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::diagnostic::{Class, Result};
+use crate::diagnostic::Result;
 use crate::output;
 
 /// Through a link of one of these names, the binary acts as that command of Ansible's.
@@ -54,11 +54,7 @@ pub fn main() -> ExitCode {
         Ok(Ok(Ok(status))) => status,
         Ok(Ok(Err(error))) => {
             output::print_error(&error);
-            match error.class {
-                Class::General => 1,
-                Class::Syntax => 4,
-                Class::Options => 5,
-            }
+            error.class.exit_code()
         }
         // Ansible's code for a fault of its own.
         _ => 250,

@@ -80,7 +80,8 @@ impl Args {
             return Ok(0);
         }
         (launch.options.start_at_task, launch.options.step) = (self.start_at_task, self.step);
-        launch.run(playbooks, Layout::Playbook, None)
+        launch.playbook_names = self.playbooks;
+        launch.run(playbooks, Layout::Playbook, Vec::new())
     }
 }
 

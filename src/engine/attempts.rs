@@ -1,8 +1,9 @@
 //! Running a task's action until it is done: retries, time limits, and judging each result.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::execution::all_hold;
+use super::execution::{Execution, all_hold};
 use super::remote::{Limits, Machine};
 use super::turn::{Finished, Learning, Lesson, Turn, add_lines, pause_for};
 use crate::action::{self, Call, Gives, Remote, flags};
@@ -48,11 +49,13 @@ impl Turn<'_> {
             if attempt <= retries {
                 finished.no_log |= self.no_log();
                 let retries_left = retries + 1 - attempt;
+                let seconds = self.number(&task.delay)?.unwrap_or(DEFAULT_DELAY);
+                let seconds = if seconds < 0.0 { 1.0 } else { seconds };
+                let delay = Duration::try_from_secs_f64(seconds).unwrap_or_default();
                 self.execution.report(&finished, |report| {
-                    operator.tell(&Event::Retrying { report, retries_left })
+                    operator.tell(&Event::Retrying { report, retries_left, delay })
                 });
-                let delay = self.number(&task.delay)?.unwrap_or(DEFAULT_DELAY);
-                if pause_for(if delay < 0.0 { 1.0 } else { delay }, operator).await {
+                if pause_for(seconds, operator).await {
                     continue;
                 }
             }
@@ -109,6 +112,11 @@ impl Turn<'_> {
 
     async fn attempt(&self, prepared: &Prepared, attempt: u64) -> action::Result<Finished> {
         let machine = Machine::new(self, prepared, attempt);
+        let Limits { timeout, time_limit, .. } = prepared.limits;
+        if let Some(limit) = timeout.into_iter().chain(time_limit).min().map(Duration::from_secs) {
+            let Execution { batch, host, .. } = self.execution;
+            batch.run.operator.tell(&Event::TimeLimit { host, limit });
+        }
         let result = match machine.within_timeout(self.dispatch(prepared, &machine)).await {
             Ok(result) => result,
             // What an action refuses is a result like any other: `until` and `failed_when` see it.

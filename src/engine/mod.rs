@@ -137,7 +137,7 @@ impl Run {
     }
 
     pub fn recap(&self) {
-        self.operator.tell(&Event::RunFinished(&self.stats.lock()));
+        self.operator.tell(&Event::Recap(&self.stats.lock()));
     }
 
     /// The name given to `--start-at-task`, if no task had it.

@@ -315,7 +315,8 @@ fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
             .map(|inclusion| inclusion.position.clone())
             .collect(),
         is_handler: place.in_flush,
-        is_debug: module == "debug",
+        has_rescue: place.rescuable,
+        module: if module.is_empty() { task.action.value.to_string() } else { module.into() },
         runs_a_command: takes_command(module),
     }
 }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::lines::{Lines, Options};
 use super::progress::Progress;
 use super::style::{Palette, Tone};
+use super::{Format, Layout};
 use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::{Event, Sink};
@@ -25,7 +26,8 @@ const BAR_WIDTH: usize = 25;
 pub struct Console(Mutex<Screen>);
 
 struct Screen {
-    lines: Lines,
+    /// `None` when standard output carries something else.
+    lines: Option<Lines>,
     warnings: Palette,
     /// On a terminal, lines wait here for the next redraw.
     pending: String,
@@ -41,20 +43,31 @@ struct Live {
 }
 
 impl Console {
-    pub fn open(options: Options, config: &Config) -> Arc<Self> {
+    pub fn open(format: Format, layout: Layout, config: &Config) -> Arc<Self> {
+        let options = Options {
+            layout,
+            verbosity: config.verbosity,
+            show_skipped: config.display_skipped_hosts,
+            show_ok: config.display_ok_hosts,
+            show_custom_stats: config.show_custom_stats,
+            diff_context: config.settings.count("DIFF_CONTEXT") as usize,
+        };
         let is_terminal = io::stdout().is_terminal();
-        let can_redraw = is_terminal && !ProgressDrawTarget::stdout().is_hidden();
+        let can_redraw =
+            is_terminal && format != Format::Json && !ProgressDrawTarget::stdout().is_hidden();
         let log = config.log_path.as_deref().and_then(|path| {
             let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
             file.map_err(|error| diagnostic::warn(loader::cannot("write the log", path, &error)))
                 .ok()
         });
         let console = Arc::new(Self(Mutex::new(Screen {
-            lines: Lines::new(
-                options,
-                Palette::for_stream(is_terminal, Some(config)),
-                is_terminal.then(width),
-            ),
+            lines: (format != Format::Json).then(|| {
+                Lines::new(
+                    options,
+                    Palette::for_stream(is_terminal, Some(config)),
+                    (format == Format::Text || format == Format::Auto && is_terminal).then(width),
+                )
+            }),
             warnings: Palette::for_stream(io::stderr().is_terminal(), Some(config)),
             pending: String::new(),
             live: can_redraw.then(Live::default),
@@ -65,6 +78,10 @@ impl Console {
             std::thread::spawn(move || keep_redrawing(&console));
         }
         console
+    }
+
+    pub fn log(&self, event: &Event) {
+        self.0.lock().write_log(event);
     }
 
     /// Prints what is waiting, and takes the live lines away for good.
@@ -90,7 +107,9 @@ impl Sink for Console {
     fn event(&self, event: &Event) {
         let screen = &mut *self.0.lock();
         screen.write_log(event);
-        screen.lines.render(event, &mut screen.pending);
+        if let Some(lines) = &mut screen.lines {
+            lines.render(event, &mut screen.pending);
+        }
         match (event, &mut screen.live) {
             (Event::Warning(warning), _) => screen.warn(warning),
             (Event::Prompting(prompting), Some(live)) => {

@@ -8,13 +8,7 @@ use crate::value::{JsonStyle, Value};
 /// `diffs` is a result's `diff`: one mapping, or a list of them.
 pub fn render(diffs: &Value, context: usize, palette: Palette) -> String {
     let mut shown = String::new();
-    for line in diffs
-        .one_or_many()
-        .iter()
-        .map(|diff| unified(diff, context))
-        .collect::<String>()
-        .split_terminator('\n')
-    {
+    for line in text(diffs, context).split_terminator('\n') {
         let tone = match line.as_bytes().first() {
             Some(b'+') => Tone::Ok,
             Some(b'-') => Tone::Failed,
@@ -25,6 +19,10 @@ pub fn render(diffs: &Value, context: usize, palette: Palette) -> String {
         shown.push('\n');
     }
     shown
+}
+
+pub fn text(diffs: &Value, context: usize) -> String {
+    diffs.one_or_many().iter().map(|diff| unified(diff, context)).collect()
 }
 
 fn unified(diff: &Value, context: usize) -> String {

@@ -19,6 +19,12 @@ pub fn print_error(error: &Diagnostic) {
     drop(io::stderr().write_all(text.as_bytes()));
 }
 
+pub fn print_warning(warning: &Diagnostic) {
+    let palette = Palette::for_stream(io::stderr().is_terminal(), None);
+    let text = palette.paint(Tone::Warning, &format!("[WARNING]: {warning}"));
+    drop(writeln!(io::stderr(), "{text}"));
+}
+
 /// What follows the headline of a failed task on a terminal.
 pub fn failure(report: &Report) -> String {
     let (result, cause) = (report.result, report.cause);

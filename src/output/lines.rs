@@ -1,17 +1,9 @@
 //! Events as the lines that Ansible prints.
 
 use super::style::{Palette, Tone};
-use super::{diff, explain};
+use super::{Layout, diff, explain};
 use crate::event::{Counts, Detail, Event, Report, Stats, Status, TaskInfo};
 use crate::value::{JsonStyle, Map, Text, Value};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
-    Playbook,
-    /// For `muster exec`: no headings, and every result.
-    AdHoc,
-    AdHocOneLine,
-}
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -42,7 +34,7 @@ impl Lines {
             return self.ad_hoc(event, out);
         }
         match event {
-            Event::RunStarted { forks, hosts }
+            Event::RunStarted { forks, hosts, .. }
                 if self.terminal.is_some() || self.options.verbosity > 0 =>
             {
                 self.line(
@@ -68,7 +60,7 @@ impl Lines {
             {
                 self.heading(out, task)
             }
-            Event::Retrying { report, retries_left } => {
+            Event::Retrying { report, retries_left, .. } => {
                 self.heading(out, report.task);
                 let (host, title) = (host_label(report), &report.task.title);
                 let mut text =
@@ -93,7 +85,7 @@ impl Lines {
             }
             Event::Note(text) => self.line(out, Tone::Plain, text),
             Event::Aside(text) if self.options.verbosity >= 2 => self.line(out, Tone::Faint, text),
-            Event::RunFinished(stats) => self.recap(out, stats),
+            Event::Recap(stats) => self.recap(out, stats),
             _ => {}
         }
     }
@@ -304,11 +296,11 @@ fn json(result: Map, spread: bool) -> String {
 /// A result without what its line already says.
 fn shown_part(report: &Report) -> Map {
     let mut result = report.result.clone();
-    let only_message = report.task.is_debug && result.contains("msg");
+    let only_message = report.task.is_debug() && result.contains("msg");
     result.retain(|key, _| match key.as_str() {
         Some("msg") => true,
         _ if only_message => false,
-        Some("changed") => !report.task.is_debug,
+        Some("changed") => !report.task.is_debug(),
         Some("failed" | "skipped" | "diff" | "warnings") => false,
         _ => true,
     });

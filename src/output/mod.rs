@@ -3,11 +3,16 @@
 mod console;
 mod diff;
 mod explain;
+mod json;
 mod lines;
+mod outputs;
 mod progress;
+pub mod record;
+mod recorder;
 mod style;
 
-pub use console::Console;
-pub use explain::print_error;
-pub use lines::{Layout, Options};
+pub use explain::{print_error, print_warning};
+pub use json::JsonLines;
+pub use outputs::{Format, Layout, Outputs};
+pub use recorder::Audience;
 pub use style::printable;

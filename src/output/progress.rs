@@ -59,7 +59,7 @@ impl Progress {
                     ),
                 );
             }
-            Event::Retrying { report, retries_left } => {
+            Event::Retrying { report, retries_left, .. } => {
                 self.update(report.host, format!("{retries_left} retries left"))
             }
             _ => {}
