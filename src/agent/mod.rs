@@ -17,11 +17,13 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+pub use process::pin_name_services;
+
 use crate::protocol::AGENT_ARGUMENT;
 
 /// Runs the agent with the arguments that follow the program's name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
-    process::pin_name_services();
+    pin_name_services();
     // Both binaries take this argument, so a caller need not know which of them it starts.
     let arguments = arguments.strip_prefix(&[AGENT_ARGUMENT.into()]).unwrap_or(&arguments);
     let result = match arguments {

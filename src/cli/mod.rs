@@ -6,6 +6,7 @@ mod flags;
 mod inventory;
 mod launch;
 mod listing;
+mod manual;
 mod print;
 mod run;
 mod sources;
@@ -34,6 +35,9 @@ const STACK_SIZE: usize = 256 << 20;
 /// Runs Ansible playbooks, and installs and upgrades kubeadm clusters
 #[derive(Parser)]
 #[command(name = "muster", version, infer_long_args = true, args_override_self = true)]
+#[command(
+    after_help = "Examples:\n  muster run site.yml -i inventory\n  muster run upgrade.yml -i inventory -e kube_version=1.34.3"
+)]
 enum Command {
     /// Run playbooks, as ansible-playbook does
     Run(run::Args),
@@ -42,6 +46,8 @@ enum Command {
     Inventory(inventory::Args),
     Vault(vault::Args),
     Doc(doc::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 pub fn main() -> ExitCode {
@@ -49,6 +55,7 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == crate::protocol::AGENT_ARGUMENT) {
         return crate::agent::main(arguments[2..].to_vec());
     }
+    crate::agent::pin_name_services();
     let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(arguments));
     let status = match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(Ok(status))) => status,
@@ -83,6 +90,8 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<u8> {
         Command::Inventory(args) => args.run(),
         Command::Vault(args) => args.run(),
         Command::Doc(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
     }
 }
 

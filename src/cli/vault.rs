@@ -30,6 +30,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Write a new encrypted file in your editor
+    #[command(after_help = "Example:\n  muster vault create group_vars/all/secrets.yml")]
     Create {
         file: PathBuf,
         /// Start the editor even without a terminal
@@ -39,6 +40,9 @@ enum Action {
         keys: Keys,
     },
     /// Encrypt files in place, or standard input
+    #[command(
+        after_help = "Example:\n  muster vault encrypt secrets.yml --vault-password-file ~/.vault-password"
+    )]
     Encrypt {
         #[command(flatten)]
         files: Conversion,
@@ -46,6 +50,7 @@ enum Action {
         keys: Keys,
     },
     /// Decrypt files in place, or standard input
+    #[command(after_help = "Example:\n  muster vault decrypt secrets.yml --output -")]
     Decrypt {
         #[command(flatten)]
         files: Conversion,
@@ -53,6 +58,7 @@ enum Action {
         passwords: VaultArgs,
     },
     /// Show encrypted files
+    #[command(after_help = "Example:\n  muster vault view secrets.yml --vault-id prod@prompt")]
     View {
         #[arg(required = true)]
         files: Vec<PathBuf>,
@@ -60,6 +66,7 @@ enum Action {
         passwords: VaultArgs,
     },
     /// Change encrypted files in your editor
+    #[command(after_help = "Example:\n  muster vault edit secrets.yml")]
     Edit {
         #[arg(required = true)]
         files: Vec<PathBuf>,
@@ -68,8 +75,12 @@ enum Action {
     },
     /// Encrypt values, to paste into a YAML file
     #[command(name = "encrypt_string", alias = "encrypt-string")]
+    #[command(
+        after_help = "Example:\n  muster vault encrypt_string --stdin-name registry_password <password.txt"
+    )]
     EncryptString(Strings),
     /// Give encrypted files a new password
+    #[command(after_help = "Example:\n  muster vault rekey secrets.yml --new-vault-id prod@prompt")]
     Rekey(Rekey),
 }
 
