@@ -31,7 +31,11 @@ mod event;
 #[cfg(all(test, feature = "controller"))]
 mod fuzz;
 #[cfg(feature = "controller")]
+mod identity;
+#[cfg(feature = "controller")]
 mod inventory;
+#[cfg(feature = "controller")]
+mod journal;
 #[cfg(feature = "controller")]
 mod key_value;
 #[cfg(feature = "controller")]

@@ -22,6 +22,8 @@ pub mod flags {
     pub const BULKY: &str = "_ansible_verbose_override";
     pub const CACHEABLE: &str = "_ansible_facts_cacheable";
     pub const NO_LOG: &str = "_ansible_no_log";
+    /// An action that touches no node runs again on resume, unless its result has this.
+    pub const REMEMBERED: &str = "_ansible_remembered";
 }
 
 pub struct Call<'a> {

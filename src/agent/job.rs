@@ -124,7 +124,7 @@ fn start_or_join(
     Ok(())
 }
 
-fn needs_own_process(job: &Job) -> bool {
+pub fn needs_own_process(job: &Job) -> bool {
     job.background
         || job.timeout.is_some()
         || module::for_job(&job.module).is_some_and(|entry| entry.isolated)

@@ -19,6 +19,8 @@ use std::process::ExitCode;
 
 pub use process::pin_name_services;
 
+pub use job::needs_own_process;
+
 use crate::protocol::AGENT_ARGUMENT;
 
 /// Runs the agent with the arguments that follow the program's name.

@@ -166,7 +166,9 @@ impl ForeignModule {
             .with("style", style)
             .with("interpreters", self.interpreters(call, node)?)
             .with("arguments", arguments);
-        call.remote.run(FOREIGN, job, Attachments { payloads: vec![payload], download: None }).await
+        call.remote
+            .run(FOREIGN, job, Attachments { payloads: vec![payload], ..Attachments::default() })
+            .await
     }
 }
 

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use super::flags::RunFlags;
+use super::resume::{Resumption, this_invocation};
+use super::signals;
 use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::engine::{self, DEFAULT_FORKS, Ending, Run};
 use crate::event::{Event, Sink};
+use crate::journal::{Journal, State};
 use crate::operator::Operator;
-use crate::output::{Layout, Outputs};
+use crate::output::{Audience, JsonLines, Layout, Outputs};
 use crate::playbook::{Play, Project};
 use crate::vars::Variables;
 use crate::vars::magic::Invocation;
@@ -26,6 +28,14 @@ pub struct Launch<'a> {
     pub options: engine::Options,
     /// As the operator gave them.
     pub playbook_names: Vec<String>,
+    pub recording: Recording,
+}
+
+pub enum Recording {
+    /// For `muster exec`: a command typed to look into a failure must not become the latest run.
+    None,
+    New,
+    Resumed(Box<Resumption>),
 }
 
 impl<'a> Launch<'a> {
@@ -77,6 +87,7 @@ impl<'a> Launch<'a> {
             flags,
             project: Project::new(variables),
             playbook_names: Vec::new(),
+            recording: Recording::None,
             options: engine::Options { invocation, ..Default::default() },
         })
     }
@@ -86,7 +97,7 @@ impl<'a> Launch<'a> {
         mut self,
         playbooks: Vec<Vec<Play>>,
         layout: Layout,
-        also: Vec<Arc<dyn Sink>>,
+        mut also: Vec<Arc<dyn Sink>>,
     ) -> Result<u8> {
         let variables = self.project.variables.clone();
         let config = &variables.config;
@@ -100,6 +111,9 @@ impl<'a> Launch<'a> {
         let runtime = runtime
             .map_err(|error| Diagnostic::new(format!("cannot start worker threads: {error}")))?;
 
+        let journal = self.open_journal();
+        let events = journal.stored().and_then(|stored| stored.start_events().ok());
+        also.extend(events.map(|file| JsonLines::sink(file, Audience::Archive)));
         let outputs = Outputs::open(self.flags.output, layout, config, also);
         let hosts = variables.inventory().host_names().len();
         outputs.begin(&Event::RunStarted {
@@ -110,20 +124,49 @@ impl<'a> Launch<'a> {
         });
         let operator = Operator::new(vec![outputs.clone()]);
 
-        let run = Run::new(self.project, self.options, operator);
+        let run = Run::new(self.project, self.options, operator, journal);
         let status = runtime.block_on(async {
-            let status = tokio::select! {
-                biased;
-                status = stopped_by_signals(&run) => status,
-                status = run_in_turn(&run, playbooks) => status,
-            };
-            run.connections.close().await;
+            let status = signals::unless_stopped(&run, run_in_turn(&run, playbooks)).await;
+            let status = status.and_then(|ended| {
+                ended.unwrap_or_else(|| {
+                    run.recap();
+                    Ok(INTERRUPTED)
+                })
+            });
+            run.journal.end(match status {
+                Ok(0) => State::Succeeded,
+                Ok(INTERRUPTED) => State::Cancelled,
+                _ => State::Failed,
+            });
+            run.connections.close(status == Ok(0)).await;
             status
         });
         outputs.end(&status);
         // A prompt may still be waiting for input that nobody will give.
         runtime.shutdown_background();
-        status
+        let Some(stored) = run.journal.stored().filter(|_| status != Ok(0)) else { return status };
+        let code = status.unwrap_or_else(|error| {
+            crate::output::print_error(&error);
+            error.class.exit_code()
+        });
+        super::note(&format!("To go on from here: muster resume {}", stored.id));
+        Ok(code)
+    }
+
+    fn open_journal(&mut self) -> Journal {
+        match std::mem::replace(&mut self.recording, Recording::None) {
+            Recording::None => Journal::unrecorded(),
+            Recording::New => Journal::create(&self.playbook_names, this_invocation()).unwrap_or_else(|error| {
+                diagnostic::warn(error.hint("this run cannot be resumed; set XDG_STATE_HOME to a folder that you can write"));
+                Journal::unrecorded()
+            }),
+            Recording::Resumed(resumption) => {
+                let Resumption { reopened, invocation, accept_changes, on_unknown, rerun } = *resumption;
+                let options = std::mem::take(&mut self.options);
+                self.options = engine::Options { accept_changes, on_unknown, rerun, ..options };
+                Journal::resume(reopened, invocation)
+            }
+        }
     }
 }
 
@@ -150,32 +193,6 @@ async fn run_in_turn(run: &Arc<Run>, playbooks: Vec<Vec<Play>>) -> Result<u8> {
         );
     }
     Ok(0)
-}
-
-/// The first Ctrl-C lets running tasks finish, and the second ends them. A request to terminate
-/// leaves them running on their nodes, which is safer than killing a command half-way.
-async fn stopped_by_signals(run: &Run) -> Result<u8> {
-    let listen = |kind| {
-        signal(kind).map_err(|error| Diagnostic::new(format!("cannot listen for signals: {error}")))
-    };
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    let say = |text| run.operator.tell(&Event::Note(text));
-    let interrupted_twice = async {
-        interrupt.recv().await;
-        run.operator.interrupt();
-        say(
-            "\nInterrupted: starting nothing new, and waiting for running tasks. Press Ctrl-C again to end them.",
-        );
-        interrupt.recv().await;
-        run.connections.cancel_jobs().await;
-    };
-    tokio::select! {
-        () = interrupted_twice => say("\nEnded the running tasks."),
-        _ = terminate.recv() => say("\nTerminated: commands that have started go on running on their hosts."),
-    }
-    run.recap();
-    Ok(INTERRUPTED)
 }
 
 /// muster's own log goes to standard error: from `-vvv`, or as `MUSTER_LOG` says.

@@ -8,7 +8,10 @@ mod launch;
 mod listing;
 mod manual;
 mod print;
+mod resume;
 mod run;
+mod runs;
+mod signals;
 mod sources;
 mod vault;
 
@@ -43,6 +46,8 @@ enum Command {
     Run(run::Args),
     /// Run one module on hosts, as ansible does
     Exec(exec::Args),
+    Resume(resume::Args),
+    Runs(runs::Args),
     Inventory(inventory::Args),
     Vault(vault::Args),
     Doc(doc::Args),
@@ -56,7 +61,8 @@ pub fn main() -> ExitCode {
         return crate::agent::main(arguments[2..].to_vec());
     }
     crate::agent::pin_name_services();
-    let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(arguments));
+    let worker =
+        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(arguments, None));
     let status = match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(Ok(status))) => status,
         Ok(Ok(Err(error))) => {
@@ -69,7 +75,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-fn dispatch(mut arguments: Vec<OsString>) -> Result<u8> {
+fn dispatch(mut arguments: Vec<OsString>, resumption: Option<resume::Resumption>) -> Result<u8> {
     let program =
         arguments.first().and_then(|path| Path::new(path).file_name()).unwrap_or_default();
     let link = LINKS.into_iter().find(|(name, _)| program == *name);
@@ -85,7 +91,12 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<u8> {
         arguments.insert(1, command.into());
     }
     match Command::parse_from(arguments) {
-        Command::Run(args) => args.run(link.is_none()),
+        Command::Run(args) => args.run(link.is_none(), resumption),
+        Command::Resume(args) => {
+            let (arguments, resumption) = args.take_over()?;
+            dispatch(arguments, Some(resumption))
+        }
+        Command::Runs(args) => args.run(),
         Command::Exec(args) => args.run(),
         Command::Inventory(args) => args.run(),
         Command::Vault(args) => args.run(),
@@ -93,6 +104,12 @@ fn dispatch(mut arguments: Vec<OsString>) -> Result<u8> {
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     }
+}
+
+/// For the operator, beside whatever standard output carries. The terminal may be gone.
+fn note(text: &str) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{}", output::printable(text));
 }
 
 fn print(text: &str) -> Result<()> {

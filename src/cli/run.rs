@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::flags::RunFlags;
-use super::launch::Launch;
+use super::launch::{Launch, Recording};
 use super::listing::Listing;
+use super::resume::Resumption;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::embedded;
 use crate::output::Layout;
@@ -55,7 +56,7 @@ pub struct Args {
 
 impl Args {
     /// Without `may_search`, a playbook is a file or a collection's, as under Ansible.
-    pub fn run(self, may_search: bool) -> Result<u8> {
+    pub fn run(self, may_search: bool, resumption: Option<Resumption>) -> Result<u8> {
         let mut config = self.flags.config()?;
         config.force_handlers |= self.force_handlers;
         for (configured, given) in
@@ -81,6 +82,7 @@ impl Args {
         }
         (launch.options.start_at_task, launch.options.step) = (self.start_at_task, self.step);
         launch.playbook_names = self.playbooks;
+        launch.recording = resumption.map_or(Recording::New, |it| Recording::Resumed(Box::new(it)));
         launch.run(playbooks, Layout::Playbook, Vec::new())
     }
 }

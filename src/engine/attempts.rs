@@ -1,6 +1,7 @@
 //! Running a task's action until it is done: retries, time limits, and judging each result.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::execution::{Execution, all_hold};
@@ -55,9 +56,10 @@ impl Turn<'_> {
                 self.execution.report(&finished, |report| {
                     operator.tell(&Event::Retrying { report, retries_left, delay })
                 });
-                if pause_for(seconds, operator).await {
+                if self.was_replayed.load(Ordering::Relaxed) || pause_for(seconds, operator).await {
                     continue;
                 }
+                finished.cut_short = true;
             }
             // Ansible reports the retries here, not the attempts.
             finished.result.insert("attempts", attempt.min(retries));
@@ -111,13 +113,12 @@ impl Turn<'_> {
     }
 
     async fn attempt(&self, prepared: &Prepared, attempt: u64) -> action::Result<Finished> {
-        let machine = Machine::new(self, prepared, attempt);
         let Limits { timeout, time_limit, .. } = prepared.limits;
         if let Some(limit) = timeout.into_iter().chain(time_limit).min().map(Duration::from_secs) {
             let Execution { batch, host, .. } = self.execution;
             batch.run.operator.tell(&Event::TimeLimit { host, limit });
         }
-        let result = match machine.within_timeout(self.dispatch(prepared, &machine)).await {
+        let result = match self.replay_or_run(prepared, attempt).await {
             Ok(result) => result,
             // What an action refuses is a result like any other: `until` and `failed_when` see it.
             Err(action::Error::Failed(failure)) => failure.into_result(),
@@ -146,7 +147,11 @@ impl Turn<'_> {
             .with("timedout", Map::new().with("period", seconds))
     }
 
-    async fn dispatch(&self, prepared: &Prepared, machine: &Machine<'_>) -> action::Result<Map> {
+    pub(super) async fn dispatch(
+        &self,
+        prepared: &Prepared,
+        machine: &Machine<'_>,
+    ) -> action::Result<Map> {
         let (execution, name) = (self.execution, &prepared.resolved.name);
         let run = &execution.batch.run;
         let call = Call {

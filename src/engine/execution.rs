@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::batch::Batch;
 use super::include::Inclusion;
+use super::steps::Place;
 use super::turn::{Finished, Learning, Turn, pause_for};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
+use crate::identity::{Key, Occurrences};
 use crate::playbook::{Located, Loop, Task};
 use crate::template::{self, Renderer};
 use crate::value::{Map, Text, Value};
@@ -21,6 +23,13 @@ pub struct Execution {
     pub info: Arc<TaskInfo>,
     pub layers: Arc<PlayLayers>,
     pub host: Text,
+    pub place: Place,
+    /// Of the task at its place in the run.
+    pub task_key: Key,
+    /// Of the task on its host.
+    pub key: Key,
+    /// One host runs it on behalf of the batch.
+    pub for_all: bool,
 }
 
 pub struct Outcome {
@@ -42,16 +51,20 @@ struct Control {
 }
 
 impl Execution {
+    pub fn owner(&self) -> Option<&Text> {
+        (!self.for_all).then_some(&self.host)
+    }
+
+    pub fn stack(&self) -> Result<Stack> {
+        self.batch.run.variables().stack(&self.layers, &self.task.context.layers, Some(&self.host))
+    }
+
     pub async fn run(self) -> Result<Outcome> {
         let operator = &self.batch.run.operator;
         operator.tell(&Event::HostStarted { host: &self.host });
-        let stack = self.batch.run.variables().stack(
-            &self.layers,
-            &self.task.context.layers,
-            Some(&self.host),
-        )?;
+        let stack = self.stack()?;
         let finished = match &self.task.looping {
-            None => Turn::new(&self, stack, 0).run().await,
+            None => Turn::new(&self, stack, Key::default()).run().await,
             Some(looping) => self.run_loop(looping, stack).await,
         };
         self.report(&finished, |report| operator.tell(&Event::HostFinished(report)));
@@ -86,7 +99,19 @@ impl Execution {
     }
 
     async fn run_loop(&self, looping: &Loop, stack: Stack) -> Finished {
-        let whole = Turn::new(self, stack.clone(), 0);
+        let whole = Turn::new(self, stack, Key::default());
+        let finished = self.run_items(looping, &whole).await;
+        // A failed item is no reason to choose the items anew.
+        if finished.detail == Detail::Redundant {
+            whole.leave_trace(&Finished::default());
+        } else {
+            whole.leave_trace(&finished);
+        }
+        finished
+    }
+
+    async fn run_items(&self, looping: &Loop, whole: &Turn<'_>) -> Finished {
+        let stack = &whole.stack;
         let items = match items(looping, &self.task, &whole.renderer) {
             Ok(items) => items,
             // A loop over something undefined is no fault in a task that is skipped.
@@ -119,18 +144,21 @@ impl Execution {
         let items = all_items.as_list().unwrap_or_default();
         let (mut turns, mut carried) =
             (Vec::with_capacity(items.len()), Arc::new(Layer::default()));
+        let (mut earlier, mut pause) = (Occurrences::default(), 0.0);
         for (index, value) in items.iter().enumerate() {
-            if index > 0 && !pause_for(control.pause, operator).await {
+            if index > 0 && !pause_for(pause, operator).await {
                 turns.push(Finished::interrupted());
                 break;
             }
             let variables = control.variables(&all_items, index);
             let item = Arc::new(Layer::from_map(&variables, Some(&looping.items.position)));
-            let mut finished = Turn::new(self, stack.with(&carried).with(&item), index).run().await;
+            let key = earlier.distinct(Key::default().then_value(value));
+            let mut finished = Turn::new(self, stack.with(&carried).with(&item), key).run().await;
+            pause = if finished.was_replayed { 0.0 } else { control.pause };
             finished.result.extend(&variables);
             finished.expose(
                 &self.task,
-                &stack,
+                stack,
                 Arc::make_mut(&mut carried),
                 self.batch.run.variables(),
             );

@@ -144,7 +144,7 @@ impl Batch {
                 for &seat in &due {
                     self.state().standings[seat].due.remove(&index);
                 }
-                let place = Place { in_flush: true, ..place.within('h', index) };
+                let place = Place { in_flush: true, ..place.within(format!("handler {index}")) };
                 self.task(&task, &due, &place).await?;
                 next = index + 1;
             }

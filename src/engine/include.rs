@@ -10,6 +10,7 @@ use super::steps::Place;
 use super::turn::{Finished, Turn};
 use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
+use crate::identity::Key;
 use crate::playbook::{Kind, Reader, RoleOptions, Step, Task};
 use crate::value::{Map, Value};
 use crate::vars::Layer;
@@ -22,6 +23,8 @@ pub struct Inclusion {
     /// The variables of the include's loop.
     pub item: Arc<Layer>,
     pub label: Option<String>,
+    /// The same wherever the project is, and whichever other hosts include it.
+    pub identity: Key,
 }
 
 enum Included {
@@ -55,7 +58,8 @@ impl Turn<'_> {
                 name,
             }
         };
-        let inclusions = vec![Inclusion { what, item: Arc::default(), label: None }];
+        let identity = self.item.then_value(&result.clone().into());
+        let inclusions = vec![Inclusion { what, item: Arc::default(), label: None, identity }];
         Ok(Finished { inclusions, detail: Detail::Redundant, ..Finished::new(result) })
     }
 }
@@ -82,8 +86,8 @@ impl Batch {
         failed: &mut Vec<Seat>,
     ) -> Result<Vec<Loaded>> {
         let (mut loaded, layers) = (Vec::new(), self.layers());
-        for (number, (inclusion, seats)) in grouped(inclusions).into_iter().enumerate() {
-            let mut place = place.within('t', task.ordinal).within('i', number);
+        for (inclusion, seats) in grouped(inclusions) {
+            let mut place = place.within(task.identity.then(inclusion.identity));
             place.include_depth += 1;
             let mut reader = Reader::new(&self.run.project, &self.play.folder, (*layers).clone());
             let (what, steps) = match (&task.kind, inclusion.what) {

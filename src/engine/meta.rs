@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::batch::{Batch, Failure, Seat};
 use super::connection;
-use super::execution::Execution;
 use super::steps::Place;
 use super::turn::Turn;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Event, TaskInfo};
+use crate::identity::Key;
 use crate::playbook::{Meta, Task};
 
 impl Batch {
@@ -36,19 +36,11 @@ impl Batch {
 
         let mut chosen = Vec::new();
         for &seat in if is_per_host { seats } else { &seats[..1] } {
-            let (host, layers) = (self.hosts[seat].clone(), self.layers());
-            let stack = self.run.variables().stack(&layers, &task.context.layers, Some(&host))?;
-            let execution = Execution {
-                batch: self.clone(),
-                task: task.clone(),
-                info: info.clone(),
-                layers,
-                host,
-            };
-            let turn = Turn::new(&execution, stack, 0);
+            let execution = self.execution(task, info, seat, place, !is_per_host);
+            let turn = Turn::new(&execution, execution.stack()?, Key::default());
             if meta == Meta::ResetConnection {
                 let target = connection::target(&turn)?;
-                self.run.connections.reset(&target.endpoint).await;
+                self.run.reset_connection(&target.endpoint).await;
             }
             match if is_unconditional { None } else { turn.skipped()? } {
                 Some(mut skipped) => {
@@ -75,7 +67,7 @@ impl Batch {
         match meta {
             Meta::Noop | Meta::ResetConnection => {}
             Meta::FlushHandlers => {
-                self.flush_handlers(&chosen, &place.within('t', task.ordinal)).await?;
+                self.flush_handlers(&chosen, &place.within(task.identity)).await?;
             }
             Meta::EndHost => chosen.iter().for_each(|&seat| self.state().end(seat)),
             Meta::EndRole => {

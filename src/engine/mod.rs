@@ -12,25 +12,29 @@ mod meta;
 mod play;
 mod prompts;
 mod remote;
+mod replay;
 mod route;
 mod steps;
 mod task;
 mod turn;
+mod undoing;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 pub use play::Resolution;
 
-use crate::diagnostic::Result;
-use crate::event::{Event, Stats};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::event::{Event, Stats, TaskInfo};
+use crate::identity::{Key, Occurrences};
+use crate::journal::Journal;
 use crate::operator::Operator;
 use crate::playbook::{Play, Project, TagFilter};
-use crate::transport::{Connections, Secret};
+use crate::transport::{Connections, Endpoint, Secret};
 use crate::value::Text;
 use crate::vars::Variables;
 use crate::vars::magic::Invocation;
@@ -45,6 +49,19 @@ pub struct Options {
     pub step: bool,
     pub password: Option<Secret>,
     pub become_password: Option<Secret>,
+    /// For a resumed run: go on even if what already ran was edited.
+    pub accept_changes: bool,
+    pub on_unknown: Option<OnUnknown>,
+    /// The names of finished tasks that are to run again.
+    pub rerun: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum OnUnknown {
+    /// Run it again
+    Rerun,
+    /// Take it as done
+    Skip,
 }
 
 impl Options {
@@ -62,8 +79,7 @@ pub enum Ending {
 }
 
 pub struct Run {
-    /// Makes this run's job ids differ from any other's.
-    id: String,
+    pub journal: Arc<Journal>,
     project: Project,
     options: Options,
     tags: TagFilter,
@@ -77,19 +93,30 @@ pub struct Run {
     /// Set until `--start-at-task` has found its task.
     seeking: Mutex<Option<String>>,
     stepping: AtomicBool,
-    plays_started: AtomicUsize,
+    plays_started: Mutex<Occurrences>,
+    /// The tasks that wait for a node, by step: each host, and what it runs.
+    running: Mutex<HashMap<Key, (Text, Arc<TaskInfo>)>>,
+    /// Why a resumed run was stopped. Held while the operator is asked.
+    refusal: tokio::sync::Mutex<Option<Diagnostic>>,
 }
 
 impl Run {
-    pub fn new(project: Project, options: Options, operator: Operator) -> Arc<Self> {
+    pub fn new(
+        project: Project,
+        options: Options,
+        operator: Operator,
+        journal: Journal,
+    ) -> Arc<Self> {
         let (invocation, operator) = (&options.invocation, Arc::new(operator));
         Arc::new(Self {
-            id: unique_id(),
+            journal: Arc::new(journal),
             tags: options.tag_filter(),
             forks: Semaphore::new(invocation.forks.clamp(1, Semaphore::MAX_PERMITS)),
             seeking: Mutex::new(options.start_at_task.clone()),
             stepping: AtomicBool::new(options.step),
-            plays_started: AtomicUsize::new(0),
+            plays_started: Mutex::default(),
+            running: Mutex::default(),
+            refusal: Default::default(),
             connections: Connections::new(operator.clone()),
             stats: Mutex::default(),
             failed: Mutex::default(),
@@ -125,6 +152,9 @@ impl Run {
             }
         }
         self.recap();
+        if let Some(refusal) = self.refusal.lock().await.take() {
+            return Err(refusal);
+        }
         Ok(if self.operator.has_interrupted() {
             Ending::Interrupted
         } else if !too_many_failed && !self.unreachable.lock().is_empty() {
@@ -140,13 +170,23 @@ impl Run {
         self.operator.tell(&Event::Recap(&self.stats.lock()));
     }
 
+    /// The title of each task that is running, with its hosts.
+    pub fn running_tasks(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let mut tasks = BTreeMap::<_, BTreeSet<_>>::new();
+        for (host, task) in self.running.lock().values() {
+            tasks.entry(task.title.clone()).or_default().insert(host.to_string());
+        }
+        tasks
+    }
+
+    /// Logs in afresh at the next use. The agents that leave are told what they may forget.
+    async fn reset_connection(&self, endpoint: &Endpoint) {
+        self.journal.sync();
+        self.connections.reset(endpoint).await;
+    }
+
     /// The name given to `--start-at-task`, if no task had it.
     pub fn unmatched_start(&self) -> Option<String> {
         self.seeking.lock().clone()
     }
-}
-
-fn unique_id() -> String {
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    format!("{now:x}-{:016x}", getrandom::u64().unwrap_or(std::process::id().into()))
 }

@@ -1,16 +1,17 @@
 //! A play: its hosts, cut into batches.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::Run;
 use super::batch::{Batch, Rules, Strategy};
+use super::steps::Place;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::Event;
+use crate::identity::Key;
 use crate::playbook::{Located, Play};
-use crate::template::Renderer;
+use crate::template::{Renderer, Tape};
 use crate::value::{Map, Text, Value};
-use crate::vars::{Layer, PlayLayers, TaskLayers, Variables};
+use crate::vars::{Layer, PlayLayers, Stack, TaskLayers, Variables};
 
 pub enum After {
     NextPlay,
@@ -29,10 +30,20 @@ pub struct Resolution {
 
 impl Resolution {
     pub fn of(play: &Play, own_layers: &PlayLayers, variables: &Arc<Variables>) -> Result<Self> {
+        Self::recorded(play, own_layers, variables, None)
+    }
+
+    fn recorded(
+        play: &Play,
+        own_layers: &PlayLayers,
+        variables: &Arc<Variables>,
+        tape: Option<Arc<dyn Tape>>,
+    ) -> Result<Self> {
         variables.enter_playbook_folder(&play.folder)?;
         let mut layers = own_layers.clone();
         play.found.add_to(&mut layers);
-        let renderer = variables.stack(&layers, &TaskLayers::default(), None)?.into_renderer();
+        let stack = variables.stack(&layers, &TaskLayers::default(), None)?;
+        let renderer = tape.into_iter().fold(stack, Stack::with_tape).into_renderer();
         let hosts = play.hosts.render(&renderer)?;
         let patterns: Vec<_> = hosts.one_or_many().iter().map(Value::to_string).collect();
         let name = match &play.name {
@@ -45,19 +56,21 @@ impl Resolution {
 
 impl Run {
     pub(super) async fn play(self: &Arc<Self>, play: Arc<Play>) -> Result<After> {
-        let number = self.plays_started.fetch_add(1, Ordering::Relaxed);
+        let known_by = Key::default().then_value(&play.name.as_ref().unwrap_or(&play.hosts).value);
+        let key = self.plays_started.lock().distinct(known_by);
+        let tape: Arc<dyn Tape> = self.journal.step(key, false, false);
         let mut layers = play.layers.clone();
         self.variables().enter_playbook_folder(&play.folder)?;
-        self.ask_prompts(&play, &mut layers).await?;
+        self.ask_prompts(&play, &mut layers, &tape).await?;
         let Resolution { name, patterns, renderer } =
-            Resolution::of(&play, &layers, self.variables())?;
+            Resolution::recorded(&play, &layers, self.variables(), Some(tape.clone()))?;
         let selected =
             self.variables().inventory().select_list(patterns.iter().map(String::as_str));
         let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
         let named = Map::new().with("ansible_play_name", Text::trusted(name.as_str()));
         layers.magic.push(Arc::new(Layer::from_map(&named, None)));
         let all_hosts = hosts.clone();
-        put_in_order(&mut hosts, play.order.as_ref(), &renderer)?;
+        put_in_order(&mut hosts, play.order.as_ref(), &renderer, &*tape)?;
         let rules = self.rules(&play, &renderer)?;
         let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;
         if hosts.is_empty() {
@@ -70,9 +83,8 @@ impl Run {
             let hosts;
             (hosts, waiting) = waiting.split_at(size);
             self.operator.tell(&Event::PlayStarted { name: &name });
-            let id = format!("p{number}/b{index}");
             let batch = Batch::new(self, &play, layers.clone(), rules, hosts, &all_hosts);
-            batch.run(&id, &renderer).await?;
+            batch.run(Place::of_batch(key, index), &renderer).await?;
             let ending = batch.conclude();
             if self.operator.has_interrupted() {
                 return Ok(After::Stop);
@@ -115,7 +127,12 @@ impl Run {
     }
 }
 
-fn put_in_order(hosts: &mut [Text], order: Option<&Located>, renderer: &Renderer) -> Result<()> {
+fn put_in_order(
+    hosts: &mut [Text],
+    order: Option<&Located>,
+    renderer: &Renderer,
+    tape: &dyn Tape,
+) -> Result<()> {
     let Some(order) = order else {
         return Ok(());
     };
@@ -124,7 +141,17 @@ fn put_in_order(hosts: &mut [Text], order: Option<&Located>, renderer: &Renderer
         Some("reverse_inventory") => hosts.reverse(),
         Some("sorted") => hosts.sort_by(|left, right| left.cmp(right)),
         Some("reverse_sorted") => hosts.sort_by(|left, right| right.cmp(left)),
-        Some("shuffle") => fastrand::shuffle(hosts),
+        Some("shuffle") => {
+            let question = "shuffle".into();
+            let seed = tape.recall(&question).and_then(|seed| seed.as_int()).unwrap_or_else(|| {
+                let seed = fastrand::i64(..);
+                tape.record(&question, &seed.into());
+                seed
+            });
+            hosts.sort_by_cached_key(|host| {
+                Key::default().then(seed.to_be_bytes()).then(&**host).number()
+            });
+        }
         Some(other) => {
             return Err(Diagnostic::options(format!(
                 "invalid 'order' specified for inventory hosts: {other}"

@@ -7,23 +7,30 @@ use super::Run;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::Event;
 use crate::playbook::{Located, Play, Prompt};
+use crate::template::Tape;
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, PlayLayers, Stack, TaskLayers};
 
 impl Run {
     /// Adds the answers to the play's variables.
-    pub(super) async fn ask_prompts(&self, play: &Play, layers: &mut PlayLayers) -> Result<()> {
+    pub(super) async fn ask_prompts(
+        &self,
+        play: &Play,
+        layers: &mut PlayLayers,
+        tape: &Arc<dyn Tape>,
+    ) -> Result<()> {
         if play.prompts.is_empty() {
             return Ok(());
         }
         let mut known = layers.clone();
         play.found.add_to(&mut known);
-        let stack = self.variables().stack(&known, &TaskLayers::default(), None)?;
+        let stack =
+            self.variables().stack(&known, &TaskLayers::default(), None)?.with_tape(tape.clone());
         let mut answers = Layer::default();
         for prompt in &play.prompts {
             let name = prompt.name.render(&stack.renderer())?.to_string();
             if !self.variables().is_extra(&name) {
-                let answer = self.answer(prompt, &name, &stack).await?;
+                let answer = self.answer(prompt, &name, &stack, &**tape).await?;
                 answers.set(Text::trusted(name), answer, Some(&prompt.name.position));
             }
         }
@@ -31,7 +38,13 @@ impl Run {
         Ok(())
     }
 
-    async fn answer(&self, prompt: &Prompt, name: &str, stack: &Stack) -> Result<Value> {
+    async fn answer(
+        &self,
+        prompt: &Prompt,
+        name: &str,
+        stack: &Stack,
+        tape: &dyn Tape,
+    ) -> Result<Value> {
         let renderer = stack.renderer();
         let value = |keyword: &Option<Located>| {
             keyword.as_ref().map(|value| value.render(&renderer)).transpose()
@@ -47,11 +60,17 @@ impl Run {
 
         let (hidden, confirm) =
             (flag(&prompt.private)? != Some(false), flag(&prompt.confirm)? == Some(true));
-        let answer = match self
-            .ask_confirmed(&question, hidden, confirm)
-            .await
-            .filter(|typed| !typed.is_empty() || default.is_none())
-        {
+        // A hidden answer is a password, which a resumed run asks for again.
+        let topic = vec!["prompt", name].into();
+        let typed = match tape.recall(&topic) {
+            Some(earlier) => Some(earlier.to_string()),
+            None => self.ask_confirmed(&question, hidden, confirm).await.inspect(|typed| {
+                if !hidden {
+                    tape.record(&topic, &typed.as_str().into());
+                }
+            }),
+        };
+        let answer = match typed.filter(|typed| !typed.is_empty() || default.is_none()) {
             Some(typed) if flag(&prompt.is_unsafe)? == Some(true) || prompt.encrypt.is_some() => {
                 typed.into()
             }

@@ -1,11 +1,11 @@
 //! The host as an action sees it: each call becomes a job with an identity of its own.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use sha2::{Digest, Sha256};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::attempts::Prepared;
@@ -14,8 +14,9 @@ use super::turn::Turn;
 use crate::action::{Remote, Result};
 use crate::diagnostic;
 use crate::event::Event;
+use crate::journal::Rejoin;
 use crate::protocol::Job;
-use crate::transport::{self, Attachments, Connections, Progress, RawOutput, Target};
+use crate::transport::{self, Attachments, Connections, Progress, RawOutput, Receipt, Target};
 use crate::value::Map;
 
 /// How long past a `timeout` the node may take to confirm that it ended the job.
@@ -38,6 +39,8 @@ pub struct Machine<'a> {
     target: OnceLock<diagnostic::Result<Target>>,
     jobs_started: AtomicU32,
     jobs_finished: AtomicU32,
+    has_begun: AtomicBool,
+    receipts: Mutex<Vec<Receipt>>,
 }
 
 impl<'a> Machine<'a> {
@@ -46,7 +49,7 @@ impl<'a> Machine<'a> {
             .limits
             .timeout
             .and_then(|seconds| Instant::now().checked_add(Duration::from_secs(seconds)));
-        let (jobs_started, jobs_finished) = Default::default();
+        let (jobs_started, jobs_finished, has_begun, receipts) = Default::default();
         Self {
             turn,
             prepared,
@@ -55,7 +58,32 @@ impl<'a> Machine<'a> {
             target: OnceLock::new(),
             jobs_started,
             jobs_finished,
+            has_begun,
+            receipts,
         }
+    }
+
+    pub fn was_used(&self) -> bool {
+        self.has_begun.load(Ordering::Relaxed)
+    }
+
+    /// Call once the journal has the attempt's ending.
+    pub fn release_jobs(&self) {
+        self.turn.release(std::mem::take(&mut *self.receipts.lock()));
+    }
+
+    /// Comes before anything is done to a node.
+    async fn begin(&self) -> Result<Running<'a>> {
+        let (turn, execution) = (self.turn, self.turn.execution);
+        let run = &execution.batch.run;
+        if !self.was_used() && self.attempt == 1 {
+            run.confirm(turn.with_subject(self.prepared, |it| turn.step.changes_before(it)))
+                .await?;
+        }
+        self.has_begun.store(true, Ordering::Relaxed);
+        turn.with_subject(self.prepared, |subject| turn.step.begin(subject));
+        run.running.lock().insert(turn.step.key, (execution.host.clone(), execution.info.clone()));
+        Ok(Running(turn))
     }
 
     /// The node enforces the timeout of a job; this does so for whatever else the task waits on.
@@ -85,15 +113,11 @@ impl<'a> Machine<'a> {
         let (execution, limits) = (self.turn.execution, self.prepared.limits);
         let environment = self.turn.environment()?;
         let call = self.jobs_started.fetch_add(1, Ordering::Relaxed);
-        let step = (&execution.info.id, &execution.host, self.turn.index, self.attempt, call);
-        let digest = Sha256::digest(format!("{}{step:?}", execution.batch.run.id));
         let left = self.deadline.map(|deadline| {
             deadline.duration_since(Instant::now()).as_secs_f64().ceil().max(1.0) as u64
         });
-        // In the shape of Ansible's job ids, which playbooks can see.
-        let number = |bytes: &[u8]| bytes.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
-        let id = format!("j{}.{}", number(&digest[..8]), number(&digest[8..12]));
-        tracing::debug!(job = %id, step = ?step, module, "starting");
+        let id = self.turn.step.job_id(self.attempt, call.into());
+        tracing::debug!(job = %id, host = %execution.host, module, "starting");
         Ok(Job {
             id,
             module: module.to_owned(),
@@ -112,12 +136,23 @@ impl<'a> Machine<'a> {
         target: Target,
         module: &str,
         args: Map,
-        attachments: Attachments,
+        mut attachments: Attachments,
     ) -> Result<Map> {
-        let execution = self.turn.execution;
+        let (execution, step) = (self.turn.execution, &self.turn.step);
         let job = self.job(module, args)?;
+        let _running = self.begin().await?;
+        let rejoin = step.rejoin(&job.id);
+        attachments.earlier_boot = rejoin.as_ref().map(|rejoin| match rejoin {
+            Rejoin::SentInBoot(boot_id) => boot_id.clone(),
+            // Like any other boot than the present one, this keeps the node from starting the job.
+            Rejoin::Expired => "expired".into(),
+        });
         let (id, silent) = (job.id.clone(), self.turn.no_log());
         let watch = |progress: Progress| match progress {
+            Progress::Sending { boot_id } => {
+                step.send_job(&id, boot_id, self.prepared.limits.background)
+            }
+            Progress::Collected(receipt) => self.receipts.lock().push(receipt),
             Progress::Output(_) if silent => {}
             Progress::Output(bytes) => {
                 execution.batch.run.operator.tell(&Event::Output { host: &execution.host, bytes });
@@ -126,13 +161,48 @@ impl<'a> Machine<'a> {
         };
         let result = self.connections().run(&target, job, attachments, &watch).await;
         self.jobs_finished.fetch_add(1, Ordering::Relaxed);
-        let mut result = result?;
+        let mut result = result.map_err(|error| match (error, rejoin) {
+            (transport::Error::Unknown { .. }, Some(Rejoin::Expired)) => {
+                let message = "the task began too long ago for its node to remember, so its outcome is unknown";
+                transport::Error::Unknown { message: message.into(), unreachable: false }
+            }
+            (error, _) => error,
+        })?;
         // Such keys instruct the engine, which a node may not do.
         result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_")));
         if self.prepared.limits.time_limit.is_some() && !self.prepared.limits.background {
             result = result.with("ansible_job_id", id).with("started", true).with("finished", true);
         }
         Ok(result)
+    }
+}
+
+/// Keeps a turn among the running tasks.
+struct Running<'a>(&'a Turn<'a>);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.execution.batch.run.running.lock().remove(&self.0.step.key);
+    }
+}
+
+impl Turn<'_> {
+    fn release(&self, receipts: Vec<Receipt>) {
+        if !receipts.is_empty() {
+            let journal = &self.execution.batch.run.journal;
+            journal.once_durable(move || receipts.into_iter().for_each(Receipt::release));
+        }
+    }
+
+    /// An earlier sitting may have ended before it could tell the node to forget these.
+    pub(super) fn release_earlier_jobs(&self) {
+        let jobs = self.step.take_earlier_jobs();
+        if !jobs.is_empty()
+            && let Ok(target) = connection::target(self)
+        {
+            let connections = &self.execution.batch.run.connections;
+            self.release(jobs.into_iter().map(|job| connections.receipt(&target, job)).collect());
+        }
     }
 }
 
@@ -165,12 +235,15 @@ impl Remote for Machine<'_> {
     }
 
     fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>> {
-        Box::pin(async move { Ok(self.connections().raw(&self.target()?, command).await?) })
+        Box::pin(async move {
+            let (target, _running) = (self.target()?, self.begin().await?);
+            Ok(self.connections().raw(&target, command, &|| self.turn.step.send_raw()).await?)
+        })
     }
 
     fn reset(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            self.connections().reset(&self.target()?.endpoint).await;
+            self.turn.execution.batch.run.reset_connection(&self.target()?.endpoint).await;
             Ok(())
         })
     }

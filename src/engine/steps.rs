@@ -5,16 +5,21 @@ use std::sync::Arc;
 use futures_util::future::{BoxFuture, try_join_all};
 
 use super::batch::{Batch, Failure, Seat, Standing, Strategy};
+use super::undoing::Trail;
 use crate::config::Gathering;
 use crate::diagnostic::Result;
+use crate::identity::Key;
 use crate::playbook::{Block, Role, Step, starting_at};
 use crate::template::Renderer;
 
 /// Where in the run a list of steps is.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Place {
-    /// Play, batch, and the includes and handler flushes on the way: the stem of a step's identity.
-    pub path: Arc<str>,
+    /// The play, and the includes and handler flushes on the way: the stem of a step's identity.
+    pub path: Key,
+    pub batch: usize,
+    /// Collects the steps that a failure may undo.
+    pub trail: Option<Arc<Trail>>,
     /// Inside the body of a block that has a `rescue`.
     pub rescuable: bool,
     pub in_flush: bool,
@@ -22,16 +27,19 @@ pub struct Place {
 }
 
 impl Place {
-    /// `kind` is `s` for a section, `t` a task, `i` what it includes, and `h` a handler.
+    pub fn of_batch(play: Key, batch: usize) -> Self {
+        Self { path: play, batch, ..Self::default() }
+    }
+
     #[must_use]
-    pub fn within(&self, kind: char, number: usize) -> Self {
-        Self { path: format!("{}/{kind}{number}", self.path).into(), ..self.clone() }
+    pub fn within(&self, part: impl AsRef<[u8]>) -> Self {
+        Self { path: self.path.then(part), ..self.clone() }
     }
 }
 
 impl Batch {
     /// `renderer` has the play's variables, for tags.
-    pub async fn run(self: &Arc<Self>, id: &str, renderer: &Renderer) -> Result<()> {
+    pub async fn run(self: &Arc<Self>, place: Place, renderer: &Renderer) -> Result<()> {
         let mut sections = Vec::new();
         for section in &self.play.sections {
             sections.push(self.run.tags.select(section, renderer)?);
@@ -41,7 +49,6 @@ impl Batch {
         }
         self.absorb(&self.play.found);
         let gathers = self.run.tags.selects(&self.play.gathering, renderer)?;
-        let place = Place { path: id.into(), rescuable: false, in_flush: false, include_depth: 0 };
         if self.rules.strategy == Strategy::Linear {
             return self.sections(gathers, &sections, &self.seats(), &place).await;
         }
@@ -83,13 +90,21 @@ impl Batch {
             let entering = self.those(seats, Standing::is_working);
             self.steps(steps, &entering, place).await?;
             self.settle(&entering);
-            let flush = place.within('s', number);
-            let flushing = self.flush_handlers(&entering, &flush);
+            let flush = place.within(format!("section {number}"));
             match self.rules.force_handlers {
-                true => self.despite_failures(&entering, flushing).await?,
-                false => flushing.await?,
+                true => self.force_handlers(&entering, flush).await?,
+                false => self.flush_handlers(&entering, &flush).await?,
             }
         }
+        Ok(())
+    }
+
+    /// A host that resumes has tasks left, which may notify these handlers again.
+    async fn force_handlers(self: &Arc<Self>, seats: &[Seat], flush: Place) -> Result<()> {
+        let (failed, trail) = (self.failed_for_good(seats), Arc::new(Trail::default()));
+        let flush = Place { trail: Some(trail.clone()), ..flush };
+        self.despite_failures(seats, self.flush_handlers(seats, &flush)).await?;
+        self.undo_trail(&trail, &failed);
         Ok(())
     }
 
@@ -125,6 +140,8 @@ impl Batch {
         if seats.is_empty() {
             return Ok(());
         }
+        let guard = self.guard(block, seats, place);
+        let place = guard.as_ref().map_or(place, |guard| &guard.place);
         let guarded =
             Place { rescuable: place.rescuable || !block.rescue.is_empty(), ..place.clone() };
         self.steps(&block.body, seats, &guarded).await?;
@@ -146,6 +163,7 @@ impl Batch {
             self.despite_failures(&entering, self.steps(&block.always, &entering, place)).await?;
         }
         self.settle(seats);
+        guard.into_iter().for_each(|guard| self.leave_guard(guard, seats));
         Ok(())
     }
 

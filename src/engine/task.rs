@@ -54,7 +54,7 @@ impl Batch {
         runners.truncate(if terms.single { 1 } else { usize::MAX });
         self.run.operator.tell(&Event::TaskStarted { task: &info, hosts: runners.len() });
 
-        let outcomes = self.execute(task, &info, &runners, &terms).await?;
+        let outcomes = self.execute(task, &info, &runners, &terms, place).await?;
         let (mut failed, mut inclusions) = (Vec::new(), Vec::new());
         for (seat, outcome) in runners.into_iter().zip(outcomes) {
             // Without an outcome, the run was interrupted before the host's turn came.
@@ -132,20 +132,42 @@ impl Batch {
         info: &Arc<TaskInfo>,
         seats: &[Seat],
         terms: &Terms,
+        place: &Place,
     ) -> Result<Vec<Option<Outcome>>> {
-        let layers = self.layers();
         let on_own_threads = seats.len() > HOSTS_PER_THREAD && !terms.in_host_order;
-        let executions = seats.iter().map(|&seat| Execution {
-            batch: self.clone(),
-            task: task.clone(),
-            info: info.clone(),
-            layers: layers.clone(),
-            host: self.hosts[seat].clone(),
-        });
+        let executions =
+            seats.iter().map(|&seat| self.execution(task, info, seat, place, terms.single));
         let waiting: Vec<_> = executions
             .map(|execution| self.in_its_turn(execution, terms, on_own_threads))
             .collect();
         try_join_all(waiting).await
+    }
+
+    pub(super) fn execution(
+        self: &Arc<Self>,
+        task: &Arc<Task>,
+        info: &Arc<TaskInfo>,
+        seat: Seat,
+        place: &Place,
+        for_all: bool,
+    ) -> Execution {
+        let (host, task_key) = (self.hosts[seat].clone(), place.path.then(task.identity));
+        Execution {
+            batch: self.clone(),
+            task: task.clone(),
+            info: info.clone(),
+            layers: self.layers(),
+            place: place.clone(),
+            // Which host runs it for all may change when a failed host comes back.
+            key: if for_all {
+                task_key.then_number(place.batch as u64)
+            } else {
+                task_key.then(&*host)
+            },
+            task_key,
+            for_all,
+            host,
+        }
     }
 
     async fn in_its_turn(
@@ -305,7 +327,7 @@ fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
         _ => "",
     };
     TaskInfo {
-        id: format!("{}/t{}", place.path, task.ordinal),
+        id: place.path.then(task.identity).then_number(place.batch as u64).to_string(),
         title: task.title(name.as_ref()).trim().to_owned(),
         position: task.position.clone(),
         included_from: task

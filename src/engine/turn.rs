@@ -1,6 +1,7 @@
 //! One item of one task on one host: whether it runs, and what comes of it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::execution::Execution;
@@ -9,6 +10,8 @@ use super::route::Route;
 use crate::action;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::{Detail, Status};
+use crate::identity::Key;
+use crate::journal::Step;
 use crate::module::Failure;
 use crate::operator::Operator;
 use crate::playbook::{Kind, Setting, Task};
@@ -16,6 +19,9 @@ use crate::template::{self, Renderer};
 use crate::transport;
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, Stack, Variables, expose_facts};
+
+/// The variable that has a step run again on resume, as a health check or a token must.
+const AFRESH: &str = "muster_afresh";
 
 pub struct Turn<'a> {
     pub execution: &'a Execution,
@@ -25,7 +31,11 @@ pub struct Turn<'a> {
     pub visible: Stack,
     pub renderer: Renderer,
     pub route: Arc<Route>,
-    pub index: usize,
+    /// Of the loop's item.
+    pub item: Key,
+    pub step: Arc<Step>,
+    /// Whether the latest attempt's result came from the journal.
+    pub was_replayed: AtomicBool,
 }
 
 #[derive(Default)]
@@ -38,6 +48,10 @@ pub struct Finished {
     pub shows_diff: bool,
     pub ignores_errors: bool,
     pub ignores_unreachable: bool,
+    pub was_replayed: bool,
+    /// It failed only because the run was stopped, so a resume goes on with it.
+    pub cut_short: bool,
+    pub outcome_unknown: bool,
     pub learnings: Vec<Learning>,
     pub notifications: Vec<Text>,
     pub inclusions: Vec<Inclusion>,
@@ -63,7 +77,10 @@ impl Finished {
     }
 
     pub fn interrupted() -> Self {
-        Self::new(Failure::new("interrupted by the operator").into_result())
+        Self {
+            cut_short: true,
+            ..Self::new(Failure::new("interrupted by the operator").into_result())
+        }
     }
 
     pub fn status(&self) -> Status {
@@ -114,10 +131,30 @@ impl Finished {
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(execution: &'a Execution, stack: Stack, index: usize) -> Self {
+    pub fn new(execution: &'a Execution, stack: Stack, item: Key) -> Self {
+        let (run, title) = (&execution.batch.run, &execution.info.title);
+        let afresh = stack.raw(AFRESH).is_some_and(|written| {
+            stack.renderer().render(&written).is_ok_and(|flag| flag.to_bool() == Some(true))
+        });
+        let is_named = |name: &String| title == name || title.ends_with(&format!(" : {name}"));
+        let step = run.journal.step(
+            execution.key.then(item),
+            afresh,
+            run.options.rerun.iter().any(is_named),
+        );
+        let stack = stack.with_tape(step.clone());
         let route = Arc::new(Route::new(execution, &stack));
         let visible = stack.with_fallback(route.clone());
-        Self { execution, renderer: visible.renderer(), stack, visible, route, index }
+        Self {
+            execution,
+            renderer: visible.renderer(),
+            stack,
+            visible,
+            route,
+            item,
+            step,
+            was_replayed: AtomicBool::new(false),
+        }
     }
 
     pub fn task(&self) -> &'a Task {
@@ -134,11 +171,16 @@ impl<'a> Turn<'a> {
 
     pub async fn run(self) -> Finished {
         let finished = match self.skipped() {
-            Ok(Some(skipped)) => return skipped,
-            Ok(None) => self.perform().await,
-            Err(error) => Err(error.diagnostic.into()),
+            Ok(Some(skipped)) => skipped,
+            Ok(None) => match self.perform().await {
+                Ok(finished) => self.with_keywords(finished),
+                Err(error) => self.failure(error),
+            },
+            Err(error) => self.failure(error.diagnostic.into()),
         };
-        finished.map_or_else(|error| self.failure(error), |finished| self.with_keywords(finished))
+        self.leave_trace(&finished);
+        self.release_earlier_jobs();
+        Finished { was_replayed: self.was_replayed.load(Ordering::Relaxed), ..finished }
     }
 
     /// The result of skipping, if a condition is false.
@@ -207,11 +249,18 @@ fn failed(error: action::Error) -> Finished {
             finished.fail_because(cause);
             finished
         }
-        action::Error::Transport(transport::Error::Unreachable(message)) => Finished::new(
-            Map::new().with("changed", false).with("msg", message).with("unreachable", true),
-        ),
-        action::Error::Transport(other) => {
-            Finished::new(Failure::new(other.to_string()).into_result())
+        action::Error::Transport(error) => {
+            use transport::Error::{Cancelled, Unknown, Unreachable};
+            let result = match error {
+                Unreachable(_) | Unknown { unreachable: true, .. } => Map::new()
+                    .with("changed", false)
+                    .with("msg", error.to_string())
+                    .with("unreachable", true),
+                _ => Failure::new(error.to_string()).into_result(),
+            };
+            let (cut_short, outcome_unknown) =
+                (matches!(error, Cancelled), matches!(error, Unknown { .. }));
+            Finished { cut_short, outcome_unknown, ..Finished::new(result) }
         }
     }
 }

@@ -10,6 +10,7 @@ use super::role::Request;
 use super::task::Include;
 use super::{Context, Kind, MAX_IMPORT_DEPTH, Project, Role, RoleOptions, Task, paths};
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::identity::Occurrences;
 use crate::value::{Position, Value};
 use crate::vars::{Layer, PlayLayers};
 use crate::yaml::Node;
@@ -52,13 +53,20 @@ pub struct Reader<'a> {
     /// The play's variables so far, for names that must be known before any host is.
     layers: PlayLayers,
     pub found: Yield,
-    tasks_read: usize,
+    tasks_read: Occurrences,
     depth: usize,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(project: &'a Project, folder: &'a Path, layers: PlayLayers) -> Self {
-        Self { project, folder, layers, found: Yield::default(), tasks_read: 0, depth: 0 }
+        Self {
+            project,
+            folder,
+            layers,
+            found: Yield::default(),
+            tasks_read: Occurrences::default(),
+            depth: 0,
+        }
     }
 
     pub(super) fn yaml(&self, file: &Path) -> Result<Node> {
@@ -107,8 +115,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn task(&mut self, node: &Node, context: &Context) -> Result<Task> {
-        self.tasks_read += 1;
-        Task::read(node, context, self.project, self.tasks_read)
+        Task::read(node, context, self.project, &mut self.tasks_read)
     }
 
     fn block(&mut self, node: &Node, outer: &Context) -> Result<Block> {

@@ -10,13 +10,15 @@ use super::role::RoleOptions;
 use super::{Context, Implementation, Project, Resolved, Setting};
 use crate::action::{self, FREE_FORM};
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::identity::{Key, Occurrences};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::Layer;
 use crate::yaml::{self, Node};
 
 pub struct Task {
-    /// The task's place among those that were loaded with it; part of its steps' identity.
-    pub ordinal: usize,
+    /// Of its module and arguments as written, so that no other edit makes it a new task.
+    pub identity: Key,
+    pub source: Node,
     pub position: Position,
     pub name: Option<Located>,
     /// The module's name as it was written.
@@ -131,7 +133,7 @@ impl Task {
         node: &Node,
         outer: &Context,
         project: &Project,
-        ordinal: usize,
+        earlier: &mut Occurrences,
     ) -> Result<Self> {
         let mut fields = Fields::of(node, if outer.in_handler { "a handler" } else { "a task" })?;
         let mut keywords = Keywords::read(&mut fields, Level::Task)?;
@@ -143,7 +145,8 @@ impl Task {
         }
         let args = fields.take("args");
         let mut task = Self {
-            ordinal,
+            identity: Key::default(),
+            source: node.clone(),
             position: node.position.clone(),
             name: fields.located("name"),
             action: Located { value: Value::Null, position: node.position.clone() },
@@ -186,6 +189,11 @@ impl Task {
             invocation.add_args(args)?;
         }
         (task.action, task.arguments) = (invocation.module, invocation.arguments);
+        let Arguments { written, indirect } = &task.arguments;
+        let action =
+            Key::default().then_value(&task.action.value).then_value(&written.clone().into());
+        let action = indirect.iter().fold(action, |key, more| key.then_value(&more.value));
+        task.identity = earlier.distinct(action);
         task.kind = task.classify(node, outer, &vars, project)?;
         if task.is_include() {
             task.context.layers.include_params.push(vars);

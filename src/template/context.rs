@@ -9,7 +9,7 @@ use super::error::{Fault, Outcome, fail, nested};
 use super::eval::{Evaluator, Origin};
 use super::python::{Data, Dict, List};
 use super::syntax::Purpose;
-use super::{Binding, Dialect, Renderer, Scope, Templar, typing};
+use super::{Binding, Dialect, Renderer, Scope, Tape, Templar, typing};
 use crate::value::pattern::{Flags, Pattern};
 use crate::value::{Authored, Map, Text, Value};
 
@@ -29,6 +29,7 @@ struct Session {
     reads: RefCell<Option<Vec<Read>>>,
     /// The templates being rendered, each with its renderer, by address.
     active: RefCell<Vec<(usize, usize)>>,
+    tape: Cell<Option<Arc<dyn Tape>>>,
 }
 
 /// What a result depends on, and so how long it stays true.
@@ -53,7 +54,8 @@ pub enum OnUndefined {
 
 impl Context {
     pub fn new(renderer: &Renderer) -> Self {
-        Self { renderer: renderer.clone(), session: Rc::default() }
+        let session = Session { tape: Cell::new(renderer.scope().tape()), ..Session::default() };
+        Self { renderer: renderer.clone(), session: Rc::new(session) }
     }
 
     /// The same call, in another scope.
@@ -76,6 +78,14 @@ impl Context {
 
     pub fn pattern(&self, source: &Text, flags: Flags) -> Outcome<Arc<Pattern>> {
         self.templar().compiled.pattern(source, flags)
+    }
+
+    /// Lends the tape of the scope in which the call began.
+    pub fn with_tape<T>(&self, work: impl FnOnce(Option<&dyn Tape>) -> T) -> T {
+        let tape = self.session.tape.take();
+        let result = work(tape.as_deref());
+        self.session.tape.set(tape);
+        result
     }
 
     pub fn taint(&self) {

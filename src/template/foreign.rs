@@ -25,15 +25,17 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
     let arguments = args.positional.iter().map(Data::to_value).collect::<Outcome<_>>()?;
     let options = args.keyword.iter().map(|(name, value)| Ok((name, value.to_value()?)));
     let options = options.collect::<Outcome<Map>>()?;
-    let answer = observe(context, || match bridge.call(kind, name, arguments, options, context) {
-        Ok(Some(result)) => Ok(result),
-        Ok(None) => Err(not_found(kind, name).into()),
-        Err(error) if bridge.is_usable() => Err(Fault::from(error).within(kind.word(), name)),
-        Err(error) => {
-            let misspelt = Some(not_found(kind, name)).filter(|it| it.hint.is_some());
-            let misspelt = misspelt.filter(|_| !bridge.might_be_sites_own(kind, name));
-            let message = format!("{}: {}", not_found(kind, name).message, error.message);
-            Err(misspelt.unwrap_or(Diagnostic { message, ..error }).into())
+    let answer = observe(context, name, &args.positional, || {
+        match bridge.call(kind, name, arguments, options, context) {
+            Ok(Some(result)) => Ok(result),
+            Ok(None) => Err(not_found(kind, name).into()),
+            Err(error) if bridge.is_usable() => Err(Fault::from(error).within(kind.word(), name)),
+            Err(error) => {
+                let misspelt = Some(not_found(kind, name)).filter(|it| it.hint.is_some());
+                let misspelt = misspelt.filter(|_| !bridge.might_be_sites_own(kind, name));
+                let message = format!("{}: {}", not_found(kind, name).message, error.message);
+                Err(misspelt.unwrap_or(Diagnostic { message, ..error }).into())
+            }
         }
     })?;
     Ok(context.adopt(&answer))

@@ -31,6 +31,7 @@ use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
 
 pub use error::{Error, Result};
+pub use outside::Tape;
 pub use renderer::Renderer;
 
 /// Whose rules type a rendered template and judge a condition.
@@ -45,6 +46,10 @@ pub enum Dialect {
 pub trait Scope: Send + Sync {
     fn get(&self, name: &str) -> Option<Binding>;
     fn names(&self) -> Vec<Text>;
+
+    fn tape(&self) -> Option<Arc<dyn Tape>> {
+        None
+    }
 }
 
 pub enum Binding {

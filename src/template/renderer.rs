@@ -75,7 +75,9 @@ impl Renderer {
 
     /// Finds `name` under `folder` (`files`, `templates`, `vars`) along the search path.
     pub fn find_file(&self, folder: &str, name: &str) -> Result<PathBuf> {
-        self.call(|context| files::find(context, folder, name))
+        let path = self.call(|context| files::find(context, folder, name))?;
+        self.scope().tape().inspect(|tape| tape.note_file(&path));
+        Ok(path)
     }
 
     /// Renders a template file, with `ansible_managed` and the `template_*` variables.

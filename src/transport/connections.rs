@@ -13,7 +13,7 @@ use super::exchange::Exchange;
 use super::host::Host;
 use super::payload::Catalogue;
 use super::ssh::Dialer;
-use super::{Attachments, Endpoint, Error, RawOutput, Setback, Target, Watcher};
+use super::{Attachments, Endpoint, Error, RawOutput, Receipt, Setback, Target, Watcher};
 use crate::diagnostic::{self, Diagnostic};
 use crate::operator::Operator;
 use crate::protocol::Job;
@@ -66,7 +66,8 @@ impl Connections {
         if let Endpoint::Ssh(settings) | Endpoint::OpenSsh(settings) = &mut key {
             (settings.timeout, settings.retries) = Default::default();
         }
-        let new = || Arc::new(Host::new(self.dialer.clone(), self.heartbeat_timeout));
+        let new =
+            || Arc::new(Host::new(endpoint.clone(), self.dialer.clone(), self.heartbeat_timeout));
         self.hosts.lock().entry(key).or_insert_with(new).clone()
     }
 
@@ -91,7 +92,7 @@ impl Connections {
                 Ok(link) => {
                     recovery.check_cancellation(exchange.was_sent())?;
                     let connected = Instant::now();
-                    match exchange.run_on(&link).await {
+                    match exchange.run_on(&link, &recovery.host.releases(target)).await {
                         Ok(result) => return Ok(result),
                         Err(setback) => {
                             recovery.note_connection(connected.elapsed());
@@ -105,14 +106,24 @@ impl Connections {
     }
 
     /// Runs a command in the login shell, without the agent.
-    pub async fn raw(&self, target: &Target, command: &str) -> Result<RawOutput, Error> {
+    pub async fn raw(
+        &self,
+        target: &Target,
+        command: &str,
+        sending: &(dyn Fn() + Sync),
+    ) -> Result<RawOutput, Error> {
         let mut recovery = Recovery::new(self, &target.endpoint);
         loop {
-            match recovery.host.raw(target, command).await {
+            match recovery.host.raw(target, command, sending).await {
                 Ok(output) => return Ok(output),
                 Err(setback) => recovery.pause_after(setback, false).await?,
             }
         }
+    }
+
+    /// For a job that an earlier process collected.
+    pub fn receipt(&self, target: &Target, job: String) -> Receipt {
+        self.host(&target.endpoint).releases(target).receipt(job, true)
     }
 
     /// Closes a connection, so that its next use logs in afresh.
@@ -134,9 +145,14 @@ impl Connections {
         }
     }
 
-    pub async fn close(&self) {
+    /// With `for_good`, no later process will come to tidy the nodes.
+    pub async fn close(&self, for_good: bool) {
         let hosts = std::mem::take(&mut *self.hosts.lock());
-        join_all(hosts.values().map(|host| host.close()).collect::<Vec<_>>()).await;
+        let close = async |host: Arc<Host>| match for_good {
+            true => host.tidy_and_close().await,
+            false => host.close().await,
+        };
+        join_all(hosts.into_values().map(close)).await;
         self.dialer.close().await;
     }
 }
@@ -172,7 +188,10 @@ impl<'a> Recovery<'a> {
 
     fn check_cancellation(&self, was_sent: bool) -> Result<(), Error> {
         match self.cancellations.has_changed() {
-            Ok(true) => Err(Error::Failed(qualify("the task was cancelled".into(), was_sent))),
+            Ok(true) if was_sent => {
+                Err(Error::Unreachable(qualify("the task was cancelled".into(), true)))
+            }
+            Ok(true) => Err(Error::Cancelled),
             _ => Ok(()),
         }
     }

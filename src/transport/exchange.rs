@@ -1,10 +1,13 @@
 //! The controller's side of one job: sends it, serves its files, and takes its outcome.
 
 use std::io::{self, Seek, Write};
+use std::sync::Arc;
 
 use super::link::Link;
 use super::payload::{Described, Source};
+use super::releases::Releases;
 use super::{Attachments, Error, Progress, Setback, Watcher};
+use crate::agent::needs_own_process;
 use crate::protocol::frame::Frame;
 use crate::protocol::{Job, Outcome, Reply, Request, WINDOW_CHUNKS};
 use crate::value::Map;
@@ -32,14 +35,14 @@ impl<'a> Exchange<'a> {
     pub fn new(
         mut job: Job,
         Described { offers, inline }: Described,
-        attachments: Attachments,
+        mut attachments: Attachments,
         watcher: Watcher<'a>,
     ) -> Result<Self, Error> {
         job.offers = offers;
         let mut body = serde_json::to_vec(&job).map_err(unsendable)?;
         let job_bytes = body.len();
         body.extend(inline);
-        let (earlier_boot, output_seen, downloaded) = (None, 0, false);
+        let (earlier_boot, output_seen, downloaded) = (attachments.earlier_boot.take(), 0, false);
         Ok(Self {
             job,
             job_bytes,
@@ -56,27 +59,39 @@ impl<'a> Exchange<'a> {
         self.earlier_boot.is_some()
     }
 
-    pub async fn run_on(&mut self, link: &Link) -> Result<Map, Setback> {
-        let was_resent = self.was_sent();
-        match self.converse(link).await.map_err(Setback::Final)? {
+    pub async fn run_on(&mut self, link: &Link, releases: &Arc<Releases>) -> Result<Map, Setback> {
+        let (was_resent, parcel) = (self.was_sent(), releases.for_a_job());
+        match self.converse(link, &parcel.frames).await.map_err(Setback::Final)? {
             None => Err(Setback::Passing(link.lost().await.to_string())),
             Some(outcome) => {
-                if !self.job.background {
-                    link.release_later(&self.job.id, was_resent);
+                parcel.has_arrived();
+                if self.is_kept(&outcome) {
+                    let receipt = releases.receipt(self.job.id.clone(), was_resent);
+                    (self.watcher)(Progress::Collected(receipt));
                 }
                 interpret(outcome).map_err(Setback::Final)
             }
         }
     }
 
+    /// Whether the node has a record of the job that is ours to release.
+    fn is_kept(&self, outcome: &Outcome) -> bool {
+        let changed_nothing =
+            matches!(outcome, Outcome::Finished(result) if !result.flag("changed"));
+        !self.job.background && (!changed_nothing || needs_own_process(&self.job))
+    }
+
     /// `None` if the link is lost.
-    async fn converse(&mut self, link: &Link) -> Result<Option<Outcome>, Error> {
+    async fn converse(&mut self, link: &Link, releases: &[u8]) -> Result<Option<Outcome>, Error> {
         let id = self.job.id.clone();
         let mut replies = link.subscribe(&id);
         let earlier_boot = self.earlier_boot.clone();
-        self.earlier_boot.get_or_insert_with(|| link.boot_id.clone());
+        if earlier_boot.is_none() {
+            (self.watcher)(Progress::Sending { boot_id: &link.boot_id });
+            self.earlier_boot = Some(link.boot_id.clone());
+        }
         let start = Request::Start { id: id.clone(), job_bytes: self.job_bytes, earlier_boot };
-        link.send(&start, &self.body).await.map_err(unsendable)?;
+        link.send_after(releases, &start, &self.body).await.map_err(unsendable)?;
 
         let mut upload = None;
         let mut download = Ok(());
@@ -173,8 +188,12 @@ fn unsendable(cause: impl std::fmt::Display) -> Error {
 fn interpret(outcome: Outcome) -> Result<Map, Error> {
     match outcome {
         Outcome::TimedOut => Err(Error::TimedOut),
-        // As with Ansible, `ignore_unreachable` covers a command that reboots its node.
-        Outcome::Rebooted => outcome.into_result().map_err(Error::Unreachable),
+        Outcome::Cancelled => Err(Error::Cancelled),
+        Outcome::Rebooted | Outcome::Vanished => {
+            // As with Ansible, `ignore_unreachable` covers a command that reboots its node.
+            let unreachable = outcome == Outcome::Rebooted;
+            outcome.into_result().map_err(|message| Error::Unknown { message, unreachable })
+        }
         _ => outcome.into_result().map_err(Error::Failed),
     }
 }

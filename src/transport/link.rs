@@ -26,6 +26,8 @@ const QUEUED_REPLIES: usize = 64;
 /// Why a link ended.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Loss {
+    #[error("the agent left")]
+    Left,
     #[error("the connection closed")]
     Closed,
     #[error("the node was silent for {} s", .0.as_secs_f32())]
@@ -38,14 +40,6 @@ pub struct Link {
     pub boot_id: String,
     outbox: mpsc::Sender<Vec<u8>>,
     shared: Arc<Shared>,
-    releases: Mutex<Releases>,
-}
-
-/// `Release` frames that wait to be sent.
-#[derive(Default)]
-struct Releases {
-    with_next_job: Vec<u8>,
-    at_close: Vec<u8>,
 }
 
 struct Shared {
@@ -77,7 +71,7 @@ impl Link {
             state.loss.send_replace(Some(loss));
             state.jobs.lock().clear();
         });
-        Self { boot_id, outbox, shared, releases: Mutex::default() }
+        Self { boot_id, outbox, shared }
     }
 
     pub fn loss(&self) -> Option<Loss> {
@@ -106,25 +100,20 @@ impl Link {
 
     /// Fails only for a frame that is too large. A lost link shows in the replies.
     pub async fn send(&self, request: &Request, body: &[u8]) -> io::Result<()> {
-        let mut frames = frame::encode(request, body)?;
-        if matches!(request, Request::Start { .. }) {
-            frames.append(&mut self.releases.lock().with_next_job);
-        }
-        let _ = self.outbox.send(frames).await;
+        self.send_after(&[], request, body).await
+    }
+
+    /// The agent has handled `frames` by the time that it answers the request.
+    pub async fn send_after(
+        &self,
+        frames: &[u8],
+        request: &Request,
+        body: &[u8],
+    ) -> io::Result<()> {
+        let mut all = frame::encode(request, body)?;
+        all.splice(..0, frames.iter().copied());
+        let _ = self.outbox.send(all).await;
         Ok(())
-    }
-
-    /// Lets the node forget a job once the caller has moved on, and so has dealt with the result.
-    /// A job that was sent twice is kept to the end, in case its first copy is still on its way.
-    pub fn release_later(&self, id: &str, was_resent: bool) {
-        let release = frame::encode(&Request::Release { id: id.to_owned() }, &[]);
-        let Releases { with_next_job, at_close } = &mut *self.releases.lock();
-        if was_resent { at_close } else { with_next_job }.extend(release.unwrap_or_default());
-    }
-
-    /// Takes over the releases that a lost link could not send.
-    pub fn inherit(&self, lost: &Self) {
-        *self.releases.lock() = std::mem::take(&mut lost.releases.lock());
     }
 
     /// Whether the node confirmed it.
@@ -137,12 +126,11 @@ impl Link {
         }
     }
 
-    /// Waits until the agent has left.
-    pub async fn close(&self) {
-        let Releases { with_next_job, at_close } = std::mem::take(&mut *self.releases.lock());
-        let close = frame::encode(&Request::Close, &[]).unwrap_or_default();
-        let _ = self.outbox.send([with_next_job, at_close, close].concat()).await;
-        self.lost().await;
+    /// Waits until the agent has left. True if it did so in good order, having handled `frames`.
+    pub async fn close(&self, frames: &[u8]) -> bool {
+        let was_open = self.loss().is_none();
+        let _ = self.send_after(frames, &Request::Close, &[]).await;
+        matches!(self.lost().await, Loss::Left) && was_open
     }
 }
 
@@ -169,6 +157,7 @@ impl Shared {
         while silent_steps < SILENT_STEPS {
             match timeout(patience / SILENT_STEPS, events.next()).await {
                 Err(_) => silent_steps += 1,
+                Ok(Some(Event::Exit(0))) => return Loss::Left,
                 Ok(None | Some(Event::Exit(_))) => return Loss::Closed,
                 Ok(Some(Event::Stderr(_))) => {}
                 Ok(Some(Event::Stdout(bytes))) => {

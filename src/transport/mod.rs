@@ -11,6 +11,7 @@ mod openssh;
 mod payload;
 mod process;
 mod raw;
+mod releases;
 mod session;
 mod slot;
 mod ssh;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use connections::Connections;
+pub use releases::Receipt;
 
 pub use crate::protocol::Secret;
 
@@ -79,6 +81,11 @@ pub enum Error {
     /// The job passed its `timeout`, and its process tree has been ended.
     #[error("timed out")]
     TimedOut,
+    /// The job may or may not have had its effect. A reboot makes its host `unreachable`.
+    #[error("{message}")]
+    Unknown { message: String, unreachable: bool },
+    #[error("the task was cancelled")]
+    Cancelled,
 }
 
 /// A failure, and whether it is worth another try.
@@ -122,12 +129,23 @@ pub struct Attachments {
     pub payloads: Vec<Payload>,
     /// Takes what the module sends back, as `fetch` does.
     pub download: Option<std::fs::File>,
+    /// The node's boot id when an earlier process sent this job, if one did.
+    pub earlier_boot: Option<String>,
 }
 
 /// News of a job that is still running.
 pub enum Progress<'a> {
+    /// It is about to leave for the first time, to a node that has this boot id.
+    Sending {
+        boot_id: &'a str,
+    },
+    /// Its node keeps the result until this is given back.
+    Collected(Receipt),
     Output(&'a [u8]),
-    Transfer { sent: u64, total: u64 },
+    Transfer {
+        sent: u64,
+        total: u64,
+    },
 }
 
 pub type Watcher<'a> = &'a (dyn Fn(Progress<'_>) + Send + Sync);

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::layer::merged;
 use super::{Layer, Variables};
-use crate::template::{Binding, Renderer, Scope, Scopes};
+use crate::template::{Binding, Renderer, Scope, Scopes, Tape};
 use crate::value::{Text, Value};
 
 #[derive(Clone)]
@@ -18,12 +18,19 @@ pub struct Stack {
     fallback: Option<Arc<dyn Scope>>,
     /// False inside `hostvars` itself, which would otherwise never end when printed.
     has_hostvars: bool,
+    tape: Option<Arc<dyn Tape>>,
 }
 
 impl Stack {
     pub(super) fn new(variables: &Arc<Variables>) -> Self {
         let layers = Vec::with_capacity(32);
-        Self { variables: variables.clone(), layers, fallback: None, has_hostvars: true }
+        Self {
+            variables: variables.clone(),
+            layers,
+            fallback: None,
+            has_hostvars: true,
+            tape: None,
+        }
     }
 
     /// Puts layers above all earlier ones.
@@ -41,6 +48,11 @@ impl Stack {
     #[must_use]
     pub fn with_fallback(&self, fallback: Arc<dyn Scope>) -> Self {
         Self { fallback: Some(fallback), ..self.clone() }
+    }
+
+    #[must_use]
+    pub fn with_tape(self, tape: Arc<dyn Tape>) -> Self {
+        Self { tape: Some(tape), ..self }
     }
 
     pub fn renderer(&self) -> Renderer {
@@ -80,6 +92,10 @@ impl Scope for Stack {
         names.insert(Text::trusted("groups"));
         names.extend(self.has_hostvars.then(|| Text::trusted("hostvars")));
         names.into_iter().collect()
+    }
+
+    fn tape(&self) -> Option<Arc<dyn Tape>> {
+        self.tape.clone()
     }
 }
 

@@ -7,6 +7,7 @@ mod files;
 mod inventory;
 mod kubernetes;
 mod loading;
+mod resuming;
 mod running;
 mod site;
 mod vault;

@@ -84,7 +84,9 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         .with("stop", now())
         .with("delta", waited.as_secs())
         .with("echo", pause.echo)
-        .with("user_input", answer))
+        .with("user_input", answer)
+        // A hidden answer is a password, which a resumed run asks for again.
+        .with(crate::action::flags::REMEMBERED, pause.echo))
 }
 
 fn now() -> String {

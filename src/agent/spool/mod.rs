@@ -14,7 +14,7 @@ use nix::unistd::geteuid;
 pub use record::{Reader, Record, State};
 
 /// How long an uncollected result, or an agent of another version, is kept.
-const EXPIRY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub const EXPIRY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const RECORD_PREFIX: &str = "job-";
 const AGENT_PREFIX: &str = "agent-";
 const MAX_ID_BYTES: usize = 200;

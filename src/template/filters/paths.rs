@@ -46,7 +46,8 @@ fn of_path<'a, T: Into<Data>>(
 /// For the filters whose answer depends on this machine.
 fn asking(context: &Context, value: &Data, args: Args, ask: fn(&str) -> Value) -> Outcome<Data> {
     args.none()?;
-    Ok(context.adopt(&observe(context, || Ok(ask(value.text()?)))?))
+    Ok(context
+        .adopt(&observe(context, "path", std::slice::from_ref(value), || Ok(ask(value.text()?)))?))
 }
 
 fn pair((first, second): (&str, &str)) -> Data {

@@ -150,7 +150,7 @@ fn vault(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     }
     let (secret, salt) =
         (secret(password.required()?, label.get().or(old_label.get()))?, salt.optional_text()?);
-    Ok((&observe(context, || {
+    Ok((&observe(context, "vault", std::slice::from_ref(&value), || {
         Ok(secret.encrypt(value.text()?.as_bytes(), salt.as_deref())?.into())
     })?)
         .into())

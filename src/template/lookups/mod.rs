@@ -56,7 +56,9 @@ fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
             Some(Lookup::Computed(lookup)) => lookup(request),
             Some(Lookup::Outside(lookup)) => {
                 context.taint();
-                let answer = observe(context, || Data::from(lookup(request)?).to_value());
+                let terms = request.terms.clone();
+                let answer =
+                    observe(context, name, &terms, || Data::from(lookup(request)?).to_value());
                 answer.and_then(|answer| Data::from(&answer).to_vec())
             }
             None => {

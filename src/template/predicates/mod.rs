@@ -168,7 +168,9 @@ fn matches(context: &Context, value: &Data, args: Args, usual: &str) -> Outcome<
 }
 
 fn on_disk(context: &Context, value: &Data, args: Args, test: fn(&Path) -> bool) -> Outcome<Data> {
-    let verdict = observe(context, || Ok(test(Path::new(value.text()?.as_str())).into()))?;
+    let verdict = observe(context, "on disk", std::slice::from_ref(value), || {
+        Ok(test(Path::new(value.text()?.as_str())).into())
+    })?;
     is(args, verdict.is_truthy())
 }
 
@@ -188,14 +190,19 @@ fn is_mount_point(path: &Path) -> bool {
 fn same_file(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let other = args.single("f2")?;
     let of = |path: &Data| identity(Path::new(path.text()?.as_str()));
-    Ok((&observe(context, || Ok((of(&value)? == of(&other)?).into()))?).into())
+    let paths = [value, other];
+    Ok((&observe(context, "same file", &paths, || Ok((of(&paths[0])? == of(&paths[1])?).into()))?)
+        .into())
 }
 
 fn vaulted_file(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let path = value.text()?;
-    let verdict = observe(context, || match std::fs::read(path.as_str()) {
-        Ok(bytes) => Ok(crate::vault::is_encrypted(&bytes).into()),
-        Err(error) => fail!("Cannot test if the file {path} is a vault: {error}"),
-    })?;
+    let verdict =
+        observe(context, "vaulted", std::slice::from_ref(&value), || {
+            match std::fs::read(path.as_str()) {
+                Ok(bytes) => Ok(crate::vault::is_encrypted(&bytes).into()),
+                Err(error) => fail!("Cannot test if the file {path} is a vault: {error}"),
+            }
+        })?;
     is(args, verdict.is_truthy())
 }

@@ -6,5 +6,6 @@ mod jobs;
 mod login;
 mod node;
 mod recovery;
+mod resuming;
 mod routes;
 mod shells;

@@ -84,8 +84,12 @@ impl Node {
     /// `muster run` on the node's network, which leads nowhere else.
     pub fn command(&self, tasks: &str) -> Command {
         self.site.write("play.yml", play(tasks));
+        self.muster(&["run", "play.yml", "-i", "hosts"])
+    }
+
+    pub fn muster(&self, arguments: &[&str]) -> Command {
         let mut command = self.enter(&[("net", "net")]);
-        command.args([env!("CARGO_BIN_EXE_muster"), "run", "play.yml", "-i", "hosts"]);
+        command.arg(env!("CARGO_BIN_EXE_muster")).args(arguments);
         command.current_dir(self.site.path("")).env("HOME", self.site.path("home"));
         command
     }

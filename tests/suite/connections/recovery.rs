@@ -5,7 +5,7 @@ use std::process::Stdio;
 use super::node::{Node, prints};
 use crate::site::Ran;
 
-fn root_node() -> Node {
+pub fn root_node() -> Node {
     let node = Node::start();
     node.hosts("ansible_user=root ansible_ssh_private_key_file=id");
     node.sh("echo first >/run/boot_id; mount --bind /run/boot_id /proc/sys/kernel/random/boot_id");

@@ -1,0 +1,145 @@
+//! `muster resume`.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use crate::config::paths;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::OnUnknown;
+use crate::journal::{self, Invocation, Reopened};
+use crate::loader::cannot;
+use crate::output::printable;
+
+/// Continue a run that failed, was cancelled or was killed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  muster resume 20261225-083015-4f2a -e retries=10")]
+pub struct Args {
+    /// An id from 'muster runs', or its start or end [default: the latest]
+    run: Option<String>,
+
+    /// Variables that beat the run's own; may be repeated
+    #[arg(short, long, value_name = "VARIABLES")]
+    extra_vars: Vec<OsString>,
+
+    /// Go on without asking if what already ran was edited
+    #[arg(long)]
+    accept_changes: bool,
+
+    /// What to do with a task whose outcome is unknown
+    #[arg(long, value_name = "CHOICE")]
+    unknown: Option<OnUnknown>,
+
+    /// Run the finished tasks of this name again; may be repeated
+    #[arg(long, value_name = "TASK")]
+    rerun: Vec<String>,
+
+    /// Where the project is now, if it has moved [default: where the run began]
+    #[arg(long, value_name = "FOLDER")]
+    folder: Option<String>,
+
+    /// Show results; repeat for more
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
+
+    /// More flags for 'muster run'
+    #[arg(last = true, value_name = "FLAGS")]
+    flags: Vec<OsString>,
+}
+
+/// A run that was taken over, and how to go on with it.
+pub struct Resumption {
+    pub reopened: Reopened,
+    /// With what this resume adds for good.
+    pub invocation: Invocation,
+    pub accept_changes: bool,
+    pub on_unknown: Option<OnUnknown>,
+    pub rerun: Vec<String>,
+}
+
+impl Args {
+    /// Puts this process where the run was, and gives the command line to carry out.
+    pub fn take_over(self) -> Result<(Vec<OsString>, Resumption)> {
+        let reopened = Reopened::new(journal::find(self.run.as_deref())?)?;
+        let (id, history) = (&reopened.run.id, &reopened.history);
+        let Some(mut invocation) = history.invocation.clone() else {
+            return Err(Diagnostic::new(format!("run {id} ended before it began; start it again")));
+        };
+        let on_unknown = match (self.unknown, history.doubts()) {
+            (None, doubts) if !doubts.is_empty() => Some(ask_about(&doubts)?),
+            (given, _) => given,
+        };
+        for variables in self.extra_vars {
+            invocation.arguments.extend(["--extra-vars".into(), from_here(variables)]);
+        }
+        invocation.arguments.extend(self.flags);
+        if let Some(folder) = &self.folder {
+            invocation.folder = paths::resolve(folder, None).into();
+        }
+        enter(&invocation)?;
+
+        super::note(&format!("Resuming run {id}: finished steps are replayed, not run."));
+        for (place, hosts) in &history.restarts {
+            super::note(&format!(
+                "The block at {place} starts again from its top on {}: it ended in failure, and \
+                 its rescue or always section may have undone its work.",
+                hosts.join(", ")
+            ));
+        }
+        let mut arguments = invocation.arguments.clone();
+        arguments.extend((0..self.verbose).map(|_| "-v".into()));
+        let (accept_changes, rerun) = (self.accept_changes, self.rerun);
+        Ok((arguments, Resumption { reopened, invocation, accept_changes, on_unknown, rerun }))
+    }
+}
+
+/// `@FILE` means a file where the operator is, which need not be where the run was.
+fn from_here(variables: OsString) -> OsString {
+    match variables.to_str().and_then(|text| text.strip_prefix('@')) {
+        Some(file) => format!("@{}", paths::resolve(file, None).display()).into(),
+        None => variables,
+    }
+}
+
+fn ask_about(doubts: &[String]) -> Result<OnUnknown> {
+    let problem = format!("the outcome of {} is unknown", doubts.join(", and of "));
+    if io::stdin().is_terminal() {
+        eprint!("Look at the node: {}.\nrerun, skip or stop? ", printable(&problem));
+        let answer = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
+        if let Ok(choice) = clap::ValueEnum::from_str(answer.trim(), true) {
+            return Ok(choice);
+        }
+    }
+    let hint = "look at the node, and then resume with '--unknown rerun' or '--unknown skip'";
+    Err(Diagnostic::new(problem).hint(hint))
+}
+
+/// How this process was called. Passwords are left out, to be given again.
+pub fn this_invocation() -> Invocation {
+    let is_setting = |name: &str| name.starts_with("ANSIBLE_") || name == "MUSTER_DIALECT";
+    let is_password = |name: &str| {
+        (name.ends_with("_PASS") || name.ends_with("_PASSWORD")) && !name.contains("ASK")
+    };
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Invocation {
+        arguments: std::env::args_os().collect(),
+        folder: std::env::current_dir().unwrap_or_default().into(),
+        environment: variables.filter(|(name, _)| is_setting(name) && !is_password(name)).collect(),
+    }
+}
+
+fn enter(Invocation { folder, environment, .. }: &Invocation) -> Result<()> {
+    std::env::set_current_dir(folder).map_err(|error| {
+        cannot("enter", Path::new(folder), &error).hint("if the project has moved, give --folder")
+    })?;
+    let unset = environment.iter().filter(|(name, _)| std::env::var_os(name).is_none());
+    for (name, value) in
+        unset.map(|(name, value)| (name.as_str(), value.as_ref())).chain([("PWD", &**folder)])
+    {
+        // SAFETY: the only other threads wait for this one or sync the journal, and neither reads
+        // the environment.
+        unsafe { std::env::set_var(name, value) };
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! `muster resume` and `muster runs`. Commands append to the file `log`, which shows what ran.
+
+mod edits;
+mod replay;
+mod signals;
+mod store;
+
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::site::{Ran, Site};
+
+const RUN: &str = "run play.yml -i hosts";
+/// Fails until the file `mended` exists.
+const GATE: &str = "- { name: Gate, shell: test -e mended }\n";
+
+/// `rest` is YAML that starts at the left margin: the play's tasks, then any other keywords.
+fn play(rest: &str) -> String {
+    let rest: String = rest.lines().map(|line| format!("  {line}\n")).collect();
+    format!("- hosts: all\n  connection: local\n  gather_facts: false\n  tasks:\n{rest}")
+}
+
+fn site(hosts: &str, rest: &str) -> Site {
+    Site::with(&[("hosts", &hosts.replace(' ', "\n")), ("play.yml", &play(rest)), ("log", "")])
+}
+
+fn logged(site: &Site) -> String {
+    site.read("log").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn edit(site: &Site, file: &str, from: &str, to: &str) {
+    assert!(site.read(file).contains(from));
+    site.write(file, site.read(file).replace(from, to));
+}
+
+#[track_caller]
+fn fail_and_mend(site: &Site) {
+    site.run(RUN).refused(&["muster resume 2"]);
+    site.write("mended", "");
+}
+
+#[track_caller]
+fn eventually(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it never came about");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A command that logs its start, and ends once the file `go` exists, or the site is gone.
+const SLOW: &str = "- name: Slow\n  register: slow\n  shell: echo $$ >pid; echo slow >>log; \
+                    until [ -e go ] || [ ! -e log ]; do sleep 0.02; done; echo done >>log; echo said\n";
+
+/// Starts a run, and waits until it is inside [`SLOW`]. Its output goes to the file `out`.
+fn start_slow(site: &Site) -> Child {
+    let out = std::fs::File::create(site.path("out")).unwrap();
+    let mut command = site.command(RUN);
+    let child = command.stdout(out.try_clone().unwrap()).stderr(Stdio::from(out)).spawn().unwrap();
+    eventually(|| logged(site).ends_with("slow"));
+    child
+}
+
+fn said(ran: Ran) -> String {
+    let notes = ran.stderr.clone();
+    ran.succeeded() + &notes
+}

@@ -1,0 +1,140 @@
+//! What comes back, and what runs again.
+
+use super::{GATE, RUN, fail_and_mend, logged, play, said, site};
+
+#[test]
+fn variables_facts_includes_loops_and_handlers_come_back() {
+    let site = site(
+        "a",
+        r#"
+- setup: { gather_subset: ['!all', '!min', date_time] }
+- { shell: echo first >>log; date +%N, register: first, notify: Reload }
+- set_fact: { chance: "{{ 999999999 | random }}-{{ now().timestamp() }}-{{ lookup('pipe', 'echo piped >>log; date +%N') }}" }
+- add_host: { name: "made{{ 999999 | random }}", groups: made }
+- set_fact: { all_of_it: "{{ first.stdout }} {{ chance }} {{ groups.made }} {{ ansible_date_time.iso8601_micro }}" }
+- copy: { content: "{{ all_of_it }}", dest: before }
+- { include_tasks: more.yml, loop: [x, x, y] }
+- { shell: "echo {{ item }} >>log; [ {{ item }} != 2 ] || [ -e mended ]", loop: [1, 2, 3] }
+- copy: { content: "{{ all_of_it }}", dest: after }
+handlers:
+- { name: Reload, shell: echo reload >>log }
+"#,
+    );
+    site.write("more.yml", "- shell: echo {{ item }} >>log");
+    fail_and_mend(&site);
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "first piped x x y 1 2 3 2 reload");
+    assert_eq!(site.read("before"), site.read("after"));
+    site.run("resume").refused(&["succeeded, so there is nothing to resume"]);
+}
+
+#[test]
+fn shuffled_batches_go_on_where_they_stopped() {
+    let site = site(
+        "h[1:8]",
+        r#"
+- { shell: echo batch >>log, run_once: true }
+- shell: echo {{ inventory_hostname }} >>log
+- shell: test $(grep -c h log) -lt 4 || test -e mended
+serial: 2
+order: shuffle
+"#,
+    );
+    fail_and_mend(&site);
+    site.run("resume").succeeded();
+    let mut lines: Vec<_> = logged(&site).split(' ').map(String::from).collect();
+    lines.sort();
+    assert_eq!(lines.join(" "), "batch batch batch batch h1 h2 h3 h4 h5 h6 h7 h8");
+}
+
+#[test]
+fn a_failed_host_catches_up_and_run_once_stays_once() {
+    let site = site(
+        "a b",
+        r#"
+- shell: test {{ inventory_hostname }} = b || test -e mended
+- { shell: echo once >>log; echo token, run_once: true, register: once }
+- shell: echo {{ inventory_hostname }}-{{ once.stdout }} >>log
+"#,
+    );
+    fail_and_mend(&site);
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "once b-token a-token");
+}
+
+#[test]
+fn failures_that_were_ignored_or_rescued_stay_as_they_were() {
+    let tasks = r#"
+- { shell: echo ignored >>log; test -e mended, ignore_errors: true, register: ignored }
+- block: [shell: echo body >>log; test -e mended]
+  rescue: [shell: echo rescue >>log]
+- { shell: echo try >>log; grep -c try log, register: tried, until: tried.stdout == '2', delay: 0 }
+- { command: sleep 60, timeout: 1, ignore_errors: true, register: slept }
+"#;
+    let check = "- assert: { that: [ignored is failed, tried.attempts == 2, slept.timedout] }";
+    let site = site("a", &format!("{tasks}{GATE}{check}"));
+    fail_and_mend(&site);
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "ignored body rescue try try");
+}
+
+#[test]
+fn a_block_that_failed_after_its_always_starts_again_and_keeps_its_handlers_due() {
+    let site = site(
+        "a",
+        r#"
+- shell: echo outside >>log
+- block:
+  - shell: echo cordon >>log
+  - { copy: { content: new, dest: config }, notify: Restart }
+  - shell: test -e mended
+  always: [shell: echo uncordon >>log]
+handlers:
+- { name: Restart, shell: echo restart >>log }
+"#,
+    );
+    fail_and_mend(&site);
+    assert!(said(site.run("resume")).contains("play.yml:8:7 starts again from its top on a"));
+    assert_eq!(logged(&site), "outside cordon uncordon cordon uncordon restart");
+}
+
+#[test]
+fn a_forced_handler_runs_again_for_the_tasks_that_were_left() {
+    let notify = |name| format!("- {{ shell: echo {name} >>log, notify: Restart }}\n");
+    let rest = "force_handlers: true\nhandlers: [{ name: Restart, shell: echo restart >>log }]";
+    let site = site("a", &[&notify("one"), GATE, &notify("two"), rest].concat());
+    fail_and_mend(&site);
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "one restart two restart");
+}
+
+#[test]
+fn checks_that_are_marked_or_named_look_again() {
+    let tasks = "
+- { shell: echo health >>log, vars: { muster_afresh: true } }
+- { name: Free space, shell: echo space >>log }
+- shell: echo work >>log
+";
+    let site = site("a", &format!("{tasks}{GATE}"));
+    site.run(RUN).refused(&[]);
+    site.run("resume").refused(&["muster resume"]);
+    site.write("mended", "");
+    site.run("resume --rerun 'Free space'").succeeded();
+    assert_eq!(logged(&site), "health space work health health space");
+}
+
+#[test]
+fn the_run_keeps_its_folder_arguments_and_settings() {
+    let site = site(
+        "a b",
+        &format!("{GATE}- shell: echo {{{{ inventory_hostname ~ x ~ y ~ ansible_forks }}}} >>log"),
+    );
+    let mut run = site.command(&format!("{RUN} -l b -e x=1 -e y=2"));
+    assert!(!run.env("ANSIBLE_FORKS", "7").output().unwrap().status.success());
+    site.run("resume -e y=3").refused(&[]);
+    site.write("mended", "");
+    site.write("elsewhere/play.yml", play(""));
+    let resumed = site.command("resume").current_dir(site.path("elsewhere")).output().unwrap();
+    assert!(resumed.status.success());
+    assert_eq!(logged(&site), "b137");
+}
