@@ -33,7 +33,7 @@ pub struct Host {
     links: Mutex<HashMap<Option<Escalation>, Arc<Slot<Link>>>>,
     /// By the become that a task asked for.
     releases: Mutex<HashMap<Option<Escalation>, Arc<Releases>>>,
-    /// Whether the host has worked since it was last closed or given up.
+    /// Whether a login has worked since it was last closed or given up.
     established: AtomicBool,
 }
 
@@ -62,6 +62,7 @@ impl Host {
     ) -> Result<(Arc<Session>, Option<&'a Escalation>), Setback> {
         let open = || Session::open(&target.endpoint, &self.dialer, self.patience);
         let session = self.session.get(Session::is_usable, open).await?;
+        self.established.store(true, Ordering::Relaxed);
         let escalation = target.escalation.as_ref().filter(|to| !session.is_user(&to.user));
         Ok((session, escalation))
     }
@@ -73,9 +74,7 @@ impl Host {
             let agent = self.with_room(&session, || bootstrap::start(&session, escalation)).await?;
             Ok(Link::open(agent, session.clone(), self.patience))
         };
-        let link = slot.get(|link| link.loss().is_none(), open).await?;
-        self.established.store(true, Ordering::Relaxed);
-        Ok(link)
+        slot.get(|link| link.loss().is_none(), open).await
     }
 
     pub async fn raw(

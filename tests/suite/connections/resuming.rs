@@ -1,7 +1,7 @@
 //! Killing the controller, and breaking its link, at random.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::time::Duration;
 
 use super::node::Node;
@@ -51,6 +51,8 @@ fn start(node: &Node, arguments: &[&str]) -> Child {
 fn kills_and_cuts_at_random_points_run_every_command_exactly_once() {
     let wanted: usize = std::env::var("MUSTER_FAULTS").map_or(20, |count| count.parse().unwrap());
     let (node, mut random) = (root_node(), fastrand::Rng::with_seed(7));
+    // A fault during the first login of a sitting looks like a host that was never there.
+    node.hosts("ansible_user=root ansible_ssh_private_key_file=id ansible_ssh_retries=20 ansible_ssh_timeout=5");
     node.site.write("large", vec![b'x'; 300 << 10]);
     node.site.write("round.yml", ROUND);
     node.site.write("play.yml", PLAY);
@@ -80,7 +82,9 @@ fn kills_and_cuts_at_random_points_run_every_command_exactly_once() {
                 let status = controller.wait().unwrap();
                 let runs = node.muster(&["runs"]).output().unwrap().stdout;
                 if status.signal().is_none() || !String::from_utf8_lossy(&runs).contains("killed") {
-                    break std::process::ExitStatus::from_raw(status.code().unwrap_or(0) << 8);
+                    // It had finished, and may have been tidying the node.
+                    node.sh("rm -f /root/.muster/job-*");
+                    break ExitStatus::from_raw(status.code().unwrap_or(0) << 8);
                 }
                 controller = start(&node, &["resume"]);
                 kills += 1;
@@ -91,6 +95,8 @@ fn kills_and_cuts_at_random_points_run_every_command_exactly_once() {
     }
     println!("{kills} kills and {cuts} faults of the link, {} logins", node.logins());
     assert!(kills > 0 && cuts > 0);
+    node.sh("signal-sessions KILL");
+    node.assert_clean();
 }
 
 #[test]
