@@ -26,6 +26,10 @@ pub fn holds(path: &Path) -> bool {
     matches!(FOLDER.get(), Some(Ok(folder)) if path.starts_with(folder))
 }
 
+pub fn files() -> impl Iterator<Item = (&'static str, &'static [u8])> {
+    FILES.iter().copied()
+}
+
 pub fn playbook_names() -> impl Iterator<Item = &'static str> {
     FILES.iter().filter_map(|(path, _)| path.strip_prefix("playbooks/"))
 }

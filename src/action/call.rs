@@ -1,5 +1,7 @@
 //! What an action is given: its arguments, its variables and its host.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
@@ -43,7 +45,7 @@ pub struct Call<'a> {
     pub renderer: &'a Renderer,
     pub loader: &'a Loader,
     pub config: &'a Config,
-    pub variables: &'a Variables,
+    pub variables: &'a Arc<Variables>,
     pub operator: &'a Operator,
     pub remote: &'a dyn Remote,
 }

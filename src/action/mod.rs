@@ -1,6 +1,6 @@
 //! The controller's half of a task. A task whose name is not here goes straight to its module.
 
-mod cached_download;
+mod bundled;
 mod call;
 mod connection;
 mod control;
@@ -8,6 +8,7 @@ mod files;
 
 use futures_util::future::BoxFuture;
 
+pub use bundled::run_module;
 pub use call::{Call, Error, FREE_FORM, Remote, Result, flags};
 
 use connection::wait_for_connection::{self, WaitForConnection};
@@ -122,7 +123,11 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
     action!("ansible.posix", "synchronize", files::synchronize::run),
-    action!(module::KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
+    action!(module::KUBE, "bundle_debs", bundled::debs::run, bundled::debs::BundleDebs).refusing_async(),
+    action!(module::KUBE, "bundle_images", bundled::images::run, bundled::images::BundleImages).refusing_async(),
+    action!(module::KUBE, "bundle_missing", bundled::missing::run, bundled::missing::BundleMissing).refusing_async(),
+    action!(module::KUBE, "cached_download", bundled::cached_download::run, bundled::cached_download::CachedDownload),
+    action!(module::KUBE, "kube_addon", bundled::addon::run, bundled::addon::KubeAddon).refusing_async(),
 ];
 
 /// Finds an action by its short name.

@@ -1,150 +1,200 @@
 //! Downloads, each kept under its digest and checked whenever it is asked for.
 
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
-use std::time::Duration;
-use std::{env, fs, thread};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::{env, mem};
 
-use super::Sha256;
-use super::source::{self, Content};
-use crate::module::{Algorithm, Failure, Result};
+use super::checksum::{Blob, Sha256};
+use super::web::{self, Content, Fault, Outcome};
+use super::work::{Counted, Watch};
+use crate::module::{Failure, Result};
 
-const ATTEMPTS: u32 = 4;
-const LARGEST_CHECKSUM_FILE: u64 = 1 << 20;
+/// Gives content from an offset on, or else from its start.
+pub type Open<'a> = &'a dyn Fn(u64) -> Outcome<Content>;
 
 pub struct Cache {
     folder: PathBuf,
+    pub watch: Watch,
 }
 
 impl Cache {
     /// `$XDG_CACHE_HOME/muster/sha256`.
-    pub fn of_user() -> Result<Self> {
+    pub fn of_user(watch: Watch) -> Result<Self> {
         let named =
             env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let base = named.or_else(|| Some(env::home_dir()?.join(".cache")));
         let base =
             base.ok_or_else(|| Failure::new("set XDG_CACHE_HOME: there is no home folder"))?;
-        Ok(Self { folder: base.join("muster/sha256") })
+        let folder = base.join("muster/sha256");
+        fs::create_dir_all(&folder).map_err(|error| Failure::at("create", &folder, error))?;
+        Ok(Self { folder, watch })
     }
 
-    /// The digest that the checksum file at `checksum_url` gives for `url`.
-    pub fn published_digest(url: &str, checksum_url: &str) -> Result<Sha256> {
-        let text = with_retries(checksum_url, |content| {
-            let mut bytes = Vec::new();
-            content.reader.take(LARGEST_CHECKSUM_FILE).read_to_end(&mut bytes)?;
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
-        })?;
-        let url = source::shown(url);
-        let name = url.rsplit('/').next().unwrap_or_default();
-        Sha256::listed_in(&text, name).ok_or_else(|| {
-            Failure::new(format!("{} holds no SHA-256 for {name}", source::shown(checksum_url)))
-        })
+    pub fn path(&self, digest: &Sha256) -> PathBuf {
+        self.folder.join(digest.as_str())
     }
 
-    /// The path of a file with this digest, downloaded from `url` unless it is here and intact.
-    /// `progress` is told the bytes so far and in all.
-    pub fn fetch(
-        &self,
-        url: &str,
-        digest: &Sha256,
-        progress: &dyn Fn(u64, u64),
-    ) -> Result<PathBuf> {
-        let path = self.folder.join(digest.as_str());
-        if Algorithm::Sha256.of_file(&path).is_ok_and(|found| found == digest.as_str()) {
-            return Ok(path);
-        }
-        fs::create_dir_all(&self.folder)
-            .map_err(|error| Failure::at("create", &self.folder, error))?;
-        let (file, found) = with_retries(url, |Content { length, mut reader }| {
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            let mut hashing = Algorithm::Sha256.over(&mut file);
-            let (mut buffer, mut done) = (vec![0; 1 << 18], 0);
-            while let count @ 1.. = reader.read(&mut buffer)? {
-                hashing.write_all(&buffer[..count])?;
-                done += count as u64;
-                progress(done, length.unwrap_or(done));
-            }
-            let found = hashing.finish();
-            Ok((file, found))
-        })?;
-        if found != digest.as_str() {
-            return Err(Failure::new(format!(
-                "wrong checksum: {} has the SHA-256 {found}, not {}; it was discarded",
-                source::shown(url),
+    /// For programs that the controller runs: `/tmp` often forbids that.
+    pub fn work_folder(&self) -> Result<tempfile::TempDir> {
+        tempfile::tempdir_in(&self.folder).map_err(|error| Failure::at("use", &self.folder, error))
+    }
+
+    pub fn store(&self, content: impl Read) -> io::Result<Blob> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let blob = Blob::copied(content, &mut file)?;
+        file.persist(self.path(&blob.digest))?;
+        Ok(blob)
+    }
+
+    pub fn keep(&self, bytes: &[u8]) -> Result<Blob> {
+        self.store(bytes).map_err(|error| Failure::at("write to", &self.folder, error))
+    }
+
+    /// Downloads `what`, unless it is here and intact. With a digest, a broken transfer goes on
+    /// where it stopped, even in a later run.
+    pub fn fetch(&self, what: &str, digest: Option<&Sha256>, open: Open<'_>) -> Result<Blob> {
+        let outcome = match digest {
+            Some(digest) => self.fetch_known(what, digest, open),
+            None => web::patiently(|| Ok(self.store(self.watched(what, open(0)?))?)),
+        };
+        let blob =
+            outcome.map_err(|fault| Failure::because(format!("cannot download {what}"), fault))?;
+        match digest.filter(|digest| **digest != blob.digest) {
+            None => Ok(blob),
+            Some(digest) => Err(Failure::new(format!(
+                "wrong checksum: {what} has the SHA-256 {}, not {}; it was discarded",
+                blob.digest.as_str(),
                 digest.as_str()
-            )));
+            ))),
         }
-        file.persist(&path).map_err(|error| Failure::at("write", &path, error.error))?;
-        Ok(path)
+    }
+
+    fn fetch_known(&self, what: &str, digest: &Sha256, open: Open<'_>) -> Outcome<Blob> {
+        let path = self.path(digest);
+        let intact = || measure(&path).ok().filter(|blob| blob.digest == *digest);
+        if let Some(blob) = intact() {
+            return Ok(blob);
+        }
+        let partial = path.with_extension("partial");
+        let mut file = File::options().create(true).append(true).open(&partial)?;
+        file.lock()?;
+        // Whoever held the lock may have finished the work.
+        if let Some(blob) = intact() {
+            return Ok(blob);
+        }
+        let mut may_start_over = true;
+        let outcome = loop {
+            let (mut resumed, before) = (false, file.metadata()?.len());
+            let ended = web::patiently(|| self.append(what, &mut file, open, &mut resumed));
+            let outcome = ended.and_then(|()| Ok(measure(&partial)?));
+            match &outcome {
+                Ok(blob) if blob.digest == *digest => {
+                    fs::rename(&partial, &path)?;
+                    return outcome;
+                }
+                // A link that breaks often but moves forward gets there in the end.
+                Err(Fault::Passing(..)) if resumed && file.metadata()?.len() > before => {}
+                Err(Fault::Passing(..)) if file.metadata()?.len() > 0 => return outcome,
+                // What an earlier attempt left may be the cause.
+                _ if (resumed || before > 0) && mem::take(&mut may_start_over) => {
+                    file.set_len(0)?
+                }
+                _ => break outcome,
+            }
+        };
+        let _ = fs::remove_file(&partial);
+        outcome
+    }
+
+    fn append(&self, what: &str, file: &mut File, open: Open, resumed: &mut bool) -> Outcome<()> {
+        let had = file.seek(SeekFrom::End(0))?;
+        let content = open(had)?;
+        *resumed |= content.offset > 0;
+        if content.offset > had {
+            return Err(Fault::Lasting("the server sent another part than was asked for".into()));
+        }
+        file.set_len(content.offset)?;
+        let mut reader = io::BufReader::with_capacity(1 << 18, self.watched(what, content));
+        Ok(io::copy(&mut reader, file).map(drop)?)
+    }
+
+    fn watched<'a>(&'a self, what: &'a str, content: Content) -> impl Read + 'a {
+        let Content { offset, length, reader } = content;
+        let (mut done, total) = (offset, length.map(|length| offset.saturating_add(length)));
+        Counted(reader, move |count| {
+            done += count;
+            (self.watch)(what, done, total.unwrap_or(done + count));
+        })
     }
 }
 
-fn with_retries<T>(url: &str, read: impl Fn(Content) -> io::Result<T>) -> Result<T> {
-    use io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, StorageFull};
-    let mut attempt = 1;
-    loop {
-        let error = match source::open(url).and_then(&read) {
-            Ok(outcome) => return Ok(outcome),
-            Err(error) => error,
-        };
-        if attempt == ATTEMPTS
-            || [NotFound, InvalidInput, PermissionDenied, StorageFull].contains(&error.kind())
-        {
-            return Err(Failure::because(format!("cannot download {}", source::shown(url)), error));
-        }
-        thread::sleep(Duration::from_millis(250 << attempt));
-        attempt += 1;
-    }
+fn measure(path: &Path) -> io::Result<Blob> {
+    Blob::copied(File::open(path)?, io::sink())
 }
 
 #[cfg(test)]
-mod tests {
-    use std::io::{BufRead, BufReader};
-    use std::net::TcpListener;
+pub mod tests {
+    use std::sync::Arc;
 
     use super::*;
+    use crate::bundle::Web;
+    use crate::bundle::web::tests::{answer, server};
 
-    const WHOLE: &str = "HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\nkubelet";
-
-    /// A server that gives these answers in turn, and then stops listening.
-    fn server(answers: &'static [&'static str]) -> String {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://me:secret@{}/kubelet", listener.local_addr().unwrap());
-        thread::spawn(move || {
-            for (answer, link) in answers.iter().zip(listener.incoming()) {
-                let mut link = link.unwrap();
-                BufReader::new(&link).lines().find(|line| line.as_ref().unwrap().is_empty());
-                link.write_all(answer.as_bytes()).unwrap();
-            }
-        });
-        url
+    pub fn cache() -> (Cache, tempfile::TempDir) {
+        let folder = tempfile::tempdir().unwrap();
+        (Cache { folder: folder.path().into(), watch: Arc::new(|_, _, _| {}) }, folder)
     }
 
-    fn digest_of(text: &str) -> Sha256 {
-        Algorithm::Sha256.of_bytes(text.as_bytes()).try_into().unwrap()
+    /// The content that was fetched, and the ranges that were asked for.
+    fn fetch(cache: &Cache, answers: Vec<String>) -> (Result<String>, Vec<String>) {
+        let (address, heads) = server(answers);
+        let open = |offset| Web::default().open(&format!("http://{address}/kubelet"), offset);
+        let blob = cache.fetch("it", Some(&Sha256::of("kubelet")), &open);
+        let range = |head: String| {
+            head.lines().find_map(|line| line.strip_prefix("range: bytes=")).unwrap_or("all").into()
+        };
+        let content = blob.map(|blob| fs::read_to_string(cache.path(&blob.digest)).unwrap());
+        (content, heads.try_iter().map(range).collect())
+    }
+
+    #[test]
+    fn a_download_goes_on_where_it_stopped() {
+        let cut = answer("200 OK", "kubelet").replace("kubelet", "kub");
+        let rest = answer("206 Partial\nContent-Range: bytes 3-6/7", "elet");
+        let whole = answer("200 OK", "kubelet");
+        for (left_behind, answers, ranges) in [
+            ("", vec![cut.clone(), rest.clone()], vec!["all", "3-"]),
+            ("", vec![cut, whole.clone()], vec!["all", "3-"]),
+            ("kub", vec![rest.clone()], vec!["3-"]),
+            ("bad", vec![rest, whole.clone()], vec!["3-", "all"]),
+            ("much too long", vec![answer("416 Range", ""), whole], vec!["13-", "all"]),
+        ] {
+            let (cache, _folder) = cache();
+            let partial = cache.path(&Sha256::of("kubelet")).with_extension("partial");
+            fs::write(&partial, left_behind).unwrap();
+            let (content, asked) = fetch(&cache, answers);
+            assert_eq!(content.unwrap(), "kubelet");
+            assert_eq!(asked, ranges);
+            assert!(!partial.exists());
+        }
     }
 
     #[test]
     fn a_file_is_downloaded_once_unless_it_is_damaged() {
-        let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { folder: folder.path().into() };
-        let fetch = |url: &str| cache.fetch(url, &digest_of("kubelet"), &|_, _| {}).unwrap();
-        let cut_short = &["HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\nkub", WHOLE];
-        let path = fetch(&server(cut_short));
-        assert_eq!(fetch("file:///nowhere"), path);
-        fs::write(&path, "damaged").unwrap();
-        assert_eq!(fs::read_to_string(fetch(&server(&[WHOLE]))).unwrap(), "kubelet");
+        let (cache, _folder) = cache();
+        let requests = || fetch(&cache, vec![answer("200 OK", "kubelet")]).1.len();
+        assert_eq!([requests(), requests()], [1, 0]);
+        fs::write(cache.path(&Sha256::of("kubelet")), "damaged").unwrap();
+        assert_eq!(requests(), 1);
     }
 
     #[test]
-    fn a_wrong_or_missing_file_leaves_nothing_and_shows_no_password() {
-        let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { folder: folder.path().into() };
-        let missing = &["HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"];
-        for (answers, expected) in [(&[WHOLE], "wrong checksum"), (missing, "404")] {
-            let message =
-                cache.fetch(&server(answers), &digest_of("other"), &|_, _| {}).unwrap_err().message;
-            assert!(message.contains(expected) && !message.contains("secret"), "{message}");
+    fn a_wrong_or_missing_file_leaves_nothing() {
+        let (cache, folder) = cache();
+        for (status, expected) in [("200 OK", "wrong checksum"), ("404 Not Found", "404")] {
+            let message = fetch(&cache, vec![answer(status, "other")]).0.unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
             assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
         }
     }

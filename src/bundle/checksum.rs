@@ -1,11 +1,36 @@
-use serde::Deserialize;
+use std::fmt;
+use std::io::{self, BufReader, Read, Write};
 
-/// A digest, in lower-case hexadecimal.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+use serde::{Deserialize, Serialize};
+
+use crate::module::Algorithm;
+
+/// A digest, in lower-case hexadecimal. It is shown and stored as `sha256:DIGITS`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Sha256(String);
 
+/// Content, known by its digest.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Blob {
+    pub digest: Sha256,
+    pub size: u64,
+}
+
+impl Blob {
+    /// Describes all that passes from `reader` to `writer`.
+    pub fn copied(reader: impl Read, writer: impl Write) -> io::Result<Self> {
+        let mut hashing = Algorithm::Sha256.over(writer);
+        let size = io::copy(&mut BufReader::with_capacity(1 << 18, reader), &mut hashing)?;
+        Ok(Self { digest: Sha256(hashing.finish()), size })
+    }
+}
+
 impl Sha256 {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(Algorithm::Sha256.of_bytes(bytes.as_ref()))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -34,6 +59,18 @@ impl TryFrom<String> for Sha256 {
         } else {
             Err(format!("{text:?} is not a SHA-256 digest of 64 hexadecimal digits"))
         }
+    }
+}
+
+impl fmt::Display for Sha256 {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "sha256:{}", self.0)
+    }
+}
+
+impl From<Sha256> for String {
+    fn from(digest: Sha256) -> Self {
+        digest.to_string()
     }
 }
 

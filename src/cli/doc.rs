@@ -1,19 +1,19 @@
 //! `muster doc`: the reference for a module, or the list of them all.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::reference::{FAMILIES, Family};
+use crate::reference::{FAMILIES, Family, SETTINGS};
 
 /// Show a module's parameters, or list the modules
 #[derive(clap::Parser)]
 #[command(after_help = "Example:\n  muster doc lineinfile")]
 pub struct Args {
-    /// The module, with or without its collection
+    /// The module, with or without its collection; or `settings`, for the cluster playbooks'
     name: Option<String>,
 }
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let sections = || FAMILIES.iter().flat_map(Family::sections);
+        let sections = || FAMILIES.iter().flat_map(Family::sections).chain([SETTINGS]);
         let Some(written) = &self.name else {
             super::print(&FAMILIES.iter().map(listing).collect::<Vec<_>>().join("\n"))?;
             return Ok(0);

@@ -53,6 +53,9 @@ pub struct RunFlags {
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
 
+    #[command(flatten, next_help_heading = "Air gap")]
+    bundle: super::bundle::BundleFlags,
+
     #[command(flatten, next_help_heading = "Connection")]
     connection: ConnectionFlags,
 
@@ -149,6 +152,7 @@ impl RunFlags {
         if config.forks == Some(0) {
             return Err(Diagnostic::options("the number of forks must be at least 1"));
         }
+        config.bundle = self.bundle.open()?;
         config.diff_always |= self.diff;
         config.verbosity = config.verbosity.saturating_add(self.verbose);
         let folders = self.module_path.iter().flat_map(|list| list.split(':'));

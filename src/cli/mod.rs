@@ -1,8 +1,10 @@
 //! Flags to configuration, and wiring.
 
+mod bundle;
 mod doc;
 mod exec;
 mod flags;
+mod init;
 mod inventory;
 mod launch;
 mod listing;
@@ -50,6 +52,8 @@ enum Command {
     Runs(runs::Args),
     Inventory(inventory::Args),
     Vault(vault::Args),
+    Bundle(bundle::Args),
+    Init(init::Args),
     Doc(doc::Args),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -100,6 +104,8 @@ fn dispatch(mut arguments: Vec<OsString>, resumption: Option<resume::Resumption>
         Command::Exec(args) => args.run(),
         Command::Inventory(args) => args.run(),
         Command::Vault(args) => args.run(),
+        Command::Bundle(args) => args.run(),
+        Command::Init(args) => args.run(),
         Command::Doc(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),

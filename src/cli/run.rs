@@ -80,6 +80,7 @@ impl Args {
             }
             return Ok(0);
         }
+        super::bundle::check(&launch.project.variables, &playbooks)?;
         (launch.options.start_at_task, launch.options.step) = (self.start_at_task, self.step);
         launch.playbook_names = self.playbooks;
         launch.recording = resumption.map_or(Recording::New, |it| Recording::Resumed(Box::new(it)));

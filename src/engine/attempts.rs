@@ -7,13 +7,13 @@ use std::time::Duration;
 use super::execution::{Execution, all_hold};
 use super::remote::{Limits, Machine};
 use super::turn::{Finished, Learning, Lesson, Turn, add_lines, pause_for};
-use crate::action::{self, Call, Gives, Remote, flags};
+use crate::action::{self, Call, Gives, flags};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event};
 use crate::module::Failure;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
 use crate::template::{Dialect, Renderer};
-use crate::transport::{self, Attachments};
+use crate::transport;
 use crate::value::{Map, Text, Value};
 use crate::vars::Layer;
 
@@ -178,7 +178,7 @@ impl Turn<'_> {
                 Err(Failure::new(format!("This action ({name}) does not support async.")).into())
             }
             Implementation::Action(action) => (action.run)(&call).await,
-            Implementation::Module => machine.run(name, call.args, Attachments::default()).await,
+            Implementation::Module => action::run_module(&call).await,
             Implementation::Bridged(module) => {
                 let node = self.route.settings(&self.renderer)?.theirs;
                 module.run(run.project.bridge(), &call, &node).await

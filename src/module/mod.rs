@@ -17,6 +17,8 @@ mod system;
 #[cfg(feature = "controller")]
 pub use foreign::{FOREIGN, INLINE_ARGUMENTS};
 pub use framework::*;
+#[cfg(feature = "controller")]
+pub use kube::steps::{images as kube_images, load_images::Loadable};
 
 const BUILTIN: &str = "ansible.builtin";
 const GENERAL: &str = "community.general";
@@ -79,6 +81,9 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<files::slurp::Slurp>(BUILTIN, "slurp"),
     Entry::of::<files::stat::Stat>(BUILTIN, "stat"),
     Entry::of::<files::unarchive::Unarchive>(BUILTIN, "unarchive"),
+    Entry::of::<package::BundledDebs>(KUBE, "bundle_debs"),
+    Entry::of::<kube::steps::load_images::LoadImages>(KUBE, "bundle_images"),
+    Entry::of::<kube::steps::addon::ApplyAddon>(KUBE, "kube_addon"),
     Entry::of::<kube::steps::activate::Activate>(KUBE, "kube_activate"),
     Entry::of::<kube::steps::cluster_info::ClusterInfo>(KUBE, "kube_cluster_info"),
     Entry::of::<kube::steps::dns_service::DnsService>(KUBE, "kube_dns_service"),

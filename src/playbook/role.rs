@@ -145,6 +145,18 @@ fn raise<'a>(stack: &mut Layers, layers: impl Iterator<Item = &'a Arc<Layer>>) {
     }
 }
 
+impl super::Project {
+    /// The role that a playbook in the current folder would get by this name.
+    pub fn role(&self, name: &str) -> Result<Arc<Role>> {
+        let (keywords, vars, params) = Default::default();
+        let position = Position::of_file("<inventory>");
+        let request =
+            Request { name: name.into(), position, keywords, vars, params, options: None };
+        let folder = normalized(Path::new("."));
+        Reader::new(self, &folder, Default::default()).role(request, &Context::default(), &[])
+    }
+}
+
 impl Reader<'_> {
     /// Reads an entry of `roles` or `dependencies`.
     pub(super) fn role_request(&self, node: &Node, context: &Context) -> Result<Request> {

@@ -4,6 +4,8 @@
 #[cfg(test)]
 mod pages;
 #[cfg(test)]
+mod settings;
+#[cfg(test)]
 mod source;
 
 pub struct Family {
@@ -35,9 +37,13 @@ pub static FAMILIES: [Family; 7] = [
     family!("Network", "network.md", ["module::network"]),
     family!("System", "system.md", ["module::system", "module::facts"]),
     family!("Packages", "packages.md", ["module::package"]),
-    family!("Kubernetes", "kubernetes.md", ["module::kube", "action::cached_download"]),
+    family!("Kubernetes", "kubernetes.md", ["module::kube", "action::bundled"]),
     family!("Control", "control.md", ["action", "module"]),
 ];
+
+/// The settings of the cluster playbooks.
+pub const SETTINGS: Section =
+    Section { name: "settings", body: include_str!("../../docs/settings.md") };
 
 /// One module's part of a page.
 pub struct Section {
@@ -68,7 +74,8 @@ impl Section {
                 _ if line.starts_with("```") => is_example = !is_example,
                 _ if is_example => text += &format!("    {line}\n"),
                 ["Parameter", ..] => text += "Parameters:\n",
-                ["---", ..] => {}
+                ["---" | "Setting", ..] => {}
+                _ if line.starts_with("<!--") => {}
                 [names, kind, meaning] if line.starts_with('|') => {
                     text += &wrap(&format!("{names}: {kind}").replace('`', ""), "  ", width);
                     text += &wrap(&meaning.replace("\\|", "|"), "      ", width);

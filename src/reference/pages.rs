@@ -9,7 +9,7 @@ use super::source::{Description, Parameter, Sources};
 use crate::action::{self, FREE_FORM};
 use crate::module;
 
-const UPDATE: &str = "UPDATE_DOCS=1 cargo test --lib reference";
+pub const UPDATE: &str = "UPDATE_DOCS=1 cargo test --lib reference";
 
 const INTRODUCTION: &str = "\
 # Modules
@@ -88,10 +88,11 @@ fn pages(sources: &Sources) -> Vec<(String, String)> {
         pages.push((format!("modules/{}", family.file), page));
     }
     pages.push(("modules.md".into(), index));
+    pages.push(("settings.md".into(), super::settings::page()));
     pages
 }
 
-fn project() -> &'static Path {
+pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 

@@ -8,6 +8,7 @@ mod host;
 mod image;
 mod link;
 mod openssh;
+mod part;
 mod payload;
 mod process;
 mod raw;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 pub use connections::Connections;
 pub use releases::Receipt;
+pub use part::FilePart;
 
 pub use crate::protocol::Secret;
 
@@ -119,6 +121,7 @@ impl Setback {
 #[derive(Clone, Debug)]
 pub enum Payload {
     File(PathBuf),
+    Part(FilePart),
     Bytes(Arc<[u8]>),
 }
 

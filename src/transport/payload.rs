@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,14 +12,15 @@ use sha1::{Digest, Sha1};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
-use super::{Error, Payload};
+use super::{Error, FilePart, Payload};
 use crate::protocol::{CHUNK_BYTES, Offer};
 
 /// Content up to this size travels with its job, which saves a round trip if it is needed.
 const INLINE_BYTES: u64 = 32 << 10;
 
-/// A file as it was at one time: path, inode, size, and the second and nanosecond of its last change.
-type Version = (PathBuf, u64, u64, i64, i64);
+/// Part of a file as it was at one time: path, inode, offset, size, and the second and nanosecond
+/// of the file's last change.
+type Version = (Arc<Path>, u64, u64, u64, i64, i64);
 
 #[derive(Default)]
 pub struct Catalogue {
@@ -44,6 +45,9 @@ impl Catalogue {
                 Payload::File(path) => self.describe_file(path, room).await.map_err(|error| {
                     Error::Failed(format!("cannot read {}: {error}", path.display()))
                 })?,
+                Payload::Part(part) => self.describe_part(part, room).await.map_err(|error| {
+                    Error::Failed(format!("cannot read {}: {error}", part.path.display()))
+                })?,
             };
             total += offer.size;
             described.offers.push(offer);
@@ -65,10 +69,30 @@ impl Catalogue {
             let content = fs::read(path)?;
             return Ok((offer_for(&content), Some(content.into())));
         }
-        let version = (path.to_owned(), now.ino(), now.len(), now.ctime(), now.ctime_nsec());
+        let part = FilePart {
+            file: File::open(path)?.into(),
+            path: path.into(),
+            offset: 0,
+            length: now.len(),
+        };
+        self.describe_part(&part, room).await
+    }
+
+    async fn describe_part(
+        &self,
+        part: &FilePart,
+        room: u64,
+    ) -> io::Result<(Offer, Option<Arc<[u8]>>)> {
+        let (now, mut part) = (part.file.metadata()?, part.clone());
+        if part.length <= room {
+            let mut content = Vec::new();
+            part.read_to_end(&mut content)?;
+            return Ok((offer_for(&content), Some(content.into())));
+        }
+        let version =
+            (part.path.clone(), now.ino(), part.offset, part.length, now.ctime(), now.ctime_nsec());
         let cell = self.hashes.lock().entry(version).or_default().clone();
-        let path = path.to_owned();
-        let offer = cell.get_or_try_init(async || spawn_blocking(move || hash_file(&path)).await?);
+        let offer = cell.get_or_try_init(async || spawn_blocking(move || hash(part)).await?);
         Ok((offer.await?.clone(), None))
     }
 }
@@ -77,8 +101,8 @@ fn offer_for(content: &[u8]) -> Offer {
     Offer { size: content.len() as u64, sha1: hex::encode(Sha1::digest(content)) }
 }
 
-fn hash_file(path: &Path) -> io::Result<Offer> {
-    let mut file = BufReader::with_capacity(CHUNK_BYTES, File::open(path)?);
+fn hash(part: FilePart) -> io::Result<Offer> {
+    let mut file = BufReader::with_capacity(CHUNK_BYTES, part);
     let (mut digest, mut size) = (Sha1::new(), 0);
     while let chunk @ [_, ..] = file.fill_buf()? {
         digest.update(chunk);
@@ -92,6 +116,7 @@ fn hash_file(path: &Path) -> io::Result<Offer> {
 /// A payload that is being sent.
 pub enum Source {
     File(File),
+    Part(FilePart),
     Bytes(Arc<[u8]>),
 }
 
@@ -99,6 +124,7 @@ impl Source {
     pub fn open(payload: &Payload) -> io::Result<Self> {
         match payload {
             Payload::File(path) => File::open(path).map(Self::File),
+            Payload::Part(part) => Ok(Self::Part(part.clone())),
             Payload::Bytes(bytes) => Ok(Self::Bytes(bytes.clone())),
         }
     }
@@ -110,6 +136,11 @@ impl Source {
                 let mut chunk = vec![0; CHUNK_BYTES];
                 let count = file.read_at(&mut chunk, offset)?;
                 chunk.truncate(count);
+                Ok(chunk)
+            }
+            Self::Part(part) => {
+                let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+                part.skipping(offset).take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
                 Ok(chunk)
             }
             Self::Bytes(bytes) => {

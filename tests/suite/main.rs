@@ -1,6 +1,7 @@
 //! Tests that run the real binary.
 
 mod bridge;
+mod bundle;
 mod cases;
 mod connections;
 mod files;

@@ -91,6 +91,7 @@ async fn md5(sha1: String, payload: Payload) -> Option<String> {
     static BY_SHA1: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
     match payload {
         Payload::Bytes(bytes) => Some(Algorithm::Md5.of_bytes(&bytes)),
+        Payload::Part(_) => None,
         Payload::File(path) => {
             let compute = move || {
                 BY_SHA1

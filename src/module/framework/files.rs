@@ -28,6 +28,19 @@ pub fn read_text_if_present(path: impl AsRef<Path>) -> Result<Option<String>> {
     text.map_err(|error| Failure::at("read", path, error))
 }
 
+/// Of a plain file that root owns and anyone may read.
+pub fn tar_header(name: &str, size: u64) -> io::Result<tar::Header> {
+    let mut header = tar::Header::new_gnu();
+    header.set_path(name)?;
+    header.set_entry_type(tar::EntryType::Regular);
+    header.set_size(size);
+    header.set_mode(0o644);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_cksum();
+    Ok(header)
+}
+
 /// A folder that only this user can enter, removed when it is dropped.
 pub fn private_folder() -> io::Result<tempfile::TempDir> {
     private_folder_in(&std::env::temp_dir())

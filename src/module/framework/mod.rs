@@ -25,11 +25,11 @@ pub use digest::Algorithm;
 pub use encoding::{Encoding, unescape};
 pub use files::{
     error_text, folder_prefix, os_error, private_folder, read_if_present, read_text_if_present,
-    work_folder,
+    tar_header, work_folder,
 };
 pub use mode::{Mode, PERMISSION_BITS, umask};
 pub use node::{Channel, Node};
-pub use parameters::{Signature, parameters};
+pub use parameters::{BUNDLED, Signature, parameters};
 pub use path::NodePath;
 pub use program::{Output, Program, shell_quote, split_words};
 pub use replacement::{Replacement, VALIDATION_FAILED, back_up};

@@ -19,6 +19,7 @@ pub fn send(route: Route, request: &Request<'_>, url: &Url) -> Result<Response, 
     let (mut body, length): (Box<dyn Read>, _) = match request.body {
         None => (Box::new(io::empty()), None),
         Some(Body::Bytes(bytes)) => (Box::new(bytes), Some(bytes.len() as u64)),
+        Some(Body::Stream(open, length)) => (open(), Some(length)),
         Some(Body::File(path)) => {
             let unreadable =
                 |_| Error::Invalid(format!("Unable to open source file {}", path.display()));
@@ -85,7 +86,8 @@ fn talk(
     let mut call = match call.proceed().map_err(io::Error::other)? {
         Some(SendRequestResult::RecvResponse(call)) => call,
         Some(SendRequestResult::SendBody(mut call)) => {
-            let length = io::copy(body, &mut socket)?;
+            let length =
+                io::copy(&mut io::BufReader::with_capacity(BUFFER_SIZE, body), &mut socket)?;
             call.consume_direct_write(length as usize).map_err(io::Error::other)?;
             call.proceed().ok_or_else(incomplete)?
         }
@@ -139,10 +141,9 @@ struct Input {
 impl Input {
     /// False at the end of the stream.
     fn fill(&mut self) -> io::Result<bool> {
-        let start = self.pending.len();
-        self.pending.resize(start + BUFFER_SIZE, 0);
-        let read = self.socket.read(&mut self.pending[start..]);
-        self.pending.truncate(start + read.as_ref().map_or(0, |length| *length));
+        let mut buffer = [0; BUFFER_SIZE];
+        let read = self.socket.read(&mut buffer);
+        self.pending.extend_from_slice(&buffer[..read.as_ref().map_or(0, |length| *length)]);
         match read {
             // Many servers close TLS without notice.
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),

@@ -5,6 +5,7 @@
 //! through proxies that refuse `CONNECT`, and self-signed certificates as `ca_path`.
 
 mod auth;
+mod bundled;
 mod exchange;
 mod route;
 mod tls;
@@ -18,6 +19,8 @@ use std::time::{Duration, SystemTime};
 use serde::Deserialize;
 
 use self::auth::Credentials;
+pub use self::auth::basic;
+pub use self::bundled::{from_bundle, offer_of};
 pub use self::route::connect;
 pub use self::url::{Url, form_encode, percent_decode};
 use crate::module::{Failure, NodePath, error_text, os_error, yes};
@@ -113,6 +116,8 @@ pub struct Request<'a> {
 pub enum Body<'a> {
     Bytes(&'a [u8]),
     File(&'a Path),
+    /// Opened anew for each attempt; with its length.
+    Stream(&'a dyn Fn() -> Box<dyn Read>, u64),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

@@ -105,7 +105,13 @@ impl GetUrl {
         let is_verified = |checksum: &Checksum| {
             checksum.algorithm.of_file(&self.dest).is_ok_and(|digest| digest == checksum.digest)
         };
-        if !self.force && expected.as_ref().is_some_and(is_verified) {
+        let is_bundled = || {
+            let offer = http::offer_of(node, &self.url);
+            offer.is_some_and(|(_, offer)| {
+                Algorithm::Sha1.of_file(&self.dest).is_ok_and(|it| it == offer.sha1)
+            })
+        };
+        if !self.force && expected.as_ref().map_or_else(is_bundled, is_verified) {
             let steps = self.settling(node, &self.dest)?;
             let addition = if steps.is_empty() { "" } else { " but file attributes changed" };
             return Ok(Plan::new(
@@ -118,7 +124,7 @@ impl GetUrl {
         if node.job().check_mode {
             request.method = "HEAD";
         }
-        let mut response = self.client.send(request)?;
+        let mut response = self.send(node, request)?;
         if response.status == Some(304) {
             return Ok(Plan::unchanged(
                 Report::new()
@@ -160,6 +166,11 @@ impl GetUrl {
                 .with("md5sum", md5)
                 .with("status_code", response.status),
         ))
+    }
+
+    fn send(&self, node: &Node, request: Request<'_>) -> Result<Response> {
+        let bundled = http::from_bundle(node, request.method, request.url)?;
+        bundled.map_or_else(|| Ok(self.client.send(request)?), Ok)
     }
 
     fn request<'a>(&self, node: &'a Node, url: &'a str) -> Request<'a> {
@@ -239,7 +250,7 @@ impl GetUrl {
             .ok()
             .filter(|url| matches!(&*url.scheme, "http" | "https" | "ftp" | "file"))
         {
-            let response = self.client.send(self.request(node, digest))?;
+            let response = self.send(node, self.request(node, digest))?;
             require_content(&response)?;
             response
                 .body
@@ -273,7 +284,7 @@ fn require_content(response: &Response) -> Result<()> {
 }
 
 /// The digest for a file in the output of `sha256sum` and its kin, or a digest that stands alone.
-fn listed_digest<'a>(listing: &'a str, name: &str) -> Option<&'a str> {
+pub fn listed_digest<'a>(listing: &'a str, name: &str) -> Option<&'a str> {
     if let [digest] = listing.split_whitespace().collect::<Vec<_>>()[..] {
         return Some(digest);
     }

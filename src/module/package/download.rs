@@ -13,7 +13,7 @@ const LARGEST_IN_MEMORY: u64 = 16 << 20;
 /// The body, and the URL without its password for messages.
 fn open(node: &Node, url: &str, validate_certs: bool) -> Result<(Box<dyn Read + Send>, Url)> {
     let client = Client { validate_certs, ..Client::default() };
-    Ok((client.get(url, &node.job().environment)?.body, Url::parse(url)?))
+    Ok((client.download(node, url)?.body, Url::parse(url)?))
 }
 
 pub fn bytes(node: &Node, url: &str, validate_certs: bool) -> Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 //! own programs, in the C locale, so they need no Python bindings.
 
 mod apt;
+mod bundled;
 mod dnf;
 pub mod download;
 mod dpkg_selections;
@@ -13,6 +14,7 @@ mod repositories;
 mod rpm;
 
 pub use apt::Apt;
+pub use bundled::BundledDebs;
 pub use dnf::Dnf;
 pub use dpkg_selections::DpkgSelections;
 pub use facts::PackageFacts;

@@ -192,7 +192,7 @@ impl Unarchive {
         }
         let (archive, folder) = if is_remote {
             let client = Client { validate_certs: self.validate_certs, ..Client::default() };
-            let mut response = client.get(src.as_str(), &node.job().environment)?;
+            let mut response = client.download(node, src.as_str())?;
             store(node, Path::new("archive"), &mut |file| {
                 io::copy(&mut response.body, file).map(drop)
             })?

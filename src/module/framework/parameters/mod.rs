@@ -28,6 +28,9 @@ use crate::value::{Map, Value};
 /// The name by which the deserializer knows a path that it must expand.
 const PATH_TYPE: &str = "NodePath";
 
+/// Beside any module's parameters: the URLs whose content is the job's offers, from a bundle.
+pub const BUNDLED: &str = "_bundled";
+
 type Environment<'a> = &'a [(String, String)];
 
 /// Reads a task's arguments into a parameter struct.
@@ -43,7 +46,8 @@ pub(super) fn parameters_within<P: DeserializeOwned>(
 ) -> Result<P> {
     read(args, &Shape::of::<P>(), |fields| P::deserialize(Fields { environment, ..fields }))
         .or_else(|error| {
-            Signature::of::<P>().check(module, args.named().map(|(name, _)| name))?;
+            let names = args.named().map(|(name, _)| name).filter(|name| *name != BUNDLED);
+            Signature::of::<P>().check(module, names)?;
             Err(Failure::new(error.to_string()))
         })
 }
@@ -53,7 +57,7 @@ fn read<P>(
     shape: &Shape,
     attempt: impl Fn(Fields<'_>) -> std::result::Result<P, Error>,
 ) -> std::result::Result<P, Error> {
-    let mut given: Vec<_> = args.named().collect();
+    let mut given: Vec<_> = args.named().filter(|(name, _)| *name != BUNDLED).collect();
     loop {
         match attempt(Fields { given: &given, shape, environment: &[] }) {
             // serde does not say which names are aliases until two of them collide.

@@ -1,12 +1,15 @@
 //! The container runtime, through the interface that the kubelet uses (CRI v1). Unlike `ctr`, that
 //! follows the runtime's mirrors and credentials; unlike `crictl`, it is on every node.
 
+mod containerd;
 mod grpc;
 mod protobuf;
 
 use std::io;
 use std::path::Path;
 use std::time::Duration;
+
+pub use containerd::Containerd;
 
 const QUICK: Duration = Duration::from_secs(15);
 
@@ -28,9 +31,14 @@ impl<'a> Runtime<'a> {
     }
 
     pub fn has_image(&self, image: &str) -> io::Result<bool> {
+        Ok(self.image_id(image)?.is_some())
+    }
+
+    pub fn image_id(&self, image: &str) -> io::Result<Option<String>> {
         let method = "/runtime.v1.ImageService/ImageStatus";
         let answer = grpc::call(self.socket, method, &image_request(image), QUICK)?;
-        Ok(protobuf::field(&answer, 1).is_some())
+        let id = |image| protobuf::field(image, 1).unwrap_or_default();
+        Ok(protobuf::field(&answer, 1).map(|image| String::from_utf8_lossy(id(image)).into_owned()))
     }
 
     pub fn pull(&self, image: &str, timeout: Duration) -> io::Result<()> {

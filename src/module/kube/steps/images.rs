@@ -3,7 +3,7 @@ use std::thread;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::to_value;
 use crate::module::kube::observe::{Configuration, kubelet};
@@ -117,16 +117,10 @@ impl Images {
     fn list(&self, node: &Node) -> Result<String> {
         let default = || Configuration(json!({"kind": "ClusterConfiguration"}));
         let cluster = self.configuration.clone().unwrap_or_else(default);
-        let cluster = cluster
-            .with("kubernetesVersion", Some(&self.version.to_string()))
-            .with("imageRepository", self.repository.as_deref());
-        let documents = [kubeadm::placeholder_init(&cluster), cluster.0];
+        let cluster = cluster.with("imageRepository", self.repository.as_deref());
+        let config = listing_config(cluster.0, &self.version.to_string())?;
         let mut list = program::command(node, &*self.kubeadm);
-        list.args(["config", "images", "list"]);
-        program::output(kubeadm::with_config(
-            &mut list,
-            &kubeadm::config_text(&documents, self.version),
-        )?)
+        program::output(kubeadm::with_config(list.args(["config", "images", "list"]), &config)?)
     }
 
     fn pull_one(&self, runtime: &Runtime, image: &str) -> std::result::Result<(), String> {
@@ -151,12 +145,27 @@ fn short_name(image: &str) -> &str {
 }
 
 fn needed(listed: &str, control_plane: bool, unused_addons: &[String]) -> Vec<String> {
-    let images = listed.split_whitespace().filter(|image| {
-        let name = short_name(image);
-        (control_plane || EVERYWHERE.contains(&name))
-            && unused_addons.iter().all(|addon| addon != name)
-    });
+    let images = listed.split_whitespace();
+    let images = images.filter(|image| is_needed(short_name(image), control_plane, unused_addons));
     images.map(str::to_owned).collect()
+}
+
+pub fn is_needed(name: &str, control_plane: bool, unused_addons: &[String]) -> bool {
+    (control_plane || EVERYWHERE.contains(&name)) && unused_addons.iter().all(|addon| addon != name)
+}
+
+/// What `kubeadm config images list` is given, for a `ClusterConfiguration`.
+pub fn listing_config(configuration: Json, version: &str) -> Result<String> {
+    let version = Version::try_from(version.to_owned()).map_err(Failure::new)?;
+    let cluster =
+        Configuration(configuration).with("kubernetesVersion", Some(&version.to_string()));
+    Ok(kubeadm::config_text(&[kubeadm::placeholder_init(&cluster), cluster.0], version))
+}
+
+/// The minor and the patch number of a release.
+pub fn release_number(text: &str) -> Result<(u32, u32)> {
+    let Version { minor, patch } = Version::try_from(text.to_owned()).map_err(Failure::new)?;
+    Ok((minor, patch))
 }
 
 #[cfg(test)]

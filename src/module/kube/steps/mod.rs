@@ -1,6 +1,7 @@
 //! One module per step of installing or upgrading a cluster.
 
 pub mod activate;
+pub mod addon;
 pub mod cluster_info;
 pub mod dns_service;
 pub mod drain;
@@ -9,6 +10,7 @@ pub mod init;
 pub mod install_plan;
 pub mod join;
 pub mod join_ticket;
+pub mod load_images;
 pub mod node_info;
 pub mod uncordon;
 pub mod upgrade;

@@ -1,0 +1,191 @@
+//! Artifacts from the network, and the record of them that becomes a bundle's manifest.
+
+use parking_lot::Mutex;
+
+use super::Watch;
+use super::addon::Chart;
+use super::archive::Manifest;
+use super::artifact::{self, Expected, File, Supply};
+use super::cache::Cache;
+use super::checksum::{Blob, Sha256};
+use super::oci::{self, Access, Reference, Registries};
+use super::web::{self, Outcome};
+use crate::diagnostic::{self, Diagnostic};
+use crate::module::http::Url;
+use crate::module::network::get_url::listed_digest;
+use crate::module::{Algorithm, Failure, Result};
+use crate::value::Value;
+use crate::yaml;
+
+const LARGEST_CHECKSUM_FILE: u64 = 1 << 20;
+const LARGEST_CHART_INDEX: u64 = 64 << 20;
+
+pub struct Downloads {
+    pub(super) cache: Cache,
+    pub(super) registries: Registries,
+    pub(super) taken: Mutex<Manifest>,
+}
+
+impl Downloads {
+    pub fn new(access: Access, watch: Watch) -> Result<Self> {
+        let (cache, registries) = (Cache::of_user(watch)?, Registries::new(access));
+        Ok(Self { cache, registries, taken: Mutex::default() })
+    }
+
+    pub(super) fn blob(&self, url: &str, digest: Option<&Sha256>) -> Result<Blob> {
+        let web = &self.registries.access.web;
+        self.cache.fetch(&web::shown(url), digest, &|offset| web.open(url, offset))
+    }
+
+    pub(super) fn bytes(&self, url: &str, limit: u64) -> Outcome<Vec<u8>> {
+        web::patiently(|| self.registries.access.web.open(url, 0)?.bytes(limit))
+    }
+
+    fn document(&self, url: &str, limit: u64) -> Result<Vec<u8>> {
+        let failed =
+            |fault| Failure::because(format!("cannot download {}", web::shown(url)), fault);
+        self.bytes(url, limit).map_err(failed)
+    }
+
+    /// Gives the blob a place in the bundle.
+    pub(super) fn take(&self, blob: Blob) -> Sha256 {
+        self.taken.lock().blobs.insert(blob.digest.clone(), blob.size);
+        blob.digest
+    }
+
+    fn take_file(&self, url: &str, blob: Blob) -> Sha256 {
+        let digest = self.take(blob);
+        self.taken.lock().files.insert(artifact::address(url), digest.clone());
+        digest
+    }
+
+    /// The checksum file goes into the bundle too, since a `get_url` may ask for it.
+    fn published(&self, url: &str, algorithm: Algorithm, listing_url: &str) -> Result<String> {
+        let listing = self.document(listing_url, LARGEST_CHECKSUM_FILE)?;
+        self.take_file(listing_url, self.cache.keep(&listing)?);
+        let (text, url) = (String::from_utf8_lossy(&listing), web::shown(url));
+        let name = url.rsplit('/').next().unwrap_or_default();
+        let digest = match algorithm {
+            Algorithm::Sha256 => Sha256::listed_in(&text, name).map(|it| it.as_str().to_owned()),
+            _ => listed_digest(&text, name).map(str::to_owned),
+        };
+        digest.ok_or_else(|| {
+            Failure::new(format!("{} holds no checksum for {name}", web::shown(listing_url)))
+        })
+    }
+
+    fn chart_in_repository(&self, repo: &str, chart: &Chart) -> Result<Blob> {
+        let index_url = format!("{}/index.yaml", repo.trim_end_matches('/'));
+        let index = self.document(&index_url, LARGEST_CHART_INDEX)?;
+        let (Chart { name, version, .. }, shown) = (chart, web::shown(&index_url));
+        let index =
+            yaml::parse_data(String::from_utf8_lossy(&index).trim_start_matches('\u{feff}'));
+        let index = index.map_err(|error| Failure::because(&shown, error.message))?;
+        let releases = index.first().and_then(|index| index.get("entries")?.get(name)?.as_list());
+        let releases =
+            releases.ok_or_else(|| Failure::new(format!("{shown} has no chart {name}")))?;
+        let text =
+            |release: &Value, key| release.get(key).map(Value::to_string).unwrap_or_default();
+        let is_wanted = |release: &&Value| {
+            text(release, "version").trim_start_matches('v') == version.trim_start_matches('v')
+        };
+        let release = releases.iter().find(is_wanted);
+        let found = release
+            .and_then(|release| Some((release, release.get("urls")?.one_or_many().first()?)));
+        let (release, place) = found.ok_or_else(|| {
+            let known = Vec::from_iter(releases.iter().take(5).map(|it| text(it, "version")));
+            Failure::new(format!("{shown} has no {name} {version}; it has {}", known.join(", ")))
+        })?;
+        if let Some(name) = place.to_string().strip_prefix("oci://") {
+            return oci::chart(
+                &self.registries,
+                &self.cache,
+                &Reference::parse(name).map_err(Failure::new)?,
+            );
+        }
+        let home = Url::parse(&index_url)?;
+        let target = home.join(&place.to_string())?;
+        if target.scheme != "https" && target.scheme != home.scheme {
+            return Err(Failure::new(format!(
+                "{shown} sends us to {}",
+                web::shown(&target.to_string())
+            )));
+        }
+        // The repository's login is for its own server alone.
+        let url = match index_url.strip_suffix(&home.target) {
+            Some(origin)
+                if (&target.scheme, &target.authority) == (&home.scheme, &home.authority) =>
+            {
+                format!("{origin}{}", target.target)
+            }
+            _ => target.to_string(),
+        };
+        self.blob(&url, Sha256::try_from(text(release, "digest")).ok().as_ref())
+    }
+}
+
+impl Supply for Downloads {
+    fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
+    fn file(&self, file: &File) -> Result<Sha256> {
+        let (url, shown) = (&file.url, web::shown(&file.url));
+        let expected = match file.expected()? {
+            Expected::Digest(algorithm, digest) => Some((algorithm, digest.to_owned())),
+            Expected::Listed(algorithm, at) => {
+                Some((algorithm, self.published(url, algorithm, at)?))
+            }
+            Expected::Anything => None,
+        };
+        if expected.is_none() && url.starts_with("http:") {
+            diagnostic::warn(Diagnostic::new(format!("{shown} has neither TLS nor a checksum")));
+        }
+        let blob = match expected {
+            Some((Algorithm::Sha256, digest)) => {
+                self.blob(url, Some(&digest.try_into().map_err(Failure::new)?))?
+            }
+            Some((algorithm, digest)) => {
+                let blob = self.blob(url, None)?;
+                let found = algorithm.of_file(self.cache.path(&blob.digest)).unwrap_or_default();
+                if !found.eq_ignore_ascii_case(&digest) {
+                    return Err(Failure::new(format!(
+                        "wrong checksum: {shown} has {found}, not {digest}"
+                    )));
+                }
+                blob
+            }
+            None => self.blob(url, None)?,
+        };
+        Ok(self.take_file(url, blob))
+    }
+
+    fn chart(&self, chart: &Chart) -> Result<Sha256> {
+        let in_registry = |place: &str| {
+            // A tag cannot hold the plus sign that a chart's version can.
+            let name = Reference::parse(&format!("{place}:{}", chart.version.replace('+', "_")));
+            oci::chart(&self.registries, &self.cache, &name.map_err(Failure::new)?)
+        };
+        let digest = self.take(match chart.repo.as_deref() {
+            None => in_registry(chart.name.trim_start_matches("oci://"))?,
+            Some(repo) => match repo.strip_prefix("oci://") {
+                Some(place) => {
+                    in_registry(&format!("{}/{}", place.trim_end_matches('/'), chart.name))?
+                }
+                None => self.chart_in_repository(repo, chart)?,
+            },
+        });
+        self.taken.lock().charts.insert(chart.key(), digest.clone());
+        Ok(digest)
+    }
+
+    fn listing(
+        &self,
+        question: Sha256,
+        ask: &dyn Fn() -> Result<Vec<Reference>>,
+    ) -> Result<Vec<Reference>> {
+        let answer = ask()?;
+        self.taken.lock().listings.insert(question, answer.clone());
+        Ok(answer)
+    }
+}

@@ -1,0 +1,83 @@
+//! Writes the page of the cluster playbooks' settings from their argument specs.
+
+use super::pages::{UPDATE, project};
+use crate::value::{JsonStyle, Value};
+use crate::yaml;
+
+const INTRODUCTION: &str = "\
+# Settings of the cluster playbooks
+
+Set them in the inventory, for all hosts or for some. The playbooks check their types and choices
+before any change. A list or a mapping is empty unless its entry says otherwise, and yours replaces
+the default whole. `muster doc settings` shows this page.
+";
+/// A longer default is better read in its file.
+const LONGEST_DEFAULT: usize = 100;
+
+fn role_file(name: &str) -> Value {
+    let path = project().join("roles/muster_defaults").join(name);
+    yaml::parse(&std::fs::read_to_string(&path).unwrap(), &path).unwrap().to_value()
+}
+
+fn groups() -> Vec<Value> {
+    let specs = role_file("meta/argument_specs.yml");
+    specs
+        .get("argument_specs")
+        .unwrap()
+        .as_map()
+        .unwrap()
+        .iter()
+        .map(|(_, it)| it.clone())
+        .collect()
+}
+
+fn row(name: &str, spec: &Value, default: Option<&Value>) -> String {
+    let mut kind = match spec.get("type").and_then(Value::as_str).unwrap_or("str") {
+        "str" => "text",
+        "int" => "integer",
+        "bool" => "boolean",
+        "dict" => "mapping",
+        "raw" => "any",
+        other => other,
+    }
+    .to_owned();
+    if let Some(choices) = spec.get("choices") {
+        let choices =
+            Vec::from_iter(choices.one_or_many().iter().map(|it| format!("`{it}`"))).join(", ");
+        kind = format!("{} of {choices}", if kind == "list" { "list" } else { "one" });
+    }
+    let is_plain =
+        |it: &&Value| !it.contents().unrendered && (it.is_truthy() || it.to_number().is_some());
+    let default =
+        default.filter(is_plain).map(|it| it.to_json(&JsonStyle::default()).replace('"', ""));
+    match default {
+        _ if spec.get("required").is_some() => kind += "; required",
+        Some(text) if text.len() > LONGEST_DEFAULT => kind += "; see `muster_defaults`",
+        Some(text) => kind += &format!("; `{text}` by default"),
+        None => {}
+    }
+    let meaning = spec.get("description").unwrap_or_else(|| panic!("{name} has no description"));
+    format!("| `{name}` | {kind} | {meaning} |\n")
+}
+
+pub fn page() -> String {
+    let defaults = role_file("defaults/main.yml");
+    let mut page =
+        format!("{INTRODUCTION}\n<!-- Written from the argument specs by `{UPDATE}`. -->\n");
+    for group in groups() {
+        let title = group.get("short_description").unwrap();
+        page += &format!("\n## {title}\n\n| Setting | Type | Meaning |\n| --- | --- | --- |\n");
+        let options = group.get("options").and_then(Value::as_map).unwrap();
+        page.extend(options.named().map(|(name, spec)| row(name, spec, defaults.get(name))));
+    }
+    page
+}
+
+#[test]
+fn every_default_has_an_argument_spec() {
+    let (defaults, groups) = (role_file("defaults/main.yml"), groups());
+    let has_spec =
+        |name: &&str| groups.iter().any(|it| it.get("options").unwrap().get(name).is_some());
+    let names = defaults.as_map().unwrap().named().map(|(name, _)| name);
+    assert_eq!(Vec::from_iter(names.filter(|name| !has_spec(name))), [""; 0]);
+}

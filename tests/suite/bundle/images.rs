@@ -1,0 +1,198 @@
+//! Images from archives, and through a real registry.
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::{Entries, local_site, manifest_of, pack, sha256, unpack};
+use crate::site::{Ran, Site};
+
+const OCI: &str = "application/vnd.oci.image";
+
+fn layer(text: &str) -> Vec<u8> {
+    pack(&vec![("file".into(), text.repeat(30_000).into())])
+}
+
+fn config(architecture: &str, layers: &[Vec<u8>]) -> Vec<u8> {
+    let digests = Vec::from_iter(layers.iter().map(|layer| format!("sha256:{}", sha256(layer))));
+    let rootfs = json!({"type": "layers", "diff_ids": digests});
+    json!({"architecture": architecture, "os": "linux", "rootfs": rootfs}).to_string().into()
+}
+
+/// As older versions of `docker save` write it: a repeated layer is a link.
+fn docker_archive() -> Vec<u8> {
+    let saved = json!([{"Config": "c.json", "RepoTags": ["app:1"], "Layers": ["1/layer.tar", "2/layer.tar"]}]);
+    pack(&vec![
+        ("1/layer.tar".into(), layer("base")),
+        ("2/layer.tar".into(), b"->../1/layer.tar".into()),
+        ("c.json".into(), config("amd64", &[layer("base"), layer("base")])),
+        ("manifest.json".into(), saved.to_string().into()),
+    ])
+}
+
+/// An image for amd64 and arm64 that share a layer, and the digest of its index.
+fn oci_archive() -> (Vec<u8>, String) {
+    let mut entries = Entries::new();
+    let mut store = |kind: &str, content: Vec<u8>| {
+        let (digest, size) = (sha256(&content), content.len());
+        entries.push((format!("blobs/sha256/{digest}"), content));
+        json!({"mediaType": format!("{OCI}.{kind}"), "digest": format!("sha256:{digest}"), "size": size})
+    };
+    let builds = ["amd64", "arm64"].map(|architecture| {
+        let layers = [layer("base"), layer(architecture)];
+        let config = store("config.v1+json", config(architecture, &layers));
+        let layers = layers.map(|layer| store("layer.v1.tar", layer));
+        let kind = format!("{OCI}.manifest.v1+json");
+        let manifest =
+            json!({"schemaVersion": 2, "mediaType": kind, "config": config, "layers": layers});
+        let mut build = store("manifest.v1+json", manifest.to_string().into());
+        build["platform"] = json!({"os": "linux", "architecture": architecture});
+        build
+    });
+    let index = |manifests: Json| json!({"schemaVersion": 2, "mediaType": format!("{OCI}.index.v1+json"), "manifests": manifests});
+    let root = store("index.v1+json", index(json!(builds)).to_string().into());
+    entries.push(("index.json".into(), index(json!([root])).to_string().into()));
+    entries.push(("oci-layout".into(), br#"{"imageLayoutVersion":"1.0.0"}"#.into()));
+    (pack(&entries), root["digest"].as_str().unwrap().into())
+}
+
+/// Which of the three layers a bundle holds, once each.
+fn layers_in(site: &Site, bundle: &str) -> Vec<&'static str> {
+    let entries = unpack(&fs::read(site.path(bundle)).unwrap());
+    let copies = |name: &'static str| {
+        entries.iter().filter(move |entry| entry.1 == layer(name)).map(move |_| name)
+    };
+    ["base", "amd64", "arm64"].into_iter().flat_map(copies).collect()
+}
+
+#[test]
+fn archives_give_the_wanted_architectures_and_shared_layers_once() {
+    let site = local_site(
+        "bundle_artifacts:
+           - {image: 'r.test/saved:1', archive: docker.tar, architectures: '{{ only | default([]) }}'}
+           - {image: 'r.test/multi:1', archive: oci.tar}",
+    );
+    site.write("docker.tar", docker_archive());
+    site.write("oci.tar", oci_archive().0);
+    site.run("bundle create -o b.tar").succeeded();
+    assert_eq!(layers_in(&site, "b.tar"), ["base", "amd64"]);
+    let both = "bundle create -o b.tar -e kube_architectures=amd64,arm64";
+    site.run(both).refused(&["r.test/saved:1: it has no build for linux/arm64"]);
+    site.run(&format!("{both} -e only=amd64")).succeeded();
+    assert_eq!(layers_in(&site, "b.tar"), ["base", "amd64", "arm64"]);
+    site.write("oci.tar", &oci_archive().0[..2000]);
+    site.run("bundle create -o b.tar").refused(&["r.test/multi:1"]);
+}
+
+struct Registry(Child, String);
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn shell(site: &Site, script: &str) -> String {
+    let mut command = Command::new("sh");
+    command.args(["-ec", script]).current_dir(site.path("")).env("HOME", site.path("home"));
+    Ran::of(&mut command).succeeded()
+}
+
+/// Debian's docker-registry over TLS, with an authority of its own and this `auth` section.
+fn registry(site: &Site, auth: Json) -> Registry {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let settings = json!({
+        "version": "0.1", "storage": {"filesystem": {"rootdirectory": site.path("registry")}},
+        "http": {"addr": address, "tls": {"certificate": "tls.crt", "key": "tls.key"}}, "auth": auth,
+    });
+    site.write("registry.yml", settings.to_string());
+    let mut command = Command::new("docker-registry");
+    command.args(["serve", "registry.yml"]).current_dir(site.path(""));
+    let registry =
+        Registry(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), address);
+    let is_up = |_| {
+        std::thread::sleep(Duration::from_millis(50));
+        TcpStream::connect(&registry.1).is_ok()
+    };
+    assert!((0..600).any(is_up), "docker-registry did not start");
+    registry
+}
+
+#[test]
+#[ignore = "needs docker-registry, skopeo and openssl"]
+fn images_pass_through_a_real_registry_with_their_digests() {
+    let (site, (archive, digest)) = (local_site(""), oci_archive());
+    let declare = |entries: Json| {
+        site.write(
+            "inventory/group_vars/all/site.yml",
+            json!({"bundle_artifacts": entries}).to_string(),
+        )
+    };
+    let hash = site
+        .run("exec here -m debug -a \"msg={{ 'secret' | password_hash('bcrypt', rounds=4) }}\"")
+        .succeeded();
+    site.write("htpasswd", format!("me:{}\n", hash.split('"').nth(3).unwrap()));
+    site.write("oci.tar", archive);
+    shell(
+        &site,
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=r \
+                  -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt",
+    );
+    let registry = registry(&site, json!({"htpasswd": {"realm": "test", "path": "htpasswd"}}));
+    let host = &registry.1;
+    let log_in = |password: &str| {
+        let logins = json!({"auths": {host: {"username": "me", "password": password}}});
+        site.write("home/.docker/config.json", logins.to_string());
+    };
+    let remote = "--tls-verify=false --creds me:secret";
+    shell(
+        &site,
+        &format!(
+            "skopeo copy --insecure-policy --all --preserve-digests --dest-tls-verify=false \
+                           --dest-creds me:secret oci-archive:oci.tar docker://{host}/hub/app:1"
+        ),
+    );
+
+    // Nothing listens at the image's own registry.
+    declare(
+        json!([{"image": "127.0.0.1:1/app:1"}, {"image": format!("127.0.0.1:1/app@{digest}")}]),
+    );
+    let create = format!("bundle create -o b.tar --mirror 127.0.0.1:1={host}/hub");
+    site.run(&create).refused(&["CERTIFICATE_VERIFY_FAILED", "--ca-file"]);
+    let create = format!("{create} --ca-file tls.crt");
+    log_in("wrong");
+    site.run(&create).refused(&["refuses the login"]);
+    log_in("secret");
+    site.run(&create).succeeded();
+    let images = &manifest_of(&site, "b.tar")["images"];
+    assert_eq!(images[format!("127.0.0.1:1/app@{digest}")]["root"]["digest"], digest);
+    assert_eq!(layers_in(&site, "b.tar"), ["base", "amd64", "arm64"]);
+
+    site.run(&format!("bundle push b.tar {host}/site --ca-file tls.crt")).succeeded();
+    let pushed = |selector: &str| {
+        shell(&site, &format!("skopeo inspect --raw {remote} docker://{host}/site/app{selector}"))
+    };
+    assert_eq!(format!("sha256:{}", sha256(pushed(&format!("@{digest}")))), digest);
+    assert_eq!(
+        pushed(":1"),
+        shell(&site, "skopeo inspect --raw oci-archive:b.tar:127.0.0.1:1/app:1")
+    );
+    assert!(pushed(":1").contains("amd64") && !pushed(":1").contains("arm64"));
+    shell(
+        &site,
+        &format!(
+            "skopeo copy --insecure-policy --all --src-tls-verify=false --src-creds me:secret \
+                           docker://{host}/site/app:1 dir:back"
+        ),
+    );
+    assert_eq!(
+        fs::read(site.path(&format!("back/{}", sha256(layer("amd64"))))).unwrap(),
+        layer("amd64")
+    );
+
+    declare(json!([{"image": format!("{host}/hub/app:2")}]));
+    site.run(&create).refused(&["hub/app:2: HTTP Error 404", "manifest unknown"]);
+}
