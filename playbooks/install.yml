@@ -5,13 +5,23 @@
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  vars: {muster_afresh: true}
   tags: [always]
-  roles: [muster_defaults, muster_inspect, muster_install_plan]
+  roles: [muster_defaults, muster_inspect, muster_settings, muster_install_plan, muster_bundle_check]
+
+- name: Begin
+  hosts: kube_control_plane:kube_node
+  become: true
+  gather_facts: false
+  vars: {muster_afresh: true}
+  any_errors_fatal: true
+  roles: [muster_defaults, {role: muster_hooks, kube_hook: before_run, tags: [hooks]}]
 
 - name: Prepare the new machines
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  vars: {muster_afresh: true}
   any_errors_fatal: true
   pre_tasks:
     - name: Leave joined nodes alone
@@ -26,11 +36,13 @@
     - {role: muster_runtime, tags: [runtime]}
     - {role: muster_kubelet, tags: [kubelet]}
     - {role: muster_images, tags: [images]}
+    - {role: muster_patches, tags: [kubeadm]}
 
 - name: Found the cluster
   hosts: kube_control_plane
   become: true
   gather_facts: false
+  vars: {muster_afresh: true}
   any_errors_fatal: true
   roles:
     - muster_defaults
@@ -41,6 +53,7 @@
   serial: 1
   become: true
   gather_facts: false
+  vars: {muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
 
@@ -48,19 +61,24 @@
   hosts: kube_node:!kube_control_plane
   become: true
   gather_facts: false
+  vars: {muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
 
-- name: Connect the pods and verify the cluster
+- name: Connect the pods, install the add-ons and verify the cluster
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  vars: {muster_afresh: true}
   any_errors_fatal: true
   roles:
     - muster_defaults
     - {role: muster_network, when: kube_plan.bridge, tags: [network]}
+    - {role: muster_addons, tags: [addons]}
     - role: muster_verify
       tags: [verify]
       vars:
         kube_verify_version: "{{ kube_plan.version if kube_plan.founder else omit }}"
-        kube_verify_network: "{{ kube_plan.has_network }}"
+        kube_verify_network: >-
+          {{ kube_plan.has_network or kube_addons | map(attribute='pod_network', default=false) | map('bool') is any }}
+    - {role: muster_hooks, kube_hook: after_run, tags: [hooks]}

@@ -13,7 +13,6 @@ kube_steady_seconds: 10
 kube_waive: []
 kube_drain_seconds: 300
 kube_dns_managed_by: auto
-kubeadm_patches_dir:
 
 # A new cluster
 kube_control_plane_endpoint: "{{ kube_node_address }}:6443"
@@ -23,6 +22,9 @@ kube_network_plugin: bridge
 kube_cluster_config: {}
 kube_kubelet_config: {}
 kube_proxy_config: {}
+kube_init_config: {}
+kube_join_config: {}
+kube_kubelet_args: {}
 
 # A new node
 kube_node_address: "{{ kube_host.address }}"
@@ -56,3 +58,15 @@ cni_download_url: https://github.com/containernetworking/plugins/releases/downlo
 
 # Customising
 kube_hooks: {}
+kube_addons: []
+kubeadm_patches: []
+kubeadm_patches_dir: "{{ kube_patches_folder if kubeadm_patches else '' }}"
+helm_version: 3.19.0
+helm_download_url: https://get.helm.sh
+
+# Bundles
+kube_architectures: [amd64]
+kube_image_source:
+kube_apt_sources: []
+kube_package_files: []
+kube_site_serves: []

@@ -48,6 +48,15 @@ argument_specs:
       kube_proxy_config:
         type: dict
         description: Fields of the `KubeProxyConfiguration`.
+      kube_init_config:
+        type: dict
+        description: More fields of the `InitConfiguration`, such as `skipPhases`.
+      kube_join_config:
+        type: dict
+        description: More fields of a node's `JoinConfiguration`.
+      kube_kubelet_args:
+        type: dict
+        description: A new node's kubelet flags, without their dashes, such as `node-labels`.
       kube_node_address:
         description: The address that a node advertises; unless set, that of its default route.
       kube_bin_dir:
@@ -127,6 +136,74 @@ argument_specs:
           after_drain: *hooks
           before_node_upgrade: *hooks
           after_node_upgrade: *hooks
+      kube_addons:
+        type: list
+        elements: dict
+        description: "[Manifests and Helm charts](customising.md#add-ons), installed and upgraded with the cluster."
+        options:
+          name: {required: true}
+          manifest: {}
+          chart: {}
+          repo: {}
+          version: {}
+          checksum: {}
+          namespace: {}
+          values: {type: dict}
+          images: {type: list, elements: str}
+          architectures: {type: list, choices: &architectures [amd64, arm64, arm, ppc64le, s390x, riscv64]}
+          pod_network: {type: bool}
+      helm_version:
+        description: Of the helm that installs charts.
+      helm_download_url:
+        description: Base of its releases.
+      kubeadm_patches:
+        type: list
+        elements: dict
+        description: "[Patches](customising.md#kubeadm-and-the-kubelet) for what kubeadm writes, at init, join and upgrade."
+        options:
+          target:
+            required: true
+            choices: [kube-apiserver, kube-controller-manager, kube-scheduler, etcd, kubeletconfiguration, corednsdeployment]
+          type: {choices: [strategic, merge, json]}
+          patch: {type: raw, required: true}
       kubeadm_patches_dir:
         type: path
-        description: A folder on each node, for kubeadm's `--patches`.
+        description: Instead of those, a folder of patches that is on each node already.
+
+  bundles:
+    short_description: Bundles
+    options:
+      kube_architectures:
+        type: list
+        choices: *architectures
+        description: The nodes' architectures; it may differ by host or group.
+      kube_image_source:
+        description: >-
+          Where `bundle create` takes the control plane's images from, when the cluster's own
+          repository is behind the gap.
+      kube_apt_sources:
+        type: list
+        elements: dict
+        description: "[The repositories](air-gap.md#packages) that have the debs of `kube_required_programs`."
+        options:
+          url: {required: true}
+          suite: {required: true}
+          components: {type: list}
+          keyring: {type: path}
+          trusted: {type: bool}
+      kube_package_files:
+        type: list
+        elements: dict
+        description: Instead of those, rpm or deb files, each with its `url` and `checksum`.
+        options: {url: {required: true}, checksum: {}}
+      kube_site_serves:
+        type: list
+        choices: [images, packages]
+        description: What the nodes take from the site's own registry or repositories, even under `--bundle`.
+      bundle_artifacts:
+        type: raw
+        description: "[More artifacts](air-gap.md#declaring-artifacts) for the bundle."
+      bundle_site_urls:
+        type: list
+        elements: str
+        description: The starts of URLs that the site serves itself, which a task may reach under `--bundle`.

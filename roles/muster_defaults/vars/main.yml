@@ -42,6 +42,11 @@ kube_artifacts:
     checksum_url: "{{ kube_cni_url }}.sha256"
     staged: "{{ kube_stage_dir }}/cni/v{{ cni_version }}/cni-plugins.tar.gz"
     unpacked: "{{ kube_stage_dir }}/cni/v{{ cni_version }}/unpacked"
+  helm:
+    url: "{{ kube_helm_url }}"
+    checksum_url: "{{ kube_helm_url }}.sha256sum"
+    unpacked: "{{ kube_stage_dir }}/helm/v{{ helm_version }}"
+kube_helm_url: "{{ helm_download_url }}/helm-v{{ helm_version }}-linux-{{ kube_architecture }}.tar.gz"
 kube_containerd_url: >-
   {{ containerd_download_url }}/v{{ containerd_version }}/containerd-{{
   containerd_version }}-linux-{{ kube_architecture }}.tar.gz
@@ -50,6 +55,23 @@ kube_cni_url: >-
   kube_architecture }}-v{{ cni_version }}.tgz
 kube_lacking: "{{ kube_plan.stage[inventory_hostname] }}"
 kube_target_kubeadm: "{{ kube_artifacts.kubeadm.staged if 'kubeadm' in kube_lacking else kube_paths.kubeadm }}"
+
+# What a bundle holds for kube_required_programs.
+kube_package_artifacts: "{{ ([kube_required_debs] if kube_apt_sources else []) + kube_package_files }}"
+kube_required_debs:
+  debs: "{{ kube_deb_names.split() }}"
+  apt: "{{ kube_apt_sources }}"
+kube_deb_names: >-
+  {% for program, packages in kube_required_programs.items() %} {{ packages.apt | default(program) }}{% endfor %}
+kube_loads_images: "{{ muster_bundle is defined and 'images' not in kube_site_serves }}"
+kube_needs_packages: >-
+  {{ muster_bundle is defined and 'packages' not in kube_site_serves
+  and inventory_hostname in kube_plan.newcomers | default([]) and kube_host.missing | length > 0 }}
+
+kube_has_every_node: >-
+  {{ (groups.kube_control_plane + groups.kube_node | default([])) | difference(ansible_play_hosts) | length == 0 }}
+kube_patches_folder: "{{ kube_stage_dir }}/patches"
+kube_patching: "{{ {'patches': {'directory': kubeadm_patches_dir}} if kubeadm_patches_dir else {} }}"
 
 # A live cluster's own, or that of the one to be founded.
 kube_configuration: >-
@@ -71,5 +93,7 @@ kube_basic_registration:
   ignorePreflightErrors: "{{ kubeadm_ignore_preflight_errors }}"
   # kubeadm's configuration made this a list in 1.31.
   kubeletExtraArgs: >-
-    {{ [{'name': 'node-ip', 'value': kube_node_address}] if kube_plan.version is version('v1.31', '>=')
-    else {'node-ip': kube_node_address} }}
+    {{ kube_all_kubelet_args | dict2items(key_name='name') if kube_plan.version is version('v1.31', '>=')
+    else kube_all_kubelet_args }}
+kube_all_kubelet_args: >-
+  {{ dict({'node-ip': kube_node_address}, **dict(kube_kubelet_args | zip(kube_kubelet_args.values() | map('string')))) }}

@@ -2,15 +2,17 @@
   kubeadm_init:
     version: "{{ kube_plan.version }}"
     documents:
-      - kind: InitConfiguration
-        localAPIEndpoint: {advertiseAddress: "{{ kube_node_address }}"}
-        nodeRegistration: "{{ kube_registration }}"
-        # kubeadm insists on making one. Nodes join with tickets of their own.
-        bootstrapTokens: [{ttl: 1m}]
+      - "{{ init | combine(kube_patching, kube_init_config, recursive=true) }}"
       - "{{ kube_configuration }}"
       - "{{ kubelet_kind | combine(kube_kubelet_config) }}"
       - "{{ proxy_kind | combine(kube_proxy_config) }}"
   vars:
+    init:
+      kind: InitConfiguration
+      localAPIEndpoint: {advertiseAddress: "{{ kube_node_address }}"}
+      nodeRegistration: "{{ kube_registration }}"
+      # kubeadm insists on making one. Nodes join with tickets of their own.
+      bootstrapTokens: [{ttl: 1m}]
     kubelet_kind: {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration}
     proxy_kind: {apiVersion: kubeproxy.config.k8s.io/v1alpha1, kind: KubeProxyConfiguration}
 

@@ -16,7 +16,9 @@
       kubeadm_join:
         version: "{{ kube_plan.version }}"
         ticket: "{{ kube_invitation.ticket | default(omit) }}"
-        configuration: "{{ as_worker | combine(as_control_plane if kube_is_control_plane else {}) }}"
+        configuration: >-
+          {{ as_worker | combine(as_control_plane if kube_is_control_plane else {},
+          kube_patching, kube_join_config, recursive=true) }}
       vars:
         as_worker:
           nodeRegistration: "{{ kube_registration }}"

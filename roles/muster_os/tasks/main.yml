@@ -14,7 +14,20 @@
       package:
         name: "{{ kube_packages.split() }}"
         update_cache: true
-      when: not ansible_check_mode
+      when: not ansible_check_mode and not kube_needs_packages
+
+    - name: Install them from the bundle
+      bundle_debs:
+        artifact: "{{ kube_required_debs }}"
+        only: "{{ kube_packages.split() }}"
+      when: not ansible_check_mode and kube_needs_packages and kube_apt_sources | length > 0
+
+    - name: Install the bundle's package files
+      package: "{{ {'deb': urls | join(newline)} if ansible_facts.pkg_mgr == 'apt' else {'name': urls, 'disablerepo': '*'} }}"
+      vars:
+        newline: "\n"
+        urls: "{{ kube_package_files | map(attribute='url') | list }}"
+      when: not ansible_check_mode and kube_needs_packages and kube_package_files | length > 0
 
     # A new machine may have no package lists, and check mode may not fetch them.
     - name: Name the packages that would be installed

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# For the scenarios that use muster as a site does: from a folder of its own, with the binary alone.
+
+LAB_HELM=3.19.0
+LAB_LOGIN=operator:lab-password
+
+# enter_site: a new site with the lab's machines and settings, as the current folder.
+enter_site() {
+    muster init "$LAB_STATE/site"
+    cd "$LAB_STATE/site" || exit
+    cp "$LAB_CHECKOUT/inventory/hosts.yml" inventory/
+    cp "$LAB_CHECKOUT/inventory/group_vars/all/lab.yml" inventory/group_vars/all/
+}
+
+helm_program() { cached helm "$(declare -f conda_programs)" fetch_helm "$LAB_HELM"; }
+
+fetch_helm() {
+    local archive url=${LAB_HELM_URL:-https://get.helm.sh}
+    if command -v micromamba >/dev/null; then
+        conda_programs "$1" "kubernetes-helm=$2" helm
+    else
+        archive=helm-v$2-linux-$(lab_architecture).tar.gz
+        curl -fsSL --retry 3 --output-dir "$1" -O "$url/$archive" -O "$url/$archive.sha256sum"
+        (cd "$1" && sha256sum --check --quiet "$archive.sha256sum")
+        tar -C "$1" --strip-components=1 -xzf "$1/$archive"
+    fi
+}
+
+# serve_helm: helm as its release site has it, and a chart repository with `hello` 1.0.0 and 2.0.0.
+serve_helm() {
+    local helm version www=$LAB_STATE/www chart=$LAB_STATE/chart platform
+    helm=$(helm_program)
+    platform=linux-$(lab_architecture)
+    mkdir -p "$www"/{helm,charts} "$chart/templates"
+    tar -C "$helm" -I 'gzip -1' --transform "s,^,$platform/," -cf "$www/helm/helm-v$LAB_HELM-$platform.tar.gz" helm
+    (cd "$www/helm" && sha256sum "helm-v$LAB_HELM-$platform.tar.gz" >"helm-v$LAB_HELM-$platform.tar.gz.sha256sum")
+    cp "$LAB_SOURCE/files/hello.yaml" "$chart/templates/"
+    for version in 1.0.0 2.0.0; do
+        printf 'apiVersion: v2\nname: hello\nversion: %s\n' "$version" >"$chart/Chart.yaml"
+        hub "$helm/helm" package "$chart" --destination "$www/charts"
+    done
+    hub "$helm/helm" repo index "$www/charts"
+}
+
+# locked_registry NAME PORT FOLDER: docker-registry over TLS, for those who have LAB_LOGIN.
+locked_registry() {
+    stop_cgroup "$(lab_cgroup)/$1"
+    mkdir -p "$LAB_STATE/$3"
+    # shellcheck disable=SC2016
+    perl -e 'print $ARGV[0], ":", crypt($ARGV[1], q($2b$04$) . "." x 22), "\n"' \
+        "${LAB_LOGIN%:*}" "${LAB_LOGIN#*:}" >"$LAB_STATE/htpasswd"
+    cat >"$LAB_STATE/$1.yml" <<END
+version: 0.1
+log: {level: warn}
+storage: {filesystem: {rootdirectory: /srv/$3}}
+auth: {htpasswd: {realm: lab, path: /srv/htpasswd}}
+http: {addr: ":$2", tls: {certificate: /srv/registry.crt, key: /srv/registry.key}}
+END
+    start_server "$1" /usr/bin/docker-registry serve "/srv/$1.yml"
+    retry 30 hub curl -fsS --cacert "$(credentials)/ca.crt" -u "$LAB_LOGIN" "https://$LAB_REGISTRY:$2/v2/"
+}
+
+# docker_login REGISTRY: what `docker login` would leave in the controller's home.
+docker_login() {
+    mkdir -p "$LAB_STATE/home/.docker"
+    jq -n --arg registry "$1" --arg login "$LAB_LOGIN" '{auths: {($registry): {auth: ($login | @base64)}}}' \
+        >"$LAB_STATE/home/.docker/config.json"
+}
+
+# skopeo ARGUMENT...: Debian's, in the hub. It sees the lab's state as /srv.
+skopeo() {
+    local root
+    root=$(root_with skopeo)
+    # shellcheck disable=SC2016
+    hub sh -ec 'mount --bind "$0" "$1/srv"; mount --bind "$0/etc/hosts" "$1/etc/hosts"; exec chroot "$@"' \
+        "$LAB_STATE" "$root" skopeo "$@"
+}
+
+# bundle EXIT_CODE ARGUMENT...: as `play`, for `muster bundle`.
+bundle() {
+    local status=0 start=$SECONDS
+    muster bundle "${@:2}" 2>&1 | tee "$LAB_OUTPUT" || status=$?
+    same "exit code of bundle $2, after $((SECONDS - start)) s" "$1" "$status"
+}
