@@ -33,7 +33,9 @@ impl Sources {
         let modules = glob::glob(&pattern).unwrap().map(Result::unwrap).filter_map(|file| {
             let path = file.strip_prefix(root).unwrap().with_extension("");
             let path = path.to_string_lossy().trim_end_matches("/mod").replace('/', "::");
-            let is_wanted = path.starts_with("module") || path.starts_with("action") || path.starts_with("bundle");
+            let is_wanted = path.starts_with("module")
+                || path.starts_with("action")
+                || path.starts_with("bundle");
             let items = is_wanted
                 .then(|| syn::parse_file(&fs::read_to_string(&file).unwrap()))?
                 .unwrap()

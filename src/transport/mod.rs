@@ -22,8 +22,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use connections::Connections;
-pub use releases::Receipt;
 pub use part::FilePart;
+pub use releases::Receipt;
 
 pub use crate::protocol::Secret;
 
