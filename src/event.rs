@@ -157,6 +157,25 @@ pub struct Counts {
     pub ignored: u64,
 }
 
+impl Counts {
+    /// In the recap's order.
+    pub fn named(&self) -> [(&'static str, u64); 7] {
+        [
+            ("ok", self.ok),
+            ("changed", self.changed),
+            ("unreachable", self.unreachable),
+            ("failed", self.failed),
+            ("skipped", self.skipped),
+            ("rescued", self.rescued),
+            ("ignored", self.ignored),
+        ]
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.failed > 0 || self.unreachable > 0
+    }
+}
+
 impl Stats {
     pub fn of(&mut self, host: &str) -> &mut Counts {
         self.hosts.entry(host.to_owned()).or_default()

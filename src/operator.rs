@@ -69,7 +69,7 @@ fn read_answer(prompt: &str, hidden: bool) -> io::Result<String> {
     if hidden {
         return rpassword::prompt_password(prompt);
     }
-    write!(io::stdout(), "{prompt}")?;
-    io::stdout().flush()?;
+    // Standard output may be a file, or a stream of JSON.
+    write!(io::stderr(), "{prompt}")?;
     io::stdin().lock().lines().next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
 }

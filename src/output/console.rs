@@ -3,18 +3,19 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::lines::{Lines, Options};
 use super::progress::Progress;
-use super::style::{Palette, Tone};
-use super::{Format, Layout};
+use super::style::{Palette, printable};
+use super::{Format, Layout, explain};
 use crate::config::Config;
-use crate::diagnostic::{self, Diagnostic};
+use crate::diagnostic;
 use crate::event::{Event, Sink};
 use crate::loader;
 
@@ -22,6 +23,8 @@ const REDRAW_EVERY: Duration = Duration::from_millis(80);
 const BAR: &str = "\n{spinner} {bar:12} {pos}/{len} {msg}";
 /// What `BAR` puts before the title, with up to four digits for each count.
 const BAR_WIDTH: usize = 25;
+/// From here on muster's own log shares the terminal, and would tear the live lines.
+const TRACING_VERBOSITY: u8 = 3;
 
 pub struct Console(Mutex<Screen>);
 
@@ -32,7 +35,7 @@ struct Screen {
     /// On a terminal, lines wait here for the next redraw.
     pending: String,
     live: Option<Live>,
-    log: Option<(File, Lines)>,
+    log: Option<Log>,
 }
 
 #[derive(Default)]
@@ -42,46 +45,54 @@ struct Live {
     prompting: bool,
 }
 
+/// The file of `log_path`.
+struct Log {
+    file: File,
+    lines: Lines,
+}
+
 impl Console {
     pub fn open(format: Format, layout: Layout, config: &Config) -> Arc<Self> {
-        let options = Options {
+        let is_terminal = io::stdout().is_terminal();
+        let is_live = format != Format::Json
+            && config.verbosity < TRACING_VERBOSITY
+            && !ProgressDrawTarget::stdout().is_hidden();
+        let plain = Options {
             layout,
             verbosity: config.verbosity,
             show_skipped: config.display_skipped_hosts,
             show_ok: config.display_ok_hosts,
             show_custom_stats: config.show_custom_stats,
             diff_context: config.settings.count("DIFF_CONTEXT") as usize,
+            palette: Palette::default(),
+            width: None,
+            for_people: false,
+            is_live: false,
         };
-        let is_terminal = io::stdout().is_terminal();
-        let can_redraw =
-            is_terminal && format != Format::Json && !ProgressDrawTarget::stdout().is_hidden();
-        let log = config.log_path.as_deref().and_then(|path| {
-            let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
-            file.map_err(|error| diagnostic::warn(loader::cannot("write the log", path, &error)))
-                .ok()
-        });
+        let shown = Options {
+            palette: Palette::for_stream(is_terminal, Some(config)),
+            width: is_terminal.then(|| size().1),
+            for_people: format == Format::Text || format == Format::Auto && is_terminal,
+            is_live,
+            ..plain
+        };
         let console = Arc::new(Self(Mutex::new(Screen {
-            lines: (format != Format::Json).then(|| {
-                Lines::new(
-                    options,
-                    Palette::for_stream(is_terminal, Some(config)),
-                    (format == Format::Text || format == Format::Auto && is_terminal).then(width),
-                )
-            }),
+            lines: (format != Format::Json).then(|| Lines::new(shown)),
             warnings: Palette::for_stream(io::stderr().is_terminal(), Some(config)),
             pending: String::new(),
-            live: can_redraw.then(Live::default),
-            log: log.map(|file| (file, Lines::new(options, Palette::default(), None))),
+            live: is_live.then(Live::default),
+            log: config.log_path.as_deref().and_then(|path| Log::open(path, plain)),
         })));
-        if can_redraw {
+        if is_live {
             let console = Arc::downgrade(&console);
             std::thread::spawn(move || keep_redrawing(&console));
         }
         console
     }
 
+    /// For what the terminal has shown already.
     pub fn log(&self, event: &Event) {
-        self.0.lock().write_log(event);
+        self.0.lock().log.iter_mut().for_each(|log| log.write(event));
     }
 
     /// Prints what is waiting, and takes the live lines away for good.
@@ -92,8 +103,10 @@ impl Console {
     }
 }
 
-fn width() -> usize {
-    ::console::Term::stdout().size().1.into()
+/// Rows and columns.
+fn size() -> (usize, usize) {
+    let (rows, columns) = ::console::Term::stdout().size();
+    (rows.into(), columns.into())
 }
 
 fn keep_redrawing(console: &Weak<Console>) {
@@ -106,17 +119,18 @@ fn keep_redrawing(console: &Weak<Console>) {
 impl Sink for Console {
     fn event(&self, event: &Event) {
         let screen = &mut *self.0.lock();
-        screen.write_log(event);
-        if let Some(lines) = &mut screen.lines {
-            lines.render(event, &mut screen.pending);
-        }
+        screen.log.iter_mut().for_each(|log| log.write(event));
+        screen.lines.iter_mut().for_each(|lines| lines.render(event, &mut screen.pending));
         match (event, &mut screen.live) {
-            (Event::Warning(warning), _) => screen.warn(warning),
+            (Event::Warning(warning), _) => {
+                screen.clear();
+                explain::write_warning(warning, screen.warnings);
+            }
             (Event::Prompting(prompting), Some(live)) => {
                 live.prompting = *prompting;
                 screen.clear();
             }
-            (_, Some(live)) => live.progress.observe(event),
+            (_, Some(live)) => live.progress.observe(event, Instant::now()),
             (_, None) => screen.flush(),
         }
     }
@@ -138,55 +152,55 @@ impl Screen {
         self.flush();
     }
 
-    fn warn(&mut self, warning: &Diagnostic) {
-        self.clear();
-        drop(writeln!(
-            io::stderr(),
-            "{}",
-            self.warnings.paint(Tone::Warning, &format!("[WARNING]: {warning}"))
-        ));
-    }
-
     fn redraw(&mut self) {
         let Some(live) = self.live.as_ref().filter(|live| !live.prompting) else {
             return;
         };
-        if live.progress.is_idle() || !self.pending.is_empty() {
+        let now = Instant::now();
+        let is_shown = live.progress.is_worth_showing(now);
+        self.lines.iter_mut().for_each(|lines| lines.release_overdue(&mut self.pending));
+        if !is_shown || !self.pending.is_empty() {
             self.clear();
         }
-        let Some(Live { progress, bar, .. }) =
-            self.live.as_mut().filter(|live| !live.progress.is_idle())
-        else {
-            return;
-        };
-        let bar = bar.get_or_insert_with(|| {
+        self.live.iter_mut().filter(|_| is_shown).for_each(|live| live.draw(now));
+    }
+}
+
+impl Live {
+    fn draw(&mut self, now: Instant) {
+        let bar = self.bar.get_or_insert_with(|| {
             let style =
                 ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
             ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout()).with_style(style)
         });
-        let width = width().saturating_sub(1);
+        let (rows, columns) = size();
+        let (width, height) = (columns.saturating_sub(1), rows.saturating_sub(2));
         bar.update(|state| {
-            state.set_len(progress.hosts);
-            state.set_pos(progress.done);
+            state.set_len(self.progress.hosts);
+            state.set_pos(self.progress.done);
         });
-        bar.set_message(progress.describe(width.saturating_sub(BAR_WIDTH), width));
+        bar.set_message(self.progress.describe(now, width.saturating_sub(BAR_WIDTH), width, height));
+    }
+}
+
+impl Log {
+    fn open(path: &Path, options: Options) -> Option<Self> {
+        let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
+        let warn = |error| diagnostic::warn(loader::cannot("write the log", path, &error));
+        Some(Self { file: file.map_err(warn).ok()?, lines: Lines::new(options) })
     }
 
-    fn write_log(&mut self, event: &Event) {
-        let Some((file, lines)) = &mut self.log else {
-            return;
-        };
+    fn write(&mut self, event: &Event) {
         let mut text = String::new();
         match event {
-            Event::Warning(warning) => {
-                text = Palette::default().paint(Tone::Plain, &format!("[WARNING]: {warning}"))
-            }
-            _ => lines.render(event, &mut text),
+            Event::Warning(warning) => text = format!("[WARNING]: {warning}"),
+            Event::RunFinished { error: Some(error), .. } => text = format!("ERROR! {error}"),
+            _ => self.lines.render(event, &mut text),
         }
         if !text.is_empty() {
             let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S%.3f").to_string();
-            let line = format!("{now} p={} | {}\n", std::process::id(), text.trim());
-            drop(file.write_all(line.as_bytes()));
+            let line = format!("{now} p={} | {}\n", std::process::id(), printable(text.trim()));
+            drop(self.file.write_all(line.as_bytes()));
         }
     }
 }

@@ -3,12 +3,12 @@
 use similar::TextDiff;
 
 use super::style::{Palette, Tone};
+use crate::event::{Report, Status};
 use crate::value::{JsonStyle, Value};
 
-/// `diffs` is a result's `diff`: one mapping, or a list of them.
-pub fn render(diffs: &Value, context: usize, palette: Palette) -> String {
+pub fn of_report(report: &Report, context: usize, palette: Palette) -> String {
     let mut shown = String::new();
-    for line in text(diffs, context).split_terminator('\n') {
+    for line in text(report, context).split_terminator('\n') {
         let tone = match line.as_bytes().first() {
             Some(b'+') => Tone::Ok,
             Some(b'-') => Tone::Failed,
@@ -21,8 +21,10 @@ pub fn render(diffs: &Value, context: usize, palette: Palette) -> String {
     shown
 }
 
-pub fn text(diffs: &Value, context: usize) -> String {
-    diffs.one_or_many().iter().map(|diff| unified(diff, context)).collect()
+/// A result's `diff` is one mapping, or a list of them.
+pub fn text(report: &Report, context: usize) -> String {
+    let diffs = report.diff.filter(|_| report.status == Status::Changed);
+    diffs.into_iter().flat_map(Value::one_or_many).map(|diff| unified(diff, context)).collect()
 }
 
 fn unified(diff: &Value, context: usize) -> String {

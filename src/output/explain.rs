@@ -1,98 +1,191 @@
 //! Errors and failures for a person to read: the cause, the line, and what to do.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::sync::LazyLock;
 
 use super::style::{Palette, Tone};
 use crate::diagnostic::Diagnostic;
-use crate::event::Report;
-use crate::value::{Position, Value};
+use crate::event::{Report, Status};
+use crate::value::{Map, Position, Value};
 
 const LAST_LINES: usize = 20;
 const WIDEST_SOURCE_LINE: usize = 200;
+const WIDEST_OUTPUT_LINE: usize = 1000;
 
 pub fn print_error(error: &Diagnostic) {
     let palette = Palette::for_stream(io::stderr().is_terminal(), None);
-    let mut text = palette.paint(Tone::Failed, &format!("ERROR! {}", error.message)) + "\n";
-    text += &palette
-        .paint(Tone::Plain, &place_and_hint(error.position.as_ref(), error.hint.as_deref()));
+    let text = described(error, "ERROR!", Tone::Failed, palette);
     // There is nowhere left to report a failure to write.
     drop(io::stderr().write_all(text.as_bytes()));
 }
 
 pub fn print_warning(warning: &Diagnostic) {
-    let palette = Palette::for_stream(io::stderr().is_terminal(), None);
+    write_warning(warning, Palette::for_stream(io::stderr().is_terminal(), None));
+}
+
+pub fn write_warning(warning: &Diagnostic, palette: Palette) {
     let text = palette.paint(Tone::Warning, &format!("[WARNING]: {warning}"));
     drop(writeln!(io::stderr(), "{text}"));
 }
 
-/// What follows the headline of a failed task on a terminal.
-pub fn failure(report: &Report) -> String {
-    let (result, cause) = (report.result, report.cause);
-    let mut text = String::new();
-    let message = ["msg", "reason", "censored"]
-        .iter()
-        .find_map(|key| result.get(key).filter(|value| value.is_truthy()));
-    let message = cause.map(|cause| cause.message.clone()).or(message.map(lines_of));
-    text += &indented(
-        &message.unwrap_or_else(|| "the task's own condition says that it failed".into()),
-        "  ",
-    );
+/// The message after `label`, then the source line and the hint.
+pub fn described(problem: &Diagnostic, label: &str, tone: Tone, palette: Palette) -> String {
+    let mut details = problem.position.as_ref().map(|it| excerpt(it, true)).unwrap_or_default();
+    details.extend(problem.hint.as_ref().map(|hint| format!("  hint: {hint}\n")));
+    let headline = palette.paint(tone, &format!("{label} {}", problem.message));
+    format!("{headline}\n{}", palette.paint(Tone::Plain, &details))
+}
+
+/// What a failed result says: its message, its command and the last of that command's output.
+pub fn what_happened(result: &Map, cause: Option<&str>) -> String {
+    let mut given = ["msg", "reason", "censored"].iter().filter_map(|key| result.get(key));
+    let message = cause.map(String::from).or(given.find(|it| it.is_truthy()).map(|it| joined(it, "\n")));
+    let message = message.unwrap_or_else(|| match result.flag("failed_when_result") {
+        true => "'failed_when' holds".into(),
+        false if result.contains("attempts") => "'until' never held".into(),
+        false => "the module gave no reason".into(),
+    });
+    let mut text = indented(&message, "");
     for key in ["assertion", "cmd", "rc", "attempts"] {
-        if let Some(value) = result.get(key) {
-            let words: Vec<_> = value.one_or_many().iter().map(Value::to_string).collect();
-            text += &indented(&format!("{key}: {}", words.join(" ")), "  ");
-        }
+        text.extend(result.get(key).map(|value| format!("{key}: {}\n", joined(value, " ").trim())));
     }
-    for stream in ["stdout", "stderr"] {
-        let output = result.get(stream).and_then(Value::as_str).unwrap_or_default();
-        let lines: Vec<_> = output.trim_end().lines().collect();
-        if !lines.is_empty() {
-            let skipped = lines.len().saturating_sub(LAST_LINES);
-            let note = if skipped > 0 {
-                format!(" (last {LAST_LINES} of {} lines)", lines.len())
-            } else {
-                String::new()
-            };
-            text +=
-                &format!("  {stream}{note}:\n{}", indented(&lines[skipped..].join("\n"), "    "));
+    for stream in ["stdout", "stderr", "module_stderr"] {
+        let output = result.get(stream).and_then(Value::as_str).unwrap_or_default().trim_end();
+        // Some modules quote the output in their message.
+        if !message.contains(output) {
+            text += &last_lines(stream, output);
         }
-    }
-    let position = cause.and_then(|cause| cause.position.as_ref()).unwrap_or(&report.task.position);
-    text += &place_and_hint(Some(position), cause.and_then(|cause| cause.hint.as_deref()));
-    let own = Some(&report.task.position).filter(|own| own.file != position.file);
-    for step in own.into_iter().chain(report.task.included_from.iter().rev()) {
-        text += &format!("  from {step}\n");
     }
     text
 }
 
-fn lines_of(message: &Value) -> String {
-    message.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>().join("\n")
+fn last_lines(stream: &str, output: &str) -> String {
+    let lines: Vec<_> = output.lines().collect();
+    let skipped = lines.len().saturating_sub(LAST_LINES);
+    let mut text = match skipped {
+        0 => format!("{stream}:\n"),
+        _ => format!("{stream} (last {LAST_LINES} of {} lines):\n", lines.len()),
+    };
+    for line in &lines[skipped..] {
+        let end = line.floor_char_boundary(WIDEST_OUTPUT_LINE);
+        text.extend(["  ", &line[..end], if end < line.len() { "…\n" } else { "\n" }]);
+    }
+    text
 }
 
-fn indented(text: &str, margin: &str) -> String {
+/// What a `debug` or an `assert` shows, if it reads better as text than as JSON.
+pub fn prose(result: &Map) -> Option<String> {
+    let mut entries = result.named().filter(|(name, _)| *name != "changed");
+    let ((name, value), None) = (entries.next()?, entries.next()) else { return None };
+    let lines = value.one_or_many().iter().map(|line| line.as_str().map(str::trim_end));
+    let text = lines.collect::<Option<Vec<_>>>()?.join("\n");
+    match name {
+        "msg" => Some(text).filter(|text| !text.is_empty()),
+        _ if value.as_str().is_some() && text.contains('\n') => {
+            Some(format!("{name}:\n{}", indented(&text, "  ")))
+        }
+        _ => None,
+    }
+}
+
+/// Where a task failed, how the run came there, and what to try.
+pub struct Explanation {
+    pub place: Position,
+    shows_line: bool,
+    /// Innermost first.
+    chain: Vec<Position>,
+    hint: Option<String>,
+}
+
+impl Explanation {
+    pub fn of(report: &Report, verbosity: u8) -> Self {
+        let task = report.task;
+        let place = report.cause.and_then(|it| it.position.as_ref()).unwrap_or(&task.position);
+        // A few lines below its start, the place is plainly inside the task.
+        let is_inside = place.file == task.position.file
+            && (task.position.line..task.position.line + 10).contains(&place.line);
+        let own = Some(&task.position).filter(|_| !is_inside);
+        let hint = report.cause.and_then(|cause| cause.hint.clone());
+        Self {
+            place: place.clone(),
+            shows_line: !report.result.contains("censored"),
+            chain: own.into_iter().chain(task.included_from.iter().rev()).cloned().collect(),
+            hint: hint.or_else(|| next_step(report, verbosity)),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = excerpt(&self.place, self.shows_line);
+        text.extend(self.chain.iter().map(|step| format!("  from {}\n", short_position(step))));
+        text.extend(self.hint.as_ref().map(|hint| format!("  hint: {hint}\n")));
+        text
+    }
+}
+
+fn next_step(report: &Report, verbosity: u8) -> Option<String> {
+    let message = report.result.get("msg").and_then(Value::as_str).unwrap_or_default();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    let host = report.delegate.unwrap_or(report.host);
+    Some(match report.status {
+        Status::Unreachable { .. } => {
+            format!("`muster exec {host} -m ping -vvv`, with the same -i, tries the connection alone")
+        }
+        _ if report.task.has_rescue => "the block's 'rescue' takes it from here".into(),
+        _ if report.result.contains("censored") => {
+            "to see the result, secrets and all, run the task once without no_log".into()
+        }
+        _ if report.cause.is_some() && says(&["is undefined", "has no attribute"]) => {
+            format!("`muster explain VARIABLE --host {}` shows where one is defined", report.host)
+        }
+        _ if says(&["Unsupported parameters", "missing required arguments", "must be one of"]) => {
+            format!("`muster doc {}` lists the parameters", report.task.module)
+        }
+        _ if verbosity == 0 && report.cause.is_none() => "-v shows the whole result".into(),
+        _ => return None,
+    })
+}
+
+fn joined(value: &Value, separator: &str) -> String {
+    value.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>().join(separator)
+}
+
+pub fn indented(text: &str, margin: &str) -> String {
     text.lines().flat_map(|line| [margin, line, "\n"]).collect()
 }
 
-fn place_and_hint(position: Option<&Position>, hint: Option<&str>) -> String {
-    let mut text = String::new();
-    if let Some(position) = position {
-        text += &format!("  --> {position}\n");
-        if let Some(line) = source_line(position) {
-            let number = position.line.to_string();
-            text += &format!("  {number} | {line}\n");
-            if position.column > 0 {
-                let before: String = line.chars().take(position.column as usize - 1).collect();
-                let margin = " ".repeat(number.len());
-                text += &format!(
-                    "  {margin} | {}^\n",
-                    " ".repeat(::console::measure_text_width(&before))
-                );
-            }
+/// Relative to the current folder, if it lies inside.
+pub fn short_path(path: &str) -> &str {
+    static HERE: LazyLock<Option<std::path::PathBuf>> =
+        LazyLock::new(|| std::env::current_dir().ok().filter(|folder| folder.parent().is_some()));
+    let inside = HERE.as_ref().and_then(|here| Path::new(path).strip_prefix(here).ok()?.to_str());
+    inside.filter(|rest| !rest.is_empty()).unwrap_or(path)
+}
+
+pub fn short_position(position: &Position) -> String {
+    let file = Path::new(short_path(&position.file.to_string_lossy())).into();
+    Position { file, ..*position }.to_string()
+}
+
+fn excerpt(position: &Position, with_line: bool) -> String {
+    let mut text = format!("  --> {}\n", short_position(position));
+    if let Some(line) = with_line.then(|| source_line(position)).flatten() {
+        let number = position.line.to_string();
+        text += &format!("  {number} | {line}\n");
+        if position.column > 0 {
+            let before: String = line.chars().take(position.column as usize - 1).collect();
+            let margin = " ".repeat(number.len());
+            let indent = " ".repeat(::console::measure_text_width(&before));
+            text += &format!("  {margin} | {indent}^\n");
         }
     }
-    text.extend(hint.map(|hint| format!("  hint: {hint}\n")));
     text
+}
+
+/// Whether a name, or a line of source, suggests that a secret is near.
+pub fn hints_at_secret(text: &str) -> bool {
+    let lower = text.to_lowercase();
+    ["pass", "secret", "token", "_key", "credential"].iter().any(|word| lower.contains(word))
 }
 
 /// `None` for a line that may hold a secret, as well as for one that cannot be read.
@@ -103,8 +196,5 @@ fn source_line(position: &Position) -> Option<String> {
         .ok()
         .filter(|_| !crate::vault::is_encrypted(&bytes))?;
     let line = text.lines().nth((position.line as usize).checked_sub(1)?)?.replace('\t', " ");
-    let lower = line.to_lowercase();
-    let may_be_secret =
-        ["pass", "secret", "token", "_key", "credential"].iter().any(|word| lower.contains(word));
-    (!may_be_secret && line.len() <= WIDEST_SOURCE_LINE).then_some(line)
+    (!hints_at_secret(&line) && line.len() <= WIDEST_SOURCE_LINE).then_some(line)
 }

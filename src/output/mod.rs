@@ -1,18 +1,26 @@
 //! What the operator sees. It reads the event stream and knows nothing of how tasks run.
 
+mod ad_hoc;
 mod console;
 mod diff;
 mod explain;
+mod gather;
 mod json;
 mod lines;
 mod outputs;
 mod progress;
+mod recap;
 pub mod record;
 mod recorder;
+mod result;
 mod style;
 
-pub use explain::{print_error, print_warning};
+pub use explain::{
+    described, hints_at_secret, indented, print_error, print_warning, prose, short_position,
+    what_happened,
+};
+pub use gather::some_of;
 pub use json::JsonLines;
 pub use outputs::{Format, Layout, Outputs};
-pub use recorder::Audience;
-pub use style::printable;
+pub use recorder::{Audience, Recorder};
+pub use style::{Palette, Tone, printable};

@@ -1,97 +1,219 @@
 //! The live lines at the bottom of a terminal: what is running, where, and for how long.
 
-use std::time::Instant;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
-use indexmap::IndexMap;
+use indicatif::HumanBytes;
 
 use super::style::printable;
-use crate::event::Event;
+use crate::event::{Event, Status};
 use crate::value::Text;
 
 const HOSTS_SHOWN: usize = 6;
-const LONGEST_NEWS: usize = 400;
+/// The hosts that are shown share this many lines of their commands' output.
+const OUTPUT_LINES: usize = 6;
+const OUTPUT_KEPT: usize = 2048;
+/// Lines for a task that is over sooner would only flicker.
+const NOTICEABLE: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
 pub struct Progress {
+    play: String,
     title: String,
     pub hosts: u64,
     pub done: u64,
-    /// The longest running first.
-    running: IndexMap<Text, Activity>,
+    failed: u64,
+    running: HashMap<Text, Activity>,
 }
 
 struct Activity {
     since: Instant,
-    /// The last line of output, how far a transfer is, or the retries left.
-    news: String,
+    /// The end of the present command's output.
+    output: Vec<u8>,
+    transfer: Option<(u64, u64)>,
+    /// How many are left, and when the next begins.
+    retries: Option<(u64, Instant)>,
+    deadline: Option<Instant>,
 }
 
 impl Progress {
-    pub fn observe(&mut self, event: &Event) {
+    pub fn observe(&mut self, event: &Event, now: Instant) {
         match event {
+            Event::PlayStarted { name } => self.play = name.trim().into(),
             Event::TaskStarted { task, hosts } => {
                 self.title.clone_from(&task.title);
-                (self.hosts, self.done) = ((self.running.len() + hosts) as u64, 0);
+                (self.hosts, self.done, self.failed) = ((self.running.len() + hosts) as u64, 0, 0);
             }
             Event::HostStarted { host } => {
-                self.running.insert(
-                    (*host).clone(),
-                    Activity { since: Instant::now(), news: String::new() },
-                );
+                let (output, transfer, retries, deadline) = Default::default();
+                let activity = Activity { since: now, output, transfer, retries, deadline };
+                self.running.insert((*host).clone(), activity);
             }
-            Event::HostFinished(report) => {
-                self.done += u64::from(self.running.shift_remove(report.host).is_some())
+            Event::HostFinished(report) if self.running.remove(report.host).is_some() => {
+                self.done += 1;
+                self.failed += u64::from(matches!(
+                    report.status,
+                    Status::Failed { ignored: false } | Status::Unreachable { ignored: false }
+                ));
             }
-            Event::Output { host, bytes, .. } => {
-                let text =
-                    String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(LONGEST_NEWS)..]);
-                if let Some(line) = text.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty()) {
-                    self.update(host, line.trim().to_owned());
-                }
+            Event::ItemFinished { report, .. } => self.update(report.host, |activity| {
+                (activity.output, activity.transfer, activity.retries) = Default::default();
+            }),
+            Event::Output { host, bytes } => self.update(host, |Activity { output, .. }| {
+                output.extend(&bytes[bytes.len().saturating_sub(OUTPUT_KEPT)..]);
+                output.drain(..output.len().saturating_sub(OUTPUT_KEPT));
+            }),
+            Event::Transfer { host, done, total } => self.update(host, |activity| {
+                activity.transfer = (done != total).then_some((*done, *total));
+            }),
+            Event::TimeLimit { host, limit } => {
+                self.update(host, |activity| activity.deadline = now.checked_add(*limit));
             }
-            Event::Transfer { host, done, total } => {
-                self.update(
-                    host,
-                    format!(
-                        "{} of {}",
-                        indicatif::HumanBytes(*done),
-                        indicatif::HumanBytes(*total)
-                    ),
-                );
-            }
-            Event::Retrying { report, retries_left, .. } => {
-                self.update(report.host, format!("{retries_left} retries left"))
-            }
+            Event::Retrying { report, retries_left, delay } => self.update(report.host, |it| {
+                it.retries = Some((*retries_left, now.checked_add(*delay).unwrap_or(now)));
+                it.deadline = None;
+                let said = ["stderr", "stdout", "msg"].map(|key| report.result.get(key)?.as_str());
+                let said = said.into_iter().flatten().find(|text| !text.is_empty());
+                let last = said.and_then(|text| text.trim_end().lines().last()).unwrap_or_default();
+                it.output = format!("{}\n", &last[..last.floor_char_boundary(OUTPUT_KEPT)]).into();
+            }),
             _ => {}
         }
     }
 
-    fn update(&mut self, host: &Text, news: String) {
-        if let Some(activity) = self.running.get_mut(host) {
-            activity.news = news;
+    fn update(&mut self, host: &Text, change: impl FnOnce(&mut Activity)) {
+        self.running.get_mut(host).map(change);
+    }
+
+    pub fn is_worth_showing(&self, now: Instant) -> bool {
+        self.done > 0 && !self.running.is_empty()
+            || self.running.values().any(|activity| now - activity.since > NOTICEABLE)
+    }
+
+    /// The task, the play, then the slowest hosts. No line wraps, and there are at most `height`.
+    pub fn describe(&self, now: Instant, first_width: usize, width: usize, height: usize) -> String {
+        let mut running: Vec<_> = self.running.iter().collect();
+        running.sort_unstable_by_key(|(host, activity)| (activity.since, host.as_str()));
+        let waiting = self.hosts.saturating_sub(self.done + running.len() as u64);
+        let mut counts = format!("  {} running", running.len());
+        for (count, state) in [(waiting, "waiting"), (self.failed, "failed")] {
+            counts.extend((count > 0).then(|| format!(", {count} {state}")));
         }
+        let slowest = if running.len() > HOSTS_SHOWN { "; the slowest:" } else { "" };
+        let mut lines = vec![format!("{counts} in [{}]{slowest}", self.play)];
+
+        running.truncate(HOSTS_SHOWN);
+        let name_width = running.iter().map(|(host, _)| host.len()).max().unwrap_or(0);
+        for (host, activity) in &running {
+            lines.push(format!("  {:name_width$}  {}", host.as_str(), activity.state(now)));
+            let output = activity.last_lines(OUTPUT_LINES / running.len());
+            lines.extend(output.iter().map(|line| format!("    │ {line}")));
+        }
+        let rest = lines.iter().take(height.saturating_sub(1)).map(|line| fitted(line, width));
+        [fitted(&self.title, first_width)].into_iter().chain(rest).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Activity {
+    fn state(&self, now: Instant) -> String {
+        let mut parts = vec![clock(now - self.since)];
+        parts.extend(self.retries.map(|(left, next)| match next > now {
+            true => format!("{left} retries left, the next in {}", clock_until(next, now)),
+            false => format!("trying again, {} retries left", left.saturating_sub(1)),
+        }));
+        parts.extend(self.deadline.map(|end| format!("{} left", clock_until(end, now))));
+        parts.extend(self.transfer.map(|(done, total)| match total {
+            0 => HumanBytes(done).to_string(),
+            _ => format!("{} of {}", HumanBytes(done), HumanBytes(total)),
+        }));
+        parts.join("  ")
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.running.is_empty()
+    fn last_lines(&self, count: usize) -> Vec<String> {
+        let text = String::from_utf8_lossy(&self.output);
+        let text = ::console::strip_ansi_codes(&text);
+        // A meter that redraws its line shows only its last state.
+        let lines = text.lines().filter_map(|line| line.rsplit('\r').find(|it| !it.trim().is_empty()));
+        let mut last: Vec<_> = lines.rev().take(count).map(String::from).collect();
+        last.reverse();
+        last
     }
+}
 
-    /// The task's title, then a line for each of the slowest hosts. No line wraps.
-    pub fn describe(&self, first_width: usize, width: usize) -> String {
-        let fitted = |line: &str, width| {
-            ::console::truncate_str(&printable(line).replace(['\n', '\t'], " "), width, "…")
-                .into_owned()
+fn fitted(line: &str, width: usize) -> String {
+    ::console::truncate_str(&printable(line).replace(['\n', '\t'], " "), width, "…").into_owned()
+}
+
+fn clock(duration: Duration) -> String {
+    format!("{}:{:02}", duration.as_secs() / 60, duration.as_secs() % 60)
+}
+
+fn clock_until(then: Instant, now: Instant) -> String {
+    clock((then - now).saturating_add(Duration::from_millis(999)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::{Detail, Report, TaskInfo};
+    use crate::value::{Map, Position};
+
+    #[test]
+    fn a_thousand_hosts_fit_a_small_terminal() {
+        let task = TaskInfo {
+            id: "t".into(),
+            title: "Upgrade the control plane, with a title that is far too long".into(),
+            module: "command".into(),
+            position: Position::of_file("play.yml"),
+            included_from: Vec::new(),
+            is_handler: false,
+            has_rescue: false,
+            runs_a_command: true,
         };
-        let mut lines = vec![fitted(&self.title, first_width)];
-        for (host, Activity { since, news }) in self.running.iter().take(HOSTS_SHOWN) {
-            let seconds = since.elapsed().as_secs();
-            lines.push(fitted(
-                &format!("  {host}  {}:{:02}  {news}", seconds / 60, seconds % 60),
-                width,
-            ));
+        let hosts: Vec<Text> = (0..500).map(|number| format!("n{number}").into()).collect();
+        let result = Map::new().with("stderr", "first\nconnection refused\n");
+        let report = |host| Report {
+            task: &task,
+            host: &hosts[host],
+            delegate: None,
+            status: Status::Failed { ignored: false },
+            result: &result,
+            detail: Detail::Ordinary,
+            diff: None,
+            cause: None,
+        };
+        let (mut progress, start) = (Progress::default(), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        progress.observe(&Event::PlayStarted { name: "Nodes" }, start);
+        progress.observe(&Event::TaskStarted { task: &task, hosts: 1000 }, start);
+        for (number, host) in hosts.iter().enumerate() {
+            progress.observe(&Event::HostStarted { host }, at(number.min(9) as u64));
         }
-        let more = self.running.len().saturating_sub(HOSTS_SHOWN);
-        lines.extend((more > 0).then(|| format!("  and {more} more")));
-        lines.join("\n")
+        let long = "x".repeat(5000);
+        for event in [
+            Event::HostFinished(&report(0)),
+            Event::Output { host: &hosts[1], bytes: b"old\n10%\r\x1b[1m90" },
+            Event::Output { host: &hosts[1], bytes: b"%\x07\r" },
+            Event::TimeLimit { host: &hosts[1], limit: Duration::from_secs(300) },
+            Event::Retrying { report: &report(2), retries_left: 7, delay: Duration::from_secs(65) },
+            Event::Transfer { host: &hosts[3], done: 1 << 20, total: 4 << 20 },
+            Event::Output { host: &hosts[4], bytes: long.as_bytes() },
+        ] {
+            progress.observe(&event, at(10));
+        }
+        let expected = format!(
+            "Upgrade the control plane, with a title…
+  499 running, 500 waiting, 1 failed in [Nodes]; the slowest:
+  n1  1:09  4:00 left
+    │ 90%\\u0007
+  n2  1:08  7 retries left, the next in 0:05
+    │ connection refused
+  n3  1:07  1.00 MiB of 4.00 MiB
+  n4  1:06
+    │ {}…
+  n5  1:05",
+            &long[..72]
+        );
+        assert_eq!(progress.describe(at(70), 40, 79, 10), expected);
     }
 }

@@ -148,7 +148,6 @@ impl Recorder {
             Detail::Ordinary => self.audience == Audience::Program,
             Detail::Bulky => false,
         };
-        let diff = report.diff.filter(|_| report.status == Status::Changed);
         Some(Outcome {
             task: self.number(report.task)?,
             host: report.host.to_string(),
@@ -159,7 +158,7 @@ impl Recorder {
             rescued: report.task.has_rescue && report.status == Status::Failed { ignored: false },
             duration: None,
             result: has_result.then(|| self.result(report)),
-            diff: diff.map(|diff| diff::text(diff, DIFF_CONTEXT)).filter(|text| !text.is_empty()),
+            diff: Some(diff::text(report, DIFF_CONTEXT)).filter(|text| !text.is_empty()),
             cause: report.cause.map(Into::into),
         })
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::config::Config;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tone {
     Plain,
     Ok,

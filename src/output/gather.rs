@@ -1,0 +1,110 @@
+//! Hosts that have the same thing to say of a task, gathered onto one line.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+
+use super::explain::{Explanation, indented};
+use super::style::{Palette, Tone};
+use crate::value::Position;
+
+/// With more hosts than this, even successes are gathered.
+pub const CROWD: usize = 20;
+const NAMED_IN_SUCCESS: usize = 3;
+/// How long a failure waits for others like it.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// `word: [hosts]rest`, and the lines around it.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Saying {
+    pub tone: Tone,
+    pub word: &'static str,
+    pub rest: String,
+    /// Already painted.
+    pub above: String,
+    pub below: String,
+}
+
+impl Saying {
+    pub fn new(tone: Tone, word: &'static str, rest: String) -> Self {
+        Self { tone, word, rest, above: String::new(), below: String::new() }
+    }
+
+    pub fn write(&self, hosts: &str, palette: Palette, out: &mut String) {
+        out.push_str(&self.above);
+        out.push_str(&palette.paint(self.tone, &format!("{}: [{hosts}]{}", self.word, self.rest)));
+        out.push('\n');
+        out.push_str(&palette.paint(Tone::Plain, &indented(&self.below, "  ")));
+    }
+}
+
+/// Of one task.
+#[derive(Default)]
+pub struct Gathered {
+    waiting: IndexMap<Saying, Group>,
+    first_failure: Option<Instant>,
+    /// What has been said, and of which host first.
+    said: HashMap<String, String>,
+    places_shown: HashSet<Position>,
+}
+
+struct Group {
+    hosts: Vec<String>,
+    explanation: Option<Explanation>,
+}
+
+impl Gathered {
+    pub fn add(&mut self, saying: Saying, host: String, explanation: Option<Explanation>) {
+        if saying.tone == Tone::Failed {
+            self.first_failure.get_or_insert_with(Instant::now);
+        }
+        let group = self.waiting.entry(saying).or_insert(Group { hosts: Vec::new(), explanation });
+        group.hosts.push(host);
+    }
+
+    /// Failures come last, where they are seen.
+    pub fn release(&mut self, palette: Palette, out: &mut String) {
+        for (saying, mut group) in self.waiting.extract_if(.., |it, _| it.tone != Tone::Failed) {
+            group.hosts.sort();
+            saying.write(&some_of(&group.hosts, NAMED_IN_SUCCESS), palette, out);
+        }
+        self.release_failures(palette, out);
+    }
+
+    pub fn release_overdue(&mut self, palette: Palette, out: &mut String) {
+        if self.first_failure.is_some_and(|since| since.elapsed() > PATIENCE) {
+            self.release_failures(palette, out);
+        }
+    }
+
+    fn release_failures(&mut self, palette: Palette, out: &mut String) {
+        self.first_failure = None;
+        let mut failures: Vec<_> =
+            self.waiting.extract_if(.., |saying, _| saying.tone == Tone::Failed).collect();
+        failures.iter_mut().for_each(|(_, group)| group.hosts.sort());
+        failures.sort_by(|(_, left), (_, right)| left.hosts[0].cmp(&right.hosts[0]));
+        let mut explanations = Vec::new();
+        for (mut saying, Group { hosts, explanation }) in failures {
+            match self.said.get(&saying.below).filter(|_| saying.below.lines().count() > 1) {
+                Some(first) => saying.below = format!("the same as for {first}, above"),
+                None => drop(self.said.insert(saying.below.clone(), hosts[0].clone())),
+            }
+            saying.write(&some_of(&hosts, CROWD), palette, out);
+            explanations.extend(explanation.filter(|it| self.places_shown.insert(it.place.clone())));
+        }
+        for explanation in explanations {
+            out.push_str(&palette.paint(Tone::Plain, &explanation.text()));
+        }
+    }
+}
+
+/// `a, b and 7 more`.
+pub fn some_of(names: &[impl Display], most: usize) -> String {
+    let shown: Vec<_> = names.iter().take(most).map(ToString::to_string).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
