@@ -17,6 +17,8 @@ mod bridge;
 #[cfg(feature = "controller")]
 mod bundle;
 #[cfg(feature = "controller")]
+mod check;
+#[cfg(feature = "controller")]
 mod cli;
 #[cfg(feature = "controller")]
 mod config;
@@ -48,6 +50,8 @@ mod output;
 mod playbook;
 #[cfg(feature = "controller")]
 mod reference;
+#[cfg(feature = "controller")]
+mod report;
 #[cfg(feature = "controller")]
 mod template;
 #[cfg(feature = "controller")]

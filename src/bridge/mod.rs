@@ -126,10 +126,15 @@ impl Bridge {
         let modules: Vec<_> =
             self.modules.lock().values().filter(|it| it.is_python()).cloned().collect();
         for module in modules {
-            if let Err(error) = self.with_process(&module.title(), |_| Ok(())) {
+            if let Err(error) = self.require(&module.title()) {
                 diagnostic::warn(error.at(&module.position));
             }
         }
+    }
+
+    /// Fails, naming `needer`, if there is no ansible-core.
+    pub fn require(&self, needer: &str) -> Result<()> {
+        self.with_process(needer, |_| Ok(()))
     }
 
     pub fn is_usable(&self) -> bool {
@@ -227,7 +232,7 @@ impl Bridge {
 
     /// The user's `ansible-inventory`, set to print what one plugin's file gives, and no more.
     pub fn inventory_command(&self, plugin: &str, file: &Path) -> Result<Command> {
-        self.with_process(&format!("the inventory plugin '{plugin}'"), |_| Ok(()))?;
+        self.require(&format!("the inventory plugin '{plugin}'"))?;
         let mut command = process::python("from ansible.cli.inventory import main; main()")?;
         command.args(["--list", "--export", "-i"]).arg(file);
         command.env("ANSIBLE_INVENTORY_UNPARSED_FAILED", "1").env("ANSIBLE_VARS_ENABLED", "");

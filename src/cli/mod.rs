@@ -1,8 +1,10 @@
 //! Flags to configuration, and wiring.
 
 mod bundle;
+mod check;
 mod doc;
 mod exec;
+mod explain;
 mod flags;
 mod init;
 mod inventory;
@@ -11,6 +13,7 @@ mod listing;
 mod manual;
 mod print;
 mod resume;
+mod report;
 mod run;
 mod runs;
 mod signals;
@@ -50,6 +53,9 @@ enum Command {
     Exec(exec::Args),
     Resume(resume::Args),
     Runs(runs::Args),
+    Check(check::Args),
+    Explain(explain::Args),
+    Report(report::Args),
     Inventory(inventory::Args),
     Vault(vault::Args),
     Bundle(bundle::Args),
@@ -102,6 +108,9 @@ fn dispatch(mut arguments: Vec<OsString>, resumption: Option<resume::Resumption>
         }
         Command::Runs(args) => args.run(),
         Command::Exec(args) => args.run(),
+        Command::Check(args) => args.run(),
+        Command::Explain(args) => args.run(),
+        Command::Report(args) => args.run(),
         Command::Inventory(args) => args.run(),
         Command::Vault(args) => args.run(),
         Command::Bundle(args) => args.run(),

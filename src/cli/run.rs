@@ -50,6 +50,10 @@ pub struct Args {
     #[arg(long)]
     force_handlers: bool,
 
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+
     #[command(flatten)]
     flags: RunFlags,
 }
@@ -88,7 +92,7 @@ impl Args {
     }
 }
 
-fn find(name: &str, project: &Project, may_search: bool) -> Result<PathBuf> {
+pub fn find(name: &str, project: &Project, may_search: bool) -> Result<PathBuf> {
     let given = Path::new(name);
     if given.is_dir() {
         return Err(Diagnostic::new(format!("the playbook: {name} does not appear to be a file")));

@@ -85,7 +85,7 @@ impl SourceArgs {
 
         let mut extra_vars = Layer::default();
         for argument in &self.extra_vars {
-            extra_vars.absorb(&read_extra_vars(argument, &loader)?, config.merge_mappings);
+            extra_vars.supersede(&read_extra_vars(argument, &loader)?, config.merge_mappings);
         }
         let extra_vars = Arc::new(extra_vars);
 

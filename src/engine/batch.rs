@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use super::Run;
 use super::handlers::Handlers;
 use super::play::After;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::{Play, Task, Yield};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::{Layer, PlayLayers};
@@ -26,15 +27,16 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Result<Self> {
         let short =
             name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.");
         // Mitogen's strategies change only how modules reach the node.
         match short.trim_start_matches("mitogen_") {
-            "linear" => Some(Self::Linear),
-            "free" => Some(Self::Free),
-            "host_pinned" => Some(Self::HostPinned),
-            _ => None,
+            "linear" => Ok(Self::Linear),
+            "free" => Ok(Self::Free),
+            "host_pinned" => Ok(Self::HostPinned),
+            _ => Err(Diagnostic::new(format!("the strategy '{name}' is not supported"))
+                .hint("muster has linear, free and host_pinned, and runs no strategy plugins")),
         }
     }
 }

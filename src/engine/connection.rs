@@ -33,23 +33,35 @@ pub struct Settings<'a> {
     ours: &'a Renderer,
 }
 
+pub enum ConnectionKind {
+    Local,
+    Ssh,
+    OpenSsh,
+}
+
+impl ConnectionKind {
+    pub fn named(name: &str) -> Result<Self> {
+        match name.trim_start_matches("ansible.builtin.") {
+            "local" => Ok(Self::Local),
+            "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Self::Ssh),
+            "openssh" => Ok(Self::OpenSsh),
+            other => {
+                Err(Diagnostic::new(format!("the connection plugin '{other}' is not supported"))
+                    .hint("muster connects by ssh, openssh or local"))
+            }
+        }
+    }
+}
+
 pub fn target(turn: &Turn) -> Result<Target> {
     let execution = turn.execution;
     let settings = turn.route.settings(&turn.renderer)?;
     let options = &execution.batch.run.options;
-    let endpoint = match settings.connection()?.trim_start_matches("ansible.builtin.") {
-        "local" => Endpoint::Local { folder: execution.batch.play.folder.clone() },
-        "ssh" | "smart" | "paramiko" | "paramiko_ssh" => {
-            Endpoint::Ssh(settings.ssh(&options.password)?)
-        }
-        "openssh" => Endpoint::OpenSsh(settings.ssh(&options.password)?),
-        other => {
-            return Err(Diagnostic::new(format!(
-                "the connection plugin '{other}' is not supported"
-            ))
-            .at(&turn.task().position)
-            .hint("muster connects by ssh, openssh or local"));
-        }
+    let kind = ConnectionKind::named(&settings.connection()?);
+    let endpoint = match kind.map_err(|error| error.at(&turn.task().position))? {
+        ConnectionKind::Local => Endpoint::Local { folder: execution.batch.play.folder.clone() },
+        ConnectionKind::Ssh => Endpoint::Ssh(settings.ssh(&options.password)?),
+        ConnectionKind::OpenSsh => Endpoint::OpenSsh(settings.ssh(&options.password)?),
     };
     Ok(Target { endpoint, escalation: settings.escalation(&options.become_password)? })
 }

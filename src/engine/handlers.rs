@@ -35,19 +35,15 @@ impl Handlers {
                 }
                 plain => Some(plain.clone()),
             });
-            let with_roles = |bare: &Value| {
-                let roles =
-                    task.context.role().into_iter().flat_map(|role| [&role.name, &role.full_name]);
-                [bare.to_string()]
-                    .into_iter()
-                    .chain(roles.map(|role| format!("{role} : {bare}")))
-                    .collect::<Vec<_>>()
-            };
             self.0.push(Known {
                 task: task.clone(),
                 starts_list: *starts_list,
-                names: name.iter().flat_map(with_roles).collect(),
-                topics: task.listen.iter().flat_map(|topic| with_roles(&topic.value)).collect(),
+                names: name.iter().flat_map(|name| task.with_role_names(name)).collect(),
+                topics: task
+                    .listen
+                    .iter()
+                    .flat_map(|topic| task.with_role_names(&topic.value))
+                    .collect(),
             });
         }
     }

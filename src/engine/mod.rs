@@ -26,6 +26,8 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+pub use batch::Strategy;
+pub use connection::ConnectionKind;
 pub use play::Resolution;
 
 use crate::diagnostic::{Diagnostic, Result};

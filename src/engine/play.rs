@@ -105,11 +105,8 @@ impl Run {
             keyword.as_ref().map_or(Ok(None), |value| value.text(renderer))
         };
         let name = text(&play.strategy)?.unwrap_or_else(|| config.strategy.clone());
-        let strategy = Strategy::named(&name).ok_or_else(|| {
-            Diagnostic::new(format!("the strategy '{name}' is not supported"))
-                .at(play.strategy.as_ref().map_or(&play.position, |written| &written.position))
-                .hint("muster has linear, free and host_pinned, and runs no strategy plugins")
-        })?;
+        let place = play.strategy.as_ref().map_or(&play.position, |written| &written.position);
+        let strategy = Strategy::named(&name).map_err(|error| error.at(place))?;
         let percentage = |text: String| {
             text.trim().trim_end_matches('%').parse().map_err(|_| {
                 Diagnostic::syntax(

@@ -178,7 +178,7 @@ impl Graph {
 
     pub fn set_host_variables(&mut self, host: &str, variables: &Layer) {
         if let Some(host) = self.hosts.get_mut(host).filter(|_| !variables.is_empty()) {
-            Arc::make_mut(host).variables.absorb(variables, self.merge);
+            Arc::make_mut(host).variables.supersede(variables, self.merge);
         }
     }
 
@@ -194,7 +194,7 @@ impl Graph {
             })?;
         }
         let merge = self.merge;
-        Arc::make_mut(&mut self.group_mut(group).variables).absorb(&variables, merge);
+        Arc::make_mut(&mut self.group_mut(group).variables).supersede(&variables, merge);
         Ok(())
     }
 

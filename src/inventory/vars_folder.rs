@@ -55,7 +55,7 @@ impl VarsFolder {
         for file in self.files(owner, name)? {
             let document = self.loader.yaml(&file)?;
             if !document.is_empty() {
-                layer.absorb(&Layer::from_node(&document)?, self.config.merge_mappings);
+                layer.supersede(&Layer::from_node(&document)?, self.config.merge_mappings);
             }
         }
         Ok(loaded.entry(key).or_insert(Arc::new(layer)).clone())

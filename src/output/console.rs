@@ -179,7 +179,12 @@ impl Live {
             state.set_len(self.progress.hosts);
             state.set_pos(self.progress.done);
         });
-        bar.set_message(self.progress.describe(now, width.saturating_sub(BAR_WIDTH), width, height));
+        bar.set_message(self.progress.describe(
+            now,
+            width.saturating_sub(BAR_WIDTH),
+            width,
+            height,
+        ));
     }
 }
 

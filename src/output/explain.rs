@@ -40,7 +40,8 @@ pub fn described(problem: &Diagnostic, label: &str, tone: Tone, palette: Palette
 /// What a failed result says: its message, its command and the last of that command's output.
 pub fn what_happened(result: &Map, cause: Option<&str>) -> String {
     let mut given = ["msg", "reason", "censored"].iter().filter_map(|key| result.get(key));
-    let message = cause.map(String::from).or(given.find(|it| it.is_truthy()).map(|it| joined(it, "\n")));
+    let message =
+        cause.map(String::from).or(given.find(|it| it.is_truthy()).map(|it| joined(it, "\n")));
     let message = message.unwrap_or_else(|| match result.flag("failed_when_result") {
         true => "'failed_when' holds".into(),
         false if result.contains("attempts") => "'until' never held".into(),
@@ -76,7 +77,7 @@ fn last_lines(stream: &str, output: &str) -> String {
 
 /// What a `debug` or an `assert` shows, if it reads better as text than as JSON.
 pub fn prose(result: &Map) -> Option<String> {
-    let mut entries = result.named().filter(|(name, _)| *name != "changed");
+    let mut entries = result.named().filter(|(name, _)| !matches!(*name, "changed" | "failed"));
     let ((name, value), None) = (entries.next()?, entries.next()) else { return None };
     let lines = value.one_or_many().iter().map(|line| line.as_str().map(str::trim_end));
     let text = lines.collect::<Option<Vec<_>>>()?.join("\n");
@@ -129,7 +130,9 @@ fn next_step(report: &Report, verbosity: u8) -> Option<String> {
     let host = report.delegate.unwrap_or(report.host);
     Some(match report.status {
         Status::Unreachable { .. } => {
-            format!("`muster exec {host} -m ping -vvv`, with the same -i, tries the connection alone")
+            format!(
+                "`muster exec {host} -m ping -vvv`, with the same -i, tries the connection alone"
+            )
         }
         _ if report.task.has_rescue => "the block's 'rescue' takes it from here".into(),
         _ if report.result.contains("censored") => {

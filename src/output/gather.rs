@@ -92,7 +92,8 @@ impl Gathered {
                 None => drop(self.said.insert(saying.below.clone(), hosts[0].clone())),
             }
             saying.write(&some_of(&hosts, CROWD), palette, out);
-            explanations.extend(explanation.filter(|it| self.places_shown.insert(it.place.clone())));
+            explanations
+                .extend(explanation.filter(|it| self.places_shown.insert(it.place.clone())));
         }
         for explanation in explanations {
             out.push_str(&palette.paint(Tone::Plain, &explanation.text()));
@@ -107,4 +108,9 @@ pub fn some_of(names: &[impl Display], most: usize) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// `1 task`, `2 tasks`.
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -69,7 +69,9 @@ impl Lines {
     fn announce(&mut self, event: &Event, out: &mut String) {
         let options = self.options;
         match event {
-            Event::RunStarted { forks, hosts, .. } if options.for_people || options.verbosity > 0 => {
+            Event::RunStarted { forks, hosts, .. }
+                if options.for_people || options.verbosity > 0 =>
+            {
                 let text = format!("Hosts in the inventory: {hosts}. Forks: {forks}.");
                 options.line(out, Tone::Faint, &text);
             }
@@ -150,7 +152,8 @@ impl Lines {
         };
         self.heading(out, report.task);
         let padding = if report.status == Status::Skipped { " " } else { "" };
-        let mut rest = label.map(|label| format!(" => (item={label}){padding}")).unwrap_or_default();
+        let mut rest =
+            label.map(|label| format!(" => (item={label}){padding}")).unwrap_or_default();
         let is_shown = report.detail == Detail::Always;
         let prose = (is_shown && options.for_people).then(|| explain::prose(&shown_part(report)));
         match prose.flatten() {
@@ -180,8 +183,11 @@ impl Lines {
         if options.for_people {
             if has_news {
                 rest.extend(ignored.then_some(" ...ignoring"));
-                let mut below = explain::what_happened(report.result, report.cause.map(|it| &*it.message));
-                below.extend((options.verbosity > 0).then(|| format!("result: {}\n", self.dump(report))));
+                let mut below =
+                    explain::what_happened(report.result, report.cause.map(|it| &*it.message));
+                below.extend(
+                    (options.verbosity > 0).then(|| format!("result: {}\n", self.dump(report))),
+                );
                 let saying = Saying { below, ..Saying::new(Tone::Failed, word, rest) };
                 let explanation = (!ignored).then(|| Explanation::of(report, options.verbosity));
                 self.gathered.add(saying, host_label(report), explanation);

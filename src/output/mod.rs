@@ -19,7 +19,7 @@ pub use explain::{
     described, hints_at_secret, indented, print_error, print_warning, prose, short_position,
     what_happened,
 };
-pub use gather::some_of;
+pub use gather::{counted, some_of};
 pub use json::JsonLines;
 pub use outputs::{Format, Layout, Outputs};
 pub use recorder::{Audience, Recorder};

@@ -91,7 +91,13 @@ impl Progress {
     }
 
     /// The task, the play, then the slowest hosts. No line wraps, and there are at most `height`.
-    pub fn describe(&self, now: Instant, first_width: usize, width: usize, height: usize) -> String {
+    pub fn describe(
+        &self,
+        now: Instant,
+        first_width: usize,
+        width: usize,
+        height: usize,
+    ) -> String {
         let mut running: Vec<_> = self.running.iter().collect();
         running.sort_unstable_by_key(|(host, activity)| (activity.since, host.as_str()));
         let waiting = self.hosts.saturating_sub(self.done + running.len() as u64);
@@ -133,7 +139,8 @@ impl Activity {
         let text = String::from_utf8_lossy(&self.output);
         let text = ::console::strip_ansi_codes(&text);
         // A meter that redraws its line shows only its last state.
-        let lines = text.lines().filter_map(|line| line.rsplit('\r').find(|it| !it.trim().is_empty()));
+        let lines =
+            text.lines().filter_map(|line| line.rsplit('\r').find(|it| !it.trim().is_empty()));
         let mut last: Vec<_> = lines.rev().take(count).map(String::from).collect();
         last.reverse();
         last

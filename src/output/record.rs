@@ -1,6 +1,7 @@
 //! Events as they are published and stored: one JSON object a line. `docs/output.md` describes it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +100,9 @@ pub struct Outcome {
     /// It failed inside a block that has a `rescue`.
     #[serde(default, skip_serializing_if = "is_false")]
     pub rescued: bool,
+    /// Showing the result is what the task is for, as with `debug`.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub shown: bool,
     /// In seconds, for the whole task on this host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<f64>,
@@ -139,6 +143,20 @@ pub struct Source {
 
 fn is_false(flag: &bool) -> bool {
     !flag
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Position::of_file(&self.file).at(self.line, 0).fmt(out)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.iter().try_for_each(|source| write!(out, "{source}: "))?;
+        out.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(out, " ({hint})"))
+    }
 }
 
 impl From<&Position> for Source {

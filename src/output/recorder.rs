@@ -156,6 +156,7 @@ impl Recorder {
             item: None,
             ignored,
             rescued: report.task.has_rescue && report.status == Status::Failed { ignored: false },
+            shown: report.detail == Detail::Always,
             duration: None,
             result: has_result.then(|| self.result(report)),
             diff: Some(diff::text(report, DIFF_CONTEXT)).filter(|text| !text.is_empty()),

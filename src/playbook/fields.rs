@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Project;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::{self, Renderer};
 use crate::value::{Position, Value};
@@ -135,6 +136,11 @@ impl<'a> Fields<'a> {
     pub fn unknown(&self, field: &Field) -> Diagnostic {
         let message = format!("'{}' is not a valid attribute for {}", field.name, self.what);
         Diagnostic::syntax(message, &field.key.position).suggest(field.name, &self.asked)
+    }
+
+    /// As [`Fields::finish`], for what an inspection can read in spite of stray keys.
+    pub fn finish_in(self, project: &Project) -> Result<()> {
+        self.rest.iter().try_for_each(|field| project.tolerate(Err(self.unknown(field))))
     }
 
     pub fn finish(self) -> Result<()> {

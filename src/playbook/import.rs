@@ -13,6 +13,8 @@ use crate::embedded;
 use crate::value::{Map, Position, Value};
 use crate::vars::{Layers, PlayLayers};
 
+const CIRCLE: &str = "does a playbook import itself?";
+
 /// What the `import_playbook` entries above a play give it.
 #[derive(Clone, Default)]
 pub(super) struct Importer {
@@ -65,9 +67,16 @@ fn read_file(
         project.variables.enter_playbook_folder(&folder)?;
         let mut fields = Fields::of(entry, "'import_playbook'")
             .map_err(|_| super::fields::mismatch(entry, "a play", "a mapping"))?;
-        match fields.take_where(|name| core_name(name) == "import_playbook").pop() {
-            Some(import) => read_import(project, file, &import, fields, importer, plays)?,
-            None => plays.push(Play::read(entry, project, &folder, importer)?),
+        let read = match fields.take_where(|name| core_name(name) == "import_playbook").pop() {
+            Some(import) => read_import(project, file, &import, fields, importer, plays),
+            None => Play::read(entry, project, &folder, importer).map(|play| plays.push(play)),
+        };
+        match read {
+            // Going on inside a circle of imports would take every way round it.
+            Err(error) if importer.depth > 0 && error.hint.as_deref() == Some(CIRCLE) => {
+                return Err(error);
+            }
+            read => project.tolerate_file(read)?,
         }
     }
     Ok(())
@@ -92,7 +101,7 @@ fn read_import(
     fields.finish()?;
     if importer.depth > MAX_IMPORT_DEPTH {
         let message = format!("imports nest more than {MAX_IMPORT_DEPTH} deep");
-        return Err(Diagnostic::syntax(message, position).hint("does a playbook import itself?"));
+        return Err(Diagnostic::syntax(message, position).hint(CIRCLE));
     }
 
     let folder = from.parent().unwrap_or(from);

@@ -144,6 +144,12 @@ impl Keywords {
         self.uses(wanted).next()
     }
 
+    /// Every value that is rendered for a task, but for `when` and the tags.
+    pub fn all_written(&self) -> impl Iterator<Item = &Located> {
+        let settings = self.settings.iter().map(|(_, value)| value);
+        settings.chain(&self.environment).chain(self.module_defaults.iter().map(|(_, value)| value))
+    }
+
     pub fn flag(&self, wanted: Setting, renderer: &Renderer) -> Result<Option<bool>> {
         self.innermost(wanted, |value| value.flag(renderer))
     }

@@ -29,7 +29,10 @@ pub use select::{TagFilter, starting_at};
 pub use steps::{Block, Handler, Reader, Step, Yield};
 pub use task::{Kind, Loop, Meta, Task, unknown_module};
 
+use parking_lot::Mutex;
+
 use crate::bridge::Bridge;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::vars::Variables;
 
 /// How deep imports and role dependencies may nest. Real projects stay under 20.
@@ -38,11 +41,50 @@ const MAX_IMPORT_DEPTH: usize = 100;
 /// What everything that is loaded during one run shares.
 pub struct Project {
     pub variables: Arc<Variables>,
+    /// While it is only inspected, reading goes on past errors.
+    setbacks: Option<Mutex<Setbacks>>,
+}
+
+#[derive(Default)]
+struct Setbacks {
+    errors: Vec<Diagnostic>,
+    has_unread_files: bool,
 }
 
 impl Project {
     pub fn new(variables: Arc<Variables>) -> Self {
-        Self { variables }
+        Self { variables, setbacks: None }
+    }
+
+    /// For looking without running: errors are collected, and no lookup has an effect.
+    #[must_use]
+    pub fn for_inspection(self) -> Self {
+        self.variables.templar.forbid_effects();
+        Self { setbacks: Some(Mutex::default()), ..self }
+    }
+
+    fn is_inspected(&self) -> bool {
+        self.setbacks.is_some()
+    }
+
+    /// During an inspection, notes the error and gives an empty value in its place.
+    pub fn tolerate<T: Default>(&self, result: Result<T>) -> Result<T> {
+        let Some(setbacks) = &self.setbacks else { return result };
+        Ok(result.map_err(|error| setbacks.lock().errors.push(error)).unwrap_or_default())
+    }
+
+    /// As [`Project::tolerate`], where the error leaves a whole file or role unread.
+    pub fn tolerate_file<T: Default>(&self, result: Result<T>) -> Result<T> {
+        self.setbacks.iter().for_each(|it| it.lock().has_unread_files |= result.is_err());
+        self.tolerate(result)
+    }
+
+    pub fn collected_errors(&self) -> Vec<Diagnostic> {
+        self.setbacks.as_ref().map(|it| it.lock().errors.clone()).unwrap_or_default()
+    }
+
+    pub fn has_unread_files(&self) -> bool {
+        self.setbacks.as_ref().is_some_and(|it| it.lock().has_unread_files)
     }
 
     pub fn bridge(&self) -> &Arc<Bridge> {

@@ -96,7 +96,7 @@ impl Play {
         let (roles, handlers) = (fields.list("roles")?, fields.list("handlers")?);
         let (pre_tasks, tasks) = (fields.list("pre_tasks")?, fields.list("tasks")?);
         let post_tasks = fields.list("post_tasks")?;
-        fields.finish()?;
+        fields.finish_in(project)?;
         let hosts = checked_hosts(hosts, &node.position)?;
 
         // The order of reading is the order of precedence among the roles that tasks import.
@@ -104,7 +104,9 @@ impl Play {
         let gathering = Arc::new(reader.task(&gathering, &context)?);
         let mut listed = Vec::new();
         for entry in roles.iter().filter(|entry| !is_null(entry)) {
-            listed.push(reader.role(reader.role_request(entry, &context)?, &context, &[])?);
+            let role =
+                reader.role_request(entry, &context).and_then(|it| reader.role(it, &context, &[]));
+            listed.extend(project.tolerate_file(role.map(Some))?);
         }
         for role in &listed {
             reader.add_role(role, !project.variables.config.private_role_vars);

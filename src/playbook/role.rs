@@ -321,7 +321,7 @@ impl Reader<'_> {
             folder.files(kind, true)?.into_iter().map(|file| variables.layer_file(&file));
         let mut all = layers.next().transpose()?.unwrap_or_default();
         for layer in layers {
-            Arc::make_mut(&mut all).absorb(&*layer?, variables.config.merge_mappings);
+            Arc::make_mut(&mut all).supersede(&*layer?, variables.config.merge_mappings);
         }
         Ok(all)
     }

@@ -55,6 +55,7 @@ pub struct Reader<'a> {
     pub found: Yield,
     tasks_read: Occurrences,
     depth: usize,
+    is_too_deep: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -66,6 +67,7 @@ impl<'a> Reader<'a> {
             found: Yield::default(),
             tasks_read: Occurrences::default(),
             depth: 0,
+            is_too_deep: false,
         }
     }
 
@@ -89,7 +91,11 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn steps(&mut self, nodes: &[Node], context: &Context) -> Result<Vec<Step>> {
-        nodes.iter().filter(|node| !is_null(node)).map(|node| self.step(node, context)).collect()
+        let mut steps = Vec::with_capacity(nodes.len());
+        for node in nodes.iter().filter(|node| !is_null(node)) {
+            steps.extend(self.project.tolerate(self.step(node, context).map(Some))?);
+        }
+        Ok(steps)
     }
 
     fn step(&mut self, node: &Node, context: &Context) -> Result<Step> {
@@ -99,7 +105,7 @@ impl<'a> Reader<'a> {
         }
         let task = self.task(node, context)?;
         let body = match &task.kind {
-            Kind::ImportTasks => self.nest(&task.position, |reader| reader.import_tasks(&task))?,
+            Kind::ImportTasks => self.nest(&task.position, |reader| reader.import_tasks(&task)),
             Kind::ImportRole(import) => {
                 let written = task.arguments.written.clone().into();
                 let written = Located { value: written, position: task.position.clone() };
@@ -107,11 +113,11 @@ impl<'a> Reader<'a> {
                 let options = RoleOptions(options.as_map().cloned().unwrap_or_default());
                 self.nest(&task.position, |reader| {
                     reader.role_by_task(&task, import, options, &Arc::default())
-                })?
+                })
             }
             _ => return Ok(Step::Task(Arc::new(task))),
         };
-        Ok(Step::Block(Block { body, ..Block::default() }))
+        Ok(Step::Block(Block { body: self.project.tolerate_file(body)?, ..Block::default() }))
     }
 
     pub(super) fn task(&mut self, node: &Node, context: &Context) -> Result<Task> {
@@ -127,7 +133,7 @@ impl<'a> Reader<'a> {
         fields.take("name");
         let context = outer.nested(&Keywords::read(&mut fields, Level::Task)?, &fields.vars()?);
         let sections = [fields.list("block")?, fields.list("rescue")?, fields.list("always")?];
-        fields.finish()?;
+        fields.finish_in(self.project)?;
         Ok(Block {
             body: self.steps(sections[0], &context)?,
             rescue: self.steps(sections[1], &context)?,
@@ -140,7 +146,9 @@ impl<'a> Reader<'a> {
         position: &Position,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        if self.depth == MAX_IMPORT_DEPTH {
+        // An inspection that went on from here would take every way round the circle.
+        self.is_too_deep |= self.depth == MAX_IMPORT_DEPTH;
+        if self.is_too_deep && self.depth > 0 {
             let message = format!("imports nest more than {MAX_IMPORT_DEPTH} deep");
             return Err(
                 Diagnostic::syntax(message, position).hint("does a file or role import itself?")
@@ -149,6 +157,7 @@ impl<'a> Reader<'a> {
         self.depth += 1;
         let result = read(self);
         self.depth -= 1;
+        self.is_too_deep &= self.depth > 0;
         result
     }
 
@@ -202,7 +211,10 @@ impl<'a> Reader<'a> {
         if !path.is_file() {
             let message =
                 format!("Could not find or access '{}' on the controller", path.display());
-            return Err(Diagnostic::new(message).at(&task.position));
+            let beside = path.parent().into_iter().flat_map(Path::read_dir).flatten().flatten();
+            let present = beside.map(|entry| entry.file_name().to_string_lossy().into_owned());
+            let given = path.file_name().unwrap_or_default().to_string_lossy();
+            return Err(Diagnostic::new(message).at(&task.position).suggest(&given, present));
         }
         let folder = Path::new(name).parent().map(Path::to_owned).unwrap_or_default();
         context.includes.push(Inclusion { position: task.position.clone(), folder });
@@ -268,13 +280,13 @@ impl<'a> Reader<'a> {
         context.enter_file(&role.path.join("tasks/main.yml"), self.folder);
         let mut body = self.steps(role.validation.as_slice(), &context)?;
         if let Some(file) = &role.tasks {
-            body.extend(self.file(file, context.clone())?);
+            body.extend(self.project.tolerate_file(self.file(file, context.clone()))?);
         }
         steps
             .extend([Step::Block(Block { body, ..Block::default() }), Step::RoleEnd(role.clone())]);
         if let Some(file) = &role.handlers {
             context.in_handler = true;
-            handlers.extend(as_handlers(self.file(file, context)?));
+            handlers.extend(as_handlers(self.project.tolerate_file(self.file(file, context))?));
         }
         Ok(steps)
     }

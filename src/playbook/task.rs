@@ -282,7 +282,9 @@ impl Task {
                 let position = &self.action.position;
                 let resolved = project.resolve(&name, &self.context.keywords.collections, position);
                 let resolved = resolved.ok_or_else(|| unknown_module(&name, position))?;
-                if let Some(reason) = self.certain_failure(&resolved) {
+                if !project.is_inspected()
+                    && let Some(reason) = self.certain_failure(&resolved)
+                {
                     diagnostic::warn(reason.hint("the task fails if it is reached"));
                 }
                 Kind::Run(resolved)
@@ -396,6 +398,12 @@ impl Task {
             Some(role) => format!("{} : {own}", role.full_name),
             None => own.to_string(),
         }
+    }
+
+    /// A handler's name or topic, then the same after each name of its role.
+    pub fn with_role_names(&self, bare: &Value) -> Vec<String> {
+        let roles = self.context.role().into_iter().flat_map(|role| [&role.name, &role.full_name]);
+        [bare.to_string()].into_iter().chain(roles.map(|role| format!("{role} : {bare}"))).collect()
     }
 
     /// For `ansible_failed_task`.

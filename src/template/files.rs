@@ -68,7 +68,7 @@ pub fn read(context: &Context, path: &Path) -> Outcome<String> {
         .map_err(|_| Fault::new("this file must be utf-8 encoded").at(&Position::of_file(path)))
 }
 
-fn load(context: &Context, path: &Path, syntax: &Syntax) -> Outcome<Arc<Program>> {
+pub fn load(context: &Context, path: &Path, syntax: &Syntax) -> Outcome<Arc<Program>> {
     context.widen(Reach::Outside);
     let file = Position::of_file(path);
     let syntax = Syntax { file: Some(file.clone()), literal_backslashes: false, ..syntax.clone() };
@@ -91,10 +91,15 @@ pub fn included(
     places.find(|place| place.is_file()).map(|path| load(context, &path, syntax)).transpose()
 }
 
-pub fn render_for_action(context: &Context, path: &Path, options: &FileOptions) -> Outcome<String> {
+/// Where the template at `path` finds those that it includes.
+pub fn include_path(context: &Context, path: &Path) -> Outcome<Vec<PathBuf>> {
     let mut roots = search_path(context)?;
     roots.extend(path.parent().map(Path::to_owned));
-    let search_path = roots.into_iter().flat_map(|root| [root.join("templates"), root]).collect();
+    Ok(roots.into_iter().flat_map(|root| [root.join("templates"), root]).collect())
+}
+
+pub fn render_for_action(context: &Context, path: &Path, options: &FileOptions) -> Outcome<String> {
+    let search_path = include_path(context, path)?;
     let (output, program) =
         render(context, path, options, Origin::File { search_path, as_text: true })?;
     let text = output.into_text(context).map_err(|fault| fault.at(&Position::of_file(path)))?;
@@ -122,7 +127,7 @@ pub fn render(
     Ok((evaluator.run(&program)?, program))
 }
 
-fn syntax_of(options: &FileOptions) -> Outcome<Syntax> {
+pub fn syntax_of(options: &FileOptions) -> Outcome<Syntax> {
     let mut syntax = Syntax::inline();
     let [block_start, block_end] = &mut syntax.block;
     let [variable_start, variable_end] = &mut syntax.variable;

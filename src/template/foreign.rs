@@ -41,7 +41,7 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
     Ok(context.adopt(&answer))
 }
 
-fn not_found(kind: Kind, name: &str) -> Diagnostic {
+pub fn not_found(kind: Kind, name: &str) -> Diagnostic {
     let error = Diagnostic::new(match kind {
         Kind::Lookup => format!("lookup plugin ({name}) not found"),
         _ => format!("No {} named '{name}'", kind.word()),

@@ -18,12 +18,14 @@ mod plugins;
 mod predicates;
 mod python;
 mod renderer;
+mod survey;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod typing;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::bridge::Bridge;
 use crate::config::Config;
@@ -33,6 +35,7 @@ use crate::value::{Map, Text, Value};
 pub use error::{Error, Result};
 pub use outside::Tape;
 pub use renderer::Renderer;
+pub use survey::{Need, Provider, Survey, Use};
 
 /// Whose rules type a rendered template and judge a condition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,17 +76,32 @@ pub struct Templar {
     compiled: cache::Compiled,
     rendered: cache::SharedVariables,
     vaults: cache::Vaults,
+    forbids_effects: AtomicBool,
 }
 
 impl Templar {
     pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
-        let (compiled, rendered, vaults) = Default::default();
+        let (compiled, rendered, vaults, forbids_effects) = Default::default();
         let bridge = Bridge::new(&config);
-        Arc::new(Self { dialect, config, loader, bridge, compiled, rendered, vaults })
+        Arc::new(Self {
+            dialect,
+            config,
+            loader,
+            bridge,
+            compiled,
+            rendered,
+            vaults,
+            forbids_effects,
+        })
     }
 
     pub fn bridge(&self) -> &Arc<Bridge> {
         &self.bridge
+    }
+
+    /// From now on a lookup that could run a program or write a file gives an undefined value.
+    pub fn forbid_effects(&self) {
+        self.forbids_effects.store(true, Ordering::Relaxed);
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -51,8 +51,8 @@ static FILTERS: LazyLock<Registry<Function>> = LazyLock::new(|| Registry::new(fi
 static TESTS: LazyLock<Registry<Function>> = LazyLock::new(|| Registry::new(predicates::TABLES));
 
 pub struct Plugin {
-    kind: Kind,
-    name: Text,
+    pub kind: Kind,
+    pub name: Text,
     function: Option<Function>,
     tolerance: Tolerance,
 }
@@ -85,6 +85,10 @@ impl Plugin {
         Self { kind, name: name.into(), function, tolerance }
     }
 
+    pub fn takes_undefined(&self) -> bool {
+        self.tolerance != Tolerance::Never
+    }
+
     pub fn exists(&self, context: &Context) -> bool {
         self.function.is_some() || foreign::exists(context, self.kind, &self.name)
     }
@@ -113,6 +117,14 @@ impl Plugin {
             Err(fault) if fault.is_undefined() && !legacy => Ok(Data::Undefined(fault)),
             result => result.map_err(|fault| fault.within(self.kind.word(), &self.name)),
         }
+    }
+}
+
+pub fn is_native(kind: Kind, name: &str) -> bool {
+    match kind {
+        Kind::Filter => FILTERS.get(name).is_some(),
+        Kind::Test => TESTS.get(name).is_some(),
+        Kind::Lookup => lookups::LOOKUPS.get(name).is_some(),
     }
 }
 

@@ -6,17 +6,18 @@ use crate::protocol::escalation::{ENTERED, Escalator, Method, SUDO_PROMPT};
 
 const DEFAULT_SUDO_FLAGS: &str = "-H -S -n";
 
+pub fn become_method(name: &str) -> Result<Method, String> {
+    match name.trim_start_matches("ansible.builtin.") {
+        "sudo" => Ok(Method::Sudo),
+        "su" => Ok(Method::Su),
+        _ => Err(format!("become_method `{name}` is not supported; use sudo or su")),
+    }
+}
+
 /// The command that runs `script` in `/bin/sh` as the other user.
 pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, Setback> {
     let Escalation { method, user, password, executable, flags } = escalation;
-    let method = match method.trim_start_matches("ansible.builtin.") {
-        "sudo" => Method::Sudo,
-        "su" => Method::Su,
-        _ => {
-            let problem = format!("become_method `{method}` is not supported; use sudo or su");
-            return Err(Setback::failed(problem));
-        }
-    };
+    let method = become_method(method).map_err(Setback::failed)?;
     if user.is_empty() || user.starts_with('-') {
         return Err(Setback::failed(format!("become_user `{user}` is not a user's name")));
     }

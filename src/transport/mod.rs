@@ -24,6 +24,7 @@ use std::time::Duration;
 pub use connections::Connections;
 pub use part::FilePart;
 pub use releases::Receipt;
+pub use escalation::become_method;
 
 pub use crate::protocol::Secret;
 

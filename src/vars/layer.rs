@@ -16,6 +16,8 @@ pub struct Definition {
     /// Not yet rendered.
     pub value: Value,
     pub position: Option<Position>,
+    /// An earlier one in the same layer, for `muster explain`.
+    pub replaced: Option<Arc<Definition>>,
 }
 
 impl Layer {
@@ -48,7 +50,8 @@ impl Layer {
     }
 
     pub fn set(&mut self, name: impl Into<Text>, value: Value, position: Option<&Position>) {
-        self.0.insert(name.into(), Definition { value, position: position.cloned() });
+        self.0
+            .insert(name.into(), Definition { value, position: position.cloned(), replaced: None });
     }
 
     pub fn get(&self, name: &str) -> Option<&Definition> {
@@ -80,6 +83,16 @@ impl Layer {
                 _ => definition.value.clone(),
             };
             self.set(name.clone(), value, definition.position.as_ref());
+        }
+    }
+
+    /// As [`Layer::absorb`], but remembers what is replaced. For what is read once, from files.
+    pub fn supersede(&mut self, later: &Self, merge: bool) {
+        let both = later.iter().filter_map(|(name, _)| Some((name, self.get(name)?.clone())));
+        let replaced: Vec<_> = both.collect();
+        self.absorb(later, merge);
+        for (name, earlier) in replaced {
+            self.0[name].replaced = Some(Arc::new(earlier));
         }
     }
 

@@ -4,7 +4,7 @@ mod fact_cache;
 mod layer;
 
 pub use fact_cache::FactCache;
-pub use layer::{Layer, merged};
+pub use layer::{Definition, Layer, merged};
 mod files;
 mod learned;
 pub mod magic;

@@ -90,6 +90,10 @@ impl Variables {
         self.inventory.write()
     }
 
+    pub fn extra(&self) -> &Arc<Layer> {
+        &self.extra
+    }
+
     pub fn is_extra(&self, name: &str) -> bool {
         self.extra.get(name).is_some()
     }

@@ -63,6 +63,10 @@ impl Stack {
         self.variables.templar.clone().renderer(Arc::new(self))
     }
 
+    pub fn layers(&self) -> &[Arc<Layer>] {
+        &self.layers
+    }
+
     /// The winning definition, not yet rendered.
     pub fn raw(&self, name: &str) -> Option<Value> {
         let mut found = self.layers.iter().filter_map(|layer| layer.get(name));

@@ -58,6 +58,10 @@ impl Secrets {
         Self { secrets, only_matching, opened: Mutex::default() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.secrets.is_empty()
+    }
+
     /// The password to encrypt with: the one with this label, or else the only one.
     pub fn choose(&self, label: Option<&str>) -> Result<Secret> {
         let chosen = match (label, &self.secrets[..]) {

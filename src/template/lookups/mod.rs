@@ -8,6 +8,7 @@ mod tables;
 mod variables;
 
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 
 use super::context::{Context, OnUndefined};
 use super::error::{Fault, Outcome, fail};
@@ -49,8 +50,18 @@ pub static LOOKUPS: LazyLock<Registry<Lookup>> = LazyLock::new(|| {
     ])
 });
 
+fn may_have_effects(context: &Context, name: &str) -> bool {
+    ["pipe", "lines", "password"].contains(&short_name(name))
+        || LOOKUPS.get(name).is_none()
+        || foreign::is_sites_own(context, Kind::Lookup, name)
+}
+
 fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
     let context = request.context;
+    if context.templar().forbids_effects.load(Ordering::Relaxed) && may_have_effects(context, name)
+    {
+        return Err(Fault::undefined(format!("the lookup '{name}' is left for a run to call")));
+    }
     let items =
         match LOOKUPS.get(name).filter(|_| !foreign::is_sites_own(context, Kind::Lookup, name)) {
             Some(Lookup::Computed(lookup)) => lookup(request),

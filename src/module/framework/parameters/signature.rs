@@ -6,12 +6,14 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAc
 
 use super::Error;
 use crate::module::{Failure, Result};
-use crate::value::closest_name;
+use crate::value::{Map, closest_name};
 
 /// A parameter struct, without its type.
 #[derive(Clone, Copy)]
 pub struct Signature {
     shape: fn() -> Shape,
+    #[cfg(feature = "controller")]
+    try_reading: fn(&str, &Map) -> Result<()>,
     /// Where the reference finds the struct's doc comments.
     #[cfg(test)]
     pub type_name: fn() -> &'static str,
@@ -21,6 +23,8 @@ impl Signature {
     pub const fn of<P: DeserializeOwned>() -> Self {
         Self {
             shape: Shape::of::<P>,
+            #[cfg(feature = "controller")]
+            try_reading: |module, args| super::parameters::<P>(module, args).map(drop),
             #[cfg(test)]
             type_name: std::any::type_name::<P>,
         }
@@ -33,6 +37,12 @@ impl Signature {
         names.retain(|name| !name.starts_with('_'));
         names.sort_unstable();
         shape.is_closed.then_some(names)
+    }
+
+    /// Fails as the module would on these arguments, before it looks at a node.
+    #[cfg(feature = "controller")]
+    pub fn try_reading(&self, module: &str, args: &Map) -> Result<()> {
+        (self.try_reading)(module, args)
     }
 
     pub fn accepts(&self, name: &str) -> bool {

@@ -1,0 +1,90 @@
+//! What a check found, and the text that says so.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use indexmap::IndexSet;
+
+use crate::diagnostic::Diagnostic;
+use crate::output::{Palette, Tone, counted, described, short_position};
+use crate::value::Position;
+
+#[derive(Default)]
+pub struct Findings {
+    pub(super) errors: IndexSet<Diagnostic>,
+    pub(super) warnings: IndexSet<Diagnostic>,
+    /// By what needs it, such as `the module 'x'`: each place, with its task's title.
+    pub(super) bridged: BTreeMap<String, IndexSet<(Position, String)>>,
+    /// Includes whose target only a run can tell.
+    pub(super) unfollowed: IndexSet<(Position, String)>,
+    pub(super) plays: usize,
+    pub(super) tasks: HashSet<Position>,
+    pub(super) templates: HashSet<PathBuf>,
+}
+
+impl Findings {
+    pub fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
+    pub fn add_warnings(&mut self, warnings: Vec<Diagnostic>) {
+        self.warnings.extend(warnings);
+    }
+
+    /// Something that is missing stops only a run that comes to it.
+    pub(super) fn lack(&mut self, problem: Diagnostic, is_reached: bool) {
+        if is_reached { &mut self.errors } else { &mut self.warnings }.insert(problem);
+    }
+
+    /// Errors come last, where a terminal leaves them in sight.
+    pub fn text(&self, palette: Palette) -> String {
+        let warnings = self.warnings.iter().filter(|warning| !self.errors.contains(*warning));
+        let (warnings, errors) = (in_order(warnings), in_order(self.errors.iter()));
+        let mut text = palette.paint(Tone::Plain, &self.notes());
+        for (problems, label, tone) in
+            [(&warnings, "warning:", Tone::Warning), (&errors, "error:", Tone::Failed)]
+        {
+            text.extend(problems.iter().map(|it| described(it, label, tone, palette) + "\n"));
+        }
+        let summary = format!(
+            "Checked {}, {} and {}: {}, {}.",
+            counted(self.plays, "play"),
+            counted(self.tasks.len(), "task"),
+            counted(self.templates.len(), "template file"),
+            counted(errors.len(), "error"),
+            counted(warnings.len(), "warning"),
+        );
+        text += &palette.paint(if self.has_errors() { Tone::Failed } else { Tone::Ok }, &summary);
+        if self.bridged.is_empty() && !self.has_errors() {
+            text += "\nNo task needs the Python bridge.";
+        }
+        text + "\n"
+    }
+
+    fn notes(&self) -> String {
+        let list = |places: &IndexSet<(Position, String)>| -> String {
+            let line = |(place, what): &_| format!("  {}  {what}\n", short_position(place));
+            places.iter().map(line).collect::<String>() + "\n"
+        };
+        let mut text = String::new();
+        for (needer, places) in &self.bridged {
+            text += &format!("note: {needer} runs through the Python bridge\n{}", list(places));
+        }
+        if !self.unfollowed.is_empty() {
+            text += "note: only a run can tell what these include, so that is not checked\n";
+            text += &list(&self.unfollowed);
+        }
+        text
+    }
+}
+
+/// By file and line, with one for each place and message.
+fn in_order<'a>(problems: impl Iterator<Item = &'a Diagnostic>) -> Vec<&'a Diagnostic> {
+    let key = |problem: &'a Diagnostic| {
+        (problem.position.as_ref().map(|it| (&it.file, it.line, it.column)), &problem.message)
+    };
+    let mut problems: Vec<_> = problems.collect();
+    problems.sort_by_key(|problem| key(problem));
+    problems.dedup_by_key(|problem| key(problem));
+    problems
+}

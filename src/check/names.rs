@@ -1,0 +1,185 @@
+//! Every variable that anything in the project defines, for any host and at any time.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::includes::{loop_variable, matching, patterns};
+use super::walk::{Course, Visit};
+use crate::action::FREE_FORM;
+use crate::playbook::{Implementation, Kind, Project, Task};
+use crate::value::{Position, Text, Value};
+use crate::vars::{Definition, Layer};
+
+/// Facts that native modules give under a name without `ansible_`.
+const OTHER_FACTS: [&str; 5] =
+    ["packages", "services", "gather_subset", "module_setup", "discovered_interpreter_python"];
+const FACT_PREFIXES: [&str; 4] = ["ansible_", "getent_", "facter_", "ohai_"];
+const MAGIC: [&str; 7] = [
+    "groups",
+    "hostvars",
+    "play_hosts",
+    "inventory_hostname",
+    "inventory_hostname_short",
+    "group_names",
+    "environment",
+];
+
+#[derive(Default)]
+pub struct Names {
+    /// Each name, with the tasks that set it.
+    known: BTreeMap<Text, Vec<Setter>>,
+    /// Templates in the inventory and in included files, which a stack for one host may lack.
+    elsewhere: BTreeMap<Text, Vec<Definition>>,
+    /// The project also defines variables whose names only a run can tell.
+    pub is_open: bool,
+    layers_read: Vec<Arc<Layer>>,
+    addresses_read: HashSet<usize>,
+}
+
+#[derive(PartialEq)]
+pub struct Setter {
+    pub how: &'static str,
+    pub position: Position,
+}
+
+impl Names {
+    pub fn gather(project: &Project, courses: &[Course]) -> Self {
+        let mut names = Self::default();
+        for course in courses {
+            let play = course.play;
+            for host in &course.hosts {
+                let stack = course.stack(&course.layers, &play.gathering, Some(host));
+                stack.iter().flat_map(|it| it.layers()).for_each(|layer| names.read(layer, true));
+            }
+            for prompt in &play.prompts {
+                names.set_by(&prompt.name.value, "vars_prompt", &prompt.name.position);
+            }
+            let mut files = play.layers.vars_files.iter().flat_map(|entry| &entry.alternatives);
+            names.is_open |= files.any(|name| name.contents().unrendered);
+            names.is_open |= !course.unfollowed.is_empty();
+            for visit in &course.visits {
+                let stack = course.stack(&visit.layers, &visit.task, course.hosts.first());
+                stack.iter().flat_map(|it| it.layers()).for_each(|layer| names.read(layer, false));
+                names.task(project, course, visit);
+            }
+        }
+        // What could not be read may have defined anything.
+        names.is_open |= project.has_unread_files();
+        names
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.known.contains_key(name)
+            || FACT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || OTHER_FACTS.iter().chain(&MAGIC).any(|known| *known == name)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.known.keys().map(Text::as_str).chain(MAGIC)
+    }
+
+    pub fn setters(&self, name: &str) -> &[Setter] {
+        self.known.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn templates_elsewhere(&self, name: &str) -> &[Definition] {
+        self.elsewhere.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn read(&mut self, layer: &Arc<Layer>, keeps_templates: bool) {
+        if !self.addresses_read.insert(Arc::as_ptr(layer).addr()) {
+            return;
+        }
+        // Kept, so that no other layer comes to have its address.
+        self.layers_read.push(layer.clone());
+        for (name, definition) in layer.iter() {
+            self.known.entry(name.clone()).or_default();
+            if keeps_templates && definition.value.contents().unrendered {
+                self.elsewhere.entry(name.clone()).or_default().push(definition.clone());
+            }
+        }
+    }
+
+    fn set_by(&mut self, name: &Value, how: &'static str, position: &Position) {
+        let Value::Str(name) = name else {
+            self.is_open = true;
+            return;
+        };
+        let (setters, setter) = (
+            self.known.entry(name.clone()).or_default(),
+            Setter { how, position: position.clone() },
+        );
+        if !setters.contains(&setter) {
+            setters.push(setter);
+        }
+    }
+
+    fn task(&mut self, project: &Project, course: &Course, visit: &Visit) {
+        let task = &*visit.task;
+        let mut set = |name: &Value, how| self.set_by(name, how, &task.position);
+        task.register.iter().for_each(|name| set(&name.into(), "register"));
+        if let Some(looping) = &task.looping {
+            set(
+                looping.variable.as_ref().map_or(&loop_variable(task).into(), |it| &it.value),
+                "loop",
+            );
+            looping.index_variable.iter().for_each(|name| set(&name.value, "loop"));
+        }
+        let resolved = match &task.kind {
+            Kind::Run(resolved) => resolved,
+            Kind::RunNamedLater => return self.is_open = true,
+            _ => return,
+        };
+        match (&resolved.implementation, resolved.name.as_str()) {
+            (Implementation::Bridged(_) | Implementation::Unavailable(_), _) | (_, "group_by") => {
+                self.is_open = true;
+            }
+            (_, name @ ("set_fact" | "add_host")) => {
+                let how = if name == "set_fact" { "set_fact" } else { "add_host" };
+                task.arguments.written.iter().for_each(|(name, _)| set(name, how));
+                // A new host's groups bring their own variables.
+                self.is_open |= !task.arguments.indirect.is_empty() || name == "add_host";
+            }
+            (_, "include_vars") => match task.arguments.written.get("name") {
+                Some(name) => set(name, "include_vars"),
+                None => self.included(project, &variable_files(course, visit)),
+            },
+            _ => {}
+        }
+    }
+
+    fn included(&mut self, project: &Project, (files, are_all): &(Vec<PathBuf>, bool)) {
+        self.is_open |= !are_all;
+        for file in files {
+            let layer = project.variables.layer_file(file);
+            // A file that is only guessed at may be one that no run reads.
+            let layer = if *are_all { project.tolerate_file(layer) } else { layer };
+            let layer = layer.unwrap_or_default();
+            self.read(&layer, true);
+            for (name, Definition { position, .. }) in layer.iter() {
+                position.iter().for_each(|it| self.set_by(&name.into(), "include_vars", it));
+            }
+        }
+    }
+}
+
+pub fn variable_file(task: &Task) -> Option<&Value> {
+    task.arguments.written.get(FREE_FORM).or(task.arguments.written.get("file"))
+}
+
+/// The files that an `include_vars` may read, and whether it can read no others.
+fn variable_files(course: &Course, visit: &Visit) -> (Vec<PathBuf>, bool) {
+    let task = &*visit.task;
+    let Some(written) = variable_file(task) else { return (Vec::new(), false) };
+    let found = course.renderings(&visit.layers, task, written).and_then(|names| {
+        let renderer = course.stack(&visit.layers, task, course.hosts.first())?.into_renderer();
+        names.iter().map(|name| renderer.find_file("vars", name.to_string().trim()).ok()).collect()
+    });
+    found.map(|files| (files, true)).unwrap_or_else(|| {
+        let root = task.context.role().map_or(&course.play.folder, |role| &role.path);
+        let mut patterns = patterns(task, written);
+        patterns.extend(patterns.is_empty().then(|| "*".into()));
+        (matching([root.join("vars").as_path()], &patterns), false)
+    })
+}

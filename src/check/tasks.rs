@@ -1,0 +1,244 @@
+//! The checks of one play's keywords, and of one task.
+
+use super::Checker;
+use super::includes::not_found;
+use super::names::variable_file;
+use super::templates::Scene;
+use super::walk::{Course, Visit};
+use crate::action;
+use crate::bridge::Kind as PluginKind;
+use crate::diagnostic::Diagnostic;
+use crate::engine::{ConnectionKind, Strategy};
+use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, Task};
+use crate::template::{FileOptions, Need, Use};
+use crate::transport::become_method;
+use crate::value::{Map, Position, Value};
+
+impl Checker<'_> {
+    pub(super) fn play(&mut self, course: &Course) {
+        let (play, config) = (course.play, &self.project.variables.config);
+        let (strategy, position) = match &play.strategy {
+            Some(written) => (written.value.clone(), &written.position),
+            None => (config.strategy.as_str().into(), &play.position),
+        };
+        if let Value::Str(name) = strategy {
+            self.findings.errors.extend(Strategy::named(&name).err().map(|it| it.at(position)));
+        }
+        for host in &course.hosts {
+            let Some(stack) = course.stack(&course.layers, &play.gathering, Some(host)) else {
+                continue;
+            };
+            for (name, setting, configured) in [
+                ("ansible_connection", Setting::Connection, &config.transport),
+                ("ansible_become_method", Setting::BecomeMethod, &config.become_method),
+            ] {
+                match stack.layers().iter().rev().find_map(|layer| layer.get(name)) {
+                    Some(it) => self.way_in(setting, &it.value, it.position.as_ref(), true),
+                    None => self.way_in(setting, &configured.as_str().into(), None, false),
+                }
+            }
+        }
+    }
+
+    /// A connection or a become method that muster lacks. The latter matters only with `become`.
+    fn way_in(&mut self, setting: Setting, value: &Value, place: Option<&Position>, is_used: bool) {
+        let Value::Str(name) = value else { return };
+        let (problem, is_used) = match setting {
+            Setting::Connection => (ConnectionKind::named(name).err(), is_used),
+            _ => (become_method(name).err().map(Diagnostic::new), false),
+        };
+        if let Some(problem) = problem {
+            self.findings.lack(Diagnostic { position: place.cloned(), ..problem }, is_used);
+        }
+    }
+
+    pub(super) fn task(&mut self, course: &Course, visit: &Visit) {
+        let task = &*visit.task;
+        self.findings.tasks.insert(task.position.clone());
+        let Some(stack) = course.stack(&visit.layers, task, course.hosts.first()) else { return };
+        let title = task.title(task.written_name());
+        let scene = &Scene { renderer: stack.renderer(), stack, title };
+        let runs = visit.surely_runs();
+        self.keywords(scene, visit);
+        self.notifications(course, task);
+        for setting in [Setting::Connection, Setting::BecomeMethod] {
+            if let Some(Located { value, position }) = task.context.keywords.written(setting) {
+                self.way_in(setting, value, Some(position), runs);
+            }
+        }
+        let resolved = if let Kind::Run(resolved) = &task.kind { Some(resolved) } else { None };
+        self.arguments(scene, task, resolved.map_or("", |it| &it.name), need_if(runs));
+        if let Some(resolved) = resolved {
+            self.module(scene, task, resolved, runs);
+            self.source_files(scene, course, visit, resolved);
+        }
+    }
+
+    fn keywords(&mut self, scene: &Scene, visit: &Visit) {
+        let (task, keywords) = (&*visit.task, &visit.task.context.keywords);
+        let looping = task.looping.as_ref();
+        for (index, condition) in keywords.when.iter().enumerate() {
+            let is_first = visit.is_reached && index == 0 && looping.is_none();
+            self.condition(scene, &condition.value, &condition.position, need_if(is_first));
+        }
+        let verdicts = task.changed_when.iter().chain(&task.failed_when).chain(&task.until);
+        for condition in verdicts.chain(looping.iter().flat_map(|it| &it.break_when)) {
+            self.condition(scene, &condition.value, &condition.position, Need::Sometimes);
+        }
+        if let Some(looping) = looping {
+            let Located { value, position } = &looping.items;
+            let need = need_if(visit.is_reached && keywords.when.is_empty());
+            let is_tolerant = looping.lookup.as_ref().is_some_and(|it| it.ends_with("first_found"));
+            let survey = scene.renderer.survey(value, position);
+            self.examine(scene, survey, if is_tolerant { Need::Optional } else { need });
+            if let Some(lookup) = &looping.lookup {
+                let usage = Use { name: lookup.as_str().into(), position: position.clone(), need };
+                self.plugin(scene, PluginKind::Lookup, &usage);
+            }
+        }
+        let own = [&task.retries, &task.delay, &task.time_limit, &task.poll].into_iter().flatten();
+        let label = looping.and_then(|it| it.label.as_ref());
+        for Located { value, position } in own.chain(label).chain(keywords.all_written()) {
+            self.examine(scene, scene.renderer.survey(value, position), Need::Sometimes);
+        }
+    }
+
+    fn condition(&mut self, scene: &Scene, value: &Value, position: &Position, need: Need) {
+        self.examine(scene, scene.renderer.survey_condition(value, position), need);
+    }
+
+    fn arguments(&mut self, scene: &Scene, task: &Task, module: &str, need: Need) {
+        let position = &task.position;
+        for (name, value) in task.arguments.written.iter() {
+            match (module, name.as_str()) {
+                ("assert", Some("that")) => {
+                    for (index, condition) in value.one_or_many().iter().enumerate() {
+                        let need = need.min(need_if(index == 0));
+                        self.condition(scene, condition, position, need);
+                    }
+                }
+                // It says so itself if the variable is undefined.
+                ("debug", Some("var")) => self.condition(scene, value, position, Need::Sometimes),
+                _ => self.examine(scene, scene.renderer.survey(value, position), need),
+            }
+        }
+        for Located { value, position } in task.arguments.indirect.iter().chain([&task.action]) {
+            self.examine(scene, scene.renderer.survey(value, position), need);
+        }
+    }
+
+    fn module(&mut self, scene: &Scene, task: &Task, resolved: &Resolved, runs: bool) {
+        match &resolved.implementation {
+            Implementation::Unavailable(reason) => self.findings.lack(reason.clone(), runs),
+            Implementation::Bridged(module) if module.is_python() => {
+                let needer = format!("the module '{}'", resolved.name);
+                if let Err(lack) = self.project.bridge().require(&needer) {
+                    self.findings.lack(lack.at(&task.position), runs);
+                }
+                let places = self.findings.bridged.entry(needer).or_default();
+                places.insert((task.position.clone(), scene.title.clone()));
+            }
+            Implementation::Bridged(_) => {}
+            Implementation::Action(_) | Implementation::Module => {
+                self.findings.errors.extend(wrong_parameters(task, resolved));
+            }
+        }
+    }
+
+    fn source_files(&mut self, scene: &Scene, course: &Course, visit: &Visit, resolved: &Resolved) {
+        let (task, arguments) = (&*visit.task, &visit.task.arguments.written);
+        let is_remote = arguments.get("remote_src").is_some_and(|it| it.to_bool() != Some(false));
+        let (folder, written) = match resolved.name.as_str() {
+            "template" => ("templates", arguments.get("src")),
+            "copy" | "unarchive" if !is_remote && !arguments.contains("copy") => {
+                ("files", arguments.get("src"))
+            }
+            "include_vars" => ("vars", variable_file(task)),
+            _ => return,
+        };
+        let Some(written) = written else { return };
+        let is_fixed = !written.contents().unrendered;
+        let runs = visit.surely_runs() && is_fixed;
+        let names = course.renderings(&visit.layers, task, written).unwrap_or_default();
+        for name in names.iter().filter(|name| !name.is_omit()).map(Value::to_string) {
+            match scene.renderer.find_file(folder, name.trim()) {
+                Ok(path) if folder == "templates" => {
+                    let survey = scene.renderer.survey_file(&path, &delimiters(arguments));
+                    self.examine(scene, survey, need_if(runs));
+                    self.findings.templates.insert(path);
+                }
+                // An earlier task may make it, or a run may set the variables otherwise.
+                Err(_) if is_fixed && !name.starts_with(['/', '~']) => {
+                    self.findings.lack(not_found(folder, &name, task), runs && folder != "files");
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn notifications(&mut self, course: &Course, task: &Task) {
+        let Some(notify) = task.context.keywords.written(Setting::Notify) else { return };
+        let handlers = course.visits.iter().map(|it| &it.task).filter(|it| it.context.in_handler);
+        let (mut known, mut has_unknown) = (Vec::new(), !course.unfollowed.is_empty());
+        for handler in handlers {
+            for Located { value, .. } in handler.name.iter().chain(&handler.listen) {
+                let rendered = course.renderings(&course.layers, handler, value);
+                has_unknown |= rendered.is_none();
+                known.extend(rendered.iter().flatten().flat_map(|it| handler.with_role_names(it)));
+            }
+        }
+        let is_fatal = self.project.variables.config.error_on_missing_handler;
+        for name in notify.value.one_or_many() {
+            if let Value::Str(name) = name
+                && !known.iter().any(|known| **known == **name)
+            {
+                let problem = Diagnostic::new(format!("no handler answers to '{name}'"));
+                let is_sure = is_fatal && !has_unknown && !self.project.has_unread_files();
+                self.findings.lack(problem.at(&notify.position).suggest(name, &known), is_sure);
+            }
+        }
+    }
+}
+
+fn need_if(is_sure: bool) -> Need {
+    if is_sure { Need::Always } else { Need::Sometimes }
+}
+
+/// A name, a fixed value or an omission that the module would refuse.
+fn wrong_parameters(task: &Task, resolved: &Resolved) -> Option<Diagnostic> {
+    let (module, arguments) = (resolved.name.as_str(), &task.arguments);
+    let signature = action::signature(module)?;
+    let refuse = |message| {
+        Diagnostic::new(message)
+            .at(&task.position)
+            .hint(format!("`muster doc {module}` lists the parameters"))
+    };
+    let known = signature.names().unwrap_or_default();
+    // One that may be `omit` is no mistake yet.
+    let may_be_omitted = |value: &Value| value.as_str().is_some_and(|text| text.contains("omit"));
+    let mut given = arguments.written.named().filter(|(_, value)| !may_be_omitted(value));
+    if let Some((name, _)) = given.find(|(name, _)| signature.check(module, [*name]).is_err()) {
+        return Some(refuse(format!("'{module}' has no parameter '{name}'")).suggest(name, known));
+    }
+    let mut fixed: Map = arguments.written.clone();
+    fixed.retain(|_, value| !value.contents().unrendered);
+    let message = signature.try_reading(module, &fixed).err()?.message;
+    let is_whole = fixed.len() == arguments.written.len()
+        && arguments.indirect.is_empty()
+        && task.context.keywords.module_defaults.is_empty();
+    (is_whole || !message.starts_with("missing required"))
+        .then(|| refuse(format!("{module}: {message}")))
+}
+
+fn delimiters(arguments: &Map) -> FileOptions {
+    let given = |name| arguments.get(name).map(Value::to_string);
+    FileOptions {
+        block_start_string: given("block_start_string"),
+        block_end_string: given("block_end_string"),
+        variable_start_string: given("variable_start_string"),
+        variable_end_string: given("variable_end_string"),
+        comment_start_string: given("comment_start_string"),
+        comment_end_string: given("comment_end_string"),
+        ..FileOptions::default()
+    }
+}

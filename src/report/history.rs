@@ -1,0 +1,225 @@
+//! What happened in a run, put together from its records.
+
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::event::Counts;
+use crate::output::record::{self, Entry, Opening, Outcome, Problem, Record, Status};
+use crate::output::{prose, what_happened};
+use crate::value::{JsonStyle, Value};
+
+const INTERRUPTED: u8 = 99;
+
+#[derive(Default)]
+pub struct History {
+    pub opening: Option<Opening>,
+    /// Seconds since 1970. All other times count from here.
+    pub started: f64,
+    pub duration: f64,
+    pub hosts: IndexSet<String>,
+    /// One for each batch.
+    pub plays: Vec<String>,
+    /// By their numbers.
+    pub tasks: IndexMap<usize, Task>,
+    pub warnings: Vec<Problem>,
+    pub recap: BTreeMap<String, Counts>,
+    /// `None` if the run is still going, or was killed.
+    pub exit_code: Option<u8>,
+    pub error: Option<Problem>,
+}
+
+pub struct Task {
+    pub about: record::Task,
+    pub play: usize,
+    pub start: f64,
+    /// By the host's place in [`History::hosts`].
+    pub turns: IndexMap<usize, Turn>,
+}
+
+/// One host's part in a task.
+#[derive(Default)]
+pub struct Turn {
+    pub verdict: Verdict,
+    pub start: f64,
+    pub duration: f64,
+    pub retries: u64,
+    pub remarks: Vec<Remark>,
+}
+
+/// From the least to the most alarming.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Skipped,
+    Ok,
+    Changed,
+    Ignored,
+    Rescued,
+    #[default]
+    Unfinished,
+    Failed,
+    Unreachable,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Remark {
+    pub kind: RemarkKind,
+    pub item: Option<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum RemarkKind {
+    Message,
+    Diff,
+    Failure,
+}
+
+impl History {
+    pub fn add(&mut self, Entry { time, record }: Entry) {
+        if self.opening.is_none() {
+            self.started = time;
+        }
+        let now = (time - self.started).max(0.0);
+        self.duration = self.duration.max(now);
+        match record {
+            Record::RunStarted(opening) => self.opening = Some(opening),
+            Record::PlayStarted { name } => self.plays.push(name),
+            Record::TaskStarted(about) => {
+                let play = self.plays.len().saturating_sub(1);
+                let turns = IndexMap::new();
+                self.tasks.insert(about.task, Task { about, play, start: now, turns });
+            }
+            Record::Retrying { task, host, .. } => {
+                self.turn(task, &host, now).into_iter().for_each(|turn| turn.retries += 1);
+            }
+            Record::ItemFinished(outcome) | Record::HostFinished(outcome) => {
+                let Some(turn) = self.turn(outcome.task, &outcome.host, now) else { return };
+                if let Some(duration) = outcome.duration {
+                    (turn.start, turn.duration) = ((now - duration).max(0.0), duration);
+                    turn.verdict = Verdict::of(&outcome);
+                }
+                turn.remarks.extend(remarks(outcome));
+            }
+            Record::Warning(warning) => self.warnings.push(warning),
+            Record::Recap { hosts, .. } => self.recap = hosts,
+            Record::RunFinished { exit_code, error } => {
+                (self.exit_code, self.error) = (Some(exit_code), error);
+            }
+            _ => {}
+        }
+    }
+
+    fn turn(&mut self, task: usize, host: &str, now: f64) -> Option<&mut Turn> {
+        let task = self.tasks.get_mut(&task)?;
+        let known = self.hosts.get_index_of(host);
+        let host = known.unwrap_or_else(|| self.hosts.insert_full(host.into()).0);
+        let turn = task.turns.entry(host).or_insert(Turn { start: task.start, ..Turn::default() });
+        turn.duration = now - turn.start;
+        Some(turn)
+    }
+
+    pub fn title(&self) -> String {
+        let playbooks = self.opening.as_ref().map(|opening| opening.playbooks.join(", "));
+        playbooks.filter(|names| !names.is_empty()).unwrap_or_else(|| "muster".into())
+    }
+
+    pub fn play_name(&self, task: &Task) -> &str {
+        self.plays.get(task.play).map_or("", String::as_str)
+    }
+
+    pub fn outcome(&self) -> &'static str {
+        match self.exit_code {
+            None => "Unfinished",
+            Some(0) => "Succeeded",
+            Some(INTERRUPTED) => "Interrupted",
+            Some(_) => "Failed",
+        }
+    }
+
+    /// Why the run did not reach its end, if no task's failure says so.
+    pub fn abrupt_end(&self) -> Option<String> {
+        let last = self.tasks.last().map(|(_, task)| task.about.name.as_str());
+        let last = last.map(|name| format!(" The last task to start was: {name}"));
+        let last = last.unwrap_or_default();
+        match (&self.error, self.exit_code) {
+            (Some(error), _) => Some(error.to_string()),
+            (_, None) => Some(format!("The run is still going, or muster was killed.{last}")),
+            (_, Some(INTERRUPTED)) => Some(format!("The run was interrupted.{last}")),
+            _ => None,
+        }
+    }
+}
+
+impl Task {
+    /// That of its slowest host.
+    pub fn duration(&self) -> f64 {
+        self.turns.values().map(|turn| turn.duration).fold(0.0, f64::max)
+    }
+
+    /// The most alarming of its hosts'. A `meta` task has none.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.turns.values().map(|turn| turn.verdict).max()
+    }
+
+    /// Its own place, then the includes that led to it, innermost first.
+    pub fn whereabouts(&self) -> String {
+        let includes = self.about.included_from.iter().rev().map(|step| format!("\nfrom {step}"));
+        format!("{}{}", self.about.source, includes.collect::<String>())
+    }
+}
+
+impl Verdict {
+    pub const ALL: [Self; 8] = [
+        Self::Skipped,
+        Self::Ok,
+        Self::Changed,
+        Self::Ignored,
+        Self::Rescued,
+        Self::Unfinished,
+        Self::Failed,
+        Self::Unreachable,
+    ];
+
+    fn of(outcome: &Outcome) -> Self {
+        match outcome.status {
+            _ if outcome.ignored => Self::Ignored,
+            _ if outcome.rescued => Self::Rescued,
+            Status::Ok => Self::Ok,
+            Status::Changed => Self::Changed,
+            Status::Skipped => Self::Skipped,
+            Status::Failed => Self::Failed,
+            Status::Unreachable => Self::Unreachable,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Skipped => "skipped",
+            Self::Ok => "ok",
+            Self::Changed => "changed",
+            Self::Ignored => "ignored",
+            Self::Rescued => "rescued",
+            Self::Unfinished => "unfinished",
+            Self::Failed => "failed",
+            Self::Unreachable => "unreachable",
+        }
+    }
+}
+
+fn remarks(outcome: Outcome) -> impl Iterator<Item = Remark> {
+    let Outcome { status, item, result, diff, cause, shown, .. } = outcome;
+    let said = result.and_then(|result| match status {
+        Status::Failed | Status::Unreachable => {
+            let cause = cause.map(|cause| cause.to_string());
+            Some((RemarkKind::Failure, what_happened(&result, cause.as_deref())))
+        }
+        _ if shown => {
+            let as_json = || Value::from(result.clone()).to_json(&JsonStyle::pretty());
+            Some((RemarkKind::Message, prose(&result).unwrap_or_else(as_json)))
+        }
+        _ => None,
+    });
+    let all = diff.map(|diff| (RemarkKind::Diff, diff)).into_iter().chain(said);
+    all.map(move |(kind, text)| Remark { kind, item: item.clone(), text: text.trim_end().into() })
+}
