@@ -1,8 +1,10 @@
 //! Every variable that anything in the project defines, for any host and at any time.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::includes::{loop_variable, matching, patterns};
 use super::walk::{Course, Visit};
@@ -28,9 +30,9 @@ const MAGIC: [&str; 7] = [
 #[derive(Default)]
 pub struct Names {
     /// Each name, with the tasks that set it.
-    known: BTreeMap<Text, Vec<Setter>>,
+    known: IndexMap<Text, Vec<Setter>>,
     /// Templates in the inventory and in included files, which a stack for one host may lack.
-    elsewhere: BTreeMap<Text, Vec<Definition>>,
+    elsewhere: IndexMap<Text, Vec<Definition>>,
     /// The project also defines variables whose names only a run can tell.
     pub is_open: bool,
     layers_read: Vec<Arc<Layer>>,

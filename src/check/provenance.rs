@@ -147,8 +147,9 @@ impl View<'_> {
 
     /// Or why it is not shown.
     fn value(&self, name: &str, expression: &str) -> std::result::Result<Value, String> {
-        if !self.question.reveals_secrets && self.holds_secret(name, &mut HashSet::new())
-            || !self.question.reveals_secrets && hints_at_secret(expression)
+        let is_secret_part = hints_at_secret(&expression[name.len()..]);
+        if !self.question.reveals_secrets
+            && (is_secret_part || self.holds_secret(name, &mut HashSet::new()))
         {
             return Err(format!("= {HIDDEN}"));
         }

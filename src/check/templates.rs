@@ -44,7 +44,7 @@ impl Checker<'_> {
     ) {
         let Survey { variables, plugins } = match survey {
             Ok(survey) => survey,
-            Err(error) => return drop(self.findings.errors.insert(error.diagnostic)),
+            Err(error) => return self.findings.errors.extend([error.diagnostic]),
         };
         for (kind, usage) in plugins {
             self.plugin(scene, kind, &Use { need: usage.need.min(need), ..usage });

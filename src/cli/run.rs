@@ -1,6 +1,7 @@
 //! `muster run`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::flags::RunFlags;
 use super::launch::{Launch, Recording};
@@ -8,6 +9,7 @@ use super::listing::Listing;
 use super::resume::Resumption;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::embedded;
+use crate::event::Sink;
 use crate::output::Layout;
 use crate::playbook::{self, Project};
 
@@ -52,7 +54,7 @@ pub struct Args {
 
     /// Also write the results to this file, as JUnit XML
     #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
+    junit: Option<PathBuf>,
 
     #[command(flatten)]
     flags: RunFlags,
@@ -61,6 +63,12 @@ pub struct Args {
 impl Args {
     /// Without `may_search`, a playbook is a file or a collection's, as under Ansible.
     pub fn run(self, may_search: bool, resumption: Option<Resumption>) -> Result<u8> {
+        super::report::with_junit(self.junit.clone().as_deref(), |also| {
+            self.run_for(also, may_search, resumption)
+        })
+    }
+
+    fn run_for(self, also: Vec<Arc<dyn Sink>>, may_search: bool, resumption: Option<Resumption>) -> Result<u8> {
         let mut config = self.flags.config()?;
         config.force_handlers |= self.force_handlers;
         for (configured, given) in
@@ -88,7 +96,7 @@ impl Args {
         (launch.options.start_at_task, launch.options.step) = (self.start_at_task, self.step);
         launch.playbook_names = self.playbooks;
         launch.recording = resumption.map_or(Recording::New, |it| Recording::Resumed(Box::new(it)));
-        launch.run(playbooks, Layout::Playbook, Vec::new())
+        launch.run(playbooks, Layout::Playbook, also)
     }
 }
 

@@ -11,4 +11,5 @@ mod loading;
 mod resuming;
 mod running;
 mod site;
+mod snapshots;
 mod vault;

@@ -1,0 +1,1 @@
+web_url: "https://{{ web_domian }}"

@@ -1,0 +1,2 @@
+- name: Restart nginx
+  service: {name: nginx, state: restarted}

@@ -1,0 +1,2 @@
+- apt: {name: nginx}
+  becom: true

@@ -1,0 +1,2 @@
+- ping:
+- set_fact: {port: 2}

@@ -1,0 +1,5 @@
+- hosts: web
+  tasks:
+    - name: Before
+      ping:
+    - include_role: {name: proxy}

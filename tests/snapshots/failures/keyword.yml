@@ -1,0 +1,4 @@
+- hosts: nodes
+  tasks:
+    - ping:
+      wehn: true
