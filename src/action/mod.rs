@@ -106,7 +106,7 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).giving(Gives::Nothing),
     action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
     action!(BUILTIN, "fetch", files::fetch::run).refusing_async(),
-    action!(BUILTIN, "gather_facts", control::gather_facts::run),
+    action!(BUILTIN, "gather_facts", control::gather_facts::run, control::gather_facts::GatherFacts),
     action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).scheduled(Scheduling::InHostOrder),
     action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).giving(Gives::IncludedVariables),
     action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).scheduled(Scheduling::Once),

@@ -69,9 +69,8 @@ impl Definition {
         });
         in_environment.or_else(|| {
             self.keys().rev().find_map(|(section, key)| {
-                let entry = ini.get(section, key)?;
-                let position = Some(entry.position.clone());
-                Some(Written { text: entry.value.clone(), spelling: key.to_owned(), position })
+                let (text, position) = ini.get(section, key)?;
+                Some(Written { text: text.into(), spelling: key.into(), position: Some(position) })
             })
         })
     }

@@ -3,7 +3,7 @@
 
 pub mod async_status;
 pub mod commands;
-mod facts;
+pub mod facts;
 pub mod files;
 mod foreign;
 mod framework;

@@ -35,7 +35,11 @@ pub static FAMILIES: [Family; 7] = [
     family!("Commands", "commands.md", ["module::commands", "action::connection::raw"]),
     family!("Files", "files.md", ["module::files", "action::files"]),
     family!("Network", "network.md", ["module::network"]),
-    family!("System", "system.md", ["module::system", "module::facts"]),
+    family!(
+        "System",
+        "system.md",
+        ["module::system", "module::facts", "action::control::gather_facts"]
+    ),
     family!("Packages", "packages.md", ["module::package"]),
     family!("Kubernetes", "kubernetes.md", ["module::kube", "action::bundled"]),
     family!("Control", "control.md", ["action", "module"]),

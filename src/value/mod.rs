@@ -2,6 +2,7 @@
 
 mod contents;
 mod convert;
+pub mod ini;
 mod json;
 mod literal;
 mod map;
@@ -12,6 +13,7 @@ mod python;
 mod spelling;
 mod text;
 mod wire;
+pub mod words;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;

@@ -8,6 +8,7 @@ use super::add_hosts;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::address;
 use crate::inventory::graph::{Graph, GroupId, UNGROUPED};
+use crate::value::words::{self, Comments, Unfinished};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::Layer;
 
@@ -159,42 +160,15 @@ fn header(line: &str) -> Option<(&str, &str)> {
     (is_group_name(name) && is_word && is_blank(rest)).then_some((name, kind))
 }
 
-/// Python's `shlex`, which unlike a shell starts a comment in the middle of a word.
 fn shell_words(line: &str) -> Result<Vec<String>> {
-    let mut words = Vec::new();
-    let (mut word, mut quote) = (None::<String>, None);
-    let mut characters = line.chars().peekable();
-    while let Some(character) = characters.next() {
-        let literal = match (quote, character) {
-            (None, '#') => break,
-            (None, ' ' | '\t') => {
-                words.extend(word.take());
-                continue;
-            }
-            (None, '"' | '\'') => {
-                quote = Some(character);
-                None
-            }
-            (None, '\\') => Some(characters.next().ok_or_else(|| {
-                Diagnostic::new("a host's line cannot end in a backslash")
-                    .hint("write it as one line")
-            })?),
-            (Some('"'), '\\') => {
-                characters.next_if(|next| matches!(next, '"' | '\\')).or(Some('\\'))
-            }
-            (Some(open), _) if open == character => {
-                quote = None;
-                None
-            }
-            _ => Some(character),
-        };
-        word.get_or_insert_default().extend(literal);
-    }
-    if let Some(quote) = quote {
-        return Err(Diagnostic::new(format!("a {quote} on this line is never closed")));
-    }
-    words.extend(word);
-    Ok(words)
+    words::split(line, Comments::Anywhere).map_err(|unfinished| match unfinished {
+        Unfinished::Escape => {
+            Diagnostic::new("a host's line cannot end in a backslash").hint("write it as one line")
+        }
+        Unfinished::Quote(quote) => {
+            Diagnostic::new(format!("a {quote} on this line is never closed"))
+        }
+    })
 }
 
 /// A Python literal if the text is one, so `1` and `True` have types but `true` is text.

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::probe::Probe;
-use crate::module::system::ini;
+use crate::value::ini::{Ini, Options};
 use crate::value::{Map, Value};
 
 pub fn facts(probe: &Probe) -> Map {
@@ -48,33 +48,15 @@ fn load(probe: &Probe, path: &Path) -> Result<Value, String> {
 
 /// As in Python, the sections inherit from `DEFAULT`, and values may hold `%(key)s` references.
 fn parse_ini(text: &str) -> Option<Map> {
-    let mut sections = ini::sections(text)?;
-    let defaults = sections.shift_remove("DEFAULT").unwrap_or_default();
-    let resolved = sections.into_iter().map(|(name, own)| {
-        let mut entries = defaults.clone();
-        entries.extend(own);
-        let values =
-            entries.iter().map(|(key, value)| Some((key, interpolate(value, &entries, 10)?)));
+    let ini = Ini::parse(text, Options::default()).ok()?;
+    let sections = ini.section_names().map(|name| {
+        let values = ini
+            .section(name)?
+            .into_iter()
+            .map(|(key, entry)| Some((key, ini.expand(name, entry.value.as_ref()?).ok()?)));
         Some((name, values.collect::<Option<Map>>()?))
     });
-    resolved.collect()
-}
-
-fn interpolate(value: &str, entries: &ini::Entries, depth: u8) -> Option<String> {
-    let (mut result, mut rest) = (String::new(), value);
-    while let Some((before, after)) = rest.split_once('%') {
-        result.push_str(before);
-        if let Some(after) = after.strip_prefix('%') {
-            result.push('%');
-            rest = after;
-        } else {
-            let (key, after) = after.strip_prefix('(')?.split_once(")s")?;
-            result +=
-                &interpolate(entries.get(&key.to_lowercase())?, entries, depth.checked_sub(1)?)?;
-            rest = after;
-        }
-    }
-    Some(result + rest)
+    sections.collect()
 }
 
 pub fn facter(probe: &Probe) -> Map {

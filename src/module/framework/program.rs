@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use super::capture::{self, OUTPUT_LIMIT};
 use super::{Failure, Node, Result, path};
 use crate::protocol::Stream;
+use crate::value::words::{self, Comments, Unfinished};
 
 const SYSTEM_FOLDERS: &str = "/sbin:/usr/sbin:/usr/local/sbin";
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -201,34 +202,10 @@ pub fn shell_quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r#"'"'"'"#))
 }
 
-/// Python's `shlex.split`. Unlike a shell, it knows no comments and no line continuation.
+/// Python's `shlex.split`, whose errors playbooks match on.
 pub fn split_words(line: &str) -> Result<Vec<String>> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quote = None;
-    let mut characters = line.chars();
-    while let Some(character) = characters.next() {
-        if quote.is_none() && " \t\r\n".contains(character) {
-            words.extend(word.take());
-            continue;
-        }
-        let word = word.get_or_insert_default();
-        match (character, quote) {
-            ('\\', None | Some('"')) => {
-                let escaped = characters.next().ok_or(Failure::new("No escaped character"))?;
-                if quote.is_some() && !matches!(escaped, '"' | '\\') {
-                    word.push('\\');
-                }
-                word.push(escaped);
-            }
-            ('\'' | '"', None) => quote = Some(character),
-            _ if quote == Some(character) => quote = None,
-            _ => word.push(character),
-        }
-    }
-    if quote.is_some() {
-        return Err(Failure::new("No closing quotation"));
-    }
-    words.extend(word);
-    Ok(words)
+    words::split(line, Comments::None).map_err(|unfinished| match unfinished {
+        Unfinished::Escape => Failure::new("No escaped character"),
+        Unfinished::Quote(_) => Failure::new("No closing quotation"),
+    })
 }

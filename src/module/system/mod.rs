@@ -6,7 +6,6 @@ mod crontab;
 mod edit;
 mod fstab;
 mod hostname;
-pub mod ini;
 mod iptables;
 mod modprobe;
 mod mount;

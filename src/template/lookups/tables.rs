@@ -1,12 +1,11 @@
 //! Lookups that take one value out of a CSV or an INI file.
 
-use indexmap::IndexMap;
-
 use super::{Lookup, Request, Table, inline_options, overridden, switch, whole_number};
 use crate::template::context::Context;
-use crate::template::error::{Fault, Outcome, fail, nested};
+use crate::template::error::{Fault, Outcome, fail};
 use crate::template::files;
 use crate::template::python::{Args, Data, Param, string};
+use crate::value::ini::{Entry, Ini, Options};
 use crate::value::pattern::Flags;
 
 pub const LOOKUPS: Table = &[("csvfile", Lookup::Outside(csv_file)), ("ini", Lookup::Outside(ini))];
@@ -131,105 +130,34 @@ fn ini(request: Request<'_>) -> Outcome<Vec<Data>> {
             section = "java_properties".into();
             text.insert_str(0, "[java_properties]\n");
         }
-        let reader = IniReader {
+        let options = Options {
             case_sensitive: switch(case_sensitive, false)?,
             bare_keys: switch(no_value, false)? || switch(none, false)?,
-            interpolate: switch(interpolation, true)?,
+            trailing_comments: false,
         };
-        let within_file = |fault: Fault| Fault::new(format!("{} in '{file}'", fault.message()));
-        let entries = reader.section(&text, &section).map_err(within_file)?;
-        let value =
-            |raw: &Option<String>| raw.as_ref().map(|raw| reader.expand(raw, &entries)).transpose();
+        let ini = Ini::parse(&text, options)
+            .map_err(|error| Fault::new(format!("{file}:{}: {}", error.line, error.message)))?;
+        let Some(entries) = ini.section(&section) else {
+            fail!("No section '{section}' in '{file}'")
+        };
+        let interpolates = switch(interpolation, true)?;
+        let value = |entry: &Entry| match &entry.value {
+            Some(raw) if interpolates => ini.expand(&section, raw).map(Some).map_err(Fault::new),
+            raw => Ok(raw.clone()),
+        };
         if switch(is_pattern, false)? {
             let pattern = request.context.pattern(&key.into(), Flags::default())?;
-            for (name, raw) in &entries {
+            for (name, entry) in entries {
                 if pattern.match_start(name)?.is_some() {
-                    results.push(value(raw)?.into());
+                    results.push(value(entry)?.into());
                 }
             }
         } else {
-            let found = entries.get(&reader.key(&key)).map(value).transpose()?;
+            let found = ini.get(&section, &key).map(value).transpose()?;
             results.extend(as_results(
                 found.map_or_else(|| Some(default.or("")), |found| found.map(Data::from)),
             )?);
         }
     }
     Ok(results)
-}
-
-type Entries = IndexMap<String, Option<String>>;
-
-/// Python's `ConfigParser`. Unlike `ansible.cfg`, these files have no comments after a value.
-struct IniReader {
-    case_sensitive: bool,
-    bare_keys: bool,
-    interpolate: bool,
-}
-
-impl IniReader {
-    fn key(&self, name: &str) -> String {
-        if self.case_sensitive { name.to_owned() } else { name.to_lowercase() }
-    }
-
-    /// The entries of one section, over those of `[DEFAULT]`.
-    fn section(&self, text: &str, wanted: &str) -> Outcome<Entries> {
-        let mut sections: IndexMap<&str, Entries> = IndexMap::from([("DEFAULT", Entries::new())]);
-        let (mut current, mut key_indent) = (None, None);
-        for raw in text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
-            let (line, indent) = (raw.trim(), raw.len() - raw.trim_start().len());
-            let entries = current.and_then(|name| sections.get_mut(name));
-            if line.is_empty() || key_indent.is_some_and(|key_indent| indent > key_indent) {
-                let open = entries
-                    .filter(|_| key_indent.is_some())
-                    .and_then(|it| it.last_mut()?.1.as_mut());
-                open.into_iter().for_each(|value| value.extend(["\n", line]));
-            } else if let Some((name, _)) =
-                line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
-            {
-                if sections.contains_key(name) && name != "DEFAULT" {
-                    fail!("Duplicate section '{name}'");
-                }
-                sections.entry(name).or_default();
-                (current, key_indent) = (Some(name), None);
-            } else {
-                let Some(entries) = entries else {
-                    fail!("There is no section header before the first setting")
-                };
-                let (name, value) = match line.split_once(['=', ':']) {
-                    Some((name, value)) => (name.trim_end(), Some(value.trim_start().to_owned())),
-                    None if self.bare_keys => (line, None),
-                    None => fail!("The line '{line}' has no value"),
-                };
-                if entries.insert(self.key(name), value).is_some() {
-                    fail!("Duplicate option '{name}'");
-                }
-                key_indent = Some(indent);
-            }
-        }
-        let Some(own) = sections.get(wanted) else { fail!("No section '{wanted}'") };
-        Ok(sections[0].clone().into_iter().chain(own.clone()).collect())
-    }
-
-    /// Replaces `%(name)s` and `%%`.
-    fn expand(&self, raw: &str, entries: &Entries) -> Outcome<String> {
-        let (mut out, mut rest) = (String::new(), raw.trim_end());
-        while let Some((before, after)) = rest.split_once('%').filter(|_| self.interpolate) {
-            out.push_str(before);
-            if let Some(after) = after.strip_prefix('%') {
-                out.push('%');
-                rest = after;
-                continue;
-            }
-            let reference = after.strip_prefix('(').and_then(|inner| inner.split_once(")s"));
-            let Some((name, after)) = reference else {
-                fail!("'%' must be followed by '%' or '('")
-            };
-            let Some(Some(value)) = entries.get(&self.key(name)) else {
-                fail!("Bad value substitution: no option '{name}'")
-            };
-            out += &nested(|| self.expand(value, entries))?;
-            rest = after;
-        }
-        Ok(out + rest)
-    }
 }

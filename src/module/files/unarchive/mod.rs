@@ -68,6 +68,8 @@ struct Survey {
     members: Vec<String>,
     /// Empty when there is nothing to unpack.
     differences: String,
+    /// What unpacks it.
+    command: Vec<String>,
 }
 
 pub enum Step {
@@ -111,7 +113,7 @@ impl Module for Unarchive {
             ));
         }
         let handler = handler_name(&archive, &self.src)?;
-        let (survey, words) = match handler {
+        let survey = match handler {
             "ZipArchive" => zip::survey(self, node, &archive, &dest),
             _ if node.job().check_mode => {
                 return skip(
@@ -138,7 +140,10 @@ impl Module for Unarchive {
                 }
             }
         } else {
-            steps.extend([Step::Unpack { words, _folder: folder }, Step::Settle(paths)]);
+            steps.extend([
+                Step::Unpack { words: survey.command, _folder: folder },
+                Step::Settle(paths),
+            ]);
             if handler == "ZipArchive" || node.job().diff {
                 report.set("diff", Map::new().with("prepared", survey.differences));
             }

@@ -14,13 +14,7 @@ const DIFFERENCES: [&str; 5] = [
     ": Size differs",
 ];
 
-/// Also gives the command that unpacks the archive.
-pub fn survey(
-    task: &Unarchive,
-    node: &Node,
-    archive: &Path,
-    dest: &Path,
-) -> Result<(Survey, Vec<String>)> {
+pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Result<Survey> {
     let tar = node.find_program("gtar").or_else(|| node.find_program("tar"));
     let tar =
         tar.ok_or(Failure::new("Unable to find required 'gtar' or 'tar' binary in the path"))?;
@@ -51,7 +45,7 @@ pub fn survey(
     let lines = comparison.stdout.lines().chain(comparison.stderr.lines());
     let differences =
         lines.filter(|line| counts(task, line)).flat_map(|line| [line, "\n"]).collect();
-    Ok((Survey { members, differences }, command("--extract")))
+    Ok(Survey { members, differences, command: command("--extract") })
 }
 
 fn command(task: &Unarchive, [tar, mode]: [&str; 2], archive: &Path, dest: &Path) -> Vec<String> {

@@ -21,13 +21,7 @@ struct Member<'a> {
     modified: i64,
 }
 
-/// Also gives the command that unpacks the archive.
-pub fn survey(
-    task: &Unarchive,
-    node: &Node,
-    archive: &Path,
-    dest: &Path,
-) -> Result<(Survey, Vec<String>)> {
+pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Result<Survey> {
     let unzip = node
         .find_program("unzip")
         .ok_or(Failure::new("Unable to find required 'unzip' binary in the path."))?;
@@ -50,7 +44,7 @@ pub fn survey(
         .filter_map(|(fields, name)| Some((name, u32::from_str_radix(fields[6], 16).ok()?)))
         .collect();
 
-    let mut survey = Survey { members: Vec::new(), differences: String::new() };
+    let (mut members, mut differences) = (Vec::new(), String::new());
     let mut excluded = task.exclude.clone();
     for member in details.lines().filter_map(Member::parse) {
         let is_included = task.include.is_empty()
@@ -67,8 +61,8 @@ pub fn survey(
             Ok(file) => member.compare(task, &path, &file, checksums.get(member.name).copied()),
             Err(_) => Some(format!(">{}++++++.??", member.kind())),
         };
-        survey.differences.extend(summary.map(|summary| format!("{summary} {}\n", member.name)));
-        survey.members.push(member.name.to_owned());
+        differences.extend(summary.map(|summary| format!("{summary} {}\n", member.name)));
+        members.push(member.name.to_owned());
     }
 
     let mut words = vec![unzip, "-o".to_owned()];
@@ -77,7 +71,7 @@ pub fn survey(
     );
     words.extend((!excluded.is_empty()).then(|| "-x".to_owned()).into_iter().chain(excluded));
     words.extend(["-d".to_owned(), dest_text]);
-    Ok((survey, words))
+    Ok(Survey { members, differences, command: words })
 }
 
 /// Seven columns and a name, which may hold spaces.

@@ -1,12 +1,16 @@
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::yum_options::Options;
 use super::{given, joined};
-use crate::module::system::{Edit, Presence, ini, single_line};
+use crate::module::system::{Edit, Presence, single_line};
 use crate::module::{Attributes, Failure, Module, Node, NodePath, Plan, Report, Result};
 use crate::value::Value;
+use crate::value::ini::{self, Ini};
+
+type Entries = IndexMap<String, String>;
 
 /// Add, change or remove a repository for dnf.
 ///
@@ -89,7 +93,7 @@ impl Module for YumRepository {
 }
 
 impl YumRepository {
-    fn entries(&self) -> Result<ini::Entries> {
+    fn entries(&self) -> Result<Entries> {
         let entries = given(&self.options)?.into_iter().map(|(key, value)| {
             let text = match value {
                 Value::Bool(flag) => u8::from(flag).to_string(),
@@ -101,7 +105,7 @@ impl YumRepository {
             };
             (key, text.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n"))
         });
-        let entries: ini::Entries = entries.collect();
+        let entries: Entries = entries.collect();
         let missing = match ["baseurl", "mirrorlist", "metalink"]
             .iter()
             .any(|key| entries.contains_key(*key))
@@ -117,13 +121,19 @@ impl YumRepository {
 }
 
 /// The file's new text, if the section is not as wanted. The other sections stay as they are.
-fn with_section(text: &str, name: &str, wanted: Option<&ini::Entries>) -> Option<String> {
+fn with_section(text: &str, name: &str, wanted: Option<&Entries>) -> Option<String> {
     let (mut own, mut others, mut is_own) = (String::new(), String::new(), false);
     for line in text.lines() {
         is_own = ini::heading(line).map_or(is_own, |heading| heading == name);
         (if is_own { &mut own } else { &mut others }).extend([line, "\n"]);
     }
-    if ini::sections(&own).is_some_and(|sections| sections.get(name) == wanted) {
+    let present = Ini::parse(&own, ini::Options::default()).map(|ini| {
+        let entries = ini.section(name)?.into_iter();
+        entries
+            .map(|(key, entry)| Some((key.to_owned(), entry.value.clone()?)))
+            .collect::<Option<Entries>>()
+    });
+    if present.is_ok_and(|present| present.as_ref() == wanted) {
         return None;
     }
     if let Some(entries) = wanted {
@@ -149,7 +159,7 @@ mod tests {
     #[test]
     fn only_the_named_section_is_rewritten() {
         let wanted =
-            ini::Entries::from([("baseurl".into(), "x\ny".into()), ("name".into(), "A".into())]);
+            Entries::from([("baseurl".into(), "x\ny".into()), ("name".into(), "A".into())]);
         let section = "[a]\nbaseurl = x\n\ty\nname = A\n\n";
         for (text, wanted, expected) in [
             ("", Some(&wanted), Some(section.to_owned())),

@@ -1,0 +1,74 @@
+//! Which files in a role's folders are read.
+
+use std::path::{Path, PathBuf};
+
+use super::RoleOptions;
+use crate::diagnostic::{Class, Diagnostic, Result};
+use crate::playbook::MAX_IMPORT_DEPTH;
+use crate::playbook::paths::normalized;
+use crate::value::Position;
+
+pub struct RoleFolder<'a> {
+    pub path: &'a Path,
+    pub options: &'a RoleOptions,
+    pub position: &'a Position,
+}
+
+impl RoleFolder<'_> {
+    /// The entry point of one of the role's folders. With `nested`, it may be a folder of files.
+    pub fn files(&self, kind: &str, nested: bool) -> Result<Vec<PathBuf>> {
+        let folder = self.path.join(kind);
+        let chosen = self.options.entry_point(kind);
+        let stem = folder.join(chosen.as_deref().unwrap_or("main"));
+        let exact = Some(stem.clone()).filter(|path| path.is_file() || (nested && path.is_dir()));
+        let found = match chosen {
+            Some(_) => exact.or_else(|| with_extension(&stem, nested)),
+            None => with_extension(&stem, nested).or(exact),
+        };
+        let refuse = |message| {
+            Err(Diagnostic { class: Class::Syntax, ..Diagnostic::new(message).at(self.position) })
+        };
+        match (found, chosen) {
+            (Some(path), Some(name)) if !normalized(&path).starts_with(&folder) => {
+                refuse(format!("'{name}' is not inside the role's folder {}", folder.display()))
+            }
+            (Some(path), _) => Ok(files_under(path, 0)),
+            (None, Some(name)) if folder.is_dir() => {
+                refuse(format!("Could not find specified file in role: {kind}/{name}"))
+            }
+            (None, _) => Ok(Vec::new()),
+        }
+    }
+}
+
+const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
+
+pub fn with_extension(stem: &Path, folders_too: bool) -> Option<PathBuf> {
+    let mut candidates = EXTENSIONS.iter().map(|extension| stem.with_added_extension(extension));
+    candidates.find(|path| path.is_file() || (folders_too && path.is_dir()))
+}
+
+/// The file itself, or the variable files in a folder, in order.
+fn files_under(path: PathBuf, depth: usize) -> Vec<PathBuf> {
+    if !path.is_dir() {
+        return vec![path];
+    }
+    let is_wanted = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let known =
+            path.extension().is_none_or(|found| EXTENSIONS.iter().any(|known| found == *known));
+        known && !name.starts_with('.') && !name.ends_with('~') && depth < MAX_IMPORT_DEPTH
+    };
+    entries(&path)
+        .into_iter()
+        .filter(is_wanted)
+        .flat_map(|path| files_under(path, depth + 1))
+        .collect()
+}
+
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

@@ -1,0 +1,87 @@
+//! A role: one use of it, with its variables and dependencies.
+
+mod find;
+mod folder;
+mod options;
+mod read;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use sha1::{Digest, Sha1};
+
+pub use options::RoleOptions;
+
+use super::keywords::Keywords;
+use crate::value::{Position, Text};
+use crate::vars::{Layer, Layers};
+use crate::yaml::Node;
+
+/// One use of a role, with the parameters and keywords that it was given.
+pub struct Role {
+    pub name: Text,
+    /// With the collection's name, if it is in one.
+    pub full_name: Text,
+    pub collection: Option<Text>,
+    pub path: PathBuf,
+    /// Equal for two uses of which only the first runs.
+    pub identity: Text,
+    pub allow_duplicates: bool,
+    pub dependencies: Vec<Arc<Role>>,
+    pub keywords: Keywords,
+    /// Where short names in its tasks are looked for.
+    pub collections: Vec<String>,
+    pub defaults: Arc<Layer>,
+    pub vars: Arc<Layer>,
+    /// The `vars` keyword of the entry that names the role.
+    pub entry_vars: Arc<Layer>,
+    pub params: Arc<Layer>,
+    /// Of all dependencies, direct or not.
+    pub dependency_defaults: Layers,
+    pub dependency_vars: Layers,
+    pub(super) validation: Option<Node>,
+    pub(super) tasks: Option<PathBuf>,
+    pub(super) handlers: Option<PathBuf>,
+}
+
+/// How a role was asked for.
+pub(super) struct Request {
+    pub name: String,
+    pub position: Position,
+    pub keywords: Keywords,
+    pub vars: Arc<Layer>,
+    pub params: Arc<Layer>,
+    /// `None` under `roles` and `dependencies`.
+    pub options: Option<RoleOptions>,
+}
+
+impl Role {
+    pub fn uuid(&self) -> Text {
+        let digits = hex::encode(Sha1::digest(self.identity.as_bytes()));
+        let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|range| &digits[range]);
+        Text::trusted(groups.join("-"))
+    }
+
+    pub fn dependency_names(&self, into: &mut Vec<Text>) {
+        for dependency in &self.dependencies {
+            dependency.dependency_names(into);
+            if !into.contains(&dependency.full_name) {
+                into.push(dependency.full_name.clone());
+            }
+        }
+    }
+
+    /// The defaults and the variables that others see when the role is public.
+    pub fn export(&self, defaults: &mut Layers, vars: &mut Layers) {
+        raise(defaults, self.dependency_defaults.iter().chain([&self.defaults]));
+        raise(vars, self.dependency_vars.iter().chain([&self.vars]));
+    }
+}
+
+/// Puts layers on top; one that is already there moves up, so that no stack holds it twice.
+fn raise<'a>(stack: &mut Layers, layers: impl Iterator<Item = &'a Arc<Layer>>) {
+    for layer in layers.filter(|layer| !layer.is_empty()) {
+        stack.retain(|known| !Arc::ptr_eq(known, layer));
+        stack.push(layer.clone());
+    }
+}
