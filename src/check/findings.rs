@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::diagnostic::Diagnostic;
 use crate::output::{Palette, Tone, counted, described, short_position};
 use crate::value::Position;
+
+const WARNING_PLACES: usize = 4;
 
 #[derive(Default)]
 pub struct Findings {
@@ -39,12 +41,16 @@ impl Findings {
     /// Errors come last, where a terminal leaves them in sight.
     pub fn text(&self, palette: Palette) -> String {
         let warnings = self.warnings.iter().filter(|warning| !self.errors.contains(*warning));
-        let (warnings, errors) = (in_order(warnings), in_order(self.errors.iter()));
+        let (warnings, errors) = (grouped(warnings), grouped(self.errors.iter()));
         let mut text = palette.paint(Tone::Plain, &self.notes());
-        for (problems, label, tone) in
-            [(&warnings, "warning:", Tone::Warning), (&errors, "error:", Tone::Failed)]
-        {
-            text.extend(problems.iter().map(|it| described(it, label, tone, palette) + "\n"));
+        for (groups, label, tone, most_places) in [
+            (&warnings, "warning:", Tone::Warning, WARNING_PLACES),
+            (&errors, "error:", Tone::Failed, usize::MAX),
+        ] {
+            for group in groups {
+                text += &described(group[0], label, tone, palette);
+                text += &palette.paint(Tone::Plain, &(other_places(group, most_places) + "\n"));
+            }
         }
         let summary = format!(
             "Checked {}, {} and {}: {}, {}.",
@@ -78,13 +84,23 @@ impl Findings {
     }
 }
 
-/// By file and line, with one for each place and message.
-fn in_order<'a>(problems: impl Iterator<Item = &'a Diagnostic>) -> Vec<&'a Diagnostic> {
-    let key = |problem: &'a Diagnostic| {
-        (problem.position.as_ref().map(|it| (&it.file, it.line, it.column)), &problem.message)
-    };
+/// By file and line. Problems that differ only in their place are one, with the places.
+fn grouped<'a>(problems: impl Iterator<Item = &'a Diagnostic>) -> Vec<Vec<&'a Diagnostic>> {
     let mut problems: Vec<_> = problems.collect();
-    problems.sort_by_key(|problem| key(problem));
-    problems.dedup_by_key(|problem| key(problem));
     problems
+        .sort_by_key(|problem| problem.position.as_ref().map(|it| (&it.file, it.line, it.column)));
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    for problem in problems {
+        groups.entry((&problem.message, &problem.hint)).or_default().push(problem);
+    }
+    groups.into_values().collect()
+}
+
+fn other_places(group: &[&Diagnostic], most: usize) -> String {
+    let places: Vec<_> = group[1..].iter().filter_map(|it| it.position.as_ref()).collect();
+    let mut text: String =
+        places.iter().take(most).map(|it| format!("  also at {}\n", short_position(it))).collect();
+    let more = places.len().saturating_sub(most);
+    text.extend((more > 0).then(|| format!("  and in {}\n", counted(more, "more place"))));
+    text
 }

@@ -71,7 +71,8 @@ impl Course<'_> {
         };
         for target in targets {
             let runs = runs && is_fixed;
-            match self.read(task, &target, runs) {
+            let (project, mut read) = (self.project, || self.read(task, &target, runs));
+            match if runs { read() } else { project.leniently(read) } {
                 Ok(steps) => self.steps(&steps, runs),
                 // A run may set the variables otherwise, or never want the role.
                 Err(error)

@@ -23,8 +23,10 @@ pub fn check(project: &Project, plays: &[Play], tags: &TagFilter) -> Findings {
         findings: Findings::default(),
         seen: templates::Seen::default(),
     };
+    let mut may_have_new_groups = false;
     for course in &courses {
-        checker.play(course);
+        checker.play(course, may_have_new_groups);
+        may_have_new_groups |= course.makes_groups();
         course.visits.iter().for_each(|visit| checker.task(course, visit));
     }
     checker.report_suspects();

@@ -176,7 +176,12 @@ fn variable_files(course: &Course, visit: &Visit) -> (Vec<PathBuf>, bool) {
     let Some(written) = variable_file(task) else { return (Vec::new(), false) };
     let found = course.renderings(&visit.layers, task, written).and_then(|names| {
         let renderer = course.stack(&visit.layers, task, course.hosts.first())?.into_renderer();
-        names.iter().map(|name| renderer.find_file("vars", name.to_string().trim()).ok()).collect()
+        names
+            .iter()
+            .map(|name| {
+                renderer.find_file("vars", name.to_string().trim()).ok().filter(|it| it.is_file())
+            })
+            .collect()
     });
     found.map(|files| (files, true)).unwrap_or_else(|| {
         let root = task.context.role().map_or(&course.play.folder, |role| &role.path);

@@ -54,7 +54,10 @@ impl Question<'_> {
         let tags = TagFilter::default();
         let mut courses: Vec<_> =
             plays.iter().map(|it| Course::of(self.project, it, &tags)).collect();
-        courses.retain(|course| course.hosts.contains(self.host));
+        // The host may join a group that a task makes.
+        let has_new_groups = courses.iter().any(Course::makes_groups);
+        courses
+            .retain(|it| it.hosts.contains(self.host) || has_new_groups && it.unmatched.is_some());
         if courses.is_empty() {
             return Err(Diagnostic::new(format!("no play of the playbook runs on {}", self.host)));
         }
@@ -153,8 +156,16 @@ impl View<'_> {
         {
             return Err(format!("= {HIDDEN}"));
         }
-        let value = self.stack.renderer().expression(&Text::trusted(expression));
-        value.map_err(|error| format!("has no value before a run: {}", error.diagnostic.message))
+        let value = self.stack.renderer().variable(name).map(Option::unwrap_or_default);
+        let value = value
+            .map_err(|error| format!("has no value before a run: {}", error.diagnostic.message))?;
+        let mut steps =
+            expression[name.len()..].split(['.', '[', ']', '\'', '"']).filter(|it| !it.is_empty());
+        steps.try_fold(value, |outer, step| {
+            let inner =
+                outer.get(step).or_else(|| outer.as_list()?.get(step.parse::<usize>().ok()?));
+            inner.cloned().ok_or_else(|| format!("is undefined: {} has no '{step}'", outer.kind()))
+        })
     }
 
     /// The winner first.
@@ -189,7 +200,8 @@ impl View<'_> {
         let level =
             levels.iter().find(|(layers, _)| layers.iter().any(|it| Arc::ptr_eq(it, layer)));
         match (level, &definition.position) {
-            (_, None) => "muster itself, or the fact cache",
+            (_, None) if layer.get("ansible_facts").is_some() => "facts",
+            (_, None) => "muster itself",
             (Some((_, level)), _) => level,
             (None, _) => "vars_files",
         }

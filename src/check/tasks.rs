@@ -9,13 +9,22 @@ use crate::action;
 use crate::bridge::Kind as PluginKind;
 use crate::diagnostic::Diagnostic;
 use crate::engine::{ConnectionKind, Strategy};
+use crate::inventory::Mismatch;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, Task};
 use crate::template::{FileOptions, Need, Use};
 use crate::transport::become_method;
 use crate::value::{Map, Position, Value};
 
 impl Checker<'_> {
-    pub(super) fn play(&mut self, course: &Course) {
+    pub(super) fn play(&mut self, course: &Course, may_have_new_groups: bool) {
+        let mismatch = self.project.variables.inventory().mismatch();
+        if let Some(unmatched) = &course.unmatched
+            && mismatch != Mismatch::Ignore
+            && (!may_have_new_groups || unmatched.hint.is_some())
+        {
+            self.findings
+                .lack(unmatched.clone(), mismatch == Mismatch::Error && !may_have_new_groups);
+        }
         let (play, config) = (course.play, &self.project.variables.config);
         let (strategy, position) = match &play.strategy {
             Some(written) => (written.value.clone(), &written.position),
@@ -56,7 +65,7 @@ impl Checker<'_> {
         let task = &*visit.task;
         self.findings.tasks.insert(task.position.clone());
         let Some(stack) = course.stack(&visit.layers, task, course.hosts.first()) else { return };
-        let title = task.title(task.written_name());
+        let title = task.written_name().unwrap_or(&task.action.value).to_string();
         let scene = &Scene { renderer: stack.renderer(), stack, title };
         let runs = visit.surely_runs();
         self.keywords(scene, visit);

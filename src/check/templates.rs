@@ -107,7 +107,9 @@ impl Checker<'_> {
     }
 
     fn undefined(&mut self, Use { name, position, need }: &Use, chain: &[Text]) {
-        if *need == Need::Optional {
+        let is_suspect =
+            || name.len() >= SHORTEST_SUSPECT && self.names.all().any(|it| is_slip(name, it));
+        if *need == Need::Optional || *need == Need::Sometimes && !is_suspect() {
             return;
         }
         let mut message = format!("nothing defines '{name}'");
@@ -121,7 +123,7 @@ impl Checker<'_> {
                 .hint
                 .get_or_insert_with(|| format!("set it in the inventory, or with -e {name}=…"));
             self.findings.lack(problem, !self.names.is_open);
-        } else if name.len() >= SHORTEST_SUSPECT && self.names.all().any(|it| is_slip(name, it)) {
+        } else {
             self.seen.suspects.push((name.clone(), problem));
         }
     }

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::diagnostic::Diagnostic;
 use crate::engine::Resolution;
+use crate::inventory::Mismatch;
 use crate::playbook::{Kind, Meta, Play, Project, Setting, Step, TagFilter, Task, Yield};
 use crate::value::{Position, Text};
 use crate::vars::{PlayLayers, Stack};
@@ -12,8 +14,9 @@ pub struct Course<'a> {
     pub(super) project: &'a Project,
     pub(super) tags: &'a TagFilter,
     pub play: &'a Play,
-    pub name: String,
     pub hosts: Vec<Text>,
+    /// Its pattern names a host or a group that the inventory lacks.
+    pub unmatched: Option<Diagnostic>,
     pub visits: Vec<Visit>,
     pub unfollowed: Vec<(Position, String)>,
     /// With the roles that have been read so far.
@@ -36,8 +39,8 @@ impl<'a> Course<'a> {
     pub fn of(project: &'a Project, play: &'a Play, tags: &'a TagFilter) -> Self {
         let (visits, unfollowed, handlers_to_visit, followed) = Default::default();
         let mut course = Self {
-            name: String::new(),
             hosts: Vec::new(),
+            unmatched: None,
             layers: Arc::new(play.layers.clone()),
             may_have_ended: false,
             project,
@@ -63,13 +66,22 @@ impl<'a> Course<'a> {
     fn find_hosts(&mut self) {
         let (play, variables) = (self.play, &self.project.variables);
         let hosts = Resolution::of(play, &play.layers, variables).and_then(|resolution| {
-            self.name = resolution.name;
-            variables.inventory().select_list(resolution.patterns.iter().map(String::as_str))
+            let patterns = resolution.patterns.iter().map(String::as_str);
+            let select = |mismatch| variables.inventory().select_with(patterns.clone(), mismatch);
+            let hosts = select(Mismatch::Ignore)?;
+            self.unmatched = select(Mismatch::Error).err().map(|it| it.at(&play.hosts.position));
+            Ok(hosts)
         });
         // A prompt may give what the pattern needs.
         let hosts = if play.prompts.is_empty() { hosts } else { Ok(hosts.unwrap_or_default()) };
         let hosts = hosts.map_err(|error| error.at(&play.hosts.position));
         self.hosts = self.project.tolerate(hosts).unwrap_or_default();
+    }
+
+    pub fn makes_groups(&self) -> bool {
+        self.visits.iter().any(|visit| {
+            matches!(&visit.task.kind, Kind::Run(it) if matches!(&*it.name, "group_by" | "add_host"))
+        })
     }
 
     /// What a task sees on a host, before any task has run.

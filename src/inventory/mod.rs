@@ -19,7 +19,7 @@ use parking_lot::RwLock;
 
 use graph::{ALL, Graph, Naming};
 pub use listing::Listing;
-use pattern::Mismatch;
+pub use pattern::Mismatch;
 use vars_folder::VarsFolder;
 
 use crate::config::Config;
@@ -144,11 +144,22 @@ impl Inventory {
         &self,
         patterns: impl IntoIterator<Item = &'a str>,
     ) -> Result<Vec<Text>> {
-        let mismatch = match self.context.config.settings.text("HOST_PATTERN_MISMATCH") {
+        self.select_with(patterns, self.mismatch())
+    }
+
+    pub fn mismatch(&self) -> Mismatch {
+        match self.context.config.settings.text("HOST_PATTERN_MISMATCH") {
             Some("error") => Mismatch::Error,
             Some("ignore") => Mismatch::Ignore,
             _ => Mismatch::Warn,
-        };
+        }
+    }
+
+    pub fn select_with<'a>(
+        &self,
+        patterns: impl IntoIterator<Item = &'a str>,
+        mismatch: Mismatch,
+    ) -> Result<Vec<Text>> {
         let terms: Vec<_> = patterns.into_iter().flat_map(pattern::split).collect();
         let mut hosts = pattern::select(&self.graph, &terms, mismatch)?;
         if let Some(limit) = &self.limit {

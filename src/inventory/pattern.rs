@@ -12,7 +12,7 @@ use crate::value::Text;
 use crate::value::pattern::Pattern;
 
 /// `host_pattern_mismatch`: what a term that matches nothing causes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Mismatch {
     Warn,
     Error,

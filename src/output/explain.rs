@@ -25,6 +25,8 @@ pub fn print_warning(warning: &Diagnostic) {
 }
 
 pub fn write_warning(warning: &Diagnostic, palette: Palette) {
+    let warning =
+        Diagnostic { position: warning.position.as_ref().map(shortened), ..warning.clone() };
     let text = palette.paint(Tone::Warning, &format!("[WARNING]: {warning}"));
     drop(writeln!(io::stderr(), "{text}"));
 }
@@ -49,7 +51,13 @@ pub fn what_happened(result: &Map, cause: Option<&str>) -> String {
     });
     let mut text = indented(&message, "");
     for key in ["assertion", "cmd", "rc", "attempts"] {
-        text.extend(result.get(key).map(|value| format!("{key}: {}\n", joined(value, " ").trim())));
+        match result.get(key).map(|value| joined(value, " ")).as_deref().map(str::trim) {
+            Some(lines) if lines.contains('\n') => {
+                text += &format!("{key}:\n{}", indented(lines, "  "))
+            }
+            Some(line) => text += &format!("{key}: {line}\n"),
+            None => {}
+        }
     }
     for stream in ["stdout", "stderr", "module_stderr"] {
         let output = result.get(stream).and_then(Value::as_str).unwrap_or_default().trim_end();
@@ -166,8 +174,12 @@ pub fn short_path(path: &str) -> &str {
 }
 
 pub fn short_position(position: &Position) -> String {
+    shortened(position).to_string()
+}
+
+fn shortened(position: &Position) -> Position {
     let file = Path::new(short_path(&position.file.to_string_lossy())).into();
-    Position { file, ..*position }.to_string()
+    Position { file, ..*position }
 }
 
 fn excerpt(position: &Position, with_line: bool) -> String {

@@ -124,10 +124,10 @@ impl Activity {
     fn state(&self, now: Instant) -> String {
         let mut parts = vec![clock(now - self.since)];
         parts.extend(self.retries.map(|(left, next)| match next > now {
-            true => format!("{left} retries left, the next in {}", clock_until(next, now)),
-            false => format!("trying again, {} retries left", left.saturating_sub(1)),
+            true => format!("retry in {}, {left} left", clock_until(next, now)),
+            false => format!("retrying, {} more left", left.saturating_sub(1)),
         }));
-        parts.extend(self.deadline.map(|end| format!("{} left", clock_until(end, now))));
+        parts.extend(self.deadline.map(|end| format!("times out in {}", clock_until(end, now))));
         parts.extend(self.transfer.map(|(done, total)| match total {
             0 => HumanBytes(done).to_string(),
             _ => format!("{} of {}", HumanBytes(done), HumanBytes(total)),
@@ -211,9 +211,9 @@ mod tests {
         let expected = format!(
             "Upgrade the control plane, with a title…
   499 running, 500 waiting, 1 failed in [Nodes]; the slowest:
-  n1  1:09  4:00 left
+  n1  1:09  times out in 4:00
     │ 90%\\u0007
-  n2  1:08  7 retries left, the next in 0:05
+  n2  1:08  retry in 0:05, 7 left
     │ connection refused
   n3  1:07  1.00 MiB of 4.00 MiB
   n4  1:06

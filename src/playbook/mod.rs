@@ -32,7 +32,7 @@ pub use task::{Kind, Loop, Meta, Task, unknown_module};
 use parking_lot::Mutex;
 
 use crate::bridge::Bridge;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Result};
 use crate::vars::Variables;
 
 /// How deep imports and role dependencies may nest. Real projects stay under 20.
@@ -77,6 +77,19 @@ impl Project {
     pub fn tolerate_file<T: Default>(&self, result: Result<T>) -> Result<T> {
         self.setbacks.iter().for_each(|it| it.lock().has_unread_files |= result.is_err());
         self.tolerate(result)
+    }
+
+    /// For reading what a run may never read. A module there that is unknown, and no misspelling,
+    /// is most often another platform's: that is only a warning.
+    pub fn leniently<T>(&self, read: impl FnOnce() -> T) -> T {
+        let Some(setbacks) = &self.setbacks else { return read() };
+        let earlier = setbacks.lock().errors.len();
+        let result = read();
+        let errors = &mut setbacks.lock().errors;
+        errors
+            .extract_if(earlier.., |error| task::is_absent_module(error))
+            .for_each(diagnostic::warn);
+        result
     }
 
     pub fn collected_errors(&self) -> Vec<Diagnostic> {

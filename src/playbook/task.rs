@@ -456,8 +456,14 @@ pub fn implied(task: &Map, position: &Position) -> Node {
     node(&task.clone().into(), position)
 }
 
+const UNKNOWN_MODULE: &str = "couldn't resolve module/action";
+
+pub fn is_absent_module(error: &Diagnostic) -> bool {
+    error.message.starts_with(UNKNOWN_MODULE) && error.hint.is_none()
+}
+
 pub fn unknown_module(name: &str, position: &Position) -> Diagnostic {
-    let error = Diagnostic::syntax(format!("couldn't resolve module/action '{name}'"), position);
+    let error = Diagnostic::syntax(format!("{UNKNOWN_MODULE} '{name}'"), position);
     match core_name(name) {
         "include" => error.hint("Ansible removed it; use 'include_tasks' or 'import_tasks'"),
         "import_playbook" => error.hint("it belongs among the plays, not in a list of tasks"),

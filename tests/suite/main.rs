@@ -12,4 +12,5 @@ mod resuming;
 mod running;
 mod site;
 mod snapshots;
+mod terminal;
 mod vault;

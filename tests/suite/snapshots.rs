@@ -51,7 +51,7 @@ fn replay(name: &str) -> Site {
     for line in recorded.lines().filter_map(|line| line.strip_prefix("$ ")) {
         session += &format!("$ {line}\n{}\n", output_of(&site, line));
     }
-    session = session.replace(site.path("").to_str().unwrap(), "SITE/");
+    session = session.replace(site.path("").to_str().unwrap().trim_end_matches('/'), "SITE");
     for (pattern, mask) in MASKS {
         session = Regex::new(pattern).unwrap().replace_all(&session, mask).into_owned();
     }

@@ -8,9 +8,10 @@ use super::{Request, Role};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::fields::{Fields, Located, is_null, mismatch};
 use crate::playbook::keywords::{self, Keywords, Level};
+use crate::playbook::paths::normalized;
 use crate::playbook::task::implied;
-use crate::playbook::{Context, MAX_IMPORT_DEPTH, Reader};
-use crate::value::{Map, Text, Value};
+use crate::playbook::{Context, MAX_IMPORT_DEPTH, Project, Reader};
+use crate::value::{Map, Position, Text, Value};
 use crate::vars::magic::trusted_path;
 use crate::vars::{Layer, Layers};
 use crate::yaml::Node;
@@ -21,6 +22,18 @@ struct RoleMeta {
     dependencies: Vec<Node>,
     collections: Vec<String>,
     argument_specs: Value,
+}
+
+impl Project {
+    /// The role that a playbook in the current folder would get by this name.
+    pub fn role(&self, name: &str) -> Result<Arc<Role>> {
+        let (keywords, vars, params) = Default::default();
+        let position = Position::of_file("<inventory>");
+        let request =
+            Request { name: name.into(), position, keywords, vars, params, options: None };
+        let folder = normalized(Path::new("."));
+        Reader::new(self, &folder, Default::default()).role(request, &Context::default(), &[])
+    }
 }
 
 impl Reader<'_> {

@@ -12,6 +12,6 @@
     - acme.cloud.instance: {name: a}
       when: in_cloud | default(false)
 
-- hosts: windows
+- hosts: windows,wbe
   strategy: fastest
   roles: [wbe]

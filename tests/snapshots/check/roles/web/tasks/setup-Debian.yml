@@ -1,2 +1,3 @@
 - apt: {name: nginx}
   becom: true
+- homebrew: {name: nginx}
