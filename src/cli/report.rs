@@ -11,12 +11,15 @@ use crate::report::{self, Listener, html, junit};
 /// Write a run's report: one HTML page that works offline, or JUnit XML
 #[derive(clap::Parser)]
 #[command(
-    after_help = "Examples:\n  muster report --events events.jsonl --format junit -o junit.xml"
+    after_help = "Examples:\n  muster report -o upgrade.html\n  muster report --events events.jsonl --format junit -o junit.xml"
 )]
 pub struct Args {
+    /// A run that 'muster runs' lists [default: the latest]
+    run: Option<String>,
+
     /// Read the run from a file that '--output json' wrote
-    #[arg(long, value_name = "FILE")]
-    events: PathBuf,
+    #[arg(long, value_name = "FILE", conflicts_with = "run")]
+    events: Option<PathBuf>,
 
     /// Write to this file; '-' is standard output
     #[arg(short, long, value_name = "FILE")]
@@ -35,7 +38,11 @@ enum Format {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let history = report::read(&self.events)?;
+        let events = match self.events {
+            Some(file) => file,
+            None => crate::journal::find(self.run.as_deref())?.events_path(),
+        };
+        let history = report::read(&events)?;
         let document = match self.format {
             Format::Html => html::render(&history),
             Format::Junit => junit::render(&history),

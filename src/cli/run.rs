@@ -68,7 +68,12 @@ impl Args {
         })
     }
 
-    fn run_for(self, also: Vec<Arc<dyn Sink>>, may_search: bool, resumption: Option<Resumption>) -> Result<u8> {
+    fn run_for(
+        self,
+        also: Vec<Arc<dyn Sink>>,
+        may_search: bool,
+        resumption: Option<Resumption>,
+    ) -> Result<u8> {
         let mut config = self.flags.config()?;
         config.force_handlers |= self.force_handlers;
         for (configured, given) in

@@ -22,9 +22,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use connections::Connections;
+pub use escalation::become_method;
 pub use part::FilePart;
 pub use releases::Receipt;
-pub use escalation::become_method;
 
 pub use crate::protocol::Secret;
 

@@ -8,6 +8,7 @@ mod files;
 mod inventory;
 mod kubernetes;
 mod loading;
+mod reports;
 mod resuming;
 mod running;
 mod site;
