@@ -168,23 +168,21 @@ impl Screen {
 
 impl Live {
     fn draw(&mut self, now: Instant) {
+        let (rows, columns) = size();
+        let (width, height) = (columns.saturating_sub(1), rows.saturating_sub(2));
+        let text = self.progress.describe(now, width.saturating_sub(BAR_WIDTH), width, height);
+        let Progress { hosts, done, .. } = self.progress;
         let bar = self.bar.get_or_insert_with(|| {
             let style =
                 ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
-            ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout()).with_style(style)
+            let bar = ProgressBar::with_draw_target(Some(hosts), ProgressDrawTarget::stdout());
+            bar.with_style(style).with_position(done)
         });
-        let (rows, columns) = size();
-        let (width, height) = (columns.saturating_sub(1), rows.saturating_sub(2));
+        bar.set_message(text);
         bar.update(|state| {
-            state.set_len(self.progress.hosts);
-            state.set_pos(self.progress.done);
+            state.set_len(hosts);
+            state.set_pos(done);
         });
-        bar.set_message(self.progress.describe(
-            now,
-            width.saturating_sub(BAR_WIDTH),
-            width,
-            height,
-        ));
     }
 }
 

@@ -66,8 +66,7 @@ impl Gathered {
 
     /// Failures come last, where they are seen.
     pub fn release(&mut self, palette: Palette, out: &mut String) {
-        for (saying, mut group) in self.waiting.extract_if(.., |it, _| it.tone != Tone::Failed) {
-            group.hosts.sort();
+        for (saying, group) in self.take(false) {
             saying.write(&some_of(&group.hosts, NAMED_IN_SUCCESS), palette, out);
         }
         self.release_failures(palette, out);
@@ -79,14 +78,19 @@ impl Gathered {
         }
     }
 
+    /// In the order of the hosts' names, so that it does not depend on who was quickest.
+    fn take(&mut self, failures: bool) -> Vec<(Saying, Group)> {
+        let is_wanted = |saying: &Saying, _: &mut Group| (saying.tone == Tone::Failed) == failures;
+        let mut taken: Vec<_> = self.waiting.extract_if(.., is_wanted).collect();
+        taken.iter_mut().for_each(|(_, group)| group.hosts.sort());
+        taken.sort_by(|(_, left), (_, right)| left.hosts[0].cmp(&right.hosts[0]));
+        taken
+    }
+
     fn release_failures(&mut self, palette: Palette, out: &mut String) {
         self.first_failure = None;
-        let mut failures: Vec<_> =
-            self.waiting.extract_if(.., |saying, _| saying.tone == Tone::Failed).collect();
-        failures.iter_mut().for_each(|(_, group)| group.hosts.sort());
-        failures.sort_by(|(_, left), (_, right)| left.hosts[0].cmp(&right.hosts[0]));
         let mut explanations = Vec::new();
-        for (mut saying, Group { hosts, explanation }) in failures {
+        for (mut saying, Group { hosts, explanation }) in self.take(true) {
             match self.said.get(&saying.below).filter(|_| saying.below.lines().count() > 1) {
                 Some(first) => saying.below = format!("the same as for {first}, above"),
                 None => drop(self.said.insert(saying.below.clone(), hosts[0].clone())),
