@@ -38,13 +38,11 @@ pub fn explain_missing(machine: &str) -> String {
     let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
     let next = match machine.strip_prefix("Linux ") {
         Some(architecture @ ("x86_64" | "aarch64")) => format!(
-            "Build `muster-agent` for it, and build muster again with MUSTER_AGENT_{} naming that \
-             file; docs/connections.md has the commands",
+            "Use the muster that `scripts/release` builds, which has both, or build with \
+             MUSTER_AGENT_{} naming an agent for it; docs/installing.md has the commands",
             architecture.to_uppercase()
         ),
-        Some(_) => {
-            "To add an architecture, see \"Other architectures\" in docs/connections.md".into()
-        }
+        Some(_) => "To add one, see \"Other architectures\" in docs/installing.md".into(),
         None => "The agent runs on Linux only; `raw` needs none".into(),
     };
     format!("this muster has no agent for the node, which is {machine} (it has: {known}). {next}")

@@ -93,6 +93,6 @@ fn another_architecture_is_named_and_raw_still_works() {
     node.sh("printf '#!/bin/sh\\necho Linux riscv64\\n' >/run/bin/uname; chmod 755 /run/bin/uname
         restart-sshd 'SetEnv PATH=/run/bin:/usr/bin'");
     node.run("- raw: touch /tmp/reached\n- ping:")
-        .refused(&["no agent for the node, which is Linux riscv64", "docs/connections.md"]);
+        .refused(&["no agent for the node, which is Linux riscv64", "docs/installing.md"]);
     node.sh("ls /tmp/reached");
 }
