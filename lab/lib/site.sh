@@ -26,7 +26,8 @@ fetch_helm() {
     fi
 }
 
-# serve_helm: helm as its release site has it, and a chart repository with `hello` 1.0.0 and 2.0.0.
+# serve_helm: helm as its release site has it, and the chart `hello`: 1.0.0 in a chart repository, 2.0.0
+# in the locked registry.
 serve_helm() {
     local helm version www=$LAB_STATE/www chart=$LAB_STATE/chart platform
     helm=$(helm_program)
@@ -39,6 +40,9 @@ serve_helm() {
         printf 'apiVersion: v2\nname: hello\nversion: %s\n' "$version" >"$chart/Chart.yaml"
         hub "$helm/helm" package "$chart" --destination "$www/charts"
     done
+    docker_login "$LAB_REGISTRY"
+    hub "$helm/helm" push --ca-file "$(credentials)/ca.crt" "$www/charts/hello-2.0.0.tgz" "oci://$LAB_REGISTRY/charts"
+    rm -r "$www/charts/hello-2.0.0.tgz" "$LAB_STATE/home/.docker"
     hub "$helm/helm" repo index "$www/charts"
 }
 

@@ -5,8 +5,8 @@
 . "$LAB_SOURCE/lib/site.sh"
 
 serve 1.33.4 1.34.3
-serve_helm
 locked_registry registry 443 registry
+serve_helm
 up --no-runtime cp1 w1
 enter_site
 trust=(--ca-file "$(credentials)/ca.crt")
@@ -31,7 +31,7 @@ kube_addons:
   - {name: facts, manifest: facts.yaml.j2, namespace: site}
   - name: hello
     chart: hello
-    repo: $LAB_FILES/charts
+    repo: "{{ '$LAB_FILES/charts' if kube_version == '1.33.4' else 'oci://$LAB_REGISTRY/charts' }}"
     version: "{{ '1.0.0' if kube_version == '1.33.4' else '2.0.0' }}"
     namespace: site
     values: {image: "$LAB_REGISTRY/toolbox:1", greeting: offline}

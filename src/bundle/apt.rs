@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::archive::DebSet;
@@ -90,6 +91,9 @@ impl Debs {
             "ppc64le" => "ppc64el",
             other => other,
         };
+        // A distribution's catalogue takes 60 MiB, so there is one at a time.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
         let mut catalogue = Catalogue::default();
         for repository in &self.apt {
             repository.read(in_debian, downloads, &mut catalogue).map_err(|failure| {
@@ -282,10 +286,10 @@ impl Catalogue {
                 is_kept = KEPT_FIELDS.contains(&name);
                 package.stanza.extend([line, "\n"].into_iter().filter(|_| is_kept));
                 if name == "Filename" {
-                    package.url = format!(
-                        "{root}/{}",
-                        value.trim().trim_start_matches("./").replace('+', "%2B")
-                    );
+                    // Some object stores take a plus sign for a space.
+                    let plus = if root.starts_with("http") { "%2B" } else { "+" };
+                    let path = value.trim().trim_start_matches("./").replace('+', plus);
+                    package.url = format!("{root}/{path}");
                 }
             }
         }

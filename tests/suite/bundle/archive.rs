@@ -1,9 +1,8 @@
 //! The file itself: what is refused, and what a base saves.
 
 use std::fs;
-use std::process::Command;
 
-use super::{Entries, SAMPLES, local_site, manifest_of, pack, sha256, unpack};
+use super::{Entries, SAMPLES, local_site, manifest_of, pack, sha256, shell, unpack};
 use crate::site::{Ran, Site};
 
 fn sample() -> Vec<u8> {
@@ -156,10 +155,8 @@ fn a_differential_bundle_leaves_out_what_its_bases_have() {
 #[ignore = "needs ssh-keygen"]
 fn ssh_keygen_and_tar_agree_with_us() {
     let site = local_site("bundle_artifacts: [{url: 'file://{{ inventory_file }}'}]");
-    let shell =
-        |script: &str| Ran::of(Command::new("sh").args(["-ec", script]).current_dir(site.path("")));
     for kind in ["ed25519", "ecdsa", "rsa"] {
-        shell(&format!("ssh-keygen -q -N '' -t {kind} -f {kind}")).succeeded();
+        shell(&site, &format!("ssh-keygen -q -N '' -t {kind} -f {kind}"));
         site.run(&format!("bundle create -o b.tar --sign {kind}")).succeeded();
         site.run(&format!("bundle verify b.tar --signer {kind}.pub")).succeeded();
         let script = format!(
@@ -169,7 +166,7 @@ fn ssh_keygen_and_tar_agree_with_us() {
              rm *.sig; ssh-keygen -Y sign -f ../ed25519 -n muster-bundle muster-bundle.json
              tar --format=pax -cf ../again.tar ."
         );
-        shell(&script).succeeded();
+        shell(&site, &script);
         site.run("bundle verify again.tar --signer ed25519.pub").succeeded();
     }
     site.run("bundle verify b.tar --signer ed25519.pub")

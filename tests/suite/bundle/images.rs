@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{Entries, local_site, manifest_of, pack, sha256, unpack};
-use crate::site::{Ran, Site};
+use super::{Entries, Server, local_site, manifest_of, pack, sha256, shell, unpack};
+use crate::site::Site;
 
 const OCI: &str = "application/vnd.oci.image";
 
@@ -95,19 +95,16 @@ impl Drop for Registry {
     }
 }
 
-fn shell(site: &Site, script: &str) -> String {
-    let mut command = Command::new("sh");
-    command.args(["-ec", script]).current_dir(site.path("")).env("HOME", site.path("home"));
-    Ran::of(&mut command).succeeded()
-}
-
-/// Debian's docker-registry over TLS, with an authority of its own and this `auth` section.
+/// Debian's docker-registry with this `auth` section; over TLS if the site has `tls.crt`.
 fn registry(site: &Site, auth: Json) -> Registry {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let settings = json!({
+    let mut settings = json!({
         "version": "0.1", "storage": {"filesystem": {"rootdirectory": site.path("registry")}},
-        "http": {"addr": address, "tls": {"certificate": "tls.crt", "key": "tls.key"}}, "auth": auth,
+        "http": {"addr": address}, "auth": auth,
     });
+    if site.path("tls.crt").exists() {
+        settings["http"]["tls"] = json!({"certificate": "tls.crt", "key": "tls.key"});
+    }
     site.write("registry.yml", settings.to_string());
     let mut command = Command::new("docker-registry");
     command.args(["serve", "registry.yml"]).current_dir(site.path(""));
@@ -195,4 +192,36 @@ fn images_pass_through_a_real_registry_with_their_digests() {
 
     declare(json!([{"image": format!("{host}/hub/app:2")}]));
     site.run(&create).refused(&["hub/app:2: HTTP Error 404", "manifest unknown"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry and openssl"]
+fn a_real_registry_takes_the_token_of_its_realm() {
+    let site = local_site("bundle_artifacts: [{image: 'r.test/app:1', archive: docker.tar}]");
+    site.write("docker.tar", docker_archive());
+    let access = json!([{"type": "repository", "name": "app", "actions": ["pull", "push"]}]);
+    let claims = json!({"iss": "i", "aud": "s", "nbf": 0, "exp": 1_u64 << 33, "access": access});
+    site.write("claims", claims.to_string());
+    let token = shell(
+        &site,
+        r#"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=i -keyout i.key -out i.crt
+           encode() { basenc --base64url -w0 | tr -d =; }
+           head=$(printf '{"alg": "RS256", "x5c": ["%s"]}' "$(grep -v ^- i.crt | tr -d '\n')" | encode)
+           text=$head.$(encode <claims)
+           printf %s "$text.$(printf %s "$text" | openssl dgst -sha256 -sign i.key | encode)""#,
+    );
+    site.write("www/token", json!({"token": token}).to_string());
+    let realm = Server::of(&site);
+    let auth = json!({"realm": format!("{}/token", realm.url), "issuer": "i", "service": "s", "rootcertbundle": "i.crt"});
+    let registry = registry(&site, json!({"token": auth}));
+    let host = &registry.1;
+
+    site.run("bundle create -o out.tar").succeeded();
+    site.run(&format!("bundle push out.tar {host} --plain-http {host}")).succeeded();
+    fs::remove_dir_all(site.path("home/.cache")).unwrap();
+    let source =
+        format!("{{bundle_artifacts: [{{image: 'r.test/app:1', source: '{host}/app:1'}}]}}");
+    site.run(&format!("bundle create -o back.tar --plain-http {host} -e \"{source}\"")).succeeded();
+    assert_eq!(manifest_of(&site, "back.tar")["images"], manifest_of(&site, "out.tar")["images"]);
+    assert_eq!(realm.take_requests(), ["token", "token"]);
 }

@@ -3,17 +3,19 @@
 mod archive;
 mod cluster;
 mod images;
+mod packages;
 mod running;
 mod sites;
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 
-use crate::site::Site;
+use crate::site::{Ran, Site};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/bundle");
 
@@ -60,6 +62,12 @@ fn local_site(variables: &str) -> Site {
         ("inventory/hosts", "here ansible_connection=local\n"),
         ("inventory/group_vars/all/site.yml", variables),
     ])
+}
+
+fn shell(site: &Site, script: &str) -> String {
+    let mut command = Command::new("sh");
+    command.args(["-ec", script]).current_dir(site.path("")).env("HOME", site.path("home"));
+    Ran::of(&mut command).succeeded()
 }
 
 fn sha256(bytes: impl AsRef<[u8]>) -> String {
