@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
 
 use crate::diagnostic::Diagnostic;
-use crate::output::{Palette, Tone, counted, described, short_position};
+use crate::output::record::{Problem, Source, VERSION};
+use crate::output::{Palette, Tone, counted, described, printable, short_position};
 use crate::value::Position;
 
 const WARNING_PLACES: usize = 4;
@@ -65,6 +67,27 @@ impl Findings {
             text += "\nNo task needs the Python bridge.";
         }
         text + "\n"
+    }
+
+    /// One object, whose problems and sources are as in a run's events.
+    pub fn json(&self) -> String {
+        let warnings = self.warnings.iter().filter(|warning| !self.errors.contains(*warning));
+        let listed = |groups: Vec<Vec<&Diagnostic>>| -> Vec<Problem> {
+            groups.concat().into_iter().map(Into::into).collect()
+        };
+        let places = |places: &IndexSet<(Position, String)>| -> Vec<Source> {
+            places.iter().map(|(place, _)| place.into()).collect()
+        };
+        let bridged: BTreeMap<_, _> =
+            self.bridged.iter().map(|(needer, at)| (needer, places(at))).collect();
+        let all = json!({
+            "version": VERSION,
+            "errors": listed(grouped(self.errors.iter())),
+            "warnings": listed(grouped(warnings)),
+            "bridged": bridged,
+            "unfollowed": places(&self.unfollowed),
+        });
+        format!("{}\n", printable(&all.to_string()))
     }
 
     fn notes(&self) -> String {

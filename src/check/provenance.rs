@@ -161,11 +161,16 @@ impl View<'_> {
             .map_err(|error| format!("has no value before a run: {}", error.diagnostic.message))?;
         let mut steps =
             expression[name.len()..].split(['.', '[', ']', '\'', '"']).filter(|it| !it.is_empty());
-        steps.try_fold(value, |outer, step| {
+        let value = steps.try_fold(value, |outer, step| {
             let inner =
                 outer.get(step).or_else(|| outer.as_list()?.get(step.parse::<usize>().ok()?));
             inner.cloned().ok_or_else(|| format!("is undefined: {} has no '{step}'", outer.kind()))
-        })
+        })?;
+        if !self.question.reveals_secrets && has_secret_part(&value) {
+            Err(format!("= {HIDDEN}"))
+        } else {
+            Ok(value)
+        }
     }
 
     /// The winner first.
@@ -231,20 +236,9 @@ impl View<'_> {
 }
 
 fn is_secret(name: &str, definition: &Definition) -> bool {
-    fn holds_one(value: &Value) -> bool {
-        match value {
-            Value::Vault(_) => true,
-            Value::List(items) => items.iter().any(holds_one),
-            Value::Map(map) => map.named().any(|(key, it)| is_named_so(key, it) || holds_one(it)),
-            _ => false,
-        }
-    }
-    fn is_named_so(name: &str, value: &Value) -> bool {
-        hints_at_secret(name) && !matches!(value, Value::Bool(_) | Value::Null)
-    }
     let file = definition.position.as_ref().map(|it| &it.file).filter(|file| file.is_file());
     is_named_so(name, &definition.value)
-        || holds_one(&definition.value)
+        || has_secret_part(&definition.value)
         || file.is_some_and(|file| loader::read(file).is_ok_and(|it| vault::is_encrypted(&it)))
 }
 
@@ -259,4 +253,17 @@ fn json(value: &Value) -> String {
 
 fn brief(value: &Value) -> String {
     console::truncate_str(&json(value), WIDEST_VALUE, "…").into_owned()
+}
+
+fn has_secret_part(value: &Value) -> bool {
+    match value {
+        Value::Vault(_) => true,
+        Value::List(items) => items.iter().any(has_secret_part),
+        Value::Map(map) => map.named().any(|(key, it)| is_named_so(key, it) || has_secret_part(it)),
+        _ => false,
+    }
+}
+
+fn is_named_so(name: &str, value: &Value) -> bool {
+    hints_at_secret(name) && !matches!(value, Value::Bool(_) | Value::Null)
 }

@@ -78,6 +78,14 @@ impl Checker<'_> {
         if !self.names.has(name) {
             return self.undefined(usage, chain);
         }
+        if usage.need == Need::Always && chain.contains(name) && self.names.setters(name).is_empty()
+        {
+            let names: Vec<_> = chain.iter().chain([name]).map(Text::as_str).collect();
+            let message = format!("the value of '{name}' needs itself: {}", names.join(" -> "));
+            let hint =
+                "a definition cannot use the one that it beats; give one of them another name";
+            self.findings.errors.insert(Diagnostic::new(message).at(&usage.position).hint(hint));
+        }
         let winner = scene.stack.layers().iter().rev().find_map(|layer| layer.get(name));
         let is_settled = self.names.setters(name).is_empty();
         let need = if is_settled { usage.need } else { usage.need.min(Need::Sometimes) };

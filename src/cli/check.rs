@@ -2,22 +2,44 @@
 
 use std::io::{self, IsTerminal};
 
-use super::flags::RunFlags;
+use super::flags::{RunFlags, TagFlags};
 use super::launch::Launch;
 use crate::diagnostic::{self, Class, Result};
-use crate::output::Palette;
+use crate::output::{Format, Palette};
 use crate::{check, playbook};
+
+/// The other flags of `muster run` are accepted, so that one word turns a run into its check.
+const FLAGS_THAT_COUNT: [&str; 14] = [
+    "playbooks",
+    "tags",
+    "skip_tags",
+    "inventory",
+    "limit",
+    "extra_vars",
+    "vault_id",
+    "vault_password_file",
+    "ask_vault_password",
+    "module_path",
+    "dialect",
+    "output",
+    "connection",
+    "become_method",
+];
 
 /// Say whether playbooks will run, without touching a node
 ///
 /// Lists every error at once, follows includes as far as they can be known, and names the tasks that
-/// need the Python bridge. It takes the connection flags of 'muster run', and connects to nothing.
+/// need the Python bridge.
 #[derive(clap::Parser)]
 #[command(after_help = "Example:\n  muster check site.yml -i inventory")]
+#[command(mut_args = |flag| { let counts = FLAGS_THAT_COUNT.contains(&flag.get_id().as_str()); flag.hide(!counts) })]
 pub struct Args {
     /// As for 'muster run'
     #[arg(required = true, value_name = "PLAYBOOK")]
     playbooks: Vec<String>,
+
+    #[command(flatten)]
+    tags: TagFlags,
 
     #[command(flatten)]
     flags: RunFlags,
@@ -25,7 +47,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let launch = Launch::prepare(&self.flags, self.flags.config()?)?;
+        let mut config = self.flags.config()?;
+        self.tags.add_to(&mut config);
+        let launch = Launch::prepare(&self.flags, config)?;
         let (tags, project) = (launch.options.tag_filter(), launch.project.for_inspection());
         // The findings have them, with their source lines.
         let said_already = diagnostic::warnings().len();
@@ -37,10 +61,14 @@ impl Args {
         }
         let mut findings = check::check(&project, &plays, &tags);
         findings.add_warnings(diagnostic::warnings().split_off(said_already));
+        let code = if findings.has_errors() { Class::Syntax.exit_code() } else { 0 };
+        if self.flags.output == Format::Json {
+            return super::print(&findings.json()).map(|()| code);
+        }
         let config = &project.variables.config;
         super::print(
             &findings.text(Palette::for_stream(io::stdout().is_terminal(), Some(config))),
         )?;
-        Ok(if findings.has_errors() { Class::Syntax.exit_code() } else { 0 })
+        Ok(code)
     }
 }

@@ -1,4 +1,4 @@
-//! The flags that `run` and `exec` share.
+//! The flags that `run`, `exec` and `check` share.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -61,6 +61,27 @@ pub struct RunFlags {
 
     #[command(flatten, next_help_heading = "Privilege escalation")]
     escalation: BecomeFlags,
+}
+
+#[derive(clap::Args)]
+pub struct TagFlags {
+    /// Only the tasks with one of these tags
+    #[arg(short, long, value_delimiter = ',')]
+    tags: Vec<String>,
+
+    /// Not the tasks with one of these tags
+    #[arg(long, value_delimiter = ',', value_name = "TAGS")]
+    skip_tags: Vec<String>,
+}
+
+impl TagFlags {
+    pub fn add_to(&self, config: &mut Config) {
+        for (configured, given) in
+            [(&mut config.tags_run, &self.tags), (&mut config.tags_skip, &self.skip_tags)]
+        {
+            configured.extend(given.iter().map(|tag| tag.trim().to_owned()));
+        }
+    }
 }
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::flags::RunFlags;
+use super::flags::{RunFlags, TagFlags};
 use super::launch::{Launch, Recording};
 use super::listing::Listing;
 use super::resume::Resumption;
@@ -20,13 +20,8 @@ pub struct Args {
     #[arg(required = true, value_name = "PLAYBOOK")]
     playbooks: Vec<String>,
 
-    /// Only the tasks with one of these tags
-    #[arg(short, long, value_delimiter = ',')]
-    tags: Vec<String>,
-
-    /// Not the tasks with one of these tags
-    #[arg(long, value_delimiter = ',', value_name = "TAGS")]
-    skip_tags: Vec<String>,
+    #[command(flatten)]
+    tags: TagFlags,
 
     /// List the tasks, and run nothing
     #[arg(long)]
@@ -76,11 +71,7 @@ impl Args {
     ) -> Result<u8> {
         let mut config = self.flags.config()?;
         config.force_handlers |= self.force_handlers;
-        for (configured, given) in
-            [(&mut config.tags_run, &self.tags), (&mut config.tags_skip, &self.skip_tags)]
-        {
-            configured.extend(given.iter().map(|tag| tag.trim().to_owned()));
-        }
+        self.tags.add_to(&mut config);
         let mut launch = Launch::prepare(&self.flags, config)?;
         let mut playbooks = Vec::new();
         for name in &self.playbooks {

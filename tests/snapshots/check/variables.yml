@@ -6,6 +6,7 @@
     - debug: {msg: "{{ release }}"}
     - debug: {msg: "{{ web_doman }} {{ a_setting_for_later }}"}
       when: false
+    - {debug: {msg: "{{ web_domain }}"}, vars: {web_domain: "www.{{ web_domain }}"}, tags: www}
   handlers:
     - {name: Restart nginx, debug: }
   post_tasks:
