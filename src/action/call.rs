@@ -67,6 +67,8 @@ pub trait Remote: Send + Sync {
         module: &'a str,
         args: Map,
     ) -> BoxFuture<'a, Result<Map>>;
+    /// The task's `module_defaults` for another native module than its own.
+    fn defaults_for(&self, module: &str) -> Result<Map>;
     /// The name of the host that the task is delegated to.
     fn delegate(&self) -> Option<&str>;
     fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>>;

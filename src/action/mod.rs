@@ -1,5 +1,6 @@
 //! The controller's half of a task. A task whose name is not here goes straight to its module.
 
+mod backend;
 mod bundled;
 mod call;
 mod connection;
@@ -109,10 +110,12 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "gather_facts", control::gather_facts::run, control::gather_facts::GatherFacts),
     action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).scheduled(Scheduling::InHostOrder),
     action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).giving(Gives::IncludedVariables),
+    action!(BUILTIN, "package", backend::package),
     action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).scheduled(Scheduling::Once),
     action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw),
     action!(BUILTIN, "reboot", connection::reboot::run, connection::reboot::Reboot),
     action!(BUILTIN, "script", files::script::run).refusing_async(),
+    action!(BUILTIN, "service", backend::service),
     action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).giving(Gives::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
@@ -133,6 +136,11 @@ static REGISTRY: &[Action] = &[
 /// Finds an action by its short name.
 pub fn find(name: &str) -> Option<&'static Action> {
     REGISTRY.iter().find(|action| action.name == name)
+}
+
+/// Whether the task is one quick job, whose check mode finds exactly what a real run would change.
+pub fn only_manages_a_file(name: &str) -> bool {
+    ["blockinfile", "copy", "file", "ini_file", "lineinfile", "replace", "template"].contains(&name)
 }
 
 pub fn all() -> &'static [Action] {

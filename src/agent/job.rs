@@ -98,6 +98,10 @@ fn start_or_join(
     let job: Job = serde_json::from_slice(json)
         .map_err(|error| io::Error::other(format!("the node cannot read the task: {error}")))?;
     line.accept_offers(&job.offers, content);
+    if !leaves_a_trace(&job) {
+        answer(&Outcome::Finished(run_module(&job, &line)).to_body());
+        return Ok(());
+    }
     let rebooted = order.earlier_boot.as_ref().is_some_and(|boot| boot != spool::boot_id());
 
     let outcome = loop {
@@ -122,6 +126,11 @@ fn start_or_join(
     };
     answer(&outcome);
     Ok(())
+}
+
+/// False for a job that may be run any number of times, and so needs no record.
+pub fn leaves_a_trace(job: &Job) -> bool {
+    !job.check_mode || needs_own_process(job)
 }
 
 pub fn needs_own_process(job: &Job) -> bool {

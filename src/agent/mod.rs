@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 pub use process::pin_name_services;
 
-pub use job::needs_own_process;
+pub use job::{leaves_a_trace, needs_own_process};
 
 use crate::protocol::AGENT_ARGUMENT;
 

@@ -16,11 +16,8 @@ impl Turn<'_> {
             Implementation::Action(action) => action.unrendered,
             _ => &[],
         };
-        let defaults = task.context.keywords.module_defaults.iter().rev();
-        let defaults =
-            defaults.filter(|(module, _)| resolved.is_named(module)).map(|(_, defaults)| defaults);
-        let mut args = Map::new();
-        for source in defaults.take(1).chain(&task.arguments.indirect) {
+        let mut args = self.defaults(resolved)?;
+        for source in &task.arguments.indirect {
             args.extend(self.mapping(source)?);
         }
         for (name, written) in &task.arguments.written {
@@ -42,6 +39,24 @@ impl Turn<'_> {
         {
             args.remove(FREE_FORM);
             args.extend(&*more);
+        }
+        Ok(args)
+    }
+
+    /// Those of the module's action groups, and over them its own. Of each, the innermost counts.
+    pub(super) fn defaults(&self, resolved: &Resolved) -> Result<Map> {
+        let written = &self.task().context.keywords.module_defaults;
+        let (mut args, project) = (Map::new(), &self.execution.batch.run.project);
+        for (index, (name, defaults)) in written.iter().enumerate() {
+            if let Some(group) = name.strip_prefix("group/")
+                && !written[index + 1..].iter().any(|(inner, _)| inner == name)
+                && project.is_in_group(resolved, group, &defaults.position)?
+            {
+                args.extend(self.mapping(defaults)?);
+            }
+        }
+        if let Some((_, defaults)) = written.iter().rfind(|(name, _)| resolved.is_named(name)) {
+            args.extend(self.mapping(defaults)?);
         }
         Ok(args)
     }

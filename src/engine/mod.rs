@@ -8,6 +8,8 @@ mod connection;
 mod execution;
 mod handlers;
 mod include;
+mod lookahead;
+mod looping;
 mod meta;
 mod play;
 mod prompts;

@@ -15,6 +15,7 @@ use crate::action::{Remote, Result};
 use crate::diagnostic;
 use crate::event::Event;
 use crate::journal::Rejoin;
+use crate::playbook::{Implementation, Resolved};
 use crate::protocol::Job;
 use crate::transport::{self, Attachments, Connections, Progress, RawOutput, Receipt, Target};
 use crate::value::Map;
@@ -140,6 +141,10 @@ impl<'a> Machine<'a> {
     ) -> Result<Map> {
         let (execution, step) = (self.turn.execution, &self.turn.step);
         let job = self.job(module, args)?;
+        if let Some(result) = self.ask_early(&target, &job, &attachments).await {
+            self.begin().await?;
+            return Ok(without_instructions(result));
+        }
         let _running = self.begin().await?;
         let rejoin = step.rejoin(&job.id);
         attachments.earlier_boot = rejoin.as_ref().map(|rejoin| match rejoin {
@@ -168,13 +173,38 @@ impl<'a> Machine<'a> {
             }
             (error, _) => error,
         })?;
-        // Such keys instruct the engine, which a node may not do.
-        result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_")));
         if self.prepared.limits.time_limit.is_some() && !self.prepared.limits.background {
             result = result.with("ansible_job_id", id).with("started", true).with("finished", true);
         }
-        Ok(result)
+        Ok(without_instructions(result))
     }
+
+    /// Waits for the turn's place in its loop. Gives the result if the job has nothing to change.
+    async fn ask_early(
+        &self,
+        target: &Target,
+        job: &Job,
+        attachments: &Attachments,
+    ) -> Option<Map> {
+        let (ticket, step) = (self.turn.ticket.as_ref()?, &self.turn.step);
+        let mut answer = None;
+        if ticket.may_ask_early() && !step.was_under_way(self.attempt) {
+            let question = Job { id: format!("{}.early", job.id), check_mode: true, ..job.clone() };
+            let files =
+                Attachments { payloads: attachments.payloads.clone(), ..Attachments::default() };
+            answer = self.connections().run(target, question, files, &|_| {}).await.ok();
+        }
+        let stands = ticket.wait().await;
+        answer.filter(|result| {
+            stands && !["changed", "failed", "skipped"].iter().any(|it| result.flag(it))
+        })
+    }
+}
+
+/// Such keys instruct the engine, which a node may not do.
+fn without_instructions(mut result: Map) -> Map {
+    result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_")));
+    result
 }
 
 /// Keeps a turn among the running tasks.
@@ -228,6 +258,12 @@ impl Remote for Machine<'_> {
         args: Map,
     ) -> BoxFuture<'a, Result<Map>> {
         Box::pin(self.run_job(target, module, args, Attachments::default()))
+    }
+
+    fn defaults_for(&self, module: &str) -> Result<Map> {
+        Ok(self
+            .turn
+            .defaults(&Resolved { name: module.into(), implementation: Implementation::Module })?)
     }
 
     fn delegate(&self) -> Option<&str> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::execution::Execution;
 use super::include::Inclusion;
+use super::lookahead::Ticket;
 use super::route::Route;
 use crate::action;
 use crate::diagnostic::{Diagnostic, Result};
@@ -34,6 +35,8 @@ pub struct Turn<'a> {
     /// Of the loop's item.
     pub item: Key,
     pub step: Arc<Step>,
+    /// Its place in line, if it was started before the items ahead of it have ended.
+    pub ticket: Option<Ticket>,
     /// Whether the latest attempt's result came from the journal.
     pub was_replayed: AtomicBool,
 }
@@ -153,6 +156,7 @@ impl<'a> Turn<'a> {
             route,
             item,
             step,
+            ticket: None,
             was_replayed: AtomicBool::new(false),
         }
     }

@@ -115,10 +115,6 @@ impl Keywords {
             let Some(Value::Str(name)) = module.scalar() else {
                 return Err(mismatch(module, "a module in 'module_defaults'", "a fixed name"));
             };
-            if name.starts_with("group/") {
-                let message = format!("action groups are not supported; '{name}' has no effect");
-                diagnostic::warn(Diagnostic::new(message).at(&module.position));
-            }
             self.module_defaults.push((name.clone(), Located::of(defaults)));
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Playbooks, roles and task files, read into validated models that keep their positions.
 
+mod action_groups;
 mod arguments;
 mod collection;
 mod context;

@@ -7,7 +7,7 @@ use super::link::Link;
 use super::payload::{Described, Source};
 use super::releases::Releases;
 use super::{Attachments, Error, Progress, Setback, Watcher};
-use crate::agent::needs_own_process;
+use crate::agent::{leaves_a_trace, needs_own_process};
 use crate::protocol::frame::Frame;
 use crate::protocol::{Job, Outcome, Reply, Request, WINDOW_CHUNKS};
 use crate::value::Map;
@@ -78,7 +78,9 @@ impl<'a> Exchange<'a> {
     fn is_kept(&self, outcome: &Outcome) -> bool {
         let changed_nothing =
             matches!(outcome, Outcome::Finished(result) if !result.flag("changed"));
-        !self.job.background && (!changed_nothing || needs_own_process(&self.job))
+        !self.job.background
+            && leaves_a_trace(&self.job)
+            && (!changed_nothing || needs_own_process(&self.job))
     }
 
     /// `None` if the link is lost.

@@ -1,0 +1,317 @@
+//! A task's loop on one host.
+
+use std::sync::Arc;
+
+use futures_util::stream::{FuturesOrdered, StreamExt};
+
+use super::execution::{Execution, all_hold};
+use super::lookahead::{Queue, WINDOW};
+use super::turn::{Finished, Turn, pause_for};
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::event::{Detail, Event, Status};
+use crate::identity::{Key, Occurrences};
+use crate::playbook::{Located, Loop, Task};
+use crate::template::{self, Renderer};
+use crate::value::{Map, Text, Value};
+use crate::vars::{Layer, Stack, is_valid_name};
+
+/// `loop_control`, rendered.
+struct Control {
+    variable: Text,
+    index_variable: Option<Text>,
+    pause: f64,
+    extended: bool,
+    with_all_items: bool,
+}
+
+impl Execution {
+    pub(super) async fn run_loop(&self, looping: &Loop, stack: Stack) -> Finished {
+        let whole = Turn::new(self, stack, Key::default());
+        let finished = self.run_items(looping, &whole).await;
+        // A failed item is no reason to choose the items anew.
+        if finished.detail == Detail::Redundant {
+            whole.leave_trace(&Finished::default());
+        } else {
+            whole.leave_trace(&finished);
+        }
+        finished
+    }
+
+    async fn run_items(&self, looping: &Loop, whole: &Turn<'_>) -> Finished {
+        let stack = &whole.stack;
+        let items = match items(looping, &self.task, &whole.renderer) {
+            Ok(items) => items,
+            // A loop over something undefined is no fault in a task that is skipped.
+            Err(error)
+                if error.undefined
+                    && let Ok(Some(skipped)) = whole.skipped() =>
+            {
+                return skipped;
+            }
+            Err(error) => return whole.failure(error.diagnostic.into()),
+        };
+        if items.is_empty() {
+            let result = Map::new().with("changed", false).with("skipped", true);
+            return Finished::new(
+                result.with("skipped_reason", "No items in the list").with("results", items),
+            );
+        }
+        let control = match Control::of(looping, &whole.renderer) {
+            Ok(control) => control,
+            Err(error) => return whole.failure(error.into()),
+        };
+        if stack.raw(&control.variable).is_some() {
+            let message = format!("the loop variable '{}' is already in use", control.variable);
+            let hint = "set 'loop_var' under 'loop_control' to another name";
+            diagnostic::warn(Diagnostic::new(message).at(&self.task.position).hint(hint));
+        }
+
+        let run = Pass { execution: self, looping, stack, control, all_items: items.into() };
+        summed(if whole.may_look_ahead(looping) {
+            run.looking_ahead().await
+        } else {
+            run.one_by_one().await
+        })
+    }
+}
+
+/// One pass through a loop's items.
+struct Pass<'a> {
+    execution: &'a Execution,
+    looping: &'a Loop,
+    stack: &'a Stack,
+    control: Control,
+    all_items: Value,
+}
+
+/// An item, and the variables that the loop gives it.
+struct Item<'a> {
+    value: &'a Value,
+    key: Key,
+    variables: Map,
+    layer: Arc<Layer>,
+}
+
+impl Pass<'_> {
+    fn items(&self) -> impl ExactSizeIterator<Item = Item<'_>> {
+        let mut earlier = Occurrences::default();
+        self.all_items.as_list().unwrap_or_default().iter().enumerate().map(
+            move |(index, value)| {
+                let variables = self.control.variables(&self.all_items, index);
+                let layer =
+                    Arc::new(Layer::from_map(&variables, Some(&self.looping.items.position)));
+                Item {
+                    value,
+                    key: earlier.distinct(Key::default().then_value(value)),
+                    variables,
+                    layer,
+                }
+            },
+        )
+    }
+
+    async fn one_by_one(&self) -> Vec<Finished> {
+        let (execution, run) = (self.execution, &self.execution.batch.run);
+        let (mut turns, mut carried) = (Vec::<Finished>::new(), Arc::new(Layer::default()));
+        for item in self.items() {
+            let pause =
+                turns.last().map(|last| if last.was_replayed { 0.0 } else { self.control.pause });
+            if let Some(pause) = pause
+                && !pause_for(pause, &run.operator).await
+            {
+                turns.push(Finished::interrupted());
+                break;
+            }
+            let stack = self.stack.with(&carried).with(&item.layer);
+            let mut finished = Turn::new(execution, stack, item.key).run().await;
+            finished.result.extend(&item.variables);
+            finished.expose(
+                &execution.task,
+                self.stack,
+                Arc::make_mut(&mut carried),
+                run.variables(),
+            );
+            let stop = self.conclude(&item, self.stack.with(&carried), &mut finished);
+            turns.push(finished);
+            if stop {
+                break;
+            }
+        }
+        turns
+    }
+
+    async fn looking_ahead(&self) -> Vec<Finished> {
+        let (queue, mut turns) = (Queue::default(), Vec::new());
+        let (mut waiting, mut started) = (self.items().enumerate(), FuturesOrdered::new());
+        loop {
+            for (index, item) in waiting.by_ref().take(WINDOW - started.len()) {
+                let mut turn = Turn::new(self.execution, self.stack.with(&item.layer), item.key);
+                turn.ticket = Some(queue.ticket(index));
+                started.push_back(async move { (turn.run().await, item) });
+            }
+            let Some((mut finished, item)) = started.next().await else { return turns };
+            finished.result.extend(&item.variables);
+            self.conclude(&item, self.stack.clone(), &mut finished);
+            queue.advance(matches!(finished.status(), Status::Ok | Status::Skipped));
+            turns.push(finished);
+            if started.len() + waiting.len() > 0
+                && self.execution.batch.run.operator.has_interrupted()
+            {
+                turns.push(Finished::interrupted());
+                return turns;
+            }
+        }
+    }
+
+    /// Labels and reports an item. True if `break_when` ends the loop.
+    fn conclude(&self, item: &Item, after: Stack, finished: &mut Finished) -> bool {
+        let (looping, after) = (self.looping, after.with(&item.layer).into_renderer());
+        let label = label(looping, item.value, &after, finished);
+        let stop = !looping.break_when.is_empty()
+            && all_hold(&looping.break_when, &after).unwrap_or_else(|error| {
+                finished.fail_because(error.diagnostic);
+                true
+            });
+        for inclusion in &mut finished.inclusions {
+            (inclusion.item, inclusion.label) = (item.layer.clone(), Some(label.clone()));
+        }
+        let operator = &self.execution.batch.run.operator;
+        self.execution.report(finished, |report| {
+            operator.tell(&Event::ItemFinished { report, label: &label })
+        });
+        stop
+    }
+}
+
+fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<Vec<Value>> {
+    let position = &looping.items.position;
+    if let Some(lookup) = &looping.lookup {
+        // As in Ansible, the module's name says where `with_first_found` looks.
+        let module = task.action.value.as_str().unwrap_or_default();
+        let folder = ["templates", "vars"]
+            .into_iter()
+            .find(|folder| module.contains(folder.trim_end_matches('s')));
+        let items = renderer.loop_items_in(folder.unwrap_or("files"), lookup, &looping.items.value);
+        return items.map_err(|error| template::Error {
+            diagnostic: error.diagnostic.at(position),
+            ..error
+        });
+    }
+    match looping.items.render(renderer)? {
+        Value::List(items) => Ok(Arc::unwrap_or_clone(items)),
+        other => {
+            let message = format!(
+                "Invalid data passed to 'loop', it requires a list, got {} instead",
+                other.kind()
+            );
+            let hint = "for a lookup, use query(); for a mapping, the dict2items filter";
+            Err(template::Error {
+                diagnostic: Diagnostic::new(message).at(position).hint(hint),
+                undefined: false,
+            })
+        }
+    }
+}
+
+fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finished) -> String {
+    let label = match looping.label.as_ref().map(|label| label.render(renderer)) {
+        None => item.clone(),
+        Some(Ok(label)) => label,
+        Some(Err(error)) => {
+            let message =
+                format!("Failed to template loop_control.label: {}", error.diagnostic.message);
+            finished.fail_because(Diagnostic { message, ..error.diagnostic });
+            Value::Null
+        }
+    };
+    if finished.no_log { "(censored due to no_log)".into() } else { label.to_string() }
+}
+
+/// The result of a whole loop.
+fn summed(turns: Vec<Finished>) -> Finished {
+    let any = |test: fn(&Finished) -> bool| turns.iter().any(test);
+    let failed = any(|turn| matches!(turn.status(), Status::Failed { .. }));
+    let unreachable = any(|turn| turn.result.flag("unreachable"));
+    let skipped = !any(|turn| !turn.result.flag("skipped"));
+    let changed = any(|turn| turn.result.flag("changed"));
+    let mut whole = Finished {
+        no_log: any(|turn| turn.no_log),
+        ignores_errors: !any(|turn| turn.status() == Status::Failed { ignored: false }),
+        ignores_unreachable: !any(|turn| turn.status() == Status::Unreachable { ignored: false }),
+        detail: Detail::Redundant,
+        ..Finished::default()
+    };
+    let mut results = Vec::with_capacity(turns.len());
+    for turn in turns {
+        results.push(turn.result);
+        whole.learnings.extend(turn.learnings);
+        whole.notifications.extend(turn.notifications);
+        whole.inclusions.extend(turn.inclusions);
+    }
+    let message = match (failed, skipped) {
+        (true, _) => "One or more items failed",
+        (_, true) => "All items skipped",
+        _ => "All items completed",
+    };
+    whole.result =
+        Map::new().with("results", results).with("skipped", skipped).with("changed", changed);
+    whole.result.extend(
+        [("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, holds)| *holds),
+    );
+    whole.result.insert("msg", message);
+    whole
+}
+
+impl Control {
+    fn of(looping: &Loop, renderer: &Renderer) -> Result<Self> {
+        let flag = |keyword: &Option<Located>| {
+            keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer))
+        };
+        let name = |keyword: &Option<Located>| {
+            let Some(written) = keyword else { return Ok(None) };
+            match written.text(renderer)? {
+                Some(name) if !is_valid_name(&name) => {
+                    Err(Diagnostic::new(format!("'{name}' is not a valid variable name"))
+                        .at(&written.position))
+                }
+                name => Ok(name.map(Text::trusted)),
+            }
+        };
+        Ok(Self {
+            variable: name(&looping.variable)?.unwrap_or_else(|| Text::trusted("item")),
+            index_variable: name(&looping.index_variable)?,
+            pause: looping
+                .pause
+                .as_ref()
+                .map_or(Ok(None), |pause| pause.number(renderer))?
+                .unwrap_or(0.0),
+            extended: flag(&looping.extended)? == Some(true),
+            with_all_items: flag(&looping.extended_all_items)? != Some(false),
+        })
+    }
+
+    fn variables(&self, all_items: &Value, index: usize) -> Map {
+        let items = all_items.as_list().unwrap_or_default();
+        let mut variables =
+            Map::new().with(&self.variable, &items[index]).with("ansible_loop_var", &self.variable);
+        if let Some(name) = &self.index_variable {
+            variables = variables.with(name, index).with("ansible_index_var", name);
+        }
+        if self.extended {
+            let length = items.len();
+            let mut about = Map::new()
+                .with("index", index + 1)
+                .with("index0", index)
+                .with("first", index == 0)
+                .with("last", index + 1 == length)
+                .with("length", length)
+                .with("revindex", length - index)
+                .with("revindex0", length - index - 1);
+            about.extend(self.with_all_items.then_some(("allitems", all_items)));
+            about.extend(items.get(index + 1).map(|next| ("nextitem", next)));
+            about.extend(index.checked_sub(1).map(|previous| ("previtem", &items[previous])));
+            variables.insert("ansible_loop", about);
+        }
+        variables
+    }
+}
