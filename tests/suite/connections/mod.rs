@@ -4,6 +4,7 @@ mod escalation;
 mod host_keys;
 mod jobs;
 mod login;
+mod loops;
 mod node;
 mod recovery;
 mod resuming;

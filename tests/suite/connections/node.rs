@@ -113,7 +113,7 @@ impl Node {
     #[track_caller]
     pub fn assert_clean(&self) {
         self.wait_for("! ps -eo args | grep -q '[_]_agent'");
-        let files = "find /home /root /tmp /var/tmp /dev/shm -path '*muster*' -type f ! -name 'agent-*[0-9a-f]'";
+        let files = "find /home /root /tmp /var/tmp /dev/shm -path '*muster*' ! -path '*/.local/state/*' -type f ! -name 'agent-*[0-9a-f]'";
         assert_eq!(self.sh(files), "");
     }
 }
