@@ -3,7 +3,15 @@
 # Debian's runtime, a network of their own, no control plane endpoint, and node names that are not
 # the host names (cp1 is "site-cp1").
 
-# install_by_hand VERSION WORKER...
+# cluster_by_hand VERSION WORKER...: such a cluster, running, from saved disks if there are any.
+cluster_by_hand() { saved_cluster "$(declare -f install_by_hand prepare_by_hand)" boot_and_install "$@"; }
+
+boot_and_install() {
+    up cp1 "${@:2}"
+    install_by_hand "$@"
+}
+
+# install_by_hand VERSION WORKER...: BY_HAND_SETTINGS holds more lines of the ClusterConfiguration.
 install_by_hand() {
     local version=$1 nodes=(cp1 "${@:2}") node join
     each prepare_by_hand "${nodes[@]}"
@@ -17,6 +25,7 @@ kind: ClusterConfiguration
 kubernetesVersion: v$version
 imageRepository: $LAB_REGISTRY
 networking: {podSubnet: 10.244.0.0/16, serviceSubnet: 10.96.0.0/12}
+${BY_HAND_SETTINGS:-}
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration

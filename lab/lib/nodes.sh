@@ -124,8 +124,7 @@ save() {
     local saved=$LAB_DIR/saved/${1//\//_}
     down
     rm -rf --one-file-system "$saved" "$saved.partial"
-    mkdir -p "$LAB_DIR/saved"
-    cp -a "$LAB_STATE/nodes" "$saved.partial"
+    copy_disks "$LAB_STATE/nodes" "$saved.partial"
     mv "$saved.partial" "$saved"
 }
 
@@ -135,6 +134,17 @@ restore() {
     [ -d "$saved" ] || die "no disks were saved as $1"
     down
     rm -rf --one-file-system "$LAB_STATE/nodes"
-    mkdir -p "$LAB_STATE"
-    cp -a "$saved" "$LAB_STATE/nodes"
+    copy_disks "$saved" "$LAB_STATE/nodes"
+}
+
+# copy_disks FROM TO: images are most of a disk and are never written to, so they are only linked.
+copy_disks() {
+    local images=(-path '*/containerd/*.content/blobs' -o -path '*/containerd/*.overlayfs/snapshots') folder
+    mkdir -p "$2"
+    tar -C "$1" -c --xattrs --xattrs-include='*' --sparse --warning=no-file-ignored \
+        --exclude='*/containerd/*.content/blobs' --exclude='*/containerd/*.overlayfs/snapshots' . |
+        tar -C "$2" -x --xattrs --xattrs-include='*' --numeric-owner
+    find "$1" -maxdepth 4 \( "${images[@]}" \) -printf '%P\n' | while read -r folder; do
+        cp -al "$1/$folder" "$2/$folder"
+    done
 }

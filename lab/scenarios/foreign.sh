@@ -2,8 +2,7 @@
 # Upgrade a cluster installed by hand, whose DNS Service has another name, past a blocked drain.
 
 serve 1.33.4 1.34.3
-up cp1 w1
-install_by_hand 1.33.4 w1
+cluster_by_hand 1.33.4 w1
 check_pods_and_dns
 
 log "install.yml leaves it and its pod network alone"
@@ -26,7 +25,7 @@ kc create poddisruptionbudget ledger --selector app=ledger --min-available 1
 retry 120 kc rollout status deployment/ledger --timeout=10s
 kc cordon site-cp1
 leaves_alone 'cp1 w1' play 2 upgrade.yml
-said 'disruption-budget.*default/ledger' 'nowhere-to-go.*Only site-w1'
+said 'disruption-budget.*default/ledger' 'nowhere-to-go.*Only site-w1' 'REPAIR .dns-service-missing'
 kc uncordon site-cp1
 
 log "A drain that a disruption budget blocks stops the run, and its cordon is undone"

@@ -2,8 +2,7 @@
 # Upgrade around a CoreDNS that the site manages, and go on after a kubelet that would not start.
 
 serve 1.33.4 1.34.3
-up cp1 w1
-install_by_hand 1.33.4 w1
+cluster_by_hand 1.33.4 w1
 
 kc -n kube-system delete service kube-dns
 dns_service site-dns 10.96.0.10

@@ -32,6 +32,13 @@ leaves_alone 'cp1 w1' play 2 upgrade.yml
 same "messages about the checksum" 1 "$(grep -c 'kubelet has the SHA-256 .*, not 0\{64\}' "$LAB_OUTPUT")"
 mv "$checksum.good" "$checksum"
 
+log "Preflight finds no blocker, and tells of a host that it cannot reach"
+finds 0 '2 of 2 nodes Ready' '1 of 1 members healthy' 'cp1 +control +Ready +v1.33.4'
+more_hosts kube_node w9
+play 2 preflight.yml
+said 'BLOCKER \[host-unreachable\] w9' 'cp1: kubeadm upgrade apply'
+rm "$LAB_STATE/more-hosts.ini"
+
 log "A check of the upgrade shows the plan and changes nothing"
 leaves_alone 'cp1 w1' play 0 upgrade.yml --check
 said 'cp1: kubeadm upgrade apply, kubelet from v1.33.4 to v1.34.3' 'w1: kubeadm upgrade node'
@@ -43,6 +50,7 @@ check_version 1.34.3
 same "cordoned nodes" '' "$(cordoned_nodes)"
 same "control plane images on the worker" '' "$(on w1 ctr -n k8s.io images ls -q | grep -E 'apiserver|etcd' || true)"
 same "downloads of the new kubeadm" 1 "$(grep -c 'url:/release/v1.34.3/.*/kubeadm$' "$LAB_STATE/logs/files.log")"
+holds "the controller has a snapshot" test -s "$LAB_STATE"/home/.local/state/muster/backups/*-v1.33.4/cp1/etcd.db
 check_pods_and_dns
 
 log "A second upgrade changes nothing"

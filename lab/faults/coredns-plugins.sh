@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# The Corefile imports a file that kubeadm's Deployment does not mount, so new pods cannot start.
+
+stage() {
+    kc -n kube-system get configmap coredns -o json |
+        jq '.data.site = "log\n" | .data.Corefile |= sub("errors"; "errors\n    import /etc/coredns/site")' | kc replace -f -
+    kc -n kube-system patch deployment coredns --type=json \
+        -p '[{"op": "add", "path": "/spec/template/spec/volumes/0/configMap/items/-", "value": {"key": "site", "path": "site"}}]'
+    retry 180 kc -n kube-system rollout status deployment/coredns --timeout=10s
+    finds 0 'REPAIR \[coredns-plugins\].*: import'
+}
+
+check() {
+    said 'new CoreDNS did not start'
+    same "CoreDNS's pods, and those that are ready" '2 2' \
+        "$(kc -n kube-system get deployment coredns -o 'jsonpath={.status.replicas} {.status.readyReplicas}')"
+    holds "the Corefile was saved" on cp1 grep -q /etc/coredns/site /var/lib/muster/saved/coredns-before-v1.34.3.json
+}
