@@ -6,6 +6,7 @@ mod call;
 mod connection;
 mod control;
 mod files;
+mod kube_confirm;
 
 use futures_util::future::BoxFuture;
 
@@ -131,6 +132,7 @@ static REGISTRY: &[Action] = &[
     action!(module::KUBE, "bundle_missing", bundled::missing::run, bundled::missing::BundleMissing).refusing_async(),
     action!(module::KUBE, "cached_download", bundled::cached_download::run, bundled::cached_download::CachedDownload),
     action!(module::KUBE, "kube_addon", bundled::addon::run, bundled::addon::KubeAddon).refusing_async(),
+    action!(module::KUBE, "kube_confirm", kube_confirm::run, kube_confirm::Confirm).scheduled(Scheduling::Once),
 ];
 
 /// Finds an action by its short name.

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::site::Site;
 
-const PLAYBOOKS: [&str; 2] = ["install.yml", "upgrade.yml"];
+const PLAYBOOKS: [&str; 3] = ["install.yml", "upgrade.yml", "rollback.yml"];
 
 fn source(path: impl AsRef<Path>) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
@@ -15,10 +15,10 @@ fn source(path: impl AsRef<Path>) -> String {
 
 /// The first group of each match that the manual does not have in backticks.
 fn undocumented(pattern: &str, text: &str) -> Vec<String> {
-    let manual = source("docs/upgrading.md");
+    let manual = source("docs/findings.md");
     let pattern = Regex::new(pattern).unwrap();
     let mut names: Vec<_> = pattern.captures_iter(text).map(|found| found[1].to_owned()).collect();
-    assert!(names.len() > 20, "{pattern} finds only {names:?}");
+    assert!(names.len() > 60, "{pattern} finds only {names:?}");
     names.retain(|name| !manual.contains(&format!("`{name}`")));
     names
 }
@@ -33,24 +33,78 @@ fn the_binary_alone_loads_them_with_the_sample_inventory() {
     }
 }
 
+/// Runs upgrade.yml with each role that would touch a node replaced by one that only says so.
+fn turns(arguments: &str) -> String {
+    let hosts = "[kube_control_plane]\nc1\nc2\n[kube_node]\nw1\nw2\nw3\n[all:vars]\nansible_connection=local\n";
+    let site = Site::with(&[("hosts", hosts)]);
+    let plan = |version: &str| {
+        serde_json::json!({"version": version, "unused_addons": [], "touched": ["c1"],
+            "control_planes": ["c1", "c2"], "kubelets": ["c1", "c2"], "workers": [["w1", "w2"], ["w3"]]})
+    };
+    let run = serde_json::json!({"version": "b", "pending": false, "repairs": {}, "plans": [plan("a"), plan("b")]});
+    let tasks = |role: &str, file: &str, text: &str| {
+        site.write(&format!("roles/muster_{role}/tasks/{file}.yml"), text)
+    };
+    tasks("preflight", "main", &format!("- set_fact: {{kube_preflight: {run}}}"));
+    tasks("judge", "main", "- set_fact: {kube_plan: '{{ kube_step }}'}");
+    for (role, file) in [("examine", "main"), ("dns", "main"), ("dns", "guard"), ("verify", "main")]
+    {
+        tasks(role, file, "[]");
+    }
+    for (role, word) in [
+        ("stage", "stage"),
+        ("backup", "save"),
+        ("kubeadm_upgrade", "kubeadm"),
+        ("kubelet_upgrade", "kubelet"),
+    ] {
+        let mark = format!("{word}-{{{{ kube_step.version }}}}-{{{{ inventory_hostname }}}}");
+        let only = if word == "stage" { "inventory_hostname == 'c1'" } else { "true" };
+        tasks(
+            role,
+            "main",
+            &format!(
+                "- debug: {{msg: '@{mark}'}}\n  when: {only}\n  failed_when: fault | default('') == '{word}-' ~ inventory_hostname"
+            ),
+        );
+    }
+    let output =
+        site.command(&format!("run upgrade.yml -i hosts -f 1 {arguments}")).output().unwrap();
+    let marks = Regex::new(r"@([\w-]+)").unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    marks.captures_iter(&said).map(|found| found[1].to_owned()).collect::<Vec<_>>().join(" ")
+}
+
 #[test]
-fn every_api_server_comes_before_any_drain_and_images_can_be_skipped() {
-    let site = Site::with(&[("hosts", "[kube_control_plane]\ncp\n[kube_node]\nworker\n")]);
-    let tasks = site.run("run upgrade.yml -i hosts --list-tasks").succeeded();
-    let order =
-        ["Pull the images", "Run kubeadm upgrade", "Drain the", "kubelet into use", "Uncordon"];
-    assert!(order.map(|task| tasks.find(task).unwrap()).is_sorted(), "{tasks}");
-    let tasks = site.run("run upgrade.yml -i hosts --list-tasks --skip-tags images").succeeded();
-    assert!(!tasks.contains(order[0]) && tasks.contains(order[1]), "{tasks}");
+fn all_is_staged_first_and_each_version_ends_before_the_next() {
+    let step = "save-V-c1 kubeadm-V-c1 kubeadm-V-c2 kubelet-V-c1 kubelet-V-c2 \
+                kubeadm-V-w1 kubeadm-V-w2 kubelet-V-w1 kubelet-V-w2 kubeadm-V-w3 kubelet-V-w3";
+    assert_eq!(
+        turns(""),
+        format!("stage-a-c1 stage-b-c1 {} {}", step.replace('V', "a"), step.replace('V', "b"))
+    );
+    assert_eq!(turns("--check"), "stage-a-c1 stage-b-c1");
+}
+
+#[test]
+fn no_turn_follows_a_failure() {
+    for (fault, last) in
+        [("save-c1", "save-a-c1"), ("kubeadm-c1", "kubeadm-a-c1"), ("kubelet-w2", "kubelet-a-w2")]
+    {
+        let turns = turns(&format!("-e fault={fault}"));
+        assert!(turns.ends_with(last), "{turns}");
+    }
 }
 
 #[test]
 fn the_manual_has_every_finding() {
-    let files =
-        ["rules/dns", "rules/drain", "rules/install", "rules/upgrade", "steps/install_plan"];
-    let code = files.map(|file| source(format!("src/module/kube/{file}.rs")));
-    let code = code.each_ref().map(|code| code.split("#[cfg(test)]").next().unwrap()).concat();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/module/kube/rules");
+    let rules = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let steps =
+        ["install_plan", "rehearse"].map(|file| format!("src/module/kube/steps/{file}.rs").into());
+    let code = rules
+        .chain(steps)
+        .map(|path| source(path).split("#[cfg(test)]").next().unwrap().to_owned());
     // A finding's name is followed by its evidence, or is a constant.
-    let name = r#""([a-z]+(?:-[a-z]+)*)"(?:,\s+(?:evidence|format!|"[A-Z])|;\npub const)"#;
-    assert_eq!(undocumented(name, &code), [""; 0]);
+    let name = r#"(?:(?:blocker|risk|warning|harmless|weigh)\(\s*|: &str = |  \()"([a-z]+(?:-[a-z0-9]+)+|downgrade)"[,;]"#;
+    assert_eq!(undocumented(name, &code.collect::<String>()), [""; 0]);
 }

@@ -1,4 +1,4 @@
-# docs/upgrading.md describes every setting.
+# docs/settings.md describes every setting.
 ansible_user: admin
 kube_version: 1.34.3
 

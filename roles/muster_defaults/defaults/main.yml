@@ -10,7 +10,16 @@ kube_wait_seconds: 300
 kube_steady_seconds: 10
 
 # Upgrades
+kube_upgrade_path: []
 kube_waive: []
+kube_repair: []
+kube_assume_yes: false
+kube_programs_from: auto
+kube_settle_seconds: 90
+kube_state_file:
+kube_backup_dir:
+kube_rollback_to:
+kube_rollback_etcd: false
 kube_drain_seconds: 300
 kube_dns_managed_by: auto
 

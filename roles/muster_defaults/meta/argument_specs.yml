@@ -25,7 +25,9 @@ argument_specs:
         description: kubeadm's checks to ignore, by name.
       kube_wait_seconds:
         type: int
-        description: The limit of each wait. kubeadm keeps its own limits.
+        description: >-
+          The limit of each wait. For a control plane it is never less than kubeadm's own 300, and
+          from 1.31 it lengthens kubeadm's too.
 
   install:
     short_description: New clusters and nodes
@@ -106,10 +108,39 @@ argument_specs:
       kube_upgrade_batch:
         type: raw
         description: "Workers at a time: a number, a percentage or a list, as for `serial`; 1 unless set."
+      kube_upgrade_path:
+        type: list
+        elements: str
+        description: A release of each minor version on the way to `kube_version`.
       kube_waive:
         type: list
         elements: str
-        description: Findings that you accept, by name.
+        description: "[Findings](findings.md) that you accept, by name."
+      kube_repair:
+        type: list
+        elements: str
+        choices: [all, certificate-expired, dns-address-taken, etcd-certificate-address, etcd-loopback, etcd-tls-mismatch]
+        description: The disruptive [repairs](findings.md#repairs) that you allow.
+      kube_assume_yes:
+        type: bool
+        description: Do not ask on a terminal before an upgrade or a rollback.
+      kube_programs_from:
+        choices: [auto, files]
+        description: With `auto`, a program that a deb or rpm package owns is upgraded as a package.
+      kube_settle_seconds:
+        type: int
+        description: How long preflight gives a control plane that is not healthy to recover by itself.
+      kube_state_file:
+        type: path
+        description: Where preflight writes the cluster's state on the controller, for `muster bundle create`.
+      kube_backup_dir:
+        type: path
+        description: For the controller's copies of backups; unless set, `$XDG_STATE_HOME/muster/backups`.
+      kube_rollback_to:
+        description: The backup that a [rollback](rollback.md) goes to; unless set, the latest.
+      kube_rollback_etcd:
+        type: bool
+        description: Have a rollback restore etcd's data too, and lose all that was written since.
       kube_drain_seconds:
         type: int
         description: The limit of a drain.

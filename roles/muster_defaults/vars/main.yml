@@ -54,7 +54,18 @@ kube_cni_url: >-
   {{ cni_download_url }}/v{{ cni_version }}/cni-plugins-linux-{{
   kube_architecture }}-v{{ cni_version }}.tgz
 kube_lacking: "{{ kube_plan.stage[inventory_hostname] }}"
-kube_target_kubeadm: "{{ kube_artifacts.kubeadm.staged if 'kubeadm' in kube_lacking else kube_paths.kubeadm }}"
+kube_packages: "{{ kube_plan.packages[inventory_hostname] | default([]) }}"
+kube_target_kubeadm: >-
+  {{ kube_artifacts.kubeadm.staged if 'kubeadm' in kube_lacking + kube_packages else kube_paths.kubeadm }}
+
+# kubeadm allows a static pod five minutes, and muster must not give up sooner.
+kube_control_plane_seconds: "{{ [kube_wait_seconds | int, 300] | max }}"
+kube_own_repairs: "{{ kube_preflight.repairs[inventory_hostname] | default([]) }}"
+# The one repair that waits for its version step; the others come before anything is staged.
+kube_dns_repairs: "{{ ['dns-address-taken'] if kube_repair | string is search('all|dns-address-taken') else [] }}"
+kube_backup_copies: >-
+  {{ kube_backup_dir | default(lookup('env', 'XDG_STATE_HOME') | default('~/.local/state', true) ~ '/muster/backups', true)
+  | expanduser | realpath }}
 
 # What a bundle holds for kube_required_programs.
 kube_package_artifacts: "{{ ([kube_required_debs] if kube_apt_sources else []) + kube_package_files }}"

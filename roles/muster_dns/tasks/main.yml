@@ -1,3 +1,14 @@
+- name: Save CoreDNS as it works now
+  kube_dns_guard:
+    version: "{{ kube_plan.version }}"
+    state: saved
+  delegate_to: "{{ kube_admin }}"
+  run_once: true
+
 - name: Make sure of the kube-dns Service, which kubeadm's CoreDNS step needs
   kube_dns_service:
+    version: "{{ kube_plan.version }}"
     managed_by: "{{ kube_dns_managed_by }}"
+    repair: "{{ kube_repair }}"
+  delegate_to: "{{ kube_admin }}"
+  run_once: true

@@ -4,6 +4,10 @@
     version: "{{ kube_plan.version }}"
   register: kube_now
 
+- import_role: {name: muster_hooks}
+  vars: {kube_hook: before_drain}
+  when: kube_now.needs_kubelet
+
 - name: Drain the node
   kube_drain:
     node: "{{ kube_host.node_name }}"
@@ -13,29 +17,34 @@
   delegate_to: "{{ kube_admin }}"
   when: kube_now.needs_kubelet
   # In a batch, the nodes that did drain go on to be uncordoned before the run stops.
-  ignore_errors: "{{ ansible_play_batch | length > 1 }}"
+  ignore_errors: "{{ kube_turn | length > 1 }}"
   register: kube_drained
 
 - name: Replace the kubelet of the drained node
   when: kube_drained is not failed
   block:
-    - name: Put the new kubectl and kubelet into use
-      kube_activate:
-        src: "{{ kube_artifacts[item].staged }}"
-        dest: "{{ kube_paths[item] }}"
-        version: "{{ kube_plan.version }}"
-        keep_in: "{{ kube_release_dir | dirname }}"
-      loop: "{{ ['kubectl', 'kubelet'] | select('in', kube_lacking) | list }}"
+    - import_role: {name: muster_hooks}
+      vars: {kube_hook: after_drain}
+      when: kube_now.needs_kubelet
+
+    - import_role: {name: muster_activate}
+      vars: {kube_programs: [kubectl, kubelet]}
       when: kube_now.needs_kubelet
       ignore_unreachable: true
-      register: kube_activated
+
+    - name: Take out the flags of kubeadm's that the new kubelet lacks
+      kube_kubelet_flags:
+        version: "{{ kube_plan.version }}"
+      when: kube_now.needs_kubelet
+      ignore_unreachable: true
+      register: kube_flagged
 
     - name: Restart the kubelet
       systemd_service:
         name: kubelet
         state: restarted
         daemon_reload: true
-      when: kube_now.needs_kubelet and kube_activated is reachable
+      when: kube_now.needs_kubelet and [kube_activated, kube_installed, kube_flagged] | select('unreachable') | list == []
       ignore_unreachable: true
       register: kube_restarted
 
@@ -43,7 +52,7 @@
     - name: Notice a lost connection
       fail:
         msg: "{{ inventory_hostname }} became unreachable."
-      when: kube_activated is unreachable or kube_restarted is unreachable
+      when: "[kube_activated, kube_installed, kube_flagged, kube_restarted] | select('unreachable') | list != []"
 
     - name: Wait for the node to be Ready at the new version
       kube_wait_node:
@@ -57,7 +66,7 @@
         node: "{{ kube_host.node_name }}"
         version: "{{ kube_plan.version }}"
         steady: "{{ kube_steady_seconds if kube_now.needs_kubelet else 0 }}"
-        wait: "{{ kube_wait_seconds }}"
+        wait: "{{ kube_control_plane_seconds }}"
       when: kube_is_control_plane
 
     - name: Uncordon the node, if muster cordoned it
@@ -66,15 +75,28 @@
       delegate_to: "{{ kube_admin }}"
 
   rescue:
+    - name: Read the kubelet's log
+      kube_diagnose:
+      when: ansible_failed_task.action != 'kube_wait_api'
+      ignore_unreachable: true
+      register: kube_diagnosis
+
+    - name: Show its errors
+      debug:
+        msg: "{{ kube_diagnosis.lines }}"
+      when: kube_diagnosis.lines | default([]) != []
+
     - name: Say what is left cordoned
       fail:
         msg: >-
           The kubelet of the node {{ kube_host.node_name }} is not known to work{{
           ', so the node stays cordoned' if kube_drained is changed or inventory_hostname in kube_plan.cordoned else '' }}.
-          See `journalctl -u kubelet` there, mend the cause, and run upgrade.yml again, which goes
-          on from here. The old programs are kept under {{ kube_release_dir | dirname }}.
+          Mend the cause and run upgrade.yml again, which goes on from here; or run rollback.yml.
 
 - name: Stop at a drain that failed
   fail:
     msg: "{{ kube_drained.msg }}"
   when: kube_drained is failed
+
+- import_role: {name: muster_hooks}
+  vars: {kube_hook: after_node_upgrade}

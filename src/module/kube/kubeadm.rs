@@ -12,14 +12,14 @@ use serde_json::{Value as Json, json};
 
 use super::api::is_transient;
 use super::observe::{Configuration, Host};
-use super::program;
 use super::version::{Version, or_unknown};
+use super::{backup, diagnosis, lock, program};
 use crate::module::{Failure, Node, Report, Result};
 use crate::protocol::Stream;
 
 /// `kubeadm reset` empties this folder, and so removes the marks.
 const MARKS: &str = "/var/lib/kubelet";
-const LOCK: &str = "/run/muster-kubeadm.lock";
+const LOG: &str = "/var/lib/muster/kubeadm.log";
 const ATTEMPTS: u64 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,10 @@ impl Verb {
 /// What we started here and never saw succeed. kubeadm's last phases leave no other sign.
 pub fn unfinished() -> Option<Verb> {
     Verb::ALL.into_iter().find(|verb| verb.mark().exists())
+}
+
+pub fn clear_marks() -> Result<()> {
+    Verb::ALL.into_iter().try_for_each(|verb| backup::remove_if_present(&verb.mark()))
 }
 
 /// Documents as the text of a `--config` file. kubeadm's own kinds get the API version that
@@ -85,6 +89,35 @@ pub fn with_config<'a>(command: &'a mut Command, text: &str) -> Result<&'a mut C
     program::feed(command.arg("--config=/dev/stdin"), text)
 }
 
+/// Runs a command of the installed kubeadm with these cluster settings, so that it asks neither the
+/// API server nor the release site.
+pub fn run_offline(
+    node: &Node,
+    host: &Host,
+    arguments: &[&str],
+    address: Option<&str>,
+    settings: &Json,
+) -> Result<()> {
+    let version =
+        host.version_of("kubeadm").ok_or_else(|| Failure::new("kubeadm is not installed"))?;
+    let cluster = Configuration(settings.clone())
+        .with("kind", Some("ClusterConfiguration"))
+        .with("kubernetesVersion", Some(&version.to_string()));
+    let mut init = placeholder_init(&cluster);
+    init["nodeRegistration"]["name"] = host.node_name.as_str().into();
+    if let Some(address) = address {
+        init["localAPIEndpoint"]["advertiseAddress"] = address.into();
+    }
+    let mut command = program::command(node, installed(host, version)?);
+    let outcome = program::output(with_config(
+        command.args(arguments),
+        &config_text(&[init, cluster.0], version),
+    )?);
+    outcome.map(drop).map_err(|failure| {
+        Failure::because(format!("kubeadm {}", arguments.join(" ")), cause(&failure.message))
+    })
+}
+
 pub fn refuse_blanket_waiver(checks: &[String]) -> Result<()> {
     let mut names = checks.iter().flat_map(|check| check.split(','));
     if names.any(|name| name.trim().eq_ignore_ascii_case("all")) {
@@ -117,10 +150,7 @@ impl Turn {
         if node.job().check_mode {
             return Ok(Self(None));
         }
-        let lock = File::create(LOCK).and_then(|file| file.lock().map(|()| file));
-        let lock = lock.map_err(|error| Failure::because(format!("cannot lock {LOCK}"), error))?;
-        program::wait_until("another kubeadm to end", 1800, || Ok(other_kubeadms()))?;
-        Ok(Self(Some(lock)))
+        Ok(Self(Some(lock::exclusive()?)))
     }
 
     pub fn run(self, node: &Node, run: &Run, report: &mut Report) -> Result<()> {
@@ -138,22 +168,18 @@ impl Turn {
             if status.success() {
                 break output;
             }
-            if attempt == ATTEMPTS || !failed_to_reach_the_api(&output) {
+            if attempt == ATTEMPTS || !is_worth_retrying(run.verb, &output) {
+                let kept = backup::write_private(node, LOG.as_ref(), output.as_bytes());
+                let kept =
+                    kept.map(|()| format!("; all its output is in {LOG}")).unwrap_or_default();
                 let failure =
-                    Failure::new(format!("{name} failed ({status}):\n{}", cause(&output)));
-                return Err(failure.with("stdout", output));
+                    Failure::new(format!("{name} failed ({status}{kept}):\n{}", cause(&output)));
+                return Err(diagnosis::explain(node, failure));
             }
             thread::sleep(Duration::from_secs(2 * attempt));
             attempt += 1;
         };
-        for verb in Verb::ALL {
-            match fs::remove_file(verb.mark()) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                    return Err(cannot_mark(error));
-                }
-                _ => {}
-            }
-        }
+        clear_marks()?;
         report.set("stdout", output);
         drop(self.0);
         Ok(())
@@ -195,38 +221,46 @@ impl Run {
     }
 }
 
-fn other_kubeadms() -> Vec<String> {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let found = processes.filter_map(|process| {
-        let line = String::from_utf8(fs::read(process.path().join("cmdline")).ok()?).ok()?;
-        // Its arguments may hold a token, so they are not shown.
-        changes_the_node(&line).then(|| format!("process {}", process.file_name().display()))
-    });
-    found.collect()
-}
-
-fn changes_the_node(command_line: &str) -> bool {
-    let mut words = command_line.split('\0');
-    words.next().is_some_and(|program| Path::new(program).ends_with("kubeadm"))
-        && words.any(|word| ["init", "join", "upgrade", "reset"].contains(&word))
-}
-
-/// From kubeadm's first error to its advice about stack traces.
+/// From kubeadm's first error on, each line once.
 fn cause(output: &str) -> String {
-    let lines: Vec<_> =
-        output.lines().filter(|line| !line.contains("To see the stack trace")).collect();
+    let lines: Vec<_> = output.lines().collect();
     let is_error =
         |line: &&str| line.starts_with("error") || line.contains("Some fatal errors occurred");
     let start = lines.iter().position(is_error).unwrap_or(lines.len().saturating_sub(5));
-    lines[start..].join("\n")
+    let told = lines[start..]
+        .iter()
+        .filter(|line| is_error(line) || line.contains("[ERROR ") || !diagnosis::is_harmless(line));
+    told.copied().collect::<indexmap::IndexSet<_>>().into_iter().collect::<Vec<_>>().join("\n")
 }
 
-/// Whether kubeadm stopped while reading the cluster's configuration, before any change.
-fn failed_to_reach_the_api(output: &str) -> bool {
-    const READING: [&str; 3] =
-        ["unable to fetch the kubeadm-config", "[upgrade/config] FATAL", "[upgrade] FATAL"];
+/// Whether kubeadm met something that passes by itself, at a point where it can start again.
+fn is_worth_retrying(verb: Verb, output: &str) -> bool {
+    const READING: [&str; 4] = [
+        "unable to fetch the kubeadm-config",
+        "[upgrade/config] FATAL",
+        "[upgrade] FATAL",
+        "Unable to fetch cluster version",
+    ];
+    /// An upgrade's checks change nothing, and what follows its static pods can be done twice.
+    const REPEATABLE: [&str; 6] = [
+        "Some fatal errors occurred",
+        "phase preflight",
+        "phase upload-config",
+        "phase kubelet-config",
+        "phase bootstrap-token",
+        "phase addon",
+    ];
     let cause = cause(output);
-    READING.iter().any(|sign| cause.contains(sign)) && is_transient(&cause)
+    let has_any = |signs: &[&str]| signs.iter().any(|sign| cause.contains(sign));
+    if !matches!(verb, Verb::UpgradeApply | Verb::UpgradeNode) {
+        return has_any(&READING) && is_transient(&cause);
+    }
+    // Its test Job gets 15 s, which a busy node can miss. etcd renames a file while it is copied.
+    let is_slow_job = cause.matches("[ERROR ").count() == 1 && has_any(&["[ERROR CreateJob]"]);
+    let is_copy_race = has_any(&["failed to back up etcd data"]) && has_any(&["o such file"]);
+    is_slow_job
+        || is_copy_race
+        || ((has_any(&READING) || has_any(&REPEATABLE)) && is_transient(&cause))
 }
 
 #[cfg(test)]
@@ -234,33 +268,54 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_failure_before_any_change_is_retried() {
+    fn only_what_passes_by_itself_is_retried() {
         let fetch = "error: unable to fetch the kubeadm-config ConfigMap: failed to get config map";
-        for (output, retried) in [
-            (format!("[upgrade] Reading\n{fetch}: connect: connection refused"), true),
-            (format!("{fetch}: configmaps \"kubeadm-config\" is forbidden: User \"n\""), true),
-            (format!("{fetch}: x509: certificate has expired"), false),
-            ("error execution phase control-plane: context deadline exceeded".into(), false),
+        let job =
+            "[preflight] Some fatal errors occurred:\n\t[ERROR CreateJob]: did not complete in 15s";
+        for (output, on_upgrade, on_join) in [
+            (format!("[upgrade] Reading\n{fetch}: connect: connection refused"), true, true),
+            (
+                format!("{fetch}: configmaps \"kubeadm-config\" is forbidden: User \"n\""),
+                true,
+                true,
+            ),
+            (format!("{fetch}: x509: certificate has expired"), false, false),
+            ("error: Unable to fetch cluster version: Get: unexpected EOF".into(), true, true),
+            ("error execution phase control-plane: context deadline exceeded".into(), false, false),
+            (
+                "error execution phase addon/kube-proxy: etcdserver: leader changed".into(),
+                true,
+                false,
+            ),
+            (
+                "error execution phase addon/coredns: provided IP is already allocated".into(),
+                false,
+                false,
+            ),
+            (job.into(), true, false),
+            (format!("{job}\n\t[ERROR SystemVerification]: old"), false, false),
+            (
+                "error: failed to back up etcd data: 0.tmp: no such file or directory".into(),
+                true,
+                false,
+            ),
+            ("error: failed to back up etcd data: no space left on device".into(), false, false),
         ] {
-            assert_eq!(failed_to_reach_the_api(&output), retried, "{output}");
+            assert_eq!(is_worth_retrying(Verb::UpgradeApply, &output), on_upgrade, "{output}");
+            assert_eq!(is_worth_retrying(Verb::Join, &output), on_join, "{output}");
         }
     }
 
     #[test]
     fn the_cause_starts_at_the_first_error() {
         let output = "[preflight] Running\n\t[WARNING X]: y\n[preflight] Some fatal errors occurred:\n\
-                      \t[ERROR Port]: in use\nTo see the stack trace of this error execute with --v=5\n";
+                      \t[ERROR Port]: in use\nTo see the stack trace of this error execute with --v=5\n\
+                      W0101 utils.go:69] The recommended value for \"clusterDNS\" is: [10.96.0.10]\n\
+                      \t[ERROR Port]: in use\n";
         assert_eq!(
             cause(output),
             "[preflight] Some fatal errors occurred:\n\t[ERROR Port]: in use"
         );
-    }
-
-    #[test]
-    fn only_a_kubeadm_that_changes_things_is_waited_for() {
-        assert!(changes_the_node("/usr/bin/kubeadm\0-v=2\0upgrade\0apply\0"));
-        assert!(!changes_the_node("kubeadm\0config\0images\0list\0"));
-        assert!(!changes_the_node("man\0kubeadm\0upgrade\0"));
     }
 
     #[test]

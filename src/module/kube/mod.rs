@@ -2,11 +2,18 @@
 //! anything, and each module in `steps` and `system` decides from what it finds at that moment.
 
 mod api;
+mod backup;
+mod diagnosis;
+mod etcd;
 mod kubeadm;
+mod lock;
 mod observe;
+mod overview;
+mod packages;
 mod program;
 mod rules;
 mod runtime;
+mod static_pods;
 pub mod steps;
 pub mod system;
 mod version;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -54,6 +54,28 @@ pub fn output(command: &mut Command) -> Result<String> {
         "" => Failure::because(name, output.status),
         complaint => Failure::new(complaint),
     })
+}
+
+/// As [`output`], for a program that may wait for ever on a server that is away.
+pub fn output_within(command: &mut Command, limit: Duration) -> Result<String> {
+    let mut run = || -> std::io::Result<Option<String>> {
+        let mut said = tempfile::tempfile_in("/dev/shm").or_else(|_| tempfile::tempfile())?;
+        let mut child = command.stdout(said.try_clone()?).stderr(Stdio::null()).spawn()?;
+        let start = Instant::now();
+        while child.try_wait()?.is_none() && start.elapsed() < limit {
+            thread::sleep(Duration::from_millis(20));
+        }
+        child.kill()?;
+        let succeeded = child.wait()?.success();
+        said.rewind()?;
+        succeeded.then(|| std::io::read_to_string(said)).transpose()
+    };
+    let said = run().map_err(|error| Failure::because("cannot run a program", error))?;
+    said.ok_or_else(|| Failure::new("the program failed, or took too long"))
+}
+
+pub fn systemctl(node: &Node, arguments: &[&str]) -> Result<()> {
+    output(command(node, "systemctl").args(arguments)).map(drop)
 }
 
 /// Gives `text` to the command as standard input, from memory, so that secrets reach no disk.

@@ -22,8 +22,7 @@ impl Version {
 
     /// The release that an image's tag names.
     pub fn of_image(image: &str) -> Option<Self> {
-        let name = image.split('@').next()?.rsplit('/').next()?;
-        Self::find_in(name.split_once(':')?.1)
+        Self::find_in(tag_of(image)?)
     }
 
     fn exact(text: &str) -> Option<Self> {
@@ -53,6 +52,10 @@ impl From<Version> for String {
     fn from(version: Version) -> Self {
         version.to_string()
     }
+}
+
+pub fn tag_of(image: &str) -> Option<&str> {
+    Some(image.split('@').next()?.rsplit('/').next()?.split_once(':')?.1)
 }
 
 /// For messages about a version that could not be read.

@@ -2,5 +2,7 @@
 
 mod kubectl;
 pub mod objects;
+mod probe;
 
 pub use kubectl::{ADMIN_CONFIG, Kubectl, MANAGER, is_transient};
+pub use probe::{probe, readiness_trouble};

@@ -50,6 +50,7 @@ api_structs! {
         name: String,
         namespace: String,
         generation: i64,
+        creation_timestamp: Option<String>,
         deletion_timestamp: Option<String>,
         labels: Labels,
         annotations: Labels,
@@ -65,13 +66,13 @@ api_structs! {
     NodeSpec { unschedulable: bool, #[serde(rename = "podCIDR")] pod_cidr: Option<String> }
     NodeStatus { conditions: Vec<Condition>, addresses: Vec<Address>, node_info: NodeInfo }
     Address { r#type: String, address: String }
-    NodeInfo { kubelet_version: String }
+    NodeInfo { kubelet_version: String, os_image: String, architecture: String, container_runtime_version: String }
 
     PodSpec { node_name: String, containers: Vec<Container>, volumes: Vec<Volume> }
     Container { image: String }
     Volume { empty_dir: Option<Json> }
     PodStatus { conditions: Vec<Condition>, container_statuses: Vec<ContainerStatus> }
-    ContainerStatus { #[serde(rename = "containerID")] container_id: String, state: ContainerState }
+    ContainerStatus { #[serde(rename = "containerID")] container_id: String, restart_count: u32, state: ContainerState }
     ContainerState { waiting: Option<Waiting> }
     Waiting { reason: String }
 

@@ -40,6 +40,20 @@ impl Configuration {
         self.0[addon]["disabled"] == true
     }
 
+    /// The `extraArgs` under `pointer`: a map before kubeadm 1.31, a list since.
+    pub fn extra_arguments(&self, pointer: &str) -> Vec<(String, String)> {
+        let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
+        match self.0.pointer(&format!("{pointer}/extraArgs")) {
+            Some(Json::Object(map)) => {
+                map.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+            }
+            Some(Json::Array(list)) => {
+                list.iter().map(|pair| (text(&pair["name"]), text(&pair["value"]))).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// With a top-level setting replaced, if there is a value for it.
     #[must_use]
     pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
@@ -71,6 +85,9 @@ pub struct Member {
     pub cordon: Cordon,
     pub address: Option<String>,
     pub pod_subnet: Option<String>,
+    pub system: String,
+    pub architecture: String,
+    pub runtime: String,
 }
 
 impl Member {
@@ -105,6 +122,9 @@ impl From<NodeObject> for Member {
             address: internal.map(|entry| entry.address),
             pod_subnet: spec.pod_cidr,
             name: metadata.name,
+            system: status.node_info.os_image,
+            architecture: status.node_info.architecture,
+            runtime: status.node_info.container_runtime_version,
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What serves the cluster's DNS.
 
-use serde::de::IgnoredAny;
+use std::collections::BTreeMap;
 
 use crate::module::Result;
 use crate::module::kube::api::Kubectl;
-use crate::module::kube::api::objects::{ConfigMap, Service, Workload};
+use crate::module::kube::api::objects::{ConfigMap, Pod, Service, Workload};
 
 #[derive(Debug, Default)]
 pub struct Dns {
@@ -12,20 +12,30 @@ pub struct Dns {
     pub servers: Vec<Workload>,
     /// Of every namespace: any of them may hold the address that kubeadm wants.
     pub services: Vec<Service>,
-    pub has_corefile: bool,
+    /// Of kube-system.
+    pub pods: Vec<Pod>,
+    /// In the ConfigMap `coredns`, if there is one.
+    pub corefile: Option<String>,
     /// The `clusterDNS` that an upgrade writes into each kubelet's configuration.
     pub kubelet_addresses: Vec<String>,
+    /// All of that configuration.
+    pub kubelet_settings: BTreeMap<String, String>,
 }
 
 impl Dns {
+    pub const PODS: &str = "/api/v1/namespaces/kube-system/pods";
+
     pub fn observe(kubectl: &Kubectl) -> Result<Self> {
         let maps = "/api/v1/namespaces/kube-system/configmaps";
         let kubelet: Option<ConfigMap> = kubectl.get_optional(&format!("{maps}/kubelet-config"))?;
         let kubelet = kubelet.and_then(|mut map| map.data.remove("kubelet")).unwrap_or_default();
+        let coredns: Option<ConfigMap> = kubectl.get_optional(&format!("{maps}/coredns"))?;
         Ok(Self {
             servers: Self::servers(kubectl)?,
             services: kubectl.list("/api/v1/services")?,
-            has_corefile: kubectl.get_optional::<IgnoredAny>(&format!("{maps}/coredns"))?.is_some(),
+            pods: kubectl.list(Self::PODS)?,
+            corefile: coredns.map(|mut map| map.data.remove("Corefile").unwrap_or_default()),
+            kubelet_settings: super::text::yaml_settings(&kubelet),
             kubelet_addresses: super::text::yaml_list(&kubelet, "clusterDNS"),
         })
     }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{kubelet, text};
+use super::{MANIFESTS, Machine, Plane, kubelet, text};
 use crate::module::kube::api::ADMIN_CONFIG;
+use crate::module::kube::backup::Saved;
 use crate::module::kube::kubeadm::{self, Verb};
 use crate::module::kube::program;
 use crate::module::kube::runtime::Runtime;
@@ -19,7 +20,6 @@ pub const API_SERVER: &str = "kube-apiserver";
 /// The static pods that carry the cluster's version.
 pub const COMPONENTS: [&str; 3] = [API_SERVER, "kube-controller-manager", "kube-scheduler"];
 pub const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
-const MANIFESTS: &str = "/etc/kubernetes/manifests";
 /// Any of these means that kubeadm has been at work here.
 const TRACES: [&str; 6] = [
     kubelet::KUBECONFIG,
@@ -76,6 +76,10 @@ pub struct Host {
     pub missing: Vec<String>,
     pub network_configs: Vec<String>,
     pub cluster_dns: Vec<String>,
+    /// These three are looked at only for an upgrade or a rollback.
+    pub machine: Machine,
+    pub saved: Saved,
+    pub plane: Option<Plane>,
 }
 
 impl Host {

@@ -1,13 +1,16 @@
 //! The kubelet as systemd runs it, and the settings that it runs with.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::text;
+use super::{launch, text};
 use crate::module::Node;
 use crate::module::kube::program;
 use crate::module::kube::version::Version;
 
 pub const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
+pub const CONFIG: &str = "/var/lib/kubelet/config.yaml";
+pub const INSTANCE_CONFIG: &str = "/var/lib/kubelet/instance-config.yaml";
 const RUNTIME_SOCKETS: [&str; 3] =
     ["/run/containerd/containerd.sock", "/run/crio/crio.sock", "/run/cri-dockerd.sock"];
 
@@ -57,13 +60,33 @@ impl Service {
         program::version(node, "kubelet", format!("/proc/{}/exe", self.process?).as_ref()).ok()
     }
 
+    /// Behind a wrapper, only the running process can tell.
+    pub fn next_arguments(&self, node: &Node) -> Vec<launch::Word> {
+        let unit =
+            program::output(program::command(node, "systemctl").args(["cat", "kubelet.service"]));
+        launch::arguments(&unit.unwrap_or_default(), &text::read).unwrap_or_else(|| {
+            let running = self.running_program().and(self.process);
+            let line =
+                running.map(|id| text::read(&format!("/proc/{id}/cmdline"))).unwrap_or_default();
+            let stored = launch::stored_flags(&text::read(launch::FLAGS_FILE));
+            let source = |word: &str| match stored.iter().any(|flag| flag == word) {
+                true => launch::FLAGS_FILE.to_owned(),
+                false => "the running kubelet's command line".to_owned(),
+            };
+            line.split_terminator('\0')
+                .skip(1)
+                .map(|word| (word.to_owned(), source(word)))
+                .collect()
+        })
+    }
+
     pub fn settings(&self) -> Settings {
         let running = self.process.map(|id| text::read(&format!("/proc/{id}/cmdline")));
-        let stored = text::read("/var/lib/kubelet/kubeadm-flags.env");
+        let stored = text::read(launch::FLAGS_FILE);
         let words = stored.split([' ', '"', '\n', '\r']);
         let words = words.chain(running.iter().flat_map(|line| line.split('\0')));
         let arguments: Vec<_> = words.map(str::to_owned).collect();
-        let file = text::flag(&arguments, "config").unwrap_or("/var/lib/kubelet/config.yaml");
+        let file = text::flag(&arguments, "config").unwrap_or(CONFIG);
         Settings { config: text::read(file), arguments }
     }
 }
@@ -76,22 +99,40 @@ pub struct Settings {
 impl Settings {
     /// The name in the client certificate is the one that kubeadm and the API server go by.
     pub fn node_name(&self) -> Option<String> {
-        let kubeconfig = text::read(KUBECONFIG);
-        let embedded = text::yaml_scalar(&kubeconfig, "client-certificate-data");
-        let pem = embedded
-            .and_then(text::base64_text)
-            .or_else(|| text::yaml_scalar(&kubeconfig, "client-certificate").map(text::read));
+        let pem = text::client_certificate(&text::read(KUBECONFIG));
         pem.and_then(|pem| text::certified_node(&pem))
             .or_else(|| text::flag(&self.arguments, "hostname-override").map(str::to_lowercase))
     }
 
     pub fn runtime_socket(&self) -> Option<PathBuf> {
-        let instance = text::read("/var/lib/kubelet/instance-config.yaml");
+        let instance = text::read(INSTANCE_CONFIG);
         text::flag(&self.arguments, "container-runtime-endpoint")
             .or_else(|| text::yaml_scalar(&instance, "containerRuntimeEndpoint"))
             .or_else(|| text::yaml_scalar(&self.config, "containerRuntimeEndpoint"))
             .map(|endpoint| endpoint.trim_start_matches("unix://").into())
             .or_else(|| RUNTIME_SOCKETS.iter().map(PathBuf::from).find(|path| path.exists()))
+    }
+
+    pub fn cgroup_driver(&self) -> &str {
+        text::flag(&self.arguments, "cgroup-driver")
+            .or_else(|| text::yaml_scalar(&self.config, "cgroupDriver"))
+            .unwrap_or("cgroupfs")
+    }
+
+    pub fn feature_gates(&self) -> Vec<String> {
+        let settings = text::yaml_settings(&self.config).into_iter();
+        let gates = settings.filter_map(|(key, value)| {
+            Some(format!("{}={value}", key.strip_prefix("featureGates/")?))
+        });
+        gates.collect()
+    }
+
+    /// The settings in the file that an upgrade rewrites; none if the kubelet reads another.
+    pub fn rewritable(&self) -> BTreeMap<String, String> {
+        match text::flag(&self.arguments, "config").unwrap_or(CONFIG) {
+            CONFIG => text::yaml_settings(&self.config),
+            _ => BTreeMap::new(),
+        }
     }
 
     /// The DNS addresses in the file that an upgrade rewrites; none if a flag overrides them.

@@ -1,13 +1,22 @@
 //! Looking at a node and at the cluster. Nothing here changes either, or judges.
 
+pub mod certificates;
 mod cluster;
 mod dns;
 mod host;
 pub mod kubelet;
-mod text;
+pub mod launch;
+mod machine;
+mod manifest;
+pub mod plane;
+pub mod text;
+pub mod usage;
 
 pub use cluster::{Cluster, Configuration, Cordon, Member, system_pods};
 pub use dns::Dns;
 #[cfg(test)]
 pub use host::Program;
-pub use host::{COMPONENTS, Host, Membership, PROGRAMS, local_api_address};
+pub use host::{API_SERVER, COMPONENTS, Host, Membership, PROGRAMS, local_api_address};
+pub use machine::Machine;
+pub use manifest::{ETCD, MANIFESTS, Manifest};
+pub use plane::{Plane, Stacked};

@@ -1,5 +1,8 @@
 //! Single settings out of the files that kubeadm writes, which operators may have edited since.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -9,7 +12,7 @@ pub fn read(path: &str) -> String {
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }
 
-fn unquote(text: &str) -> &str {
+pub fn unquote(text: &str) -> &str {
     text.trim().trim_matches(['"', '\''])
 }
 
@@ -47,15 +50,56 @@ pub fn flag<'a>(arguments: &'a [String], name: &str) -> Option<&'a str> {
     })
 }
 
-pub fn base64_text(encoded: &str) -> Option<String> {
-    String::from_utf8(STANDARD.decode(encoded).ok()?).ok()
+/// Every scalar of block-style YAML by its path, as in `logging/verbosity`. A list's items are
+/// joined by commas.
+pub fn yaml_settings(text: &str) -> BTreeMap<String, String> {
+    let (mut settings, mut path) = (BTreeMap::<String, String>::new(), Vec::new());
+    let joined =
+        |path: &[(usize, &str)]| path.iter().map(|(_, key)| *key).collect::<Vec<_>>().join("/");
+    let mut list_depth = None;
+    for raw in text.lines() {
+        let Some(line) = yaml_lines(raw).next() else { continue };
+        let depth = raw.len() - raw.trim_start().len();
+        if line.starts_with("- ") || list_depth.is_some_and(|list| depth > list) {
+            list_depth = list_depth.or(Some(depth));
+            let items = settings.entry(joined(&path)).or_default();
+            items.extend((!items.is_empty()).then_some(','));
+            items.push_str(unquote(line.strip_prefix("- ").unwrap_or(line)));
+        } else if let Some((key, value)) = line.split_once(':') {
+            list_depth = None;
+            path.retain(|(outer, _)| *outer < depth);
+            path.push((depth, unquote(key)));
+            if !value.is_empty() {
+                settings.insert(joined(&path), unquote(value).to_owned());
+            }
+        }
+    }
+    settings
+}
+
+/// As PEM, whether the kubeconfig holds it or names its file.
+pub fn client_certificate(kubeconfig: &str) -> Option<String> {
+    let embedded = yaml_scalar(kubeconfig, "client-certificate-data");
+    embedded
+        .and_then(|encoded| String::from_utf8(STANDARD.decode(encoded).ok()?).ok())
+        .or_else(|| yaml_scalar(kubeconfig, "client-certificate").map(read))
+}
+
+pub fn first_certificate(pem: &str) -> Option<Vec<u8>> {
+    let body = pem.split("-----BEGIN CERTIFICATE-----").nth(1)?.split("-----").next()?;
+    STANDARD.decode(body.split_whitespace().collect::<String>()).ok()
+}
+
+/// All the files of a folder, as one text.
+pub fn read_folder(folder: &Path) -> String {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| read(&entry.path().to_string_lossy())).collect()
 }
 
 /// The node that a kubelet's client certificate is for.
 pub fn certified_node(pem: &str) -> Option<String> {
     const COMMON_NAME: [u8; 5] = [0x06, 0x03, 0x55, 0x04, 0x03];
-    let body = pem.split("-----BEGIN CERTIFICATE-----").nth(1)?.split("-----").next()?;
-    let der = STANDARD.decode(body.split_whitespace().collect::<String>()).ok()?;
+    let der = first_certificate(pem)?;
     (0..der.len()).find_map(|start| {
         let (length, rest) = match der[start..].strip_prefix(&COMMON_NAME)? {
             [_, 0x82, high, low, rest @ ..] => (u16::from_be_bytes([*high, *low]), rest),
@@ -88,6 +132,15 @@ mod tests {
             assert_eq!(yaml_list(text, "dns"), ["a", "b"], "{text}");
         }
         assert!(yaml_list("dns: []\n", "dns").is_empty());
+    }
+
+    #[test]
+    fn settings_are_found_by_their_paths() {
+        let text =
+            "a:\r\n  b: 1 # c\r\n  l:\r\n  - x\r\n  - k: v\r\n    m: w\r\n\r\n  d: \"0s\"\r\ne: {}";
+        let settings: Vec<_> =
+            yaml_settings(text).iter().map(|(key, value)| format!("{key}={value}")).collect();
+        assert_eq!(settings, ["a/b=1", "a/d=0s", "a/l=x,k: v,m: w", "e={}"]);
     }
 
     #[test]

@@ -6,7 +6,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::Deserialize;
 
-use super::Finding;
+use super::finding::DNS_ADDRESS_TAKEN;
+use super::{Finding, coredns};
 use crate::module::kube::api::objects::{Service, Workload};
 use crate::module::kube::observe::{Cluster, Configuration, Dns, Host};
 use crate::module::kube::version::Version;
@@ -15,6 +16,8 @@ pub const SERVICE_NAME: &str = "kube-dns";
 /// Before it, kubeadm's upgrade has no add-on phases to skip. It goes by its configuration instead,
 /// and leaves out an add-on whose ConfigMap is missing.
 pub const FIRST_MINOR_WITH_PHASES: u32 = 32;
+const LEAVE: &str = "or set kube_dns_managed_by to `site`, and kubeadm leaves DNS alone";
+const ADDON_FAILS: &str = "kubeadm would upgrade the control plane, then fail with `unable to create/update the DNS service`";
 /// Labels and annotations by which other tools claim an object.
 const CLAIMS: [&str; 7] = [
     "app.kubernetes.io/managed-by",
@@ -40,10 +43,13 @@ pub enum Repair {
     Create {
         address: IpAddr,
     },
-    /// Hand the address of the DNS Service `holder` over to `kube-dns`.
+    /// Hand the address of the Service `holder` over to `kube-dns`.
     TakeOver {
         address: IpAddr,
+        namespace: String,
         holder: String,
+        /// It is an application's, so its clients lose that address.
+        disruptive: bool,
     },
 }
 
@@ -51,7 +57,7 @@ impl fmt::Display for Repair {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Create { address } => write!(out, "create the Service kube-dns at {address}"),
-            Self::TakeOver { address, holder } => {
+            Self::TakeOver { address, holder, .. } => {
                 write!(out, "give {address} to a Service kube-dns, and {holder} a new address")
             }
         }
@@ -59,9 +65,24 @@ impl fmt::Display for Repair {
 }
 
 /// The add-ons that kubeadm must not deploy: it would overwrite or double the site's own.
-pub fn unused_addons(dns: &Dns, cluster: &Cluster, setting: Manager) -> Vec<&'static str> {
-    let coredns = managed_by_site(dns, &cluster.configuration, setting).map(|_| "coredns");
+pub fn unused_addons(
+    dns: &Dns,
+    cluster: &Cluster,
+    setting: Manager,
+    target: Version,
+) -> Vec<&'static str> {
+    let coredns = is_left_alone(dns, &cluster.configuration, setting, target).then_some("coredns");
     coredns.into_iter().chain(cluster.proxy.is_none().then_some("kube-proxy")).collect()
+}
+
+pub fn is_left_alone(
+    dns: &Dns,
+    configuration: &Configuration,
+    setting: Manager,
+    target: Version,
+) -> bool {
+    managed_by_site(dns, configuration, setting).is_some()
+        || (setting == Manager::Auto && coredns::unmigratable(dns, target).is_some())
 }
 
 /// Why kubeadm must leave CoreDNS alone, if it must.
@@ -74,7 +95,9 @@ pub fn managed_by_site(
         _ if configuration.disables("dns") => Some("kubeadm-config disables it".into()),
         (Manager::Site, _) => Some("kube_dns_managed_by says so".into()),
         (Manager::Kubeadm, _) => None,
-        (_, [server]) if server.metadata.name == "coredns" && dns.has_corefile => claim_on(server),
+        (_, [server]) if server.metadata.name == "coredns" && dns.corefile.is_some() => {
+            claim_on(server)
+        }
         _ => Some("it is not deployed as kubeadm deploys it".into()),
     }
 }
@@ -156,14 +179,14 @@ fn serves_dns(service: &Service, dns: &Dns) -> bool {
 
 /// What must be done to the Services before kubeadm upgrades CoreDNS.
 pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>, Finding> {
-    let leave = "or set kube_dns_managed_by to `site`, and kubeadm leaves DNS alone";
     let Some(address) = Subnet::of_services(configuration).and_then(|subnet| subnet.tenth()) else {
         let evidence = "serviceSubnet in kubeadm-config has no tenth address";
         return Err(Finding::blocker(
             "service-subnet-invalid",
             evidence,
-            format!("Correct it, {leave}"),
-        ));
+            format!("Correct it, {LEAVE}"),
+        )
+        .so(ADDON_FAILS));
     };
     let named = dns.services.iter().find(|service| {
         service.metadata.namespace == "kube-system" && service.metadata.name == SERVICE_NAME
@@ -176,25 +199,79 @@ pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>
                 "kube-dns is at {}, and kubeadm would fail to move it to {address}",
                 named.spec.cluster_ip
             ),
-            format!("Recreate that Service under another name, {leave}"),
-        )),
+            format!("Recreate that Service under another name, {LEAVE}"),
+        )
+        .so(ADDON_FAILS)),
         (None, None) => Ok(Some(Repair::Create { address })),
-        (None, Some(holder)) if serves_dns(holder, dns) => {
-            Ok(Some(Repair::TakeOver { address, holder: holder.metadata.name.clone() }))
-        }
-        (None, Some(holder)) => Err(Finding::blocker(
-            "dns-address-taken",
-            format!(
-                "The Service {} holds {address}, which kubeadm needs for kube-dns",
-                holder.metadata.full_name()
-            ),
-            format!("Recreate that Service at another address, {leave}"),
-        )),
+        (None, Some(holder)) => Ok(Some(Repair::TakeOver {
+            address,
+            namespace: holder.metadata.namespace.clone(),
+            holder: holder.metadata.name.clone(),
+            disruptive: !serves_dns(holder, dns),
+        })),
+    }
+}
+
+impl Repair {
+    pub fn finding(&self) -> Finding {
+        let finding = match self {
+            Self::TakeOver { address, namespace, holder, disruptive: true } => Finding::blocker(
+                DNS_ADDRESS_TAKEN,
+                format!("The Service {namespace}/{holder} holds {address}, which kubeadm needs for kube-dns"),
+                format!("Recreate that Service at another address, {LEAVE}"),
+            )
+            .repaired_by(format!("save it and {self}; its clients must look it up again"), true),
+            _ => Finding::harmless("dns-service-missing", "There is no Service kube-dns", self),
+        };
+        finding.so(ADDON_FAILS)
     }
 }
 
 fn can_be_skipped(dns: &Dns, configuration: &Configuration, target: Version) -> bool {
-    target.minor >= FIRST_MINOR_WITH_PHASES || !dns.has_corefile || configuration.disables("dns")
+    target.minor >= FIRST_MINOR_WITH_PHASES
+        || dns.corefile.is_none()
+        || configuration.disables("dns")
+}
+
+/// What kubeadm's CoreDNS step would meet.
+fn addon_findings(
+    dns: &Dns,
+    configuration: &Configuration,
+    setting: Manager,
+    target: Version,
+) -> Vec<Finding> {
+    let skippable = can_be_skipped(dns, configuration, target);
+    let rename = "Give its ConfigMap a name other than `coredns`";
+    if let Some(reason) = managed_by_site(dns, configuration, setting) {
+        let evidence =
+            format!("The site manages CoreDNS ({reason}), and kubeadm {target} cannot skip it");
+        let advice = format!("{rename}, or set kube_dns_managed_by to `kubeadm`");
+        let finding = Finding::blocker("dns-would-be-overwritten", evidence, advice)
+            .so("The site's CoreDNS would be replaced");
+        return Vec::from_iter((!skippable).then_some(finding));
+    }
+    if let Some(reason) = coredns::unmigratable(dns, target) {
+        let evidence = format!("kubeadm cannot migrate this CoreDNS: {reason}");
+        let finding = match (skippable, setting) {
+            (true, Manager::Auto) => Finding::harmless(
+                "coredns-unmigratable",
+                evidence,
+                "save the Corefile, and leave CoreDNS as it is for you to upgrade",
+            ),
+            (true, _) => {
+                Finding::risk("coredns-unmigratable", evidence, "Set kube_dns_managed_by to `site`")
+            }
+            (false, _) => Finding::risk(
+                "coredns-unmigratable",
+                evidence,
+                format!("{rename}, and kubeadm skips it"),
+            ),
+        };
+        return vec![finding.so("kubeadm would fail, or roll out pods that cannot start")];
+    }
+    let service = repair(dns, configuration)
+        .map_or_else(Some, |repair| repair.map(|repair| repair.finding()));
+    service.into_iter().chain(coredns::plugin_finding(dns)).collect()
 }
 
 /// `hosts` are those on which kubeadm is yet to run.
@@ -206,25 +283,17 @@ pub fn findings(
     target: Version,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let by_site = managed_by_site(dns, configuration, setting);
-    match &by_site {
-        // Only a control plane's kubeadm touches the add-ons.
-        _ if hosts.iter().all(|host| !host.control_plane) => {}
-        None => findings.extend(repair(dns, configuration).err()),
-        Some(reason) if !can_be_skipped(dns, configuration, target) => findings.push(Finding::blocker(
-            "dns-would-be-overwritten",
-            format!("The site manages CoreDNS ({reason}), and kubeadm {target} cannot skip it"),
-            "Give its ConfigMap a name other than `coredns`, or set kube_dns_managed_by to `kubeadm`",
-        )),
-        Some(_) => {}
+    // Only a control plane's kubeadm touches the add-ons.
+    if hosts.iter().any(|host| host.control_plane) {
+        findings = addon_findings(dns, configuration, setting, target);
     }
-
+    let is_kubeadms = !is_left_alone(dns, configuration, setting, target);
     let Some(subnet) = Subnet::of_services(configuration) else { return findings };
     let will_answer = |address: &String| {
         address.parse().is_ok_and(|address| {
             // Outside the subnet, it is a node-local cache or the site's own server.
             !subnet.contains(address)
-                || (by_site.is_none() && subnet.tenth() == Some(address))
+                || (is_kubeadms && subnet.tenth() == Some(address))
                 || holder(dns, address)
                     .is_some_and(|held| held.spec.ports.iter().any(|port| port.port == 53))
         })
@@ -242,12 +311,14 @@ pub fn findings(
         let advice = "Set clusterDNS in the ConfigMap kube-system/kubelet-config to keep it";
         findings.push(if dns.kubelet_addresses.iter().any(will_answer) {
             Finding::warning("kubelet-dns-changes", evidence, advice)
+                .so("New pods will use another DNS address")
         } else {
             Finding::risk(
                 "kubelet-dns-breaks",
                 format!("{evidence}, where nothing answers"),
                 advice,
             )
+            .so("New pods would have no DNS")
         });
     }
     findings
@@ -257,7 +328,9 @@ pub fn findings(
 mod tests {
     use serde_json::json;
 
-    use super::super::fixtures::{Site, names, object, version};
+    use super::super::fixtures::{
+        Site, dns as as_kubeadm_left_it, names, object, verdicts, version,
+    };
     use super::*;
 
     type Change = fn(&mut Dns);
@@ -266,19 +339,6 @@ mod tests {
         let (namespace, name) = name.split_once('/').unwrap();
         object(json!({"metadata": {"namespace": namespace, "name": name},
             "spec": {"clusterIP": address, "selector": {"k8s-app": app}, "ports": [{"port": port}]}}))
-    }
-
-    fn as_kubeadm_left_it() -> Dns {
-        let labels = json!({"k8s-app": "kube-dns"});
-        let server = json!({
-            "metadata": {"name": "coredns", "labels": labels, "managedFields": [{"manager": "kubeadm"}]},
-            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
-        Dns {
-            servers: vec![object(server)],
-            services: vec![service("kube-system/kube-dns", "10.96.0.10", "kube-dns", 53)],
-            has_corefile: true,
-            kubelet_addresses: vec!["10.96.0.10".into()],
-        }
     }
 
     #[test]
@@ -298,9 +358,17 @@ mod tests {
     }
 
     #[test]
-    fn services_are_repaired_only_where_no_application_suffers() {
+    fn the_address_is_taken_from_whatever_holds_it() {
         let address = "10.96.0.10".parse().unwrap();
-        let take_over = Repair::TakeOver { address, holder: "coredns".into() };
+        let taking = |namespace: &str, holder: &str, disruptive| Repair::TakeOver {
+            address,
+            namespace: namespace.into(),
+            holder: holder.into(),
+            disruptive,
+        };
+        let (take_over, moving) = (taking("kube-system", "coredns", false), |namespace, holder| {
+            taking(namespace, holder, true)
+        });
         for (service, expected) in [
             (service("kube-system/kube-dns", "10.96.0.10", "kube-dns", 53), Ok(None)),
             (
@@ -314,10 +382,16 @@ mod tests {
             ),
             (
                 service("kube-system/metrics", "10.96.0.10", "kube-dns", 9153),
-                Err("dns-address-taken"),
+                Ok(Some(moving("kube-system", "metrics"))),
             ),
-            (service("kube-system/bind", "10.96.0.10", "bind", 53), Err("dns-address-taken")),
-            (service("shop/kube-dns", "10.96.0.10", "kube-dns", 53), Err("dns-address-taken")),
+            (
+                service("kube-system/bind", "10.96.0.10", "bind", 53),
+                Ok(Some(moving("kube-system", "bind"))),
+            ),
+            (
+                service("shop/kube-dns", "10.96.0.10", "kube-dns", 53),
+                Ok(Some(moving("shop", "kube-dns"))),
+            ),
         ] {
             let dns = Dns { services: vec![service], ..as_kubeadm_left_it() };
             let repair = repair(&dns, &Configuration::default()).map_err(|finding| finding.name);
@@ -329,7 +403,7 @@ mod tests {
     fn a_coredns_that_is_not_kubeadms_is_left_alone() {
         let changes: [Change; 6] = [
             |dns| dns.servers.clear(),
-            |dns| dns.has_corefile = false,
+            |dns| dns.corefile = None,
             |dns| dns.servers[0].metadata.name = "site-dns".into(),
             |dns| dns.servers[0].metadata.labels.extend([(CLAIMS[0].into(), "Helm".into())]),
             |dns| dns.servers[0].spec.selector.match_labels.extend([("app".into(), "dns".into())]),
@@ -344,6 +418,36 @@ mod tests {
             change(&mut dns);
             assert!(by_site(&dns, Manager::Auto), "case {index}");
             assert!(!by_site(&dns, Manager::Kubeadm), "case {index}");
+        }
+    }
+
+    #[test]
+    fn kubeadm_gets_only_a_coredns_that_it_can_upgrade() {
+        let custom: Change = |dns| dns.servers[0].spec.template.spec.containers[0].image += "-site";
+        let cases: [(Change, Manager, &str, &str); 7] = [
+            (|_| {}, Manager::Auto, "1.34.3", ""),
+            (|dns| dns.services.clear(), Manager::Auto, "1.34.3", "Repair dns-service-missing"),
+            (
+                |dns| dns.services[0].metadata.namespace = "shop".into(),
+                Manager::Auto,
+                "1.34.3",
+                "Repair dns-address-taken",
+            ),
+            (
+                |dns| dns.corefile = Some(". {\nwhoami\n}".into()),
+                Manager::Auto,
+                "1.34.3",
+                "Repair coredns-plugins",
+            ),
+            (custom, Manager::Auto, "1.34.3", "Repair coredns-unmigratable"),
+            (custom, Manager::Kubeadm, "1.34.3", "Waived coredns-unmigratable"),
+            (custom, Manager::Auto, "1.31.0", "Waived coredns-unmigratable"),
+        ];
+        for (index, (change, setting, target, expected)) in cases.into_iter().enumerate() {
+            let mut dns = as_kubeadm_left_it();
+            change(&mut dns);
+            let found = addon_findings(&dns, &Configuration::default(), setting, version(target));
+            assert_eq!(verdicts(&found), expected, "case {index}");
         }
     }
 
@@ -371,7 +475,9 @@ mod tests {
                 &Vec::from_iter(&site.hosts),
                 version(target),
             );
-            assert_eq!(names(&found), expected, "{on_node} to {in_cluster}");
+            let mut found = names(&found);
+            found.retain(|name| *name != "dns-service-missing");
+            assert_eq!(found, expected, "{on_node} to {in_cluster}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What draining nodes would destroy, or be held up by.
 
-use super::Finding;
+use super::{Finding, some_of};
 use crate::module::kube::api::objects::{Budget, Pod, Workload};
 use crate::module::kube::observe::{Cordon, Member};
 
@@ -27,25 +27,36 @@ pub fn has_refuge(members: &[Member], node: &str) -> bool {
 }
 
 pub fn refuge_finding(members: &[Member], nodes: &[&str]) -> Option<Finding> {
-    if members.len() == 1 {
-        let evidence = "The cluster's only node is upgraded without a drain";
-        return Some(Finding::warning("single-node", evidence, "Expect its pods to restart"));
-    }
     // A node that we cordoned is about to be mended, and has no pods left to lose.
     let will_take_pods = |member: &&Member| {
         member.cordon == Cordon::Ours || (member.ready && member.cordon == Cordon::Open)
     };
-    let evidence = match members.iter().filter(will_take_pods).collect::<Vec<_>>()[..] {
-        [] => "Every node is cordoned or not Ready, so no new DNS pod can start".to_owned(),
-        [only] if nodes.contains(&only.name.as_str()) => {
-            format!(
-                "Only {} takes pods, so DNS and all else would stop while it is drained",
-                only.name
-            )
-        }
-        _ => return None,
-    };
-    Some(Finding::risk(NOWHERE_TO_GO, evidence, "Uncordon another node"))
+    let closed =
+        some_of(members.iter().filter(|member| !will_take_pods(member)).map(|member| &member.name));
+    let (evidence, consequence) =
+        match (&members.iter().filter(will_take_pods).collect::<Vec<_>>()[..], closed) {
+            ([_], None) => {
+                let finding = Finding::warning(
+                    "single-node",
+                    "The cluster has one node",
+                    "Plan for a short outage",
+                );
+                return Some(
+                    finding
+                        .so("It is upgraded in place, without a drain, and its pods may restart"),
+                );
+            }
+            ([], Some(closed)) => (
+                format!("Every node is cordoned or not Ready: {closed}"),
+                "No new DNS pod could start, and kubeadm would print SUCCESS all the same",
+            ),
+            ([only], Some(closed)) if nodes.contains(&only.name.as_str()) => (
+                format!("Only {} takes pods; cordoned or not Ready: {closed}", only.name),
+                "DNS and all else would stop while it is drained",
+            ),
+            _ => return None,
+        };
+    Some(Finding::risk(NOWHERE_TO_GO, evidence, "Uncordon another node").so(consequence))
 }
 
 /// Of a DNS server whose ready pods are all on `node`: one that can go ahead while another serves.
@@ -61,17 +72,18 @@ pub fn serving<'a>(server: &Workload, pods: &'a [Pod]) -> impl Iterator<Item = &
 pub fn findings(pods: &[Pod], budgets: &[Budget], nodes: &[&str]) -> Vec<Finding> {
     let evicted = |matters: fn(&Pod) -> bool| {
         let pods = pods.iter().filter(|pod| is_evicted(pod, nodes) && matters(pod));
-        some_of(pods.map(|pod| pod.metadata.full_name()).collect())
+        some_of(pods.map(|pod| pod.metadata.full_name()))
     };
     let bare = evicted(|pod| controller(pod).is_none()).map(|pods| {
-        let evidence = format!("No controller would bring these pods back after a drain: {pods}");
+        let evidence = format!("These pods have no controller: {pods}");
         Finding::risk(BARE_PODS, evidence, "Delete them, or give them a controller")
+            .so("A drain would delete them for good")
     });
     let scratch = evicted(|pod| pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some()));
     let scratch = scratch.map(|pods| {
-        let evidence =
-            format!("A drain would delete what these pods keep in emptyDir volumes: {pods}");
+        let evidence = format!("These pods have emptyDir volumes: {pods}");
         Finding::risk(EMPTY_DIR_DATA, evidence, "Save what is more than a cache")
+            .so("A drain would delete that data")
     });
     let blocking = budgets.iter().filter(|budget| {
         let covers = |pod: &Pod| {
@@ -85,23 +97,12 @@ pub fn findings(pods: &[Pod], budgets: &[Budget], nodes: &[&str]) -> Vec<Finding
         budget.status.disruptions_allowed <= 0
             && pods.iter().any(|pod| is_evicted(pod, nodes) && covers(pod))
     });
-    let blocked =
-        some_of(blocking.map(|budget| budget.metadata.full_name()).collect()).map(|budgets| {
-            let evidence = format!(
-                "These disruption budgets allow no eviction, and would hold up a drain: {budgets}"
-            );
-            Finding::risk("disruption-budget", evidence, "Add replicas, or relax them")
-        });
+    let blocked = some_of(blocking.map(|budget| budget.metadata.full_name())).map(|budgets| {
+        let evidence = format!("These disruption budgets allow no eviction: {budgets}");
+        Finding::risk("disruption-budget", evidence, "Add replicas, or relax them")
+            .so("A drain would wait, and then fail")
+    });
     [bare, scratch, blocked].into_iter().flatten().collect()
-}
-
-fn some_of(names: Vec<String>) -> Option<String> {
-    const SHOWN: usize = 20;
-    match names.len() {
-        0 => None,
-        1..=SHOWN => Some(names.join(", ")),
-        count => Some(format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN)),
-    }
 }
 
 #[cfg(test)]
@@ -146,6 +147,7 @@ mod tests {
         use Cordon::{Open, Operators, Ours};
         for (cordons, drained, expected) in [
             (&[Open][..], "node-cp1", Some("single-node")),
+            (&[Operators], "node-cp1", Some(NOWHERE_TO_GO)),
             (&[Open, Open, Operators], "node-cp1", None),
             (&[Open, Operators, Operators], "node-cp1", Some(NOWHERE_TO_GO)),
             (&[Open, Operators, Operators], "node-w1", None),

@@ -3,9 +3,11 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use super::Finding;
+use super::{Consent, Finding};
+use crate::module::kube::etcd::{self, Release, Status, View};
 use crate::module::kube::observe::{
-    COMPONENTS, Cluster, Configuration, Host, Member, Membership, Program,
+    COMPONENTS, Cluster, Configuration, Dns, Host, Machine, Member, Membership, Plane, Program,
+    Stacked,
 };
 use crate::module::kube::version::Version;
 
@@ -21,6 +23,70 @@ pub fn names(findings: &[Finding]) -> Vec<&'static str> {
     findings.iter().map(|finding| finding.name).collect()
 }
 
+/// What would become of each finding if the operator allowed all that can be allowed. Each must say
+/// what would come of it.
+pub fn verdicts(findings: &[Finding]) -> String {
+    let waive: Vec<_> = findings.iter().map(|finding| finding.name.to_owned()).collect();
+    let consent = Consent { waive: &waive, repair: &["all".to_owned()] };
+    let told = findings.iter().map(|finding| {
+        assert_eq!(finding.lines(consent).len(), 3, "{finding}");
+        format!("{:?} {}", finding.verdict(consent), finding.name)
+    });
+    told.collect::<Vec<_>>().join(", ")
+}
+
+/// As kubeadm 1.33 leaves it.
+pub fn dns() -> Dns {
+    let labels = json!({"k8s-app": "kube-dns"});
+    let pod = json!({
+        "metadata": {"name": "coredns-1", "labels": labels, "creationTimestamp": null},
+        "spec": {"containers": [{"image": "r/coredns:v1.12.0"}]},
+        "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
+    let server = json!({
+        "metadata": {"name": "coredns", "labels": labels, "managedFields": [{"manager": "kubeadm"}]},
+        "spec": {"selector": {"matchLabels": labels}, "template": pod}});
+    let service = json!({
+        "metadata": {"namespace": "kube-system", "name": "kube-dns"},
+        "spec": {"clusterIP": "10.96.0.10", "selector": labels, "ports": [{"port": 53}]}});
+    Dns {
+        servers: vec![object(server)],
+        services: vec![object(service)],
+        pods: vec![object(pod)],
+        corefile: Some(".:53 {\n    errors\n}\n".into()),
+        kubelet_addresses: vec!["10.96.0.10".into()],
+        ..Dns::default()
+    }
+}
+
+fn plane() -> Plane {
+    let (own, loopback) = ("https://10.0.0.1:2379".to_owned(), "https://127.0.0.1:2379".to_owned());
+    let release = Release::parse("3.5.32");
+    Plane {
+        address: Some("10.0.0.1".into()),
+        etcd_servers: vec![loopback.clone()],
+        stacked: Some(Stacked {
+            release,
+            listens: vec![loopback, own.clone()],
+            advertises: vec![own],
+            certified: vec!["localhost".into(), "10.0.0.1".into()],
+            has_authority_key: true,
+            has_tls_files: true,
+            free_bytes: 1 << 40,
+            ..Stacked::default()
+        }),
+        etcd: View {
+            members: ["a", "b"]
+                .map(|id| etcd::Member { id: id.into(), ..Default::default() })
+                .into(),
+            healthy: ["a", "b"]
+                .map(|id| Status { id: id.into(), release, ..Default::default() })
+                .into(),
+            errors: Vec::new(),
+        },
+        ..Plane::default()
+    }
+}
+
 pub fn empty_host(name: &str) -> Host {
     Host { name: name.into(), node_name: name.into(), ..Host::default() }
 }
@@ -30,6 +96,7 @@ pub fn empty_host(name: &str) -> Host {
 pub struct Site {
     pub hosts: Vec<Host>,
     pub others: Vec<Host>,
+    pub unseen: Vec<(String, String)>,
     pub control_planes: Vec<String>,
     pub cluster: Cluster,
 }
@@ -48,6 +115,12 @@ impl Site {
                 membership: Membership::Joined,
                 has_kubelet_unit: true,
                 runtime: Some("containerd 1.7.24".into()),
+                machine: Machine {
+                    free_bytes: 1 << 40,
+                    has_stored_flags: true,
+                    ..Machine::default()
+                },
+                plane: control_plane.then(plane),
                 ..empty_host(name)
             });
             site.set_kubelet(index, release);
@@ -58,6 +131,14 @@ impl Site {
         site.set_configured(release);
         site.set_proxy(release);
         site
+    }
+
+    pub fn plane(&mut self, index: usize) -> &mut Plane {
+        self.hosts[index].plane.as_mut().unwrap()
+    }
+
+    pub fn stacked(&mut self, index: usize) -> &mut Stacked {
+        self.plane(index).stacked.as_mut().unwrap()
     }
 
     pub fn set_kubelet(&mut self, index: usize, release: &str) {

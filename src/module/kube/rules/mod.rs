@@ -1,12 +1,29 @@
 //! Judgement: pure functions from what was observed to what must be done, or must not.
 
+pub mod certificates;
+pub mod coredns;
 pub mod dns;
 pub mod drain;
-mod finding;
+pub mod etcd;
+pub mod finding;
 #[cfg(test)]
 mod fixtures;
 pub mod health;
 pub mod install;
+pub mod kubelet;
+mod machine;
+mod plane;
+pub mod preflight;
+pub mod release;
+pub mod rollback;
+pub mod route;
 pub mod upgrade;
 
-pub use finding::{Finding, enforce};
+pub use finding::{Consent, Finding, Verdict, enforce, some_of};
+
+pub fn size(bytes: u64) -> String {
+    match bytes >> 30 {
+        0 => format!("{} MiB", bytes >> 20),
+        _ => format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30)),
+    }
+}

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::Finding;
+use super::{Finding, some_of};
 use crate::module::kube::kubeadm::Verb;
-use crate::module::kube::observe::{COMPONENTS, Cluster, Cordon, Host, Membership};
-use crate::module::kube::version::{Version, or_unknown};
+use crate::module::kube::observe::{COMPONENTS, Cluster, Cordon, Host, Member, Membership};
+use crate::module::kube::version::Version;
 
 /// What one host has left to do.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -86,64 +86,105 @@ pub fn findings(
                 "The API server on {} is not at {target}, nor in this run",
                 left_out.join(", ")
             ),
-            "No kubelet may be ahead of an API server: put every control plane in \
-             kube_control_plane, and in --limit until all are upgraded",
-        ));
+            "Put every control plane in kube_control_plane, and in --limit until all are upgraded",
+        ).so("A new kubelet would be ahead of that API server"));
     }
-    // kubeadm accepted only one minor of lag before 1.29.
-    let tolerated_lag = if target.minor >= 29 { 3 } else { 1 };
     for member in &cluster.members {
-        let (name, kubelet) = (&member.name, or_unknown(member.kubelet));
-        if member.kubelet.is_some_and(|version| version.minor + tolerated_lag < target.minor) {
-            findings.push(Finding::blocker(
-                "kubelet-too-old",
-                format!("The kubelet on {name}, {kubelet}, is too far behind {target}"),
-                "Bring it to the control plane's version first",
-            ));
-        }
+        let name = &member.name;
+        findings.extend(kubelet_lag(member, target));
         // One that we cordoned is where an earlier run stopped, and this one goes on from there.
         if !member.ready && member.cordon != Cordon::Ours {
-            findings.push(Finding::risk(
-                "node-not-ready",
-                format!(
-                    "{name} is not Ready ({}), so kube-proxy cannot roll out",
-                    member.condition
+            findings.push(
+                Finding::risk(
+                    "node-not-ready",
+                    format!("{name} is not Ready ({})", member.condition.trim_end_matches('.')),
+                    "Repair the node or delete it from the cluster",
+                )
+                .so(
+                    "kube-proxy cannot roll out, and kubeadm refuses a control plane in that state",
                 ),
-                "Repair the node or delete it from the cluster",
-            ));
+            );
         }
     }
     findings
 }
 
-fn version_step(hosts: &[Host], cluster: &Cluster, target: Version) -> Option<Finding> {
-    let control_plane: Vec<Version> = (cluster.api_servers().map(|(_, version)| version))
+/// Of the steps after the first, which the hosts in the run will all have reached by then.
+pub fn later_findings(
+    hosts: &[Host],
+    cluster: &Cluster,
+    first: Version,
+    later: &[Version],
+) -> Vec<Finding> {
+    let steps = [&first].into_iter().chain(later).zip(later);
+    let mut findings: Vec<_> = steps.filter_map(|(from, to)| skipped_minor(*from, *to)).collect();
+    let left_out = cluster
+        .members
+        .iter()
+        .filter(|member| hosts.iter().all(|host| host.node_name != member.name));
+    let unreported = left_out.filter(|member| kubelet_lag(member, first).is_none());
+    findings.extend(unreported.filter_map(|member| kubelet_lag(member, *later.last()?)));
+    findings
+}
+
+fn kubelet_lag(member: &Member, target: Version) -> Option<Finding> {
+    // kubeadm accepted only one minor of lag before 1.29.
+    let tolerated_lag = if target.minor >= 29 { 3 } else { 1 };
+    let kubelet = member.kubelet.filter(|version| version.minor + tolerated_lag < target.minor)?;
+    let evidence = format!("The kubelet on {}, {kubelet}, is too far behind {target}", member.name);
+    let finding = Finding::blocker(
+        "kubelet-too-old",
+        evidence,
+        "Bring it to the control plane's version first",
+    );
+    Some(finding.so("The version skew policy forbids it, and kubeadm would refuse"))
+}
+
+fn skipped_minor(from: Version, to: Version) -> Option<Finding> {
+    let skipped = some_of((from.minor + 1..to.minor).map(|minor| format!("1.{minor}")))?;
+    let evidence = format!("Going from {from} to {to} would skip a minor version");
+    let advice = format!("List a release of each of these in kube_upgrade_path: {skipped}");
+    Some(Finding::blocker("minor-skipped", evidence, advice).so("kubeadm would refuse"))
+}
+
+/// Every version that a part of the control plane runs, or is set to run.
+pub fn control_plane_versions(hosts: &[Host], cluster: &Cluster) -> Vec<Version> {
+    (cluster.api_servers().map(|(_, version)| version))
         .chain(hosts.iter().flat_map(|host| host.manifests.values().copied()))
         .chain([cluster.configuration.version()])
         .flatten()
-        .collect();
+        .collect()
+}
+
+fn version_step(hosts: &[Host], cluster: &Cluster, target: Version) -> Option<Finding> {
+    let control_plane = control_plane_versions(hosts, cluster);
     let Some(oldest) = control_plane.iter().copied().min() else {
         let advice = "Check kubernetesVersion in the ConfigMap kube-system/kubeadm-config";
-        return Some(Finding::blocker("version-unknown", "The cluster names no version", advice));
+        return Some(
+            Finding::blocker("version-unknown", "The cluster names no version", advice)
+                .so("No step can be planned"),
+        );
     };
     let kubelets = cluster.members.iter().filter_map(|member| member.kubelet);
     let newest = kubelets.chain(control_plane).max().unwrap_or(oldest);
     if oldest < Version::OLDEST_SUPPORTED {
         let evidence = format!("The cluster is at {oldest}, and muster handles 1.24 and later");
-        Some(Finding::blocker("cluster-too-old", evidence, "Bring it to 1.24 with kubeadm itself"))
+        Some(
+            Finding::blocker("cluster-too-old", evidence, "Bring it to 1.24 with kubeadm itself")
+                .so("muster's checks do not cover it"),
+        )
     } else if newest > target {
         let evidence = format!("Part of the cluster is at {newest}, which is newer than {target}");
-        Some(Finding::blocker(
-            "downgrade",
-            evidence,
-            format!("Set kube_version to {newest} or later"),
-        ))
-    } else if target.minor > oldest.minor + 1 {
-        let evidence = format!("Going from {oldest} to {target} would skip a minor version");
-        let advice = format!("Upgrade to a release of 1.{} first", oldest.minor + 1);
-        Some(Finding::blocker("minor-skipped", evidence, advice))
+        Some(
+            Finding::blocker(
+                "downgrade",
+                evidence,
+                format!("Set kube_version to {newest} or later, or go back with rollback.yml"),
+            )
+            .so("kubeadm cannot downgrade"),
+        )
     } else {
-        None
+        skipped_minor(oldest, target)
     }
 }
 
@@ -154,11 +195,14 @@ pub fn role_mismatch(host: &Host, control_planes: &[String]) -> Option<Finding> 
         (false, true) => "runs a control plane, but is not in kube_control_plane",
         _ => return None,
     };
-    Some(Finding::blocker(
-        "role-mismatch",
-        format!("{} {evidence}", host.name),
-        "Correct the inventory",
-    ))
+    Some(
+        Finding::blocker(
+            "role-mismatch",
+            format!("{} {evidence}", host.name),
+            "Correct the inventory",
+        )
+        .so("It would be handled out of turn"),
+    )
 }
 
 fn host_finding(
@@ -193,7 +237,7 @@ fn host_finding(
     } else {
         return None;
     };
-    Some(Finding::blocker(finding, evidence, advice))
+    Some(Finding::blocker(finding, evidence, advice).so("That host cannot be upgraded"))
 }
 
 #[cfg(test)]
@@ -234,6 +278,17 @@ mod tests {
             site.set_kubelet(2, kubelet);
             assert_eq!(findings_of(&site, to), expected, "{kubelet} for {to}");
         }
+    }
+
+    #[test]
+    fn a_node_outside_the_run_must_not_fall_too_far_behind_on_the_way() {
+        let (mut site, later) = (Site::at("1.31.0"), ["1.33.0", "1.34.0", "1.35.0"].map(version));
+        let found = |site: &Site| {
+            names(&later_findings(&site.hosts, &site.cluster, version("1.32.0"), &later))
+        };
+        assert!(found(&site).is_empty());
+        site.hosts.truncate(2);
+        assert_eq!(found(&site), ["kubelet-too-old"]);
     }
 
     #[test]

@@ -1,5 +1,5 @@
-//! One unary gRPC call over a Unix socket. The gRPC and HTTP/2 crates all need an async runtime,
-//! which the agent does without; a single small exchange needs little of either protocol.
+//! One gRPC call on a connection of its own. The gRPC and HTTP/2 crates all need an async runtime,
+//! which the agent does without; a single exchange needs little of either protocol.
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
@@ -23,13 +23,45 @@ const END_HEADERS: u8 = 4;
 
 const CONNECTION: u32 = 0;
 const STREAM: u32 = 1;
-/// Flow-control credit, given once: more than any answer takes.
+/// Flow-control credit, topped up once half of it is used.
 const WINDOW: u32 = 1 << 24;
+
+pub trait Link: Read + Write {}
+impl<T: Read + Write> Link for T {}
+
+type Take<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
 
 pub fn call(socket: &Path, method: &str, request: &[u8], timeout: Duration) -> io::Result<Vec<u8>> {
     let mut link = UnixStream::connect(socket)?;
+    link.set_read_timeout(Some(timeout))?;
+    unary(&mut link, method, request, timeout)
+}
+
+/// `link` must time its own reads out.
+pub fn unary(
+    link: &mut dyn Link,
+    method: &str,
+    request: &[u8],
+    timeout: Duration,
+) -> io::Result<Vec<u8>> {
+    let mut answer = Vec::new();
+    stream(link, method, request, timeout, &mut |message| {
+        answer = message.to_vec();
+        Ok(())
+    })?;
+    Ok(answer)
+}
+
+/// Hands over each message of the answer as it comes. `timeout` is for the next one.
+pub fn stream(
+    link: &mut dyn Link,
+    method: &str,
+    request: &[u8],
+    timeout: Duration,
+    take: Take,
+) -> io::Result<()> {
     link.write_all(&opening(method, request))?;
-    receive(&mut link, timeout).map_err(|error| match error.kind() {
+    receive(link, timeout, take).map_err(|error| match error.kind() {
         io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
             io::Error::other(format!("no answer in {} s", timeout.as_secs()))
         }
@@ -71,27 +103,42 @@ fn opening(method: &str, request: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-fn receive(link: &mut UnixStream, timeout: Duration) -> io::Result<Vec<u8>> {
-    let start = Instant::now();
+fn receive(link: &mut dyn Link, timeout: Duration, take: Take) -> io::Result<()> {
+    let (mut last_message, mut used) = (Instant::now(), 0);
     let mut decoder = httlib_hpack::Decoder::default();
     let (mut body, mut block, mut headers, mut ended) = (Vec::new(), Vec::new(), Vec::new(), false);
     loop {
-        let left = timeout.checked_sub(start.elapsed()).filter(|left| !left.is_zero());
-        link.set_read_timeout(Some(left.ok_or(io::ErrorKind::TimedOut)?))?;
+        if last_message.elapsed() > timeout {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
         let mut head = [0; 9];
         link.read_exact(&mut head)?;
         let [high, middle, low, kind, flags, ..] = head;
         let mut payload = vec![0; u32::from_be_bytes([0, high, middle, low]) as usize];
         link.read_exact(&mut payload)?;
         match kind {
-            DATA => body.extend(payload),
+            DATA => {
+                used += payload.len() as u32;
+                body.extend(payload);
+                while let Some(message) = first_message(&body) {
+                    take(message)?;
+                    body.drain(..5 + message.len());
+                    last_message = Instant::now();
+                }
+                if used > WINDOW / 2 {
+                    for stream in [CONNECTION, STREAM] {
+                        link.write_all(&frame(WINDOW_UPDATE, 0, stream, &used.to_be_bytes()))?;
+                    }
+                    used = 0;
+                }
+            }
             HEADERS | CONTINUATION => {
                 ended |= flags & END_STREAM != 0;
                 block.extend(payload);
                 if flags & END_HEADERS != 0 {
                     decoder.decode(&mut block, &mut headers).map_err(io::Error::other)?;
                     if ended {
-                        return outcome(&headers, &body);
+                        return outcome(&headers);
                     }
                 }
             }
@@ -101,21 +148,26 @@ fn receive(link: &mut UnixStream, timeout: Duration) -> io::Result<Vec<u8>> {
             PING if flags & ACKNOWLEDGE == 0 => {
                 link.write_all(&frame(PING, ACKNOWLEDGE, CONNECTION, &payload))?;
             }
-            RESET => return Err(io::Error::other("the runtime dropped the request")),
+            RESET => return Err(io::Error::other("the server dropped the request")),
             _ => {}
         }
     }
 }
 
-fn outcome(headers: &[(Vec<u8>, Vec<u8>, u8)], body: &[u8]) -> io::Result<Vec<u8>> {
+/// Each follows a flag and its length.
+fn first_message(body: &[u8]) -> Option<&[u8]> {
+    let ([_, length @ ..], rest) = body.split_first_chunk::<5>()?;
+    rest.get(..u32::from_be_bytes(*length) as usize)
+}
+
+fn outcome(headers: &[(Vec<u8>, Vec<u8>, u8)]) -> io::Result<()> {
     let headers: HashMap<&[u8], _> = headers
         .iter()
         .map(|(name, value, _)| (&name[..], String::from_utf8_lossy(value)))
         .collect();
     let header = |name: &str| headers.get(name.as_bytes()).map_or("", |value| value);
     match (header("grpc-status"), header("grpc-message")) {
-        // After a flag and a length.
-        ("0", _) => Ok(body.get(5..).unwrap_or_default().to_vec()),
+        ("0", _) => Ok(()),
         (status, "") => Err(io::Error::other(format!("gRPC status {status:?}"))),
         (_, message) => Err(io::Error::other(message.replace("%0A", " ").replace("%25", "%"))),
     }
@@ -129,7 +181,9 @@ mod tests {
         let (mut server, mut client) = UnixStream::pair().unwrap();
         server.write_all(&frames.concat()).unwrap();
         server.shutdown(std::net::Shutdown::Write).unwrap();
-        receive(&mut client, Duration::from_secs(60))
+        let mut messages = Vec::new();
+        receive(&mut client, Duration::from_secs(60), &mut |message| messages.write_all(message))?;
+        Ok(messages)
     }
 
     #[test]
@@ -139,11 +193,11 @@ mod tests {
             frame(HEADERS, END_HEADERS, STREAM, &[0x88]),
             frame(DATA, 0, STREAM, b"\0\0\0\0\x04ab"),
             frame(PING, 0, CONNECTION, &[0; 8]),
-            frame(DATA, 0, STREAM, b"cd"),
+            frame(DATA, 0, STREAM, b"cd\0\0\0\0\x01e"),
             frame(HEADERS, END_STREAM, STREAM, b"\0\x0bgrpc-"),
             frame(CONTINUATION, END_HEADERS, STREAM, b"status\x010"),
         ]);
-        assert_eq!(answer.unwrap(), b"abcd");
+        assert_eq!(answer.unwrap(), b"abcde");
     }
 
     #[test]

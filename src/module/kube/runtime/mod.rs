@@ -2,14 +2,16 @@
 //! follows the runtime's mirrors and credentials; unlike `crictl`, it is on every node.
 
 mod containerd;
-mod grpc;
-mod protobuf;
+mod containers;
+pub mod grpc;
+pub mod protobuf;
 
 use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 pub use containerd::Containerd;
+pub use containers::{Container, Errand};
 
 const QUICK: Duration = Duration::from_secs(15);
 
@@ -39,6 +41,21 @@ impl<'a> Runtime<'a> {
         let answer = grpc::call(self.socket, method, &image_request(image), QUICK)?;
         let id = |image| protobuf::field(image, 1).unwrap_or_default();
         Ok(protobuf::field(&answer, 1).map(|image| String::from_utf8_lossy(id(image)).into_owned()))
+    }
+
+    /// The image's id and every other name that it goes by; none if the runtime lacks it.
+    pub fn names_of(&self, image: &str) -> io::Result<Vec<String>> {
+        let method = "/runtime.v1.ImageService/ImageStatus";
+        let answer = grpc::call(self.socket, method, &image_request(image), QUICK)?;
+        Ok([1, 2, 3].map(|number| protobuf::texts(protobuf::inner(&answer, 1), number)).concat())
+    }
+
+    /// containerd's effective settings. Other runtimes give null.
+    pub fn settings(&self) -> io::Result<serde_json::Value> {
+        let verbose = protobuf::numeric(1, 1);
+        let answer = grpc::call(self.socket, "/runtime.v1.RuntimeService/Status", &verbose, QUICK)?;
+        let settings = protobuf::entry(&answer, 2, "config");
+        Ok(settings.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default())
     }
 
     pub fn pull(&self, image: &str, timeout: Duration) -> io::Result<()> {

@@ -1,5 +1,5 @@
-use std::fs;
 use std::net::IpAddr;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -8,24 +8,31 @@ use super::one_step;
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::observe::{Configuration, Dns};
 use crate::module::kube::rules::dns::{self, Repair, SERVICE_NAME};
-use crate::module::kube::{program, rules};
-use crate::module::{Attributes, Failure, Module, Node, Plan, Replacement, Report, Result};
+use crate::module::kube::rules::{Consent, Verdict};
+use crate::module::kube::version::Version;
+use crate::module::kube::{backup, program, rules};
+use crate::module::{Failure, Module, Node, Plan, Report, Result};
 
 const SERVICES: &str = "/api/v1/namespaces/kube-system/services";
-const SAVED: &str = "/var/lib/muster/saved";
 
 /// Make sure of the `kube-dns` Service, without which kubeadm's CoreDNS step fails.
 ///
-/// Runs on a control plane. If another Service of the same DNS pods holds the address that kubeadm
-/// insists on, it is saved under `/var/lib/muster/saved`, hands the address over, and is created
-/// again at a new one. A CoreDNS that the site manages is left alone.
+/// Runs on a control plane. If another Service holds the address that kubeadm insists on, it is saved
+/// under `/var/lib/muster/saved`, hands the address over, and is created again at a new one; an
+/// application's Service only with `repair`. A CoreDNS that the site manages is left alone.
 ///
 /// ```yaml
 /// - kube_dns_service:
+///     version: 1.34.3
 /// ```
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DnsService {
+    /// The version that the cluster is going to.
+    version: Version,
+    /// With `dns-address-taken` or `all`, an application's Service may be moved.
+    #[serde(default)]
+    repair: Vec<String>,
     /// Who looks after CoreDNS.
     #[serde(default)]
     managed_by: dns::Manager,
@@ -39,37 +46,72 @@ impl Module for DnsService {
         let kubectl = Kubectl::find(node)?;
         let (configuration, dns) = (Configuration::observe(&kubectl)?, Dns::observe(&kubectl)?);
         let mut report = Report::new();
-        if dns::managed_by_site(&dns, &configuration, self.managed_by).is_none() {
+        if !dns::is_left_alone(&dns, &configuration, self.managed_by, self.version) {
+            let consent = Consent { waive: &[], repair: &self.repair };
             match dns::repair(&dns, &configuration) {
                 Ok(None) => {}
-                Ok(Some(repair)) => {
+                Ok(Some(repair)) if repair.finding().verdict(consent) == Verdict::Repair => {
                     let message = repair.to_string();
                     return Ok(one_step(repair, message));
                 }
+                Ok(Some(repair)) => rules::enforce(&[repair.finding()], &[], &mut report)?,
                 Err(finding) => rules::enforce(&[finding], &[], &mut report)?,
             }
         }
         Ok(Plan::unchanged(report))
     }
 
-    fn apply(&self, repair: Repair, node: &Node, _report: &mut Report) -> Result<()> {
+    fn apply(&self, repair: Repair, node: &Node, report: &mut Report) -> Result<()> {
         let kubectl = Kubectl::find(node)?;
         match repair {
             Repair::Create { address } => kubectl.create(SERVICES, &kube_dns(address)),
-            Repair::TakeOver { address, holder } => take_over(node, &kubectl, address, &holder),
+            Repair::TakeOver { address, namespace, holder, .. } => {
+                let saved =
+                    backup::place_for_replaced(&format!("service-{namespace}-{holder}.json"));
+                report.set("saved", saved.display().to_string());
+                take_over(
+                    node,
+                    &kubectl,
+                    address,
+                    &format!("/api/v1/namespaces/{namespace}/services"),
+                    &holder,
+                    &saved,
+                )
+            }
         }
     }
 }
 
-fn take_over(node: &Node, kubectl: &Kubectl, address: IpAddr, holder: &str) -> Result<()> {
-    let path = format!("{SERVICES}/{holder}");
+fn take_over(
+    node: &Node,
+    kubectl: &Kubectl,
+    address: IpAddr,
+    services: &str,
+    holder: &str,
+    saved: &Path,
+) -> Result<()> {
+    let path = format!("{services}/{holder}");
     let original = creatable(kubectl.get(&path)?);
-    let saved = format!("{SAVED}/service-{holder}.json");
-    fs::create_dir_all(SAVED).map_err(|error| Failure::at("create", SAVED, error))?;
-    let private = Attributes::with_mode(0o600);
-    Replacement::new(&saved).attributes(&private).write(node, format!("{original:#}\n"))?;
+    backup::write_private(node, saved, format!("{original:#}\n").as_bytes())?;
     let explain = |failure: Failure| {
-        Failure::new(format!("{}\nThe Service {holder} is saved in {saved}", failure.message))
+        Failure::new(format!(
+            "{}\nThe Service {holder} is saved in {}",
+            failure.message,
+            saved.display()
+        ))
+    };
+    // Without a selector its endpoints are the site's own, and would be deleted with it.
+    let endpoints = services.replace("/services", "/endpoints");
+    let of_site: Option<Json> = match original["spec"].get("selector") {
+        Some(_) => None,
+        None => kubectl.get_optional(&format!("{endpoints}/{holder}"))?,
+    };
+    let recreate = |service: &Json| {
+        kubectl.create(services, service)?;
+        match of_site.clone().map(|object| kubectl.create(&endpoints, &creatable(object))) {
+            Some(Err(failure)) if !failure.message.contains("(AlreadyExists)") => Err(failure),
+            _ => Ok(()),
+        }
     };
 
     kubectl.delete(&path)?;
@@ -78,15 +120,15 @@ fn take_over(node: &Node, kubectl: &Kubectl, address: IpAddr, holder: &str) -> R
         kubectl.create(SERVICES, &kube_dns(address)).map(|()| Vec::new())
     });
     if let Err(failure) = created {
-        // DNS matters more than the upgrade: put back what served it.
-        kubectl.create(SERVICES, &original).map_err(explain)?;
+        // What it served matters more than the upgrade.
+        recreate(&original).map_err(explain)?;
         return Err(explain(failure));
     }
-    let mut moved = original;
+    let mut moved = original.clone();
     if let Some(spec) = moved["spec"].as_object_mut() {
         spec.retain(|field, _| !["clusterIP", "clusterIPs"].contains(&field.as_str()));
     }
-    kubectl.create(SERVICES, &moved).map_err(explain)
+    recreate(&moved).map_err(explain)
 }
 
 /// A stored object without the fields that the API server assigns.

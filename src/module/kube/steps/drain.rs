@@ -6,19 +6,23 @@ use serde_json::json;
 
 use super::uncordon::uncordon;
 use super::{five_minutes, one_step};
-use crate::module::kube::api::objects::Pod;
+use crate::module::kube::api::objects::{Pod, Workload};
 use crate::module::kube::api::{Kubectl, is_transient};
 use crate::module::kube::observe::{Cluster, Cordon, Dns, Member};
-use crate::module::kube::program;
 use crate::module::kube::rules::drain::{self, BARE_PODS, EMPTY_DIR_DATA, NOWHERE_TO_GO};
 use crate::module::kube::rules::health;
 use crate::module::kube::rules::upgrade::api_servers_behind;
 use crate::module::kube::version::Version;
+use crate::module::kube::{lock, program};
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
+
+/// On a DNS server of one replica, while it has a second.
+const DOUBLED: &str = "muster/doubled-for-a-drain";
 
 /// Cordon a node and evict its pods, within their disruption budgets. Runs on a control plane.
 ///
-/// Where the node runs all DNS pods, one moves first and the rest wait for it to serve.
+/// Where the node runs all DNS pods, one moves first and the rest wait for it to serve; a lone
+/// replica gets a second for that time.
 /// If the pods cannot be evicted, the cordon is undone. A cluster's only node is left as it is.
 ///
 /// ```yaml
@@ -62,7 +66,7 @@ impl Module for Drain {
     }
 
     fn apply(&self, (): (), node: &Node, report: &mut Report) -> Result<()> {
-        let kubectl = Kubectl::find(node)?;
+        let (_lock, kubectl) = (lock::shared()?, Kubectl::find(node)?);
         let was = Member::observe(&kubectl, &self.node)?.cordon;
         if was == Cordon::Open {
             kubectl
@@ -89,23 +93,48 @@ impl Module for Drain {
 
 impl Drain {
     fn move_dns(&self, kubectl: &Kubectl) -> Result<()> {
-        const PODS: &str = "/api/v1/namespaces/kube-system/pods";
         let is_waived = self.waive.iter().any(|name| name == NOWHERE_TO_GO);
         if is_waived || !drain::has_refuge(&Member::all(kubectl)?, &self.node) {
             return Ok(());
         }
+        let pods: Vec<Pod> = kubectl.list(Dns::PODS)?;
+        let mut lone = Dns::servers(kubectl)?;
+        lone.retain(|server| {
+            let is_here = drain::serving(server, &pods).any(|pod| pod.spec.node_name == self.node);
+            server.metadata.annotation(DOUBLED).is_some()
+                || (server.spec.replicas == Some(1) && is_here)
+        });
+        let scale = |server: &Workload, replicas: u32| {
+            let patch = json!({"metadata": {"annotations": {DOUBLED: (replicas > 1).then_some("true")}}, "spec": {"replicas": replicas}});
+            kubectl.patch(&format!("deployment/{}", server.metadata.name), &patch)
+        };
+        lone.iter().try_for_each(|server| scale(server, 2))?;
+        let moved = self.await_dns_elsewhere(kubectl);
+        for server in &lone {
+            // Of two ready pods, the one that is about to be evicted must be the one to go.
+            for pod in drain::serving(server, &pods)
+                .filter(|pod| moved.is_ok() && pod.spec.node_name == self.node)
+            {
+                let cheapest = json!({"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}});
+                kubectl.patch(&format!("pod/{}", pod.metadata.name), &cheapest)?;
+            }
+            scale(server, 1)?;
+        }
+        moved
+    }
+
+    fn await_dns_elsewhere(&self, kubectl: &Kubectl) -> Result<()> {
         program::wait_until("DNS to be served from another node", self.wait, || {
             let servers = Dns::servers(kubectl)?;
-            let pods: Vec<Pod> = kubectl.list(PODS)?;
+            let pods: Vec<Pod> = kubectl.list(Dns::PODS)?;
             let mut problems = Vec::new();
-            // A lone replica cannot move without a gap.
             for server in servers.iter().filter(|server| server.spec.replicas > Some(1)) {
                 if health::has_old_pods(server) {
                     problems.push(format!("{} is still rolling out", server.metadata.name));
                 } else if let Some(pod) = drain::dns_pod_to_move(server, &pods, &self.node) {
                     let name = &pod.metadata.name;
                     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
-                    kubectl.create(&format!("{PODS}/{name}/eviction"), &eviction)?;
+                    kubectl.create(&format!("{}/{name}/eviction", Dns::PODS), &eviction)?;
                 }
                 if drain::serving(server, &pods).all(|pod| pod.spec.node_name == self.node) {
                     let name = &server.metadata.name;

@@ -81,7 +81,8 @@ impl InstallPlan {
         stage.extend(site.newcomers().map(|host| entry(host, install::lacking(host, version))));
         let mut unused = Vec::new();
         if let (Some(kubectl), Some(cluster)) = (&kubectl, &cluster) {
-            unused = dns::unused_addons(&Dns::observe(kubectl)?, cluster, dns::Manager::Auto);
+            unused =
+                dns::unused_addons(&Dns::observe(kubectl)?, cluster, dns::Manager::Auto, version);
             report.set("configuration", to_value(&cluster.configuration)?);
         }
         Ok(report

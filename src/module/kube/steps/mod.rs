@@ -2,22 +2,35 @@
 
 pub mod activate;
 pub mod addon;
+pub mod backup;
 pub mod cluster_info;
+pub mod diagnose;
+pub mod dns_guard;
 pub mod dns_service;
 pub mod drain;
+pub mod examine;
 pub mod images;
 pub mod init;
 pub mod install_plan;
 pub mod join;
 pub mod join_ticket;
+pub mod kubelet_flags;
 pub mod load_images;
+pub mod mend_etcd;
 pub mod node_info;
+pub mod package;
+pub mod rehearse;
+pub mod renew_certificates;
+pub mod restore;
+pub mod restore_etcd;
+pub mod rollback_plan;
 pub mod uncordon;
 pub mod upgrade;
 pub mod upgrade_plan;
 pub mod verify;
 pub mod wait_api;
 pub mod wait_node;
+pub mod wait_turn;
 
 use serde::Serialize;
 

@@ -1,17 +1,19 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::one_step;
+use super::{five_minutes, one_step};
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::kubeadm::{self, Run, Turn, Verb};
 use crate::module::kube::observe::{Cluster, Configuration, Dns, Host};
 use crate::module::kube::rules::{dns, upgrade};
+use crate::module::kube::static_pods;
 use crate::module::kube::version::Version;
 use crate::module::{Module, Node, NodePath, Plan, Report, Result};
 
 /// Run whichever of `kubeadm upgrade apply` and `kubeadm upgrade node` this node still needs.
 ///
-/// It first waits for any other kubeadm on the node. Add-ons that the site manages are skipped.
+/// It first waits for any other kubeadm on the node, and for every etcd member to be healthy. Add-ons
+/// that the site manages are skipped. A failure comes with the logs that explain it.
 ///
 /// ```yaml
 /// - kubeadm_upgrade:
@@ -32,6 +34,9 @@ pub struct Upgrade {
     image_repository: Option<String>,
     /// A folder of patches on the node, for kubeadm's `--patches`.
     patches: Option<NodePath>,
+    /// Seconds that kubeadm, from 1.31, allows each static pod. It is never less than kubeadm's own 300.
+    #[serde(default = "five_minutes")]
+    wait: u64,
 }
 
 pub struct Step {
@@ -60,8 +65,12 @@ impl Module for Upgrade {
         };
         let mut step = Step { turn, host, verb, unused_addons: Vec::new(), reconfigured: None };
         if let (Some(kubectl), Some(cluster)) = (kubectl, cluster) {
-            step.unused_addons =
-                dns::unused_addons(&Dns::observe(&kubectl)?, &cluster, self.dns_managed_by);
+            step.unused_addons = dns::unused_addons(
+                &Dns::observe(&kubectl)?,
+                &cluster,
+                self.dns_managed_by,
+                self.version,
+            );
             let repository = self.image_repository.as_deref();
             if repository.is_some() && repository != cluster.configuration.text("/imageRepository")
             {
@@ -77,13 +86,20 @@ impl Module for Upgrade {
 
     fn apply(&self, step: Step, node: &Node, report: &mut Report) -> Result<()> {
         let program = kubeadm::installed(&step.host, self.version)?.to_owned();
+        static_pods::await_whole_etcd(self.wait)?;
         if let Some(configuration) = step.reconfigured {
             let patch =
                 json!({"data": {"ClusterConfiguration": format!("{:#}\n", configuration.0)}});
             Kubectl::find(node)?.patch("configmap/kubeadm-config", &patch)?;
         }
         let arguments = self.arguments(step.verb, &step.unused_addons);
-        let run = Run { program, verb: step.verb, arguments, config: None, secrets: Vec::new() };
+        let run = Run {
+            program,
+            verb: step.verb,
+            arguments,
+            config: self.config(step.verb),
+            secrets: Vec::new(),
+        };
         step.turn.run(node, &run, report)
     }
 }
@@ -105,9 +121,25 @@ impl Upgrade {
         if self.version.minor >= dns::FIRST_MINOR_WITH_PHASES && !unused_addons.is_empty() {
             arguments.push(format!("--skip-phases=addon/{}", unused_addons.join(",addon/")));
         }
+        // kubeadm refuses that flag beside a configuration.
+        let patches = self.patches.iter().filter(|_| self.config(verb).is_none());
+        arguments.extend(patches.map(|folder| format!("--patches={}", folder.as_str())));
         arguments
-            .extend(self.patches.iter().map(|folder| format!("--patches={}", folder.as_str())));
-        arguments
+    }
+
+    /// Only a configuration can lengthen kubeadm's waits.
+    fn config(&self, verb: Verb) -> Option<String> {
+        if self.wait <= five_minutes() || self.version.minor < 31 {
+            return None;
+        }
+        let limit = format!("{}s", self.wait);
+        let timeouts = json!({"upgradeManifests": limit, "controlPlaneComponentHealthCheck": limit, "kubeletHealthCheck": limit});
+        let mut document = json!({"kind": "UpgradeConfiguration", "timeouts": timeouts});
+        if let Some(folder) = &self.patches {
+            document[if verb == Verb::UpgradeApply { "apply" } else { "node" }] =
+                json!({"patches": {"directory": folder.as_str()}});
+        }
+        Some(kubeadm::config_text(&[document], self.version))
     }
 }
 
@@ -137,6 +169,28 @@ mod tests {
         ] {
             let module: Upgrade = serde_json::from_value(json!({"version": version})).unwrap();
             assert_eq!(module.arguments(verb, unused).join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn kubeadms_waits_can_only_grow_and_its_patches_follow() {
+        for (version, wait, is_configured) in
+            [("1.34.3", 60, false), ("1.34.3", 900, true), ("1.30.9", 900, false)]
+        {
+            let module: Upgrade =
+                serde_json::from_value(json!({"version": version, "wait": wait, "patches": "/p"}))
+                    .unwrap();
+            let config = module.config(Verb::UpgradeNode).unwrap_or_default();
+            assert_eq!(
+                config.contains(r#""upgradeManifests":"900s""#),
+                is_configured,
+                "{version} {wait}"
+            );
+            assert_eq!(config.contains(r#""node":{"patches":{"directory":"/p"}}"#), is_configured);
+            assert_eq!(
+                module.arguments(Verb::UpgradeNode, &[]) == ["--patches=/p"],
+                !is_configured
+            );
         }
     }
 }

@@ -1,20 +1,37 @@
+use std::collections::BTreeMap;
+use std::time::Instant;
+
 use serde::Deserialize;
+use serde_json::{Value as Json, json};
 
 use super::{read_only, to_value};
 use crate::module::kube::api::Kubectl;
-use crate::module::kube::kubeadm;
-use crate::module::kube::observe::{Cluster, Dns, Host, PROGRAMS};
+use crate::module::kube::backup::{self, Label};
+use crate::module::kube::observe::{Cluster, Cordon, Dns, Host, PROGRAMS, usage};
+use crate::module::kube::rules::preflight::{self, Live, SYMPTOMS, Survey};
+use crate::module::kube::rules::route::{self, BatchSize};
 use crate::module::kube::rules::upgrade::{self, Work};
-use crate::module::kube::rules::{self, dns, drain};
-use crate::module::kube::version::{Version, or_unknown};
+use crate::module::kube::rules::{Consent, Finding, Verdict, dns, drain, release};
+use crate::module::kube::version::Version;
+use crate::module::kube::{kubeadm, overview};
 use crate::module::{Node, Report, Result};
-use crate::value::{Map, Value};
 
-/// Judge whether a cluster can be upgraded, and fail with every reason against it.
+const STATE_FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Source {
+    #[default]
+    Auto,
+    Files,
+}
+
+/// Judge whether a cluster can be upgraded, and plan each version step.
 ///
-/// Runs on a control plane and changes nothing. It returns the target `version`, a `summary` of
-/// each host's work, whether any is `pending`, what to `stage` on each host, the hosts that an
-/// earlier run left `cordoned`, and the cluster's `configuration`.
+/// Runs on a control plane, works with the API down, and changes nothing. It does not fail for a
+/// finding: it returns the `report` as lines, the `findings` alone, the names of the `blockers`, and
+/// the `repairs` that each host needs. If the API answers, it also returns the `steps` still to go
+/// through, their `plans`, the first plan's fields at the top, and a `state` for `muster bundle create`.
 ///
 /// ```yaml
 /// - kube_upgrade_plan:
@@ -27,106 +44,269 @@ use crate::value::{Map, Value};
 pub struct UpgradePlan {
     /// The version to reach.
     version: Version,
-    /// The hosts in the run, as `kube_node_info` describes them.
+    /// The versions on the way.
+    #[serde(default)]
+    path: Vec<Version>,
+    /// The hosts in the run, as `kube_examine` describes them, control planes first.
     hosts: Vec<Host>,
-    /// The inventory names of all control planes, in the order of their turns.
+    /// Likewise, the control planes outside the run.
+    #[serde(default)]
+    others: Vec<Host>,
+    /// Why each host of the run that is not described could not be.
+    #[serde(default)]
+    unseen: BTreeMap<String, String>,
+    /// The inventory names of all control planes.
     control_planes: Vec<String>,
+    /// How many workers go at a time: numbers or percentages, of which the last repeats.
+    #[serde(default)]
+    batch: Vec<BatchSize>,
+    /// With `auto`, a program that a deb or rpm package owns is upgraded as a package.
+    #[serde(default)]
+    programs_from: Source,
     /// Who looks after CoreDNS.
     #[serde(default)]
     dns_managed_by: dns::Manager,
     /// The names of findings that the operator accepts.
     #[serde(default)]
     waive: Vec<String>,
+    /// The names of findings that may be repaired although that disrupts, or `all`.
+    #[serde(default)]
+    repair: Vec<String>,
     /// The checks that kubeadm will be told to ignore; `all` is refused.
     #[serde(default)]
     ignore_preflight_errors: Vec<String>,
+    /// For how many seconds nodes, DNS and disruption budgets may recover, if `disturbed`.
+    #[serde(default)]
+    settle: u64,
+    /// Something has just restarted. An unfinished upgrade counts as that too.
+    #[serde(default)]
+    disturbed: bool,
 }
 
 read_only!(UpgradePlan);
 
 impl UpgradePlan {
+    fn consent(&self) -> Consent<'_> {
+        Consent { waive: &self.waive, repair: &self.repair }
+    }
+
     fn look(&self, node: &Node) -> Result<Report> {
         kubeadm::refuse_blanket_waiver(&self.ignore_preflight_errors)?;
+        self.consent().check()?;
+        route::batches(&[], &self.batch)?;
+        let (start, unseen) = (Instant::now(), Vec::from_iter(self.unseen.clone()));
+        loop {
+            let live = self
+                .observe(node)
+                .map_err(|failure| failure.message.lines().last().unwrap_or_default().to_owned());
+            let route = match &live {
+                Ok(live) => route::route(&self.hosts, &live.cluster, &self.path, self.version),
+                Err(_) => vec![self.version],
+            };
+            let survey = Survey {
+                hosts: &self.hosts,
+                others: &self.others,
+                unseen: &unseen,
+                control_planes: &self.control_planes,
+                live: live.as_ref().map_err(String::as_str),
+                first: route[0],
+                later: &route[1..],
+                dns_manager: self.dns_managed_by,
+                system_unverified: self
+                    .ignore_preflight_errors
+                    .iter()
+                    .any(|name| name.eq_ignore_ascii_case("SystemVerification")),
+            };
+            let findings = survey.findings();
+            if start.elapsed().as_secs() >= self.settle || !self.may_recover(&survey, &findings) {
+                return self.report(&survey, &findings);
+            }
+            std::thread::sleep(std::time::Duration::from_secs(2));
+        }
+    }
+
+    fn observe(&self, node: &Node) -> Result<Live> {
+        let mut seen = self.hosts.iter().chain(&self.others);
+        let is_hopeless = seen.clone().any(preflight::explains_outage)
+            || seen.all(|host| host.plane.as_ref().is_none_or(|plane| plane.api_trouble.is_some()));
         let kubectl = Kubectl::find(node)?;
+        let kubectl = if is_hopeless { kubectl.impatient() } else { kubectl };
         let cluster = Cluster::observe(&kubectl)?;
-        let dns = Dns::observe(&kubectl)?;
-        let mut hosts = self.hosts.clone();
-        let turn = |host: &Host| self.control_planes.iter().position(|name| *name == host.name);
-        hosts.sort_by_key(|host| turn(host).unwrap_or(usize::MAX));
-        let work = upgrade::work(&hosts, &cluster, self.version);
-        let pending = !work.iter().all(Work::is_done);
+        let from = upgrade::control_plane_versions(&self.hosts, &cluster)
+            .into_iter()
+            .min()
+            .unwrap_or(self.version);
+        let loses_apis = !release::removed_apis(from, self.version).is_empty();
+        Ok(Live {
+            cluster,
+            dns: Dns::observe(&kubectl)?,
+            pods: kubectl.list(drain::UNFINISHED_PODS)?,
+            budgets: kubectl.list("/apis/policy/v1/poddisruptionbudgets")?,
+            volume_kinds: usage::volume_kinds(&kubectl)?,
+            deprecated_requests: if from.minor < self.version.minor {
+                usage::deprecated_requests(&kubectl)?
+            } else {
+                Vec::new()
+            },
+            helm_releases: if loses_apis { usage::helm_releases(&kubectl)? } else { Vec::new() },
+        })
+    }
 
-        let mut findings = upgrade::findings(&hosts, &self.control_planes, &cluster, self.version);
-        let with = |wanted: fn(&Work) -> bool| {
-            hosts.iter().zip(&work).filter(move |(_, work)| wanted(work))
-        };
-        let touched: Vec<_> = with(|work| work.kubeadm.is_some()).map(|(host, _)| host).collect();
-        findings.extend(dns::findings(
-            &dns,
-            &cluster.configuration,
-            self.dns_managed_by,
-            &touched,
-            self.version,
-        ));
-        let drained: Vec<_> =
-            with(|work| work.kubelet).map(|(host, _)| host.node_name.as_str()).collect();
-        if !drained.is_empty() {
-            findings.extend(drain::refuge_finding(&cluster.members, &drained));
-        }
-        if !drained.is_empty() && cluster.members.len() > 1 {
-            let pods = kubectl.list(drain::UNFINISHED_PODS)?;
-            let budgets = kubectl.list("/apis/policy/v1/poddisruptionbudgets")?;
-            findings.extend(drain::findings(&pods, &budgets, &drained));
-        }
-        let mut report = Report::new();
-        rules::enforce(&findings, &self.waive, &mut report)?;
+    /// The hosts are not looked at again here, so only what the API tells can change.
+    fn may_recover(&self, survey: &Survey, findings: &[Finding]) -> bool {
+        let blockers = overview::names_with(Verdict::Blocker, findings, self.consent());
+        let is_cordoned =
+            |live: &Live| live.cluster.members.iter().any(|member| member.cordon == Cordon::Ours);
+        let is_unfinished = survey.live.is_ok_and(is_cordoned)
+            || self.hosts.iter().any(|host| host.unfinished.is_some());
+        (self.disturbed || is_unfinished)
+            && !blockers.is_empty()
+            && blockers
+                .iter()
+                .all(|name| SYMPTOMS[3..].contains(name) || *name == drain::NOWHERE_TO_GO)
+    }
 
-        let stage = hosts.iter().zip(&work).map(|(host, work)| {
-            let programs =
-                PROGRAMS.into_iter().filter(|name| pending && self.lacks(host, work, name));
-            (Value::from(&*host.name), programs.map(Value::from).collect::<Value>())
+    fn report(&self, survey: &Survey, findings: &[Finding]) -> Result<Report> {
+        let consent = self.consent();
+        let mut repairs: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for finding in findings.iter().filter(|finding| finding.verdict(consent) == Verdict::Repair)
+        {
+            finding
+                .host
+                .iter()
+                .for_each(|host| repairs.entry(host).or_default().push(finding.name));
+        }
+        let mut result = json!({
+            "version": self.version,
+            "findings": overview::findings(findings, consent),
+            "blockers": overview::names_with(Verdict::Blocker, findings, consent),
+            "repairs": repairs,
+            "pending": false,
+            "steps": [],
+            "plans": [],
         });
-        let mut summary: Vec<_> =
-            hosts.iter().zip(&work).map(|(host, work)| self.describe(host, work)).collect();
-        let cordoned: Vec<_> = with(|work| work.uncordon).map(|(host, _)| &host.name).collect();
-        let by_site = dns::managed_by_site(&dns, &cluster.configuration, self.dns_managed_by);
-        summary.extend(by_site.map(|reason| format!("CoreDNS is left to the site: {reason}")));
-        Ok(report
-            .with("version", self.version.to_string())
-            .with("pending", pending)
-            .with("cordoned", to_value(&cordoned)?)
-            .with("summary", summary.join("\n"))
-            .with("stage", stage.collect::<Map>())
-            .with(
-                "unused_addons",
-                to_value(&dns::unused_addons(&dns, &cluster, self.dns_managed_by))?,
-            )
-            .with("configuration", to_value(&cluster.configuration)?))
-    }
-
-    /// Every host needs kubeadm, to name its images. A host without kubectl is not given one.
-    fn lacks(&self, host: &Host, work: &Work, program: &str) -> bool {
-        host.version_of(program) != Some(self.version)
-            && (program == "kubeadm" || (work.kubelet && host.programs.contains_key(program)))
-    }
-
-    fn describe(&self, host: &Host, work: &Work) -> String {
-        let mut steps =
-            Vec::from_iter(work.kubeadm.map(|verb| format!("kubeadm {}", verb.words())));
-        if work.kubelet {
-            steps.push(format!(
-                "kubelet from {} to {}",
-                or_unknown(host.running_kubelet),
+        let mut parts = vec![overview::nodes(survey), overview::health(survey)];
+        match survey.live {
+            Err(_) => parts.push(vec![format!(
+                "The way to {} is planned once the API answers.",
                 self.version
-            ));
+            )]),
+            Ok(live) => {
+                let work = upgrade::work(&self.hosts, &live.cluster, survey.first);
+                parts.push(overview::plan(survey, live, &work));
+                let mut plans = vec![self.plan_of(survey.first, &work, live)?];
+                for version in survey.later {
+                    let all = |host: &Host| Work {
+                        kubeadm: upgrade::kubeadm_step(host, false, *version),
+                        kubelet: true,
+                        uncordon: false,
+                    };
+                    plans.push(self.plan_of(
+                        *version,
+                        &self.hosts.iter().map(all).collect::<Vec<_>>(),
+                        live,
+                    )?);
+                }
+                for (field, value) in plans[0].as_object().into_iter().flatten() {
+                    result[field] = value.clone();
+                }
+                result["version"] = json!(self.version);
+                plans.retain(|plan| plan["pending"] == true);
+                result["steps"] = plans.iter().map(|plan| plan["version"].clone()).collect();
+                result["state"] = self.state(live, &result["steps"]);
+                result["plans"] = plans.into();
+                result["feature_gates"] = feature_gates(live).into();
+            }
         }
-        steps.extend(work.uncordon.then(|| "undo the cordon of an earlier run".to_owned()));
-        steps.extend(work.is_done().then(|| format!("already at {}", self.version)));
-        let alias = if host.name == host.node_name {
-            String::new()
-        } else {
-            format!(" (node {})", host.node_name)
-        };
-        format!("{}{alias}: {}", host.name, steps.join(", "))
+        parts.push(overview::findings(findings, consent));
+        result["report"] = parts.join(&String::new()).into();
+        let mut report = Report::new();
+        for (field, value) in result.as_object().into_iter().flatten() {
+            report.set(field, to_value(value)?);
+        }
+        Ok(report)
     }
+
+    fn plan_of(&self, version: Version, work: &[Work], live: &Live) -> Result<Json> {
+        let hosts = || self.hosts.iter().zip(work);
+        let names = |wanted: &dyn Fn(&Host, &Work) -> bool| -> Vec<&str> {
+            hosts()
+                .filter(|(host, work)| wanted(host, work))
+                .map(|(host, _)| host.name.as_str())
+                .collect()
+        };
+        let pending = !work.iter().all(Work::is_done);
+        // Every host needs kubeadm, to name its images. A host without kubectl is not given one.
+        let lacking = |as_packages: bool| -> BTreeMap<&str, Vec<&str>> {
+            let of_host = |host: &Host, work: &Work| {
+                let wanted = PROGRAMS.into_iter().filter(|name| {
+                    let is_packaged = self.programs_from == Source::Auto
+                        && host.machine.packaged.iter().any(|own| own == name);
+                    pending
+                        && is_packaged == as_packages
+                        && host.version_of(name) != Some(version)
+                        && (*name == "kubeadm"
+                            || (work.kubelet && host.programs.contains_key(*name)))
+                });
+                wanted.collect()
+            };
+            hosts().map(|(host, work)| (host.name.as_str(), of_host(host, work))).collect()
+        };
+        let control_planes = names(&|host, work| host.control_plane && work.kubeadm.is_some());
+        let workers = names(&|host, work| !host.control_plane && !work.is_done());
+        let versions = upgrade::control_plane_versions(&self.hosts, &live.cluster);
+        let from = versions.iter().copied().min().unwrap_or(version);
+        let restore_point = !control_planes.is_empty()
+            && from < version
+            && versions.iter().all(|other| *other == from);
+        Ok(json!({
+            "version": version,
+            "pending": pending,
+            "stage": lacking(false),
+            "packages": lacking(true),
+            "unused_addons": dns::unused_addons(&live.dns, &live.cluster, self.dns_managed_by, version),
+            "configuration": live.cluster.configuration,
+            "backup": Label { name: format!("{}-{from}", backup::stamp()), from, to: version, restore_point },
+            "touched": names(&|_, work| !work.is_done()),
+            "control_planes": control_planes,
+            "kubelets": names(&|host, work| host.control_plane && (work.kubelet || work.uncordon)),
+            "workers": route::batches(&workers, &self.batch)?,
+            "cordoned": names(&|_, work| work.uncordon),
+        }))
+    }
+
+    fn state(&self, live: &Live, steps: &Json) -> Json {
+        let Cluster { members, configuration, .. } = &live.cluster;
+        let kubelets = members.iter().filter_map(|member| member.kubelet);
+        let seen: Vec<_> = self.hosts.iter().chain(&self.others).collect();
+        let described = members.iter().map(|member| {
+            let host = seen.iter().find(|host| host.node_name == member.name);
+            json!({
+                "name": host.map_or(&member.name, |host| &host.name),
+                "architecture": member.architecture,
+                "kubelet": member.kubelet,
+            })
+        });
+        json!({
+            "format": STATE_FORMAT,
+            "version": kubelets.chain(upgrade::control_plane_versions(&self.hosts, &live.cluster)).min(),
+            "steps": steps,
+            "configuration": configuration,
+            "unused_addons": dns::unused_addons(&live.dns, &live.cluster, self.dns_managed_by, self.version),
+            "hosts": described.collect::<Vec<_>>(),
+        })
+    }
+}
+
+/// Those that kubeadm will give the components and the kubelets, as `NAME=VALUE`.
+fn feature_gates(live: &Live) -> Vec<String> {
+    let components = ["/apiServer", "/controllerManager", "/scheduler"].into_iter();
+    let arguments =
+        components.flat_map(|component| live.cluster.configuration.extra_arguments(component));
+    let lists: Vec<_> =
+        arguments.filter(|(name, _)| name == "feature-gates").map(|(_, gates)| gates).collect();
+    let of_kubelets = live.dns.kubelet_settings.iter();
+    let of_kubelets = of_kubelets
+        .filter_map(|(key, value)| Some(format!("{}={value}", key.strip_prefix("featureGates/")?)));
+    lists.iter().flat_map(|list| list.split(',')).map(str::to_owned).chain(of_kubelets).collect()
 }

@@ -5,16 +5,17 @@ use serde::Deserialize;
 use super::{five_minutes, nothing_to_wait_for, read_only};
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::api::objects::{List, Pod};
-use crate::module::kube::observe::{local_api_address, system_pods};
-use crate::module::kube::program;
+use crate::module::kube::observe::{Host, local_api_address, system_pods};
 use crate::module::kube::rules::health;
 use crate::module::kube::version::Version;
+use crate::module::kube::{diagnosis, program, static_pods};
 use crate::module::{Node, Report, Result};
 
 /// Wait until this control plane is steady.
 ///
-/// That is: its own API server and the cluster's endpoint answer `/readyz`, its kubelet finds its
-/// static pods ready, and all that has held with no container restarting.
+/// That is: the runtime runs the images in its manifests, its own API server and the cluster's
+/// endpoint answer `/readyz`, its kubelet finds its static pods ready, and all that has held with no
+/// container restarting. A failure comes with the logs that explain it.
 ///
 /// ```yaml
 /// - kube_wait_api:
@@ -46,33 +47,34 @@ impl WaitApi {
         let endpoint = Kubectl::find(node)?.impatient();
         let local = local_api_address()
             .map_or_else(|| endpoint.clone(), |address| endpoint.clone().at(&address));
+        let host = Host::observe(node)?;
         let mut calm: Option<(Instant, Vec<String>)> = None;
-        program::wait_until(
-            &format!("a steady control plane on {}", self.node),
-            self.wait,
-            || {
-                // Any early return forgets how long it has been calm.
-                let earlier = calm.take();
-                local.run(&["get", "--raw", "/readyz"], None)?;
-                endpoint.run(&["get", "--raw", "/readyz"], None)?;
-                let pods = self.static_pods(&local)?;
-                let problems = health::control_plane(&self.node, &pods, self.version);
-                if !problems.is_empty() {
-                    return Ok(problems);
-                }
-                let statuses = pods.iter().flat_map(|pod| &pod.status.container_statuses);
-                let containers: Vec<_> =
-                    statuses.map(|status| status.container_id.clone()).collect();
-                let since = earlier
-                    .filter(|(_, seen)| *seen == containers)
-                    .map_or_else(Instant::now, |(since, _)| since);
-                if since.elapsed().as_secs() < self.steady {
-                    calm = Some((since, containers));
-                    return Ok(vec![format!("it has not stayed healthy for {} s", self.steady)]);
-                }
-                Ok(Vec::new())
-            },
-        )?;
+        program::wait_until(&format!("a steady control plane on {}", self.node), self.wait, || {
+            // Any early return forgets how long it has been calm.
+            let earlier = calm.take();
+            let stopped = static_pods::stopped(&host);
+            if !stopped.is_empty() {
+                return Ok(stopped);
+            }
+            local.run(&["get", "--raw", "/readyz"], None)?;
+            endpoint.run(&["get", "--raw", "/readyz"], None)?;
+            let pods = self.static_pods(&local)?;
+            let problems = health::control_plane(&self.node, &pods, self.version);
+            if !problems.is_empty() {
+                return Ok(problems);
+            }
+            let statuses = pods.iter().flat_map(|pod| &pod.status.container_statuses);
+            let containers: Vec<_> = statuses.map(|status| status.container_id.clone()).collect();
+            let since = earlier
+                .filter(|(_, seen)| *seen == containers)
+                .map_or_else(Instant::now, |(since, _)| since);
+            if since.elapsed().as_secs() < self.steady {
+                calm = Some((since, containers));
+                return Ok(vec![format!("it has not stayed healthy for {} s", self.steady)]);
+            }
+            Ok(Vec::new())
+        })
+        .map_err(|failure| diagnosis::explain(node, failure))?;
         Ok(Report::new())
     }
 

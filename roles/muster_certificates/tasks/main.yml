@@ -1,0 +1,2 @@
+- import_tasks: renew.yml
+- import_tasks: restart.yml

@@ -1,0 +1,32 @@
+- name: Take up the plan for {{ kube_step.version }}
+  set_fact:
+    kube_plan: "{{ kube_step }}"
+  run_once: true
+  tags: [always]
+
+- import_role: {name: muster_download}
+  tags: [binaries]
+
+- import_role: {name: muster_push}
+  tags: [binaries]
+
+- name: Download the packages
+  kube_package:
+    path: "{{ kube_paths[item] }}"
+    version: "{{ kube_plan.version }}"
+    folders: "{{ kube_release_dir | dirname }}"
+    state: staged
+  loop: "{{ kube_packages }}"
+  tags: [binaries]
+
+- name: Try the node's flags and the feature gates on the new kubelet
+  kube_rehearse:
+    kubelet: "{{ kube_artifacts.kubelet.staged }}"
+    version: "{{ kube_plan.version }}"
+    feature_gates: "{{ kube_preflight.feature_gates }}"
+    waive: "{{ kube_waive }}"
+  when: "'kubelet' in kube_lacking + kube_packages"
+  tags: [binaries]
+
+- import_role: {name: muster_images}
+  tags: [images]

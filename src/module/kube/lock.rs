@@ -1,0 +1,73 @@
+//! One upgrade at a time. The job that changes a node holds a lock there, so the lock needs no API
+//! server, outlives the controller, and cannot outlive the job.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use super::program;
+use crate::module::{Failure, Result};
+
+const LOCK: &str = "/run/muster-kubeadm.lock";
+/// kubeadm allows five minutes for each of four static pods, and may then roll back.
+pub const LONGEST_KUBEADM: u64 = 1800;
+
+fn take(how: fn(&File) -> std::io::Result<()>) -> Result<File> {
+    let lock = File::create(LOCK).and_then(|file| how(&file).map(|()| file));
+    lock.map_err(|error| Failure::because(format!("cannot lock {LOCK}"), error))
+}
+
+/// Waits for any other holder, and for a kubeadm that the operator started.
+pub fn exclusive() -> Result<File> {
+    let lock = take(File::lock)?;
+    program::wait_until("another kubeadm to end", LONGEST_KUBEADM, || Ok(other_kubeadms()))?;
+    Ok(lock)
+}
+
+/// For drains, of which one run may have several.
+pub fn shared() -> Result<File> {
+    take(File::lock_shared)
+}
+
+/// What is at work on this node. It creates nothing.
+pub fn holders() -> Vec<String> {
+    let is_held = File::open(LOCK).is_ok_and(|file| file.try_lock().is_err());
+    let ours = is_held.then(|| format!("a job of muster's holds {LOCK}"));
+    ours.into_iter().chain(other_kubeadms()).collect()
+}
+
+fn other_kubeadms() -> Vec<String> {
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let found = processes.filter_map(|process| {
+        let line = String::from_utf8(fs::read(process.path().join("cmdline")).ok()?).ok()?;
+        // Its arguments may hold a token, so they are not shown.
+        changes_the_node(&line)
+            .then(|| format!("kubeadm runs as process {}", process.file_name().display()))
+    });
+    found.collect()
+}
+
+fn changes_the_node(command_line: &str) -> bool {
+    let words: Vec<_> = command_line.split('\0').collect();
+    let has_any = |wanted: &[&str]| words[1..].iter().any(|word| wanted.contains(word));
+    Path::new(words[0]).ends_with("kubeadm")
+        && has_any(&["init", "join", "upgrade", "reset", "renew"])
+        && !has_any(&["diff", "plan"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_kubeadm_that_changes_things_is_waited_for() {
+        assert!(changes_the_node("/usr/bin/kubeadm\0-v=2\0upgrade\0apply\0"));
+        for line in [
+            "kubeadm\0config\0images\0list\0",
+            "kubeadm\0upgrade\0diff\0",
+            "man\0kubeadm\0upgrade\0",
+            "",
+        ] {
+            assert!(!changes_the_node(line), "{line:?}");
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The preflight report, as lines that read the same on a terminal and in a log.
+
+use super::observe::{Cordon, Host, Member};
+use super::rules::preflight::{Live, Survey};
+use super::rules::upgrade::Work;
+use super::rules::{Consent, Finding, Verdict, coredns, dns, drain, size};
+use super::version::{Version, or_unknown};
+
+const HEADINGS: [&str; 11] = [
+    "NODE", "ROLE", "STATE", "KUBELET", "SYSTEM", "ARCH", "RUNTIME", "ROOT", "CLOCK", "DISK",
+    "TOOLS",
+];
+
+fn table(rows: &[[String; 11]]) -> Vec<String> {
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).max(1)
+    };
+    let line = |row: &[String; 11]| {
+        let cells = row.iter().enumerate().map(|(column, cell)| {
+            format!("{:1$}", if cell.is_empty() { "-" } else { cell }, width(column))
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+fn state(member: Option<&Member>) -> String {
+    let Some(member) = member else { return String::new() };
+    let cordon = if member.cordon == Cordon::Open { "" } else { ",cordoned" };
+    format!("{}{cordon}", if member.ready { "Ready" } else { "NotReady" })
+}
+
+fn role(control_plane: bool) -> String {
+    if control_plane { "control" } else { "worker" }.to_owned()
+}
+
+pub fn title(host: &Host) -> String {
+    match host.name == host.node_name {
+        true => host.name.clone(),
+        false => format!("{} (node {})", host.name, host.node_name),
+    }
+}
+
+fn host_row(host: &Host, member: Option<&Member>) -> [String; 11] {
+    let machine = &host.machine;
+    [
+        title(host),
+        role(host.control_plane),
+        state(member),
+        host.running_kubelet.map(String::from).unwrap_or_default(),
+        machine.system.clone(),
+        host.architecture.clone(),
+        host.runtime.clone().unwrap_or_default(),
+        if machine.sudo_user.is_some() { "sudo" } else { "login" }.to_owned(),
+        machine.clock_skew.map(|skew| format!("{skew:+} s")).unwrap_or_default(),
+        size(machine.free_bytes),
+        machine.tools.join(","),
+    ]
+}
+
+/// Of a node that only the API describes.
+fn member_row(member: &Member) -> [String; 11] {
+    let mut row: [String; 11] = Default::default();
+    row[..7].clone_from_slice(&[
+        format!("({})", member.name),
+        role(member.control_plane),
+        state(Some(member)),
+        member.kubelet.map(String::from).unwrap_or_default(),
+        member.system.clone(),
+        member.architecture.clone(),
+        member.runtime.replace("://", " "),
+    ]);
+    row
+}
+
+pub fn nodes(survey: &Survey) -> Vec<String> {
+    let members = survey.live.map_or(&[][..], |live| &live.cluster.members);
+    let seen: Vec<_> = survey.others.iter().chain(survey.hosts).collect();
+    let mut rows = vec![HEADINGS.map(String::from)];
+    rows.extend(
+        seen.iter().map(|host| {
+            host_row(host, members.iter().find(|member| member.name == host.node_name))
+        }),
+    );
+    rows.extend(
+        members
+            .iter()
+            .filter(|member| seen.iter().all(|host| host.node_name != member.name))
+            .map(member_row),
+    );
+    table(&rows)
+}
+
+pub fn health(survey: &Survey) -> Vec<String> {
+    let planes: Vec<_> =
+        survey.hosts.iter().chain(survey.others).filter_map(|host| host.plane.as_ref()).collect();
+    let ready = planes.iter().filter(|plane| plane.own_problems().is_empty()).count();
+    let cluster = match survey.live {
+        Err(_) => "the API does not answer".to_owned(),
+        Ok(Live { cluster, dns, .. }) => format!(
+            "{}, {} of {} nodes Ready, {} DNS pods ready",
+            or_unknown(cluster.configuration.version()),
+            cluster.members.iter().filter(|member| member.ready).count(),
+            cluster.members.len(),
+            dns.servers.iter().flat_map(|server| drain::serving(server, &dns.pods)).count(),
+        ),
+    };
+    let view = survey.etcd();
+    let healthy: Vec<_> = view.members.iter().filter_map(|member| view.status_of(member)).collect();
+    let kind = if planes.iter().any(|plane| plane.stacked.is_some()) {
+        "stacked"
+    } else {
+        "external, saved but not upgraded"
+    };
+    let etcd = match healthy.iter().filter_map(|status| status.release).min() {
+        None => "no member answers".to_owned(),
+        Some(release) => {
+            let bytes = size(healthy.iter().map(|status| status.bytes).max().unwrap_or(0));
+            format!(
+                "{} of {} members healthy, {release}, {bytes}",
+                healthy.len(),
+                view.members.len()
+            )
+        }
+    };
+    vec![
+        format!("Cluster: {cluster}, {ready} of {} control planes healthy", planes.len()),
+        format!("etcd:    {kind}; {etcd}"),
+    ]
+}
+
+fn work_line(host: &Host, work: &Work, version: Version) -> String {
+    let mut steps = Vec::from_iter(work.kubeadm.map(|verb| format!("kubeadm {}", verb.words())));
+    steps.extend(
+        work.kubelet
+            .then(|| format!("kubelet from {} to {version}", or_unknown(host.running_kubelet))),
+    );
+    steps.extend(work.uncordon.then(|| "undo the cordon of an earlier run".to_owned()));
+    steps.extend(work.is_done().then(|| format!("already at {version}")));
+    format!("  {}: {}", title(host), steps.join(", "))
+}
+
+pub fn plan(survey: &Survey, live: &Live, work: &[Work]) -> Vec<String> {
+    let mut lines = vec![format!("To {}:", survey.first)];
+    lines.extend(
+        survey.hosts.iter().zip(work).map(|(host, work)| work_line(host, work, survey.first)),
+    );
+    lines.extend(
+        survey
+            .later
+            .iter()
+            .map(|version| format!("Then to {version}: every host again, after another backup")),
+    );
+    let by_site = dns::managed_by_site(&live.dns, &live.cluster.configuration, survey.dns_manager);
+    let unmigratable = || {
+        coredns::unmigratable(&live.dns, survey.first)
+            .filter(|_| survey.dns_manager == dns::Manager::Auto)
+    };
+    lines.extend(
+        by_site
+            .or_else(unmigratable)
+            .map(|reason| format!("CoreDNS is left to the site: {reason}")),
+    );
+    lines
+}
+
+/// The gravest first.
+pub fn findings(findings: &[Finding], consent: Consent) -> Vec<String> {
+    let mut sorted: Vec<_> = findings.iter().collect();
+    sorted.sort_by_key(|finding| finding.verdict(consent));
+    let lines: Vec<_> = sorted.iter().flat_map(|finding| finding.lines(consent)).collect();
+    if lines.is_empty() { vec!["No findings.".to_owned()] } else { lines }
+}
+
+pub fn names_with(verdict: Verdict, findings: &[Finding], consent: Consent) -> Vec<&'static str> {
+    let chosen = findings.iter().filter(|finding| finding.verdict(consent) == verdict);
+    chosen.map(|finding| finding.name).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_and_gaps_show() {
+        let member = Member {
+            name: "w9".into(),
+            runtime: "cri-o://1.33".into(),
+            cordon: Cordon::Operators,
+            ..Member::default()
+        };
+        let expected = [
+            "NODE  ROLE    STATE              KUBELET  SYSTEM  ARCH  RUNTIME     ROOT  CLOCK  DISK  TOOLS",
+            "(w9)  worker  NotReady,cordoned  -        -       -     cri-o 1.33  -     -      -     -",
+        ];
+        assert_eq!(table(&[HEADINGS.map(String::from), member_row(&member)]), expected);
+    }
+}

@@ -1,0 +1,106 @@
+use std::fs::File;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{five_minutes, one_step};
+use crate::module::kube::observe::certificates::{self, Kind};
+use crate::module::kube::observe::{Host, Plane};
+use crate::module::kube::static_pods::{self, RESTART_MARK};
+use crate::module::kube::{backup, kubeadm, lock};
+use crate::module::{Failure, Module, Node, Plan, Report, Result};
+
+/// Renew the certificates that kubeadm manages on this control plane, after saving the old ones.
+///
+/// It needs no API server. The components go on with the old ones until `kube_restart_control_plane`;
+/// renew every control plane before restarting any, so that etcd's members accept each other.
+///
+/// ```yaml
+/// - kube_renew_certificates:
+///     expiring_within: 30
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RenewCertificates {
+    /// Do nothing unless one expires within this many days. By default they are renewed anyway.
+    expiring_within: Option<u32>,
+}
+
+impl Module for RenewCertificates {
+    const ISOLATED: bool = true;
+    type Step = Vec<String>;
+
+    fn plan(&self, _node: &Node) -> Result<Plan<Vec<String>>> {
+        let mut found = certificates::observe(true);
+        found.retain(|certificate| certificate.kind == Kind::Renewable);
+        let soonest = found.iter().map(|certificate| certificate.seconds_left).min();
+        let soonest = soonest.ok_or_else(|| {
+            Failure::new("no certificate here has its authority's key on this node")
+        })?;
+        if self.expiring_within.is_some_and(|days| soonest > i64::from(days) * 86_400) {
+            return Ok(Plan::unchanged(
+                Report::new()
+                    .with("msg", format!("the first expires in {} days", soonest / 86_400)),
+            ));
+        }
+        // As kubeadm names them: `admin.conf`, `apiserver`, `etcd-peer`.
+        let folder = certificates::folder();
+        let names = found.iter().map(|certificate| match certificate.path.strip_prefix(&folder) {
+            Ok(file) => file.with_extension("").to_string_lossy().replace('/', "-"),
+            Err(_) => {
+                certificate.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            }
+        });
+        let names: Vec<_> = names.collect();
+        let message = format!("renew {}", names.join(", "));
+        Ok(one_step(names, message))
+    }
+
+    fn apply(&self, names: Vec<String>, node: &Node, report: &mut Report) -> Result<()> {
+        let (_lock, host) = (lock::exclusive()?, Host::observe(node)?);
+        report.set("saved", backup::save_before("renewal")?.display().to_string());
+        File::create(RESTART_MARK).map_err(|error| Failure::at("write", RESTART_MARK, error))?;
+        let settings = json!({"certificatesDir": certificates::folder()});
+        names.iter().try_for_each(|name| {
+            kubeadm::run_offline(node, &host, &["certs", "renew", name], None, &settings)
+        })
+    }
+}
+
+/// Restart this control plane's containers, if their certificates were renewed since they started.
+///
+/// Where etcd has a quorum, it waits for this node to be ready again, and refuses if the other
+/// members would not keep that quorum meanwhile.
+///
+/// ```yaml
+/// - kube_restart_control_plane:
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RestartControlPlane {
+    /// Seconds to wait at most; 300 by default.
+    #[serde(default = "five_minutes")]
+    wait: u64,
+}
+
+impl Module for RestartControlPlane {
+    const ISOLATED: bool = true;
+    type Step = ();
+
+    fn plan(&self, _node: &Node) -> Result<Plan<()>> {
+        Ok(match std::path::Path::new(RESTART_MARK).exists() {
+            true => one_step((), "restart the static pods".into()),
+            false => Plan::unchanged(Report::new()),
+        })
+    }
+
+    fn apply(&self, (): (), node: &Node, _report: &mut Report) -> Result<()> {
+        let (_lock, host) = (lock::exclusive()?, Host::observe(node)?);
+        if !Plane::observe(&host, "").etcd.healthy.is_empty() {
+            static_pods::await_whole_etcd(self.wait)?;
+        }
+        let all: Vec<_> = static_pods::all().collect();
+        static_pods::restarting(node, &host, &all, self.wait, || static_pods::stop(&host, &all))?;
+        backup::remove_if_present(RESTART_MARK.as_ref())
+    }
+}
