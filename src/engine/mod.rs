@@ -112,8 +112,14 @@ impl Run {
         journal: Journal,
     ) -> Arc<Self> {
         let (invocation, operator) = (&options.invocation, Arc::new(operator));
+        let journal = Arc::new(journal);
+        project.variables.record_cached_facts(journal.step(
+            Key::default().then("fact cache"),
+            false,
+            false,
+        ));
         Arc::new(Self {
-            journal: Arc::new(journal),
+            journal,
             tags: options.tag_filter(),
             forks: Semaphore::new(invocation.forks.clamp(1, Semaphore::MAX_PERMITS)),
             seeking: Mutex::new(options.start_at_task.clone()),

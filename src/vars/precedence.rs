@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::inventory::Inventory;
 use crate::loader::Loader;
-use crate::template::Templar;
+use crate::template::{Tape, Templar};
 use crate::value::{Map, Position, Text, Value};
 
 /// What a play gives to all its tasks.
@@ -57,6 +57,7 @@ pub struct Variables {
     magic: RwLock<Arc<Layer>>,
     learned: RwLock<HashMap<Text, Learned>>,
     fact_cache: Option<FactCache>,
+    cache_tape: OnceLock<Arc<dyn Tape>>,
     files: LayerFiles,
 }
 
@@ -74,6 +75,7 @@ impl Variables {
             fact_cache: FactCache::open(&config)?,
             inventory: RwLock::new(inventory),
             learned: RwLock::default(),
+            cache_tape: OnceLock::new(),
             files: LayerFiles::default(),
             config,
             loader,
@@ -212,9 +214,24 @@ impl Variables {
     fn update<T>(&self, host: &str, change: impl FnOnce(&mut Learned) -> T) -> T {
         let mut all = self.learned.write();
         change(all.entry(host.into()).or_insert_with(|| {
-            let cached = self.fact_cache.as_ref().and_then(|cache| cache.load(host));
-            Learned::with_facts(&cached.unwrap_or_default(), self.config.inject_facts_as_vars)
+            Learned::with_facts(&self.cached_facts(host), self.config.inject_facts_as_vars)
         }))
+    }
+
+    /// A resumed run must start from the cache as it was, not as the run itself left it.
+    pub fn record_cached_facts(&self, tape: Arc<dyn Tape>) {
+        self.cache_tape.get_or_init(|| tape);
+    }
+
+    fn cached_facts(&self, host: &str) -> Map {
+        let Some(cache) = &self.fact_cache else { return Map::new() };
+        let (tape, question) = (self.cache_tape.get(), host.into());
+        let facts = tape.and_then(|tape| tape.recall(&question)).unwrap_or_else(|| {
+            let facts = cache.load(host).unwrap_or_default().into();
+            tape.inspect(|tape| tape.record(&question, &facts));
+            facts
+        });
+        facts.as_map().cloned().unwrap_or_default()
     }
 
     pub fn has_gathered_facts(&self, host: &str) -> bool {

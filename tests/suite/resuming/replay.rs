@@ -138,3 +138,23 @@ fn the_run_keeps_its_folder_arguments_and_settings() {
     assert!(resumed.status.success());
     assert_eq!(logged(&site), "b137");
 }
+
+#[test]
+fn facts_that_the_run_itself_cached_do_not_change_its_course() {
+    let tasks = "
+- { shell: echo once >>log, when: marked is not defined, notify: Reload }
+- set_fact: { marked: true, cacheable: true }
+";
+    let site = site(
+        "a",
+        &format!("{tasks}{GATE}handlers: [{{ name: Reload, shell: echo reload >>log }}]"),
+    );
+    site.write(
+        "ansible.cfg",
+        "[defaults]\nfact_caching = jsonfile\nfact_caching_connection = facts",
+    );
+    fail_and_mend(&site);
+    assert!(site.read("facts/a").contains("marked"));
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "once reload");
+}
