@@ -15,11 +15,11 @@
   register: kube_restarted
 
 - import_tasks: wait-node.yml
-  when: kube_plan.live and kube_restarted is changed
+  when: kube_works and kube_restarted is changed
 
 - name: Wait for a steady control plane
   kube_wait_api:
     node: "{{ kube_host.node_name }}"
     steady: "{{ kube_steady_seconds }}"
     wait: "{{ kube_control_plane_seconds }}"
-  when: kube_plan.live and kube_restarted is changed and kube_is_control_plane
+  when: kube_works and kube_restarted is changed and kube_is_control_plane
