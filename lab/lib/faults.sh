@@ -43,6 +43,11 @@ with_faults() {
         . "$LAB_SOURCE/faults/$fault.sh"
         stage
     done
+    upgrade_and_check "$@"
+}
+
+upgrade_and_check() {
+    local fault
     log "One upgrade, with all that is still staged"
     play 0 upgrade.yml -v -e "$(repair_setting)" "${RUN_ARGUMENTS[@]}"
     check_version 1.34.3

@@ -4,6 +4,7 @@
     state: saved
   delegate_to: "{{ kube_admin }}"
   run_once: true
+  register: kube_dns_saved
 
 - name: Make sure of the kube-dns Service, which kubeadm's CoreDNS step needs
   kube_dns_service:

@@ -12,7 +12,10 @@
     - name: Run kubeadm upgrade
       kubeadm_upgrade:
         version: "{{ kube_plan.version }}"
-        ignore_preflight_errors: "{{ kubeadm_ignore_preflight_errors }}"
+        # kubeadm cannot tell whether such plugins will work. muster_dns finds out, and can go back.
+        ignore_preflight_errors: >-
+          {{ kubeadm_ignore_preflight_errors
+          + (['CoreDNSUnsupportedPlugins'] if kube_is_control_plane and kube_dns_saved is defined else []) }}
         dns_managed_by: "{{ kube_dns_managed_by }}"
         image_repository: "{{ kube_image_repo | default(omit, true) }}"
         patches: "{{ kubeadm_patches_dir | default(omit, true) }}"
