@@ -12,7 +12,7 @@ use crate::module::{Failure, Node};
 const LINES_SHOWN: usize = 6;
 
 /// Warnings that healthy clusters give too, and the echoes of an API server that is restarting.
-const HARMLESS: [&str; 14] = [
+const HARMLESS: [&str; 18] = [
     "The recommended value for \"clusterDNS\"",
     "detected that the sandbox image",
     "To see the stack trace",
@@ -24,7 +24,11 @@ const HARMLESS: [&str; 14] = [
     "Failed creating a mirror pod",
     "Failed deleting a mirror pod",
     "Unable to write event",
-    "Failed to update lease",
+    " lease",
+    "Server rejected event",
+    "Error updating node status",
+    "viction manager: failed to",
+    "No need to create a mirror pod",
     "Failed to watch",
     "from runtime service failed\" err=\"rpc error: code = NotFound",
 ];

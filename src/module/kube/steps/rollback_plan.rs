@@ -67,8 +67,6 @@ impl RollbackPlan {
         };
         let (findings, consent) =
             (rollback.findings(), Consent { waive: &self.waive, repair: &[] });
-        let mut planes = self.hosts.iter().filter_map(|host| host.plane.as_ref());
-        let live = members.is_some() && planes.all(|plane| plane.own_problems().is_empty());
         let heading = format!(
             "Back to {}, as saved in {}. The backups are: {names}.",
             point.from, point.name
@@ -97,7 +95,7 @@ impl RollbackPlan {
             .with("backup", &*point.name)
             .with("version", point.from.to_string())
             .with("returns", to_value(&returns)?)
-            .with("live", live)
+            .with("live", members.is_some())
             .with("snapshot", to_value(&snapshot)?))
     }
 
