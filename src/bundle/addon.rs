@@ -6,7 +6,8 @@ use std::{fs, io};
 use serde::Deserialize;
 
 use super::Reference;
-use super::artifact::{self, File, Supply};
+use super::artifact::{File, Supply};
+use super::chart::Chart;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader::Loader;
 use crate::module::{self, Failure};
@@ -34,15 +35,6 @@ pub struct Addon {
     /// Whether nodes are Ready only once it runs.
     #[serde(default)]
     pub pod_network: bool,
-}
-
-/// A chart in a repository or a registry.
-#[derive(Clone, PartialEq)]
-pub struct Chart {
-    /// `None` if the name is an `oci://` one.
-    pub repo: Option<String>,
-    pub name: String,
-    pub version: String,
 }
 
 #[derive(Clone, PartialEq)]
@@ -113,15 +105,6 @@ impl Source {
             Self::Chart(chart) => supply.chart(chart)?,
         });
         fs::read(&path).map_err(|error| Failure::at("read", &path, error))
-    }
-}
-
-impl Chart {
-    /// What a bundle files it under.
-    pub fn key(&self) -> String {
-        let repo =
-            self.repo.as_deref().map(|repo| artifact::address(repo.trim_end_matches('/')) + "/");
-        format!("{}{} {}", repo.unwrap_or_default(), self.name, self.version)
     }
 }
 

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use super::addon::{Addon, Chart, Source};
+use super::addon::{Addon, Source};
 use super::cache::Cache;
+use super::chart::Chart;
 use super::listing::{self, Release, Tool};
 use super::{Debs, Reference, Sha256, web};
 use crate::module::{self, Algorithm, Failure, Result};

@@ -8,7 +8,7 @@ use std::{env, mem};
 use super::checksum::{Blob, Sha256};
 use super::web::{self, Content, Fault, Outcome};
 use super::work::{Counted, Watch};
-use crate::module::{Failure, Result};
+use crate::module::{Failure, Result, Staged};
 
 /// Gives content from an offset on, or else from its start.
 pub type Open<'a> = &'a dyn Fn(u64) -> Outcome<Content>;
@@ -41,9 +41,9 @@ impl Cache {
     }
 
     pub fn store(&self, content: impl Read) -> io::Result<Blob> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        let blob = Blob::copied(content, &mut file)?;
-        file.persist(self.path(&blob.digest))?;
+        let mut staged = Staged::within(&self.folder)?;
+        let blob = Blob::copied(content, staged.file())?;
+        staged.named()?.persist(self.path(&blob.digest))?;
         Ok(blob)
     }
 

@@ -3,22 +3,18 @@
 use parking_lot::Mutex;
 
 use super::Watch;
-use super::addon::Chart;
 use super::archive::Manifest;
 use super::artifact::{self, Expected, File, Supply};
 use super::cache::Cache;
+use super::chart::Chart;
 use super::checksum::{Blob, Sha256};
-use super::oci::{self, Access, Reference, Registries};
+use super::oci::{Access, Reference, Registries};
 use super::web::{self, Outcome};
 use crate::diagnostic::{self, Diagnostic};
-use crate::module::http::Url;
 use crate::module::network::get_url::listed_digest;
 use crate::module::{Algorithm, Failure, Result};
-use crate::value::Value;
-use crate::yaml;
 
 const LARGEST_CHECKSUM_FILE: u64 = 1 << 20;
-const LARGEST_CHART_INDEX: u64 = 64 << 20;
 
 pub struct Downloads {
     pub(super) cache: Cache,
@@ -41,7 +37,7 @@ impl Downloads {
         web::patiently(|| self.registries.access.web.open(url, 0)?.bytes(limit))
     }
 
-    fn document(&self, url: &str, limit: u64) -> Result<Vec<u8>> {
+    pub(super) fn document(&self, url: &str, limit: u64) -> Result<Vec<u8>> {
         let failed =
             |fault| Failure::because(format!("cannot download {}", web::shown(url)), fault);
         self.bytes(url, limit).map_err(failed)
@@ -72,55 +68,6 @@ impl Downloads {
         digest.ok_or_else(|| {
             Failure::new(format!("{} holds no checksum for {name}", web::shown(listing_url)))
         })
-    }
-
-    fn chart_in_repository(&self, repo: &str, chart: &Chart) -> Result<Blob> {
-        let index_url = format!("{}/index.yaml", repo.trim_end_matches('/'));
-        let index = self.document(&index_url, LARGEST_CHART_INDEX)?;
-        let (Chart { name, version, .. }, shown) = (chart, web::shown(&index_url));
-        let index =
-            yaml::parse_data(String::from_utf8_lossy(&index).trim_start_matches('\u{feff}'));
-        let index = index.map_err(|error| Failure::because(&shown, error.message))?;
-        let releases = index.first().and_then(|index| index.get("entries")?.get(name)?.as_list());
-        let releases =
-            releases.ok_or_else(|| Failure::new(format!("{shown} has no chart {name}")))?;
-        let text =
-            |release: &Value, key| release.get(key).map(Value::to_string).unwrap_or_default();
-        let is_wanted = |release: &&Value| {
-            text(release, "version").trim_start_matches('v') == version.trim_start_matches('v')
-        };
-        let release = releases.iter().find(is_wanted);
-        let found = release
-            .and_then(|release| Some((release, release.get("urls")?.one_or_many().first()?)));
-        let (release, place) = found.ok_or_else(|| {
-            let known = Vec::from_iter(releases.iter().take(5).map(|it| text(it, "version")));
-            Failure::new(format!("{shown} has no {name} {version}; it has {}", known.join(", ")))
-        })?;
-        if let Some(name) = place.to_string().strip_prefix("oci://") {
-            return oci::chart(
-                &self.registries,
-                &self.cache,
-                &Reference::parse(name).map_err(Failure::new)?,
-            );
-        }
-        let home = Url::parse(&index_url)?;
-        let target = home.join(&place.to_string())?;
-        if target.scheme != "https" && target.scheme != home.scheme {
-            return Err(Failure::new(format!(
-                "{shown} sends us to {}",
-                web::shown(&target.to_string())
-            )));
-        }
-        // The repository's login is for its own server alone.
-        let url = match index_url.strip_suffix(&home.target) {
-            Some(origin)
-                if (&target.scheme, &target.authority) == (&home.scheme, &home.authority) =>
-            {
-                format!("{origin}{}", target.target)
-            }
-            _ => target.to_string(),
-        };
-        self.blob(&url, Sha256::try_from(text(release, "digest")).ok().as_ref())
     }
 }
 
@@ -161,20 +108,7 @@ impl Supply for Downloads {
     }
 
     fn chart(&self, chart: &Chart) -> Result<Sha256> {
-        let in_registry = |place: &str| {
-            // A tag cannot hold the plus sign that a chart's version can.
-            let name = Reference::parse(&format!("{place}:{}", chart.version.replace('+', "_")));
-            oci::chart(&self.registries, &self.cache, &name.map_err(Failure::new)?)
-        };
-        let digest = self.take(match chart.repo.as_deref() {
-            None => in_registry(chart.name.trim_start_matches("oci://"))?,
-            Some(repo) => match repo.strip_prefix("oci://") {
-                Some(place) => {
-                    in_registry(&format!("{}/{}", place.trim_end_matches('/'), chart.name))?
-                }
-                None => self.chart_in_repository(repo, chart)?,
-            },
-        });
+        let digest = self.take(chart.download(self)?);
         self.taken.lock().charts.insert(chart.key(), digest.clone());
         Ok(digest)
     }

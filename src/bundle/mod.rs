@@ -10,6 +10,7 @@ mod apt;
 mod archive;
 mod artifact;
 mod cache;
+mod chart;
 mod checksum;
 mod cluster;
 mod create;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::addon::Chart;
 use super::archive::{Build, DebSet, Image};
 use super::artifact::{self, Artifact, Expected, File, Need, Supply};
 use super::cache::Cache;
+use super::chart::Chart;
 use super::web::Content;
 use super::{Bundle, Debs, Reference, Sha256, Watch};
 use crate::module::{Algorithm, Failure, Result};

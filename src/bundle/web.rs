@@ -11,6 +11,8 @@ const ATTEMPTS: u32 = 4;
 const MOST_REDIRECTS: usize = 10;
 /// A server that asks for a longer pause has a quota, and the operator should know.
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+/// For a rate limit that names no time.
+const RATE_PAUSE: Duration = Duration::from_secs(10);
 /// Where Docker keeps each registry's authorities.
 const DOCKER_AUTHORITIES: &str = "/etc/docker/certs.d";
 
@@ -191,7 +193,8 @@ pub fn successful(response: Response) -> Outcome<Response> {
         return Ok(response);
     }
     let (status, mut message) = (response.status, response.message());
-    let pause = response.header("retry-after").map_or(Duration::ZERO, |text| pause_until(&text));
+    let usual = if status == Some(429) { RATE_PAUSE } else { Duration::ZERO };
+    let pause = response.header("retry-after").map_or(usual, |text| pause_until(&text));
     // Registries explain themselves in JSON.
     let said: Option<serde_json::Value> = serde_json::from_reader(response.body.take(1 << 16)).ok();
     let reason = said.as_ref().and_then(|said| said.pointer("/errors/0/message")?.as_str());

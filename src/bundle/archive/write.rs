@@ -14,11 +14,11 @@ use crate::bundle::cache::Cache;
 use crate::bundle::checksum::{Blob, Sha256};
 use crate::bundle::oci;
 use crate::bundle::work::Counted;
-use crate::module::{self, path};
+use crate::module::{self, Staged, path};
 
 const BLOCK: u64 = 512;
 
-/// The file appears only when it is whole.
+/// The file appears only when it is whole, and a kill leaves nothing.
 pub fn write(
     path: &Path,
     mut manifest: Manifest,
@@ -32,8 +32,8 @@ pub fn write(
         key.map(|key| key.sign(text.as_bytes())).transpose().map_err(io::Error::other)?;
     let checksum = format!("{}  {MANIFEST}\n", Sha256::of(&text).as_str());
 
-    let file = tempfile::Builder::new().prefix(".muster-").tempfile_in(path::folder_of(path))?;
-    let mut out = BufWriter::with_capacity(1 << 18, file.as_file());
+    let mut staged = Staged::within(path::folder_of(path))?;
+    let mut out = BufWriter::with_capacity(1 << 18, staged.file());
     let documents = [
         (MANIFEST, Some(text)),
         (CHECKSUM, Some(checksum)),
@@ -57,8 +57,8 @@ pub fn write(
     }
     out.write_all(&[0; 2 * BLOCK as usize])?;
     out.into_inner()?.sync_all()?;
-    file.as_file().set_permissions(Permissions::from_mode(0o666 & !module::umask()))?;
-    Ok(file.persist(path).map(drop)?)
+    staged.file().set_permissions(Permissions::from_mode(0o666 & !module::umask()))?;
+    Ok(staged.named()?.persist(path).map(drop)?)
 }
 
 fn append(out: &mut impl Write, name: &str, size: u64, content: impl Read) -> io::Result<Blob> {

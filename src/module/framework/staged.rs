@@ -23,7 +23,7 @@ pub enum Staged {
 }
 
 impl Staged {
-    pub(super) fn within(folder: &Path) -> io::Result<Self> {
+    pub fn within(folder: &Path) -> io::Result<Self> {
         match File::options().read(true).write(true).mode(0o600).custom_flags(NAMELESS).open(folder)
         {
             Ok(file) if handle(&file).exists() => {
@@ -40,7 +40,7 @@ impl Staged {
         }
     }
 
-    pub(super) fn named(self) -> io::Result<NamedTempFile> {
+    pub fn named(self) -> io::Result<NamedTempFile> {
         match self {
             Self::Named(named) => Ok(named),
             Self::Nameless { file, folder } => {
