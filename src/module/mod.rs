@@ -83,6 +83,7 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<files::unarchive::Unarchive>(BUILTIN, "unarchive"),
     Entry::of::<package::BundledDebs>(KUBE, "bundle_debs"),
     Entry::of::<kube::steps::load_images::LoadImages>(KUBE, "bundle_images"),
+    Entry::of::<kube::steps::remove_nodes::RemoveNodes>(KUBE, "kube_remove_nodes"),
     Entry::of::<kube::steps::addon::ApplyAddon>(KUBE, "kube_addon"),
     Entry::of::<kube::steps::activate::Activate>(KUBE, "kube_activate"),
     Entry::of::<kube::steps::backup::Backup>(KUBE, "kube_backup"),

@@ -73,6 +73,13 @@ kubeadm_patches_dir: "{{ kube_patches_folder if kubeadm_patches else '' }}"
 helm_version: 3.19.0
 helm_download_url: https://get.helm.sh
 
+# Removing and resetting
+kube_remove: []
+kube_remove_unreachable: false
+kube_node_name:
+kube_reset: false
+kube_reset_some: false
+
 # Bundles
 kube_architectures: [amd64]
 kube_image_source:

@@ -123,7 +123,7 @@ argument_specs:
         description: The disruptive [repairs](findings.md#repairs) that you allow.
       kube_assume_yes:
         type: bool
-        description: Do not ask on a terminal before an upgrade or a rollback.
+        description: Do not ask on a terminal before an upgrade, a rollback or a node's removal.
       kube_programs_from:
         choices: [auto, files]
         description: With `auto`, a program that a deb or rpm package owns is upgraded as a package.
@@ -200,6 +200,25 @@ argument_specs:
       kubeadm_patches_dir:
         type: path
         description: Instead of those, a folder of patches that is on each node already.
+
+  removal:
+    short_description: Removing and resetting
+    options:
+      kube_remove:
+        type: list
+        elements: str
+        description: The hosts that `remove-node.yml` takes out.
+      kube_remove_unreachable:
+        type: bool
+        description: Take out those that cannot be reached too, without a drain or a reset.
+      kube_node_name:
+        description: The name in the cluster of such a host, if it is not that in the inventory.
+      kube_reset:
+        type: bool
+        description: "`reset.yml` does not ask."
+      kube_reset_some:
+        type: bool
+        description: Under `--limit`, it wipes working nodes too.
 
   bundles:
     short_description: Bundles

@@ -81,6 +81,7 @@ kube_needs_packages: >-
 
 kube_has_every_node: >-
   {{ (groups.kube_control_plane + groups.kube_node | default([])) | difference(ansible_play_hosts) | length == 0 }}
+kube_leavers: "{{ kube_remove.split(',') | map('trim') | select | list if kube_remove is string else kube_remove }}"
 kube_patches_folder: "{{ kube_stage_dir }}/patches"
 kube_patching: "{{ {'patches': {'directory': kubeadm_patches_dir}} if kubeadm_patches_dir else {} }}"
 

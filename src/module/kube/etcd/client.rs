@@ -60,6 +60,12 @@ impl Client {
         Ok(members.collect())
     }
 
+    pub fn remove_member(&self, id: &str) -> Result<()> {
+        let id = u64::from_str_radix(id, 16).map_err(|error| Failure::because(id, error))?;
+        let request = protobuf::numeric(1, id);
+        self.at_any(|url| self.call(url, "Cluster/MemberRemove", &request, QUICK)).map(drop)
+    }
+
     /// Asks every member, all at once.
     pub fn view(&self) -> View {
         let members = match self.members() {

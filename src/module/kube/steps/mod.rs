@@ -20,6 +20,7 @@ pub mod mend_etcd;
 pub mod node_info;
 pub mod package;
 pub mod rehearse;
+pub mod remove_nodes;
 pub mod renew_certificates;
 pub mod restore;
 pub mod restore_etcd;

@@ -1,0 +1,10 @@
+# Renew the certificates that kubeadm made for the control planes, and restart each in turn.
+
+- name: Renew the certificates
+  hosts: kube_control_plane
+  become: true
+  gather_facts: false
+  vars: {muster_afresh: true}
+  any_errors_fatal: true
+  strategy: linear
+  roles: [muster_defaults, muster_inspect, muster_settings, muster_certificates]
