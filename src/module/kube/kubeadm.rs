@@ -241,8 +241,10 @@ fn is_worth_retrying(verb: Verb, output: &str) -> bool {
         "[upgrade] FATAL",
         "Unable to fetch cluster version",
     ];
-    /// An upgrade's checks change nothing, and what follows its static pods can be done twice.
-    const REPEATABLE: [&str; 6] = [
+    /// An upgrade's checks change nothing, nor does looking for etcd, and what follows its static
+    /// pods can be done twice.
+    const REPEATABLE: [&str; 7] = [
+        "could not retrieve the list of etcd endpoints",
         "Some fatal errors occurred",
         "phase preflight",
         "phase upload-config",
@@ -290,6 +292,12 @@ mod tests {
             (
                 "error execution phase addon/coredns: provided IP is already allocated".into(),
                 false,
+                false,
+            ),
+            (
+                "error: could not retrieve the list of etcd endpoints: pods is forbidden: User"
+                    .into(),
+                true,
                 false,
             ),
             (job.into(), true, false),
