@@ -14,7 +14,9 @@ fn site(tasks: &str) -> Site {
 #[test]
 fn a_new_site_works_with_the_binary_alone_and_is_never_overwritten() {
     let site = site("muster_settings");
-    for playbook in ["install.yml", "upgrade.yml", "remove-node.yml", "renew-certs.yml", "reset.yml"] {
+    for playbook in
+        ["install.yml", "upgrade.yml", "remove-node.yml", "renew-certs.yml", "reset.yml"]
+    {
         site.run(&format!("run {playbook} --syntax-check")).succeeded();
     }
     site.run("run elsewhere/play.yml").succeeded();

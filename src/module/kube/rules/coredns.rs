@@ -39,7 +39,7 @@ fn plugins(corefile: &str) -> BTreeSet<&str> {
     names
 }
 
-fn plugins_outside<'a>(corefile: &'a str, lists: &[&str]) -> Option<String> {
+fn plugins_outside(corefile: &str, lists: &[&str]) -> Option<String> {
     let is_listed =
         |name: &str| lists.iter().flat_map(|list| list.split(' ')).any(|known| known == name);
     some_of(plugins(corefile).into_iter().filter(|name| !is_listed(name)))

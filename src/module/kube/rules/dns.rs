@@ -178,7 +178,7 @@ fn serves_dns(service: &Service, dns: &Dns) -> bool {
 }
 
 /// What must be done to the Services before kubeadm upgrades CoreDNS.
-pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>, Finding> {
+pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>, Box<Finding>> {
     let Some(address) = Subnet::of_services(configuration).and_then(|subnet| subnet.tenth()) else {
         let evidence = "serviceSubnet in kubeadm-config has no tenth address";
         return Err(Finding::blocker(
@@ -186,7 +186,8 @@ pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>
             evidence,
             format!("Correct it, {LEAVE}"),
         )
-        .so(ADDON_FAILS));
+        .so(ADDON_FAILS)
+        .into());
     };
     let named = dns.services.iter().find(|service| {
         service.metadata.namespace == "kube-system" && service.metadata.name == SERVICE_NAME
@@ -201,7 +202,8 @@ pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>
             ),
             format!("Recreate that Service under another name, {LEAVE}"),
         )
-        .so(ADDON_FAILS)),
+        .so(ADDON_FAILS)
+        .into()),
         (None, None) => Ok(Some(Repair::Create { address })),
         (None, Some(holder)) => Ok(Some(Repair::TakeOver {
             address,
@@ -270,7 +272,7 @@ fn addon_findings(
         return vec![finding.so("kubeadm would fail, or roll out pods that cannot start")];
     }
     let service = repair(dns, configuration)
-        .map_or_else(Some, |repair| repair.map(|repair| repair.finding()));
+        .map_or_else(|finding| Some(*finding), |repair| repair.map(|repair| repair.finding()));
     service.into_iter().chain(coredns::plugin_finding(dns)).collect()
 }
 

@@ -55,7 +55,7 @@ impl Module for DnsService {
                     return Ok(one_step(repair, message));
                 }
                 Ok(Some(repair)) => rules::enforce(&[repair.finding()], &[], &mut report)?,
-                Err(finding) => rules::enforce(&[finding], &[], &mut report)?,
+                Err(finding) => rules::enforce(&[*finding], &[], &mut report)?,
             }
         }
         Ok(Plan::unchanged(report))
