@@ -8,8 +8,6 @@ use crate::output::{print_warning, printable};
 use crate::playbook::{self, Project};
 use crate::template::Dialect;
 use crate::value::Text;
-use crate::vars::Variables;
-use crate::vars::magic::Invocation;
 
 /// Show a variable's value on a host, the definition that won and those that it beat
 #[derive(clap::Parser)]
@@ -68,20 +66,7 @@ impl Args {
     }
 
     fn project(&self) -> Result<Project> {
-        let sources = self.sources.open(Config::load()?, self.dialect)?;
-        let invocation = Invocation {
-            limit: sources.limit,
-            inventory_sources: sources.inventory_sources,
-            ..Invocation::default()
-        };
-        let variables = Variables::new(
-            sources.config,
-            sources.loader,
-            sources.templar,
-            sources.inventory,
-            sources.extra_vars,
-            &invocation,
-        )?;
+        let variables = self.sources.open(Config::load()?, self.dialect)?.into_variables()?;
         variables.enter_playbook_folder(&paths::resolve(".", None))?;
         Ok(Project::new(variables).for_inspection())
     }

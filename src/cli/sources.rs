@@ -9,7 +9,8 @@ use crate::inventory::Inventory;
 use crate::loader::Loader;
 use crate::template::{Dialect, Templar};
 use crate::value::{Position, Text};
-use crate::vars::Layer;
+use crate::vars::magic::Invocation;
+use crate::vars::{Layer, Variables};
 use crate::yaml::DuplicateKeys;
 use crate::{key_value, vault, yaml};
 
@@ -69,6 +70,16 @@ pub struct Sources {
     pub extra_vars: Arc<Layer>,
     pub inventory_sources: Vec<String>,
     pub limit: Option<String>,
+}
+
+impl Sources {
+    /// For a command that looks at variables and runs nothing.
+    pub fn into_variables(self) -> Result<Arc<Variables>> {
+        let Self { config, loader, templar, inventory, extra_vars, inventory_sources, limit } =
+            self;
+        let invocation = Invocation { limit, inventory_sources, ..Invocation::default() };
+        Variables::new(config, loader, templar, inventory, extra_vars, &invocation)
+    }
 }
 
 impl SourceArgs {

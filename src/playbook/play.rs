@@ -59,20 +59,7 @@ impl Play {
         importer: &Importer,
     ) -> Result<Self> {
         let mut fields = Fields::of(node, "a Play")?;
-        let mut context =
-            Context { keywords: Keywords::read(&mut fields, Level::Play)?, ..Context::default() };
-        if let Some(user) = fields.located("user") {
-            if context.keywords.written(Setting::RemoteUser).is_some() {
-                return Err(Diagnostic::syntax(
-                    "both 'user' and 'remote_user' are set for this play.",
-                    &user.position,
-                ));
-            }
-            context.keywords.set(Setting::RemoteUser, user);
-        }
-        context.keywords.tags.extend_from_slice(&importer.tags);
-        context.keywords.collections.splice(0..0, super::collection::containing(folder));
-        context.enter_file(&node.position.file, folder);
+        let mut context = context_of(&mut fields, folder, importer)?;
         let handler_context = Context { in_handler: true, ..context.clone() };
         context.keywords.when.clone_from(&importer.when);
 
@@ -93,41 +80,19 @@ impl Play {
         let [serial, order, strategy, max_fail_percentage] =
             ["serial", "order", "strategy", "max_fail_percentage"].map(|name| fields.located(name));
         let gathering = gathering_task(&mut fields, &context);
-        let (roles, handlers) = (fields.list("roles")?, fields.list("handlers")?);
-        let (pre_tasks, tasks) = (fields.list("pre_tasks")?, fields.list("tasks")?);
-        let post_tasks = fields.list("post_tasks")?;
+        let body = Body::take(&mut fields)?;
         fields.finish_in(project)?;
         let hosts = checked_hosts(hosts, &node.position)?;
 
-        // The order of reading is the order of precedence among the roles that tasks import.
         let mut reader = Reader::new(project, folder, layers.clone());
         let gathering = Arc::new(reader.task(&gathering, &context)?);
-        let mut listed = Vec::new();
-        for entry in roles.iter().filter(|entry| !is_null(entry)) {
-            let role =
-                reader.role_request(entry, &context).and_then(|it| reader.role(it, &context, &[]));
-            listed.extend(project.tolerate_file(role.map(Some))?);
-        }
-        for role in &listed {
-            reader.add_role(role, !project.variables.config.private_role_vars);
-        }
-        let (mut main, mut own_handlers) = (Vec::new(), Vec::new());
-        for role in &listed {
-            main.extend(reader.role_steps(role, &context, &mut own_handlers)?);
-        }
-        own_handlers.extend(as_handlers(reader.steps(handlers, &handler_context)?));
-        let (before, after) =
-            (reader.steps(pre_tasks, &context)?, reader.steps(post_tasks, &context)?);
-        main.extend(reader.steps(tasks, &context)?);
-        let mut found = reader.found;
-        found.handlers.splice(0..0, own_handlers);
-
+        let (sections, found) = body.read(reader, &context, &handler_context)?;
         Ok(Self {
             position: node.position.clone(),
             folder: folder.to_owned(),
             tags: context.keywords.tags,
             prompts: prompts.iter().map(Prompt::read).collect::<Result<_>>()?,
-            sections: [before, main, after],
+            sections,
             name,
             hosts,
             layers,
@@ -140,6 +105,77 @@ impl Play {
             gathering,
             found,
         })
+    }
+}
+
+/// What a play hands down to its tasks and its handlers.
+fn context_of(fields: &mut Fields, folder: &Path, importer: &Importer) -> Result<Context> {
+    let mut context =
+        Context { keywords: Keywords::read(fields, Level::Play)?, ..Context::default() };
+    if let Some(user) = fields.located("user") {
+        if context.keywords.written(Setting::RemoteUser).is_some() {
+            return Err(Diagnostic::syntax(
+                "both 'user' and 'remote_user' are set for this play.",
+                &user.position,
+            ));
+        }
+        context.keywords.set(Setting::RemoteUser, user);
+    }
+    context.keywords.tags.extend_from_slice(&importer.tags);
+    context.keywords.collections.splice(0..0, super::collection::containing(folder));
+    context.enter_file(&fields.position.file, folder);
+    Ok(context)
+}
+
+/// A play's lists, not yet read.
+struct Body<'a> {
+    roles: &'a [Node],
+    handlers: &'a [Node],
+    pre_tasks: &'a [Node],
+    tasks: &'a [Node],
+    post_tasks: &'a [Node],
+}
+
+impl<'a> Body<'a> {
+    fn take(fields: &mut Fields<'a>) -> Result<Self> {
+        Ok(Self {
+            roles: fields.list("roles")?,
+            handlers: fields.list("handlers")?,
+            pre_tasks: fields.list("pre_tasks")?,
+            tasks: fields.list("tasks")?,
+            post_tasks: fields.list("post_tasks")?,
+        })
+    }
+
+    /// The order of reading is the order of precedence among the roles that tasks import.
+    fn read(
+        self,
+        mut reader: Reader,
+        context: &Context,
+        handler_context: &Context,
+    ) -> Result<([Vec<Step>; 3], Yield)> {
+        let Self { roles, handlers, pre_tasks, tasks, post_tasks } = self;
+        let project = reader.project;
+        let mut listed = Vec::new();
+        for entry in roles.iter().filter(|entry| !is_null(entry)) {
+            let role =
+                reader.role_request(entry, context).and_then(|it| reader.role(it, context, &[]));
+            listed.extend(project.tolerate_file(role.map(Some))?);
+        }
+        for role in &listed {
+            reader.add_role(role, !project.variables.config.private_role_vars);
+        }
+        let (mut main, mut own_handlers) = (Vec::new(), Vec::new());
+        for role in &listed {
+            main.extend(reader.role_steps(role, context, &mut own_handlers)?);
+        }
+        own_handlers.extend(as_handlers(reader.steps(handlers, handler_context)?));
+        let (before, after) =
+            (reader.steps(pre_tasks, context)?, reader.steps(post_tasks, context)?);
+        main.extend(reader.steps(tasks, context)?);
+        let mut found = reader.found;
+        found.handlers.splice(0..0, own_handlers);
+        Ok(([before, main, after], found))
     }
 }
 

@@ -8,12 +8,11 @@ use crate::bundle::{self, Access, Bundle, Downloads, Recipe, SigningKey, Site, S
 use crate::cli::sources::SourceArgs;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::loader;
 use crate::module::path::folder_of;
 use crate::playbook::{self, Project};
 use crate::template::Dialect;
 use crate::value::Text;
-use crate::vars::Variables;
-use crate::{loader, vars};
 
 /// Download all that the site's installation and upgrade need, into one file. Touches no node
 #[derive(clap::Args)]
@@ -95,17 +94,7 @@ impl Args {
         let sources = self.sources.open(Config::load()?, self.dialect)?;
         let hosts = sources.inventory.select("all")?;
         let hosts = Vec::from_iter(hosts.iter().map(Text::as_str));
-        let variables = Variables::new(
-            sources.config,
-            sources.loader,
-            sources.templar,
-            sources.inventory,
-            sources.extra_vars,
-            &vars::magic::Invocation {
-                inventory_sources: sources.inventory_sources,
-                ..Default::default()
-            },
-        )?;
+        let variables = sources.into_variables()?;
         let site = Site::with_its_roles(&variables, &hosts)?;
         let (mut needs, kubernetes) = site.everything(&hosts, state.as_ref())?;
         for path in &self.playbook {
