@@ -114,5 +114,5 @@ docker_login "$LAB_REGISTRY:5000"
 bundle 0 push upgrade.tar "$LAB_REGISTRY:5000/site" "${trust[@]}"
 skopeo copy --insecure-policy --src-tls-verify=false --src-creds "$LAB_LOGIN" \
     "docker://$LAB_REGISTRY:5000/site/pause:3.10.1" dir:/srv/pause
-same "the pushed manifest" "$(skopeo inspect --raw "oci-archive:/srv/site/upgrade.tar:$LAB_REGISTRY/pause:3.10.1")" \
-    "$(cat "$LAB_STATE/pause/manifest.json")"
+skopeo inspect --raw "oci-archive:/srv/site/upgrade.tar:$LAB_REGISTRY/pause:3.10.1" >"$LAB_STATE/bundled.json"
+holds "the pushed manifest is the bundle's" cmp "$LAB_STATE/bundled.json" "$LAB_STATE/pause/manifest.json"

@@ -64,6 +64,7 @@ same "nodes" 'cp1' "$(nodes)"
 up w1
 
 log "reset.yml asks first"
+same "kinds of leftover on a live node" 3 "$(leftovers cp1 | grep -cE ' etcd$|/admin.conf|MASQUERADE')"
 leaves_alone cp1 play 2 reset.yml
 said 'no terminal on which to ask'
 leaves_alone cp1 play 2 reset.yml --limit cp1 -e kube_reset=yes

@@ -39,6 +39,7 @@
       systemd_service:
         name: muster-pod-routes
         enabled: true
+        daemon_reload: true
 
     - name: Set the routes now
       command: /usr/local/sbin/muster-pod-routes

@@ -15,6 +15,13 @@
     path: /usr/local/sbin/muster-pod-routes
   register: kube_routes_script
 
+- name: Stop its service, which systemd would otherwise remember
+  systemd_service:
+    name: muster-pod-routes
+    state: stopped
+    enabled: false
+  when: kube_routes_script.stat.exists
+
 - name: Take its routes, rules and bridge away
   command: /usr/local/sbin/muster-pod-routes undo
   when: kube_routes_script.stat.exists
@@ -32,9 +39,8 @@
     - /var/lib/muster/saved
     - /etc/cni/net.d/10-muster-bridge.conflist
     - /run/cni-ipam
-    - /etc/systemd/system/multi-user.target.wants/muster-pod-routes.service
-    - /etc/systemd/system/muster-pod-routes.service
     - /usr/local/sbin/muster-pod-routes
+    - /etc/systemd/system/muster-pod-routes.service
 
 # kubeadm only warns of what it could not do.
 - name: Check that the machine is empty
