@@ -10,7 +10,7 @@ cases:
   - name: a wrong checksum leaves the old file
     task: {get_url: {url: "http://files.lab.test/modules/tree/sub/leaf.txt", dest: /srv/download/top, checksum: "md5:00"}}
     expect: fails
-    differs: {msg: names the URL rather than a temporary file}
+    differs: {msg: names the URL rather than a temporary file, "check:checksum_src": nothing is downloaded}
   - name: a missing file
     task: {get_url: {url: "http://files.lab.test/modules/missing", dest: /srv/download/missing}}
     expect: fails

@@ -77,6 +77,10 @@ async fn send(call: &Call<'_>, sent: &Sent, payloads: Vec<Payload>) -> Result<Ma
     args.retain(|name, _| name.as_str().is_some_and(|name| placing.accepts(name)));
     let first = payloads.first().cloned();
     let mut result = run_with(call, "copy", args.with("_sent", description), payloads).await?;
+    if result.flag("failed") && !matches!(sent.shape, Shape::Folder) && !result.contains("checksum")
+    {
+        result.extend(sha1(first.clone()).await.map(|digest| ("checksum", digest)));
+    }
     if let (Some(Value::Null), Some(sha1), Some(payload)) =
         (result.get("md5sum"), result.get("checksum"), first)
     {
@@ -84,6 +88,16 @@ async fn send(call: &Call<'_>, sent: &Sent, payloads: Vec<Payload>) -> Result<Ma
         result.insert("md5sum", md5);
     }
     Ok(result)
+}
+
+async fn sha1(payload: Option<Payload>) -> Option<String> {
+    match payload? {
+        Payload::Bytes(bytes) => Some(Algorithm::Sha1.of_bytes(&bytes)),
+        Payload::Part(_) => None,
+        Payload::File(path) => {
+            tokio::task::spawn_blocking(|| Algorithm::Sha1.of_file(path).ok()).await.ok()?
+        }
+    }
 }
 
 /// A file's MD5 is computed once, however many hosts take it.

@@ -154,7 +154,11 @@ impl GetUrl {
             return Ok(Plan::new(vec![Step::Install(dest, None)], report));
         }
         let mut staged = self.replacement(&dest).stage()?;
-        let [sha1, md5] = self.download(&mut response, staged.file(), expected.as_ref())?;
+        let ([sha1, md5], mismatch) =
+            self.download(&mut response, staged.file(), expected.as_ref())?;
+        if let Some(mismatch) = mismatch {
+            return Err(report.with("checksum_src", sha1).into_failure(mismatch));
+        }
         let steps = match present.as_ref() == Some(&sha1) {
             true => self.settling(node, &dest)?,
             false => vec![Step::Install(dest, Some(staged))],
@@ -189,13 +193,13 @@ impl GetUrl {
         Ok(differs.then(|| Step::Settle(path.to_owned())).into_iter().collect())
     }
 
-    /// Gives the content's SHA-1 and MD5.
+    /// Gives the content's SHA-1 and MD5, and a message if it is not what was expected.
     fn download(
         &self,
         response: &mut Response,
         into: &mut std::fs::File,
         expected: Option<&Checksum>,
-    ) -> Result<[String; 2]> {
+    ) -> Result<([String; 2], Option<String>)> {
         let failed = |error| Failure::because("failed to create temporary content file", error);
         let mut holder = match self.tmp_dest.as_ref().filter(|folder| !folder.as_str().is_empty()) {
             Some(folder) if folder.is_dir() => Some(tempfile::tempfile_in(folder).map_err(failed)?),
@@ -210,16 +214,15 @@ impl GetUrl {
         let mut md5 = Algorithm::Md5.over(holder.as_mut().unwrap_or(into));
         let mut sha1 = Algorithm::Sha1.over(&mut md5);
         let mut content = io::BufReader::with_capacity(64 << 10, &mut response.body);
+        let mut mismatch = None;
         match expected {
             Some(Checksum { algorithm, digest }) => {
                 let mut hashing = algorithm.over(&mut sha1 as &mut dyn Write);
                 io::copy(&mut content, &mut hashing).map_err(failed)?;
                 let (found, url) = (hashing.finish(), &response.url);
-                if found != *digest {
-                    return Err(Failure::new(format!(
-                        "The checksum for {url} did not match {digest}; it was {found}."
-                    )));
-                }
+                mismatch = (found != *digest).then(|| {
+                    format!("The checksum for {url} did not match {digest}; it was {found}.")
+                });
             }
             None => _ = io::copy(&mut content, &mut sha1).map_err(failed)?,
         }
@@ -227,7 +230,7 @@ impl GetUrl {
         if let Some(mut file) = holder {
             file.rewind().and_then(|()| io::copy(&mut file, into)).map_err(failed)?;
         }
-        Ok(digests)
+        Ok((digests, mismatch))
     }
 
     fn expected_checksum(&self, node: &Node) -> Result<Option<Checksum>> {

@@ -117,7 +117,7 @@ impl Module for Unarchive {
             "ZipArchive" => zip::survey(self, node, &archive, &dest),
             _ if node.job().check_mode => {
                 return skip(
-                    "remote module (unarchive) does not support check mode when using gtar".into(),
+                    "remote module (ansible.legacy.unarchive) does not support check mode when using gtar".into(),
                 );
             }
             _ => tar::survey(self, node, &archive, &dest),

@@ -35,8 +35,8 @@ pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Res
         .stdout
         .lines()
         .map(|line| String::from_utf8_lossy(&unescape(line.trim_start_matches('/'))).into_owned());
-    let members: Vec<_> =
-        members.filter(|member| !member.is_empty() && !task.is_excluded(member)).collect();
+    // A folder that `--strip-components` leaves nameless stands for the destination.
+    let members: Vec<_> = members.filter(|member| !task.is_excluded(member)).collect();
     if members.is_empty() {
         return Err(Failure::new(format!("Command \"{tar}\" found no files in archive.")));
     }

@@ -50,6 +50,8 @@ impl<'a> Repository<'a> {
         let name = self.task.executable.as_ref().map_or("git", |path| path.as_str());
         let mut git =
             self.node.program(name)?.args(arguments).env("GIT_SSH_COMMAND", self.ssh_command());
+        // Otherwise `git status` rewrites the index, even in check mode.
+        git = git.env("GIT_OPTIONAL_LOCKS", "0");
         if let Some(mask) = self.umask {
             git = git.umask(mask);
         }
