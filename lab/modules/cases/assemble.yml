@@ -8,3 +8,4 @@ cases:
     task: {assemble: {src: parts, remote_src: false, dest: /srv/assemble/whole, regexp: '^[^.]*$'}}
     expect: unpredicted
     varies: [src]
+    differs: {"again:src": no temporary file is made, "again:md5sum": only a change returns it}

@@ -13,6 +13,7 @@ cases:
   - name: sets a time
     state: stat -c %Y /srv/file/empty
     task: {file: {path: /srv/file/empty, modification_time: "202001020304.05"}}
+    varies: [diff]
   - name: links
     task: {file: {src: plain, dest: /srv/file/link, state: link}}
   - name: points a link elsewhere
@@ -28,6 +29,7 @@ cases:
     task: {file: {path: /srv/file/link, state: absent}}
   - name: removes a folder
     task: {file: {path: /srv/file/a, state: absent}}
+    differs: {diff: "muster sorts the folder's contents"}
   - name: a missing file
     task: {file: {path: /srv/file/missing, mode: "0600"}}
     expect: fails

@@ -3,7 +3,8 @@ state: show /srv/line
 cases:
   - name: replaces a line, and keeps bytes that are not UTF-8
     task: {lineinfile: {path: /srv/line/conf, regexp: ^Port, line: Port 2222}}
-    varies: [diff]
+    no_twin: ansible-core 2.18 cannot return a diff that is not UTF-8
+    shows: ["Port 2222$\ncafM-i$\nlast"]
   - name: creates a file and its folder
     task: {lineinfile: {path: /srv/line/new/conf, line: "a = 1", create: true, mode: "0600"}}
   - name: adds a line before another

@@ -12,7 +12,11 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         return Err(Failure::new("src and dest are required").into());
     }
     let task: Assemble = call.parameters()?;
-    if task.remote_src || call.check_mode {
+    if call.check_mode {
+        let reason = "This action (assemble) does not support check mode.";
+        return Ok(Map::new().with("changed", false).with("skipped", true).with("msg", reason));
+    }
+    if task.remote_src {
         return call.run_module("assemble", call.args.clone()).await;
     }
     let read = |path: &Path| match task.decrypt {
