@@ -63,6 +63,7 @@ cases:
   - name: removes by pattern
     given: dnf -qy install lab-extra
     task: {dnf: {name: lab-ex*, state: removed, use_backend: dnf4}}
+    differs: {"again:results": Ansible adds a line for a pattern that matches nothing}
   - name: only downloads
     task: {dnf: {name: lab-extra, download_only: true, download_dir: /srv/downloads, use_backend: dnf4}}
     expect: always

@@ -18,8 +18,9 @@ kube_proxy_mode: iptables
 kubelet_image_gc_high_threshold: 100
 eviction_hard: {nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
 
-# No cgroup controllers, no CAP_SYS_RESOURCE, and an etcd older than kubeadm 1.34 likes.
-kubeadm_ignore_preflight_errors: [SystemVerification, ExternalEtcdVersion]
+# No cgroup controllers, no CAP_SYS_RESOURCE, and an etcd older than kubeadm 1.34 likes. CreateJob
+# is not the lab's doing: docs/from-ansible.md has the race that a fast runner loses.
+kubeadm_ignore_preflight_errors: [SystemVerification, ExternalEtcdVersion, CreateJob]
 containerd_use_systemd_cgroup: false
 containerd_disable_apparmor: true
 containerd_base_runtime_spec_rlimit_nofile: 16384
