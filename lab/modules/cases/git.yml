@@ -7,7 +7,7 @@ given: |
   git init -q -b main /srv/origin; sh /srv/commit one; git -C /srv/origin tag v1; git -C /srv/origin branch side; sh /srv/commit two
 state: |
   for clone in /srv/clones/*/; do
-    [ ! -d "$clone" ] || (cd "$clone"; git log --format=%H; git branch -a; git --no-optional-locks status --short 2>/dev/null || :; ls -m)
+    [ ! -d "$clone" ] || (cd "$clone"; git log --format=%H; git branch -a; git --no-optional-locks status --short 2>/dev/null || :; ls -m -I FETCH_HEAD)
   done
 cases:
   - name: clones

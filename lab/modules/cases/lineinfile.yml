@@ -6,6 +6,7 @@ cases:
     no_twin: ansible-core 2.18 cannot return a diff that is not UTF-8
     shows: ["Port 2222$\ncafM-i$\nlast"]
   - name: creates a file and its folder
+    given: rm /srv/line/conf
     task: {lineinfile: {path: /srv/line/new/conf, line: "a = 1", create: true, mode: "0600"}}
   - name: adds a line before another
     task: {lineinfile: {path: /srv/line/new/conf, line: "# top", insertbefore: ^a}}
