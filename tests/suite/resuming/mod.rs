@@ -5,8 +5,11 @@ mod replay;
 mod signals;
 mod store;
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::{SigHandler, Signal, signal};
 
 use crate::site::{Ran, Site};
 
@@ -56,6 +59,11 @@ const SLOW: &str = "- name: Slow\n  register: slow\n  shell: echo $$ >pid; echo 
 fn start_slow(site: &Site) -> Child {
     let out = std::fs::File::create(site.path("out")).unwrap();
     let mut command = site.command(RUN);
+    // Under `nohup`, muster would inherit an ignored SIGHUP and keep it so.
+    // SAFETY: `signal` may be called between fork and exec, and installs no handler here.
+    unsafe {
+        command.pre_exec(|| Ok(signal(Signal::SIGHUP, SigHandler::SigDfl).map(drop)?));
+    }
     let child = command.stdout(out.try_clone().unwrap()).stderr(Stdio::from(out)).spawn().unwrap();
     eventually(|| logged(site).ends_with("slow"));
     child
