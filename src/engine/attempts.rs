@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::execution::{Execution, all_hold};
+use super::execution::{Execution, all_hold, if_written};
 use super::remote::{Limits, Machine};
 use super::turn::{Finished, Learning, Lesson, Turn, add_lines, pause_for};
 use crate::action::{self, Call, Gives, flags};
@@ -69,7 +69,7 @@ impl Turn<'_> {
     }
 
     fn number(&self, keyword: &Option<Located>) -> Result<Option<f64>> {
-        keyword.as_ref().map_or(Ok(None), |value| value.number(&self.renderer))
+        if_written(keyword, Located::number, &self.renderer)
     }
 
     fn prepare(&self) -> action::Result<Prepared> {

@@ -90,6 +90,15 @@ impl Execution {
     }
 }
 
+/// Reads a keyword that may be absent.
+pub fn if_written<T>(
+    keyword: &Option<Located>,
+    read: fn(&Located, &Renderer) -> Result<Option<T>>,
+    renderer: &Renderer,
+) -> Result<Option<T>> {
+    keyword.as_ref().map_or(Ok(None), |value| read(value, renderer))
+}
+
 pub fn all_hold(conditions: &[Located], renderer: &Renderer) -> template::Result<bool> {
     for condition in conditions {
         if !condition.holds(renderer)? {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::stream::{FuturesOrdered, StreamExt};
 
-use super::execution::{Execution, all_hold};
+use super::execution::{Execution, all_hold, if_written};
 use super::lookahead::{Queue, WINDOW};
 use super::turn::{Finished, Turn, pause_for};
 use crate::diagnostic::{self, Diagnostic, Result};
@@ -264,9 +264,7 @@ fn summed(turns: Vec<Finished>) -> Finished {
 
 impl Control {
     fn of(looping: &Loop, renderer: &Renderer) -> Result<Self> {
-        let flag = |keyword: &Option<Located>| {
-            keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer))
-        };
+        let flag = |keyword| if_written(keyword, Located::flag, renderer);
         let name = |keyword: &Option<Located>| {
             let Some(written) = keyword else { return Ok(None) };
             match written.text(renderer)? {
@@ -280,11 +278,7 @@ impl Control {
         Ok(Self {
             variable: name(&looping.variable)?.unwrap_or_else(|| Text::trusted("item")),
             index_variable: name(&looping.index_variable)?,
-            pause: looping
-                .pause
-                .as_ref()
-                .map_or(Ok(None), |pause| pause.number(renderer))?
-                .unwrap_or(0.0),
+            pause: if_written(&looping.pause, Located::number, renderer)?.unwrap_or(0.0),
             extended: flag(&looping.extended)? == Some(true),
             with_all_items: flag(&looping.extended_all_items)? != Some(false),
         })

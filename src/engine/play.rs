@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Run;
 use super::batch::{Batch, Rules, Strategy};
+use super::execution::if_written;
 use super::steps::Place;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::Event;
@@ -98,12 +99,8 @@ impl Run {
 
     fn rules(&self, play: &Play, renderer: &Renderer) -> Result<Rules> {
         let config = &self.variables().config;
-        let flag = |keyword: &Option<Located>| {
-            keyword.as_ref().map_or(Ok(None), |value| value.flag(renderer))
-        };
-        let text = |keyword: &Option<Located>| {
-            keyword.as_ref().map_or(Ok(None), |value| value.text(renderer))
-        };
+        let flag = |keyword| if_written(keyword, Located::flag, renderer);
+        let text = |keyword| if_written(keyword, Located::text, renderer);
         let name = text(&play.strategy)?.unwrap_or_else(|| config.strategy.clone());
         let place = play.strategy.as_ref().map_or(&play.position, |written| &written.position);
         let strategy = Strategy::named(&name).map_err(|error| error.at(place))?;

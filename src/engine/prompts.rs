@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Run;
+use super::execution::if_written;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::Event;
 use crate::playbook::{Located, Play, Prompt};
@@ -49,9 +50,7 @@ impl Run {
         let value = |keyword: &Option<Located>| {
             keyword.as_ref().map(|value| value.render(&renderer)).transpose()
         };
-        let flag = |keyword: &Option<Located>| {
-            keyword.as_ref().map_or(Ok(None), |value| value.flag(&renderer))
-        };
+        let flag = |keyword| if_written(keyword, Located::flag, &renderer);
         let default = value(&prompt.default)?;
         let mut question =
             value(&prompt.prompt)?.map_or_else(|| name.to_owned(), |text| text.to_string());

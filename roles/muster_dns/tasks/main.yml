@@ -11,5 +11,6 @@
     version: "{{ kube_plan.version }}"
     managed_by: "{{ kube_dns_managed_by }}"
     repair: "{{ kube_repair }}"
+    waive: "{{ kube_waive }}"
   delegate_to: "{{ kube_admin }}"
   run_once: true

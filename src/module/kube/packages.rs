@@ -101,7 +101,7 @@ impl Package {
                     .unwrap_or_default()
                     .to_string_lossy()
                     .replace("sources.list", "sources-main.list");
-                let content = with_minor(&text::read(&source.to_string_lossy()), version);
+                let content = with_minor(&text::read(&source), version);
                 fs::write(work.path().join("sources").join(name), content)?;
             }
             Ok(work)
@@ -255,7 +255,7 @@ impl Package {
     /// So that the node's own package manager finds this minor version's patches.
     fn point_sources_at(&self, node: &Node, version: Version) -> Result<()> {
         for source in self.sources() {
-            let present = text::read(&source.to_string_lossy());
+            let present = text::read(&source);
             let moved = with_minor(&present, version);
             if moved != present {
                 let name = source.file_name().unwrap_or_default().to_string_lossy();

@@ -1,7 +1,8 @@
 //! Finding and running the node's programs, and waiting for conditions.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{Seek, Write};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::version::Version;
-use crate::module::{Failure, Node, Result};
+use crate::module::{Attributes, Failure, Node, Replacement, Result};
 
 /// Searched after `PATH`, from which sudo drops `/usr/local` on some systems.
 const USUAL_FOLDERS: [&str; 7] =
@@ -26,6 +27,16 @@ fn folders(node: &Node) -> Vec<PathBuf> {
 
 pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Atomically, so that a running program is never overwritten.
+pub fn copy(node: &Node, from: &Path, to: &Path) -> Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))?;
+    let mut source = File::open(from).map_err(|error| Failure::at("read", from, error))?;
+    let attributes = Attributes::with_mode(0o755);
+    let replacement = Replacement::new(to).attributes(&attributes);
+    replacement.write_with(node, &mut |file| io::copy(&mut source, file).map(drop)).map(drop)
 }
 
 pub fn find(node: &Node, name: &str) -> Option<PathBuf> {
@@ -58,8 +69,8 @@ pub fn output(command: &mut Command) -> Result<String> {
 
 /// As [`output`], for a program that may wait for ever on a server that is away.
 pub fn output_within(command: &mut Command, limit: Duration) -> Result<String> {
-    let mut run = || -> std::io::Result<Option<String>> {
-        let mut said = tempfile::tempfile_in("/dev/shm").or_else(|_| tempfile::tempfile())?;
+    let mut run = || -> io::Result<Option<String>> {
+        let mut said = file_in_memory()?;
         let mut child = command.stdout(said.try_clone()?).stderr(Stdio::null()).spawn()?;
         let start = Instant::now();
         while child.try_wait()?.is_none() && start.elapsed() < limit {
@@ -68,10 +79,14 @@ pub fn output_within(command: &mut Command, limit: Duration) -> Result<String> {
         child.kill()?;
         let succeeded = child.wait()?.success();
         said.rewind()?;
-        succeeded.then(|| std::io::read_to_string(said)).transpose()
+        succeeded.then(|| io::read_to_string(said)).transpose()
     };
     let said = run().map_err(|error| Failure::because("cannot run a program", error))?;
     said.ok_or_else(|| Failure::new("the program failed, or took too long"))
+}
+
+fn file_in_memory() -> io::Result<File> {
+    tempfile::tempfile_in("/dev/shm").or_else(|_| tempfile::tempfile())
 }
 
 pub fn systemctl(node: &Node, arguments: &[&str]) -> Result<()> {
@@ -80,8 +95,8 @@ pub fn systemctl(node: &Node, arguments: &[&str]) -> Result<()> {
 
 /// Gives `text` to the command as standard input, from memory, so that secrets reach no disk.
 pub fn feed<'a>(command: &'a mut Command, text: &str) -> Result<&'a mut Command> {
-    let fill = || -> std::io::Result<std::fs::File> {
-        let mut file = tempfile::tempfile_in("/dev/shm").or_else(|_| tempfile::tempfile())?;
+    let fill = || -> io::Result<File> {
+        let mut file = file_in_memory()?;
         file.write_all(text.as_bytes())?;
         file.rewind()?;
         Ok(file)
@@ -117,6 +132,9 @@ pub fn wait_until(
             let list = found.join("\n- ");
             return Err(Failure::new(format!("waited {seconds} s for {what}:\n- {list}")));
         }
-        thread::sleep(Duration::from_secs(1));
+        // Each look may start kubectl, so a long wait looks less often.
+        thread::sleep(
+            (start.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(1)),
+        );
     }
 }

@@ -72,7 +72,7 @@ pub fn in_text(content: &str) -> Option<Parsed> {
 }
 
 pub fn read(path: &Path) -> Option<Parsed> {
-    in_text(&text::read(&path.to_string_lossy()))
+    in_text(&text::read(path))
 }
 
 /// kubeadm's `certificatesDir`.

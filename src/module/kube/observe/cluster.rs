@@ -35,6 +35,10 @@ impl Configuration {
         Version::find_in(self.text("/kubernetesVersion")?)
     }
 
+    pub fn has_stacked_etcd(&self) -> bool {
+        self.0["etcd"]["external"].is_null()
+    }
+
     /// `addon` is `dns` or `proxy`.
     pub fn disables(&self, addon: &str) -> bool {
         self.0[addon]["disabled"] == true

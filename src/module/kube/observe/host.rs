@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{MANIFESTS, Machine, Plane, kubelet, text};
+use super::{Machine, Manifest, Plane, kubelet, text};
 use crate::module::kube::api::ADMIN_CONFIG;
 use crate::module::kube::backup::Saved;
 use crate::module::kube::kubeadm::{self, Verb};
@@ -145,19 +145,15 @@ fn architecture(machine: &str) -> &str {
 }
 
 fn manifests() -> BTreeMap<String, Option<Version>> {
-    let version = |name: &str| {
-        let manifest = text::read(&format!("{MANIFESTS}/{name}.yaml"));
-        let version = text::yaml_scalar(&manifest, "image").and_then(Version::of_image);
-        (!manifest.is_empty()).then(|| (name.to_owned(), version))
-    };
+    let version =
+        |name: &str| Some((name.to_owned(), Version::of_image(&Manifest::read(name)?.image)));
     COMPONENTS.into_iter().filter_map(version).collect()
 }
 
 /// `HOST:PORT` of this node's own API server.
 pub fn local_api_address() -> Option<String> {
-    let manifest = text::read(&format!("{MANIFESTS}/{API_SERVER}.yaml"));
     let annotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-    text::yaml_scalar(&manifest, annotation).map(str::to_owned)
+    text::yaml_scalar(&Manifest::read(API_SERVER)?.text, annotation).map(str::to_owned)
 }
 
 fn programs(node: &Node, service: &kubelet::Service) -> BTreeMap<String, Program> {

@@ -64,24 +64,26 @@ impl Service {
     pub fn next_arguments(&self, node: &Node) -> Vec<launch::Word> {
         let unit =
             program::output(program::command(node, "systemctl").args(["cat", "kubelet.service"]));
-        launch::arguments(&unit.unwrap_or_default(), &text::read).unwrap_or_else(|| {
-            let running = self.running_program().and(self.process);
-            let line =
-                running.map(|id| text::read(&format!("/proc/{id}/cmdline"))).unwrap_or_default();
-            let stored = launch::stored_flags(&text::read(launch::FLAGS_FILE));
-            let source = |word: &str| match stored.iter().any(|flag| flag == word) {
-                true => launch::FLAGS_FILE.to_owned(),
-                false => "the running kubelet's command line".to_owned(),
-            };
-            line.split_terminator('\0')
-                .skip(1)
-                .map(|word| (word.to_owned(), source(word)))
-                .collect()
-        })
+        launch::arguments(&unit.unwrap_or_default(), &|file| text::read(file)).unwrap_or_else(
+            || {
+                let running = self.running_program().and(self.process);
+                let line =
+                    running.map(|id| text::read(format!("/proc/{id}/cmdline"))).unwrap_or_default();
+                let stored = launch::stored_flags(&text::read(launch::FLAGS_FILE));
+                let source = |word: &str| match stored.iter().any(|flag| flag == word) {
+                    true => launch::FLAGS_FILE.to_owned(),
+                    false => "the running kubelet's command line".to_owned(),
+                };
+                line.split_terminator('\0')
+                    .skip(1)
+                    .map(|word| (word.to_owned(), source(word)))
+                    .collect()
+            },
+        )
     }
 
     pub fn settings(&self) -> Settings {
-        let running = self.process.map(|id| text::read(&format!("/proc/{id}/cmdline")));
+        let running = self.process.map(|id| text::read(format!("/proc/{id}/cmdline")));
         let stored = text::read(launch::FLAGS_FILE);
         let words = stored.split([' ', '"', '\n', '\r']);
         let words = words.chain(running.iter().flat_map(|line| line.split('\0')));
@@ -89,6 +91,14 @@ impl Service {
         let file = text::flag(&arguments, "config").unwrap_or(CONFIG);
         Settings { config: text::read(file), arguments }
     }
+}
+
+/// Each as `NAME=VALUE`.
+pub fn feature_gates_in(settings: &BTreeMap<String, String>) -> Vec<String> {
+    let gate = |(key, value): (&String, &String)| {
+        Some(format!("{}={value}", key.strip_prefix("featureGates/")?))
+    };
+    settings.iter().filter_map(gate).collect()
 }
 
 pub struct Settings {
@@ -120,11 +130,7 @@ impl Settings {
     }
 
     pub fn feature_gates(&self) -> Vec<String> {
-        let settings = text::yaml_settings(&self.config).into_iter();
-        let gates = settings.filter_map(|(key, value)| {
-            Some(format!("{}={value}", key.strip_prefix("featureGates/")?))
-        });
-        gates.collect()
+        feature_gates_in(&text::yaml_settings(&self.config))
     }
 
     /// The settings in the file that an upgrade rewrites; none if the kubelet reads another.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::text;
 
-pub const MANIFESTS: &str = "/etc/kubernetes/manifests";
+const MANIFESTS: &str = "/etc/kubernetes/manifests";
 pub const ETCD: &str = "etcd";
 
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ impl Manifest {
     }
 
     pub fn read(component: &str) -> Option<Self> {
-        let text = text::read(&Self::path(component).to_string_lossy());
+        let text = text::read(Self::path(component));
         (!text.is_empty()).then(|| Self::parse(text))
     }
 

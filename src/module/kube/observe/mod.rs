@@ -18,5 +18,5 @@ pub use dns::Dns;
 pub use host::Program;
 pub use host::{API_SERVER, COMPONENTS, Host, Membership, PROGRAMS, local_api_address};
 pub use machine::Machine;
-pub use manifest::{ETCD, MANIFESTS, Manifest};
+pub use manifest::{ETCD, Manifest};
 pub use plane::{Plane, Stacked};

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 /// The file's text, or nothing if it cannot be read.
-pub fn read(path: &str) -> String {
+pub fn read(path: impl AsRef<Path>) -> String {
     let bytes = std::fs::read(path).unwrap_or_default();
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }
@@ -93,7 +93,7 @@ pub fn first_certificate(pem: &str) -> Option<Vec<u8>> {
 /// All the files of a folder, as one text.
 pub fn read_folder(folder: &Path) -> String {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| read(&entry.path().to_string_lossy())).collect()
+    entries.map(|entry| read(entry.path())).collect()
 }
 
 /// The node that a kubelet's client certificate is for.

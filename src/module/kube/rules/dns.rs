@@ -2,11 +2,12 @@
 //! overwrites the `coredns` Deployment, and insists on a Service `kube-dns` at the tenth address.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
 use serde::Deserialize;
 
 use super::finding::DNS_ADDRESS_TAKEN;
+use super::subnet::Subnet;
 use super::{Finding, coredns};
 use crate::module::kube::api::objects::{Service, Workload};
 use crate::module::kube::observe::{Cluster, Configuration, Dns, Host};
@@ -120,46 +121,6 @@ fn claim_on(server: &Workload) -> Option<String> {
 
 fn as_pair<'a>((key, value): (&'a String, &'a String)) -> (&'a str, &'a str) {
     (key, value)
-}
-
-struct Subnet {
-    first: u128,
-    last: u128,
-    is_v4: bool,
-}
-
-impl Subnet {
-    /// Of a dual-stack pair, DNS lives in the first.
-    fn of_services(configuration: &Configuration) -> Option<Self> {
-        let subnets = configuration.text("/networking/serviceSubnet").unwrap_or("10.96.0.0/12");
-        let (address, prefix) = subnets.split(',').next()?.trim().split_once('/')?;
-        let address: IpAddr = address.parse().ok()?;
-        let host_bits =
-            (if address.is_ipv4() { 32_u32 } else { 128 }).checked_sub(prefix.parse().ok()?)?;
-        let hosts = 1_u128.checked_shl(host_bits)? - 1;
-        let first = bits(address) & !hosts;
-        Some(Self { first, last: first | hosts, is_v4: address.is_ipv4() })
-    }
-
-    fn tenth(&self) -> Option<IpAddr> {
-        let bits = self.first.checked_add(10).filter(|bits| *bits <= self.last)?;
-        Some(if self.is_v4 {
-            Ipv4Addr::from(bits as u32).into()
-        } else {
-            Ipv6Addr::from(bits).into()
-        })
-    }
-
-    fn contains(&self, address: IpAddr) -> bool {
-        address.is_ipv4() == self.is_v4 && (self.first..=self.last).contains(&bits(address))
-    }
-}
-
-fn bits(address: IpAddr) -> u128 {
-    match address {
-        IpAddr::V4(address) => address.to_bits().into(),
-        IpAddr::V6(address) => address.to_bits(),
-    }
 }
 
 fn holder(dns: &Dns, address: IpAddr) -> Option<&Service> {
@@ -341,22 +302,6 @@ mod tests {
         let (namespace, name) = name.split_once('/').unwrap();
         object(json!({"metadata": {"namespace": namespace, "name": name},
             "spec": {"clusterIP": address, "selector": {"k8s-app": app}, "ports": [{"port": port}]}}))
-    }
-
-    #[test]
-    fn the_tenth_address_counts_from_the_network() {
-        for (subnet, expected) in [
-            ("10.96.0.0/12", Some("10.96.0.10")),
-            ("10.233.3.7/18", Some("10.233.0.10")),
-            ("fd00:1::/112,10.96.0.0/16", Some("fd00:1::a")),
-            ("10.0.0.0/29", None),
-            ("10.0.0.0/33", None),
-            ("::/0", None),
-        ] {
-            let configuration = Configuration(json!({"networking": {"serviceSubnet": subnet}}));
-            let tenth = Subnet::of_services(&configuration).and_then(|subnet| subnet.tenth());
-            assert_eq!(tenth.map(|address| address.to_string()).as_deref(), expected, "{subnet}");
-        }
     }
 
     #[test]

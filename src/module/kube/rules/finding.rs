@@ -19,13 +19,40 @@ const REPAIRS: [&str; 5] = [
     ETCD_TLS_MISMATCH,
 ];
 
+/// The blockers that no waiver lifts: past them there is no plan to follow, or none that keeps the
+/// version skew policy, etcd's quorum and its data.
+const FIRM: [&str; 20] = [
+    "api-down",
+    "backup-missing",
+    "cluster-too-old",
+    "control-plane-left-out",
+    "downgrade",
+    "duplicate-node",
+    "etcd-member-down",
+    "etcd-version-unknown",
+    "host-unreachable",
+    "kubelet-not-found",
+    "kubelet-too-old",
+    "manifest-missing",
+    "minor-skipped",
+    "not-a-member",
+    "not-joined",
+    "program-not-kept",
+    "role-mismatch",
+    "runtime-silent",
+    "snapshot-unusable",
+    "version-unknown",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Weight {
     Warning,
     /// Repaired without asking.
     Harmless,
-    /// Stops the run unless the operator waives it by name.
+    /// Stops the run, and offers a waiver.
     Risk,
+    /// The run is expected to fail, so no waiver is offered. One is taken all the same, because a
+    /// rule can be wrong about a site.
     Blocker,
 }
 
@@ -55,6 +82,10 @@ impl Consent<'_> {
                 REPAIRS.join(", ")
             ))),
         }
+    }
+
+    pub fn waives(&self, finding: &str) -> bool {
+        self.waive.iter().any(|name| name == finding)
     }
 
     pub fn allows(&self, repair: &str) -> bool {
@@ -132,9 +163,14 @@ impl Finding {
             Weight::Warning => Verdict::Warning,
             Weight::Harmless => Verdict::Repair,
             _ if self.repair.is_some() && consent.allows(self.name) => Verdict::Repair,
-            Weight::Risk if consent.waive.iter().any(|name| name == self.name) => Verdict::Waived,
+            Weight::Blocker if FIRM.contains(&self.name) => Verdict::Blocker,
+            _ if consent.waives(self.name) => Verdict::Waived,
             Weight::Risk | Weight::Blocker => Verdict::Blocker,
         }
+    }
+
+    pub fn offers_waiver(&self) -> bool {
+        self.weight == Weight::Risk
     }
 
     /// Its name and evidence, its consequence, and its fix.
@@ -146,7 +182,10 @@ impl Finding {
             (_, Some(repair)) => {
                 format!("{advice}. Or add {name} to kube_repair, and muster will {repair}")
             }
-            (Verdict::Blocker, _) if self.weight == Weight::Risk => {
+            (Verdict::Blocker, _) if consent.waives(name) => {
+                format!("{advice}. This one cannot be waived")
+            }
+            (Verdict::Blocker, _) if self.offers_waiver() => {
                 format!("{advice}. To accept this, add {name} to kube_waive")
             }
             _ => advice.clone(),
@@ -204,19 +243,22 @@ mod tests {
     }
 
     #[test]
-    fn only_a_risk_can_be_waived_and_all_are_told_at_once() {
+    fn a_waiver_lifts_all_but_a_firm_blocker_and_all_are_told_at_once() {
         let findings = [
             Finding::warning("w", "W", "Look"),
             Finding::risk("r", "R", "Mend"),
             Finding::blocker("b", "B", "Stop"),
+            Finding::blocker("downgrade", "D", "Stop"),
         ];
         let verdict = |findings, waived| {
             enforce(findings, &words(waived), &mut Report::new()).map_err(|failure| failure.message)
         };
         let both = "[r] R. Mend. To accept this, add r to kube_waive.\n[b] B. Stop.";
-        assert_eq!(verdict(&findings, ""), Err(both.into()));
-        assert_eq!(verdict(&findings, "r b"), Err("[b] B. Stop.".into()));
-        assert_eq!(verdict(&findings[..2], "r"), Ok(()));
+        assert_eq!(verdict(&findings[..3], ""), Err(both.into()));
+        assert_eq!(verdict(&findings[..3], "r b"), Ok(()));
+        assert_eq!(verdict(&findings, "r b downgrade"), Err("[downgrade] D. Stop.".into()));
+        let told = findings[3].lines(Consent { waive: &words("downgrade"), repair: &[] });
+        assert_eq!(told[1], "    Fix: Stop. This one cannot be waived.");
     }
 
     #[test]
@@ -237,7 +279,7 @@ mod tests {
             (false, "all", "BLOCKER [b] E.|    So:  C.|    Fix: A."),
         ] {
             let finding = Finding::blocker("b", "E", "A").so("C").repaired_by("mend", possible);
-            let consent = Consent { waive: &words("b"), repair: &words(allowed) };
+            let consent = Consent { waive: &[], repair: &words(allowed) };
             assert_eq!(finding.lines(consent).join("|"), expected);
         }
         assert!(Consent { waive: &[], repair: &words("all etcd-loopback") }.check().is_ok());

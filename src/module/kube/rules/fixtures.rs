@@ -23,10 +23,11 @@ pub fn names(findings: &[Finding]) -> Vec<&'static str> {
     findings.iter().map(|finding| finding.name).collect()
 }
 
-/// What would become of each finding if the operator allowed all that can be allowed. Each must say
+/// What would become of each finding if the operator took all that is offered. Each must say
 /// what would come of it.
 pub fn verdicts(findings: &[Finding]) -> String {
-    let waive: Vec<_> = findings.iter().map(|finding| finding.name.to_owned()).collect();
+    let offered = findings.iter().filter(|finding| finding.offers_waiver());
+    let waive: Vec<_> = offered.map(|finding| finding.name.to_owned()).collect();
     let consent = Consent { waive: &waive, repair: &["all".to_owned()] };
     let told = findings.iter().map(|finding| {
         assert_eq!(finding.lines(consent).len(), 3, "{finding}");

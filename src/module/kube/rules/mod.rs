@@ -17,6 +17,7 @@ pub mod preflight;
 pub mod release;
 pub mod rollback;
 pub mod route;
+mod subnet;
 pub mod upgrade;
 
 pub use finding::{Consent, Finding, Verdict, enforce, some_of};

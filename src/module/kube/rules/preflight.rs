@@ -5,22 +5,19 @@ use std::collections::BTreeSet;
 use super::finding::{CERTIFICATE_EXPIRED, ETCD_TLS_MISMATCH};
 use super::upgrade::{self, Work};
 use super::{
-    Finding, certificates, coredns, dns, drain, etcd, kubelet, machine, plane, release, some_of,
+    Consent, Finding, Verdict, certificates, coredns, dns, drain, etcd, kubelet, machine, plane,
+    release, some_of,
 };
 use crate::module::kube::api::objects::{Budget, Pod};
 use crate::module::kube::etcd::View;
 use crate::module::kube::observe::{Cluster, Configuration, Dns, Host};
 use crate::module::kube::version::Version;
 
+/// These stop a control plane, and waiting does not mend them.
+const CAUSES: [&str; 2] = [CERTIFICATE_EXPIRED, ETCD_TLS_MISMATCH];
 /// These follow from a control plane that is down, or has only just restarted.
-pub const SYMPTOMS: [&str; 6] = [
-    "api-down",
-    "control-plane-unhealthy",
-    "etcd-member-down",
-    "node-not-ready",
-    "dns-down",
-    "disruption-budget",
-];
+const SYMPTOMS_ON_HOSTS: [&str; 3] = ["api-down", "control-plane-unhealthy", "etcd-member-down"];
+pub const SYMPTOMS_IN_API: [&str; 3] = ["node-not-ready", "dns-down", "disruption-budget"];
 
 /// What the API server said.
 #[derive(Default)]
@@ -50,13 +47,13 @@ pub struct Survey<'a> {
     pub later: &'a [Version],
     pub dns_manager: dns::Manager,
     pub system_unverified: bool,
+    pub consent: Consent<'a>,
 }
 
-/// Whether the host has a fault that stops a control plane, and that waiting will not mend.
 pub fn explains_outage(host: &Host) -> bool {
     let mut findings = certificates::findings(host);
     findings.extend(etcd::member_findings(host, &Configuration::default()));
-    findings.iter().any(|finding| [CERTIFICATE_EXPIRED, ETCD_TLS_MISMATCH].contains(&finding.name))
+    findings.iter().any(|finding| CAUSES.contains(&finding.name))
 }
 
 impl Survey<'_> {
@@ -121,9 +118,13 @@ impl Survey<'_> {
                 findings.extend(self.of_the_work(live));
             }
         }
-        // All is judged again once the cause is repaired.
-        if self.seen().any(explains_outage) {
-            findings.retain(|finding| !SYMPTOMS.contains(&finding.name));
+        // All is judged again once the cause is repaired. One that is waived explains nothing.
+        let is_waived = |finding: &Finding| {
+            CAUSES.contains(&finding.name) && finding.verdict(self.consent) == Verdict::Waived
+        };
+        if self.seen().any(explains_outage) && !findings.iter().any(is_waived) {
+            let symptoms = [SYMPTOMS_ON_HOSTS, SYMPTOMS_IN_API].concat();
+            findings.retain(|finding| !symptoms.contains(&finding.name));
         }
         findings
     }
@@ -161,7 +162,7 @@ impl Survey<'_> {
         }
         let from = upgrade::control_plane_versions(self.hosts, cluster).into_iter().min();
         if let Some(from) = from.filter(|_| touched.iter().any(|host| host.control_plane)) {
-            let is_stacked = cluster.configuration.0.pointer("/etcd/external").is_none();
+            let is_stacked = cluster.configuration.has_stacked_etcd();
             findings.extend(etcd::patch_finding(&view, from, target).filter(|_| is_stacked));
             findings.extend(release::findings(&cluster.configuration, &route));
             findings.extend(release::request_finding(&live.deprecated_requests, target));
@@ -200,7 +201,16 @@ mod tests {
     use super::super::fixtures::{self, Site, verdicts, version};
     use super::*;
 
-    fn judge(mut site: Site, route: &[&str], api_answers: bool) -> String {
+    fn judge(site: Site, route: &[&str], api_answers: bool) -> String {
+        judge_waiving(site, route, api_answers, &[])
+    }
+
+    fn judge_waiving(
+        mut site: Site,
+        route: &[&str],
+        api_answers: bool,
+        waive: &[String],
+    ) -> String {
         let route: Vec<_> = route.iter().map(|text| version(text)).collect();
         let live = Live {
             cluster: std::mem::take(&mut site.cluster),
@@ -217,6 +227,7 @@ mod tests {
             later: &route[1..],
             dns_manager: dns::Manager::Auto,
             system_unverified: false,
+            consent: Consent { waive, repair: &[] },
         };
         verdicts(&survey.findings())
     }
@@ -260,6 +271,14 @@ mod tests {
         let mut site = Site::at("1.33.4");
         site.plane(0).etcd_servers = vec!["http://127.0.0.1:2379".into()];
         assert_eq!(judge(site, &["1.34.3"], false), "Repair etcd-tls-mismatch");
+    }
+
+    #[test]
+    fn waiving_a_cause_does_not_hide_that_the_api_is_down() {
+        let mut site = Site::at("1.33.4");
+        site.plane(0).etcd_servers = vec!["http://127.0.0.1:2379".into()];
+        let found = judge_waiving(site, &["1.34.3"], false, &[ETCD_TLS_MISMATCH.into()]);
+        assert_eq!(found, "Repair etcd-tls-mismatch, Blocker api-down");
     }
 
     #[test]

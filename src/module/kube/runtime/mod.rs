@@ -27,9 +27,7 @@ impl<'a> Runtime<'a> {
     /// As in `containerd 1.7.24`.
     pub fn version(&self) -> io::Result<String> {
         let answer = grpc::call(self.socket, "/runtime.v1.RuntimeService/Version", &[], QUICK)?;
-        let text =
-            |number| String::from_utf8_lossy(protobuf::field(&answer, number).unwrap_or_default());
-        Ok(format!("{} {}", text(2), text(3)))
+        Ok(format!("{} {}", protobuf::text(&answer, 2), protobuf::text(&answer, 3)))
     }
 
     pub fn has_image(&self, image: &str) -> io::Result<bool> {
@@ -37,13 +35,10 @@ impl<'a> Runtime<'a> {
     }
 
     pub fn image_id(&self, image: &str) -> io::Result<Option<String>> {
-        let method = "/runtime.v1.ImageService/ImageStatus";
-        let answer = grpc::call(self.socket, method, &image_request(image), QUICK)?;
-        let id = |image| protobuf::field(image, 1).unwrap_or_default();
-        Ok(protobuf::field(&answer, 1).map(|image| String::from_utf8_lossy(id(image)).into_owned()))
+        Ok(self.names_of(image)?.into_iter().next())
     }
 
-    /// The image's id and every other name that it goes by; none if the runtime lacks it.
+    /// The image's id, then every other name that it goes by; none if the runtime lacks it.
     pub fn names_of(&self, image: &str) -> io::Result<Vec<String>> {
         let method = "/runtime.v1.ImageService/ImageStatus";
         let answer = grpc::call(self.socket, method, &image_request(image), QUICK)?;

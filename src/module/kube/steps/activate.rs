@@ -6,9 +6,7 @@ use serde::Deserialize;
 
 use crate::module::kube::program;
 use crate::module::kube::version::Version;
-use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
-};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result};
 
 /// Put a staged program into use, atomically.
 ///
@@ -81,12 +79,7 @@ impl Module for Activate {
     }
 
     fn apply(&self, Copy { from, to }: Copy, node: &Node, _report: &mut Report) -> Result<()> {
-        let folder = to.parent().unwrap_or(&to);
-        fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))?;
-        let mut source = File::open(&from).map_err(|error| Failure::at("read", &from, error))?;
-        let attributes = Attributes::with_mode(0o755);
-        let replacement = Replacement::new(&to).attributes(&attributes);
-        replacement.write_with(node, &mut |file| io::copy(&mut source, file).map(drop)).map(drop)
+        program::copy(node, &from, &to)
     }
 }
 

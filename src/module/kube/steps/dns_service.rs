@@ -33,6 +33,9 @@ pub struct DnsService {
     /// With `dns-address-taken` or `all`, an application's Service may be moved.
     #[serde(default)]
     repair: Vec<String>,
+    /// The names of findings that the operator accepts.
+    #[serde(default)]
+    waive: Vec<String>,
     /// Who looks after CoreDNS.
     #[serde(default)]
     managed_by: dns::Manager,
@@ -54,8 +57,8 @@ impl Module for DnsService {
                     let message = repair.to_string();
                     return Ok(one_step(repair, message));
                 }
-                Ok(Some(repair)) => rules::enforce(&[repair.finding()], &[], &mut report)?,
-                Err(finding) => rules::enforce(&[*finding], &[], &mut report)?,
+                Ok(Some(repair)) => rules::enforce(&[repair.finding()], &self.waive, &mut report)?,
+                Err(finding) => rules::enforce(&[*finding], &self.waive, &mut report)?,
             }
         }
         Ok(Plan::unchanged(report))

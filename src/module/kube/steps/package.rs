@@ -4,11 +4,9 @@ use serde::Deserialize;
 
 use super::one_step;
 use crate::module::kube::packages::{self, Package};
-use crate::module::kube::program;
 use crate::module::kube::version::Version;
-use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
-};
+use crate::module::kube::{backup, program};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -95,22 +93,12 @@ impl Module for KubePackage {
         if self.state == State::Staged {
             let staged = self.program_of(self.version);
             // The program comes last, and so says that the download is whole.
-            crate::module::kube::backup::remove_if_present(&staged)?;
+            backup::remove_if_present(&staged)?;
             package.download(node, self.version, &self.downloads())?;
             return package.extract(node, &self.downloads(), &staged);
         }
-        if let Some(kept) =
-            self.version_at(node, &self.path).map(|present| self.program_of(present))
-        {
-            let folder = kept.parent().unwrap_or(&kept);
-            std::fs::create_dir_all(folder)
-                .map_err(|error| Failure::at("create", folder, error))?;
-            let mut copy = |file: &mut std::fs::File| {
-                std::io::copy(&mut std::fs::File::open(&self.path)?, file).map(drop)
-            };
-            Replacement::new(&kept)
-                .attributes(&Attributes::with_mode(0o755))
-                .write_with(node, &mut copy)?;
+        if let Some(present) = self.version_at(node, &self.path) {
+            program::copy(node, &self.path, &self.program_of(present))?;
         }
         package.install(node, self.version, &self.downloads())
     }

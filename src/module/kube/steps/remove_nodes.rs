@@ -38,7 +38,7 @@ impl Module for RemoveNodes {
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let kubectl = Kubectl::find(node)?;
         let (configuration, nodes) = (Configuration::observe(&kubectl)?, Member::all(&kubectl)?);
-        let is_stacked = configuration.0["etcd"]["external"].is_null();
+        let is_stacked = configuration.has_stacked_etcd();
         let view = if is_stacked { etcd::Client::local()?.view() } else { View::default() };
         let endpoint = configuration.text("/controlPlaneEndpoint").unwrap_or_default();
         let mut report = Report::new();

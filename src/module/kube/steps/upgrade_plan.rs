@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 use super::{read_only, to_value};
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::backup::{self, Label};
-use crate::module::kube::observe::{Cluster, Cordon, Dns, Host, PROGRAMS, usage};
-use crate::module::kube::rules::preflight::{self, Live, SYMPTOMS, Survey};
+use crate::module::kube::observe::{Cluster, Cordon, Dns, Host, PROGRAMS, kubelet, usage};
+use crate::module::kube::rules::preflight::{self, Live, SYMPTOMS_IN_API, Survey};
 use crate::module::kube::rules::route::{self, BatchSize};
 use crate::module::kube::rules::upgrade::{self, Work};
 use crate::module::kube::rules::{Consent, Finding, Verdict, dns, drain, release};
@@ -116,6 +116,7 @@ impl UpgradePlan {
                     .ignore_preflight_errors
                     .iter()
                     .any(|name| name.eq_ignore_ascii_case("SystemVerification")),
+                consent: self.consent(),
             };
             let findings = survey.findings();
             if start.elapsed().as_secs() >= self.settle || !self.may_recover(&survey, &findings) {
@@ -163,7 +164,7 @@ impl UpgradePlan {
             && !blockers.is_empty()
             && blockers
                 .iter()
-                .all(|name| SYMPTOMS[3..].contains(name) || *name == drain::NOWHERE_TO_GO)
+                .all(|name| SYMPTOMS_IN_API.contains(name) || *name == drain::NOWHERE_TO_GO)
     }
 
     fn report(&self, survey: &Survey, findings: &[Finding]) -> Result<Report> {
@@ -305,8 +306,6 @@ fn feature_gates(live: &Live) -> Vec<String> {
         components.flat_map(|component| live.cluster.configuration.extra_arguments(component));
     let lists: Vec<_> =
         arguments.filter(|(name, _)| name == "feature-gates").map(|(_, gates)| gates).collect();
-    let of_kubelets = live.dns.kubelet_settings.iter();
-    let of_kubelets = of_kubelets
-        .filter_map(|(key, value)| Some(format!("{}={value}", key.strip_prefix("featureGates/")?)));
+    let of_kubelets = kubelet::feature_gates_in(&live.dns.kubelet_settings);
     lists.iter().flat_map(|list| list.split(',')).map(str::to_owned).chain(of_kubelets).collect()
 }
