@@ -119,10 +119,14 @@ serve() {
     source=$(credentials)
     cp "$source"/registry.{crt,key} "$LAB_SOURCE/files/registry.yml" "$LAB_STATE"
 
-    start_server files /usr/bin/busybox httpd -f -vv -p "$LAB_NET.1:80" -h /srv/www
+    serve_files
     start_server registry /usr/bin/docker-registry serve /srv/registry.yml
-    retry 30 hub curl -fsS "$LAB_FILES/debian/Packages"
     retry 30 hub curl -fsS --cacert "$source/ca.crt" "https://$LAB_REGISTRY/v2/"
+}
+
+serve_files() {
+    start_server files /usr/bin/busybox httpd -f -vv -p "$LAB_NET.1:80" -h /srv/www
+    retry 30 hub curl -fsS "$LAB_FILES/debian/Packages"
 }
 
 # balance NODE...: haproxy on balancer.lab.test:6443, in front of these API servers.

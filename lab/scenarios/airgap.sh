@@ -58,16 +58,17 @@ bundle 1 create -o install.tar "${old[@]}" "${trust[@]}"
 said "$LAB_REGISTRY has no such image, or wants a login"
 docker_login "$LAB_REGISTRY"
 bundle 0 create -o install.tar "${old[@]}" "${trust[@]}" --sign release
-bundle 0 create -o upgrade.tar "${trust[@]}" --sign release --base install.tar
 never_said "${LAB_LOGIN#*:}"
-bundle 0 list upgrade.tar
-said 'containerd-.*needs a base' 'kube-apiserver:v1.34.3 \([a-z0-9]*\)$'
 
-log "Across the gap: no file server, no registry, no cache"
-stop_cgroup "$(lab_cgroup)/files"
-stop_cgroup "$(lab_cgroup)/registry"
-rm -r "$LAB_STATE"/home/.{cache,docker}
+go_inside() {
+    log "Across the gap: no file server, no registry, no cache"
+    stop_cgroup "$(lab_cgroup)/files"
+    stop_cgroup "$(lab_cgroup)/registry"
+    rm -r "$LAB_STATE"/home/.{cache,docker}
+}
+go_inside
 export MUSTER_BUNDLE_SIGNER=$PWD/release.pub
+bundle 0 verify install.tar
 
 log "A bundle for another version is refused with all that it lacks"
 leaves_alone 'cp1 w1' play 2 install.yml --bundle install.tar
@@ -90,6 +91,16 @@ same "the worker's images" 'coredns kube-proxy pause toolbox' \
     "$(on w1 ctr -n k8s.io images ls -q | sed -n "s,^$LAB_REGISTRY/\([^:]*\):.*,\1,p" | sort | xargs)"
 leaves_alone 'cp1 w1' play 0 install.yml --bundle install.tar "${old[@]}"
 changed_nothing
+
+log "The cluster's state goes out, and a differential bundle comes in"
+play 0 preflight.yml -e kube_state_file=state.json
+serve_files
+locked_registry registry 443 registry
+docker_login "$LAB_REGISTRY"
+bundle 0 create -o upgrade.tar "${trust[@]}" --base install.tar --state state.json --sign release
+bundle 0 list upgrade.tar
+said 'containerd-.*needs a base' 'kube-apiserver:v1.34.3 \([a-z0-9]*\)$'
+go_inside
 
 log "Without its base, the differential bundle lacks helm, but not the images that the nodes have"
 mv install.tar elsewhere.tar
