@@ -114,20 +114,10 @@ impl Entry {
 
 fn run<M: Module>(node: &Node) -> Result<Map> {
     let job = node.job();
-    let mut args = job.args.clone();
-    if let Some(setting) = node.variable("ANSIBLE_UNSAFE_WRITES")
-        && !args.contains("unsafe_writes")
-        && Signature::of::<M>().accepts("unsafe_writes")
-    {
-        args.insert("unsafe_writes", setting);
-    }
+    let args = arguments(node, Signature::of::<M>());
     let module: M = parameters::parameters_within(&job.module, &args, &job.environment)?;
     if job.check_mode && !M::PREDICTS {
-        let reason = format!("remote module ({}) does not support check mode", job.module);
-        return Ok(Report::new()
-            .with("skipped", true)
-            .with("msg", reason)
-            .into_result(false, false));
+        return Ok(skipped_in_check_mode(&job.module));
     }
     let Plan { steps, mut report } = module.plan(node)?;
     let changed = !steps.is_empty();
@@ -138,6 +128,23 @@ fn run<M: Module>(node: &Node) -> Result<Map> {
     }
     module.finish(node, &mut report)?;
     Ok(report.into_result(changed, job.diff))
+}
+
+/// The task's arguments, and the one that the environment may give.
+fn arguments(node: &Node, signature: Signature) -> Map {
+    let mut args = node.job().args.clone();
+    if let Some(setting) = node.variable("ANSIBLE_UNSAFE_WRITES")
+        && !args.contains("unsafe_writes")
+        && signature.accepts("unsafe_writes")
+    {
+        args.insert("unsafe_writes", setting);
+    }
+    args
+}
+
+fn skipped_in_check_mode(module: &str) -> Map {
+    let reason = format!("remote module ({module}) does not support check mode");
+    Report::new().with("skipped", true).with("msg", reason).into_result(false, false)
 }
 
 /// For a parameter that is true by default: `#[serde(default = "yes")]`.

@@ -210,7 +210,8 @@ impl<'de> Deserializer<'de> for Argument<'_> {
     ) -> Result<V::Value> {
         let map = self.mapping()?;
         let given: Vec<_> = map.named().collect();
-        Fields { given: &given, shape: &Shape::default(), environment: self.environment }
+        let shape = &Shape::default();
+        Fields { given: &given, shape, environment: self.environment, declared: None }
             .deserialize_any(visitor)
             .map_err(|error| Error::Other(format!("{error} found in {}", self.name)))
     }

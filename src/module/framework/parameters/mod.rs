@@ -15,6 +15,8 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
+
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, Visitor};
 
 pub use signature::Signature;
@@ -44,34 +46,50 @@ pub(super) fn parameters_within<P: DeserializeOwned>(
     args: &Map,
     environment: Environment<'_>,
 ) -> Result<P> {
-    read(args, &Shape::of::<P>(), |fields| P::deserialize(Fields { environment, ..fields }))
-        .or_else(|error| {
-            let names = args.named().map(|(name, _)| name).filter(|name| *name != BUNDLED);
-            Signature::of::<P>().check(module, names)?;
-            Err(Failure::new(error.to_string()))
-        })
-}
-
-fn read<P>(
-    args: &Map,
-    shape: &Shape,
-    attempt: impl Fn(Fields<'_>) -> std::result::Result<P, Error>,
-) -> std::result::Result<P, Error> {
-    let mut given: Vec<_> = args.named().filter(|(name, _)| *name != BUNDLED).collect();
+    let mut reading = Reading::new(module, args, Signature::of::<P>());
     loop {
-        match attempt(Fields { given: &given, shape, environment: &[] }) {
-            // serde does not say which names are aliases until two of them collide.
-            Err(Error::Repeated { field, spelling }) => {
-                let position = |wanted: &str| given.iter().position(|(name, _)| *name == wanted);
-                match position(field).or_else(|| position(&spelling)) {
-                    Some(loser) => given.remove(loser),
-                    None => return Err(Error::Repeated { field, spelling }),
-                };
-            }
-            outcome => return outcome,
+        match P::deserialize(reading.fields(environment)) {
+            Ok(parameters) => return Ok(parameters),
+            Err(error) => reading.recover(error)?,
         }
     }
 }
+
+/// The part of reading arguments that is the same code for every struct.
+struct Reading<'a> {
+    module: &'a str,
+    given: Vec<(&'a str, &'a Value)>,
+    signature: Signature,
+    shape: Shape,
+}
+
+impl<'a> Reading<'a> {
+    fn new(module: &'a str, args: &'a Map, signature: Signature) -> Self {
+        let given = args.named().filter(|(name, _)| *name != BUNDLED).collect();
+        Self { module, given, signature, shape: (signature.shape)() }
+    }
+
+    fn fields<'b>(&'b self, environment: Environment<'b>) -> Fields<'b> {
+        Fields { given: &self.given, shape: &self.shape, environment, declared: None }
+    }
+
+    /// Drops a name that its alias overrides, or else fails. serde does not say which names are
+    /// aliases until two of them collide.
+    fn recover(&mut self, error: Error) -> Result<()> {
+        let position = |wanted: &str| self.given.iter().position(|(name, _)| *name == wanted);
+        if let Error::Repeated { field, spelling } = &error
+            && let Some(loser) = position(field).or_else(|| position(spelling))
+        {
+            self.given.remove(loser);
+            return Ok(());
+        }
+        self.signature.check(self.module, self.given.iter().map(|(name, _)| *name))?;
+        Err(Failure::new(error.to_string()))
+    }
+}
+
+/// Where a struct leaves the names that it declares, when its shape is being learnt.
+type Declared<'a> = Option<&'a Cell<&'static [&'static str]>>;
 
 /// The arguments of one struct, with those of its groups.
 #[derive(Clone, Copy)]
@@ -79,6 +97,7 @@ struct Fields<'a> {
     given: &'a [(&'a str, &'a Value)],
     shape: &'a Shape,
     environment: Environment<'a>,
+    declared: Declared<'a>,
 }
 
 impl<'de> de::Deserializer<'de> for Fields<'_> {
@@ -90,9 +109,21 @@ impl<'de> de::Deserializer<'de> for Fields<'_> {
         outcome.map_err(|error| error.spelt(entries.spelling))
     }
 
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> std::result::Result<V::Value, Error> {
+        if let Some(declared) = self.declared {
+            declared.set(names);
+        }
+        self.deserialize_any(visitor)
+    }
+
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
     }
 }
 
@@ -106,10 +137,11 @@ struct Entries<'a> {
     spelling: &'a str,
     slot: Option<Slot<'a>>,
     environment: Environment<'a>,
+    declared: Declared<'a>,
 }
 
 impl<'a> Entries<'a> {
-    fn new(Fields { given, shape, environment }: Fields<'a>) -> Self {
+    fn new(Fields { given, shape, environment, declared }: Fields<'a>) -> Self {
         let mut slots = Vec::new();
         let mut rest = given.to_vec();
         for (name, group) in &shape.groups {
@@ -119,7 +151,7 @@ impl<'a> Entries<'a> {
         // A misspelt name is an error even when its value is null.
         rest.retain(|(name, value)| !value.is_null() || shape.is_closed && !shape.accepts(name));
         slots.extend(rest.into_iter().map(|(name, value)| (name, Slot::Single(value))));
-        Self { waiting: slots.into_iter(), spelling: "", slot: None, environment }
+        Self { waiting: slots.into_iter(), spelling: "", slot: None, environment, declared }
     }
 
     fn next_name(&mut self) -> Option<&'a str> {
@@ -146,9 +178,12 @@ impl<'de> MapAccess<'de> for Entries<'_> {
         let (name, environment) = (self.spelling, self.environment);
         match self.slot.take() {
             Some(Slot::Single(value)) => seed.deserialize(Argument { name, value, environment }),
-            Some(Slot::Group(given, shape)) => {
-                seed.deserialize(Fields { given: &given, shape, environment })
-            }
+            Some(Slot::Group(given, shape)) => seed.deserialize(Fields {
+                given: &given,
+                shape,
+                environment,
+                declared: self.declared,
+            }),
             None => Err(de::Error::custom("a value was asked for before its name")),
         }
     }

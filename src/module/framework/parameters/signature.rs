@@ -2,16 +2,16 @@
 
 use std::cell::Cell;
 
-use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, Visitor};
+use serde::de::DeserializeOwned;
 
-use super::Error;
+use super::{Error, Fields};
 use crate::module::{Failure, Result};
-use crate::value::{Map, closest_name};
+use crate::value::{Map, Value, closest_name};
 
 /// A parameter struct, without its type.
 #[derive(Clone, Copy)]
 pub struct Signature {
-    shape: fn() -> Shape,
+    pub(super) shape: fn() -> Shape,
     #[cfg(feature = "controller")]
     try_reading: fn(&str, &Map) -> Result<()>,
     /// Where the reference finds the struct's doc comments.
@@ -79,16 +79,25 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn of<P: DeserializeOwned>() -> Self {
-        Self::probed(&mut Vec::new(), &|probe| P::deserialize(probe).err())
+    fn of<P: DeserializeOwned>() -> Self {
+        Self::probed(&mut Vec::new(), |fields| P::deserialize(fields).err())
     }
 
-    fn probed(route: &mut Vec<&'static str>, run: &dyn Fn(Probe<'_>) -> Option<Error>) -> Self {
-        let fields = Cell::new(&[][..]);
-        let refusal = run(Probe { route, fields: &fields });
+    /// Offers a name that no struct has to the struct at the end of `route`, a way through groups.
+    /// A deserializer of its own for this would double each struct's code in the agent.
+    fn probed(route: &mut Vec<&'static str>, run: fn(Fields<'_>) -> Option<Error>) -> Self {
+        const NO_NAME: &str = "";
+        let mut way = Self { names: vec![NO_NAME], ..Self::default() };
+        for &group in route.iter().rev() {
+            way = Self { groups: vec![(group, way)], ..Self::default() };
+        }
+        let (declared, value) = (Cell::new(&[][..]), Value::Bool(true));
+        let given = [(NO_NAME, &value)];
+        let refusal =
+            run(Fields { given: &given, shape: &way, environment: &[], declared: Some(&declared) });
         let is_closed = matches!(refusal, Some(Error::Unknown { .. }));
         let mut shape = Self { is_closed, ..Self::default() };
-        for &name in fields.get() {
+        for &name in declared.get() {
             if name.starts_with('*') {
                 route.push(name);
                 shape.groups.push((name, Self::probed(route, run)));
@@ -107,57 +116,5 @@ impl Shape {
     fn all_names(&self) -> Vec<&'static str> {
         let grouped = self.groups.iter().flat_map(|(_, group)| group.all_names());
         self.names.iter().copied().chain(grouped).collect()
-    }
-}
-
-/// Follows `route` through groups, notes the fields of the struct there, and offers it a name that
-/// no struct has.
-#[derive(Clone, Copy)]
-struct Probe<'a> {
-    route: &'a [&'static str],
-    fields: &'a Cell<&'static [&'static str]>,
-}
-
-impl<'de> de::Deserializer<'de> for Probe<'_> {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> std::result::Result<V::Value, Error> {
-        Err(Error::Other(String::new()))
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> std::result::Result<V::Value, Error> {
-        self.fields.set(fields);
-        visitor.visit_map(self)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
-}
-
-impl<'de> MapAccess<'de> for Probe<'_> {
-    type Error = Error;
-
-    fn next_key_seed<K: DeserializeSeed<'de>>(
-        &mut self,
-        seed: K,
-    ) -> std::result::Result<Option<K::Value>, Error> {
-        seed.deserialize(self.route.first().unwrap_or(&"").into_deserializer()).map(Some)
-    }
-
-    fn next_value_seed<V: DeserializeSeed<'de>>(
-        &mut self,
-        seed: V,
-    ) -> std::result::Result<V::Value, Error> {
-        match self.route.split_first() {
-            Some((_, route)) => seed.deserialize(Probe { route, ..*self }),
-            None => Err(Error::Other(String::new())),
-        }
     }
 }

@@ -81,3 +81,17 @@ fn a_signature_lists_aliases_and_groups() {
     assert_eq!(names, "answer dest headers label loud names noisy path port");
     assert_eq!(Signature::of::<Shared>().names(), None);
 }
+
+#[test]
+fn a_signature_reaches_groups_within_groups() {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Outer {
+        #[serde(rename = "*sample")]
+        _sample: Sample,
+        #[serde(rename = "own")]
+        _own: String,
+    }
+    let names = Signature::of::<Outer>().names().unwrap().join(" ");
+    assert_eq!(names, "answer dest headers label loud names noisy own path port");
+}
