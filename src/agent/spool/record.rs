@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, boot_id, open_private};
+use super::{Claim, boot_id};
+use crate::module::open_private;
 use crate::protocol::frame::{self, Decoder, Frame};
 use crate::protocol::{Outcome, Stream};
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::edit::State;
 use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
+    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result, create_parents,
     mutually_exclusive, path, read_text_if_present, yes,
 };
 use crate::value::Map;
@@ -161,8 +161,7 @@ impl Module for IniFile {
         let Step::Write(text) = step else {
             return self.attributes.enforce(node, &target).map(drop);
         };
-        let folder = path::folder_of(&target);
-        std::fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))?;
+        create_parents(&target)?;
         let backup = Replacement::new(&target)
             .attributes(&self.attributes)
             .backup(self.backup)

@@ -1,13 +1,14 @@
-//! Reading files, and scratch space.
+//! Reading and creating files, and scratch space.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::sync::LazyLock;
 
 use nix::unistd::geteuid;
 
+use super::path::folder_of;
 use super::{Failure, Node, Result};
 use crate::value::Repr;
 
@@ -26,6 +27,17 @@ pub fn read_if_present(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
 pub fn read_text_if_present(path: impl AsRef<Path>) -> Result<Option<String>> {
     let text = read_if_present(&path)?.map(String::from_utf8).transpose();
     text.map_err(|error| Failure::at("read", path, error))
+}
+
+/// Opens a file for appending. If it is new, only its owner can use it.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).mode(0o600).open(path)
+}
+
+/// Makes the missing folders above `path`.
+pub fn create_parents(path: &Path) -> Result<()> {
+    let folder = folder_of(path);
+    fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))
 }
 
 /// Of a plain file that root owns and anyone may read.

@@ -24,8 +24,8 @@ pub use capture::OUTPUT_LIMIT;
 pub use digest::Algorithm;
 pub use encoding::{Encoding, unescape};
 pub use files::{
-    error_text, folder_prefix, os_error, private_folder, read_if_present, read_text_if_present,
-    tar_header, work_folder,
+    create_parents, error_text, folder_prefix, open_private, os_error, private_folder,
+    read_if_present, read_text_if_present, tar_header, work_folder,
 };
 pub use mode::{Mode, PERMISSION_BITS, umask};
 pub use node::{Channel, Node};

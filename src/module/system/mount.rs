@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Edit, fstab};
 use crate::module::{
-    Failure, Module, Node, NodePath, Plan, Report, Result, back_up, os_error, path, yes,
+    Failure, Module, Node, NodePath, Plan, Report, Result, back_up, create_parents, os_error, yes,
 };
 
 const FSTAB: &str = "/etc/fstab";
@@ -217,8 +217,7 @@ impl Mount {
     }
 
     fn store(&self, edit: &Edit, node: &Node, report: &mut Report) -> Result<()> {
-        let folder = path::folder_of(&edit.path);
-        fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))?;
+        create_parents(&edit.path)?;
         if self.backup && edit.before.is_some() {
             report.set("backup_file", back_up(&edit.path)?);
         }

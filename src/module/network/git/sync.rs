@@ -6,7 +6,8 @@ use std::path::Path;
 
 use super::repository::{Reference, Repository, checked};
 use crate::module::{
-    Algorithm, Failure, Node, Output, Replacement, Report, Result, path, shell_quote, work_folder,
+    Algorithm, Failure, Node, Output, Replacement, Report, Result, create_parents, path,
+    shell_quote, work_folder,
 };
 
 fn failed_to(what: String) -> impl FnOnce(&Output) -> String {
@@ -191,8 +192,7 @@ impl Repository<'_> {
                 to.display()
             )));
         }
-        let parent = path::folder_of(to);
-        fs::create_dir_all(parent).map_err(|error| Failure::at("create", parent, error))?;
+        create_parents(to)?;
         // `mv` can cross file systems.
         node.program("mv")?.arg("--").args([&from, to]).run()?;
         Replacement::new(&self.folder.join(".git"))

@@ -8,7 +8,8 @@ use crate::module::package::apt::cache::{self, Retries};
 use crate::module::package::download;
 use crate::module::system::{Edit, Presence, files_in, single_line};
 use crate::module::{
-    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, facts, path, yes,
+    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, create_parents,
+    facts, yes,
 };
 use crate::value::Value;
 
@@ -119,9 +120,7 @@ impl Module for AptRepository {
             ..Attributes::default()
         };
         for edit in &edits {
-            let folder = path::folder_of(&edit.path);
-            std::fs::create_dir_all(folder)
-                .map_err(|error| Failure::at("create", folder, error))?;
+            create_parents(&edit.path)?;
             edit.apply_with(node, &attributes)?;
         }
         if self.update_cache

@@ -6,7 +6,9 @@ use super::home;
 use super::key_lines::{self, Key};
 use crate::module::package::download;
 use crate::module::system::{Edit, Presence, single_line};
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, accounts, path, yes};
+use crate::module::{
+    Failure, Module, Node, NodePath, Plan, Report, Result, accounts, create_parents, path, yes,
+};
 
 /// Let SSH keys log in as a user, or stop them.
 ///
@@ -75,7 +77,7 @@ impl Module for AuthorizedKey {
         if self.manage_dir {
             home::ensure_private_folder(node, path::folder_of(&self.file(node)?), &user)?;
         }
-        home::create_parents(&edit.path)?;
+        create_parents(&edit.path)?;
         edit.replace(node, &edit.path, &home::owned_by(&user, 0o600))
     }
 }

@@ -6,12 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, syml
 use std::path::Path;
 
 use crate::module::accounts::User;
-use crate::module::{Attributes, Failure, Node, Result, path, selinux};
-
-pub fn create_parents(home: &Path) -> Result<()> {
-    let parent = path::folder_of(home);
-    fs::create_dir_all(parent).map_err(|error| Failure::at("create", parent, error))
-}
+use crate::module::{Attributes, Failure, Node, Result, create_parents, path, selinux};
 
 /// Makes the missing home of a user who exists.
 pub fn create(user: &User, skeleton: Option<&str>) -> Result<()> {

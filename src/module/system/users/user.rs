@@ -7,7 +7,7 @@ use super::settings::{Account, Groups, Settings, Shadow};
 use super::ssh_key::KeyPair;
 use super::{Tool, check_account, home};
 use crate::module::system::{Presence, switches};
-use crate::module::{Failure, Module, Node, Plan, Report, Result, accounts};
+use crate::module::{Failure, Module, Node, Plan, Report, Result, accounts, create_parents};
 
 /// Add, change or remove a user.
 ///
@@ -115,10 +115,7 @@ impl Module for User {
         match step {
             Step::Run(tool) => {
                 if tool.program == "useradd" && self.settings.create_home {
-                    self.settings
-                        .home
-                        .iter()
-                        .try_for_each(|folder| home::create_parents(folder))?;
+                    self.settings.home.iter().try_for_each(|folder| create_parents(folder))?;
                 }
                 tool.run(node, &self.name, report)
             }
