@@ -31,7 +31,7 @@ pub use mode::{Mode, PERMISSION_BITS, umask};
 pub use node::{Channel, Node};
 pub use parameters::{BUNDLED, Signature, parameters};
 pub use path::NodePath;
-pub use program::{Output, Program, shell_quote, split_words};
+pub use program::{Output, Program, parse_umask, shell_quote, split_words};
 pub use replacement::{Replacement, VALIDATION_FAILED, back_up};
 pub use report::{Failure, Report};
 pub use staged::Staged;

@@ -186,11 +186,21 @@ impl Output {
         Some(self.stderr.trim()).filter(|text| !text.is_empty()).unwrap_or(self.stdout.trim())
     }
 
+    /// Fails, with the program's own complaint as the message, unless it exited with 0.
+    pub fn require_success(&self) -> Result<()> {
+        if self.succeeded() { Ok(()) } else { Err(self.failure(self.complaint())) }
+    }
+
     /// A failure that carries `rc`, `stdout` and `stderr`.
     pub fn failure(&self, message: impl Into<String>) -> Failure {
         let failure = Failure::new(message).with("rc", self.rc);
         failure.with("stdout", &self.stdout).with("stderr", &self.stderr)
     }
+}
+
+/// A task's `umask` parameter.
+pub fn parse_umask(digits: &str) -> Result<u32> {
+    u32::from_str_radix(digits, 8).map_err(|_| Failure::new("umask must be an octal integer"))
 }
 
 /// Python's `shlex.quote`, whose spelling shows in results.

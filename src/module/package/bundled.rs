@@ -57,9 +57,7 @@ impl Module for BundledDebs {
                 .map_err(|error| Failure::at("write", &path, error))?;
         }
         let output = lock::run_when_free(LOCK_SECONDS, &|| self.install(node, folder))?;
-        if !output.succeeded() {
-            return Err(output.failure(output.complaint()));
-        }
+        output.require_success()?;
         report.set("stdout", output.stdout);
         Ok(())
     }
@@ -88,6 +86,6 @@ fn apt<'a>(node: &'a Node, folder: &Path) -> Result<Program<'a>> {
         "APT::Sandbox::User=root".into(),
         "Dpkg::Options::=--force-confold".into(),
     ];
-    let apt = node.program("apt-get")?.env("DEBIAN_FRONTEND", "noninteractive").env("LC_ALL", "C");
+    let apt = node.program("apt-get")?.env("DEBIAN_FRONTEND", "noninteractive");
     Ok(apt.args(settings.iter().flat_map(|setting| ["-o", setting])))
 }

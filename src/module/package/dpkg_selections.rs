@@ -57,6 +57,6 @@ impl Module for DpkgSelections {
         let output = lock::run_when_free(LOCK_TIMEOUT, &|| {
             Ok(node.program("dpkg")?.arg("--set-selections").input(line.as_str()))
         })?;
-        if output.succeeded() { Ok(()) } else { Err(output.failure(output.complaint())) }
+        output.require_success()
     }
 }

@@ -1,11 +1,10 @@
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use crate::module::{
     Failure, Module, Node, NodePath, Output, Plan, Program, Report, Result, mutually_exclusive,
-    split_words,
+    parse_umask, split_words,
 };
 
 /// Install or remove Python packages with the node's pip.
@@ -224,13 +223,11 @@ impl Pip {
                 format!("{}/bin:{}", folder.display(), node.variable("PATH").unwrap_or_default()),
             );
         }
-        if let Some(umask) = &self.umask {
-            let umask = u32::from_str_radix(umask, 8)
-                .map_err(|_| Failure::new("umask must be an octal integer"))?;
-            // SAFETY: `umask` is async-signal-safe, and runs in the child alone.
-            unsafe { command.pre_exec(move || Ok(_ = libc::umask(umask))) };
+        let mut program = Program::new(node, command).live();
+        if let Some(digits) = &self.umask {
+            program = program.umask(parse_umask(digits)?);
         }
-        Program::new(node, command).live().output()
+        program.output()
     }
 
     fn run(&self, node: &Node, words: &[String]) -> Result<Output> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Git;
-use crate::module::{Failure, Node, Output, Program, Result, path, shell_quote};
+use crate::module::{Failure, Node, Output, Program, Result, parse_umask, path, shell_quote};
 
 pub struct Repository<'a> {
     pub task: &'a Git,
@@ -30,11 +30,8 @@ impl<'a> Repository<'a> {
         let folder =
             task.dest.as_ref().and_then(|dest| std::path::absolute(dest).ok()).unwrap_or_default();
         let umask = task.umask.as_ref().map(|umask| {
-            let digits = umask
-                .as_str()
-                .ok_or(Failure::new("umask must be defined as a quoted octal integer"))?;
-            u32::from_str_radix(digits, 8)
-                .map_err(|_| Failure::new("umask must be an octal integer"))
+            let unquoted = || Failure::new("umask must be defined as a quoted octal integer");
+            parse_umask(umask.as_str().ok_or_else(unquoted)?)
         });
         Ok(Self {
             task,

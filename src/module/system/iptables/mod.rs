@@ -132,8 +132,10 @@ impl Module for Iptables {
     }
 
     fn apply(&self, step: Step, node: &Node, _report: &mut Report) -> Result<()> {
-        let output = self.iptables(node, step.is_ipv6, step.verb)?.args(step.arguments).output()?;
-        if output.succeeded() { Ok(()) } else { Err(output.failure(output.complaint())) }
+        self.iptables(node, step.is_ipv6, step.verb)?
+            .args(step.arguments)
+            .output()?
+            .require_success()
     }
 }
 

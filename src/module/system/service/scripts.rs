@@ -44,10 +44,7 @@ pub enum Step {
 impl Step {
     pub fn apply(self, node: &Node) -> Result<()> {
         match self {
-            Self::Run(command) => match run(node, &command)? {
-                output if output.succeeded() => Ok(()),
-                output => Err(output.failure(output.complaint())),
-            },
+            Self::Run(command) => run(node, &command)?.require_success(),
             Self::Try(command, seconds) => {
                 run(node, &command).map(|_| std::thread::sleep(Duration::from_secs(seconds)))
             }

@@ -208,10 +208,7 @@ impl SystemdService {
             // systemd is not running, or this is a template: only the unit files can be asked.
             let has_file = !matches!(self.ask(node, "is-enabled")?.stdout.trim(), "" | "not-found");
             if !has_file && !self.ask(node, "list-unit-files")?.succeeded() && !is_offline(node) {
-                let listing = self.systemctl(node, &["list-jobs"])?;
-                if !listing.succeeded() {
-                    return Err(listing.failure(listing.complaint()));
-                }
+                self.systemctl(node, &["list-jobs"])?.require_success()?;
             }
             return Ok((status, has_file));
         };
