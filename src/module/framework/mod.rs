@@ -152,6 +152,11 @@ pub fn yes() -> bool {
     true
 }
 
+/// A choice of one word as a task spells it, from its variant's name.
+pub fn choice_name(choice: impl std::fmt::Debug) -> String {
+    format!("{choice:?}").to_lowercase()
+}
+
 /// Fails if more than one of these parameters is given.
 pub fn mutually_exclusive(given: &[(&str, bool)]) -> Result<()> {
     if given.iter().filter(|(_, is_given)| *is_given).count() < 2 {

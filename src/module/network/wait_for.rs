@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use crate::module::files::edit::{byte_pattern, narrow, widen};
 use crate::module::{
-    Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, error_text, http,
+    Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, choice_name, error_text,
+    http,
 };
 use crate::value::pattern::{Found, Pattern};
 use crate::value::{Map, Value};
@@ -54,7 +55,7 @@ pub struct WaitFor {
     msg: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum State {
     Absent,
@@ -77,16 +78,16 @@ impl Module for WaitFor {
 
     fn plan(&self, _node: &Node) -> Result<Plan<Infallible>> {
         let started = Instant::now();
-        let state = ["absent", "drained", "present", "started", "stopped"][self.state as usize];
+        let state = choice_name(self.state);
         let mut report = Report::new()
-            .with("state", state)
+            .with("state", &state)
             .with("port", Some(self.port).filter(|port| *port != 0));
         report = report
             .with("search_regex", self.search_regex.as_ref())
             .with("path", self.path.as_ref());
         report =
             report.with("match_groups", Vec::<Value>::new()).with("match_groupdict", Map::new());
-        self.check_parameters(state)
+        self.check_parameters(&state)
             .and_then(|()| self.wait(started, &mut report))
             .map_err(|failure| failure.with("elapsed", started.elapsed().as_secs()))?;
         Ok(Plan::unchanged(report.with("elapsed", started.elapsed().as_secs())))

@@ -3,7 +3,7 @@ use serde::Deserialize;
 use super::apt::cache::LOCK_TIMEOUT;
 use super::lock;
 use crate::module::system::{not_an_option, single_line};
-use crate::module::{Failure, Module, Node, Plan, Report, Result};
+use crate::module::{Failure, Module, Node, Plan, Report, Result, choice_name};
 
 /// Hold a Debian package at its version, or release it. Nothing is installed or removed.
 ///
@@ -37,7 +37,7 @@ impl Module for DpkgSelections {
     type Step = String;
 
     fn plan(&self, node: &Node) -> Result<Plan<String>> {
-        let (name, wanted) = (&self.name, format!("{:?}", self.selection).to_lowercase());
+        let (name, wanted) = (&self.name, choice_name(self.selection));
         not_an_option("name", name).and(single_line("name", name))?;
         let output = node.program("dpkg")?.args(["--get-selections", name]).run()?;
         if output.stderr.contains("no packages found matching") {

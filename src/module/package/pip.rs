@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::module::{
-    Failure, Module, Node, NodePath, Output, Plan, Program, Report, Result, mutually_exclusive,
-    parse_umask, split_words,
+    Failure, Module, Node, NodePath, Output, Plan, Program, Report, Result, choice_name,
+    mutually_exclusive, parse_umask, split_words,
 };
 
 /// Install or remove Python packages with the node's pip.
@@ -128,7 +128,7 @@ impl Module for Pip {
             .with("cmd", command)
             .with("name", self.name.clone())
             .with("version", self.version.as_ref())
-            .with("state", format!("{:?}", self.state).to_lowercase())
+            .with("state", choice_name(self.state))
             .with("requirements", self.requirements.as_ref())
             .with("virtualenv", self.environment())
             .with("stdout", output.stdout)

@@ -7,7 +7,7 @@ use super::crontab::Crontab;
 use super::{Edit, Presence, single_line};
 use crate::module::{
     Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, accounts,
-    mutually_exclusive,
+    choice_name, mutually_exclusive,
 };
 
 /// Keep a job or a variable in a crontab.
@@ -234,7 +234,7 @@ impl Cron {
         }
         let schedule = self
             .special_time
-            .map_or(times.join(" "), |special| format!("@{special:?}").to_lowercase());
+            .map_or(times.join(" "), |special| format!("@{}", choice_name(special)));
         single_line("the schedule", &schedule)?;
         let runner = self
             .user

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{Edit, single_line, with_assignment};
 use crate::module::facts::field;
-use crate::module::{Failure, Module, Node, Plan, Report, Result, selinux};
+use crate::module::{Failure, Module, Node, Plan, Report, Result, choice_name, selinux};
 
 const CONFIG: &str = "/etc/selinux/config";
 const ENFORCE: &str = "/sys/fs/selinux/enforce";
@@ -41,7 +41,7 @@ enum Mode {
 
 impl Mode {
     fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+        choice_name(self)
     }
 
     /// The mode to switch a running kernel to, if any, and whether a reboot must do the rest.

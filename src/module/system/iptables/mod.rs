@@ -7,7 +7,9 @@ use serde::Deserialize;
 use rule::Rule;
 
 use super::{Presence, not_an_option};
-use crate::module::{Failure, Module, Node, Plan, Program, Report, Result, mutually_exclusive};
+use crate::module::{
+    Failure, Module, Node, Plan, Program, Report, Result, choice_name, mutually_exclusive,
+};
 
 /// Add or remove a firewall rule or chain, or set a chain's policy, until the next boot.
 ///
@@ -97,10 +99,6 @@ pub struct Step {
     arguments: Vec<String>,
 }
 
-fn lower_name(choice: impl std::fmt::Debug) -> String {
-    format!("{choice:?}").to_lowercase()
-}
-
 impl Module for Iptables {
     type Step = Step;
 
@@ -115,8 +113,8 @@ impl Module for Iptables {
             chain => not_an_option("chain", chain.as_deref().unwrap_or_default())?,
         }
         let mut report = Report::new()
-            .with("ip_version", lower_name(self.ip_version))
-            .with("table", lower_name(self.table))
+            .with("ip_version", choice_name(self.ip_version))
+            .with("table", choice_name(self.table))
             .with("chain", self.chain.as_ref())
             .with("flush", self.flush)
             .with("rule", self.rule.arguments(self.ip_version == IpVersion::Ipv6)?.join(" "))
@@ -143,7 +141,7 @@ impl Iptables {
     fn iptables<'a>(&self, node: &'a Node, is_ipv6: bool, verb: &str) -> Result<Program<'a>> {
         let program = node.program(if is_ipv6 { "ip6tables" } else { "iptables" })?;
         let program = program.arg("-w").args(self.wait.as_ref().filter(|wait| !wait.is_empty()));
-        Ok(program.args(["-t", &lower_name(self.table), verb]).args(&self.chain))
+        Ok(program.args(["-t", &choice_name(self.table), verb]).args(&self.chain))
     }
 
     fn plan_for(&self, node: &Node, is_ipv6: bool, report: &mut Report) -> Result<Option<Step>> {
@@ -152,7 +150,7 @@ impl Iptables {
         if self.flush {
             return Ok(step("-F", Vec::new()));
         }
-        if let Some(policy) = self.policy.map(|policy| lower_name(policy).to_uppercase()) {
+        if let Some(policy) = self.policy.map(|policy| choice_name(policy).to_uppercase()) {
             let listing = self.iptables(node, is_ipv6, "-S")?.run()?.stdout;
             let present =
                 listing.lines().find_map(|line| line.strip_prefix("-P ")?.split(' ').nth(1));
