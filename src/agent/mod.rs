@@ -17,9 +17,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-pub use process::pin_name_services;
-
 pub use job::{leaves_a_trace, needs_own_process};
+pub use process::pin_name_services;
 
 use crate::protocol::AGENT_ARGUMENT;
 

@@ -74,7 +74,7 @@ pub enum Turn {
 pub struct Dialog<'a> {
     escalator: &'a Escalator,
     transcript: Transcript,
-    /// The unfinished last line of standard output, and of the other streams.
+    /// The unfinished last line of the other streams, and of standard output.
     lines: [Vec<u8>; 2],
     answered: bool,
 }

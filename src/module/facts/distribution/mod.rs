@@ -137,11 +137,11 @@ pub fn identify(tree: &Tree, lsb: Option<&Lsb>) -> Distribution {
 
 /// The first line of a file such as `/etc/rocky-release`, and the name that the file has.
 fn release_banner(tree: &Tree) -> (String, String) {
-    const SHARED: [&str; 8] =
-        ["debian", "lsb", "oem", "os", "system", "plesk", "iredmail", "board"];
+    const SHARED: [&str; 9] =
+        ["debian", "lsb", "oem", "os", "system", "plesk", "iredmail", "board", "ec2"];
     let banner = tree.names("/etc").into_iter().find_map(|name| {
         let (id, kind) = name.rsplit_once(['-', '_'])?;
-        if !matches!(kind, "release" | "version") || SHARED.contains(&id) || id == "ec2" {
+        if !matches!(kind, "release" | "version") || SHARED.contains(&id) {
             return None;
         }
         Some((id.to_owned(), tree.text(&format!("/etc/{name}"))?.lines().next()?.to_owned()))

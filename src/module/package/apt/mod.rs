@@ -48,10 +48,11 @@ impl Module for Apt {
             ));
         }
         report.set("changed", false);
-        if self.is_update_due(node)? && !node.job().check_mode {
+        let is_update_due = self.is_update_due(node)?;
+        if is_update_due && !node.job().check_mode {
             steps.push(Step::UpdateFirst);
         } else {
-            steps.extend(self.plan_packages(node, self.is_update_due(node)?, &mut report)?);
+            steps.extend(self.plan_packages(node, is_update_due, &mut report)?);
         }
         Ok(Plan::new(steps, report))
     }
