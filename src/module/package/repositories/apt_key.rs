@@ -186,7 +186,8 @@ fn rewrite(node: &Node, file: &Path, added: &[u8], keep: &dyn Fn(&Key) -> bool) 
 
 /// The HTTP request that the key server protocol stands for.
 pub fn lookup_url(server: &str, id: &str) -> String {
-    let (scheme, host) = server.trim_end_matches('/').split_once("://").unwrap_or(("hkp", server));
+    let server = server.trim_end_matches('/');
+    let (scheme, host) = server.split_once("://").unwrap_or(("hkp", server));
     let port = if scheme == "hkp" && !host.contains(':') { ":11371" } else { "" };
     format!(
         "{}://{host}{port}/pks/lookup?op=get&options=mr&search=0x{id}",
@@ -202,6 +203,7 @@ mod tests {
     fn key_servers_are_asked_over_http() {
         for (server, start) in [
             ("keys.test", "http://keys.test:11371/"),
+            ("keys.test/", "http://keys.test:11371/"),
             ("hkp://keys.test:80/", "http://keys.test:80/"),
             ("hkps://keys.test", "https://keys.test/"),
         ] {
