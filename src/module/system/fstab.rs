@@ -63,13 +63,13 @@ pub fn is_mount_point(point: &Path) -> bool {
 /// Whether the mount at `point` is of this device or share, or a bind of this path.
 pub fn is_mounted_from(point: &Path, source: &str) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let is_same = |mounted: &str| {
+    let is_source =
+        |path: &Path| identity(path).is_some_and(|file| Some(file) == identity(source.as_ref()));
+    mounted_source(&path::resolve(point)).is_some_and(|mounted| {
         mounted == source
-            || source.starts_with("/dev/")
-                && identity(mounted.as_ref()) == identity(source.as_ref())
-    };
-    mounted_source(&path::resolve(point))
-        .is_some_and(|mounted| is_same(&mounted) || identity(point) == identity(source.as_ref()))
+            || source.starts_with("/dev/") && is_source(mounted.as_ref())
+            || is_source(point)
+    })
 }
 
 #[cfg(test)]
@@ -88,6 +88,13 @@ mod tests {
         ] {
             assert_eq!(with_entry(table, entry), expected);
         }
+    }
+
+    #[test]
+    fn a_missing_device_is_not_the_source_of_a_mount_that_has_none() {
+        let point = Path::new("/proc");
+        assert!(is_mounted_from(point, &mounted_source(point).unwrap()));
+        assert!(!is_mounted_from(point, "/dev/no-such-disk"));
     }
 
     #[test]
