@@ -151,10 +151,12 @@ impl Module for Cron {
 }
 
 impl Cron {
+    fn cron_file(&self) -> Option<&NodePath> {
+        self.cron_file.as_ref().filter(|named| !named.as_str().is_empty())
+    }
+
     fn file(&self, report: &mut Report) -> Result<Option<PathBuf>> {
-        let Some(named) = self.cron_file.as_ref().filter(|named| !named.as_str().is_empty()) else {
-            return Ok(None);
-        };
+        let Some(named) = self.cron_file() else { return Ok(None) };
         if named.as_str() == "/etc/crontab" {
             return Err(Failure::new(
                 "Will not manage /etc/crontab via cron_file, see documentation.",
@@ -210,7 +212,7 @@ impl Cron {
                 "You must specify time and date fields or special time.",
             ),
             (
-                is_wanted && self.cron_file.is_some() && self.user.is_none(),
+                is_wanted && self.cron_file().is_some() && self.user.is_none(),
                 "To use cron_file=... parameter you must specify user=... as well",
             ),
             (
@@ -239,12 +241,29 @@ impl Cron {
         let runner = self
             .user
             .as_ref()
-            .filter(|_| self.cron_file.is_some())
+            .filter(|_| self.cron_file().is_some())
             .map(|user| format!("{user} "))
             .unwrap_or_default();
         let line = job
             .map(|job| format!("{}{schedule} {runner}{job}", if self.disabled { "#" } else { "" }));
         crontab.set_job(&self.name, line.as_deref());
         Ok(crontab)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::module::parameters;
+    use crate::value::Map;
+
+    #[test]
+    fn only_a_file_of_its_own_names_who_runs_the_job() {
+        for (file, expected) in [("site", "* * * * * ann run"), ("", "* * * * * run")] {
+            let args = Map::new().with("name", "x").with("job", "run").with("user", "ann");
+            let cron: Cron = parameters("cron", &args.with("cron_file", file)).unwrap();
+            let text = cron.edited(Crontab::parse("")).unwrap().text();
+            assert_eq!(text, format!("#Ansible: x\n{expected}\n"));
+        }
     }
 }
