@@ -184,13 +184,12 @@ impl Lineinfile {
                 return Ok(None);
             }
             Some(index) => index + 1,
-            None => {
-                if let Some(last) = lines.last_mut().filter(|last| !last.ends_with(['\n', '\r'])) {
-                    last.push('\n');
-                }
-                lines.len()
-            }
+            None => lines.len(),
         };
+        let above = lines[..position].last_mut();
+        if let Some(unended) = above.filter(|above| !above.ends_with(['\n', '\r'])) {
+            unended.push('\n');
+        }
         lines.insert(position, format!("{line}\n"));
         Ok(Some("line added"))
     }
@@ -228,4 +227,22 @@ fn overwrite(current: &mut String, mut line: String) -> Option<&'static str> {
         line.push('\n');
     }
     (std::mem::replace(current, line) != *current).then_some("line replaced")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::module::parameters;
+    use crate::value::Map;
+
+    #[test]
+    fn a_new_line_is_not_joined_to_a_last_line_that_has_no_end() {
+        for anchor in ["^last", "nowhere", "EOF"] {
+            let args = Map::new().with("path", "file").with("insertafter", anchor);
+            let task: Lineinfile = parameters("lineinfile", &args).unwrap();
+            let mut lines = vec!["first\n".to_owned(), "last".to_owned()];
+            task.place(&mut lines, "new").unwrap();
+            assert_eq!(lines.concat(), "first\nlast\nnew\n", "{anchor}");
+        }
+    }
 }
