@@ -24,14 +24,14 @@ pub use capture::OUTPUT_LIMIT;
 pub use digest::Algorithm;
 pub use encoding::{Encoding, unescape};
 pub use files::{
-    error_text, folder_prefix, os_error, private_folder, read_if_present, read_text_if_present,
-    tar_header, work_folder,
+    create_parents, error_text, folder_prefix, open_private, os_error, private_folder,
+    read_if_present, read_text_if_present, tar_header, work_folder,
 };
 pub use mode::{Mode, PERMISSION_BITS, umask};
 pub use node::{Channel, Node};
 pub use parameters::{BUNDLED, Signature, parameters};
 pub use path::NodePath;
-pub use program::{Output, Program, shell_quote, split_words};
+pub use program::{Output, Program, parse_umask, shell_quote, split_words};
 pub use replacement::{Replacement, VALIDATION_FAILED, back_up};
 pub use report::{Failure, Report};
 pub use staged::Staged;
@@ -114,20 +114,10 @@ impl Entry {
 
 fn run<M: Module>(node: &Node) -> Result<Map> {
     let job = node.job();
-    let mut args = job.args.clone();
-    if let Some(setting) = node.variable("ANSIBLE_UNSAFE_WRITES")
-        && !args.contains("unsafe_writes")
-        && Signature::of::<M>().accepts("unsafe_writes")
-    {
-        args.insert("unsafe_writes", setting);
-    }
+    let args = arguments(node, Signature::of::<M>());
     let module: M = parameters::parameters_within(&job.module, &args, &job.environment)?;
     if job.check_mode && !M::PREDICTS {
-        let reason = format!("remote module ({}) does not support check mode", job.module);
-        return Ok(Report::new()
-            .with("skipped", true)
-            .with("msg", reason)
-            .into_result(false, false));
+        return Ok(skipped_in_check_mode(&job.module));
     }
     let Plan { steps, mut report } = module.plan(node)?;
     let changed = !steps.is_empty();
@@ -140,9 +130,31 @@ fn run<M: Module>(node: &Node) -> Result<Map> {
     Ok(report.into_result(changed, job.diff))
 }
 
+/// The task's arguments, and the one that the environment may give.
+fn arguments(node: &Node, signature: Signature) -> Map {
+    let mut args = node.job().args.clone();
+    if let Some(setting) = node.variable("ANSIBLE_UNSAFE_WRITES")
+        && !args.contains("unsafe_writes")
+        && signature.accepts("unsafe_writes")
+    {
+        args.insert("unsafe_writes", setting);
+    }
+    args
+}
+
+fn skipped_in_check_mode(module: &str) -> Map {
+    let reason = format!("remote module ({module}) does not support check mode");
+    Report::new().with("skipped", true).with("msg", reason).into_result(false, false)
+}
+
 /// For a parameter that is true by default: `#[serde(default = "yes")]`.
 pub fn yes() -> bool {
     true
+}
+
+/// A choice of one word as a task spells it, from its variant's name.
+pub fn choice_name(choice: impl std::fmt::Debug) -> String {
+    format!("{choice:?}").to_lowercase()
 }
 
 /// Fails if more than one of these parameters is given.
