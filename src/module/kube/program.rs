@@ -1,7 +1,7 @@
 //! Finding and running the node's programs, and waiting for conditions.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::version::Version;
-use crate::module::{Attributes, Failure, Node, Replacement, Result};
+use crate::module::{Attributes, Failure, Node, Replacement, Result, create_parents};
 
 /// Searched after `PATH`, from which sudo drops `/usr/local` on some systems.
 const USUAL_FOLDERS: [&str; 7] =
@@ -31,8 +31,7 @@ pub fn is_executable(path: &Path) -> bool {
 
 /// Atomically, so that a running program is never overwritten.
 pub fn copy(node: &Node, from: &Path, to: &Path) -> Result<()> {
-    let folder = to.parent().unwrap_or(to);
-    fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))?;
+    create_parents(to)?;
     let mut source = File::open(from).map_err(|error| Failure::at("read", from, error))?;
     let attributes = Attributes::with_mode(0o755);
     let replacement = Replacement::new(to).attributes(&attributes);

@@ -5,10 +5,9 @@ pub mod kernel_modules;
 pub mod swap;
 pub mod sysctl;
 
-use std::fs;
-use std::path::Path;
-
-use crate::module::{Attributes, Failure, Node, Replacement, Report, Result, read_text_if_present};
+use crate::module::{
+    Attributes, Node, Replacement, Report, Result, create_parents, read_text_if_present,
+};
 
 /// Whether a file of ours must be written, which `--diff` then shows.
 fn differs(path: &str, content: &str, report: &mut Report) -> Result<bool> {
@@ -21,7 +20,6 @@ fn differs(path: &str, content: &str, report: &mut Report) -> Result<bool> {
 }
 
 fn store(node: &Node, path: &str, content: &str) -> Result<()> {
-    let folder = Path::new(path).parent().unwrap_or(Path::new("/"));
-    fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))?;
+    create_parents(path.as_ref())?;
     Replacement::new(path).attributes(&Attributes::with_mode(0o644)).write(node, content).map(drop)
 }
