@@ -23,9 +23,13 @@ impl Operator {
         self.sinks.iter().for_each(|sink| sink.event(event));
     }
 
-    /// `None` if nobody is there to answer, or the run was interrupted meanwhile.
+    pub fn is_present(&self) -> bool {
+        io::stdin().is_terminal()
+    }
+
+    /// `None` if nobody is there to answer, the input ends, or the run was interrupted meanwhile.
     pub async fn ask(&self, prompt: &str, hidden: bool) -> Option<String> {
-        if !io::stdin().is_terminal() {
+        if !self.is_present() {
             return None;
         }
         self.read(prompt, hidden).await

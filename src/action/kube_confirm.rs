@@ -29,10 +29,8 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     }
     match call.operator.ask(&format!("{question} Type yes to go on: "), false).await {
         Some(answer) if answer.trim().eq_ignore_ascii_case("yes") => Ok(done),
-        None if unattended && !call.operator.has_interrupted() => Ok(done),
-        None => {
-            Err(Failure::new(format!("there is no terminal on which to ask: {question}")).into())
-        }
-        Some(_) => Err(Failure::new("the operator did not confirm").into()),
+        _ if call.operator.is_present() => Err(Failure::new("the operator did not confirm").into()),
+        _ if unattended && !call.operator.has_interrupted() => Ok(done),
+        _ => Err(Failure::new(format!("there is no terminal on which to ask: {question}")).into()),
     }
 }

@@ -98,3 +98,19 @@ fn a_prompt_has_the_terminal_to_itself_and_no_color_holds() {
     );
     assert!(terminal.child.wait().unwrap().success());
 }
+
+#[test]
+fn on_a_terminal_nothing_but_yes_confirms() {
+    let site = site(" [kube_confirm: {question: Reset, unattended: true}]");
+    // The second is Ctrl-D, and the third is not UTF-8.
+    for (typed, confirms) in
+        [(&b"no\n"[..], false), (b"\x04", false), (b"\xe9\n", false), (b"yes\n", true)]
+    {
+        let mut terminal = Terminal::run(&site, &[]);
+        terminal.wait_for("Type yes to go on: ");
+        terminal.keyboard.write_all(typed).unwrap();
+        terminal.wait_for(if confirms { "PLAY RECAP" } else { "the operator did not confirm" });
+        assert_eq!(terminal.child.wait().unwrap().success(), confirms, "{typed:?}");
+    }
+    site.run("run play.yml -i a, -c local").succeeded();
+}
