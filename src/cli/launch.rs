@@ -203,5 +203,7 @@ fn start_tracing(verbosity: u8) {
         _ => "muster=trace",
     };
     let filter = EnvFilter::try_from_env("MUSTER_LOG").unwrap_or_else(|_| by_flags.into());
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    // Its report of a failed write would go to the same closed pipe, and panic there.
+    let log = tracing_subscriber::fmt().log_internal_errors(false);
+    log.with_env_filter(filter).with_writer(std::io::stderr).init();
 }

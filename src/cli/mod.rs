@@ -26,6 +26,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use self::print::{note, print};
 use crate::diagnostic::Result;
 use crate::output;
 
@@ -119,14 +120,4 @@ fn dispatch(mut arguments: Vec<OsString>, resumption: Option<resume::Resumption>
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     }
-}
-
-/// For the operator, beside whatever standard output carries. The terminal may be gone.
-fn note(text: &str) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "{}", output::printable(text));
-}
-
-fn print(text: &str) -> Result<()> {
-    print::write_output(None, text.as_bytes())
 }

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+use super::print::ask_aloud;
 use crate::config::paths;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::OnUnknown;
 use crate::journal::{self, Invocation, Reopened};
 use crate::loader::cannot;
-use crate::output::printable;
 
 /// Continue a run that failed, was cancelled or was killed
 #[derive(clap::Args)]
@@ -104,8 +104,8 @@ fn from_here(variables: OsString) -> OsString {
 fn ask_about(doubts: &[String]) -> Result<OnUnknown> {
     let problem = format!("the outcome of {} is unknown", doubts.join(", and of "));
     if io::stdin().is_terminal() {
-        eprint!("Look at the node: {}.\nrerun, skip or stop? ", printable(&problem));
-        let answer = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
+        let question = format!("Look at the node: {problem}.\nrerun, skip or stop? ");
+        let answer = ask_aloud(&question).unwrap_or_default();
         if let Ok(choice) = clap::ValueEnum::from_str(answer.trim(), true) {
             return Ok(choice);
         }

@@ -112,6 +112,6 @@ pub fn find(name: &str, project: &Project, may_search: bool) -> Result<PathBuf> 
         return Err(Diagnostic::new(format!("the playbook: {name} could not be found"))
             .suggest(name, embedded_names()));
     }
-    eprintln!("Using the embedded playbook {name}");
+    super::note(&format!("Using the embedded playbook {name}"));
     Ok(embedded::folder()?.join("playbooks").join(name))
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::print::write_output;
+use super::print::{note, write_output};
 use super::sources::VaultArgs;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
@@ -204,7 +204,7 @@ impl Conversion {
             write(self.output.as_ref().unwrap_or(file), &content)?;
         }
         if io::stdout().is_terminal() {
-            eprintln!("{name} successful");
+            note(&format!("{name} successful"));
         }
         Ok(())
     }
@@ -270,7 +270,7 @@ impl Rekey {
         for (file, (plaintext, _)) in self.files.iter().zip(opened) {
             files::replace(file, &seal(&secret, &plaintext, config)?, Access::Unchanged)?;
         }
-        eprintln!("Rekey successful");
+        note("Rekey successful");
         Ok(())
     }
 }
@@ -340,9 +340,7 @@ fn page(text: &[u8], config: &Config) -> Result<()> {
 }
 
 fn ask_aloud(prompt: &str) -> Result<String> {
-    eprint!("{prompt}");
-    let line = io::stdin().lines().next().transpose();
-    line.map(Option::unwrap_or_default).map_err(|error| Diagnostic::new(error.to_string()))
+    super::print::ask_aloud(prompt).map_err(|error| Diagnostic::new(error.to_string()))
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {
@@ -350,7 +348,7 @@ fn read(file: &Path) -> Result<Vec<u8>> {
         return loader::read(file);
     }
     if io::stdin().is_terminal() {
-        eprintln!("Reading from standard input; end it with Ctrl-D.");
+        note("Reading from standard input; end it with Ctrl-D.");
     }
     let mut content = Vec::new();
     io::stdin().read_to_end(&mut content).map_err(|it| loader::cannot("read", file, &it))?;

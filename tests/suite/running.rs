@@ -302,6 +302,10 @@ fn a_closed_pipe_does_not_stop_the_work() {
     let site = site("a", "\n    - ping:\n    - command: touch done");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert_eq!(Ran::of(site.command("run play.yml -i hosts").stdout(writer)).status, 0);
+    let pipe = || writer.try_clone().unwrap();
+    for arguments in ["run play.yml -i hosts -vvv", "run upgrade.yml -i hosts --syntax-check"] {
+        let ran = Ran::of(site.command(arguments).stdout(pipe()).stderr(pipe()));
+        assert_eq!(ran.status, 0, "{arguments}");
+    }
     assert!(site.path("done").exists());
 }

@@ -7,6 +7,7 @@ use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use crate::bundle::Watch;
+use crate::cli::print::note;
 
 const LOOK: &str = "{bar:20} {bytes:>10} of {total_bytes:<10} {bytes_per_sec:>12} {wide_msg}";
 
@@ -51,9 +52,8 @@ impl Bars {
             if done >= total {
                 bar.finish_and_clear();
                 if shared.tells_ends {
-                    shared
-                        .all
-                        .suspend(|| eprintln!("{:>10}  {what}", HumanBytes(done).to_string()));
+                    let size = HumanBytes(done).to_string();
+                    shared.all.suspend(|| note(&format!("{size:>10}  {what}")));
                 }
             }
         })
