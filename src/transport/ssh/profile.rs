@@ -72,6 +72,8 @@ impl Profile {
         let arguments = Arguments::parse(&destination.arguments)?;
         let config_file = arguments.config_file.clone();
         let (named_user, host) = split_user(&destination.host);
+        // As for ssh, the user in `user@host` beats the files' and yields to the arguments'.
+        let named_user = named_user.filter(|_| arguments.options.first("user").is_none());
         let bare = Destination { host: unbracket(host).to_owned(), ..destination.clone() };
         let options = config_file::options_for(&bare, arguments).await?;
         options.check_support()?;
@@ -233,4 +235,21 @@ fn environment(options: &Options) -> Vec<(String, String)> {
     // The server keeps the last value of a name, and the first should win.
     let set = options.all("setenv").into_iter().rev().filter_map(|word| word.split_once('='));
     sent.chain(set.map(|(name, value)| (name.to_owned(), value.to_owned()))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_user_among_the_arguments_beats_the_one_in_the_hosts_name() {
+        for (line, user) in [("-F none", "named"), ("-F none -l flag", "flag")] {
+            let destination = Destination {
+                host: "named@node.test".into(),
+                arguments: line.split(' ').map(String::from).collect(),
+                executable: "ssh".into(),
+            };
+            assert_eq!(Profile::resolve(&destination, NO_TIMEOUT).await.unwrap().user, user);
+        }
+    }
 }
