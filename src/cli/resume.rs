@@ -70,9 +70,9 @@ impl Args {
             (given, _) => given,
         };
         for variables in self.extra_vars {
-            invocation.arguments.extend(["--extra-vars".into(), from_here(variables)]);
+            add_flags(&mut invocation.arguments, ["--extra-vars".into(), from_here(variables)]);
         }
-        invocation.arguments.extend(self.flags);
+        add_flags(&mut invocation.arguments, self.flags);
         if let Some(folder) = &self.folder {
             invocation.folder = paths::resolve(folder, None).into();
         }
@@ -87,10 +87,16 @@ impl Args {
             ));
         }
         let mut arguments = invocation.arguments.clone();
-        arguments.extend((0..self.verbose).map(|_| "-v".into()));
+        add_flags(&mut arguments, (0..self.verbose).map(|_| "-v".into()));
         let (accept_changes, rerun) = (self.accept_changes, self.rerun);
         Ok((arguments, Resumption { reopened, invocation, accept_changes, on_unknown, rerun }))
     }
+}
+
+/// After a `--`, they would be taken for playbooks.
+fn add_flags(arguments: &mut Vec<OsString>, flags: impl IntoIterator<Item = OsString>) {
+    let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+    arguments.splice(end..end, flags);
 }
 
 /// `@FILE` means a file where the operator is, which need not be where the run was.

@@ -140,6 +140,13 @@ fn the_run_keeps_its_folder_arguments_and_settings() {
 }
 
 #[test]
+fn flags_reach_a_run_whose_playbook_followed_two_dashes() {
+    let site = site("a", "- shell: test {{ x }} = 2");
+    site.run("run -i hosts -e x=1 -- play.yml").refused(&["muster resume"]);
+    site.run("resume -v -e x=2 -- --diff").succeeded();
+}
+
+#[test]
 fn facts_that_the_run_itself_cached_do_not_change_its_course() {
     let tasks = "
 - { shell: echo once >>log, when: marked is not defined, notify: Reload }
