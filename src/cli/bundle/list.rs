@@ -37,7 +37,7 @@ pub fn summary(bundle: &Bundle) -> String {
         ("Content", content),
     ];
     let rows = rows.iter().filter(|(_, text)| !text.is_empty());
-    rows.map(|(name, text)| format!("{name:<14} {}\n", printable(text))).collect()
+    rows.map(|(name, text)| format!("{name:<14} {}\n", without_controls(text))).collect()
 }
 
 pub fn contents(bundle: &Bundle) -> String {
@@ -52,12 +52,13 @@ pub fn contents(bundle: &Bundle) -> String {
             blobs.iter().filter_map(|digest| manifest.size(digest)).fold(0, u64::saturating_add);
         let is_inherited = blobs.iter().any(|digest| manifest.inherited.contains_key(digest));
         let note = if is_inherited { "  [needs a base]" } else { "" };
-        text += &format!("{:>10}  {}{note}\n", HumanBytes(size).to_string(), printable(&what));
+        text +=
+            &format!("{:>10}  {}{note}\n", HumanBytes(size).to_string(), without_controls(&what));
     }
     text
 }
 
-/// A bundle's text must not steer the terminal.
-fn printable(text: &str) -> String {
+/// A bundle's text must neither steer the terminal nor add lines of its own.
+fn without_controls(text: &str) -> String {
     text.replace(char::is_control, "?")
 }

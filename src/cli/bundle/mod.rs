@@ -13,6 +13,7 @@ use self::bars::Bars;
 use crate::bundle::{self, Access, Bundle, Signers, Web};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
+use crate::output::printable;
 
 /// Make, inspect and publish the file that carries a site's downloads across an air gap
 #[derive(clap::Args)]
@@ -83,7 +84,8 @@ impl Args {
             }
             Command::List { bundle, json: false } => list::contents(&Bundle::open(&bundle, &[])?),
             Command::List { bundle, json: true } => {
-                format!("{:#}\n", serde_json::json!(Bundle::open_alone(&bundle)?.manifest))
+                let manifest = serde_json::json!(Bundle::open_alone(&bundle)?.manifest);
+                printable(&format!("{manifest:#}\n")).into_owned()
             }
             Command::Push { opening, registry, access } => {
                 let (bundle, bars) = (opening.open()?, Bars::new());

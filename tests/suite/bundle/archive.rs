@@ -33,6 +33,16 @@ fn a_bundle_of_format_1_is_still_read() {
 }
 
 #[test]
+fn a_listing_has_none_of_a_bundles_control_characters() {
+    let (site, mut entries) = (Site::with(&[]), unpack(&sample()));
+    edit_manifest(&mut entries, "/tool", "/\u{9b}2J");
+    entries.retain(|(name, _)| !name.ends_with(".sig"));
+    site.write("b.tar", pack(&entries));
+    assert!(site.run("bundle list b.tar").succeeded().contains("/?2J"));
+    assert!(site.run("bundle list --json b.tar").succeeded().contains("/\\u009b2J"));
+}
+
+#[test]
 fn damage_is_refused_by_name() {
     let tool = |entries: &Entries| entries.iter().position(|entry| entry.1 == b"tool\n").unwrap();
     type Edit<'a> = &'a dyn Fn(&mut Entries);
