@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
 
-use super::style::printable;
+use super::style::{padded, printable};
 use crate::event::{Event, Status};
 use crate::value::Text;
 
@@ -111,7 +111,7 @@ impl Progress {
         running.truncate(HOSTS_SHOWN);
         let name_width = running.iter().map(|(host, _)| host.len()).max().unwrap_or(0);
         for (host, activity) in &running {
-            lines.push(format!("  {:name_width$}  {}", host.as_str(), activity.state(now)));
+            lines.push(format!("  {}  {}", padded(host.as_str(), name_width), activity.state(now)));
             let output = activity.last_lines(OUTPUT_LINES / running.len());
             lines.extend(output.iter().map(|line| format!("    │ {line}")));
         }

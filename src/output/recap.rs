@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::gather::{CROWD, some_of};
 use super::lines::Options;
-use super::style::{Palette, Tone};
+use super::style::{Palette, Tone, padded};
 use crate::event::{Counts, Stats};
 use crate::value::{JsonStyle, Value};
 
@@ -70,7 +70,7 @@ fn row(hosts: &str, counts: &Counts, widths: &Widths, palette: Palette) -> Strin
         Counts { changed: 1.., .. } => Tone::Changed,
         _ => Tone::Ok,
     };
-    let mut row = palette.paint(tone, &format!("{hosts:<0$}", widths.host)) + " :";
+    let mut row = palette.paint(tone, &padded(hosts, widths.host)) + " :";
     for (((name, count), tone), width) in counts.named().into_iter().zip(TONES).zip(widths.counts) {
         let Some(width) = width else { continue };
         row.push(' ');
@@ -91,4 +91,16 @@ fn custom(stats: &Stats, options: &Options, out: &mut String) {
         options.line(out, Tone::Plain, &format!("\t{host}: {figures}"));
     }
     out.push('\n');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_line_up_under_a_name_of_any_length() {
+        let rows = ["é".to_owned(), "x".repeat(70_000)].map(|host| (host, Counts::default()));
+        let short = row("é", &Counts::default(), &Widths::fitting(&rows), Palette::default());
+        assert_eq!(short.chars().position(|it| it == ':'), Some(70_001));
+    }
 }

@@ -67,3 +67,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     shown.into()
 }
+
+/// As `{text:width$}`, which panics at a width beyond 65,535.
+pub fn padded(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.chars().count())))
+}
