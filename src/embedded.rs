@@ -1,14 +1,15 @@
 //! The playbooks and roles that the binary carries. They are unpacked into the user's cache, so
 //! that everything reads them as ordinary files and a message names a path that can be opened.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::xdg;
 
 /// Only a role whose name starts so is looked for here, so a missing role never finds one by luck.
 pub const ROLE_PREFIX: &str = "muster_";
@@ -40,8 +41,7 @@ fn unpack() -> Result<PathBuf> {
         digest.update(format!("{path}\0{}\0", content.len()));
         digest.update(content);
     }
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_default();
+    let cache = xdg::cache_home().unwrap_or_default();
     let folder = cache.join("muster/embedded").join(hex::encode(&digest.finalize()[..8]));
     FILES
         .iter()

@@ -61,6 +61,8 @@ mod vars;
 #[cfg(feature = "controller")]
 mod vault;
 #[cfg(feature = "controller")]
+mod xdg;
+#[cfg(feature = "controller")]
 mod yaml;
 
 #[doc(hidden)]

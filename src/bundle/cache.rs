@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::mem;
 use std::path::{Path, PathBuf};
-use std::{env, mem};
 
 use super::checksum::{Blob, Sha256};
 use super::web::{self, Content, Fault, Outcome};
 use super::work::{Counted, Watch};
 use crate::module::{Failure, Result, Staged};
+use crate::xdg;
 
 /// Gives content from an offset on, or else from its start.
 pub type Open<'a> = &'a dyn Fn(u64) -> Outcome<Content>;
@@ -21,11 +22,8 @@ pub struct Cache {
 impl Cache {
     /// `$XDG_CACHE_HOME/muster/sha256`.
     pub fn of_user(watch: Watch) -> Result<Self> {
-        let named =
-            env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let base = named.or_else(|| Some(env::home_dir()?.join(".cache")));
-        let base =
-            base.ok_or_else(|| Failure::new("set XDG_CACHE_HOME: there is no home folder"))?;
+        let base = xdg::cache_home()
+            .ok_or_else(|| Failure::new("set XDG_CACHE_HOME: there is no home folder"))?;
         let folder = base.join("muster/sha256");
         fs::create_dir_all(&folder).map_err(|error| Failure::at("create", &folder, error))?;
         Ok(Self { folder, watch })

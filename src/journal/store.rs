@@ -15,6 +15,7 @@ use super::seal::{self, KEY_BYTES, Seal};
 use super::writer::Writer;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader::cannot;
+use crate::xdg;
 
 const VERSION: u32 = 1;
 const RUNS_KEPT: usize = 100;
@@ -56,9 +57,7 @@ pub struct StoredRun {
 }
 
 fn store() -> io::Result<PathBuf> {
-    let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    let usual = || Some(std::env::home_dir()?.join(".local/state"));
-    let state = given.filter(|path| path.is_absolute()).or_else(usual);
+    let state = xdg::state_home();
     state.map(|state| state.join("muster")).ok_or_else(|| io::Error::other("there is no home"))
 }
 

@@ -46,9 +46,11 @@ struct Entry {
 
 /// `REGISTRY_AUTH_FILE`, or else Docker's own file.
 pub fn file() -> Option<PathBuf> {
-    let docker = env::var_os("DOCKER_CONFIG").map(PathBuf::from);
-    let docker = docker.or_else(|| Some(env::home_dir()?.join(".docker")));
-    env::var_os("REGISTRY_AUTH_FILE").map(PathBuf::from).or(Some(docker?.join("config.json")))
+    let named = |variable: &str| env::var_os(variable).map(PathBuf::from);
+    named("REGISTRY_AUTH_FILE").or_else(|| {
+        let docker = named("DOCKER_CONFIG").or_else(|| Some(env::home_dir()?.join(".docker")));
+        Some(docker?.join("config.json"))
+    })
 }
 
 pub fn find(file: &Path, registry: &str) -> Result<Option<Login>, String> {
