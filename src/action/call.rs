@@ -11,7 +11,7 @@ use crate::loader::Loader;
 use crate::module::{self, Failure};
 use crate::operator::Operator;
 use crate::template::{self, Dialect, Renderer};
-use crate::transport::{self, Attachments, RawOutput};
+use crate::transport::{self, Attachments, Payload, RawOutput};
 use crate::value::{Map, Position};
 use crate::vars::Variables;
 
@@ -83,9 +83,19 @@ impl Call<'_> {
         Ok(module::parameters(self.name, &self.args)?)
     }
 
+    /// Whether the argument is there and not empty.
+    pub fn has(&self, name: &str) -> bool {
+        self.args.get(name).is_some_and(|value| !value.is_null() && value.as_str() != Some(""))
+    }
+
     /// Runs a module on the host. A module that fails still gives `Ok`, with `failed` in its result.
     pub async fn run_module(&self, module: &str, args: Map) -> Result<Map> {
-        self.remote.run(module, args, Attachments::default()).await
+        self.run_with(module, args, Vec::new()).await
+    }
+
+    /// As [`Call::run_module`], offering the module this content.
+    pub async fn run_with(&self, module: &str, args: Map, payloads: Vec<Payload>) -> Result<Map> {
+        self.remote.run(module, args, Attachments { payloads, ..Attachments::default() }).await
     }
 }
 

@@ -7,6 +7,7 @@ mod connection;
 mod control;
 mod files;
 mod kube_confirm;
+mod shell;
 
 use futures_util::future::BoxFuture;
 
@@ -120,7 +121,7 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).giving(Gives::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
-    action!(BUILTIN, "shell", files::shell::run),
+    action!(BUILTIN, "shell", shell::run),
     action!(BUILTIN, "template", files::template::run, files::template::Template).refusing_async(),
     action!(BUILTIN, "unarchive", files::unarchive::run).refusing_async(),
     action!(BUILTIN, "uri", files::uri::run),

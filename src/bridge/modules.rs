@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
 use crate::module::{FOREIGN, split_words};
 use crate::template::Renderer;
-use crate::transport::{Attachments, Payload};
+use crate::transport::Payload;
 use crate::value::{Map, Position, Text, Value};
 
 const LAUNCHER: &str = include_str!("launcher.py");
@@ -125,7 +125,7 @@ impl ForeignModule {
                 }
             }
             Some(line) => {
-                vec![split_words(line).map_err(|failure| Diagnostic::new(failure.message))?]
+                vec![split_words(line)?]
             }
             None => vec![vec![program.to_owned()]],
         };
@@ -166,9 +166,7 @@ impl ForeignModule {
             .with("style", style)
             .with("interpreters", self.interpreters(call, node)?)
             .with("arguments", arguments);
-        call.remote
-            .run(FOREIGN, job, Attachments { payloads: vec![payload], ..Attachments::default() })
-            .await
+        call.run_with(FOREIGN, job, vec![payload]).await
     }
 }
 

@@ -46,5 +46,5 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         .with("namespace", addon.namespace)
         .with("values", values)
         .with("wait", task.wait.unwrap_or(300));
-    super::send(call, args, vec![Payload::Bytes(content.into())]).await
+    call.run_with(call.name, args, vec![Payload::Bytes(content.into())]).await
 }

@@ -57,5 +57,6 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     let payloads =
         [Ok(Payload::Bytes(index.into()))].into_iter().chain(parts).collect::<Result<_>>()?;
     let files = Value::from_iter(files.iter().map(|digest| digest.as_str()));
-    super::send(call, Map::new().with("names", debs.debs).with("files", files), payloads).await
+    call.run_with(call.name, Map::new().with("names", debs.debs).with("files", files), payloads)
+        .await
 }

@@ -47,7 +47,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     let payloads = blobs.iter().map(|digest| Ok(Payload::Part(bundle.part(digest)?)));
     let payloads = payloads.collect::<Result<_>>()?;
     let blobs = Value::from_iter(blobs.into_iter().map(Sha256::to_string));
-    super::send(call, arguments(&images)?.with("blobs", blobs), payloads).await
+    call.run_with(call.name, arguments(&images)?.with("blobs", blobs), payloads).await
 }
 
 /// Those of the images that the node does not have.

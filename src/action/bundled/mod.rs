@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::{Call, Result};
 use crate::bundle::{self, Access, Bundle, Downloads, Supply, Watch};
 use crate::module::{self, BUNDLED, Failure};
-use crate::transport::{Attachments, Payload};
+use crate::transport::Payload;
 use crate::value::Map;
 
 /// Runs the task's own module. Under a bundle, what it would download travels with it instead.
@@ -34,11 +34,7 @@ pub async fn run_module(call: &Call<'_>) -> Result<Map> {
         }
         args.extend((!urls.is_empty()).then_some((BUNDLED, urls)));
     }
-    send(call, args, payloads).await
-}
-
-async fn send(call: &Call<'_>, args: Map, payloads: Vec<Payload>) -> Result<Map> {
-    call.remote.run(call.name, args, Attachments { payloads, ..Attachments::default() }).await
+    call.run_with(call.name, args, payloads).await
 }
 
 fn required<'a>(call: &'a Call<'_>) -> Result<&'a Arc<Bundle>> {

@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use crate::action::{Call, Result};
+use crate::action::{Call, Result, flags};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::Event;
 use crate::module::{Failure, mutually_exclusive, yes};
@@ -86,7 +86,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         .with("echo", pause.echo)
         .with("user_input", answer)
         // A hidden answer is a password, which a resumed run asks for again.
-        .with(crate::action::flags::REMEMBERED, pause.echo))
+        .with(flags::REMEMBERED, pause.echo))
 }
 
 fn now() -> String {

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::{copy, find_source, has};
+use super::{copy, find_source, require_src_and_dest};
 use crate::action::{Call, Result};
 use crate::module::Failure;
 use crate::module::files::assemble::Assemble;
@@ -8,9 +8,7 @@ use crate::module::files::copy::{Item, Shape};
 use crate::value::Map;
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
-    if !has(call, "src") || !has(call, "dest") {
-        return Err(Failure::new("src and dest are required").into());
-    }
+    require_src_and_dest(call)?;
     let task: Assemble = call.parameters()?;
     if call.check_mode {
         let reason = "This action (assemble) does not support check mode.";

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-use super::{find_source, has, payload, run_with};
+use super::{find_source, payload};
 use crate::action::{Call, Result};
 use crate::module::files::copy::{Copy, Item, Kind, Placement, Sent, Shape};
 use crate::module::{Algorithm, Failure, Signature};
@@ -49,9 +49,9 @@ fn check_sources(call: &Call<'_>) -> Result<()> {
     let has_content = call.args.get("content").is_some_and(|content| !content.is_null());
     let into_folder =
         call.args.get("dest").and_then(Value::as_str).is_some_and(|dest| dest.ends_with('/'));
-    let complaint = match (has(call, "src"), has_content) {
+    let complaint = match (call.has("src"), has_content) {
         (false, false) => "src (or content) is required",
-        _ if !has(call, "dest") => "dest is required",
+        _ if !call.has("dest") => "dest is required",
         (true, true) => "src and content are mutually exclusive",
         (_, true) if into_folder => "can not use content with a dir as dest",
         _ => return Ok(()),
@@ -76,7 +76,7 @@ async fn send(call: &Call<'_>, sent: &Sent, payloads: Vec<Payload>) -> Result<Ma
     let (mut args, placing) = (call.args.clone(), Signature::of::<Placement>());
     args.retain(|name, _| name.as_str().is_some_and(|name| placing.accepts(name)));
     let first = payloads.first().cloned();
-    let mut result = run_with(call, "copy", args.with("_sent", description), payloads).await?;
+    let mut result = call.run_with("copy", args.with("_sent", description), payloads).await?;
     if result.flag("failed") && !matches!(sent.shape, Shape::Folder) && !result.contains("checksum")
     {
         result.extend(sha1(first.clone()).await.map(|digest| ("checksum", digest)));

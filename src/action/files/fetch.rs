@@ -9,9 +9,7 @@ use crate::transport::{Attachments, Endpoint};
 use crate::value::{Map, Value};
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
-    if !super::has(call, "src") || !super::has(call, "dest") {
-        return Err(Failure::new("src and dest are required").into());
-    }
+    super::require_src_and_dest(call)?;
     for (name, noun) in [("src", "source"), ("dest", "dest")] {
         if call.args.get(name).and_then(Value::as_str).is_none() {
             return Err(Failure::new(format!(

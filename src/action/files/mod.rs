@@ -4,7 +4,6 @@ pub mod assemble;
 pub mod copy;
 pub mod fetch;
 pub mod script;
-pub mod shell;
 pub mod synchronize;
 pub mod template;
 pub mod unarchive;
@@ -16,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Call, Result};
 use crate::module::Failure;
-use crate::transport::{Attachments, Payload};
+use crate::transport::Payload;
 use crate::value::Map;
 
 const VAULT_MARK: &[u8] = b"$ANSIBLE_VAULT";
@@ -33,32 +32,30 @@ fn payload(call: &Call<'_>, path: &Path, decrypt: bool) -> Result<Payload> {
     Ok(Payload::File(path.to_owned()))
 }
 
+fn require_src_and_dest(call: &Call<'_>) -> Result<()> {
+    if !call.has("src") || !call.has("dest") {
+        return Err(Failure::new("src and dest are required").into());
+    }
+    Ok(())
+}
+
 /// Finds the task's `src` on the controller.
 fn find_source(call: &Call<'_>, folder: &str) -> Result<PathBuf> {
     let name = call.args.get("src").map(ToString::to_string).unwrap_or_default();
     Ok(call.renderer.find_file(folder, &name)?)
 }
 
-async fn run_with(call: &Call<'_>, module: &str, args: Map, payloads: Vec<Payload>) -> Result<Map> {
-    call.remote.run(module, args, Attachments { payloads, ..Attachments::default() }).await
-}
-
 /// Runs a module that takes one of the controller's files, unless `creates` or `removes` skips it.
 async fn run_with_file(call: &Call<'_>, module: &str, name: &str, decrypt: bool) -> Result<Map> {
     match call.renderer.find_file("files", name) {
         Ok(file) => {
-            run_with(call, module, call.args.clone(), vec![payload(call, &file, decrypt)?]).await
+            call.run_with(module, call.args.clone(), vec![payload(call, &file, decrypt)?]).await
         }
         // A task that is skipped needs no file, and a later task may have deleted it.
-        Err(missing) if has(call, "creates") || has(call, "removes") => {
+        Err(missing) if call.has("creates") || call.has("removes") => {
             let result = call.run_module(module, call.args.clone()).await?;
             if result.flag("skipped") { Ok(result) } else { Err(missing.into()) }
         }
         Err(missing) => Err(missing.into()),
     }
-}
-
-/// Whether the argument is there and not empty.
-fn has(call: &Call<'_>, name: &str) -> bool {
-    call.args.get(name).is_some_and(|value| !value.is_null() && value.as_str() != Some(""))
 }

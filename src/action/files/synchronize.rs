@@ -14,7 +14,7 @@ struct FarEnd {
 }
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
-    if !super::has(call, "src") || !super::has(call, "dest") {
+    if !call.has("src") || !call.has("dest") {
         return Err(
             Failure::new("synchronize requires both src and dest parameters are set").into()
         );

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::{copy, find_source, has};
+use super::{copy, find_source, require_src_and_dest};
 use crate::action::{Call, Result};
 use crate::module::files::copy::{Item, Placement, Shape};
 use crate::module::{Encoding, Failure};
@@ -51,9 +51,7 @@ pub struct Template {
 }
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
-    if !has(call, "src") || !has(call, "dest") {
-        return Err(Failure::new("src and dest are required").into());
-    }
+    require_src_and_dest(call)?;
     let task: Template = call.parameters()?;
     if task.remote_src || task.decrypt == Some(false) {
         return Err(

@@ -7,5 +7,5 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     let payloads = names
         .iter()
         .map(|name| super::payload(call, &call.renderer.find_file("files", name)?, false));
-    super::run_with(call, "uri", call.args.clone(), payloads.collect::<Result<_>>()?).await
+    call.run_with("uri", call.args.clone(), payloads.collect::<Result<_>>()?).await
 }
