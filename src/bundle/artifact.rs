@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::de::IntoDeserializer;
 
 use super::addon::{Addon, Source};
 use super::cache::Cache;
@@ -11,7 +11,7 @@ use super::chart::Chart;
 use super::listing::{self, Release, Tool};
 use super::{Debs, Reference, Sha256, web};
 use crate::module::{self, Algorithm, Failure, Result};
-use crate::value::{Map, Value};
+use crate::value::Value;
 
 /// An artifact, for the nodes of one architecture.
 #[derive(Clone, PartialEq)]
@@ -72,18 +72,6 @@ pub trait Supply: Sync {
     }
 }
 
-impl Need {
-    pub fn file(url: String, checksum: Option<String>) -> Self {
-        let artifact = Artifact::File(File { url, checksum, checksum_url: None });
-        Self { artifact, architecture: String::new() }
-    }
-}
-
-/// Reads a mapping of the user's with the coercions that a task's parameters get.
-pub fn read<T: DeserializeOwned>(what: &str, fields: &Map) -> Result<T> {
-    module::parameters(what, fields)
-}
-
 impl Artifact {
     /// The images that a node needs for it.
     pub fn images(&self, supply: &dyn Supply) -> Result<Vec<WantedImage>> {
@@ -107,7 +95,7 @@ impl File {
     pub fn pinned(entry: &Value, pins: &Value) -> Result<Self> {
         let mut fields = entry.as_map().cloned().unwrap_or_default();
         fields.retain(|key, _| matches!(key.as_str(), Some("url" | "checksum" | "checksum_url")));
-        let file: Self = read("a file", &fields)?;
+        let file: Self = module::parameters("a file", &fields)?;
         Ok(Self { checksum: pins.get(&file.url).map(Value::to_string).or(file.checksum), ..file })
     }
 

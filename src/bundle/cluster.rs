@@ -196,7 +196,7 @@ impl Site {
         numbers.sort_unstable();
         numbers.dedup();
         let minors = Vec::from_iter(oldest.iter().chain(&numbers).map(|(minor, _)| *minor));
-        if let Some(pair) = minors.windows(2).find(|pair| pair[1] > pair[0] + 1) {
+        if let Some(pair) = minors.windows(2).find(|pair| pair[1] - pair[0] > 1) {
             return Err(Diagnostic::new(format!(
                 "the way to kube_version skips 1.{}",
                 pair[0] + 1

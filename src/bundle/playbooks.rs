@@ -1,7 +1,7 @@
 //! The downloads that can be seen in a playbook without running it.
 
-use super::artifact::Need;
-use super::site::{Site, Viewpoint};
+use super::artifact::{Artifact, File, Need};
+use super::site::{Site, Viewpoint, add};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::playbook::{Kind, Play, Step, Task};
 use crate::template::Renderer;
@@ -106,8 +106,9 @@ impl Site {
                 let checksum = args
                     .get("checksum")
                     .filter(|it| Some(&url) == own.as_ref() && it.is_truthy() && !it.is_omit());
-                let need = Need::file(url, checksum.map(Value::to_string));
-                needs.extend((!needs.contains(&need)).then_some(need));
+                let file =
+                    File { url, checksum: checksum.map(Value::to_string), checksum_url: None };
+                add(needs, Artifact::File(file), "");
             }
         }
         Ok(())

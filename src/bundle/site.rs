@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Addon;
-use super::artifact::{self, Artifact, File, Need};
+use super::artifact::{Artifact, File, Need};
 use super::listing::Tool;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::module::Failure;
+use crate::module::{self, Failure};
 use crate::playbook::{Project, Role};
 use crate::template::{Renderer, Scope};
 use crate::value::{Map, Position, Value};
@@ -181,15 +181,15 @@ impl Site {
         }
         let has = |key| fields.contains(key);
         Ok(Some(if has("url") {
-            let file: File = artifact::read(what, &fields)?;
+            let file: File = module::parameters(what, &fields)?;
             file.expected()?;
             Artifact::File(file)
         } else if has("image") {
-            Artifact::Image(artifact::read(what, &fields)?)
+            Artifact::Image(module::parameters(what, &fields)?)
         } else if has("debs") {
-            Artifact::Debs(artifact::read(what, &fields)?)
+            Artifact::Debs(module::parameters(what, &fields)?)
         } else if has("chart") || has("manifest") {
-            let addon: Addon = artifact::read(what, &fields)?;
+            let addon: Addon = module::parameters(what, &fields)?;
             let source = addon.source(renderer, &self.variables.loader)?;
             Artifact::Addon(Box::new(addon), source, self.tool("helm", view)?)
         } else {

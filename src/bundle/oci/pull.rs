@@ -89,7 +89,7 @@ impl Origin<'_> {
         let Blob { digest, size } = blob;
         let found = match &self.repository {
             Some(repository) => {
-                let what = format!("{} ({})", repository.image, &digest.as_str()[..12]);
+                let what = repository.label(digest);
                 let open = |offset| {
                     let content = repository.blob(digest, offset)?;
                     let reader = content.reader.take(size.saturating_sub(content.offset));

@@ -79,7 +79,7 @@ impl Upload<'_> {
         let location = session.url.join(&location)?.to_string();
         let separator = if location.contains('?') { '&' } else { '?' };
         let url = format!("{location}{separator}digest={}", form_encode(&digest.to_string()));
-        let what = format!("{} ({})", self.to.image, &digest.as_str()[..12]);
+        let what = self.to.label(digest);
         let open = || -> Box<dyn Read> {
             let (what, watch, size, mut done) = (what.clone(), self.watch.clone(), *size, 0);
             Box::new(Counted(part.clone(), move |count| {

@@ -33,7 +33,7 @@ pub struct Registries {
 /// One repository, for reading or for writing.
 pub struct Repository<'a> {
     registries: &'a Registries,
-    pub image: Reference,
+    image: Reference,
     scope: String,
     base: String,
 }
@@ -66,6 +66,11 @@ impl Registries {
 impl Repository<'_> {
     pub fn url(&self, path: &str) -> String {
         format!("{}/{path}", self.base)
+    }
+
+    /// How progress bars and messages name one of its blobs.
+    pub fn label(&self, digest: &Sha256) -> String {
+        format!("{} ({})", self.image, &digest.as_str()[..12])
     }
 
     pub fn manifest(&self, selector: &str) -> Outcome<Vec<u8>> {
