@@ -1,15 +1,17 @@
 //! Debs from apt repositories, with all that they depend on. The bundle gets every candidate and
 //! an index of them; the node's own apt then chooses.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod catalogue;
+
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
 
+use self::catalogue::Catalogue;
 use super::archive::DebSet;
 use super::checksum::{Blob, Sha256};
 use super::web::{self, Fault};
@@ -18,22 +20,6 @@ use crate::diagnostic::{self, Diagnostic};
 use crate::module::{Failure, Result};
 
 const LARGEST_INDEX: u64 = 64 << 20;
-/// What apt needs in order to choose and to verify.
-const KEPT_FIELDS: [&str; 13] = [
-    "Package",
-    "Version",
-    "Architecture",
-    "Multi-Arch",
-    "Essential",
-    "Provides",
-    "Pre-Depends",
-    "Depends",
-    "Conflicts",
-    "Breaks",
-    "Replaces",
-    "Size",
-    "SHA256",
-];
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,21 +40,6 @@ struct Repository {
     keyring: Option<PathBuf>,
     #[serde(default)]
     trusted: bool,
-}
-
-#[derive(Default)]
-struct Package {
-    /// Its kept fields, as an index has them.
-    stanza: String,
-    url: String,
-}
-
-/// By each name that they have or provide.
-#[derive(Default)]
-struct Catalogue {
-    packages: Vec<Package>,
-    named: BTreeMap<String, Vec<usize>>,
-    providing: BTreeMap<String, Vec<usize>>,
 }
 
 impl Debs {
@@ -244,122 +215,4 @@ fn through_xz(file: &Path, read: impl FnOnce(&mut dyn Read) -> io::Result<()>) -
     let mut xz = xz.map_err(|error| io::Error::other(format!("cannot run xz: {error}")))?;
     let outcome = xz.stdout.take().map_or(Ok(()), |mut text| read(&mut text));
     if xz.wait()?.success() { outcome } else { Err(io::Error::other("xz cannot unpack it")) }
-}
-
-impl Package {
-    fn field(&self, name: &str) -> &str {
-        let value = self.stanza.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-        value.unwrap_or_default().trim()
-    }
-
-    /// Each entry of a field such as `Depends`, as the names of its alternatives.
-    fn relations(&self, field: &str) -> impl Iterator<Item = Vec<&str>> {
-        let entries = self.field(field).split(',').filter(|entry| !entry.trim().is_empty());
-        entries.map(|entry| {
-            entry.split('|').filter_map(|it| it.trim().split([' ', '(', ':']).next()).collect()
-        })
-    }
-
-    fn blob(&self) -> Result<Blob> {
-        let digest = self.field("SHA256").to_owned().try_into().ok();
-        let (digest, size) = digest.zip(self.field("Size").parse().ok()).ok_or_else(|| {
-            Failure::new(format!("the index has no SHA256 and Size for {}", self.field("Package")))
-        })?;
-        Ok(Blob { digest, size })
-    }
-}
-
-impl Catalogue {
-    fn read(&mut self, index: impl BufRead, root: &str, architecture: &str) -> io::Result<()> {
-        let (mut package, mut is_kept) = (Package::default(), false);
-        for line in index.split(b'\n').chain([Ok(Vec::new())]) {
-            let line = line?;
-            let line = String::from_utf8_lossy(&line);
-            let line = line.trim_end();
-            if line.is_empty() {
-                self.add(std::mem::take(&mut package), architecture);
-            } else if line.starts_with([' ', '\t']) {
-                if is_kept && package.stanza.pop().is_some() {
-                    package.stanza.extend([line, "\n"]);
-                }
-            } else if let Some((name, value)) = line.split_once(':') {
-                is_kept = KEPT_FIELDS.contains(&name);
-                package.stanza.extend([line, "\n"].into_iter().filter(|_| is_kept));
-                if name == "Filename" {
-                    // Some object stores take a plus sign for a space.
-                    let plus = if root.starts_with("http") { "%2B" } else { "+" };
-                    let path = value.trim().trim_start_matches("./").replace('+', plus);
-                    package.url = format!("{root}/{path}");
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, mut package: Package, architecture: &str) {
-        if ![architecture, "all"].contains(&package.field("Architecture")) {
-            return;
-        }
-        let place = self.packages.len();
-        self.named.entry(package.field("Package").into()).or_default().push(place);
-        for name in package.relations("Provides").flatten() {
-            self.providing.entry(name.into()).or_default().push(place);
-        }
-        package.stanza.shrink_to_fit();
-        self.packages.push(package);
-    }
-
-    /// Every version of the packages and of what they need; and the names that nothing here has.
-    fn closure(&self, names: &[String]) -> (Vec<&Package>, BTreeSet<String>) {
-        let (mut chosen, mut unknown) = (BTreeSet::new(), BTreeSet::new());
-        let mut pending =
-            std::collections::VecDeque::from_iter(names.iter().map(|name| vec![&**name]));
-        while let Some(alternatives) = pending.pop_front() {
-            let offers = |name: &&str| {
-                self.named.get(*name).into_iter().chain(self.providing.get(*name)).flatten()
-            };
-            let is_met = alternatives.len() > 1
-                && alternatives.iter().flat_map(offers).any(|it| chosen.contains(it));
-            let Some(first) = alternatives.iter().flat_map(offers).next() else {
-                unknown.extend(alternatives.first().map(|name| (*name).to_owned()));
-                continue;
-            };
-            for &place in
-                self.named[self.packages[*first].field("Package")].iter().filter(|_| !is_met)
-            {
-                if chosen.insert(place) {
-                    let package = &self.packages[place];
-                    pending.extend(
-                        package.relations("Pre-Depends").chain(package.relations("Depends")),
-                    );
-                }
-            }
-        }
-        (chosen.into_iter().map(|place| &self.packages[place]).collect(), unknown)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_package_brings_all_that_it_depends_on() {
-        let index = [
-            "socat\nVersion: 1\nPre-Depends: init:any\nDepends: libssl (>= 3),\n gone | awk, libc6",
-            "libssl\nVersion: 3\nDescription: a\n Depends: never",
-            "libssl\nVersion: 4\nDepends: zlib | libssl",
-            "mawk\nVersion: 5\nProvides: awk (= 1)",
-            "init\nVersion: 6",
-            "zlib\nVersion: 7",
-        ];
-        let index =
-            index.map(|stanza| format!("Architecture: amd64\nPackage: {stanza}")).join("\n\n");
-        let index = format!("Package: libc6\nArchitecture: arm64\n\n{index}").replace('\n', "\r\n");
-        let mut catalogue = Catalogue::default();
-        catalogue.read(index.as_bytes(), "", "amd64").unwrap();
-        let (chosen, unknown) = catalogue.closure(&["socat".into()]);
-        assert_eq!(String::from_iter(chosen.iter().map(|it| it.field("Version"))), "13456");
-        assert_eq!(Vec::from_iter(unknown), ["libc6"]);
-    }
 }
