@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::Diagnostic;
 use crate::value::{Map, Position, Text, Value};
 
+/// The exit code of a run that a signal stopped.
+pub const INTERRUPTED: u8 = 99;
+
 pub trait Sink: Send + Sync {
     fn event(&self, event: &Event);
 }

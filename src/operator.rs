@@ -8,19 +8,19 @@ use tokio::sync::{Mutex, watch};
 use crate::event::{Event, Sink};
 
 pub struct Operator {
-    sinks: Vec<Arc<dyn Sink>>,
+    sink: Arc<dyn Sink>,
     interrupted: watch::Sender<bool>,
     /// One question at a time.
     terminal: Mutex<()>,
 }
 
 impl Operator {
-    pub fn new(sinks: Vec<Arc<dyn Sink>>) -> Self {
-        Self { sinks, interrupted: watch::Sender::new(false), terminal: Mutex::new(()) }
+    pub fn new(sink: Arc<dyn Sink>) -> Self {
+        Self { sink, interrupted: watch::Sender::new(false), terminal: Mutex::new(()) }
     }
 
     pub fn tell(&self, event: &Event) {
-        self.sinks.iter().for_each(|sink| sink.event(event));
+        self.sink.event(event);
     }
 
     pub fn is_present(&self) -> bool {

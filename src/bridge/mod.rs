@@ -147,8 +147,13 @@ impl Bridge {
 
     /// Whether ansible-core is there and knows a plugin of this name.
     pub fn has(&self, kind: Kind, name: &str) -> bool {
+        self.plugin_file(name, kind, name).is_ok_and(|file| file.is_truthy())
+    }
+
+    /// Null if ansible-core knows no such plugin.
+    fn plugin_file(&self, needer: &str, kind: Kind, name: &str) -> Result<Value> {
         let request = json!({ "operation": "plugin_file", "kind": kind.word(), "name": name });
-        self.request(name, &request, None).is_ok_and(|file| file.is_truthy())
+        self.request(needer, &request, None)
     }
 
     /// As far as can be told without Python.
@@ -172,9 +177,8 @@ impl Bridge {
         if let Some(&known) = self.replaced.read().get(&key) {
             return known;
         }
-        let request = json!({ "operation": "plugin_file", "kind": kind.word(), "name": name });
         let file =
-            self.request(&last.display().to_string(), &request, None).map_err(diagnostic::warn);
+            self.plugin_file(&last.display().to_string(), kind, name).map_err(diagnostic::warn);
         let is_own = file.is_ok_and(|file| files.contains(&file.to_string().into()));
         self.replaced.write().insert(key, is_own);
         is_own

@@ -78,8 +78,8 @@ impl Checker<'_> {
         if !self.names.has(name) {
             return self.undefined(usage, chain);
         }
-        if usage.need == Need::Always && chain.contains(name) && self.names.setters(name).is_empty()
-        {
+        let is_settled = self.names.setters(name).is_empty();
+        if usage.need == Need::Always && chain.contains(name) && is_settled {
             let names: Vec<_> = chain.iter().chain([name]).map(Text::as_str).collect();
             let message = format!("the value of '{name}' needs itself: {}", names.join(" -> "));
             let hint =
@@ -87,7 +87,6 @@ impl Checker<'_> {
             self.findings.errors.insert(Diagnostic::new(message).at(&usage.position).hint(hint));
         }
         let winner = scene.stack.layers().iter().rev().find_map(|layer| layer.get(name));
-        let is_settled = self.names.setters(name).is_empty();
         let need = if is_settled { usage.need } else { usage.need.min(Need::Sometimes) };
         let others = self.names.templates_elsewhere(name).iter();
         let definitions: Vec<(Definition, Need)> = (winner.map(|it| (it, need)).into_iter())

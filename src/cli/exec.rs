@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::flags::RunFlags;
 use super::launch::Launch;
+use super::sources::COMMAND_LINE;
 use crate::config::paths;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Event, Sink};
@@ -100,7 +101,7 @@ impl Args {
     }
 
     fn task(&self, module: &str, arguments: &str) -> Map {
-        let position = Position::of_file("<command line>");
+        let position = Position::of_file(COMMAND_LINE);
         let is_json = serde_json::from_str::<Map>(arguments).is_ok();
         let parsed = yaml::parse(arguments, &position.file).ok().filter(|_| is_json);
         let arguments =

@@ -10,7 +10,7 @@ use super::signals;
 use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::engine::{self, DEFAULT_FORKS, Ending, Run};
-use crate::event::{Event, Sink};
+use crate::event::{Event, INTERRUPTED, Sink};
 use crate::journal::{Journal, State};
 use crate::operator::Operator;
 use crate::output::{Audience, JsonLines, Layout, Outputs};
@@ -20,7 +20,6 @@ use crate::vars::magic::Invocation;
 
 /// Variables that refer to each other are rendered recursively, on any worker thread.
 const WORKER_STACK_SIZE: usize = 64 << 20;
-const INTERRUPTED: u8 = 99;
 
 pub struct Launch<'a> {
     flags: &'a RunFlags,
@@ -122,7 +121,7 @@ impl<'a> Launch<'a> {
             forks: self.options.invocation.forks,
             hosts,
         });
-        let operator = Operator::new(vec![outputs.clone()]);
+        let operator = Operator::new(outputs.clone());
 
         let run = Run::new(self.project, self.options, operator, journal);
         let status = runtime.block_on(async {

@@ -14,7 +14,7 @@ use crate::vars::{Layer, Variables};
 use crate::yaml::DuplicateKeys;
 use crate::{key_value, vault, yaml};
 
-const COMMAND_LINE: &str = "<command line>";
+pub const COMMAND_LINE: &str = "<command line>";
 
 #[derive(clap::Args, Clone, Default)]
 pub struct SourceArgs {

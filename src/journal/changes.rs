@@ -67,7 +67,7 @@ impl Journal {
             }
         }
         let sentence = |difference| {
-            format!("{} already ran, and {difference}; it will not run again", cited(&now))
+            format!("{} already ran, and {difference}; it will not run again", now.cited())
         };
         differences.into_iter().map(sentence).map(Change).collect()
     }
@@ -95,7 +95,7 @@ impl Journal {
         let sentence = match missed.clone().find(is_this_one) {
             Some(then) => Some(format!(
                 "{} already ran, and its {} changed; it will run as it is now written",
-                cited(&now),
+                now.cited(),
                 named(then.written.differences(&now.written))
             )),
             None if self.looked_again.load(Ordering::Relaxed) => None,
@@ -103,16 +103,12 @@ impl Journal {
                 format!(
                     "{} already ran, but the playbook no longer leads to it as it did; tasks that \
                      are new, moved or edited will run",
-                    cited(then)
+                    then.cited()
                 )
             }),
         };
         sentence.into_iter().map(Change).collect()
     }
-}
-
-fn cited(TaskNote { title, file, line, .. }: &TaskNote) -> String {
-    format!("'{title}' ({file}:{line})")
 }
 
 fn named(names: Vec<&str>) -> String {

@@ -134,9 +134,8 @@ impl History {
         let mut doubts: Vec<_> = doubted
             .filter_map(|past| {
                 let Begun { host, task, .. } = past.begun.as_ref()?;
-                let TaskNote { title, file, line, .. } = self.tasks.get(task)?;
                 let host = host.as_deref().unwrap_or("the first host");
-                Some(format!("'{title}' ({file}:{line}) on {host}"))
+                Some(format!("{} on {host}", self.tasks.get(task)?.cited()))
             })
             .collect();
         doubts.sort();

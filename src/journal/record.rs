@@ -89,6 +89,12 @@ pub struct TaskNote {
     pub written: Fingerprint,
 }
 
+impl TaskNote {
+    pub fn cited(&self) -> String {
+        format!("'{}' ({}:{})", self.title, self.file, self.line)
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Dispatch {

@@ -34,7 +34,7 @@ pub enum State {
     Killed,
 }
 
-/// The first line of `run.jsonl`; each later one is a [`Change`].
+/// The first line of `run.jsonl`; each later one is a [`StateChange`].
 #[derive(Serialize, Deserialize)]
 pub struct Heading {
     version: u32,
@@ -45,7 +45,7 @@ pub struct Heading {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Change {
+struct StateChange {
     state: State,
     time: i64,
 }
@@ -199,7 +199,8 @@ impl StoredRun {
 
     fn last_recorded_state(&self) -> State {
         let text = fs::read_to_string(self.heading_path()).unwrap_or_default();
-        let last = text.lines().rev().find_map(|line| serde_json::from_str::<Change>(line).ok());
+        let last =
+            text.lines().rev().find_map(|line| serde_json::from_str::<StateChange>(line).ok());
         last.map_or(State::Running, |change| change.state)
     }
 
@@ -214,7 +215,7 @@ impl StoredRun {
 
     /// A run that has succeeded needs no replay, so its results and their key go.
     pub(super) fn mark(&self, state: State) {
-        let change = Change { state, time: Timestamp::now().as_second() };
+        let change = StateChange { state, time: Timestamp::now().as_second() };
         let line = serde_json::to_string(&change).unwrap_or_default() + "\n";
         let _ = open_private(&self.heading_path()).and_then(|mut it| it.write_all(line.as_bytes()));
         if state == State::Succeeded {

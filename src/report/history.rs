@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::event::Counts;
+use crate::event::{Counts, INTERRUPTED};
 use crate::output::record::{self, Entry, Opening, Outcome, Problem, Record, Status};
 use crate::output::{prose, what_happened};
 use crate::value::{JsonStyle, Value};
-
-const INTERRUPTED: u8 = 99;
 
 #[derive(Default)]
 pub struct History {

@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::host_key::{Records, Trust};
-use super::profile::Profile;
+use super::profile::{Profile, TIMEOUTS_PER_STEP};
 use super::wire::{Proxy, Wire};
 use crate::transport::Setback;
 use crate::transport::process::{Event, Process};
@@ -187,9 +187,9 @@ impl Client {
             writer.exec(true, command).await?;
             Ok::<_, russh::Error>(Remote { reader, writer: Arc::new(writer), status: None })
         };
-        // A server that is busy with PAM's session modules answers late.
-        let started =
-            timeout(self.timeout * KEEPALIVES, start).await.unwrap_or_else(|it| Err(it.into()));
+        let started = timeout(self.timeout * TIMEOUTS_PER_STEP, start)
+            .await
+            .unwrap_or_else(|it| Err(it.into()));
         let remote =
             started.map_err(|it| Setback::Passing(format!("cannot open an SSH session: {it}")))?;
         Ok(remote.into_process())

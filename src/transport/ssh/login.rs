@@ -14,12 +14,10 @@ use tokio::time::timeout;
 use super::client::Handle;
 use super::host_key::Trust;
 use super::identity::{Identity, KeyFile, Keyring, Signer};
-use super::profile::{Method, Profile};
+use super::profile::{Method, Profile, TIMEOUTS_PER_STEP};
 use super::prompt::Prompter;
 use crate::transport::{Secret, Setback};
 
-/// A login step may wait for PAM, or for a finger on a key, so it has longer than a connection.
-const TIMEOUTS_PER_STEP: u32 = 3;
 const MAX_INTERACTIONS: usize = 8;
 
 pub struct Credentials<'a> {

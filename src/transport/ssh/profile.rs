@@ -15,6 +15,9 @@ const DEFAULT_IDENTITIES: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.s
 const USER_KNOWN_HOSTS: [&str; 2] = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"];
 const SYSTEM_KNOWN_HOSTS: [&str; 2] = ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"];
 pub const DEFAULT_PORT: u16 = 22;
+/// Logging in or opening a session may wait for PAM, or for a finger on a key, so each step has
+/// longer than a connection.
+pub const TIMEOUTS_PER_STEP: u32 = 3;
 /// What a time-out of zero stands for.
 const NO_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
