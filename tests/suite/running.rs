@@ -1,11 +1,7 @@
 //! What a run prints, how it ends, and what it never does.
 
 use std::io::Write;
-use std::process::{Child, Stdio};
-use std::time::Duration;
-
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use std::process::Stdio;
 
 use crate::site::{Ran, Site};
 
@@ -16,14 +12,6 @@ fn site(hosts: &str, tasks: &str) -> Site {
         HOSTS,
         ("play.yml", &format!("- hosts: {hosts}\n  gather_facts: false\n  tasks:{tasks}")),
     ])
-}
-
-fn wait_for(what: &str, happened: impl Fn() -> bool) {
-    let in_time = (0..6000).any(|_| {
-        std::thread::sleep(Duration::from_millis(10));
-        happened()
-    });
-    assert!(in_time, "waited a minute for {what}");
 }
 
 #[test]
@@ -263,38 +251,6 @@ fn step_runs_only_what_is_agreed_to() {
         ["one", "two", "three", "four"].map(|name| site.path(name).exists()),
         [true, false, true, true]
     );
-}
-
-/// Starts a run whose first task waits for the file `go`, and interrupts it there.
-fn interrupted_once() -> (Site, Child) {
-    let site = site(
-        "a",
-        "\n    - shell: echo $$ >pid; until [ -e go ]; do sleep 0.01; done; touch first\n    - command: touch second",
-    );
-    let output = std::fs::File::create(site.path("output")).unwrap();
-    let child = site.command("run play.yml -i hosts").stdout(output).spawn().unwrap();
-    wait_for("the task", || site.path("pid").exists() && site.read("pid").ends_with('\n'));
-    kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
-    wait_for("the notice", || site.read("output").contains("Interrupted"));
-    (site, child)
-}
-
-#[test]
-fn one_interrupt_lets_the_running_task_finish() {
-    let (site, mut child) = interrupted_once();
-    site.write("go", "");
-    assert_eq!(child.wait().unwrap().code(), Some(99));
-    assert!(site.path("first").exists() && !site.path("second").exists());
-    assert!(site.read("output").contains("PLAY RECAP"));
-}
-
-#[test]
-fn a_second_interrupt_ends_it() {
-    let (site, mut child) = interrupted_once();
-    kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(99));
-    assert!(kill(Pid::from_raw(site.read("pid").trim().parse().unwrap()), None).is_err());
-    assert!(!site.path("first").exists());
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 pub struct Site(tempfile::TempDir);
 
@@ -102,5 +103,14 @@ impl Ran {
         for phrase in phrases {
             assert!(said.contains(phrase), "no {phrase:?} in: {said}");
         }
+    }
+}
+
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(120), "waited in vain");
+        std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -3,13 +3,12 @@
 use std::fs;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::node::{play, prints};
-use crate::site::{Ran, Site};
+use crate::site::{Ran, Site, wait_until};
 
 const RUN: &str = "run play.yml -i localhost, -c local";
 
@@ -22,14 +21,6 @@ fn run(tasks: &str) -> (Site, Ran) {
 fn is_running(site: &Site, pid_file: &str) -> bool {
     let stat = fs::read_to_string(format!("/proc/{}/stat", site.read(pid_file).trim()));
     stat.is_ok_and(|stat| !stat.contains(") Z "))
-}
-
-fn wait_until(mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(120), "waited in vain");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 fn has_content(path: &Path) -> bool {

@@ -7,11 +7,10 @@ mod store;
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigHandler, Signal, signal};
 
-use crate::site::{Ran, Site};
+use crate::site::{Ran, Site, wait_until};
 
 const RUN: &str = "run play.yml -i hosts";
 /// Fails until the file `mended` exists.
@@ -42,15 +41,6 @@ fn fail_and_mend(site: &Site) {
     site.write("mended", "");
 }
 
-#[track_caller]
-fn eventually(condition: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never came about");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
 /// A command that logs its start, and ends once the file `go` exists, or the site is gone.
 const SLOW: &str = "- name: Slow\n  register: slow\n  shell: echo $$ >pid; echo slow >>log; \
                     until [ -e go ] || [ ! -e log ]; do sleep 0.02; done; echo done >>log; echo said\n";
@@ -65,7 +55,7 @@ fn start_slow(site: &Site) -> Child {
         command.pre_exec(|| Ok(signal(Signal::SIGHUP, SigHandler::SigDfl).map(drop)?));
     }
     let child = command.stdout(out.try_clone().unwrap()).stderr(Stdio::from(out)).spawn().unwrap();
-    eventually(|| logged(site).ends_with("slow"));
+    wait_until(|| logged(site).ends_with("slow"));
     child
 }
 

@@ -6,8 +6,8 @@ use std::process::Child;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::{SLOW, eventually, logged, site, start_slow};
-use crate::site::Site;
+use super::{SLOW, logged, site, start_slow};
+use crate::site::{Site, wait_until};
 
 const THEN: &str = "- shell: echo {{ slow.stdout | default('', true) }}-then >>log\n";
 
@@ -36,7 +36,7 @@ fn a_command_that_outlives_the_controller_is_collected() {
         assert!(!run.wait().unwrap().success());
         assert_eq!(states(&site), state);
         site.write("go", "");
-        eventually(|| logged(&site) == "slow done");
+        wait_until(|| logged(&site) == "slow done");
         site.run("resume").succeeded();
         assert_eq!(
             (logged(&site), states(&site)),
@@ -51,11 +51,11 @@ fn the_first_interrupt_waits_for_the_tasks_that_it_names() {
     let site = site("a", &[SLOW, THEN].concat());
     let mut run = start_slow(&site);
     signal(&run, Signal::SIGINT);
-    eventually(|| site.read("out").contains("Slow: a"));
+    wait_until(|| site.read("out").contains("Slow: a"));
     site.write("go", "");
     assert_eq!(run.wait().unwrap().code(), Some(99));
     assert_eq!(logged(&site), "slow done");
-    assert!(site.read("out").contains("muster resume 2"));
+    assert!(["PLAY RECAP", "muster resume 2"].iter().all(|it| site.read("out").contains(it)));
     site.run("resume").succeeded();
     assert_eq!(logged(&site), "slow done said-then");
 }
@@ -65,7 +65,7 @@ fn the_second_interrupt_ends_the_task_and_a_resume_runs_it_anew() {
     let site = site("a", &[SLOW, THEN].concat());
     let mut run = start_slow(&site);
     signal(&run, Signal::SIGINT);
-    eventually(|| site.read("out").contains("Slow: a"));
+    wait_until(|| site.read("out").contains("Slow: a"));
     signal(&run, Signal::SIGINT);
     assert_eq!(run.wait().unwrap().code(), Some(99));
     assert!(site.read("out").contains("Ended the running tasks."));
