@@ -8,24 +8,28 @@ use tokio::sync::{Mutex, watch};
 use crate::event::{Event, Sink};
 
 pub struct Operator {
-    sinks: Vec<Arc<dyn Sink>>,
+    sink: Arc<dyn Sink>,
     interrupted: watch::Sender<bool>,
     /// One question at a time.
     terminal: Mutex<()>,
 }
 
 impl Operator {
-    pub fn new(sinks: Vec<Arc<dyn Sink>>) -> Self {
-        Self { sinks, interrupted: watch::Sender::new(false), terminal: Mutex::new(()) }
+    pub fn new(sink: Arc<dyn Sink>) -> Self {
+        Self { sink, interrupted: watch::Sender::new(false), terminal: Mutex::new(()) }
     }
 
     pub fn tell(&self, event: &Event) {
-        self.sinks.iter().for_each(|sink| sink.event(event));
+        self.sink.event(event);
     }
 
-    /// `None` if nobody is there to answer, or the run was interrupted meanwhile.
+    pub fn is_present(&self) -> bool {
+        io::stdin().is_terminal()
+    }
+
+    /// `None` if nobody is there to answer, the input ends, or the run was interrupted meanwhile.
     pub async fn ask(&self, prompt: &str, hidden: bool) -> Option<String> {
-        if !io::stdin().is_terminal() {
+        if !self.is_present() {
             return None;
         }
         self.read(prompt, hidden).await

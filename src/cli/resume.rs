@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+use super::print::ask_aloud;
 use crate::config::paths;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::OnUnknown;
 use crate::journal::{self, Invocation, Reopened};
 use crate::loader::cannot;
-use crate::output::printable;
 
 /// Continue a run that failed, was cancelled or was killed
 #[derive(clap::Args)]
@@ -70,9 +70,9 @@ impl Args {
             (given, _) => given,
         };
         for variables in self.extra_vars {
-            invocation.arguments.extend(["--extra-vars".into(), from_here(variables)]);
+            add_flags(&mut invocation.arguments, ["--extra-vars".into(), from_here(variables)]);
         }
-        invocation.arguments.extend(self.flags);
+        add_flags(&mut invocation.arguments, self.flags);
         if let Some(folder) = &self.folder {
             invocation.folder = paths::resolve(folder, None).into();
         }
@@ -87,10 +87,16 @@ impl Args {
             ));
         }
         let mut arguments = invocation.arguments.clone();
-        arguments.extend((0..self.verbose).map(|_| "-v".into()));
+        add_flags(&mut arguments, (0..self.verbose).map(|_| "-v".into()));
         let (accept_changes, rerun) = (self.accept_changes, self.rerun);
         Ok((arguments, Resumption { reopened, invocation, accept_changes, on_unknown, rerun }))
     }
+}
+
+/// After a `--`, they would be taken for playbooks.
+fn add_flags(arguments: &mut Vec<OsString>, flags: impl IntoIterator<Item = OsString>) {
+    let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+    arguments.splice(end..end, flags);
 }
 
 /// `@FILE` means a file where the operator is, which need not be where the run was.
@@ -104,8 +110,8 @@ fn from_here(variables: OsString) -> OsString {
 fn ask_about(doubts: &[String]) -> Result<OnUnknown> {
     let problem = format!("the outcome of {} is unknown", doubts.join(", and of "));
     if io::stdin().is_terminal() {
-        eprint!("Look at the node: {}.\nrerun, skip or stop? ", printable(&problem));
-        let answer = io::stdin().lines().next().and_then(io::Result::ok).unwrap_or_default();
+        let question = format!("Look at the node: {problem}.\nrerun, skip or stop? ");
+        let answer = ask_aloud(&question).unwrap_or_default();
         if let Ok(choice) = clap::ValueEnum::from_str(answer.trim(), true) {
             return Ok(choice);
         }
