@@ -1,8 +1,8 @@
 //! Arguments written as `name=value` words on one line.
 
 use crate::action::FREE_FORM;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::value::{Map, Position, Text, Value};
+use crate::diagnostic::{Class, Diagnostic, Result};
+use crate::value::{Map, Position, Text, Value, control_character};
 
 /// The words that a free-form command line gives up to its module.
 const COMMAND_OPTIONS: [&str; 8] = [
@@ -130,7 +130,7 @@ pub fn split(text: &str) -> Result<Vec<String>> {
     }
     let open = nesting.quote.map_or_else(|| "Jinja block".to_owned(), |quote| format!("{quote}"));
     let message = "failed at splitting arguments, either an unbalanced jinja2 block or quotes";
-    let error = Diagnostic { class: crate::diagnostic::Class::Syntax, ..Diagnostic::new(message) };
+    let error = Diagnostic { class: Class::Syntax, ..Diagnostic::new(message) };
     Err(error.hint(format!("a {open} is never closed")))
 }
 
@@ -157,15 +157,8 @@ fn escape(text: &str) -> Option<(char, usize)> {
         'x' => return hexadecimal(2),
         'u' => return hexadecimal(4),
         'U' => return hexadecimal(8),
-        'a' => '\x07',
-        'b' => '\x08',
-        'f' => '\x0c',
-        'n' => '\n',
-        'r' => '\r',
-        't' => '\t',
-        'v' => '\x0b',
         literal @ ('\\' | '\'' | '"') => literal,
-        _ => return None,
+        letter => control_character(letter)?,
     };
     Some((character, 1))
 }

@@ -194,6 +194,12 @@ impl Config {
     }
 }
 
+/// A plugin's name without `ansible.builtin.` or `ansible.legacy.`.
+pub fn short_name(plugin: &str) -> &str {
+    let prefixes = ["ansible.builtin.", "ansible.legacy."];
+    prefixes.iter().find_map(|prefix| plugin.strip_prefix(prefix)).unwrap_or(plugin)
+}
+
 /// The first of `$ANSIBLE_CONFIG`, `./ansible.cfg`, `~/.ansible.cfg` and the system's.
 fn find_file() -> Option<PathBuf> {
     let readable = |path: PathBuf| fs::File::open(&path).is_ok().then_some(path);

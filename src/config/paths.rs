@@ -13,9 +13,13 @@ use nix::unistd::{AccessFlags, User, access};
 pub fn resolve(path: &str, base: Option<&Path>) -> PathBuf {
     let current = env::current_dir().unwrap_or_default();
     let expanded = expand_variables(&path.replace("{{CWD}}", &current.to_string_lossy()));
-    let joined = base.unwrap_or(&current).join(expand_home(&expanded).unwrap_or(expanded.into()));
+    without_dots(&base.unwrap_or(&current).join(expand_home(&expanded).unwrap_or(expanded.into())))
+}
+
+/// An absolute path without its `.` and `..`. Links are not followed.
+pub fn without_dots(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
-    for component in joined.components() {
+    for component in path.components() {
         match component {
             Component::ParentDir => _ = normal.pop(),
             other => normal.push(other),

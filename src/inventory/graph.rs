@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::value::{Position, Text, Value};
 use crate::vars::Layer;
+use crate::vars::magic::trusted_path;
 
 /// A group's place in [`Graph::groups`]. Groups are never removed.
 pub type GroupId = usize;
@@ -269,20 +270,18 @@ pub fn valid_group_name(name: &Text) -> Text {
         let allowed = character.is_alphanumeric() && !(at == 0 && character.is_numeric());
         if allowed { character } else { '_' }
     };
-    let valid: String = name.char_indices().map(valid).collect();
-    if name.is_trusted() { Text::trusted(valid) } else { valid.into() }
+    name.derived(name.char_indices().map(valid).collect::<String>())
 }
 
 /// What a host has before its source gives it anything. `add_host` has no source.
 pub fn host_defaults(source: Option<&Position>, port: Option<u64>) -> Layer {
-    let text = |path: &std::path::Path| Value::from(Text::trusted(path.to_string_lossy()));
     let file = source.map(|position| &*position.file);
     let folder = file.and_then(|file| file.parent().filter(|_| file.is_absolute()));
     let mut layer = Layer::default();
     if let Some(port) = port.filter(|&port| port > 0) {
         layer.set("ansible_port", port.into(), source);
     }
-    layer.set("inventory_file", file.map(text).into(), None);
-    layer.set("inventory_dir", folder.map(text).into(), None);
+    layer.set("inventory_file", file.map(trusted_path).into(), None);
+    layer.set("inventory_dir", folder.map(trusted_path).into(), None);
     layer
 }

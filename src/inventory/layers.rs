@@ -64,13 +64,7 @@ impl Stack<'_> {
             None => Layer::default(),
         };
         let short = match host.split_once('.') {
-            Some((short, _)) if host.parse::<IpAddr>().is_err() => {
-                if host.is_trusted() {
-                    Text::trusted(short)
-                } else {
-                    short.into()
-                }
-            }
+            Some((short, _)) if host.parse::<IpAddr>().is_err() => host.derived(short),
             _ => host.clone(),
         };
         let mut names: Vec<_> = groups.iter().map(|&group| self.graph.group_name(group)).collect();

@@ -219,7 +219,7 @@ impl Inventory {
         let name = match address::parse(name) {
             Some((host, Some(port))) => {
                 variables.set("ansible_ssh_port", port.into(), None);
-                if name.is_trusted() { Text::trusted(host) } else { host.into() }
+                name.derived(host)
             }
             _ => name.clone(),
         };

@@ -5,7 +5,7 @@ use super::resolve::core_name;
 use crate::action::FREE_FORM;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::key_value;
-use crate::value::{Map, Position, Text, Value};
+use crate::value::{Map, Position, Value};
 use crate::yaml::Node;
 
 /// Their whole text is a command, apart from a few options.
@@ -64,8 +64,7 @@ impl Invocation {
             return Err(Diagnostic::syntax("'action' names no module", position));
         };
         let (name, rest) = split_first_word(line.trim_start());
-        let rest = if line.is_trusted() { Text::trusted(rest) } else { rest.into() };
-        written.extend(key_value::parse(&rest, position, takes_command(name))?);
+        written.extend(key_value::parse(&line.derived(rest), position, takes_command(name))?);
         match written.remove("args") {
             Some(Value::Map(more)) => written.extend(&*more),
             Some(more) => match more.as_text() {

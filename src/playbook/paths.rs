@@ -1,8 +1,9 @@
 //! Where the name of a task file leads.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::Context;
+use crate::config::paths::without_dots;
 
 /// An absolute path without `.` and `..`, with `~` expanded. Links are not followed.
 pub fn normalized(path: &Path) -> PathBuf {
@@ -10,15 +11,7 @@ pub fn normalized(path: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.to_owned(),
     };
-    let mut result = PathBuf::new();
-    for component in std::path::absolute(&expanded).unwrap_or(expanded).components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(result.pop()),
-            other => result.push(other),
-        }
-    }
-    result
+    without_dots(&std::path::absolute(&expanded).unwrap_or(expanded))
 }
 
 /// Finds the file that an import or include in `from` names; if there is none, gives the likeliest

@@ -210,9 +210,7 @@ fn checked_hosts(hosts: Option<Located>, play: &Position) -> Result<Located> {
 }
 
 fn vars_file(entry: Located) -> VarsFile {
-    let alternatives =
-        entry.value.as_list().map_or_else(|| vec![entry.value.clone()], <[_]>::to_vec);
-    VarsFile { alternatives, position: entry.position }
+    VarsFile { alternatives: entry.value.one_or_many().to_vec(), position: entry.position }
 }
 
 fn gathering_task(fields: &mut Fields, context: &Context) -> Node {

@@ -4,9 +4,10 @@ use super::Binding;
 use super::context::{Context, Reach};
 use super::error::{Fault, Outcome};
 use super::outside::observe;
-use super::plugins::{self, short_name};
+use super::plugins;
 use super::python::{Args, Data};
 use crate::bridge::{Kind, Variable, Variables};
+use crate::config::short_name;
 use crate::diagnostic::{self, Diagnostic};
 use crate::value::{Map, Text, closest_name};
 

@@ -8,6 +8,7 @@ use super::error::Outcome;
 use super::python::{Args, Data};
 use super::{filters, foreign, lookups, predicates};
 pub use crate::bridge::Kind;
+use crate::config::short_name;
 use crate::value::Text;
 
 /// A filter or a test: the subject, then the arguments.
@@ -40,11 +41,6 @@ impl<F: Copy> Registry<F> {
         names.sort_unstable();
         names
     }
-}
-
-pub fn short_name(name: &str) -> &str {
-    let prefixes = ["ansible.builtin.", "ansible.legacy."];
-    prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
 }
 
 static FILTERS: LazyLock<Registry<Function>> = LazyLock::new(|| Registry::new(filters::TABLES));

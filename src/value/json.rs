@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Form, Map, Value};
+use super::{Form, Value};
 
 /// The options of `json.dumps`, with its defaults.
 #[derive(Clone, Debug)]
@@ -73,17 +73,10 @@ impl Value {
 const DISGUISE: &str = "\u{fdd0}\u{fdd1}";
 
 fn unmasked(value: &Value) -> Value {
-    match value {
-        Value::List(items) => items.iter().map(unmasked).collect(),
-        Value::Map(map) => {
-            map.iter().map(|(key, value)| (key, unmasked(value))).collect::<Map>().into()
-        }
-        _ => (value.as_str().and_then(|text| text.strip_prefix(DISGUISE)))
-            .and_then(|number| {
-                number.parse().map(Value::Int).or_else(|_| number.parse().map(Value::Float)).ok()
-            })
-            .unwrap_or_else(|| value.clone()),
-    }
+    let number = value.as_str().and_then(|text| text.strip_prefix(DISGUISE));
+    number
+        .and_then(|it| it.parse().map(Value::Int).or_else(|_| it.parse().map(Value::Float)).ok())
+        .unwrap_or_else(|| value.map_members(unmasked))
 }
 
 struct Writer<'a> {

@@ -197,8 +197,9 @@ pub fn unescape(body: &str) -> Result<String, String> {
             'N' => return Err("muster does not support \\N{name} escapes".into()),
             '\n' => continue,
             _ => {
-                match "abfnrtv\\'\"".find(letter) {
-                    Some(index) => out.push(b"\x07\x08\x0c\n\r\t\x0b\\'\""[index].into()),
+                match control_character(letter) {
+                    Some(character) => out.push(character),
+                    None if matches!(letter, '\\' | '\'' | '"') => out.push(letter),
                     None => out.extend(['\\', letter]),
                 }
                 continue;
@@ -208,4 +209,10 @@ pub fn unescape(body: &str) -> Result<String, String> {
         out.push(code.ok_or(format!("invalid \\{letter} escape"))?);
     }
     Ok(out + rest)
+}
+
+/// What a backslash and this letter stand for, as `n` does for a newline.
+pub fn control_character(letter: char) -> Option<char> {
+    let index = "abfnrtv".find(letter)?;
+    "\x07\x08\x0c\n\r\t\x0b".chars().nth(index)
 }

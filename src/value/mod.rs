@@ -20,11 +20,11 @@ use std::sync::Arc;
 
 pub use contents::Contents;
 pub use json::JsonStyle;
-pub use literal::unescape;
+pub use literal::{control_character, unescape};
 pub use map::Map;
 pub use number::{parse_float, parse_int};
 pub use position::Position;
-pub use python::{Repr, split_lines};
+pub use python::{Repr, lines_with_ends, split_lines};
 pub use spelling::closest_name;
 pub use text::{Form, Text};
 
@@ -143,6 +143,17 @@ impl Value {
         match self {
             Self::Map(map) => Some(map),
             _ => None,
+        }
+    }
+
+    /// With each item of a list or value of a mapping changed; any other value as it is.
+    pub fn map_members(&self, change: impl Fn(&Self) -> Self) -> Self {
+        match self {
+            Self::List(items) => items.iter().map(change).collect(),
+            Self::Map(map) => {
+                map.iter().map(|(key, value)| (key, change(value))).collect::<Map>().into()
+            }
+            other => other.clone(),
         }
     }
 

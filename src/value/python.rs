@@ -81,14 +81,21 @@ fn write_float(out: &mut fmt::Formatter<'_>, number: f64) -> fmt::Result {
     }
 }
 
+const LINE_BREAKS: [char; 10] =
+    ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+
 /// Python's `str.splitlines()`.
-pub fn split_lines(mut text: &str) -> impl Iterator<Item = &str> {
-    const BREAKS: [char; 10] =
-        ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
+    lines_with_ends(text).map(|line| line.trim_end_matches(LINE_BREAKS))
+}
+
+/// Python's `str.splitlines(keepends=True)`.
+pub fn lines_with_ends(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let (line, rest) = text.split_at(text.find(BREAKS).unwrap_or(text.len()));
-        let was_empty = text.is_empty();
-        text = rest.strip_prefix("\r\n").or(rest.strip_prefix(BREAKS)).unwrap_or(rest);
-        (!was_empty).then_some(line)
+        let end = &text[text.find(LINE_BREAKS).unwrap_or(text.len())..];
+        let rest = end.strip_prefix("\r\n").or(end.strip_prefix(LINE_BREAKS)).unwrap_or(end);
+        let line = &text[..text.len() - rest.len()];
+        text = rest;
+        (!line.is_empty()).then_some(line)
     })
 }

@@ -35,6 +35,11 @@ impl Text {
         Self { text: text.into(), trusted: true, form: Form::Plain }
     }
 
+    /// Text that was made from this alone, and so is trusted as far as this is.
+    pub fn derived(&self, text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), trusted: self.trusted, form: Form::Plain }
+    }
+
     pub fn is_trusted(&self) -> bool {
         self.trusted
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::config::Config;
+use crate::config::{Config, short_name};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
 use crate::value::{JsonStyle, Map, Value};
@@ -27,7 +27,7 @@ impl FactCache {
     pub fn open(config: &Config) -> Result<Option<Self>> {
         let settings = &config.settings;
         let plugin = settings.text("CACHE_PLUGIN").unwrap_or("memory");
-        match plugin.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.") {
+        match short_name(plugin) {
             "memory" => return Ok(None),
             "jsonfile" => {}
             _ => {
@@ -120,13 +120,9 @@ fn parse(bytes: &[u8]) -> Option<Map> {
 /// Without the wrappers in which Ansible records where a value came from.
 fn unwrapped(value: &Value) -> Value {
     let tagged = value.get("__ansible_type").and(value.get("value"));
-    match (tagged.or_else(|| value.get("__ansible_unsafe")), value) {
-        (Some(inner), _) => unwrapped(inner),
-        (None, Value::List(items)) => items.iter().map(unwrapped).collect(),
-        (None, Value::Map(map)) => {
-            map.iter().map(|(key, item)| (key, unwrapped(item))).collect::<Map>().into()
-        }
-        (None, _) => value.clone(),
+    match tagged.or_else(|| value.get("__ansible_unsafe")) {
+        Some(inner) => unwrapped(inner),
+        None => value.map_members(unwrapped),
     }
 }
 

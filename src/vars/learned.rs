@@ -76,13 +76,13 @@ fn steers_connections(name: &str) -> bool {
         "timeout",
         "user",
     ];
-    const FAMILIES: [&str; 8] =
-        ["become_", "local_", "paramiko_", "scp_", "sftp_", "shell_", "ssh_", "sudo_"];
+    const FAMILIES: [&str; 9] =
+        ["become_", "local_", "paramiko_", "scp_", "sftp_", "shell_", "ssh_", "su_", "sudo_"];
     let Some(setting) = name.strip_prefix("ansible_") else {
         return false;
     };
     let is_real_fact = setting.starts_with("ssh_host_key_") && setting != "ssh_host_key_checking";
-    let in_family = setting.starts_with("su_") || FAMILIES.iter().any(|f| setting.starts_with(f));
+    let in_family = FAMILIES.iter().any(|family| setting.starts_with(family));
     SETTINGS.contains(&setting) || setting.ends_with("_interpreter") || (in_family && !is_real_fact)
 }
 

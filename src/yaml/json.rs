@@ -39,10 +39,6 @@ pub fn with_wrappers(value: &Value) -> Value {
     match value {
         Value::Vault(envelope) => Map::new().with(VAULT, &envelope.text).into(),
         Value::Str(text) if !text.is_trusted() => Map::new().with(UNSAFE, text).into(),
-        Value::List(items) => items.iter().map(with_wrappers).collect(),
-        Value::Map(map) => {
-            map.iter().map(|(key, item)| (key, with_wrappers(item))).collect::<Map>().into()
-        }
-        _ => value.clone(),
+        _ => value.map_members(with_wrappers),
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::graph::{self, Graph, GroupId, Naming, UNGROUPED};
 use super::vars_folder::{self, VarsFolder};
 use super::{Context, address};
-use crate::config::paths;
+use crate::config::{paths, short_name};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::value::pattern::Pattern;
 use crate::value::{Position, Text, Value};
@@ -237,10 +237,6 @@ impl Reader<'_> {
             }
         }
     }
-}
-
-fn short_name(plugin: &str) -> &str {
-    plugin.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.")
 }
 
 fn plugin_name(document: &Node) -> Option<&str> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::RoleOptions;
-use crate::diagnostic::{Class, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::MAX_IMPORT_DEPTH;
 use crate::playbook::paths::normalized;
 use crate::value::Position;
@@ -25,9 +25,7 @@ impl RoleFolder<'_> {
             Some(_) => exact.or_else(|| with_extension(&stem, nested)),
             None => with_extension(&stem, nested).or(exact),
         };
-        let refuse = |message| {
-            Err(Diagnostic { class: Class::Syntax, ..Diagnostic::new(message).at(self.position) })
-        };
+        let refuse = |message| Err(Diagnostic::syntax(message, self.position));
         match (found, chosen) {
             (Some(path), Some(name)) if !normalized(&path).starts_with(&folder) => {
                 refuse(format!("'{name}' is not inside the role's folder {}", folder.display()))

@@ -7,7 +7,7 @@ use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::outside;
 use crate::template::plugins::Table;
-use crate::template::python::{self, Args, Data, DateTime, parse_float};
+use crate::template::python::{self, Args, Data, DateTime};
 use crate::value::Form;
 
 pub const FILTERS: Table = &[
@@ -106,9 +106,11 @@ fn strftime(context: &Context, format: Data, args: Args) -> Outcome<Data> {
     let [second, utc] = args.bind(["second", "utc"])?;
     let instant = match second.get() {
         None => outside::now(context)?,
-        Some(given) => (given.as_float().or_else(|| parse_float(given.as_str()?)))
-            .and_then(|seconds| Timestamp::from_second(seconds.floor() as i64).ok())
-            .ok_or(Fault::new(format!("Invalid value for epoch value ({})", given.show()?)))?,
+        Some(given) => match given.read_float().map(|it| Timestamp::from_second(it.floor() as i64))
+        {
+            Some(Ok(instant)) => instant,
+            _ => fail!("Invalid value for epoch value ({})", given.show()?),
+        },
     };
     let zone = if utc.flag(false)? { TimeZone::UTC } else { TimeZone::system() };
     Ok(python::strftime(format.text()?, &instant.to_zoned_datetime(zone))?.into())

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, sort_by_keys, string};
+use crate::template::python::{Args, Data, Dict, sort_by_keys, string};
+use crate::value::{lines_with_ends, split_lines};
 
 pub const FILTERS: Table = &[("wordwrap", word_wrap), ("pprint", pretty_print)];
 
@@ -21,8 +22,7 @@ fn word_wrap(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     if width == 0 {
         fail!("invalid width: it must be above 0");
     }
-    let paragraphs = string::split_lines(value.text()?, false).into_iter();
-    let wrapped = paragraphs
+    let wrapped = split_lines(value.text()?)
         .map(|it| wrap(chunks(it, hyphens), width, break_words, hyphens).join(&separator));
     Ok(wrapped.collect::<Vec<_>>().join(&separator).into())
 }
@@ -95,7 +95,7 @@ fn with_sorted_keys(value: &Data) -> Outcome<Data> {
             Ok(Data::tuple(items.iter().map(with_sorted_keys).collect::<Outcome<_>>()?))
         }
         Data::Dict(dict) => {
-            let sorted = crate::template::python::Dict::default();
+            let sorted = Dict::default();
             for (key, value) in sort_by_keys(dict.pairs(), false).unwrap_or_else(|_| dict.pairs()) {
                 sorted.insert(&key, with_sorted_keys(&value)?)?;
             }
@@ -140,7 +140,7 @@ fn pretty(value: &Data, indent: usize, after: usize, outermost: bool) -> Outcome
 fn long_string(text: &str, indent: usize, after: usize, outermost: bool) -> Outcome<String> {
     let (indent, after) = (indent + usize::from(outermost), after + usize::from(outermost));
     let (mut pieces, mut consumed) = (Vec::new(), 0);
-    for line in string::split_lines(text, true) {
+    for line in lines_with_ends(text) {
         let (mut piece, mut rest) = (String::new(), line);
         while !rest.is_empty() {
             let remainder = rest

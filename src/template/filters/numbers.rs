@@ -19,15 +19,11 @@ pub const FILTERS: Table = &[
     ("human_to_bytes", human_to_bytes),
 ];
 
-fn as_float(value: &Data) -> Option<f64> {
-    value.as_float().or_else(|| parse_float(value.as_str()?))
-}
-
 fn int(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [default, base] = args.bind(["default", "base"])?;
     let base = u32::try_from(base.int(10)?).unwrap_or(1);
     let exact = value.as_int().or_else(|| parse_int(value.as_str()?, base));
-    Ok(match (exact, as_float(&value).filter(|number| number.is_finite())) {
+    Ok(match (exact, value.read_float().filter(|number| number.is_finite())) {
         (Some(number), _) => number.into(),
         (None, Some(number)) => float_to_int(number)?.into(),
         (None, None) => default.or(0),
@@ -36,7 +32,7 @@ fn int(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn float(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [default] = args.bind(["default"])?;
-    Ok(as_float(&value).map_or_else(|| default.or(0.0), Data::Float))
+    Ok(value.read_float().map_or_else(|| default.or(0.0), Data::Float))
 }
 
 fn abs(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -86,7 +82,7 @@ fn pow(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 fn root(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [base] = args.bind(["base"])?;
     let number = operand(&value, "root")?;
-    let base = operand(&as_float(&base.or(2)).into(), "root")?;
+    let base = operand(&base.or(2).read_float().into(), "root")?;
     real(if base == 2.0 { number.sqrt() } else { number.powf(1.0 / base) })
 }
 
@@ -114,7 +110,7 @@ const PREFIXES: &str = "KMGTPEZY";
 fn file_size(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [binary] = args.bind(["binary"])?;
     let (size, binary) =
-        (as_float(&value).ok_or_else(|| value.unexpected("a number"))?, binary.flag(false)?);
+        (value.read_float().ok_or_else(|| value.unexpected("a number"))?, binary.flag(false)?);
     let base: f64 = if binary { 1024.0 } else { 1000.0 };
     if size < base {
         return Ok(if size == 1.0 {

@@ -5,6 +5,7 @@ use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, Dict, Operator, format, string};
+use crate::value::split_lines;
 
 pub const FILTERS: Table = &[
     ("lower", |_, value, args| plain(&value, args, str::to_lowercase)),
@@ -59,7 +60,7 @@ fn indent(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     };
     let (first, blank) = (first.flag(false)?, blank.flag(false)?);
     let text = format!("{}\n", value.text()?);
-    let lines = string::split_lines(&text, false).into_iter().enumerate().map(|(index, line)| {
+    let lines = split_lines(&text).enumerate().map(|(index, line)| {
         let indented = if index == 0 { first } else { blank || !line.is_empty() };
         if indented { format!("{margin}{line}") } else { line.to_owned() }
     });

@@ -163,11 +163,8 @@ fn template(request: Request<'_>) -> Outcome<Vec<Data>> {
     let convert = switch(options.option("convert_data"), true)? || !context.is_legacy();
     let trim_blocks = Some(switch(options.option("trim_blocks"), true)?);
     let extra = options.option("template_vars").or(Dict::default());
-    let mut setting = |name| {
-        Ok::<_, crate::template::error::Fault>(
-            options.option(name).optional_text()?.map(|it| it.to_string()),
-        )
-    };
+    let mut setting =
+        |name| -> Outcome<_> { Ok(options.option(name).optional_text()?.map(|it| it.to_string())) };
     let mut file_options = FileOptions {
         trim_blocks,
         variable_start_string: setting("variable_start_string")?,

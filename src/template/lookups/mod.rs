@@ -13,9 +13,10 @@ use std::sync::atomic::Ordering;
 use super::context::{Context, OnUndefined};
 use super::error::{Fault, Outcome, fail};
 use super::outside::observe;
-use super::plugins::{Kind, Registry, short_name};
-use super::python::{Args, Data};
+use super::plugins::{Kind, Registry};
+use super::python::{Args, Data, Param};
 use super::{foreign, typing};
+use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::key_value;
 use crate::value::{Form, Position, Text, Value};
@@ -183,14 +184,11 @@ fn overridden(options: &Args, over: Args) -> Args {
 }
 
 /// A lookup's options are coerced as settings are, so `'no'` is false.
-fn switch(option: super::python::Param, default: bool) -> Outcome<bool> {
+fn switch(option: Param, default: bool) -> Outcome<bool> {
     option.get().map_or(Ok(default), |value| Ok(value.to_value()?.to_bool().unwrap_or(false)))
 }
 
-fn whole_number(option: super::python::Param) -> Outcome<Option<i128>> {
-    let read = |value: Data| {
-        let number = value.as_int().or_else(|| super::python::parse_int(value.as_str()?, 10));
-        number.ok_or_else(|| value.unexpected("an integer"))
-    };
+fn whole_number(option: Param) -> Outcome<Option<i128>> {
+    let read = |value: Data| value.read_int().ok_or_else(|| value.unexpected("an integer"));
     option.get().map(read).transpose()
 }

@@ -88,19 +88,15 @@ fn net_of(value: &Data) -> Option<Net> {
 }
 
 fn valid_net(value: &Data) -> Outcome<Net> {
-    net_of(value).ok_or(Fault::new(format!(
-        "You must pass a valid IP address; {} is invalid",
-        value.show()?
-    )))
-}
-
-fn integer(value: &Data) -> Option<i128> {
-    value.as_int().or_else(|| parse_int(value.as_str()?, 10))
+    let Some(net) = net_of(value) else {
+        fail!("You must pass a valid IP address; {} is invalid", value.show()?)
+    };
+    Ok(net)
 }
 
 fn ipmath(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let (net, amount) = (valid_net(&value)?, args.single("amount")?);
-    let Some(amount) = integer(&amount) else {
+    let Some(amount) = amount.read_int() else {
         fail!("You must pass an integer for arithmetic; {} is not a valid integer", amount.show()?);
     };
     let moved =
@@ -125,7 +121,7 @@ fn ipsubnet(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     };
     let index = index
         .get()
-        .map(|index| integer(&index).ok_or_else(|| index.unexpected("an integer")))
+        .map(|index| index.read_int().ok_or_else(|| index.unexpected("an integer")))
         .transpose()?;
     Ok(or_false(match index {
         _ if prefix > net.bits => None,
@@ -157,7 +153,7 @@ fn nthhost(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn nth_usable(value: &Data, args: Args, direction: i128) -> Outcome<Data> {
     let offset =
-        integer(&args.single("offset")?).ok_or_else(|| Fault::new("Must pass in an integer"))?;
+        args.single("offset")?.read_int().ok_or_else(|| Fault::new("Must pass in an integer"))?;
     Ok(net_of(value)
         .map_or(false.into(), |net| net.usable_at(offset.saturating_mul(direction)).into()))
 }

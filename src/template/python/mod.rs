@@ -19,7 +19,7 @@ mod string_methods;
 use std::rc::Rc;
 
 use super::error::{Fault, Outcome, fail, nested};
-use crate::value::{Form, Repr, Text, Value};
+use crate::value::{Form, Map, Repr, Text, Value};
 pub use crate::value::{parse_float, parse_int};
 pub use args::{Args, Param};
 pub use compare::{Comparison, sort_by_keys};
@@ -168,6 +168,16 @@ impl Data {
         self.as_float().ok_or_else(|| self.unexpected("a number"))
     }
 
+    /// An integer, also from decimal text.
+    pub fn read_int(&self) -> Option<i128> {
+        self.as_int().or_else(|| parse_int(self.as_str()?, 10))
+    }
+
+    /// A number, also from text.
+    pub fn read_float(&self) -> Option<f64> {
+        self.as_float().or_else(|| parse_float(self.as_str()?))
+    }
+
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::None => "NoneType",
@@ -302,10 +312,7 @@ impl Data {
             Self::Dict(dict) => {
                 let entry =
                     |(key, value): (Self, Self)| Ok((key.export(trusted)?, value.export(trusted)?));
-                nested(|| {
-                    dict.pairs().into_iter().map(entry).collect::<Outcome<crate::value::Map>>()
-                })?
-                .into()
+                nested(|| dict.pairs().into_iter().map(entry).collect::<Outcome<Map>>())?.into()
             }
             Self::Object(object) => object.to_data()?.export(trusted)?,
             Self::Undefined(fault) => return Err(fault.clone()),

@@ -46,18 +46,6 @@ fn piece_count(limit: i128) -> usize {
     usize::try_from(limit).map_or(usize::MAX, |limit| limit.saturating_add(1))
 }
 
-pub fn split_lines(text: &str, keep_ends: bool) -> Vec<&str> {
-    let is_break = |it: &char| "\n\r\x0b\x0c\x1c\x1d\x1e\u{85}\u{2028}\u{2029}".contains(*it);
-    let (mut lines, mut rest) = (Vec::new(), text);
-    while let Some((at, mark)) = rest.char_indices().find(|(_, character)| is_break(character)) {
-        let next = at + if rest[at..].starts_with("\r\n") { 2 } else { mark.len_utf8() };
-        lines.push(&rest[..if keep_ends { next } else { at }]);
-        rest = &rest[next..];
-    }
-    lines.extend((!rest.is_empty()).then_some(rest));
-    lines
-}
-
 /// A negative count replaces all.
 pub fn replace(text: &str, old: &str, new: &str, count: i128) -> Outcome<String> {
     super::check_size(text.matches(old).count() as u128 * new.len() as u128)?;

@@ -5,6 +5,7 @@ use super::string::{self, Align};
 use super::{Args, Data, Object, format};
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
+use crate::value::{lines_with_ends, split_lines};
 
 pub const NAMES: &[&str] = &[
     "capitalize",
@@ -91,7 +92,11 @@ pub fn call(context: &Context, text: &str, name: &str, args: Args) -> Outcome<Da
         }
         "splitlines" => {
             let [keep_ends] = args.bind(["keepends"])?;
-            string::split_lines(text, keep_ends.flag(false)?).into_iter().collect()
+            if keep_ends.flag(false)? {
+                lines_with_ends(text).collect()
+            } else {
+                split_lines(text).collect()
+            }
         }
         "replace" => {
             let [old, new, count] = args.bind(["old", "new", "count"])?;
@@ -166,11 +171,7 @@ fn search(whole: &str, name: &str, args: Args) -> Outcome<Data> {
     let (mut text, mut skipped) = (whole, 0);
     if start.is_some() || end.is_some() {
         let offsets: Vec<usize> = whole.char_indices().map(|(offset, _)| offset).collect();
-        let bound = |index| {
-            Ok::<_, crate::template::error::Fault>(
-                slice_indices(offsets.len(), None, index, None)?.count(),
-            )
-        };
+        let bound = |index| slice_indices(offsets.len(), None, index, None).map(Iterator::count);
         skipped = bound(start.or(Some(0)))?;
         let offset = |index: usize| offsets.get(index).copied().unwrap_or(whole.len());
         text = &whole[offset(skipped)..offset(bound(end)?.max(skipped))];

@@ -1,7 +1,8 @@
 //! The replacement syntax of `re.sub` and `Match.expand`.
 
-use super::translate::{control_character, octal_escape};
+use super::translate::octal_escape;
 use super::{Found, Pattern, PatternError, Result};
+use crate::value::control_character;
 
 #[derive(Debug)]
 pub struct Replacement(Vec<Piece>);

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::Flags;
+use crate::value::control_character;
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -328,11 +329,6 @@ fn literal(character: char) -> String {
         out.push(character);
     }
     out
-}
-
-pub fn control_character(letter: char) -> Option<char> {
-    let index = "abfnrtv".find(letter)?;
-    "\x07\x08\x0c\n\r\t\x0b".chars().nth(index)
 }
 
 /// Reads the digits of an octal escape. Where a group could be meant, that takes three digits or a
