@@ -31,18 +31,16 @@ use crate::vars::Layer;
 
 type Layers = Arc<[Arc<Layer>]>;
 
-/// Cheap to share: the engine keeps one behind an `Arc` and clones it to add a host or a group.
-#[derive(Clone)]
 pub struct Inventory {
-    context: Arc<Context>,
+    context: Context,
     graph: Graph,
     inventory_folders: Vec<Arc<VarsFolder>>,
     playbook_folder: Option<Arc<VarsFolder>>,
-    limit: Option<Arc<[String]>>,
+    limit: Option<Vec<String>>,
     /// What tasks have added, which a refresh must keep.
-    additions: Vec<Arc<Addition>>,
+    additions: Vec<Addition>,
     /// Replaced by every change.
-    cache: Arc<Cache>,
+    cache: Cache,
 }
 
 /// What reading the sources needs.
@@ -75,13 +73,13 @@ impl Inventory {
         templar: &Arc<Templar>,
         extra_vars: &Arc<Layer>,
     ) -> Result<Self> {
-        let context = Arc::new(Context {
+        let context = Context {
             sources: sources.to_vec(),
             config: config.clone(),
             loader: loader.clone(),
             templar: templar.clone(),
             extra_vars: extra_vars.clone(),
-        });
+        };
         vars_folder::warn_of_configured_plugins(config);
         let (graph, inventory_folders) = source::read_all(&context)?;
         Ok(Self {
@@ -91,7 +89,7 @@ impl Inventory {
             playbook_folder: None,
             limit: None,
             additions: Vec::new(),
-            cache: Arc::default(),
+            cache: Cache::default(),
         })
     }
 
@@ -102,7 +100,7 @@ impl Inventory {
             self.set_playbook_folder(folder.path())?;
         }
         for addition in std::mem::take(&mut self.additions) {
-            match &*addition {
+            match &addition {
                 Addition::Host { name, groups, variables } => {
                     self.add_host(name, groups, variables)?
                 }
@@ -112,7 +110,7 @@ impl Inventory {
                 }
             };
         }
-        self.cache = Arc::default();
+        self.cache = Cache::default();
         Ok(())
     }
 
@@ -122,15 +120,15 @@ impl Inventory {
             let known = self.inventory_folders.iter().find(|known| known.path() == folder).cloned();
             self.playbook_folder = known
                 .or_else(|| VarsFolder::open(folder, &self.context.config, &self.context.loader));
-            self.cache = Arc::default();
+            self.cache = Cache::default();
         }
         Ok(())
     }
 
     /// Applies `--limit` to every later [`Inventory::select`].
     pub fn set_limit(&mut self, pattern: &str) -> Result<()> {
-        self.limit = Some(pattern::split_limit(pattern)?.into());
-        self.cache = Arc::default();
+        self.limit = Some(pattern::split_limit(pattern)?);
+        self.cache = Cache::default();
         Ok(())
     }
 
@@ -261,10 +259,10 @@ impl Inventory {
     }
 
     fn record(&mut self, addition: Addition, host: Text, changed: bool) -> bool {
-        self.additions.push(Arc::new(addition));
+        self.additions.push(addition);
         if changed {
             self.graph.settle(&[host]);
-            self.cache = Arc::default();
+            self.cache = Cache::default();
         }
         changed
     }
