@@ -12,6 +12,7 @@ use crate::value::{Position, Text, Value};
 
 const TABLE: &str = include_str!("settings.txt");
 const HOME: &str = "ANSIBLE_HOME";
+const COMMENT_HINT: &str = "after a value, only ';' starts a comment";
 /// The Jinja extensions that are always on here.
 const BUILT_IN_EXTENSIONS: [&str; 2] = ["jinja2.ext.do", "jinja2.ext.loopcontrols"];
 
@@ -205,5 +206,3 @@ impl Settings {
         self.list(name).map(PathBuf::from).collect()
     }
 }
-
-const COMMENT_HINT: &str = "after a value, only ';' starts a comment";

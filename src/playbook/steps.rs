@@ -30,10 +30,10 @@ pub struct Block {
     pub always: Vec<Step>,
 }
 
-/// The handlers of one list, in order. Of two with one name, the first in the latest list wins.
 #[derive(Clone)]
 pub struct Handler {
     pub task: Arc<Task>,
+    /// Of two handlers with one name, the first in the latest list wins.
     pub starts_list: bool,
 }
 

@@ -1,16 +1,15 @@
 //! Variables: layers in Ansible's order of precedence, shared between hosts and resolved lazily.
 
 mod fact_cache;
-mod layer;
-
-pub use fact_cache::FactCache;
-pub use layer::{Definition, Layer, merged};
 mod files;
+mod layer;
 mod learned;
 pub mod magic;
 mod precedence;
 mod stack;
 
+pub use fact_cache::FactCache;
+pub use layer::{Definition, Layer, merged};
 pub use learned::{GATHERED, expose_facts};
 pub use precedence::{PlayLayers, TaskLayers, Variables, VarsFile};
 pub use stack::Stack;

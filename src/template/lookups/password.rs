@@ -14,6 +14,8 @@ use crate::template::python::{Args, Data, Random, check_size, path};
 
 pub const LOOKUPS: Table = &[("password", Lookup::Outside(password))];
 
+const WHITESPACE: &str = " \t\n\r\x0b\x0c";
+
 fn password(request: Request<'_>) -> Outcome<Vec<Data>> {
     let one = |term: &Data| {
         let term = term.text()?;
@@ -143,5 +145,3 @@ fn alphabet(entries: Data) -> Outcome<Vec<char>> {
     }
     Ok(alphabet.chars().filter(|character| !"\"'".contains(*character)).collect())
 }
-
-const WHITESPACE: &str = " \t\n\r\x0b\x0c";

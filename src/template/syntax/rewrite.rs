@@ -140,7 +140,7 @@ impl Rewritten {
     }
 }
 
-/// A word, a whole string, a number's exponent or one other character.
+/// A word, a whole string or one other character.
 fn first_token(code: &str) -> Option<&str> {
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let mut characters = code.char_indices();
