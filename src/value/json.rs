@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::{Form, Value};
 
@@ -38,17 +38,15 @@ impl Value {
             Regex::new(r#""(?:[^"\\]|\\.)*"|NaN|-?Infinity|-?[0-9][0-9.eE+-]*"#)
                 .expect("a valid pattern")
         });
-        let mut found = false;
-        let disguised = TOKENS.replace_all(text, |token: &Captures<'_>| {
-            let token = &token[0];
-            let is_huge = token.parse::<i64>().is_err() && token.parse::<i128>().is_ok();
-            if !is_huge && !["NaN", "Infinity", "-Infinity"].contains(&token) {
-                return token.to_owned();
-            }
-            found = true;
-            format!("\"{DISGUISE}{token}\"")
-        });
-        serde_json::from_str(&disguised).map(|value| if found { unmasked(&value) } else { value })
+        let (mut disguised, mut copied) = (String::new(), 0);
+        for token in TOKENS.find_iter(text).filter(|token| needs_disguise(token.as_str())) {
+            disguised.extend([&text[copied..token.start()], "\"", DISGUISE, token.as_str(), "\""]);
+            copied = token.end();
+        }
+        if disguised.is_empty() {
+            return serde_json::from_str(text);
+        }
+        serde_json::from_str(&(disguised + &text[copied..])).map(|value| unmasked(&value))
     }
 
     pub fn to_json(&self, style: &JsonStyle) -> String {
@@ -71,6 +69,11 @@ impl Value {
 
 /// Begins a string that carries a number past serde_json. Unicode keeps these for internal use.
 const DISGUISE: &str = "\u{fdd0}\u{fdd1}";
+
+fn needs_disguise(token: &str) -> bool {
+    let is_huge = token.parse::<i64>().is_err() && token.parse::<i128>().is_ok();
+    is_huge || ["NaN", "Infinity", "-Infinity"].contains(&token)
+}
 
 fn unmasked(value: &Value) -> Value {
     let number = value.as_str().and_then(|text| text.strip_prefix(DISGUISE));

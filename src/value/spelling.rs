@@ -5,9 +5,12 @@ pub fn closest_name<S: AsRef<str>>(
     given: &str,
     known: impl IntoIterator<Item = S>,
 ) -> Option<String> {
-    let allowed = (given.chars().count() / 3).max(1);
+    let length = given.chars().count();
+    let allowed = (length / 3).max(1);
     known
         .into_iter()
+        // The distance is costly, and never less than the difference in length.
+        .filter(|name| name.as_ref().chars().count().abs_diff(length) <= allowed)
         .map(|name| (strsim::damerau_levenshtein(given, name.as_ref()), name))
         .filter(|(distance, _)| (1..=allowed).contains(distance))
         .min_by_key(|(distance, _)| *distance)

@@ -24,8 +24,10 @@ impl Data {
             (Self::List(list), Some(index)) => {
                 position(index, list.len()).and_then(|it| list.get(it))
             }
-            (Self::Tuple(_) | Self::Str(_), Some(index)) => {
-                let items = self.items()?;
+            (Self::Str(text), Some(index)) => position(index, text.chars().count())
+                .and_then(|index| text.chars().nth(index))
+                .map(|character| String::from(character).into()),
+            (Self::Tuple(items), Some(index)) => {
                 position(index, items.len()).map(|index| items[index].clone())
             }
             _ => None,

@@ -176,7 +176,7 @@ impl Pattern {
     }
 
     fn regex(&self, anchor: Anchor, text: &str) -> Result<&Regex> {
-        let before_newline = self.translation.has_dollar() && text.ends_with('\n');
+        let before_newline = text.ends_with('\n') && self.translation.has_dollar();
         let compiled =
             self.compiled[anchor as usize][usize::from(before_newline)].get_or_init(|| {
                 let body =
