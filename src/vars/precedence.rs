@@ -1,7 +1,7 @@
 //! All the variables of a run, and the order in which they beat each other.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -102,6 +102,10 @@ impl Variables {
 
     pub fn layer_file(&self, path: &Path) -> Result<Arc<Layer>> {
         self.files.load(&self.loader, path)
+    }
+
+    pub fn layer_files(&self, paths: &[PathBuf]) -> Result<Arc<Layer>> {
+        self.files.load_all(&self.loader, paths, self.config.merge_mappings)
     }
 
     /// Sets `playbook_dir`, and takes `group_vars` and `host_vars` from there.

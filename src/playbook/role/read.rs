@@ -148,14 +148,7 @@ impl Reader<'_> {
     }
 
     fn role_variables(&self, folder: &RoleFolder, kind: &str) -> Result<Arc<Layer>> {
-        let variables = &self.project.variables;
-        let mut layers =
-            folder.files(kind, true)?.into_iter().map(|file| variables.layer_file(&file));
-        let mut all = layers.next().transpose()?.unwrap_or_default();
-        for layer in layers {
-            Arc::make_mut(&mut all).supersede(&*layer?, variables.config.merge_mappings);
-        }
-        Ok(all)
+        self.project.variables.layer_files(&folder.files(kind, true)?)
     }
 
     fn role_meta(&self, folder: &RoleFolder) -> Result<RoleMeta> {
