@@ -323,6 +323,18 @@ fn a_large_variable_is_passed_on_without_a_copy() {
 }
 
 #[test]
+fn floats_too_large_for_an_integer_stay_distinct_in_sets() {
+    for dialect in DIALECTS {
+        let renderer = renderer(dialect, &Variables::default());
+        for claim in
+            ["[1e300, 1e301, 1e300] | unique | length == 2", "[1e300] is not subset([1e301])"]
+        {
+            assert!(renderer.condition(&authored(claim)).unwrap(), "{claim}");
+        }
+    }
+}
+
+#[test]
 fn a_password_is_made_once_and_kept_private() {
     use std::os::unix::fs::PermissionsExt;
     let folder = tempfile::tempdir().unwrap();

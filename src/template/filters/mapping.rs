@@ -1,11 +1,11 @@
 //! Filters for mappings.
 
 use super::combinations::flatten;
-use super::selection::{Seen, sort_key};
+use super::selection::sort_key;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Dict, sort_by_keys};
+use crate::template::python::{Args, Data, Dict, Seen, sort_by_keys};
 
 pub const FILTERS: Table = &[
     ("combine", combine),

@@ -1,12 +1,9 @@
 //! Filters that look into each item: mapping, selecting, sorting and grouping.
 
-use std::collections::HashSet;
-
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::plugins::{Kind, Plugin, Table};
-use crate::template::python::{Args, Data, Operator, sort_by_keys};
-use crate::value::Value;
+use crate::template::python::{Args, Data, Operator, Seen, sort_by_keys};
 
 pub const FILTERS: Table = &[
     ("map", map),
@@ -135,46 +132,6 @@ fn sort(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     });
     let sorted = sort_by_keys(keyed.collect::<Outcome<_>>()?, reverse.flag(false)?)?;
     Ok(sorted.into_iter().map(|(_, item)| item).collect())
-}
-
-/// Values seen so far, by Python's equality.
-#[derive(Default)]
-pub(super) struct Seen {
-    hashed: HashSet<Value>,
-    others: Vec<Data>,
-}
-
-impl Seen {
-    pub fn of(items: &[Data]) -> Outcome<Self> {
-        let mut seen = Self::default();
-        items.iter().try_for_each(|item| seen.add(item).map(drop))?;
-        Ok(seen)
-    }
-
-    fn hash_key(item: &Data) -> Option<Value> {
-        match item {
-            Data::Str(text) => Some(text.into()),
-            Data::Float(number) if number.fract() == 0.0 => Some(Value::Int(*number as i128)),
-            _ => item.as_int().map(Value::Int),
-        }
-    }
-
-    pub fn has(&self, item: &Data) -> Outcome<bool> {
-        match Self::hash_key(item) {
-            Some(key) => Ok(self.hashed.contains(&key)),
-            None => Ok(item.clone().defined()?.index_in(&self.others)?.is_some()),
-        }
-    }
-
-    /// Whether it is new.
-    pub fn add(&mut self, item: &Data) -> Outcome<bool> {
-        if let Some(key) = Self::hash_key(item) {
-            return Ok(self.hashed.insert(key));
-        }
-        let new = !self.has(item)?;
-        self.others.extend(new.then(|| item.clone()));
-        Ok(new)
-    }
 }
 
 fn unique(context: &Context, value: Data, args: Args) -> Outcome<Data> {

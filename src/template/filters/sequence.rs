@@ -1,10 +1,9 @@
 //! Filters for one sequence as a whole, and for two as sets.
 
-use super::selection::Seen;
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, IntSet, Random};
+use crate::template::python::{Args, Data, IntSet, Random, Seen};
 
 pub const FILTERS: Table = &[
     ("length count", |_, value, args| args.none().and_then(|()| value.length()).map(Data::from)),

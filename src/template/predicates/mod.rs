@@ -11,7 +11,7 @@ use super::error::{Fault, Outcome, fail};
 use super::filters::regex_flags;
 use super::outside::observe;
 use super::plugins::{Kind, Plugin, Table};
-use super::python::{Args, Comparison, Data, Object, Operator};
+use super::python::{Args, Comparison, Data, Object, Operator, Seen};
 use crate::value::Form;
 
 pub const TABLES: &[Table] = &[
@@ -143,9 +143,9 @@ fn leaves(value: &Data, divisor: &Data, remainder: i128) -> Outcome<bool> {
 }
 
 fn is_subset(part: &Data, whole: &Data) -> Outcome<Data> {
-    let whole = whole.items()?;
+    let whole = Seen::of(&whole.items()?)?;
     for item in part.items()?.iter() {
-        if item.index_in(&whole)?.is_none() {
+        if !whole.has(item)? {
             return Ok(false.into());
         }
     }

@@ -13,6 +13,7 @@ mod object;
 mod operators;
 pub mod path;
 mod random;
+mod seen;
 pub mod string;
 mod string_methods;
 
@@ -30,6 +31,7 @@ pub use list::List;
 pub use object::Object;
 pub use operators::{Operator, float_to_int};
 pub use random::Random;
+pub use seen::Seen;
 
 /// Cheap to clone. As in Python, clones of a list or a mapping are the same object.
 #[derive(Clone)]
