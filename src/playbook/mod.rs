@@ -15,6 +15,8 @@ mod role;
 mod select;
 mod steps;
 mod task;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

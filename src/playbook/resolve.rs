@@ -76,8 +76,10 @@ impl Project {
             None => installed(&format!("{collection}.{name}")),
         };
         let sites_own = || {
-            let implementation = self.sites_own(short, position)?;
-            (!name.starts_with("ansible.builtin.")).then(|| foreign(short, implementation))
+            if name.starts_with("ansible.builtin.") {
+                return None;
+            }
+            Some(foreign(short, self.sites_own(short, position)?))
         };
         if let Some(resolved) =
             others.clone().find_map(in_other).or_else(sites_own).or_else(|| native(name))

@@ -149,9 +149,9 @@ impl Task {
         let mut context = outer.nested(&Keywords::default(), vars);
         context.layers.include_params.push(vars.clone());
         self.arguments.written.remove("apply");
-        if let Some(apply) = all.take_where(|_| true).iter().find_map(|field| {
-            field.value.get("apply").filter(|apply| field.name != "vars" && !is_null(apply))
-        }) {
+        let arguments = all.take_where(|name| name == written || matches!(name, "action" | "args"));
+        let mut given = arguments.iter().filter_map(|field| field.value.get("apply"));
+        if let Some(apply) = given.find(|apply| !is_null(apply)) {
             let mut fields = Fields::of(apply, "'apply'")?;
             fields.take("name");
             context = context.nested(&Keywords::read(&mut fields, Level::Task)?, &fields.vars()?);
