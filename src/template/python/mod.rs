@@ -13,13 +13,14 @@ mod object;
 mod operators;
 pub mod path;
 mod random;
+mod seen;
 pub mod string;
 mod string_methods;
 
 use std::rc::Rc;
 
 use super::error::{Fault, Outcome, fail, nested};
-use crate::value::{Form, Repr, Text, Value};
+use crate::value::{Form, Map, Repr, Text, Value};
 pub use crate::value::{parse_float, parse_int};
 pub use args::{Args, Param};
 pub use compare::{Comparison, sort_by_keys};
@@ -30,6 +31,7 @@ pub use list::List;
 pub use object::Object;
 pub use operators::{Operator, float_to_int};
 pub use random::Random;
+pub use seen::Seen;
 
 /// Cheap to clone. As in Python, clones of a list or a mapping are the same object.
 #[derive(Clone)]
@@ -168,6 +170,16 @@ impl Data {
         self.as_float().ok_or_else(|| self.unexpected("a number"))
     }
 
+    /// An integer, also from decimal text.
+    pub fn read_int(&self) -> Option<i128> {
+        self.as_int().or_else(|| parse_int(self.as_str()?, 10))
+    }
+
+    /// A number, also from text.
+    pub fn read_float(&self) -> Option<f64> {
+        self.as_float().or_else(|| parse_float(self.as_str()?))
+    }
+
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::None => "NoneType",
@@ -302,10 +314,7 @@ impl Data {
             Self::Dict(dict) => {
                 let entry =
                     |(key, value): (Self, Self)| Ok((key.export(trusted)?, value.export(trusted)?));
-                nested(|| {
-                    dict.pairs().into_iter().map(entry).collect::<Outcome<crate::value::Map>>()
-                })?
-                .into()
+                nested(|| dict.pairs().into_iter().map(entry).collect::<Outcome<Map>>())?.into()
             }
             Self::Object(object) => object.to_data()?.export(trusted)?,
             Self::Undefined(fault) => return Err(fault.clone()),
