@@ -90,6 +90,10 @@ pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::new(format!("cannot {verb} {}: {}", path.display(), error_text(error)))
 }
 
+pub fn read_text(path: &Path) -> Result<String> {
+    decode(&read(path)?, path)
+}
+
 /// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.
 pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
     let refuse = |before: &[u8]| {

@@ -141,11 +141,6 @@ pub fn find(name: &str) -> Option<&'static Action> {
     REGISTRY.iter().find(|action| action.name == name)
 }
 
-/// Whether the task is one quick job, whose check mode finds exactly what a real run would change.
-pub fn only_manages_a_file(name: &str) -> bool {
-    ["blockinfile", "copy", "file", "ini_file", "lineinfile", "replace", "template"].contains(&name)
-}
-
 pub fn all() -> &'static [Action] {
     REGISTRY
 }

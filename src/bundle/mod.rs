@@ -33,7 +33,7 @@ pub use cluster::Machine;
 pub use create::{Recipe, create};
 pub use downloads::Downloads;
 pub use oci::{Access, Reference, push};
-pub use playbooks::{tasks_of, urls_of};
+pub use playbooks::urls_of;
 pub use site::Site;
 pub use state::State;
 pub use web::Web;

@@ -3,7 +3,7 @@
 use super::artifact::{Artifact, File, Need};
 use super::site::{Site, Viewpoint, add};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::playbook::{Kind, Play, Step, Task};
+use crate::playbook::{Kind, Play, Task};
 use crate::template::Renderer;
 use crate::value::{Map, Value};
 
@@ -46,22 +46,6 @@ pub fn urls_of(module: &str, args: &Map, renderer: &Renderer) -> Result<Vec<Stri
     Ok(urls)
 }
 
-/// The play's tasks and handlers, but for those that are included only while it runs.
-pub fn tasks_of(play: &Play) -> Vec<&Task> {
-    let mut pending = Vec::from_iter(play.sections.iter().flatten());
-    let mut tasks = Vec::from_iter(play.found.handlers.iter().map(|handler| &*handler.task));
-    while let Some(step) = pending.pop() {
-        match step {
-            Step::Task(task) => tasks.push(task),
-            Step::Block(block) => {
-                pending.extend(block.body.iter().chain(&block.rescue).chain(&block.always))
-            }
-            Step::RoleEnd(_) => {}
-        }
-    }
-    tasks
-}
-
 impl Site {
     /// Adds what the play's tasks download on one host. With `generous`, a task counts unless its
     /// condition is known to be false; without, only if it is known to be true.
@@ -77,7 +61,7 @@ impl Site {
         for (role, _) in play.found.roles.iter().filter(|(_, is_public)| *is_public) {
             role.export(&mut layers.role_defaults, &mut layers.role_vars);
         }
-        for task in tasks_of(play) {
+        for task in play.tasks() {
             let Kind::Run(module) = &task.kind else { continue };
             let mut written = task.arguments.written.clone();
             written.retain(|key, _| {

@@ -31,7 +31,7 @@ impl State {
         struct Versioned {
             format: u32,
         }
-        let text = loader::decode(&loader::read(path)?, path)?;
+        let text = loader::read_text(path)?;
         let unreadable = |error: serde_json::Error| {
             Diagnostic::new(format!("this is not a state file: {error}"))
                 .at(&Position::of_file(path).at(error.line() as u32, error.column() as u32))

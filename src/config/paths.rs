@@ -6,14 +6,16 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
-use nix::unistd::{AccessFlags, User, access};
+use nix::unistd::{AccessFlags, access};
+
+use crate::module::path::expand_home;
 
 /// Expands `$NAME` and `~`, makes the path absolute from `base` or the current folder, and drops
 /// its `.` and `..`. Links are not followed.
 pub fn resolve(path: &str, base: Option<&Path>) -> PathBuf {
     let current = env::current_dir().unwrap_or_default();
     let expanded = expand_variables(&path.replace("{{CWD}}", &current.to_string_lossy()));
-    without_dots(&base.unwrap_or(&current).join(expand_home(&expanded).unwrap_or(expanded.into())))
+    without_dots(&base.unwrap_or(&current).join(expand_home(&expanded, &[])))
 }
 
 /// An absolute path without its `.` and `..`. Links are not followed.
@@ -44,13 +46,6 @@ fn expand_variables(text: &str) -> String {
         }
     }
     expanded
-}
-
-fn expand_home(text: &str) -> Option<PathBuf> {
-    let text = text.strip_prefix('~')?;
-    let (user, rest) = text.split_once('/').unwrap_or((text, ""));
-    let home = if user.is_empty() { env::home_dir()? } else { User::from_name(user).ok()??.dir };
-    Some(home.join(rest.trim_start_matches('/')))
 }
 
 pub fn is_executable(path: &Path) -> bool {

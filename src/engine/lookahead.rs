@@ -15,6 +15,9 @@ use crate::transport::Endpoint;
 
 /// How many items are on their way at once.
 pub const WINDOW: usize = 16;
+/// Each is one quick job, whose check mode finds exactly what a real run would change.
+const FILE_TASKS: [&str; 7] =
+    ["blockinfile", "copy", "file", "ini_file", "lineinfile", "replace", "template"];
 
 #[derive(Default)]
 pub struct Queue(Arc<watch::Sender<Front>>);
@@ -66,7 +69,7 @@ impl Turn<'_> {
             matches!(resolved.implementation, Implementation::Action(_) | Implementation::Module);
         let conditions = [&task.until, &task.changed_when, &task.failed_when, &looping.break_when];
         is_native
-            && crate::action::only_manages_a_file(&resolved.name)
+            && FILE_TASKS.contains(&resolved.name.as_str())
             && task.register.is_none()
             && conditions.iter().all(|conditions| conditions.is_empty())
             && [&task.retries, &task.time_limit, &looping.pause].iter().all(|it| it.is_none())

@@ -55,7 +55,7 @@ pub fn split_limit(limit: &str) -> Result<Vec<String>> {
             terms.push(term);
             continue;
         };
-        let text = loader::decode(&loader::read(file)?, file)?;
+        let text = loader::read_text(file)?;
         if text.trim().is_empty() {
             return Err(Diagnostic::new(format!("the limit file {} is empty", file.display()))
                 .hint("leave out --limit to run on every host"));

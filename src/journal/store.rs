@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +15,7 @@ use super::seal::{self, KEY_BYTES, Seal};
 use super::writer::Writer;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader::cannot;
+use crate::module::open_private;
 use crate::xdg;
 
 const VERSION: u32 = 1;
@@ -246,8 +247,4 @@ fn take_lock(file: &File) -> bool {
     (0..LOCK_TRIES).any(|_| {
         file.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(20))).is_ok()
     })
-}
-
-fn open_private(path: &Path) -> io::Result<File> {
-    File::options().append(true).create(true).mode(0o600).open(path)
 }

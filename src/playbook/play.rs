@@ -52,6 +52,22 @@ pub struct Prompt {
 }
 
 impl Play {
+    /// Its tasks and handlers, but for those that are included only while it runs.
+    pub fn tasks(&self) -> Vec<&Task> {
+        let mut pending = Vec::from_iter(self.sections.iter().flatten());
+        let mut tasks = Vec::from_iter(self.found.handlers.iter().map(|handler| &*handler.task));
+        while let Some(step) = pending.pop() {
+            match step {
+                Step::Task(task) => tasks.push(task),
+                Step::Block(block) => {
+                    pending.extend(block.body.iter().chain(&block.rescue).chain(&block.always))
+                }
+                Step::RoleEnd(_) => {}
+            }
+        }
+        tasks
+    }
+
     pub(super) fn read(
         node: &Node,
         project: &Project,

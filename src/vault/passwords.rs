@@ -1,6 +1,6 @@
 //! Where passwords come from: files, scripts and the terminal.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -90,7 +90,7 @@ pub fn ask(prompt: &str) -> Result<String> {
         if io::stdin().is_terminal() {
             return Err(error);
         }
-        eprintln!("{prompt}");
+        let _ = writeln!(io::stderr(), "{prompt}");
         io::stdin().lines().next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
     };
     rpassword::prompt_password(prompt).or_else(from_input).map_err(|error| {

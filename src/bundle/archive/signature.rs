@@ -17,7 +17,7 @@ pub struct SigningKey(PrivateKey);
 impl SigningKey {
     /// Asks for the passphrase, if it has one.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = loader::decode(&loader::read(path)?, path)?;
+        let text = loader::read_text(path)?;
         let unusable = |cause: String| {
             Diagnostic::new(format!("cannot sign with {}: {cause}", path.display()))
                 .hint("it takes a private key, as `ssh-keygen -t ed25519` makes")
@@ -48,7 +48,7 @@ pub struct Signers(Vec<PublicKey>);
 impl Signers {
     /// Public keys, one a line, as in a `.pub` file.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = loader::decode(&loader::read(path)?, path)?;
+        let text = loader::read_text(path)?;
         let lines = (1..).zip(text.lines().map(str::trim));
         let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
         let keys = lines.map(|(number, line)| {

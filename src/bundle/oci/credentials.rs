@@ -57,7 +57,7 @@ pub fn find(file: &Path, registry: &str) -> Result<Option<Login>, String> {
     if !file.exists() {
         return Ok(None);
     }
-    let text = loader::read(file).and_then(|bytes| loader::decode(&bytes, file));
+    let text = loader::read_text(file);
     let text = text.map_err(|error| error.to_string())?;
     // serde's own message may quote the value.
     let settings: Settings = match text.trim() {

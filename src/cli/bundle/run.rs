@@ -34,7 +34,7 @@ pub fn check(variables: &Arc<Variables>, playbooks: &[Vec<Play>]) -> Result<()> 
     let Some(bundle) = &variables.config.bundle else { return Ok(()) };
     let mut needs = Vec::new();
     for plays in playbooks {
-        let mut tasks = plays.iter().flat_map(bundle::tasks_of);
+        let mut tasks = plays.iter().flat_map(Play::tasks);
         if !tasks.any(|task| matches!(&task.kind, Kind::Run(it) if *it.name == *"bundle_missing")) {
             plays.iter().try_for_each(|play| add_needs(variables, play, false, &mut needs))?;
         }

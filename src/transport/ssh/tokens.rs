@@ -1,9 +1,9 @@
 //! `~`, `%h` and `${NAME}` in SSH settings.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::module::accounts;
+use crate::module::{accounts, path};
 
 pub static LOCAL_USER: LazyLock<String> =
     LazyLock::new(|| accounts::current_user().map(|user| user.name).unwrap_or_default());
@@ -12,14 +12,8 @@ pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_default()
 }
 
-pub fn expand_home(path: &str) -> PathBuf {
-    let Some(rest) = path.strip_prefix('~') else { return path.into() };
-    match rest.split_once('/').unwrap_or((rest, "")) {
-        ("", below) => home().join(below),
-        (user, below) => {
-            accounts::user(user).map_or(path.into(), |it| Path::new(&it.home).join(below))
-        }
-    }
+pub fn expand_home(text: &str) -> PathBuf {
+    path::expand_home(text, &[]).into()
 }
 
 #[derive(Clone, Copy)]
