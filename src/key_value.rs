@@ -1,8 +1,10 @@
 //! Arguments written as `name=value` words on one line.
 
-use crate::action::FREE_FORM;
 use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::value::{Map, Position, Text, Value, control_character};
+
+/// The key under which a free-form argument, as in `command: uptime`, reaches an action or module.
+pub const FREE_FORM: &str = "_raw_params";
 
 /// The words that a free-form command line gives up to its module.
 const COMMAND_OPTIONS: [&str; 8] = [

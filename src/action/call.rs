@@ -15,9 +15,6 @@ use crate::transport::{self, Attachments, Payload, RawOutput};
 use crate::value::{Map, Position};
 use crate::vars::Variables;
 
-/// The key under which a free-form argument, as in `command: uptime`, reaches an action or module.
-pub const FREE_FORM: &str = "_raw_params";
-
 /// Keys of an action's result that instruct the engine, which removes them.
 pub mod flags {
     pub const ALWAYS_SHOWN: &str = "_ansible_verbose_always";

@@ -12,7 +12,7 @@ mod shell;
 use futures_util::future::BoxFuture;
 
 pub use bundled::run_module;
-pub use call::{Call, Error, FREE_FORM, Remote, Result, flags};
+pub use call::{Call, Error, Remote, Result, flags};
 
 use connection::wait_for_connection::{self, WaitForConnection};
 

@@ -3,7 +3,7 @@
 use super::artifact::{Artifact, File, Need};
 use super::site::{Site, Viewpoint, add};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::playbook::{Kind, Play, Task};
+use crate::playbook::{Kind, Play};
 use crate::template::Renderer;
 use crate::value::{Map, Value};
 

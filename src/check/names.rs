@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::includes::{loop_variable, matching, patterns};
 use super::walk::{Course, Visit};
-use crate::action::FREE_FORM;
+use crate::key_value::FREE_FORM;
 use crate::playbook::{Implementation, Kind, Project, Task};
 use crate::value::{Position, Text, Value};
 use crate::vars::{Definition, Layer};

@@ -88,7 +88,7 @@ impl<'a> Course<'a> {
     pub fn stack(&self, layers: &PlayLayers, task: &Task, host: Option<&Text>) -> Option<Stack> {
         let variables = &self.project.variables;
         let on = |host| {
-            variables.enter_playbook_folder(&self.play.folder)?;
+            variables.enter_playbook_folder(&self.play.folder);
             variables.stack(layers, &task.context.layers, host)
         };
         let stack = self.project.tolerate(on(host.map(Text::as_str)).map(Some));

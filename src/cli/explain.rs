@@ -67,7 +67,7 @@ impl Args {
 
     fn project(&self) -> Result<Project> {
         let variables = self.sources.open(Config::load()?, self.dialect)?.into_variables()?;
-        variables.enter_playbook_folder(&paths::resolve(".", None))?;
+        variables.enter_playbook_folder(&paths::resolve(".", None));
         Ok(Project::new(variables).for_inspection())
     }
 }

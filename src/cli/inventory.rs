@@ -71,7 +71,7 @@ impl Args {
         let mut sources = self.sources.open(Config::load()?, self.dialect)?;
         let settings = &sources.config.settings;
         if let Some(folder) = self.playbook_dir.as_deref().or(settings.text("PLAYBOOK_DIR")) {
-            sources.inventory.set_playbook_folder(&paths::resolve(folder, None))?;
+            sources.inventory.set_playbook_folder(&paths::resolve(folder, None));
         }
         let listing =
             Listing::new(&sources.inventory, self.export || settings.flag("INVENTORY_EXPORT"))?;

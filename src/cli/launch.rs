@@ -171,7 +171,7 @@ impl<'a> Launch<'a> {
 
 /// A broken `host_vars` file should stop the run now, not when a late play first needs it.
 fn read_host_variables(play: &Play, variables: &Variables) -> Result<()> {
-    variables.enter_playbook_folder(&play.folder)?;
+    variables.enter_playbook_folder(&play.folder);
     let inventory = variables.inventory();
     inventory.select("all")?.iter().try_for_each(|host| inventory.host_layers(host).map(drop))
 }

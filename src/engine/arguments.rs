@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::turn::Turn;
-use crate::action::FREE_FORM;
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::key_value::FREE_FORM;
 use crate::playbook::{Implementation, Kind, Located, Resolved, takes_command};
 use crate::template;
 use crate::value::{Map, Value};

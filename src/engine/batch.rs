@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use super::Run;
 use super::handlers::Handlers;
 use super::play::After;
+use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::{Play, Task, Yield};
 use crate::value::{Map, Position, Text, Value};
@@ -28,10 +29,8 @@ pub enum Strategy {
 
 impl Strategy {
     pub fn named(name: &str) -> Result<Self> {
-        let short =
-            name.trim_start_matches("ansible.builtin.").trim_start_matches("ansible.legacy.");
         // Mitogen's strategies change only how modules reach the node.
-        match short.trim_start_matches("mitogen_") {
+        match short_name(name).trim_start_matches("mitogen_") {
             "linear" => Ok(Self::Linear),
             "free" => Ok(Self::Free),
             "host_pinned" => Ok(Self::HostPinned),

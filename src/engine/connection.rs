@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::turn::Turn;
-use crate::config::Config;
+use crate::config::{Config, short_name};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::{Located, Setting, Task};
 use crate::template::Renderer;
@@ -41,7 +41,7 @@ pub enum ConnectionKind {
 
 impl ConnectionKind {
     pub fn named(name: &str) -> Result<Self> {
-        match name.trim_start_matches("ansible.builtin.") {
+        match short_name(name) {
             "local" => Ok(Self::Local),
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Self::Ssh),
             "openssh" => Ok(Self::OpenSsh),
@@ -201,8 +201,7 @@ impl<'a> Settings<'a> {
             return Ok(None);
         }
         let method = self.text_or_keyword(&["ansible_become_method"], Setting::BecomeMethod)?;
-        let method =
-            method.as_ref().unwrap_or(&config.become_method).trim_start_matches("ansible.builtin.");
+        let method = short_name(method.as_ref().unwrap_or(&config.become_method));
         let setting = |name: &str, keyword| {
             self.text_or_keyword(
                 &[&format!("ansible_{method}_{name}"), &format!("ansible_become_{name}")],

@@ -40,7 +40,7 @@ impl Resolution {
         variables: &Arc<Variables>,
         tape: Option<Arc<dyn Tape>>,
     ) -> Result<Self> {
-        variables.enter_playbook_folder(&play.folder)?;
+        variables.enter_playbook_folder(&play.folder);
         let mut layers = own_layers.clone();
         play.found.add_to(&mut layers);
         let stack = variables.stack(&layers, &TaskLayers::default(), None)?;
@@ -61,7 +61,7 @@ impl Run {
         let key = self.plays_started.lock().distinct(known_by);
         let tape: Arc<dyn Tape> = self.journal.step(key, false, false);
         let mut layers = play.layers.clone();
-        self.variables().enter_playbook_folder(&play.folder)?;
+        self.variables().enter_playbook_folder(&play.folder);
         self.ask_prompts(&play, &mut layers, &tape).await?;
         let Resolution { name, patterns, renderer } =
             Resolution::recorded(&play, &layers, self.variables(), Some(tape.clone()))?;

@@ -97,7 +97,7 @@ impl Inventory {
     pub fn refresh(&mut self) -> Result<()> {
         (self.graph, self.inventory_folders) = source::read_all(&self.context)?;
         if let Some(folder) = self.playbook_folder.take() {
-            self.set_playbook_folder(folder.path())?;
+            self.set_playbook_folder(folder.path());
         }
         for addition in std::mem::take(&mut self.additions) {
             match &addition {
@@ -115,14 +115,13 @@ impl Inventory {
     }
 
     /// Uses the `group_vars` and `host_vars` of a playbook's folder, in place of an earlier one's.
-    pub fn set_playbook_folder(&mut self, folder: &Path) -> Result<()> {
+    pub fn set_playbook_folder(&mut self, folder: &Path) {
         if self.playbook_folder.as_ref().is_none_or(|current| current.path() != folder) {
             let known = self.inventory_folders.iter().find(|known| known.path() == folder).cloned();
             self.playbook_folder = known
                 .or_else(|| VarsFolder::open(folder, &self.context.config, &self.context.loader));
             self.cache = Cache::default();
         }
-        Ok(())
     }
 
     /// Applies `--limit` to every later [`Inventory::select`].

@@ -112,7 +112,7 @@ impl Journal {
 }
 
 fn named(names: Vec<&str>) -> String {
-    let spoken = |name| if name == crate::action::FREE_FORM { "command" } else { name };
+    let spoken = |name| if name == crate::key_value::FREE_FORM { "command" } else { name };
     format!("'{}'", names.into_iter().map(spoken).collect::<Vec<_>>().join("', '"))
 }
 

@@ -2,9 +2,9 @@
 
 use super::fields::{Field, Located, mismatch};
 use super::resolve::core_name;
-use crate::action::FREE_FORM;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::key_value;
+use crate::key_value::FREE_FORM;
 use crate::value::{Map, Position, Value};
 use crate::yaml::Node;
 

@@ -37,7 +37,7 @@ impl Play {
     pub fn from_map(project: &Project, play: &Map, folder: &Path) -> Result<Self> {
         let folder = normalized(folder);
         project.bridge().add_folder(&folder);
-        project.variables.enter_playbook_folder(&folder)?;
+        project.variables.enter_playbook_folder(&folder);
         let node = implied(play, &Position::of_file("<command line>"));
         Self::read(&node, project, &folder, &Importer::default())
     }
@@ -64,7 +64,7 @@ fn read_file(
     };
     project.bridge().add_folder(&folder);
     for entry in entries {
-        project.variables.enter_playbook_folder(&folder)?;
+        project.variables.enter_playbook_folder(&folder);
         let mut fields = Fields::of(entry, "'import_playbook'")
             .map_err(|_| super::fields::mismatch(entry, "a play", "a mapping"))?;
         let read = match fields.take_where(|name| core_name(name) == "import_playbook").pop() {

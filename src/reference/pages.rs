@@ -6,7 +6,8 @@ use std::path::Path;
 
 use super::FAMILIES;
 use super::source::{Description, Parameter, Sources};
-use crate::action::{self, FREE_FORM};
+use crate::action;
+use crate::key_value::FREE_FORM;
 use crate::module;
 
 pub const UPDATE: &str = "UPDATE_DOCS=1 cargo test --lib reference";

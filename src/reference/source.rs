@@ -104,7 +104,7 @@ impl Sources {
         let (outer, inner) = type_name(&field.ty);
         match names[0].as_str() {
             group if group.starts_with('*') => return self.description(module, &outer).parameters,
-            crate::action::FREE_FORM => names.rotate_left(1),
+            crate::key_value::FREE_FORM => names.rotate_left(1),
             hidden if hidden.starts_with('_') => return Vec::new(),
             _ if !settings(&field.attrs, "skip").is_empty() => return Vec::new(),
             _ => {}

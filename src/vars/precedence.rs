@@ -109,15 +109,15 @@ impl Variables {
     }
 
     /// Sets `playbook_dir`, and takes `group_vars` and `host_vars` from there.
-    pub fn enter_playbook_folder(&self, folder: &Path) -> Result<()> {
+    pub fn enter_playbook_folder(&self, folder: &Path) {
         let value = magic::trusted_path(folder);
         let mut magic = self.magic.write();
         if magic.get("playbook_dir").is_some_and(|known| known.value == value) {
-            return Ok(());
+            return;
         }
         Arc::make_mut(&mut magic).set(Text::trusted("playbook_dir"), value, None);
         drop(magic);
-        self.inventory_mut().set_playbook_folder(folder)
+        self.inventory_mut().set_playbook_folder(folder);
     }
 
     /// The variables of a task on a host. A host that the inventory lacks, as a delegate may be, has

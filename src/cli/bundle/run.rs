@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::bars::Bars;
-use crate::bundle::{self, Bundle, Need, Site};
+use crate::bundle::{Bundle, Need, Site};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::{Kind, Play};
 use crate::value::Value;
@@ -58,7 +58,7 @@ pub(super) fn add_needs(
     generous: bool,
     needs: &mut Vec<Need>,
 ) -> Result<()> {
-    variables.enter_playbook_folder(&play.folder)?;
+    variables.enter_playbook_folder(&play.folder);
     let mut site = Site::new(variables)?;
     play.found.roles.iter().for_each(|(role, _)| site.add_role(role));
     let renderer = variables.stack(&play.layers, &TaskLayers::default(), None)?.into_renderer();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::RoleOptions;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::loader;
 use crate::playbook::MAX_IMPORT_DEPTH;
 use crate::playbook::paths::normalized;
 use crate::value::Position;
@@ -30,7 +31,7 @@ impl RoleFolder<'_> {
             (Some(path), Some(name)) if !normalized(&path).starts_with(&folder) => {
                 refuse(format!("'{name}' is not inside the role's folder {}", folder.display()))
             }
-            (Some(path), _) => Ok(files_under(path, 0)),
+            (Some(path), _) => files_under(path, 0).map_err(|error| error.at(self.position)),
             (None, Some(name)) if folder.is_dir() => {
                 refuse(format!("Could not find specified file in role: {kind}/{name}"))
             }
@@ -47,21 +48,20 @@ pub fn with_extension(stem: &Path, folders_too: bool) -> Option<PathBuf> {
 }
 
 /// The file itself, or the variable files in a folder, in order.
-fn files_under(path: PathBuf, depth: usize) -> Vec<PathBuf> {
+fn files_under(path: PathBuf, depth: usize) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
-        return vec![path];
+        return Ok(vec![path]);
     }
+    path.read_dir().map_err(|error| loader::cannot("list", &path, &error))?;
     let is_wanted = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let known =
             path.extension().is_none_or(|found| EXTENSIONS.iter().any(|known| found == *known));
         known && !name.starts_with('.') && !name.ends_with('~') && depth < MAX_IMPORT_DEPTH
     };
-    entries(&path)
-        .into_iter()
-        .filter(is_wanted)
-        .flat_map(|path| files_under(path, depth + 1))
-        .collect()
+    let below =
+        entries(&path).into_iter().filter(is_wanted).map(|path| files_under(path, depth + 1));
+    Ok(below.collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::{Include, Kind, Task};
-use crate::action::{self, FREE_FORM};
+use crate::action;
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::key_value::FREE_FORM;
 use crate::playbook::fields::{Fields, is_null};
 use crate::playbook::keywords::{Keywords, Level};
 use crate::playbook::resolve::{core_name, native_names};

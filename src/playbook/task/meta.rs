@@ -1,8 +1,8 @@
 //! The actions of `meta`.
 
 use super::Task;
-use crate::action::FREE_FORM;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::key_value::FREE_FORM;
 use crate::playbook::Context;
 use crate::value::Value;
 

@@ -13,8 +13,8 @@ pub use meta::Meta;
 
 use super::arguments::Arguments;
 use super::{Context, Located, Resolved, RoleOptions};
-use crate::action::FREE_FORM;
 use crate::identity::Key;
+use crate::key_value::FREE_FORM;
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::Layer;
 use crate::yaml::{self, Node};

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::host::API_SERVER;
-use crate::module::kube::api::objects::{ConfigMap, NodeObject, Pod, Workload, is_ready};
+use super::host::{API_SERVER, COMPONENTS};
+use crate::module::kube::api::objects::{ConfigMap, List, NodeObject, Pod, Workload, is_ready};
 use crate::module::kube::api::{Kubectl, MANAGER};
 use crate::module::kube::version::Version;
 use crate::module::{Failure, Result};
@@ -134,10 +134,27 @@ impl From<NodeObject> for Member {
 }
 
 /// The mirrors of the control plane's static pods, etcd's included.
-pub fn system_pods(kubectl: &Kubectl) -> Result<Vec<Pod>> {
+fn mirror_pods(kubectl: &Kubectl) -> Result<Vec<Pod>> {
     let path = "/api/v1/namespaces/kube-system/pods?labelSelector=tier%3Dcontrol-plane";
     let mut pods: Vec<Pod> = kubectl.list(path)?;
     pods.retain(|pod| pod.mirrored_hash().is_some());
+    Ok(pods)
+}
+
+/// As that node's kubelet lists them. Its mirrors can be missing or stale for a minute after it or
+/// the API server restarts; they serve only where the API server may not reach the kubelet.
+pub fn static_pods_on(kubectl: &Kubectl, node: &str) -> Result<Vec<Pod>> {
+    let path = format!("/api/v1/nodes/{node}/proxy/pods");
+    let mut pods = match kubectl.clone().impatient().get::<List<Pod>>(&path) {
+        Ok(list) => list.items.unwrap_or_default(),
+        Err(_) => mirror_pods(kubectl)?,
+    };
+    pods.retain(|Pod { metadata, spec, .. }| {
+        spec.node_name == node
+            && metadata.label("tier") == Some("control-plane")
+            && metadata.annotation("kubernetes.io/config.source") == Some("file")
+    });
+    pods.sort_by(|left, right| left.metadata.name.cmp(&right.metadata.name));
     Ok(pods)
 }
 
@@ -155,19 +172,39 @@ impl Cluster {
         let configuration = Configuration::observe(kubectl)?;
         let proxy =
             kubectl.get_optional("/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy")?;
-        Ok(Self {
+        let mut cluster = Self {
             members: Member::all(kubectl)?,
-            static_pods: system_pods(kubectl)?,
+            static_pods: mirror_pods(kubectl)?,
             proxy: proxy.filter(|_| !configuration.disables("proxy")),
             configuration,
-        })
+        };
+        for node in cluster.with_doubtful_mirrors() {
+            cluster.static_pods.retain(|pod| pod.spec.node_name != node);
+            cluster.static_pods.extend(static_pods_on(kubectl, &node)?);
+        }
+        Ok(cluster)
+    }
+
+    /// The Ready control planes that do not show every component at the cluster's version.
+    pub fn with_doubtful_mirrors(&self) -> Vec<String> {
+        let shows = |node: &str, component| {
+            self.static_pods.iter().any(|pod| {
+                pod.spec.node_name == node
+                    && pod.metadata.label("component") == Some(component)
+                    && Version::of_image(pod.image()) == self.configuration.version()
+            })
+        };
+        let planes = self.members.iter().filter(|member| member.control_plane && member.ready);
+        let doubtful =
+            planes.filter(|plane| !COMPONENTS.into_iter().all(|it| shows(&plane.name, it)));
+        doubtful.map(|plane| plane.name.clone()).collect()
     }
 
     pub fn member(&self, name: &str) -> Option<&Member> {
         self.members.iter().find(|member| member.name == name)
     }
 
-    /// Each control plane node with its API server's version, which is unknown without a mirror pod.
+    /// Each control plane node with its API server's version, which is unknown without its pod.
     pub fn api_servers(&self) -> impl Iterator<Item = (&str, Option<Version>)> {
         self.members.iter().filter_map(|member| {
             let pod = self.static_pods.iter().find(|pod| {

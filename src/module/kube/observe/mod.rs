@@ -12,7 +12,7 @@ pub mod plane;
 pub mod text;
 pub mod usage;
 
-pub use cluster::{Cluster, Configuration, Cordon, Member, system_pods};
+pub use cluster::{Cluster, Configuration, Cordon, Member, static_pods_on};
 pub use dns::Dns;
 #[cfg(test)]
 pub use host::Program;

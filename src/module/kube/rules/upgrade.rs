@@ -334,6 +334,24 @@ mod tests {
     }
 
     #[test]
+    fn a_kubelet_is_asked_where_its_mirrors_are_missing_or_stale() {
+        let cases: [(Change, &[&str]); 4] = [
+            (|_| {}, &[]),
+            (|site| drop(site.cluster.static_pods.remove(0)), &["node-cp1"]),
+            (|site| site.set_control_plane(1, "1.33.4"), &["node-cp2"]),
+            (
+                |site| (site.cluster.static_pods, site.cluster.members[0].ready) = (vec![], false),
+                &["node-cp2"],
+            ),
+        ];
+        for (index, (change, expected)) in cases.into_iter().enumerate() {
+            let mut site = Site::at("1.34.3");
+            change(&mut site);
+            assert_eq!(site.cluster.with_doubtful_mirrors(), expected, "case {index}");
+        }
+    }
+
+    #[test]
     fn a_run_goes_on_from_wherever_the_last_one_stopped() {
         let left = |site: &Site| {
             let work = work(&site.hosts, &site.cluster, version("1.34.3"));

@@ -52,8 +52,8 @@ impl Module for Drain {
     fn plan(&self, node: &Node) -> Result<Plan<()>> {
         let kubectl = Kubectl::find(node)?;
         if let Some(version) = self.version.filter(|_| !node.job().check_mode) {
-            // A mirror pod is briefly missing while a kubelet replaces it.
-            program::wait_until(&format!("every API server to be at {version}"), 30, || {
+            // Where only mirror pods can tell, they lag for a minute after a kubelet restarts.
+            program::wait_until(&format!("every API server to be at {version}"), 120, || {
                 let cluster = Cluster::observe(&kubectl)?;
                 let behind = api_servers_behind(&cluster, version).into_iter();
                 Ok(behind.map(|name| format!("the new kubelet would be ahead of {name}")).collect())

@@ -4,8 +4,7 @@ use serde::Deserialize;
 
 use super::{five_minutes, nothing_to_wait_for, read_only};
 use crate::module::kube::api::Kubectl;
-use crate::module::kube::api::objects::{List, Pod};
-use crate::module::kube::observe::{Host, local_api_address, system_pods};
+use crate::module::kube::observe::{Host, local_api_address, static_pods_on};
 use crate::module::kube::rules::health;
 use crate::module::kube::version::Version;
 use crate::module::kube::{diagnosis, program, static_pods};
@@ -58,7 +57,9 @@ impl WaitApi {
             }
             local.run(&["get", "--raw", "/readyz"], None)?;
             endpoint.run(&["get", "--raw", "/readyz"], None)?;
-            let pods = self.static_pods(&local)?;
+            // A new kubelet may hash the same manifests differently, and restart their pods seconds
+            // after it reports Ready.
+            let pods = static_pods_on(&local, &self.node)?;
             let problems = health::control_plane(&self.node, &pods, self.version);
             if !problems.is_empty() {
                 return Ok(problems);
@@ -76,24 +77,5 @@ impl WaitApi {
         })
         .map_err(|failure| diagnosis::explain(node, failure))?;
         Ok(Report::new())
-    }
-
-    /// A new kubelet may hash the same manifests differently, and restart their pods seconds after
-    /// it reports Ready. Its own list shows that at once, while the mirror pods can lag by a minute;
-    /// they serve only where the API server may not reach the kubelet.
-    fn static_pods(&self, kubectl: &Kubectl) -> Result<Vec<Pod>> {
-        let of_kubelet =
-            kubectl.get::<List<Pod>>(&format!("/api/v1/nodes/{}/proxy/pods", self.node));
-        let mut pods = match of_kubelet {
-            Ok(list) => list.items.unwrap_or_default(),
-            Err(_) => system_pods(kubectl)?,
-        };
-        pods.retain(|Pod { metadata, spec, .. }| {
-            spec.node_name == self.node
-                && metadata.label("tier") == Some("control-plane")
-                && metadata.annotation("kubernetes.io/config.source") == Some("file")
-        });
-        pods.sort_by(|left, right| left.metadata.name.cmp(&right.metadata.name));
-        Ok(pods)
     }
 }
