@@ -1,3 +1,3 @@
 - apt: {name: nginx}
   becom: true
-- homebrew: {name: nginx}
+- site_brew: {name: nginx}
