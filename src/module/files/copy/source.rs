@@ -138,14 +138,7 @@ impl Content {
     pub fn write_to(&self, node: &Node, into: &mut dyn Write) -> io::Result<()> {
         match &self.place {
             Place::Node(path) => io::copy(&mut File::open(path)?, into).map(drop),
-            Place::Offer(index) => {
-                let mut hashing = Algorithm::Sha1.over(into);
-                node.channel().receive(*index, &mut hashing)?;
-                if hashing.finish() != self.sha1 {
-                    return Err(io::Error::other("the source changed while it was being sent"));
-                }
-                Ok(())
-            }
+            Place::Offer(index) => node.channel().receive(*index, into),
         }
     }
 }
