@@ -27,12 +27,14 @@ run_cached() {
   fi
 }
 
-# Unpacks one upload, and takes all of it even if the disk fills.
+# Unpacks one upload, and takes all of it even if the disk fills. It is stored first: with a slow
+# reader, sshd copies its whole buffer for each packet.
 receive() {
   if command -v gzip >/dev/null; then say need gzip "$machine"; else say need plain "$machine"; fi
   read -r packing size || return
-  if [ "$packing" = gzip ]; then unpack='gzip -d'; else unpack='cat'; fi
-  head -c "$size" | { $unpack >"$1" || cat >/dev/null; }
+  head -c "$size" | { cat >"$1" || cat >/dev/null; }
+  # shellcheck disable=SC2094 # gzip reads the removed file, and writes a new one.
+  [ "$packing" = plain ] || { rm "$1" && gzip -d >"$1" && chmod 700 "$1"; } <"$1"
 }
 
 install_in() {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::image::{self, Image};
@@ -19,6 +20,9 @@ const SHELL: &str = "exec /bin/sh";
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The script asks once for each folder that it tries.
 const MAX_UPLOADS: usize = 8;
+/// Hosts that take the agent at once. Hundreds would fill the controller's memory and its network,
+/// until logins to the others time out.
+static UPLOADING: Semaphore = Semaphore::const_new(32);
 
 /// An agent that waits for its first frame.
 pub struct Agent {
@@ -52,7 +56,7 @@ pub async fn start(session: &Session, escalation: Option<&Escalation>) -> Result
 
 async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, Setback> {
     let mut transcript = Transcript::default();
-    let mut uploads = 0;
+    let (mut uploads, mut place) = (0, None);
     loop {
         let signal = timeout(PATIENCE, next_signal(session, &mut process, &mut transcript)).await;
         match signal.map_err(|_| stalled(&transcript))?? {
@@ -66,6 +70,9 @@ async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, S
             }
             Signal::Need { gzip, machine } => {
                 uploads += 1;
+                if place.is_none() {
+                    place = Some(UPLOADING.acquire().await);
+                }
                 let content = content_for(&machine, gzip)?;
                 tracing::debug!(bytes = content.len(), machine, "uploading the agent");
                 process.write(upload_header(gzip, content.len() as u64).as_bytes()).await;
