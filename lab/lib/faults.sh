@@ -30,8 +30,14 @@ stored_state() {
         on "${node##*/}" 'find /usr/bin/kube* /etc/kubernetes /var/lib/kubelet/*.* /var/lib/muster /opt/muster \
             -type f -printf "%p %i %T@\n" 2>/dev/null | sort'
     done
-    kc get -A services,configmaps,deployments,daemonsets,nodes -o json --request-timeout=3s 2>/dev/null |
-        jq -c '.items[] | [.metadata.uid, .spec, .data]' || true
+    kc get --raw /version --request-timeout=3s &>/dev/null || return 0
+    # After etcd has restarted, the API server is ready before it lists every kind.
+    retry 120 save_api_objects
+    jq -c '.items[] | [.metadata.uid, .spec, .data]' "$LAB_STATE/objects.json"
+}
+
+save_api_objects() {
+    kc get -A services,configmaps,deployments,daemonsets,nodes -o json --request-timeout=3s >"$LAB_STATE/objects.json"
 }
 
 # with_faults NAME...
