@@ -9,11 +9,12 @@ use std::process::Command;
 
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
+use tempfile::NamedTempFile;
 
 use super::artifact::{File, Supply, WantedImage};
 use super::{Addon, Reference, Sha256, Source};
 use crate::diagnostic::{self, Diagnostic};
-use crate::module::{Failure, Result, kube_images};
+use crate::module::{Failure, Result, finish_writing, kube_images};
 use crate::value::Value;
 use crate::yaml;
 
@@ -151,10 +152,14 @@ fn run(
 ) -> Result<String> {
     let (program, home) = (supply.cache().path(program), supply.cache().work_folder()?);
     let start = || {
-        fs::set_permissions(&program, Permissions::from_mode(0o755))?;
+        // A copy, since other downloads may still hold the cached file open, or replace it.
+        let mut copy = NamedTempFile::new_in(&home)?;
+        io::copy(&mut fs::File::open(&program)?, copy.as_file_mut())?;
+        copy.as_file().set_permissions(Permissions::from_mode(0o700))?;
+        let program = finish_writing(copy);
         let mut file = tempfile::tempfile_in(&home)?;
         file.write_all(input).and_then(|()| file.rewind())?;
-        Command::new(&program)
+        Command::new(program.path())
             .args(arguments)
             .env_clear()
             .env("HOME", home.path())

@@ -34,7 +34,7 @@ pub use path::NodePath;
 pub use program::{Output, Program, parse_umask, shell_quote, split_words};
 pub use replacement::{Replacement, VALIDATION_FAILED, back_up};
 pub use report::{Failure, Report};
-pub use staged::Staged;
+pub use staged::{Staged, finish_writing};
 
 use crate::value::Map;
 

@@ -9,8 +9,8 @@ use tempfile::NamedTempFile;
 
 use super::mode::umask;
 use super::{
-    Attributes, Differences, Failure, Node, Output, Program, Result, Staged, path, selinux,
-    split_words,
+    Attributes, Differences, Failure, Node, Output, Program, Result, Staged, finish_writing, path,
+    selinux, split_words,
 };
 
 /// New content for a path. The file keeps its owner, mode and extended attributes unless others
@@ -94,7 +94,7 @@ impl<'a> Replacement<'a> {
         let prepared = self.attributes.map(|wanted| wanted.prepare(node, staged.path(), self.path));
         let mut adjusted = prepared.transpose()?.unwrap_or_default();
         let backup = (self.backup && old.is_some()).then(|| back_up(self.path)).transpose()?;
-        let is_in_place = match staged.persist(self.path) {
+        let is_in_place = match finish_writing(staged).persist(self.path) {
             Ok(_) => false,
             Err(mut refusal) if self.may_write_in_place() => {
                 let mut file = File::create(self.path).map_err(failed)?;

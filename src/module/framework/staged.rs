@@ -1,10 +1,12 @@
 //! New content that is not yet in place.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use tempfile::NamedTempFile;
@@ -14,6 +16,9 @@ use tempfile::NamedTempFile;
 const NAMELESS: i32 = libc::O_TMPFILE;
 #[cfg(not(target_os = "linux"))]
 const NAMELESS: i32 = libc::O_DIRECTORY;
+
+/// How long another thread's child may take from its fork to its exec.
+const FORK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A private file in the destination's folder. Where the file system allows, it has no name until
 /// it is complete, so that not even a kill leaves it behind.
@@ -60,6 +65,24 @@ impl Staged {
     }
 }
 
+/// The same file, open for reading alone, so that it can be run. Closing it would not be enough: a
+/// child that another thread has just forked holds it too, and until then it is "Text file busy".
+pub fn finish_writing(staged: NamedTempFile) -> NamedTempFile {
+    let Ok(reader) = File::open(staged.path()) else { return staged };
+    let (writer, name) = staged.into_parts();
+    // The lock lasts until the last copy of the descriptor is closed.
+    let _ = writer.try_lock();
+    drop(writer);
+    let start = Instant::now();
+    while matches!(reader.try_lock_shared(), Err(TryLockError::WouldBlock))
+        && start.elapsed() < FORK_PATIENCE
+    {
+        thread::sleep(Duration::from_millis(1));
+    }
+    let _ = reader.unlock();
+    NamedTempFile::from_parts(reader, name)
+}
+
 fn handle(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
@@ -69,4 +92,28 @@ fn hidden_names() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".muster-").suffix(".tmp");
     builder
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::Permissions;
+    use std::io::Write;
+    use std::os::unix::fs::PermissionsExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_program_runs_although_a_child_held_it_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut staged = Staged::within(folder.path()).unwrap().named().unwrap();
+        staged.write_all(b"#!/bin/sh\necho ran\n").unwrap();
+        staged.as_file().set_permissions(Permissions::from_mode(0o700)).unwrap();
+        let inherited = staged.as_file().try_clone().unwrap();
+        let mut child = Command::new("sleep").arg("0.2").stdin(inherited).spawn().unwrap();
+
+        let program = finish_writing(staged);
+        assert_eq!(Command::new(program.path()).output().unwrap().stdout, b"ran\n");
+        child.wait().unwrap();
+    }
 }
