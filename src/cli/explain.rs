@@ -6,7 +6,6 @@ use crate::config::{Config, paths};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::output::{print_warning, printable};
 use crate::playbook::{self, Project};
-use crate::template::Dialect;
 use crate::value::Text;
 
 /// Show a variable's value on a host, the definition that won and those that it beat
@@ -29,10 +28,6 @@ pub struct Args {
     /// Show values that come from a vault, or whose names suggest a secret
     #[arg(long)]
     reveal: bool,
-
-    /// The version of ansible-core whose template rules apply
-    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
-    dialect: Dialect,
 
     #[command(flatten)]
     sources: SourceArgs,
@@ -66,7 +61,7 @@ impl Args {
     }
 
     fn project(&self) -> Result<Project> {
-        let variables = self.sources.open(Config::load()?, self.dialect)?.into_variables()?;
+        let variables = self.sources.open(Config::load()?)?.into_variables()?;
         variables.enter_playbook_folder(&paths::resolve(".", None));
         Ok(Project::new(variables).for_inspection())
     }

@@ -9,7 +9,6 @@ use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
 use crate::output::Format;
-use crate::template::Dialect;
 use crate::transport::Secret;
 
 #[derive(clap::Args)]
@@ -40,10 +39,6 @@ pub struct RunFlags {
     /// More folders of modules, separated by colons
     #[arg(short = 'M', long, value_name = "PATH")]
     module_path: Vec<String>,
-
-    /// The version of ansible-core whose template rules apply
-    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
-    pub dialect: Dialect,
 
     /// What goes to standard output
     #[arg(long, value_name = "FORMAT", default_value = "auto", env = "MUSTER_OUTPUT")]
@@ -149,19 +144,6 @@ struct BecomeFlags {
         conflicts_with = "ask_become_pass"
     )]
     become_password_file: Option<String>,
-}
-
-impl clap::ValueEnum for Dialect {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[Self::V218, Self::V219]
-    }
-
-    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
-        Some(clap::builder::PossibleValue::new(match self {
-            Self::V218 => "2.18",
-            Self::V219 => "2.19",
-        }))
-    }
 }
 
 impl RunFlags {

@@ -7,7 +7,6 @@ use super::sources::SourceArgs;
 use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::Listing;
-use crate::template::Dialect;
 use crate::value::{JsonStyle, Map};
 use crate::yaml;
 
@@ -52,10 +51,6 @@ pub struct Args {
     #[arg(long, value_name = "FOLDER")]
     playbook_dir: Option<String>,
 
-    /// Whose rules to follow where ansible-core's versions differ
-    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
-    dialect: Dialect,
-
     #[arg(short, long, action = clap::ArgAction::Count, hide = true)]
     verbose: u8,
 
@@ -68,7 +63,7 @@ impl Args {
         if !self.list {
             self.sources.limit = None;
         }
-        let mut sources = self.sources.open(Config::load()?, self.dialect)?;
+        let mut sources = self.sources.open(Config::load()?)?;
         let settings = &sources.config.settings;
         if let Some(folder) = self.playbook_dir.as_deref().or(settings.text("PLAYBOOK_DIR")) {
             sources.inventory.set_playbook_folder(&paths::resolve(folder, None));

@@ -41,7 +41,7 @@ impl<'a> Launch<'a> {
     /// Reads the inventory and the variables; touches no host.
     pub fn prepare(flags: &'a RunFlags, config: Config) -> Result<Self> {
         start_tracing(config.verbosity);
-        let sources = flags.sources.open(config, flags.dialect)?;
+        let sources = flags.sources.open(config)?;
         let (config, inventory) = (sources.config, sources.inventory);
         let hosts = inventory.host_names();
         if hosts.is_empty() && config.settings.flag("LOCALHOST_WARNING") {

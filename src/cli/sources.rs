@@ -30,8 +30,25 @@ pub struct SourceArgs {
     #[arg(short, long, value_name = "VARIABLES")]
     pub extra_vars: Vec<String>,
 
+    /// The version of ansible-core whose rules apply where they differ
+    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
+    dialect: Dialect,
+
     #[command(flatten)]
     pub vault: VaultArgs,
+}
+
+impl clap::ValueEnum for Dialect {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::V218, Self::V219]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(clap::builder::PossibleValue::new(match self {
+            Self::V218 => "2.18",
+            Self::V219 => "2.19",
+        }))
+    }
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -83,7 +100,7 @@ impl Sources {
 }
 
 impl SourceArgs {
-    pub fn open(&self, config: Config, dialect: Dialect) -> Result<Sources> {
+    pub fn open(&self, config: Config) -> Result<Sources> {
         let config = Arc::new(config);
         let duplicate_keys = match config.settings.text("DUPLICATE_YAML_DICT_KEY") {
             Some("error") => DuplicateKeys::Error,
@@ -92,7 +109,7 @@ impl SourceArgs {
         };
         let secrets = self.vault.request(&config).gather(&config)?;
         let loader = Arc::new(Loader::new(secrets).with_duplicate_keys(duplicate_keys));
-        let templar = Templar::new(dialect, config.clone(), loader.clone());
+        let templar = Templar::new(self.dialect, config.clone(), loader.clone());
 
         let mut extra_vars = Layer::default();
         for argument in &self.extra_vars {

@@ -11,7 +11,6 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
 use crate::module::path::folder_of;
 use crate::playbook::{self, Project};
-use crate::template::Dialect;
 use crate::value::Text;
 
 /// Download all that the site's installation and upgrade need, into one file. Touches no node
@@ -42,10 +41,6 @@ pub struct Args {
     /// Sign with this SSH private key
     #[arg(long, value_name = "KEY")]
     sign: Option<PathBuf>,
-
-    /// The version of ansible-core whose template rules apply
-    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT")]
-    dialect: Dialect,
 
     #[command(flatten)]
     access: AccessFlags,
@@ -91,7 +86,7 @@ impl Args {
 
     fn recipe(&self) -> Result<Recipe> {
         let state = self.state.as_deref().map(State::read).transpose()?;
-        let sources = self.sources.open(Config::load()?, self.dialect)?;
+        let sources = self.sources.open(Config::load()?)?;
         let hosts = sources.inventory.select("all")?;
         let hosts = Vec::from_iter(hosts.iter().map(Text::as_str));
         let variables = sources.into_variables()?;
