@@ -5,11 +5,13 @@ use std::io::{self, Read};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::CHUNK_BYTES;
+
 const PREFIX_BYTES: usize = 8;
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 /// The most that a job's arguments, or its result, may take as JSON.
 pub const MAX_BODY_BYTES: usize = 256 << 20;
-/// A decoder gives back any memory beyond this once a large frame has passed.
+/// A decoder gives back any memory beyond this once large frames have passed.
 const RETAINED_BYTES: usize = 16 << 10;
 
 #[derive(Debug, PartialEq)]
@@ -64,7 +66,8 @@ impl Decoder {
         let (message, body) = content.split_at(message_bytes);
         let frame = Frame { message: serde_json::from_slice(message)?, body: body.to_vec() };
         self.consumed += PREFIX_BYTES + content.len();
-        if self.consumed == self.buffer.len() {
+        // A whole chunk is followed by more of its file.
+        if self.consumed == self.buffer.len() && body_bytes != CHUNK_BYTES {
             self.push(&[]);
             self.buffer.shrink_to(RETAINED_BYTES);
         }

@@ -12,7 +12,7 @@ use super::process::{Event, Process};
 use super::session::Session;
 use super::{Escalation, Setback, escalation};
 use crate::protocol::launch::{Signal, Transcript, upload_header};
-use crate::protocol::{CHUNK_BYTES, Request, frame};
+use crate::protocol::{Request, frame};
 
 /// Every login shell, csh and fish too, understands this. The script follows on standard input.
 const SHELL: &str = "exec /bin/sh";
@@ -20,6 +20,7 @@ const SHELL: &str = "exec /bin/sh";
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The script asks once for each folder that it tries.
 const MAX_UPLOADS: usize = 8;
+const BURST_BYTES: usize = 256 << 10;
 /// Hosts that take the agent at once. Hundreds would fill the controller's memory and its network,
 /// until logins to the others time out.
 static UPLOADING: Semaphore = Semaphore::const_new(32);
@@ -76,7 +77,10 @@ async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, S
                 let content = content_for(&machine, gzip)?;
                 tracing::debug!(bytes = content.len(), machine, "uploading the agent");
                 process.write(upload_header(gzip, content.len() as u64).as_bytes()).await;
-                for chunk in content.chunks(CHUNK_BYTES) {
+                for (index, chunk) in content.chunks(BURST_BYTES).enumerate() {
+                    if let Some(backlog) = process.backlog.as_mut().filter(|_| index > 0) {
+                        backlog.shrink().await;
+                    }
                     timeout(PATIENCE, process.write(chunk))
                         .await
                         .map_err(|_| stalled(&transcript))?;

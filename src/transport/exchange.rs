@@ -2,14 +2,16 @@
 
 use std::io::{self, Seek, Write};
 use std::sync::Arc;
+use std::time::Instant;
 
+use super::credits::Credits;
 use super::link::Link;
 use super::payload::{Described, Source};
 use super::releases::Releases;
 use super::{Attachments, Error, Progress, Setback, Watcher};
 use crate::agent::{leaves_a_trace, needs_own_process};
 use crate::protocol::frame::Frame;
-use crate::protocol::{Job, Outcome, Reply, Request, WINDOW_CHUNKS};
+use crate::protocol::{Job, Outcome, Reply, Request};
 use crate::value::Map;
 
 /// A job, with what must be remembered from one link to the next.
@@ -28,7 +30,7 @@ struct Upload {
     source: Source,
     sent: u64,
     total: u64,
-    credits: usize,
+    credits: Credits,
 }
 
 impl<'a> Exchange<'a> {
@@ -118,7 +120,9 @@ impl<'a> Exchange<'a> {
                     Ok(opened) => upload = Some(opened),
                     Err(error) => self.end_upload(link, Err(error)).await,
                 },
-                Reply::Credit { .. } => upload.iter_mut().for_each(|upload| upload.credits += 1),
+                Reply::Credit { .. } => {
+                    upload.iter_mut().for_each(|upload| upload.credits.regain(Instant::now()))
+                }
                 _ => {}
             }
             if let Some(open) = &mut upload
@@ -158,19 +162,19 @@ impl<'a> Exchange<'a> {
             source: Source::open(payload)?,
             sent: 0,
             total: offer.size,
-            credits: WINDOW_CHUNKS,
+            credits: Credits::default(),
         })
     }
 
     /// Spends the upload's credits. `Some` once it is complete.
     async fn send_chunks(&self, link: &Link, upload: &mut Upload) -> io::Result<Option<()>> {
-        while upload.credits > 0 {
+        while upload.credits.remain() {
             let chunk = upload.source.chunk_at(upload.sent)?;
             if chunk.is_empty() {
                 return Ok(Some(()));
             }
+            upload.credits.spend(Instant::now());
             link.send(&Request::Data { id: self.job.id.clone() }, &chunk).await?;
-            upload.credits -= 1;
             upload.sent += chunk.len() as u64;
             (self.watcher)(Progress::Transfer { sent: upload.sent, total: upload.total });
         }

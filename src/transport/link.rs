@@ -54,7 +54,7 @@ impl Link {
         session: Arc<Session>,
         patience: Duration,
     ) -> Self {
-        let Process { input, events } = process;
+        let Process { input, events, .. } = process;
         let (outbox, queue) = mpsc::channel(QUEUED_FRAMES);
         let open = Request::Open { patience_ms: patience.as_millis() as u64 };
         let _ = outbox.try_send(frame::encode(&open, &[]).unwrap_or_default());

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod connections;
+mod credits;
 mod escalation;
 mod exchange;
 mod host;

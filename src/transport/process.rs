@@ -9,6 +9,8 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::process::Command;
 
+use super::ssh::Backlog;
+
 const READ_BYTES: usize = 64 << 10;
 
 pub enum Event {
@@ -21,6 +23,7 @@ pub struct Process {
     pub input: Pin<Box<dyn AsyncWrite + Send>>,
     /// Ends without an `Exit` if the connection is lost.
     pub events: BoxStream<'static, Event>,
+    pub backlog: Option<Backlog>,
 }
 
 impl Process {
@@ -38,7 +41,7 @@ impl Process {
                 let status = status?;
                 status.code().or(status.signal().map(|signal| -signal)).map(Event::Exit)
             });
-        Ok(Self { input: Box::pin(input), events: output.chain(exit).boxed() })
+        Ok(Self { input: Box::pin(input), events: output.chain(exit).boxed(), backlog: None })
     }
 
     /// A failure is not reported: the events that follow say more about it.

@@ -9,12 +9,14 @@ use futures_util::stream::{self, StreamExt};
 use russh::client::{self, ChannelOpenHandle, Config, Msg};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{
-    Channel, ChannelMsg, ChannelReadHalf, ChannelStream, ChannelWriteHalf, Disconnect, SshId,
+    Channel, ChannelId, ChannelMsg, ChannelReadHalf, ChannelStream, ChannelWriteHalf, Disconnect,
+    SshId,
 };
 use tokio::net::UnixStream;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
+use super::backlog::{Backlog, Window};
 use super::host_key::{Records, Trust};
 use super::profile::{Profile, TIMEOUTS_PER_STEP};
 use super::wire::{Proxy, Wire};
@@ -30,6 +32,7 @@ const KILLED: i32 = 255;
 pub struct Handler {
     host_key: Option<oneshot::Sender<PublicKeyOrCertificate>>,
     forwarded_agent: Arc<OnceLock<PathBuf>>,
+    window: watch::Sender<Window>,
 }
 
 impl client::Handler for Handler {
@@ -43,6 +46,16 @@ impl client::Handler for Handler {
     ) -> Result<bool, Self::Error> {
         let key = key.certificate().map_or_else(|| key.public_key().into(), |it| it.clone().into());
         Ok(self.host_key.take().is_some_and(|judge| judge.send(key).is_ok()))
+    }
+
+    async fn window_adjusted(
+        &mut self,
+        channel: ChannelId,
+        size: u32,
+        _: &mut client::Session,
+    ) -> Result<(), Self::Error> {
+        self.window.send_modify(|window| window.adjust(channel, size));
+        Ok(())
     }
 
     async fn server_channel_open_agent_forward(
@@ -68,6 +81,7 @@ pub struct Greeted {
     pub handle: Handle,
     pub host_key: PublicKeyOrCertificate,
     forwarded_agent: Arc<OnceLock<PathBuf>>,
+    window: watch::Receiver<Window>,
     proxy: Option<Proxy>,
 }
 
@@ -92,14 +106,19 @@ pub async fn greet(
     };
     let (judge, presented) = oneshot::channel();
     let forwarded_agent = Arc::default();
-    let handler = Handler { host_key: Some(judge), forwarded_agent: Arc::clone(&forwarded_agent) };
+    let (adjustments, window) = watch::channel(Window::default());
+    let handler = Handler {
+        host_key: Some(judge),
+        forwarded_agent: Arc::clone(&forwarded_agent),
+        window: adjustments,
+    };
     let exchange = async {
         let handle = client::connect_stream(Arc::new(config), stream, handler).await?;
         Ok((handle, presented.await.map_err(|_| russh::Error::UnknownKey)?))
     };
     let error = match timeout(profile.timeout, exchange).await {
         Ok(Ok((handle, host_key))) => {
-            return Ok(Greeted { handle, host_key, forwarded_agent, proxy });
+            return Ok(Greeted { handle, host_key, forwarded_agent, window, proxy });
         }
         Ok(Err(error)) => Some(error),
         Err(_) => None,
@@ -139,6 +158,7 @@ pub struct Client {
     environment: Vec<(String, String)>,
     forwards_agent: bool,
     unresponsive: AtomicBool,
+    window: watch::Receiver<Window>,
     _proxy: Option<Proxy>,
     _jump_host: Option<Arc<Client>>,
 }
@@ -158,6 +178,7 @@ impl Client {
             environment: profile.environment.clone(),
             forwards_agent: agent.is_some_and(|socket| greeted.forwarded_agent.set(socket).is_ok()),
             unresponsive: AtomicBool::new(false),
+            window: greeted.window,
             _proxy: greeted.proxy,
             _jump_host: jump_host,
         }
@@ -192,7 +213,7 @@ impl Client {
             .unwrap_or_else(|it| Err(it.into()));
         let remote =
             started.map_err(|it| Setback::Passing(format!("cannot open an SSH session: {it}")))?;
-        Ok(remote.into_process())
+        Ok(remote.into_process(self.window.clone()))
     }
 
     /// A stream to another host, opened by this one.
@@ -225,10 +246,11 @@ struct Remote {
 }
 
 impl Remote {
-    fn into_process(self) -> Process {
+    fn into_process(self, window: watch::Receiver<Window>) -> Process {
+        let backlog = Some(Backlog { channel: self.writer.id(), window });
         let input = Box::pin(self.writer.make_writer());
         let next = async |mut remote: Self| remote.next().await.map(|event| (event, remote));
-        Process { input, events: stream::unfold(self, next).fuse().boxed() }
+        Process { input, events: stream::unfold(self, next).fuse().boxed(), backlog }
     }
 
     /// The exit status may overtake output, so it is held back until the channel closes.

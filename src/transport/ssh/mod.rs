@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod arguments;
+mod backlog;
 mod client;
 mod config_file;
 mod host_key;
@@ -28,6 +29,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 pub use arguments::command_line;
+pub use backlog::Backlog;
 pub use client::Client;
 use identity::Keyring;
 use profile::Profile;
