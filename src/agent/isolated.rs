@@ -25,7 +25,7 @@ pub fn run(
     record: Record,
     line: &Line,
     control: &Control,
-    answer: Answer<'_>,
+    answer: &Answer,
 ) -> io::Result<()> {
     let path = record.path().to_owned();
     let (mut supervisor, socket) = match spawn(&record) {

@@ -1,6 +1,6 @@
 //! One job, from its order to its answer: started once, or joined if it was started before.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 use super::isolated;
 use super::line::Line;
 use super::spool::{self, Claim, Reader, Record, Spool, State};
-use crate::module::{self, Channel, Failure, Node};
+use crate::module::{self, Channel, Failure, Node, crash};
 use crate::protocol::{Job, Outcome};
 use crate::value::Map;
 
@@ -26,7 +26,7 @@ pub struct Order {
 }
 
 /// Takes an [`Outcome`] as a frame's body.
-pub type Answer<'a> = &'a dyn Fn(&[u8]);
+pub type Answer = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 /// What the main loop and a job's thread tell each other.
 #[derive(Default)]
@@ -81,7 +81,7 @@ impl Control {
 }
 
 /// Calls `answer` exactly once.
-pub fn run(order: &Order, line: Line, spool: &Spool, control: &Control, answer: Answer<'_>) {
+pub fn run(order: &Order, line: Line, spool: &Spool, control: &Control, answer: &Answer) {
     if let Err(error) = start_or_join(order, line, spool, control, answer) {
         answer(&Outcome::Broken(error.to_string()).to_body());
     }
@@ -92,14 +92,14 @@ fn start_or_join(
     mut line: Line,
     spool: &Spool,
     control: &Control,
-    answer: Answer<'_>,
+    answer: &Answer,
 ) -> io::Result<()> {
     let (json, content) = order.body.split_at(order.job_bytes.min(order.body.len()));
     let job: Job = serde_json::from_slice(json)
         .map_err(|error| io::Error::other(format!("the node cannot read the task: {error}")))?;
     line.accept_offers(&job.offers, content);
     if !leaves_a_trace(&job) {
-        answer(&Outcome::Finished(run_module(&job, &line)).to_body());
+        answer(&Outcome::Finished(run_module(&job, &line, answer.clone())).to_body());
         return Ok(());
     }
     let rebooted = order.earlier_boot.as_ref().is_some_and(|boot| boot != spool::boot_id());
@@ -114,7 +114,7 @@ fn start_or_join(
             Claim::New(record) if needs_own_process(&job) => {
                 return isolated::run(&job, json, record, &line, control, answer);
             }
-            Claim::New(record) => break run_in_agent(&job, record, &line),
+            Claim::New(record) => break run_in_agent(&job, record, &line, answer),
             Claim::Taken(reader) if job.background => {
                 break isolated::started(&job, reader.path()).to_body();
             }
@@ -140,8 +140,8 @@ pub fn needs_own_process(job: &Job) -> bool {
 }
 
 /// Only a change is kept: any other result of a quick module can be had by running it again.
-fn run_in_agent(job: &Job, record: Record, line: &Line) -> Vec<u8> {
-    let result = run_module(job, line);
+fn run_in_agent(job: &Job, record: Record, line: &Line, on_crash: &Answer) -> Vec<u8> {
+    let result = run_module(job, line, on_crash.clone());
     let worth_keeping = result.flag("changed") && !line.was_interrupted();
     let outcome = Outcome::Finished(result).to_body();
     if worth_keeping {
@@ -152,19 +152,13 @@ fn run_in_agent(job: &Job, record: Record, line: &Line) -> Vec<u8> {
     outcome
 }
 
-pub fn run_module(job: &Job, channel: &dyn Channel) -> Map {
+/// If the module panics, `on_crash` gets the job's outcome, and this never returns.
+pub fn run_module(job: &Job, channel: &dyn Channel, on_crash: Answer) -> Map {
     let Some(entry) = module::for_job(&job.module) else {
         return Failure::new(format!("the agent has no module `{}`", job.module)).into_result();
     };
-    containing_panics(&job.module, || entry.run(&Node::new(job, channel)))
-}
-
-fn containing_panics(module: &str, run: impl FnOnce() -> Map) -> Map {
-    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no cause given");
-        Failure::new(format!("`{module}` crashed, which is a bug in muster: {cause}")).into_result()
-    })
+    let report = move |result| on_crash(&Outcome::Finished(result).to_body());
+    crash::containing(&job.module, report, || entry.run(&Node::new(job, channel)))
 }
 
 /// Waits for a job through its record. `None` if it was withdrawn and may be started afresh.
@@ -176,18 +170,5 @@ pub fn follow(mut reader: Reader, line: &Line, control: &Control) -> io::Result<
             State::Withdrawn => return Ok(None),
         }
         thread::sleep(FOLLOW_INTERVAL);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_panic_becomes_a_failed_result() {
-        let result = containing_panics("ping", || panic!("index {} is out of range", 3));
-        assert!(result.flag("failed"));
-        let expected = "`ping` crashed, which is a bug in muster: index 3 is out of range";
-        assert_eq!(result.get("msg").unwrap().as_str(), Some(expected));
     }
 }

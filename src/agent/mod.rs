@@ -1,5 +1,6 @@
 //! The program that runs on a node: takes jobs from the controller and runs their modules.
 
+mod crew;
 mod escalate;
 mod isolated;
 mod job;

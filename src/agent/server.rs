@@ -9,25 +9,28 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::Mutex;
 
-use super::job::{self, Control, Order};
+use super::crew::Crew;
+use super::job::{self, Answer, Control, Order};
 use super::line::{Delivery, Line};
 use super::outbox::Outbox;
 use super::spool::{self, Spool};
 use super::{escalate, process};
 use crate::protocol::frame::{Decoder, Frame};
 use crate::protocol::launch::Signal;
-use crate::protocol::{Outcome, Reply, Request};
+use crate::protocol::{CHUNK_BYTES, Outcome, Reply, Request};
 
-const JOB_STACK_BYTES: usize = 8 << 20;
 const HEARTBEATS_PER_PATIENCE: u32 = 4;
 
 pub fn serve() -> io::Result<()> {
     process::survive_hangup()?;
     process::leave_forbidden_folder();
     let (input, output) = process::take_stdio()?;
+    // Room for a few chunks of an upload. Where the input is no pipe, it has that already.
+    let _ = fcntl(&input, FcntlArg::F_SETPIPE_SZ(4 * CHUNK_BYTES as i32));
     let (input, mut output) = (File::from(input), File::from(output));
     output.write_all(Signal::Ready { boot_id: spool::boot_id().to_owned() }.line().as_bytes())?;
 
@@ -45,6 +48,7 @@ pub fn serve() -> io::Result<()> {
         outbox: Outbox::open(output, patience / HEARTBEATS_PER_PATIENCE)?,
         spool: Spool::of_this_user(),
         jobs: Mutex::default(),
+        crew: Crew::default(),
     });
     server.spool.remove_expired();
     let mut input = Impatient { input, patience };
@@ -77,6 +81,7 @@ struct Server {
     outbox: Outbox,
     spool: Spool,
     jobs: Mutex<HashMap<String, Running>>,
+    crew: Crew,
 }
 
 struct Running {
@@ -116,12 +121,15 @@ impl Server {
         drop(jobs);
 
         let line = Line::new(id.clone(), self.outbox.clone(), inbox);
-        let (server, job_id) = (self.clone(), id.clone());
-        let spawned = thread::Builder::new().stack_size(JOB_STACK_BYTES).spawn(move || {
-            let answer = |outcome: &[u8]| {
-                server.conclude(&job_id, outcome);
+        let answer: Answer = {
+            let (server, id, control) = (self.clone(), id.clone(), control.clone());
+            Arc::new(move |outcome| {
+                server.conclude(&id, outcome);
                 control.mark_concluded();
-            };
+            })
+        };
+        let server = self.clone();
+        let spawned = self.crew.start(move || {
             job::run(&order, line, &server.spool, &control, &answer);
         });
         if let Err(error) = spawned {

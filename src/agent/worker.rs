@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -31,13 +32,18 @@ pub fn tell(mut socket: &UnixStream, note: &Note, body: &[u8]) -> io::Result<()>
 
 pub fn run(job: &Job, socket: UnixStream, record: Record) {
     let worker = Worker { socket, record, output_bytes: Mutex::new(0), interrupted: false.into() };
-    let outcome = Outcome::Finished(run_module(job, &worker)).to_body();
+    let worker = Arc::new(worker);
+    let crashed = worker.clone();
+    let on_crash = Arc::new(move |outcome: &[u8]| {
+        crashed.conclude(outcome);
+        std::process::exit(0)
+    });
+    let outcome = Outcome::Finished(run_module(job, &*worker, on_crash)).to_body();
     // A module takes its files before it acts, so one that could not get them may start afresh.
-    if worker.interrupted.into_inner() && !job.background {
+    if worker.interrupted.load(Ordering::Relaxed) && !job.background {
         return worker.record.discard();
     }
-    worker.record.finish(&outcome);
-    let _ = tell(&worker.socket, &Note::Done, &outcome);
+    worker.conclude(&outcome);
 }
 
 struct Worker {
@@ -49,6 +55,11 @@ struct Worker {
 }
 
 impl Worker {
+    fn conclude(&self, outcome: &[u8]) {
+        self.record.finish(outcome);
+        let _ = tell(&self.socket, &Note::Done, outcome);
+    }
+
     /// Sends a note, and writes the data that answers it.
     fn ask(&self, note: &Note, body: &[u8], into: &mut dyn Write) -> io::Result<()> {
         let _turn = self.output_bytes.lock();

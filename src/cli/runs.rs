@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use crate::diagnostic::Result;
 use crate::journal::{self, StoredRun};
 use crate::output::printable;
+use crate::value::zone;
 
 /// List the runs on record, the latest last
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ fn describe(run: &StoredRun) -> String {
     format!(
         "{:11}{:18}{} in {}",
         format!("{:?}", run.state()).to_lowercase(),
-        TimeZone::system().to_datetime(started).strftime("%Y-%m-%d %H:%M").to_string(),
+        zone::local().to_datetime(started).strftime("%Y-%m-%d %H:%M").to_string(),
         heading.playbooks.join(" "),
         heading.folder
     )

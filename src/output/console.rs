@@ -18,6 +18,7 @@ use crate::config::Config;
 use crate::diagnostic;
 use crate::event::{Event, Sink};
 use crate::loader;
+use crate::value::zone;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(80);
 const BAR: &str = "\n{spinner} {bar:12} {pos}/{len} {msg}";
@@ -201,7 +202,7 @@ impl Log {
             _ => self.lines.render(event, &mut text),
         }
         if !text.is_empty() {
-            let now = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S%.3f").to_string();
+            let now = zone::now().strftime("%Y-%m-%d %H:%M:%S%.3f").to_string();
             let line = format!("{now} p={} | {}\n", std::process::id(), printable(text.trim()));
             drop(self.file.write_all(line.as_bytes()));
         }

@@ -11,7 +11,7 @@ use super::python::{DateTime, path as python_path};
 use super::syntax::{Program, Syntax};
 use super::typing::Output;
 use super::{Binding, FileOptions, Scope, outside};
-use crate::value::{Map, Position, Text, Value};
+use crate::value::{Map, Position, Text, Value, zone};
 
 /// The playbook's folder.
 pub fn base_folder(context: &Context) -> Outcome<PathBuf> {
@@ -185,10 +185,7 @@ fn managed(context: &Context, modified: i64) -> Outcome<Value> {
     }
     if text.contains('%') {
         let modified = jiff::Timestamp::from_second(modified).map_err(Fault::new)?;
-        text = super::python::strftime(
-            &text,
-            &modified.to_zoned_datetime(jiff::tz::TimeZone::system()),
-        )?;
+        text = super::python::strftime(&text, &modified.to_zoned_datetime(zone::local()))?;
     }
     let file = config.file.as_deref().unwrap_or(Path::new("ansible.cfg"));
     Ok(Value::authored(&text, &Position::of_file(file)))

@@ -14,6 +14,7 @@ mod spelling;
 mod text;
 mod wire;
 pub mod words;
+pub mod zone;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use crate::action::{Call, Result, flags};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::Event;
 use crate::module::{Failure, mutually_exclusive, yes};
-use crate::value::Map;
+use crate::value::{Map, zone};
 
 /// Wait for a time, or for the operator.
 ///
@@ -90,5 +90,5 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
 }
 
 fn now() -> String {
-    jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S%.6f").to_string()
+    zone::now().strftime("%Y-%m-%d %H:%M:%S%.6f").to_string()
 }

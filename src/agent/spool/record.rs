@@ -93,7 +93,7 @@ impl Record {
         }
     }
 
-    pub fn finish(self, outcome: &[u8]) {
+    pub fn finish(&self, outcome: &[u8]) {
         let _ = self.append(&Entry::Done, outcome);
     }
 
@@ -104,7 +104,7 @@ impl Record {
     }
 
     /// Makes it as if the job had never been started.
-    pub fn discard(self) {
+    pub fn discard(&self) {
         let _ = fs::remove_file(&self.path);
     }
 }

@@ -53,6 +53,7 @@ fn a_job_is_claimed_once_and_followed_to_its_end() {
     assert_eq!(reader.look(|_, _, _| {}).unwrap(), State::Running { supervisor: None });
     record.add_output(Stream::Stdout, 0, b"hi");
     record.finish(b"outcome");
+    drop(record);
     assert_eq!(settled_state(&spool, "a").unwrap(), (State::Ended("outcome".into()), "hi".into()));
 }
 

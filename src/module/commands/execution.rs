@@ -10,7 +10,7 @@ use crate::module::{
     Failure, Node, NodePath, OUTPUT_LIMIT, Output, Plan, Program, Report, Result, error_text,
     wildcard, yes,
 };
-use crate::value::Value;
+use crate::value::{Value, zone};
 
 #[derive(Deserialize)]
 pub struct Execution {
@@ -100,7 +100,7 @@ impl Execution {
             program = program.input(text.clone() + if self.stdin_add_newline { "\n" } else { "" });
         }
         let line = program.command_line();
-        let (start, stopwatch) = (ZonedDateTime::now(), Instant::now());
+        let (start, stopwatch) = (zone::now(), Instant::now());
         let output = program.bounded_output().map_err(|error| {
             let failure = Failure::new(bytes_error(&error, name)).with("cmd", line);
             failure
@@ -109,7 +109,7 @@ impl Execution {
                 .with("stderr", "")
         })?;
         report.set("start", clock_time(&start));
-        report.set("end", clock_time(&ZonedDateTime::now()));
+        report.set("end", clock_time(&zone::now()));
         report.set("delta", elapsed_time(stopwatch.elapsed()));
         record(output, self.strip_empty_ends, report)
     }

@@ -1,23 +1,13 @@
 //! The time, and how busy the node is.
 
-use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::probe::Probe;
-use crate::value::Map;
+use crate::value::{Map, zone};
 
 pub fn date_time(probe: &Probe) -> Map {
-    Map::new().with("date_time", describe(&Timestamp::now().to_zoned_datetime(time_zone(probe))))
-}
-
-/// Read afresh, since an earlier task may have changed it.
-fn time_zone(probe: &Probe) -> TimeZone {
-    let variable = probe.node.variable("TZ");
-    let name = variable.as_deref().map_or("/etc/localtime", |name| name.trim_start_matches(':'));
-    let from_file = std::fs::read(probe.tree.path("/usr/share/zoneinfo").join(name))
-        .ok()
-        .and_then(|data| TimeZone::tzif(name, &data).ok());
-    from_file.or_else(|| TimeZone::posix(name).ok()).unwrap_or(TimeZone::UTC)
+    let zone = zone::named(probe.node.variable("TZ").as_deref());
+    Map::new().with("date_time", describe(&Timestamp::now().to_zoned_datetime(zone)))
 }
 
 fn describe(now: &ZonedDateTime) -> Map {
@@ -66,7 +56,7 @@ mod tests {
 
     #[test]
     fn local_and_universal_times_differ_by_the_zone() {
-        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let zone = zone::named(Some("CET-1CEST,M3.5.0,M10.5.0/3"));
         let now: Timestamp = "2024-12-31T23:30:05.25Z".parse().unwrap();
         let facts = describe(&now.to_zoned_datetime(zone));
         for (name, expected) in [

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use nix::sys::statvfs::statvfs;
 
 use super::devices::names_in;
-use super::probe::{Probe, start};
+use super::probe::Probe;
 use super::tree::Tree;
+use crate::module::patience::start;
 use crate::value::{Map, Value};
 
 /// Undoes the octal escapes of fstab and the kernel's mount tables.

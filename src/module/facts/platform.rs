@@ -3,7 +3,8 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::net::{IpAddr, ToSocketAddrs};
 
-use super::probe::{Probe, within};
+use super::probe::Probe;
+use crate::module::patience::within;
 use crate::value::{Map, Value};
 
 pub fn facts(probe: &Probe) -> Map {

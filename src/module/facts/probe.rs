@@ -1,7 +1,7 @@
 //! What every collector of facts is given.
 
 use std::path::{Path, PathBuf};
-use std::sync::{OnceLock, mpsc};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,6 +11,7 @@ use super::lsb::{self, Lsb};
 use super::platform::{self, Python};
 use super::tree::Tree;
 use crate::module::Node;
+use crate::module::patience::within;
 
 pub struct Probe<'a> {
     pub node: &'a Node<'a>,
@@ -76,32 +77,5 @@ impl<'a> Probe<'a> {
         };
         let output = output.ok().filter(|output| output.status.success())?;
         Some(String::from_utf8_lossy(&output.stdout).into_owned())
-    }
-}
-
-/// Starts work that may block in the kernel for ever. Its thread is left behind if it does.
-pub fn start<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
-    let (sender, receiver) = mpsc::channel();
-    // A thread that cannot start drops the sender, which reads as no answer.
-    let _ = std::thread::Builder::new().spawn(move || drop(sender.send(work())));
-    receiver
-}
-
-pub fn within<T: Send + 'static>(
-    patience: Duration,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Option<T> {
-    start(work).recv_timeout(patience).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn work_that_never_ends_is_left_behind() {
-        let (_keep_blocked, blocked) = mpsc::channel::<()>();
-        assert_eq!(within(Duration::from_millis(10), move || blocked.recv().is_ok()), None);
-        assert_eq!(within(Duration::from_secs(600), || 7), Some(7));
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::probe::Probe;
 use super::subsets::{self, Collector};
-use crate::module::{Module, Node, NodePath, Plan, Report, Result, wildcard};
+use crate::module::{Module, Node, NodePath, Plan, Report, Result, crash, wildcard};
 use crate::value::{Map, Value};
 
 /// Gather facts about a host.
@@ -76,7 +76,9 @@ fn gather(probe: &Probe, collectors: &[&'static Collector]) -> Map {
     thread::scope(|scope| {
         let mut threads = Vec::new();
         for &collector in collectors.iter().filter(|each| each.waits) {
-            match thread::Builder::new().spawn_scoped(scope, move || run(collector)) {
+            match thread::Builder::new()
+                .spawn_scoped(scope, crash::within_job(move || run(collector)))
+            {
                 Ok(thread) => threads.push(thread),
                 Err(_) => facts.extend(run(collector)),
             }

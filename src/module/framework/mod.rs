@@ -3,6 +3,7 @@
 pub mod accounts;
 mod attributes;
 mod capture;
+pub mod crash;
 mod digest;
 mod encoding;
 mod files;
@@ -10,6 +11,7 @@ mod mode;
 mod node;
 mod parameters;
 pub mod path;
+pub mod patience;
 mod program;
 mod replacement;
 mod report;

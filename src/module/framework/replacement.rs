@@ -12,6 +12,7 @@ use super::{
     Attributes, Differences, Failure, Node, Output, Program, Result, Staged, finish_writing, path,
     selinux, split_words,
 };
+use crate::value::zone;
 
 /// New content for a path. The file keeps its owner, mode and extended attributes unless others
 /// are asked for. A link at the path is itself replaced; [`path::resolve`] it first to keep it.
@@ -196,7 +197,7 @@ fn inherit(old_path: &Path, old: &fs::Metadata, new: &File) -> io::Result<()> {
 /// Copies a file to `NAME.PID.DATE@TIME~` beside it, with its owner, mode and times.
 pub fn back_up(path: &Path) -> Result<PathBuf> {
     let copy = || -> io::Result<PathBuf> {
-        let time = jiff::ZonedDateTime::now().strftime("%Y-%m-%d@%H:%M:%S").to_string();
+        let time = zone::now().strftime("%Y-%m-%d@%H:%M:%S").to_string();
         let mut source = File::open(path)?;
         let old = source.metadata()?;
         // One agent makes many backups in a second, so the number counts up to a free name.

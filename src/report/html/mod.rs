@@ -10,6 +10,7 @@ use super::history::{History, Verdict};
 use super::markup::escaped;
 use crate::event::Counts;
 use crate::output::counted;
+use crate::value::zone;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -60,7 +61,7 @@ fn section(title: &str, content: &str) -> String {
 
 fn facts(history: &History) -> String {
     let started = jiff::Timestamp::from_second(history.started as i64).ok().map(|time| {
-        let local = time.to_zoned_datetime(jiff::tz::TimeZone::system());
+        let local = time.to_zoned_datetime(zone::local());
         local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
     });
     let mut facts = Vec::from_iter(started);

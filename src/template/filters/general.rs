@@ -8,7 +8,7 @@ use crate::template::error::{Fault, Outcome, fail};
 use crate::template::outside;
 use crate::template::plugins::Table;
 use crate::template::python::{self, Args, Data, DateTime};
-use crate::value::Form;
+use crate::value::{Form, zone};
 
 pub const FILTERS: Table = &[
     ("default d", default),
@@ -112,6 +112,6 @@ fn strftime(context: &Context, format: Data, args: Args) -> Outcome<Data> {
             _ => fail!("Invalid value for epoch value ({})", given.show()?),
         },
     };
-    let zone = if utc.flag(false)? { TimeZone::UTC } else { TimeZone::system() };
+    let zone = if utc.flag(false)? { TimeZone::UTC } else { zone::local() };
     Ok(python::strftime(format.text()?, &instant.to_zoned_datetime(zone))?.into())
 }

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime, civil};
 
 use super::{Args, Data, Object, Operator, float_to_int};
 use crate::template::error::{Fault, Outcome, fail};
+use crate::value::zone;
 
 pub const METHODS: &[&str] =
     &["strftime", "isoformat", "timestamp", "date", "weekday", "isoweekday", "replace", "ctime"];
@@ -26,7 +27,7 @@ impl DateTime {
     }
 
     pub fn local(instant: Timestamp) -> Self {
-        Self::naive(instant.to_zoned_datetime(TimeZone::system()).datetime())
+        Self::naive(instant.to_zoned_datetime(zone::local()).datetime())
     }
 
     pub fn utc(instant: Timestamp) -> Self {
@@ -64,7 +65,7 @@ impl DateTime {
     }
 
     fn zoned(&self) -> Outcome<ZonedDateTime> {
-        let zone = self.offset.map_or_else(TimeZone::system, TimeZone::fixed);
+        let zone = self.offset.map_or_else(zone::local, TimeZone::fixed);
         self.civil.to_zoned_datetime(zone).map_err(Fault::new)
     }
 

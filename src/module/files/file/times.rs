@@ -5,7 +5,6 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::fmt::strtime;
-use jiff::tz::TimeZone;
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
@@ -13,6 +12,7 @@ use serde::Deserialize;
 
 use crate::module::files::stat::seconds;
 use crate::module::{Differences, Failure, Result, os_error};
+use crate::value::zone;
 
 #[derive(Deserialize)]
 pub struct Times {
@@ -70,7 +70,7 @@ pub fn local_time(text: &str, format: &str) -> std::result::Result<i64, jiff::Er
         jiff::civil::Date::new(year, month, parts.day().unwrap_or(1))
     };
     let time = parts.to_date().or_else(|_| lowest())?.to_datetime(parts.to_time()?);
-    Ok(TimeZone::system().to_timestamp(time)?.as_second())
+    Ok(zone::local().to_timestamp(time)?.as_second())
 }
 
 impl Wanted {

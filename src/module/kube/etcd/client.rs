@@ -14,7 +14,7 @@ use crate::module::http::Url;
 use crate::module::kube::observe::{API_SERVER, ETCD, Manifest};
 use crate::module::kube::runtime::grpc::{self, Link};
 use crate::module::kube::runtime::protobuf::{self, inner, message, number, text, texts};
-use crate::module::{Failure, Result};
+use crate::module::{Failure, Result, crash};
 
 const QUICK: Duration = Duration::from_secs(5);
 const SLOW: Duration = Duration::from_secs(120);
@@ -76,8 +76,10 @@ impl Client {
         let urls: indexmap::IndexSet<_> = self.endpoints.iter().chain(advertised).collect();
         let mut view = View { members: members.clone(), ..View::default() };
         thread::scope(|scope| {
-            let probes: Vec<_> =
-                urls.iter().map(|url| (url, scope.spawn(|| self.status(url)))).collect();
+            let probes: Vec<_> = urls
+                .iter()
+                .map(|url| (url, scope.spawn(crash::within_job(|| self.status(url)))))
+                .collect();
             for (url, probe) in probes {
                 match probe.join().unwrap_or_else(|_| Err(io::Error::other("the probe crashed"))) {
                     Ok(status) => view.healthy.push(status),

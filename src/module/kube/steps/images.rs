@@ -10,7 +10,7 @@ use crate::module::kube::observe::{Configuration, kubelet};
 use crate::module::kube::runtime::Runtime;
 use crate::module::kube::version::Version;
 use crate::module::kube::{kubeadm, program};
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, yes};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, crash, yes};
 
 /// What runs on every node. CoreDNS may be scheduled on any.
 const EVERYWHERE: [&str; 3] = ["pause", "kube-proxy", "coredns"];
@@ -102,8 +102,10 @@ impl Module for Images {
     ) -> Result<()> {
         let runtime = Runtime::at(&socket);
         let failures: Vec<_> = thread::scope(|scope| {
-            let pulls: Vec<_> =
-                images.iter().map(|image| scope.spawn(|| self.pull_one(&runtime, image))).collect();
+            let pulls: Vec<_> = images
+                .iter()
+                .map(|image| scope.spawn(crash::within_job(|| self.pull_one(&runtime, image))))
+                .collect();
             let outcomes = pulls
                 .into_iter()
                 .map(|pull| pull.join().unwrap_or_else(|_| Err("a pull crashed".into())));
