@@ -8,4 +8,5 @@
 serve 1.33.4 1.34.3
 cluster_by_hand 1.33.4 w1
 finds 0 '1 of 1 members healthy' 'WARNING \[etcd-patch-old\]' 'w1 \(node site-w1\) +worker +Ready +v1.33.4 +debian 13 +a.*containerd 1.* sudo +[-+][0-9] s'
+never_said image-missing
 with_faults "$@"

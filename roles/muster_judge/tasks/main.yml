@@ -8,6 +8,8 @@
     control_planes: "{{ groups.kube_control_plane }}"
     batch: "{{ [kube_upgrade_batch | default(1)] | flatten | map('string') | list }}"
     programs_from: "{{ 'files' if muster_bundle | default(false) else kube_programs_from }}"
+    pulls_images: "{{ not kube_loads_images and 'images' not in ansible_skip_tags }}"
+    image_repository: "{{ kube_image_repo | default(omit, true) }}"
     dns_managed_by: "{{ kube_dns_managed_by }}"
     waive: "{{ kube_waive }}"
     repair: "{{ kube_repairs_ahead | default(kube_repair) }}"

@@ -9,6 +9,7 @@ pub mod launch;
 mod machine;
 mod manifest;
 pub mod plane;
+pub mod registry;
 pub mod text;
 pub mod usage;
 

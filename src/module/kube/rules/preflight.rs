@@ -10,6 +10,7 @@ use super::{
 };
 use crate::module::kube::api::objects::{Budget, Pod};
 use crate::module::kube::etcd::View;
+use crate::module::kube::observe::registry::Obstacle;
 use crate::module::kube::observe::{Cluster, Configuration, Dns, Host};
 use crate::module::kube::version::Version;
 
@@ -29,6 +30,8 @@ pub struct Live {
     pub volume_kinds: BTreeSet<String>,
     pub deprecated_requests: Vec<String>,
     pub helm_releases: Vec<(String, BTreeSet<String>)>,
+    /// Not from the API, but asked for by the names that it gives.
+    pub unavailable_images: Vec<(String, Obstacle)>,
 }
 
 pub struct Survey<'a> {
@@ -165,6 +168,7 @@ impl Survey<'_> {
             let is_stacked = cluster.configuration.has_stacked_etcd();
             findings.extend(etcd::patch_finding(&view, from, target).filter(|_| is_stacked));
             findings.extend(release::findings(&cluster.configuration, &route));
+            findings.extend(release::image_finding(&live.unavailable_images));
             findings.extend(release::request_finding(&live.deprecated_requests, target));
             findings.extend(release::helm_finding(
                 &live.helm_releases,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Finding, some_of};
 use crate::module::kube::observe::Configuration;
+use crate::module::kube::observe::registry::Obstacle;
 use crate::module::kube::version::Version;
 
 /// API versions by the first minor that does not serve them.
@@ -94,6 +95,18 @@ pub fn helm_finding(releases: &[(String, BTreeSet<String>)], removed: &[&str]) -
     )
 }
 
+/// A warning only, because a site's `before_run` hook may still supply the images.
+pub fn image_finding(unavailable: &[(String, Obstacle)]) -> Option<Finding> {
+    let images = some_of(unavailable.iter().map(|(image, obstacle)| match obstacle {
+        Obstacle::Absent => format!("{image} (its registry does not have it)"),
+        Obstacle::NoConnection => format!("{image} (its registry cannot be reached)"),
+    }))?;
+    let evidence = format!("The control plane lacks and cannot pull {images}");
+    let advice = "Push the release's images, name another kube_image_repo, or use a bundle";
+    let finding = Finding::warning("image-missing", evidence, advice);
+    Some(finding.so("The upgrade would stop while staging, before it disrupts anything"))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -115,6 +128,17 @@ mod tests {
             let route: Vec<_> = route.iter().map(|text| version(text)).collect();
             assert_eq!(verdicts(&findings(&configuration, &route)), expected, "{api} {route:?}");
         }
+    }
+
+    #[test]
+    fn an_image_that_cannot_be_had_is_named_with_the_reason() {
+        assert!(image_finding(&[]).is_none());
+        let images = [("r/a:1".into(), Obstacle::Absent), ("r/a:2".into(), Obstacle::NoConnection)];
+        let found = image_finding(&images).unwrap();
+        let expected =
+            "r/a:1 (its registry does not have it), r/a:2 (its registry cannot be reached)";
+        assert!(found.to_string().contains(expected), "{found}");
+        assert_eq!(verdicts(&[found]), "Warning image-missing");
     }
 
     #[test]

@@ -7,7 +7,9 @@ use serde_json::{Value as Json, json};
 use super::{read_only, to_value};
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::backup::{self, Label};
-use crate::module::kube::observe::{Cluster, Cordon, Dns, Host, PROGRAMS, kubelet, usage};
+use crate::module::kube::observe::{
+    Cluster, Cordon, Dns, Host, PROGRAMS, kubelet, registry, usage,
+};
 use crate::module::kube::rules::preflight::{self, Live, SYMPTOMS_IN_API, Survey};
 use crate::module::kube::rules::route::{self, BatchSize};
 use crate::module::kube::rules::upgrade::{self, Work};
@@ -63,6 +65,11 @@ pub struct UpgradePlan {
     /// With `auto`, a program that a deb or rpm package owns is upgraded as a package.
     #[serde(default)]
     programs_from: Source,
+    /// Whether the nodes will pull the images. If so, this node asks their registry for them.
+    #[serde(default)]
+    pulls_images: bool,
+    /// Replaces the cluster's `imageRepository`.
+    image_repository: Option<String>,
     /// Who looks after CoreDNS.
     #[serde(default)]
     dns_managed_by: dns::Manager,
@@ -138,7 +145,14 @@ impl UpgradePlan {
             .min()
             .unwrap_or(self.version);
         let loses_apis = !release::removed_apis(from, self.version).is_empty();
+        let of_cluster = cluster.configuration.text("/imageRepository");
+        let repository =
+            self.image_repository.as_deref().or(of_cluster).filter(|_| self.pulls_images);
+        let route = route::route(&self.hosts, &cluster, &self.path, self.version);
         Ok(Live {
+            unavailable_images: repository
+                .map(|repository| registry::unavailable(node, repository, &route))
+                .unwrap_or_default(),
             cluster,
             dns: Dns::observe(&kubectl)?,
             pods: kubectl.list(drain::UNFINISHED_PODS)?,
