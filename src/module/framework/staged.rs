@@ -68,7 +68,11 @@ impl Staged {
 /// The same file, open for reading alone, so that it can be run. Closing it would not be enough: a
 /// child that another thread has just forked holds it too, and until then it is "Text file busy".
 pub fn finish_writing(staged: NamedTempFile) -> NamedTempFile {
-    let Ok(reader) = File::open(staged.path()) else { return staged };
+    // Not by name where that can be helped: another user may be able to write the folder.
+    let same_file = Some(handle(staged.as_file())).filter(|handle| handle.exists());
+    let Ok(reader) = File::open(same_file.as_deref().unwrap_or(staged.path())) else {
+        return staged;
+    };
     let (writer, name) = staged.into_parts();
     // The lock lasts until the last copy of the descriptor is closed.
     let _ = writer.try_lock();
