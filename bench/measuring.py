@@ -15,7 +15,8 @@ ADDRESSES = re.findall(r"ansible_host=(\S+)", INVENTORY.read_text())
 LOG = FLEET / "log"
 # OpenSSH's default key exchange costs more than all the rest of a login, and would flatter muster.
 SSH_OPTIONS = f"-F {FLEET}/ssh_config -o KexAlgorithms=curve25519-sha256"
-# A command that is quicker than this is too noisy to time once.
+# A command that is quicker than this is too noisy to time once. Its runs together last as long,
+# since a virtual machine's speed changes from one second to the next.
 QUICK_SECONDS = 8
 REPEATS = 5
 
@@ -57,10 +58,14 @@ def measure(command: list[str]) -> Figures:
     }
 
 
+def is_enough(walls: list[float]) -> bool:
+    return sum(walls) >= QUICK_SECONDS and (len(walls) >= REPEATS or walls[0] >= QUICK_SECONDS)
+
+
 def typical(command: list[str], before_each: str | None = None) -> Figures:
     """The median of several runs of a quick command, or one run of a slow one."""
     runs: list[Figures] = []
-    while not runs or (len(runs) < REPEATS and runs[0]["wall"] < QUICK_SECONDS):
+    while not is_enough([run["wall"] for run in runs]):
         if before_each:
             subprocess.run(on_all_hosts(before_each), check=True)
         runs.append(measure(command))
