@@ -3,7 +3,8 @@
 
 LAB_OUTPUT=$LAB_STATE/logs/last-run.log
 
-# play EXIT_CODE PLAYBOOK [ARGUMENT...]: run it on the committed inventory and those of `more_hosts`.
+# play EXIT_CODE PLAYBOOK [ARGUMENT...]: run it on the current folder's inventory and those of
+# `more_hosts`.
 play() {
     local expected=$1 playbook=$2 status=0 start=$SECONDS inventories=(-i inventory)
     shift 2

@@ -57,11 +57,26 @@ fetch_coredns() {
     fi
 }
 
-# Debian's containerd, runc and CNI plugins, repacked as release archives, and an apt repository.
+# runtime_downloads SUITE: its containerd, runc and CNI plugins, repacked as release archives, and an
+# apt repository.
 runtime_downloads() {
-    local tools
-    tools=$(tools_root)
-    cached downloads "$(declare -f upstream_version index_debs)" build_runtime_downloads "$tools"
+    local root
+    root=$(runtime_root "$1")
+    cached "downloads-$1" "$(declare -f upstream_version index_debs)" build_runtime_downloads "$root"
+}
+
+# runtime_settings SUITE: the inventory's settings for what `serve_suite` offers.
+runtime_settings() {
+    local root
+    root=$(runtime_root "$1")
+    cat <<END
+containerd_download_url: $LAB_FILES/$1/containerd
+containerd_version: $(upstream_version "$root" containerd)
+runc_download_url: $LAB_FILES/$1/runc
+runc_version: $(upstream_version "$root" runc)
+cni_download_url: $LAB_FILES/$1/cni-plugins
+cni_version: $(upstream_version "$root" containernetworking-plugins)
+END
 }
 
 # upstream_version ROOT PACKAGE

@@ -105,7 +105,7 @@ serve() {
     (($# == 0)) || [ -d /proc/sys/net/bridge ] ||
         die "Kubernetes needs br_netfilter, and the lab does not change this machine: modprobe br_netfilter"
     hub_up
-    source=$(runtime_downloads)
+    source=$(runtime_downloads trixie)
     cp -alf "$source/." "$LAB_STATE/www"
     mkdir -p "$LAB_STATE/registry"
     for version; do
@@ -122,6 +122,14 @@ serve() {
     serve_files
     start_server registry /usr/bin/docker-registry serve /srv/registry.yml
     retry 30 hub curl -fsS --cacert "$source/ca.crt" "https://$LAB_REGISTRY/v2/"
+}
+
+# serve_suite SUITE: the packages and the runtime of a suite other than trixie, under SUITE/.
+serve_suite() {
+    local source
+    source=$(runtime_downloads "$1")
+    mkdir -p "$LAB_STATE/www/$1"
+    cp -alf "$source/." "$LAB_STATE/www/$1"
 }
 
 serve_files() {

@@ -7,8 +7,8 @@ images() {
     programs=$(kubernetes_programs "$1")
     coredns=$(coredns_program)
     tools=$(tools_root)
-    recipe=$(declare -f fill_image add_debian add_busybox store_image store_blob link_blob)
-    recipe+=$(cat "$LAB_SOURCE"/files/{pause.c,etcd-shim,coredns-shim})
+    recipe=$(declare -f fill_image is_at_most add_debian add_busybox store_image store_blob link_blob)
+    recipe+=$(cat "$LAB_SOURCE"/files/{pause.c,etcd-shim,etcdctl-shim,coredns-shim})
     cached "images-$1" "$recipe" build_images "$1" "$programs" "$coredns" "$tools"
 }
 
@@ -20,7 +20,7 @@ build_images() {
     for image in $names toolbox:1; do
         image=${image##*/}
         mkdir -p "$tree/usr/local/bin"
-        fill_image "${image%:*}"
+        fill_image "${image%:*}" "${image#*:}"
         store_image "${image%:*}" "${image#*:}"
         rm -rf "$tree"
     done
@@ -28,7 +28,7 @@ build_images() {
 
 # The functions below work on build_images' variables.
 
-# fill_image NAME: put the image's files in $tree, with its entry point at /usr/local/bin/NAME.
+# fill_image NAME TAG: put the image's files in $tree, with its entry point at /usr/local/bin/NAME.
 fill_image() {
     local entry=$tree/usr/local/bin/$1 path
     case $1 in
@@ -38,7 +38,10 @@ fill_image() {
             printf '#!/bin/sh\nexec /bin/sh "$@"\n' | install /dev/stdin "$entry"
             ;;
         etcd)
-            add_debian /usr/bin/{etcd,etcdctl,etcdutl}
+            add_debian /usr/bin/{etcd,etcdctl}
+            # Kubernetes built the earlier images itself, and left etcdutl out.
+            is_at_most "$2" 3.6.4-0 || add_debian /usr/bin/etcdutl
+            [[ $2 == 3.[45].* ]] || install "$LAB_SOURCE/files/etcdctl-shim" "${entry}ctl"
             add_busybox
             install "$LAB_SOURCE/files/etcd-shim" "$entry"
             ;;
@@ -61,6 +64,9 @@ fill_image() {
             ;;
     esac
 }
+
+# is_at_most VERSION LIMIT
+is_at_most() { printf '%s\n' "$@" | sort --version-sort --check=quiet; }
 
 # add_debian PATH...: programs of the tools root, with their libraries.
 add_debian() {

@@ -12,11 +12,13 @@ node_address() {
     esac
 }
 
-# up [--no-runtime] [--packages A,B] NODE...: the options shape a new disk; a stopped node keeps its own.
+# up [--suite SUITE] [--no-runtime] [--packages A,B] NODE...: the options shape a new disk; a stopped
+# node keeps its own.
 up() {
-    local runtime=(containerd) packages=() root node
+    local suite=trixie runtime=(containerd) packages=() node
     while [[ ${1:-} == -* ]]; do
         case $1 in
+            --suite) suite=${2:?--suite needs a name} && shift ;;
             --no-runtime) runtime=() ;;
             --packages) IFS=, read -ra packages <<<"${2:?--packages needs a list}" && shift ;;
             *) die "unknown option $1" ;;
@@ -27,16 +29,27 @@ up() {
     for node; do node_address "$node" >/dev/null; done
     hub_up
     for node; do
-        if [ ! -e "$LAB_STATE/nodes/$node/lower" ]; then
-            root=$(root_with "${runtime[@]}" "${packages[@]}")
-            new_disk "$node" "$root"
-        fi
+        [ -e "$LAB_STATE/nodes/$node/lower" ] || suite_disk "$node" "$suite" "${runtime[@]}" "${packages[@]}"
         boot "$node"
     done
+    write_known_hosts
+    each await_boot "$@"
+}
+
+write_known_hosts() {
+    local node
     for node in "$LAB_STATE"/nodes/*; do
         echo "${node##*/}.$LAB_DOMAIN,${node##*/},$(node_address "${node##*/}") $(<"$node/host_key.pub")"
     done >"$LAB_STATE/home/.ssh/known_hosts"
-    each await_boot "$@"
+}
+
+# suite_disk NODE SUITE [PACKAGE...]
+suite_disk() {
+    local root
+    root=$(suite_root "${@:2}")
+    new_disk "$1" "$root"
+    [ "$2" = trixie ] ||
+        echo "deb [trusted=yes] $LAB_FILES/$2/debian ./" >"$LAB_STATE/nodes/$1/upper/etc/apt/sources.list"
 }
 
 # new_disk NODE ROOT: what makes this node differ from the shared root.
@@ -90,6 +103,12 @@ END
         unshare --mount --pid --uts --ipc --cgroup --fork "$LAB_SOURCE/files/boot" "$LAB_STATE/nodes/$node"
 }
 
+# networkd_settings NODE: its address and gateway, for systemd-networkd.
+networkd_settings() {
+    printf '[Match]\nName=eth0\n[Network]\nAddress=%s/24\nGateway=%s.1\nLinkLocalAddressing=no\n' \
+        "$(node_address "$1")" "$LAB_NET"
+}
+
 # Until the boot is over, only root may log in.
 await_boot() {
     (retry 90 on "$1" 'test ! -e /run/nologin') || die "$1 did not boot"$'\n'"$(tail "$LAB_STATE/logs/$1.log")"
@@ -100,11 +119,12 @@ power_off() {
     local node
     for node; do
         node_address "$node" >/dev/null
-        [ -e "/run/netns/$LAB_NAME-$node" ] || continue
+        [ -e "/run/netns/$LAB_NAME-$node" ] || [ -d "$(lab_cgroup)/$node" ] || continue
         stop_cgroup "$(lab_cgroup)/$node"
         # The kernel frees a namespace's links late, and the next boot needs this name.
         ip -n "$LAB_HUB" link del "$node" 2>/dev/null || true
-        ip netns del "$LAB_NAME-$node"
+        # A node with its own kernel has none.
+        [ ! -e "/run/netns/$LAB_NAME-$node" ] || ip netns del "$LAB_NAME-$node"
     done
 }
 

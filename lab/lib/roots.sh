@@ -1,30 +1,38 @@
 # shellcheck shell=bash
 # Debian root file systems: the nodes', and one that holds the lab's own tools.
 
-# As little as a rented server has: no Python, no container runtime, nothing that Kubernetes needs.
+# base_root SUITE: as little as a rented server has: no Python, no container runtime, nothing that
+# Kubernetes needs.
 base_root() {
-    cached root-base '' build_base_root \
-        systemd,systemd-sysv,dbus,openssh-server,sudo,procps,iproute2,ca-certificates
+    cached "root-$1" '' build_base_root "$1" \
+        systemd,systemd-sysv,dbus,openssh-server,sudo,procps,iproute2,ca-certificates,passwd,mount
 }
 
 build_base_root() {
-    mmdebstrap --quiet --variant=apt --include="$2" --dpkgopt=force-unsafe-io \
-        --aptopt='Acquire::Languages "none"' --dpkgopt='path-exclude=/usr/share/doc/*' \
-        --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
-        trixie "$1"
+    local check=true
+    # The indexes of a suite in testing expire in a week. Judge their age as this machine's own apt does.
+    eval "$(apt-config shell check Acquire::Check-Valid-Until/b)"
+    mmdebstrap --quiet --variant=apt --include="$3" --dpkgopt=force-unsafe-io \
+        --aptopt="Acquire::Check-Valid-Until \"$check\"" --aptopt='Acquire::Languages "none"' \
+        --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
+        --dpkgopt='path-exclude=/usr/share/locale/*' "$2" "$1"
     chroot "$1" useradd --create-home --shell /bin/bash admin
     echo 'admin ALL=(ALL) NOPASSWD: ALL' | install -m 440 /dev/stdin "$1/etc/sudoers.d/admin"
-    rm "$1"/etc/ssh/ssh_host_*
+    rm -f "$1"/etc/ssh/ssh_host_*
 }
 
-# root_with [PACKAGE...]: the base root with more packages. Their debs stay in its apt cache.
-root_with() {
-    local base packages
-    base=$(base_root)
+# suite_root SUITE [PACKAGE...]: the base root with more packages. Their debs stay in its apt cache.
+suite_root() {
+    local suite=$1 base packages
+    shift
+    base=$(base_root "$suite")
     (($#)) || { echo "$base" && return; }
     mapfile -t packages < <(printf '%s\n' "$@" | sort -u)
-    cached "root-${packages[0]}" '' build_root_with "$base" "${packages[@]}"
+    cached "root-$suite-${packages[0]}" '' build_root_with "$base" "${packages[@]}"
 }
+
+# root_with [PACKAGE...]
+root_with() { suite_root trixie "$@"; }
 
 build_root_with() {
     local root=$1 base=$2
@@ -45,4 +53,10 @@ build_root_with() {
 tools_root() {
     root_with busybox-static conntrack containerd containernetworking-plugins docker-registry \
         etcd-client etcd-server ethtool haproxy iptables kmod nftables runc socat
+}
+
+# runtime_root SUITE: the source of the runtime and the debs that are served to nodes of that suite.
+runtime_root() {
+    [ "$1" != trixie ] || { tools_root && return; }
+    suite_root "$1" conntrack containerd containernetworking-plugins ethtool iptables kmod runc socat
 }

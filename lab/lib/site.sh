@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # For the scenarios that use muster as a site does: from a folder of its own, with the binary alone.
 
-LAB_HELM=3.19.0
+LAB_HELM=4.2.0
 LAB_LOGIN=operator:lab-password
 
 # enter_site: a new site with the lab's machines and settings, as the current folder.

@@ -19,6 +19,7 @@ kube_apt_sources: [{url: "$LAB_FILES/debian", suite: ./, trusted: true}]
 # The lab's repository lacks what its base system has.
 kube_required_programs: {conntrack: {}, ethtool: {}, iptables: {}, modprobe: {apt: kmod}, socat: {}}
 helm_download_url: $LAB_FILES/helm
+helm_version: $LAB_HELM
 kube_hooks:
   before_run: [{role: site_tool}]
   before_drain: [{tasks: hooks/log.yml}]

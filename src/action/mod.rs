@@ -4,6 +4,7 @@ mod backend;
 mod bundled;
 mod call;
 mod connection;
+mod containerd_config;
 mod control;
 mod files;
 mod kube_confirm;
@@ -134,6 +135,7 @@ static REGISTRY: &[Action] = &[
     action!(module::KUBE, "cached_download", bundled::cached_download::run, bundled::cached_download::CachedDownload),
     action!(module::KUBE, "kube_addon", bundled::addon::run, bundled::addon::KubeAddon).refusing_async(),
     action!(module::KUBE, "kube_confirm", kube_confirm::run, kube_confirm::Confirm).scheduled(Scheduling::Once),
+    action!(module::KUBE, "kube_containerd_config", containerd_config::run, containerd_config::ContainerdConfig),
 ];
 
 /// Finds an action by its short name.

@@ -25,8 +25,8 @@ pub enum Artifact {
     File(File),
     Image(WantedImage),
     Debs(Debs),
-    /// With the helm that can name a chart's images.
-    Addon(Box<Addon>, Source, Tool),
+    /// A chart comes with the helm that can name its images.
+    Addon(Box<Addon>, Source, Option<Tool>),
     Release(Release),
 }
 
@@ -81,9 +81,10 @@ impl Artifact {
             Self::Image(image) => Ok(vec![image.clone()]),
             Self::Release(release) => release.images(supply),
             Self::Addon(addon, source, helm) => {
-                let found = listing::of_addon(addon, source, helm, supply).map_err(|failure| {
-                    Failure::because(format!("add-on {}", addon.name), failure.message)
-                })?;
+                let found =
+                    listing::of_addon(addon, source, helm.as_ref(), supply).map_err(|failure| {
+                        Failure::because(format!("add-on {}", addon.name), failure.message)
+                    })?;
                 Ok(found.into_iter().chain(addon.images.clone()).map(plain).collect())
             }
         }

@@ -93,13 +93,13 @@ impl Release {
 pub fn of_addon(
     addon: &Addon,
     source: &Source,
-    helm: &Tool,
+    helm: Option<&Tool>,
     supply: &dyn Supply,
 ) -> Result<Vec<Reference>> {
     let content = source.content(supply)?;
-    if !addon.is_chart() {
+    let Some(helm) = helm else {
         return images_in(&addon.name, &String::from_utf8_lossy(&content));
-    }
+    };
     let chart = supply.cache().keep(&content)?.digest;
     let values = serde_json::to_string(&addon.values).unwrap_or_default();
     let namespace = addon.namespace.as_deref().unwrap_or("default");

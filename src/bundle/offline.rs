@@ -9,6 +9,8 @@ use super::chart::Chart;
 use super::web::Content;
 use super::{Bundle, Debs, Reference, Sha256, Watch};
 use crate::module::{Algorithm, Failure, Result};
+use crate::value::Value;
+use crate::vars::magic::trusted_path;
 
 /// What a run needs, held against a bundle.
 #[derive(Default)]
@@ -27,6 +29,12 @@ struct Offline<'a> {
 }
 
 impl Bundle {
+    /// What a run under it can see of it.
+    pub fn variables(&self) -> [(&'static str, Value); 2] {
+        let files = self.manifest.files.keys().map(|address| Value::from(address.as_str()));
+        [("muster_bundle", trusted_path(&self.path)), ("muster_bundle_files", files.collect())]
+    }
+
     pub fn supply(&self, watch: Watch) -> Result<impl Supply> {
         Ok(Offline { bundle: self, cache: Cache::of_user(watch)? })
     }

@@ -191,7 +191,8 @@ impl Site {
         } else if has("chart") || has("manifest") {
             let addon: Addon = module::parameters(what, &fields)?;
             let source = addon.source(renderer, &self.variables.loader)?;
-            Artifact::Addon(Box::new(addon), source, self.tool("helm", view)?)
+            let helm = addon.is_chart().then(|| self.tool("helm", view)).transpose()?;
+            Artifact::Addon(Box::new(addon), source, helm)
         } else {
             return Err(Diagnostic::new(
                 "an artifact has `url`, `image`, `debs`, `chart` or `manifest`",
@@ -201,7 +202,10 @@ impl Site {
 
     /// An entry of `kube_artifacts`.
     pub(super) fn program(&self, name: &str, view: Viewpoint<'_>) -> Result<File> {
-        let renderer = self.renderer(Viewpoint { release: view.release.or(Some("v0")), ..view })?;
+        let view = Viewpoint { release: view.release.or(Some("v0")), ..view };
+        let wanted = Map::new().with("kube_wanted", Value::from_iter([Value::from(name)]));
+        let stack = self.stack(&self.settings, &TaskLayers::default(), view)?;
+        let renderer = stack.with(&Arc::new(Layer::from_map(&wanted, None))).into_renderer();
         let all = renderer.variable("kube_artifacts")?.unwrap_or_default();
         let entry =
             all.get(name).ok_or_else(|| Diagnostic::new(format!("kube_artifacts lacks {name}")))?;

@@ -93,6 +93,7 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<kube::steps::dns_service::DnsService>(KUBE, "kube_dns_service"),
     Entry::of::<kube::steps::drain::Drain>(KUBE, "kube_drain"),
     Entry::of::<kube::steps::examine::Examine>(KUBE, "kube_examine"),
+    Entry::of::<kube::system::firewall::Firewall>(KUBE, "kube_firewall"),
     Entry::of::<kube::steps::images::Images>(KUBE, "kube_images"),
     Entry::of::<kube::steps::install_plan::InstallPlan>(KUBE, "kube_install_plan"),
     Entry::of::<kube::system::kernel_modules::KernelModules>(KUBE, "kube_kernel_modules"),
@@ -100,6 +101,9 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<kube::steps::mend_etcd::MendEtcd>(KUBE, "kube_mend_etcd"),
     Entry::of::<kube::steps::node_info::NodeInfo>(KUBE, "kube_node_info"),
     Entry::of::<kube::steps::package::KubePackage>(KUBE, "kube_package"),
+    Entry::of::<kube::steps::probe::image::PauseImage>(KUBE, "kube_pause_image"),
+    Entry::of::<kube::steps::probe::traffic::Traffic>(KUBE, "kube_probe"),
+    Entry::of::<kube::steps::probe::pods::ProbePods>(KUBE, "kube_probe_pods"),
     Entry::of::<kube::steps::rehearse::Rehearse>(KUBE, "kube_rehearse"),
     Entry::of::<kube::steps::remove_nodes::RemoveNodes>(KUBE, "kube_remove_nodes"),
     Entry::of::<kube::steps::renew_certificates::RenewCertificates>(

@@ -32,8 +32,7 @@ pub fn run_layer(invocation: &Invocation, config: &Config, dialect: Dialect) -> 
         .with("ansible_config_file", config.file.as_deref().map(trusted_path))
         .with("ansible_playbook_python", paths::controller_python().map(trusted_path));
     magic.extend(invocation.limit.as_deref().map(|limit| ("ansible_limit", Text::trusted(limit))));
-    magic
-        .extend(config.bundle.as_ref().map(|bundle| ("muster_bundle", trusted_path(&bundle.path))));
+    magic.extend(config.bundle.iter().flat_map(|bundle| bundle.variables()));
     Layer::from_map(&magic, None)
 }
 

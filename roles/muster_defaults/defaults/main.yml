@@ -8,6 +8,7 @@ kube_stage_dir: /opt/muster
 kubeadm_ignore_preflight_errors: []
 kube_wait_seconds: 300
 kube_steady_seconds: 10
+kube_verify_traffic: true
 
 # Upgrades
 kube_upgrade_path: []
@@ -27,7 +28,7 @@ kube_drain_pause_seconds: 0
 kube_dns_managed_by: auto
 
 # A new cluster
-kube_control_plane_endpoint: "{{ kube_node_address }}:6443"
+kube_control_plane_endpoint: "{{ '[' ~ kube_node_address ~ ']' if ':' in kube_node_address | string else kube_node_address }}:6443"
 kube_pod_subnet: 10.244.0.0/16
 kube_service_subnet: 10.96.0.0/12
 kube_network_plugin: bridge
@@ -39,10 +40,14 @@ kube_join_config: {}
 kube_kubelet_args: {}
 
 # A new node
-kube_node_address: "{{ kube_host.address }}"
+kube_node_address: "{{ kube_host.address6 | default(none) if kube_service_families[0] == 6 else kube_host.address }}"
+kube_node_second_address: "{{ kube_host.address if ':' in kube_node_address | string else kube_host.address6 | default(none) }}"
 kube_bin_dir: /usr/local/bin
 kube_disable_swap: true
+kube_open_firewall: true
+kube_firewall_ports: []
 kube_kernel_modules: [overlay, br_netfilter]
+kube_kernel_modules_package:
 kube_sysctl_required:
   net.ipv4.ip_forward: 1
   net.bridge.bridge-nf-call-iptables: 1
@@ -58,23 +63,30 @@ kube_required_programs:
   socat: {}
   tar: {}
 
-containerd_version: 1.7.31
-containerd_download_url: https://github.com/containerd/containerd/releases/download
+containerd_version: "{{ kube_default_versions.containerd }}"
+containerd_static_binary: "{{ kube_glibc_is_too_old }}"
 containerd_configure: true
 containerd_systemd_cgroup: true
 containerd_cri_settings: {}
-runc_version: 1.4.2
-runc_download_url: https://github.com/opencontainers/runc/releases/download
+runc_version: "{{ kube_default_versions.runc }}"
 cni_version: 1.9.1
-cni_download_url: https://github.com/containernetworking/plugins/releases/download
 
 # Customising
 kube_hooks: {}
 kube_addons: []
 kubeadm_patches: []
 kubeadm_patches_dir: "{{ kube_patches_folder if kubeadm_patches else '' }}"
-helm_version: 3.19.0
+helm_version: "{{ kube_default_versions.helm }}"
+
+# Download sites
+containerd_download_url: https://github.com/containerd/containerd/releases/download
+runc_download_url: https://github.com/opencontainers/runc/releases/download
+cni_download_url: https://github.com/containernetworking/plugins/releases/download
 helm_download_url: https://get.helm.sh
+kubeadm_download_url:
+kubelet_download_url:
+kubectl_download_url:
+image_arch: "{{ kube_architecture }}"
 
 # Removing and resetting
 kube_remove: []

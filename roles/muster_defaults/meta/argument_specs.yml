@@ -28,12 +28,15 @@ argument_specs:
         description: >-
           The limit of each wait. For a control plane it is never less than kubeadm's own 300, and
           from 1.31 it lengthens kubeadm's too.
+      kube_verify_traffic:
+        type: bool
+        description: "[Send packets between pods and ask DNS](nodes.md#verification) when verifying the cluster."
 
   install:
     short_description: New clusters and nodes
     options:
       kube_control_plane_endpoint:
-        description: "`HOST:PORT` of your load balancer; unless set, the first control plane."
+        description: "`HOST:PORT` of your load balancer, with an IPv6 address in brackets; unless set, the first control plane."
       kube_pod_subnet:
         description: The pods' addresses.
       kube_service_subnet:
@@ -61,17 +64,30 @@ argument_specs:
         type: dict
         description: A new node's kubelet flags, without their dashes, such as `node-labels`.
       kube_node_address:
-        description: The address that a node advertises; unless set, that of its default route.
+        description: >-
+          The address that a node advertises; unless set, that of its default route, in the family of
+          the first Service subnet.
+      kube_node_second_address:
+        description: In a dual-stack cluster, its address of the other family; unless set, that of that default route.
       kube_bin_dir:
         type: path
         description: For programs that a node does not have yet.
       kube_disable_swap:
         type: bool
         description: Turn swap off, now and at boot.
+      kube_open_firewall:
+        type: bool
+        description: "[Open Kubernetes' ports](nodes.md#firewalls) where firewalld or ufw runs."
+      kube_firewall_ports:
+        type: list
+        elements: str
+        description: More ports to open, such as the pod network's `8472/udp`.
       kube_kernel_modules:
         type: list
         elements: str
         description: Loaded now and at boot.
+      kube_kernel_modules_package:
+        description: Installed if one of those is missing; unless set, the running kernel's extra modules.
       kube_sysctl_required:
         type: dict
         description: Kernel parameters that must be set.
@@ -82,9 +98,10 @@ argument_specs:
         type: dict
         description: Programs that a node needs, each with its package where that has another name.
       containerd_version:
-        description: Installed where there is no runtime.
-      containerd_download_url:
-        description: Base of containerd's releases.
+        description: Installed where there is no runtime; unless set, [the default](nodes.md#versions).
+      containerd_static_binary:
+        type: bool
+        description: Take its static archive; unless set, for containerd 2 on a node without glibc 2.34.
       containerd_configure:
         type: bool
         description: Write containerd's `config.toml` on a new node, keeping a backup.
@@ -93,15 +110,11 @@ argument_specs:
         description: Must agree with the kubelet's `cgroupDriver`.
       containerd_cri_settings:
         type: dict
-        description: More keys for containerd's CRI plugin.
+        description: "[More keys and tables](nodes.md#containerd) for containerd's CRI plugin."
       runc_version:
-        description: Installed where missing.
-      runc_download_url:
-        description: Base of runc's releases.
+        description: Installed where missing; unless set, [the default](nodes.md#versions).
       cni_version:
         description: Of the CNI plugins, installed where missing.
-      cni_download_url:
-        description: Base of their releases.
 
   upgrade:
     short_description: Upgrades
@@ -195,9 +208,7 @@ argument_specs:
           architectures: {type: list, choices: &architectures [amd64, arm64, arm, ppc64le, s390x, riscv64]}
           pod_network: {type: bool}
       helm_version:
-        description: Of the helm that installs charts.
-      helm_download_url:
-        description: Base of its releases.
+        description: Of the helm that installs charts; unless set, [the default](nodes.md#versions).
       kubeadm_patches:
         type: list
         elements: dict
@@ -211,6 +222,27 @@ argument_specs:
       kubeadm_patches_dir:
         type: path
         description: Where those are written on each node; without them, a folder of patches that is there already.
+
+  # No playbook checks these, since that would render those that it does not use.
+  downloads:
+    short_description: Download sites
+    options:
+      containerd_download_url:
+        description: Base of containerd's releases, or [the archive's own URL](nodes.md#download-sites).
+      runc_download_url:
+        description: Likewise, for runc.
+      cni_download_url:
+        description: Likewise, for the CNI plugins.
+      helm_download_url:
+        description: Likewise, for helm.
+      kubeadm_download_url:
+        description: The program's own URL, as in kubespray. It is not read if you set `kube_download_url`.
+      kubelet_download_url:
+        description: Likewise, for the kubelet.
+      kubectl_download_url:
+        description: Likewise, for kubectl.
+      image_arch:
+        description: kubespray's name for the node's architecture, for use in those.
 
   removal:
     short_description: Removing and resetting

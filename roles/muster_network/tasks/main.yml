@@ -35,16 +35,24 @@
       loop_control:
         label: "{{ item.path }}"
 
+    - name: Set the routes now
+      command: /usr/local/sbin/muster-pod-routes
+      register: kube_routes
+      changed_when: kube_routes.stdout | length > 0
+
     - name: Set the routes at boot
       systemd_service:
         name: muster-pod-routes
         enabled: true
         daemon_reload: true
+      register: kube_routes_service
 
-    - name: Set the routes now
-      command: /usr/local/sbin/muster-pod-routes
-      register: kube_routes
-      changed_when: kube_routes.stdout | length > 0
+    # Not `started`: an earlier muster's service counts as that after it has ended.
+    - name: Put the routes back whenever they go
+      systemd_service:
+        name: muster-pod-routes
+        state: restarted
+      when: kube_routes_service.status.SubState | default('') != 'running'
 
     - name: Warn that the other nodes lack routes to the new ones
       debug:

@@ -36,15 +36,33 @@
       changed_when: true
       when: ansible_check_mode
 
+- import_tasks: kernel-package.yml
+
 - name: Load the kernel modules
   kube_kernel_modules:
     names: "{{ kube_kernel_modules }}"
 
 - name: Set the kernel parameters
   kube_sysctl:
-    required: "{{ kube_sysctl_required }}"
+    required: "{{ (ipv6_forwarding if ':' in kube_subnets else {}) | combine(kube_sysctl_required) }}"
     optional: "{{ kube_sysctl_optional }}"
+  vars:
+    ipv6_forwarding: {net.ipv6.conf.all.forwarding: 1}
+    kube_subnets: "{{ kube_pod_subnets | join }}{{ kube_configuration.networking.serviceSubnet | default('') }}"
 
 - name: Turn swap off
   kube_swap_off:
   when: kube_disable_swap | bool
+
+- name: Open the firewall, if one runs
+  kube_firewall:
+    ports: "{{ ['10250/tcp'] + (of_control_plane if kube_is_control_plane else []) + more }}"
+    pod_subnets: "{{ kube_pod_subnets }}"
+    address: "{{ kube_node_address }}"
+  vars:
+    more: "{{ [kube_firewall_ports | default([], true)] | flatten | join(',') | split(',') | map('trim') | select | list }}"
+    own: "{{ kube_init_config if inventory_hostname == kube_plan.founder else kube_join_config.controlPlane | default({}) }}"
+    of_control_plane: >-
+      {{ [own.localAPIEndpoint.bindPort | default(6443) ~ '/tcp']
+      + ([] if kube_configuration.etcd.external | default(none) else ['2379-2380/tcp']) }}
+  when: kube_open_firewall | default(true) | bool

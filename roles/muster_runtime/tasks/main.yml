@@ -1,3 +1,10 @@
+# Before it is put into use: a later run would take it for the machine's own.
+- name: Check that the new containerd runs on this machine
+  command:
+    argv: ["{{ kube_artifacts.containerd.unpacked }}/bin/containerd", --version]
+  changed_when: false
+  when: "'containerd' in kube_lacking and not ansible_check_mode"
+
 - name: Describe containerd to systemd
   copy:
     src: containerd.service
@@ -34,11 +41,7 @@
         state: directory
 
     - name: Configure containerd
-      template:
-        src: config.toml.j2
-        dest: /etc/containerd/config.toml
-        mode: "0644"
-        backup: true
+      import_tasks: configure.yml
       when: containerd_configure | bool
 
     # Not a handler: an earlier run may have written the file and stopped. No pod runs here yet.

@@ -8,6 +8,9 @@
   run_once: true
   register: kube_verified
 
+- import_tasks: traffic.yml
+  when: kube_verify_network | bool and kube_verify_traffic | default(true) | bool and not ansible_check_mode
+
 - name: Show the cluster
   debug:
     msg: "{{ kube_verified.summary.splitlines() }}"

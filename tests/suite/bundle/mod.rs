@@ -4,6 +4,7 @@ mod archive;
 mod cluster;
 mod images;
 mod packages;
+mod parts;
 mod running;
 mod sites;
 

@@ -19,6 +19,7 @@ pub mod load_images;
 pub mod mend_etcd;
 pub mod node_info;
 pub mod package;
+pub mod probe;
 pub mod rehearse;
 pub mod remove_nodes;
 pub mod renew_certificates;

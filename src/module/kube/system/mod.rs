@@ -1,7 +1,9 @@
-//! What Kubernetes needs of the kernel. Unlike Ansible's `modprobe`, `sysctl` and `mount`, these
+//! What Kubernetes needs of the system. Unlike Ansible's `modprobe`, `sysctl` and `mount`, these
 //! modules go by what the kernel can do, and mind only what matters to Kubernetes.
 
+pub mod firewall;
 pub mod kernel_modules;
+pub mod platform;
 pub mod swap;
 pub mod sysctl;
 

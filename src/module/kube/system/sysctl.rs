@@ -13,11 +13,13 @@ use crate::module::{Failure, Module, Node, Plan, Report, Result, error_text};
 const FILE: &str = "/etc/sysctl.d/zz-muster-kubernetes.conf";
 /// `sysctl --system` reads this one last of all.
 const LAST_FILE: &str = "/etc/sysctl.conf";
+const IPV6_FORWARDING: &str = "net.ipv6.conf.all.forwarding";
 
 /// Set kernel parameters, now and at boot, in a file of muster's own.
 ///
 /// It writes each to `/proc/sys` itself, so that no other file's fault can stop it. Lines of the
-/// site's own files that cannot be read, or that would undo a setting, are warnings.
+/// site's own files that cannot be read, or that would undo a setting, are warnings. Where
+/// it turns IPv6 forwarding on, a default route that a router has advertised is kept.
 ///
 /// ```yaml
 /// - kube_sysctl:
@@ -47,7 +49,10 @@ impl Module for Sysctl {
         let (mut steps, mut report) = (Vec::new(), Report::new());
         let mut content = "# Written by muster.\n".to_owned();
         let settings: BTreeMap<_, _> = self.optional.iter().chain(&self.required).collect();
-        for (&key, &value) in &settings {
+        let forwards = settings.iter().any(|(key, value)| *key == IPV6_FORWARDING && *value == "1");
+        let mut advertised = if forwards { keeping_advertised_routes() } else { BTreeMap::new() };
+        advertised.retain(|key, _| !settings.contains_key(key));
+        for (key, value) in advertised.iter().chain(settings.clone()) {
             if value.contains('\n') || assignment(&format!("{key}=1")) != Some((key, "1")) {
                 return Err(Failure::new(format!("{key:?} = {value:?} is no kernel setting")));
             }
@@ -104,6 +109,26 @@ impl Sysctl {
         report.warn(format!("{key} was not set: {cause}"));
         Ok(())
     }
+}
+
+/// A kernel that forwards drops the routes that routers have advertised, unless `accept_ra` is 2.
+/// Where that is 0, a network service looks after them.
+fn keeping_advertised_routes() -> BTreeMap<String, String> {
+    let routes = fs::read_to_string("/proc/net/ipv6_route").unwrap_or_default();
+    let keys = advertised_interfaces(&routes)
+        .map(|name| format!("net.ipv6.conf.{}.accept_ra", name.replace('.', "/")));
+    let keys = keys.filter(|key| needs_setting(key, "0").unwrap_or(false));
+    keys.map(|key| (key, "2".to_owned())).collect()
+}
+
+fn advertised_interfaces(routes: &str) -> impl Iterator<Item = &str> {
+    const RTF_ADDRCONF: u32 = 0x4_0000;
+    routes.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, "00", .., flags, interface] => {
+            (u32::from_str_radix(flags, 16).ok()? & RTF_ADDRCONF != 0).then_some(interface)
+        }
+        _ => None,
+    })
 }
 
 /// Where the first separator is a dot, dots and slashes swap places, as in `conf.eth0/100.rp_filter`.
@@ -171,6 +196,20 @@ fn faults<'a>(text: &str, ours: impl Fn(&str) -> Option<&'a str>) -> Vec<String>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_advertised_default_route_needs_keeping() {
+        let route = |prefix: &str, flags: &str, interface: &str| {
+            let any = "0".repeat(32);
+            format!(
+                "{any} {prefix} {any} 00 {any} 00000400 00000001 00000000 {flags} {interface:>8}\n"
+            )
+        };
+        let routes = route("00", "00450003", "eth0")
+            + &route("00", "00000003", "eth1")
+            + &route("40", "004c0001", "eth2");
+        assert_eq!(Vec::from_iter(advertised_interfaces(&routes)), ["eth0"]);
+    }
 
     #[test]
     fn broken_and_contrary_lines_are_found_by_number() {
