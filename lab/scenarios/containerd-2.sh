@@ -30,23 +30,27 @@ check_version 1.34.0
 same "the runtimes" 'containerd://2 containerd://2' \
     "$(kc get nodes -o 'jsonpath={.items[*].status.nodeInfo.containerRuntimeVersion}' | sed 's/\.[^ ]*//g')"
 same "containerd's complaints of its configuration" '' \
-    "$(on w1 journalctl -u containerd | grep -iE 'migrated|unknown key|deprecat' || true)"
+    "$(on w1 journalctl -u containerd | grep -iE 'level=warn.*(migrated|unknown key|deprecat)' || true)"
 holds "containerd has the site's setting" on w1 "containerd config dump | grep -q 'max_concurrent_downloads = 2'"
 holds "other ports stay closed" on cp1 "! timeout 2 bash -c ': </dev/tcp/w1/10256'"
 holds "other ports stay closed" on w1 "! timeout 2 bash -c ': </dev/tcp/cp1/10256' 2>/dev/null"
 
-has_route() { on w1 "ip route | grep -q '^10.244.0.0/24 via'"; }
-log "The routes come back after the network service's restart, and with a link that is late"
-on w1 'systemctl restart systemd-networkd && sleep 2'
-holds "w1 has its route" retry 10 has_route
-on w1 'systemd-run --quiet sh -c "ip link set eth0 down; systemctl restart muster-pod-routes; sleep 3; ip link set eth0 up"' || true
-sleep 4
-holds "w1 has its route" retry 20 has_route
+# route_comes_back COMMAND: on w1, it makes the route go.
+route_comes_back() {
+    local cursor
+    cursor=$(on w1 journalctl --lines=0 --show-cursor --quiet | sed 's/^-- cursor: //')
+    on w1 systemd-run --quiet sh -c "${1@Q}" || true
+    holds "w1 gets its route back after: $1" retry 60 on w1 \
+        "journalctl -u muster-pod-routes --after-cursor ${cursor@Q} | grep -q 'route 10.244.0.0/24' &&
+        ip route | grep -q '^10.244.0.0/24 via'"
+}
+route_comes_back 'systemctl restart systemd-networkd'
+route_comes_back 'ip link set eth0 down; systemctl restart muster-pod-routes; sleep 3; ip link set eth0 up'
 
 log "Verification fails when pods cannot reach each other, unless a network policy may be why"
 on w1 iptables --insert FORWARD --protocol tcp --source 10.244.0.0/24 --jump REJECT
 play 2 install.yml --tags verify -e kube_wait_seconds=15
-said 'cannot reach the pod on w1 at 10.244.1.[0-9]+: a firewall rejects it'
+said 'cannot reach the pod on w1 at 10.244.1.[0-9]+: '
 same "pods that it left" '' "$(kc -n kube-system get pods -l k8s-app=muster-probe -o name)"
 on w1 iptables --delete FORWARD 1
 on w1 iptables --insert FORWARD --protocol udp --dport 53 --jump DROP

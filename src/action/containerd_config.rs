@@ -91,7 +91,9 @@ impl ContainerdConfig {
         };
         for (key, value) in self.settings.named() {
             let wrong = |cause: &str| Failure::because(format!("the setting {key:?}"), cause);
-            let value = Toml::try_from(value).map_err(|_| wrong("TOML has no empty value"))?;
+            // By way of JSON, since TOML's serializer refuses the type of our wide integers.
+            let value = serde_json::to_value(value).map_err(|error| wrong(&error.to_string()))?;
+            let value = Toml::try_from(value).map_err(|_| wrong("TOML cannot hold its value"))?;
             let setting = format!("{key} = {value}").parse::<Table>();
             merge(&mut cri, setting.map_err(|error| wrong(error.message()))?);
         }

@@ -128,22 +128,25 @@ fn trouble(peer: &Probe) -> Option<String> {
 }
 
 /// The other pod's refusal has crossed the network both ways. A firewall's on the way looks the
-/// same to `connect`, but is no TCP segment.
+/// same to `connect`, but comes as an ICMP message.
 fn knock(address: IpAddr) -> io::Result<()> {
-    let before = segments_received();
+    let before = rejections(address);
     match TcpStream::connect_timeout(&(address, PORT).into(), TIMEOUT) {
         Err(error) if error.kind() != io::ErrorKind::ConnectionRefused => Err(error),
-        Err(_) if before.is_some() && segments_received() == before => {
-            Err(io::Error::other("a firewall rejects it"))
-        }
+        Err(_) if rejections(address) != before => Err(io::Error::other("a firewall rejects it")),
         _ => Ok(()),
     }
 }
 
-/// By this thread's network namespace, over IPv4 and IPv6.
-fn segments_received() -> Option<u64> {
+/// How many "destination unreachable" of that family this thread's network namespace has received.
+fn rejections(address: IpAddr) -> Option<u64> {
+    if address.is_ipv6() {
+        let counters = fs::read_to_string("/proc/thread-self/net/snmp6").ok()?;
+        let count = counters.lines().find_map(|line| line.strip_prefix("Icmp6InDestUnreachs"));
+        return count?.trim().parse().ok();
+    }
     let counters = fs::read_to_string("/proc/thread-self/net/snmp").ok()?;
-    let mut lines = counters.lines().filter(|line| line.starts_with("Tcp:"));
+    let mut lines = counters.lines().filter(|line| line.starts_with("Icmp:"));
     let mut columns = lines.next()?.split(' ').zip(lines.next()?.split(' '));
-    columns.find(|(name, _)| *name == "InSegs")?.1.parse().ok()
+    columns.find(|(name, _)| *name == "InDestUnreachs")?.1.parse().ok()
 }
