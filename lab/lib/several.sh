@@ -9,7 +9,7 @@ LAB_RESULTS=$LAB_DIR/results/$LAB_NAME
 
 # several ci | all [CHECKOUT] | each SCENARIO...
 several() {
-    local names=() checkout='' name file jobs=${LAB_JOBS:-2}
+    local names=() checkout='' name file at_once=${LAB_JOBS:-2}
     case $1 in
         ci) mapfile -t names <"$LAB_SOURCE/ci-scenarios" ;;
         each) names=("${@:2}") ;;
@@ -22,7 +22,7 @@ several() {
             ;;
     esac
     ((${#names[@]})) || die "name the scenarios to run"
-    [[ $jobs =~ ^[1-9][0-9]*$ ]] || die "LAB_JOBS must be a number above 0: $jobs"
+    [[ $at_once =~ ^[1-9][0-9]*$ ]] || die "LAB_JOBS must be a number above 0: $at_once"
     for name in "${names[@]}"; do [ -f "$LAB_SOURCE/scenarios/$name.sh" ] || die "there is no scenario $name"; done
     prerequisites
     build_muster
@@ -31,7 +31,7 @@ several() {
 
     trap 'jobs -p | xargs -r kill; wait; exit 130' HUP INT TERM
     for name in "${names[@]}"; do
-        while (($(jobs -pr | wc -l) >= jobs)); do wait -n || true; done
+        while (($(jobs -pr | wc -l) >= at_once)); do wait -n || true; done
         run_and_record "$name" "$checkout" &
     done
     wait
