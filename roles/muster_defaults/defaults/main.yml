@@ -21,6 +21,9 @@ kube_backup_dir:
 kube_rollback_to:
 kube_rollback_etcd: false
 kube_drain_seconds: 300
+kube_drain_pod_selector:
+kube_drain_grace_seconds:
+kube_drain_pause_seconds: 0
 kube_dns_managed_by: auto
 
 # A new cluster

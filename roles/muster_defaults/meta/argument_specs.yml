@@ -39,8 +39,9 @@ argument_specs:
       kube_service_subnet:
         description: The Services' addresses.
       kube_network_plugin:
-        choices: [bridge, none]
-        description: "`none` when an add-on brings the pod network."
+        description: >-
+          `bridge`, or `none` when an add-on brings the pod network. A live cluster's own network is
+          left alone, whatever this says.
       kube_cluster_config:
         type: dict
         description: More fields of the `ClusterConfiguration`.
@@ -115,7 +116,9 @@ argument_specs:
       kube_waive:
         type: list
         elements: str
-        description: "[Findings](findings.md) that you accept, by name."
+        description: >-
+          [Findings](findings.md) that you accept, by name.
+          `disruption-budget:NAMESPACE/NAME` accepts one budget.
       kube_repair:
         type: list
         elements: str
@@ -144,6 +147,14 @@ argument_specs:
       kube_drain_seconds:
         type: int
         description: The limit of a drain.
+      kube_drain_pod_selector:
+        description: "A label selector: a drain evicts only the pods that match it."
+      kube_drain_grace_seconds:
+        type: int
+        description: Each evicted pod's time to stop; unless set, the pod's own.
+      kube_drain_pause_seconds:
+        type: int
+        description: A pause after each turn of workers or each control plane's kubelet.
       kube_steady_seconds:
         type: int
         description: How long a control plane must stay healthy.
@@ -199,7 +210,7 @@ argument_specs:
           patch: {type: raw, required: true}
       kubeadm_patches_dir:
         type: path
-        description: Instead of those, a folder of patches that is on each node already.
+        description: Where those are written on each node; without them, a folder of patches that is there already.
 
   removal:
     short_description: Removing and resetting
