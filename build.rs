@@ -80,6 +80,7 @@ fn build_agent(out: &Path) -> Result<PathBuf> {
     for source in AGENT_SOURCES {
         println!("cargo::rerun-if-changed={source}");
     }
+    println!("cargo::rerun-if-changed=src/yaml");
     let target = env::var("TARGET")?;
     let profile = match env::var("PROFILE")?.as_str() {
         "release" => "agent",

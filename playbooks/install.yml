@@ -5,14 +5,16 @@
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   tags: [always]
-  roles: [muster_defaults, muster_inspect, muster_settings, muster_install_plan, muster_bundle_check]
+  roles: [muster_groups, muster_defaults, muster_inspect, muster_settings, muster_install_plan, muster_bundle_check]
 
 - name: Begin
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_hooks, kube_hook: before_run, tags: [hooks]}]
@@ -21,6 +23,7 @@
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
   pre_tasks:
@@ -30,6 +33,7 @@
       tags: [always]
   roles:
     - muster_defaults
+    - {role: muster_newcomers, tags: [always]}
     - {role: muster_download, tags: [binaries]}
     - {role: muster_os, tags: [os]}
     - {role: muster_push, tags: [binaries]}
@@ -42,6 +46,7 @@
   hosts: kube_control_plane
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
   roles:
@@ -53,6 +58,7 @@
   serial: 1
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
@@ -61,6 +67,7 @@
   hosts: kube_node:!kube_control_plane
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
@@ -69,8 +76,15 @@
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
+  pre_tasks:
+    - name: Give each new node the load balancer that its peers have, if any
+      kube_match_peer:
+        state: joined
+        wait: "{{ kube_wait_seconds }}"
+      tags: [kubeadm]
   roles:
     - muster_defaults
     - {role: muster_network, when: kube_plan.bridge, tags: [network]}

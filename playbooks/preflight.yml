@@ -7,5 +7,5 @@
   any_errors_fatal: true
   strategy: linear
   tags: [always]
-  vars: {muster_afresh: true}
-  roles: [muster_defaults, muster_preflight]
+  vars: {muster_afresh: true, kube_settings_used: [upgrade, site, bundles]}
+  roles: [muster_groups, muster_defaults, muster_preflight]

@@ -5,15 +5,17 @@
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
-  roles: [muster_defaults, muster_remove_plan]
+  roles: [muster_groups, muster_defaults, muster_remove_plan]
 
 - name: Remove them, one at a time
   hosts: kube_leaving
   serial: 1
   become: true
   gather_facts: false
+  strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
   roles:

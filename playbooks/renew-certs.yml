@@ -4,7 +4,7 @@
   hosts: kube_control_plane
   become: true
   gather_facts: false
-  vars: {muster_afresh: true}
+  vars: {muster_afresh: true, kube_settings_used: []}
   any_errors_fatal: true
   strategy: linear
-  roles: [muster_defaults, muster_inspect, muster_settings, muster_certificates]
+  roles: [muster_groups, muster_defaults, muster_inspect, muster_settings, muster_certificates]

@@ -9,7 +9,7 @@
     any_errors_fatal: true
     strategy: linear
     vars: {muster_afresh: true}
-  roles: [muster_defaults, muster_rollback_plan]
+  roles: [muster_groups, muster_defaults, muster_rollback_plan]
 
 - name: Go back
   hosts: kube_control_plane:kube_node

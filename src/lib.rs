@@ -9,6 +9,7 @@ mod agent;
 mod module;
 mod protocol;
 mod value;
+mod yaml;
 
 #[cfg(feature = "controller")]
 mod action;
@@ -62,8 +63,6 @@ mod vars;
 mod vault;
 #[cfg(feature = "controller")]
 mod xdg;
-#[cfg(feature = "controller")]
-mod yaml;
 
 #[doc(hidden)]
 pub use agent::main as agent_main;

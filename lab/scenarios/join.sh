@@ -17,7 +17,8 @@ rm "$LAB_STATE/more-hosts.ini"
 log "Nor on a machine that holds etcd's data"
 on cp1 mkdir -p /var/lib/etcd/member
 leaves_alone 'cp1 w1' play 2 install.yml -e kube_version=1.33.4
-said 'half-installed.*/var/lib/etcd/member'
+said 'etcd-data-present.*/var/lib/etcd'
+never_said 'kubeadm reset'
 on cp1 rm -r /var/lib/etcd
 
 log "A kernel parameter that Kubernetes needs and cannot have stops the run"

@@ -95,12 +95,19 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<kube::steps::examine::Examine>(KUBE, "kube_examine"),
     Entry::of::<kube::steps::images::Images>(KUBE, "kube_images"),
     Entry::of::<kube::steps::install_plan::InstallPlan>(KUBE, "kube_install_plan"),
+    Entry::of::<kube::steps::judge_newcomer::JudgeNewcomer>(KUBE, "kube_judge_newcomer"),
     Entry::of::<kube::system::kernel_modules::KernelModules>(KUBE, "kube_kernel_modules"),
     Entry::of::<kube::steps::kubelet_flags::KubeletFlags>(KUBE, "kube_kubelet_flags"),
+    Entry::of::<kube::steps::match_peer::MatchPeer>(KUBE, "kube_match_peer"),
     Entry::of::<kube::steps::mend_etcd::MendEtcd>(KUBE, "kube_mend_etcd"),
     Entry::of::<kube::steps::node_info::NodeInfo>(KUBE, "kube_node_info"),
+    Entry::of::<kube::steps::node_layout::NodeLayout>(KUBE, "kube_node_layout"),
     Entry::of::<kube::steps::package::KubePackage>(KUBE, "kube_package"),
     Entry::of::<kube::steps::rehearse::Rehearse>(KUBE, "kube_rehearse"),
+    Entry::of::<kube::steps::rehearse_control_plane::RehearseControlPlane>(
+        KUBE,
+        "kube_rehearse_control_plane",
+    ),
     Entry::of::<kube::steps::remove_nodes::RemoveNodes>(KUBE, "kube_remove_nodes"),
     Entry::of::<kube::steps::renew_certificates::RenewCertificates>(
         KUBE,
@@ -124,6 +131,7 @@ static REGISTRY: &[Entry] = &[
     Entry::of::<kube::steps::init::Init>(KUBE, "kubeadm_init"),
     Entry::of::<kube::steps::join::Join>(KUBE, "kubeadm_join"),
     Entry::of::<kube::steps::join_ticket::JoinTicket>(KUBE, "kubeadm_join_ticket"),
+    Entry::of::<kube::steps::reset::Reset>(KUBE, "kubeadm_reset"),
     Entry::of::<kube::steps::upgrade::Upgrade>(KUBE, "kubeadm_upgrade"),
 ];
 

@@ -1,6 +1,9 @@
+use std::path::Path;
+
 use super::*;
+use crate::diagnostic::Result;
 use crate::fuzz;
-use crate::value::Repr;
+use crate::value::{Repr, Value};
 
 fn read(text: &str) -> Result<Value> {
     parse_with(text, Path::new("f.yml"), DuplicateKeys::Error).map(|node| node.to_value())

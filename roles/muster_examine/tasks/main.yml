@@ -6,6 +6,7 @@
     name: "{{ inventory_hostname }}"
     patches: "{{ kubeadm_patches_dir | default(omit, true) }}"
     more_patches: "patches: {{ kubeadm_patches | to_json }}"
+    versioned_folders: "{{ kube_stage_dir }}/kubernetes"
     settle: "{{ 0 if kube_for_rollback | default(false) else kube_settle_seconds }}"
     kept_in: "{{ kube_stage_dir ~ '/kubernetes' if kube_for_rollback | default(false) else omit }}"
   ignore_unreachable: true

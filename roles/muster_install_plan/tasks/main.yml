@@ -5,6 +5,7 @@
     others: "{{ kube_others }}"
     control_planes: "{{ groups.kube_control_plane }}"
     network: "{{ kube_network_plugin }}"
+    endpoint: "{{ kube_cluster_config.controlPlaneEndpoint | default(kube_control_plane_endpoint) }}"
     ignore_preflight_errors: "{{ kubeadm_ignore_preflight_errors }}"
   delegate_to: "{{ kube_admin }}"
   run_once: true
@@ -23,6 +24,14 @@
     quiet: true
   when: kube_plan.bridge
   run_once: true
+
+- name: Take each new machine's address from `ip`, where the cluster's own came from that
+  set_fact:
+    kube_node_address: "{{ ip }}"
+  when:
+    - inventory_hostname in kube_plan.newcomers and ip is defined and kube_plan.joining is defined
+    - hostvars[kube_admin].ip | default('') == kube_plan.joining.address
+    - kube_node_address == kube_host.address
 
 - name: Check that each new machine has an address
   assert:

@@ -31,6 +31,8 @@
     - name: Say why
       fail:
         msg: "{{ ansible_failed_result.msg }}"
+      # Those that joined well come here too, when another has failed.
+      when: ansible_failed_result is defined
 
   always:
     - name: Revoke the ticket

@@ -14,6 +14,7 @@
     waive: "{{ kube_waive }}"
     repair: "{{ kube_repairs_ahead | default(kube_repair) }}"
     ignore_preflight_errors: "{{ kubeadm_ignore_preflight_errors }}"
+    drain_pod_selector: "{{ kube_drain_pod_selector | default(omit, true) }}"
     settle: "{{ kube_settle_seconds }}"
     disturbed: "{{ kube_has_waited or kube_preflight is defined }}"
   delegate_to: "{{ kube_admin }}"

@@ -1,3 +1,5 @@
+- import_role: {name: muster_turn}
+
 - import_role: {name: muster_examine, tasks_from: wait}
   when: kube_is_control_plane
 
@@ -7,7 +9,10 @@
 - import_role: {name: muster_activate}
   vars: {kube_programs: [kubeadm]}
 
+- import_role: {name: muster_turn, tasks_from: begin}
+
 - name: Upgrade the node with kubeadm
+  any_errors_fatal: false
   block:
     - name: Run kubeadm upgrade
       kubeadm_upgrade:
@@ -19,6 +24,7 @@
         dns_managed_by: "{{ kube_dns_managed_by }}"
         image_repository: "{{ kube_image_repo | default(omit, true) }}"
         patches: "{{ kubeadm_patches_dir | default(omit, true) }}"
+        versioned_folders: "{{ kube_release_dir | dirname }}"
         wait: "{{ kube_control_plane_seconds }}"
       register: kube_upgraded
 
@@ -36,3 +42,6 @@
         msg: >-
           The upgrade to {{ kube_plan.version }} has stopped. Mend the cause above and run upgrade.yml
           again, which goes on from here; or run rollback.yml, which needs no API server.
+      any_errors_fatal: true
+
+- import_role: {name: muster_turn, tasks_from: end}

@@ -1,3 +1,5 @@
+- import_role: {name: muster_turn}
+
 - name: Look at the kubelet
   kube_node_info:
     name: "{{ inventory_hostname }}"
@@ -14,14 +16,20 @@
     version: "{{ kube_plan.version }}"
     waive: "{{ kube_waive }}"
     wait: "{{ kube_drain_seconds }}"
+    pod_selector: "{{ kube_drain_pod_selector | default(omit, true) }}"
+    grace_period: "{{ omit if kube_drain_grace_seconds | default(none) is none else kube_drain_grace_seconds }}"
   delegate_to: "{{ kube_admin }}"
   when: kube_now.needs_kubelet
   # In a batch, the nodes that did drain go on to be uncordoned before the run stops.
   ignore_errors: "{{ kube_turn | length > 1 }}"
   register: kube_drained
 
+- import_role: {name: muster_turn, tasks_from: begin}
+
 - name: Replace the kubelet of the drained node
   when: kube_drained is not failed
+  # The healthy nodes of a batch go on to be uncordoned before the run stops.
+  any_errors_fatal: false
   block:
     - import_role: {name: muster_hooks}
       vars: {kube_hook: after_drain}
@@ -69,15 +77,33 @@
         wait: "{{ kube_control_plane_seconds }}"
       when: kube_is_control_plane
 
+    - name: Wait for its DaemonSets, such as the pod network's and the storage's
+      kube_wait_node:
+        node: "{{ kube_host.node_name }}"
+        state: runs_daemon_sets
+        except: "{{ kube_drained.troubled_daemon_sets | default([]) + waived }}"
+        wait: "{{ kube_wait_seconds }}"
+      vars:
+        waived: "{{ [kube_waive] | flatten | join(',') | regex_findall('daemon-set:([^, ]+)') }}"
+      delegate_to: "{{ kube_admin }}"
+
     - name: Uncordon the node, if muster cordoned it
       kube_uncordon:
         node: "{{ kube_host.node_name }}"
       delegate_to: "{{ kube_admin }}"
 
   rescue:
+    - name: Note what is left cordoned
+      set_fact:
+        kube_failure: >-
+          The kubelet of the node {{ kube_host.node_name }} is not known to work{{
+          ', so the node stays cordoned' if kube_drained is changed or inventory_hostname in kube_plan.cordoned else '' }}.
+          Mend the cause and run upgrade.yml again, which goes on from here; or run rollback.yml.
+
     - name: Read the kubelet's log
       kube_diagnose:
-      when: ansible_failed_task.action != 'kube_wait_api'
+      when: ansible_failed_task.action | default('') != 'kube_wait_api'
+      ignore_errors: true
       ignore_unreachable: true
       register: kube_diagnosis
 
@@ -86,17 +112,27 @@
         msg: "{{ kube_diagnosis.lines }}"
       when: kube_diagnosis.lines | default([]) != []
 
-    - name: Say what is left cordoned
-      fail:
-        msg: >-
-          The kubelet of the node {{ kube_host.node_name }} is not known to work{{
-          ', so the node stays cordoned' if kube_drained is changed or inventory_hostname in kube_plan.cordoned else '' }}.
-          Mend the cause and run upgrade.yml again, which goes on from here; or run rollback.yml.
-
-- name: Stop at a drain that failed
-  fail:
-    msg: "{{ kube_drained.msg }}"
-  when: kube_drained is failed
+- import_role: {name: muster_turn, tasks_from: end}
 
 - import_role: {name: muster_hooks}
   vars: {kube_hook: after_node_upgrade}
+  when: kube_drained is not failed and kube_failure is not defined
+
+- name: Stop at a node that failed
+  fail:
+    msg: >-
+      {{ kube_failure | default(kube_drained.msg) }}{{
+      ' Upgraded in this batch: %s.' | format(upgraded | join(', ')) if upgraded else '' }}{{
+      ' Not begun: %s.' | format(later | join(', ')) if later else '' }}
+  vars:
+    upgraded: >-
+      {{ kube_turn | map('extract', hostvars) | rejectattr('kube_failure', 'defined')
+      | rejectattr('kube_drained', 'failed') | map(attribute='inventory_hostname') | list }}
+    order: "{{ kube_plan.kubelets + kube_plan.workers | flatten }}"
+    later: "{{ order[order.index(kube_turn | last) + 1:] }}"
+  when: kube_drained is failed or kube_failure is defined
+
+- name: Pause before the next turn
+  wait_for:
+    timeout: "{{ kube_drain_pause_seconds }}"
+  when: kube_now.needs_kubelet and kube_drain_pause_seconds | default(0) | int > 0

@@ -14,6 +14,8 @@
         node: "{{ kube_leaving_node }}"
         waive: "{{ kube_waive }}"
         wait: "{{ kube_drain_seconds }}"
+        pod_selector: "{{ kube_drain_pod_selector | default(omit, true) }}"
+        grace_period: "{{ omit if kube_drain_grace_seconds | default(none) is none else kube_drain_grace_seconds }}"
       delegate_to: "{{ kube_admin }}"
 
     - import_role: {name: muster_hooks}

@@ -48,6 +48,13 @@
   delegate_to: "{{ kube_admin }}"
   run_once: true
 
+- name: Check that no etcd of the site's would suffer from their reset
+  kubeadm_reset:
+  check_mode: true
+  changed_when: false
+  when: inventory_hostname in kube_leavers and kube_self.host is defined
+  register: kube_reset_plan
+
 - name: Ask
   kube_confirm:
     question: Drain and reset {{ kube_leavers | join(', ') }}?

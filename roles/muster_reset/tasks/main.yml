@@ -1,14 +1,6 @@
-# With no kubeconfig, kubeadm does not wait for an etcd that may have lost its quorum.
 - name: Run kubeadm reset
-  command:
-    argv:
-      - "{{ kube_paths.kubeadm }}"
-      - reset
-      - --force
-      - --kubeconfig=/nonexistent
-      - --cri-socket=unix://{{ kube_host.runtime_socket | default('/run/containerd/containerd.sock', true) }}
-  environment: {LC_ALL: C}
-  when: kube_host.membership != 'empty'
+  kubeadm_reset:
+    stacked: "{{ kube_reset_plan.stacked | default(omit) }}"
 
 - name: Look for muster's own pod network
   stat:
@@ -26,19 +18,23 @@
   command: /usr/local/sbin/muster-pod-routes undo
   when: kube_routes_script.stat.exists
 
+- name: Forget the addresses that it gave to pods
+  file:
+    path: /run/cni-ipam
+    state: absent
+  when: kube_routes_script.stat.exists
+
 - name: Remove what kubeadm leaves
   file:
     path: "{{ item }}"
     state: absent
   loop:
-    # etcd runs on while kubeadm empties its folder.
-    - /var/lib/etcd/member
     # These hold copies of the cluster's keys and of its Secrets.
     - /etc/kubernetes/tmp
     - /var/lib/muster/backups
     - /var/lib/muster/saved
+    - /var/lib/muster/unfinished-join.json
     - /etc/cni/net.d/10-muster-bridge.conflist
-    - /run/cni-ipam
     - /usr/local/sbin/muster-pod-routes
     - /etc/systemd/system/muster-pod-routes.service
 

@@ -1,15 +1,14 @@
-# Each entry point of muster_defaults has no tasks, only an argument spec.
+# Each entry point of muster_defaults has no tasks, only an argument spec. A playbook that names the
+# groups which it uses is not stopped by a setting that means something else to another tool.
 - import_role: {name: muster_defaults, tasks_from: cluster}
 - import_role: {name: muster_defaults, tasks_from: install}
+  when: "'install' in kube_settings_used | default(['install'])"
 - import_role: {name: muster_defaults, tasks_from: upgrade}
+  when: "'upgrade' in kube_settings_used | default(['upgrade'])"
 - import_role: {name: muster_defaults, tasks_from: site}
+  when: "'site' in kube_settings_used | default(['site'])"
 - import_role: {name: muster_defaults, tasks_from: bundles}
-
-- name: Check that the patches have one source
-  assert:
-    that: not kubeadm_patches or kubeadm_patches_dir == kube_patches_folder
-    fail_msg: Set kubeadm_patches or kubeadm_patches_dir, not both.
-    quiet: true
+  when: "'bundles' in kube_settings_used | default(['bundles'])"
 
 - name: Check that each hook exists
   assert:
@@ -23,4 +22,4 @@
       {{ (['.', 'roles'] + query('config', 'DEFAULT_ROLES_PATH') | flatten) | product([item.role]) | map('path_join') | list }}
     # In a collection, or embedded.
     is_elsewhere: "{{ item.role is match('muster_|[a-z0-9_]+[.][a-z0-9_]+[.]') }}"
-  loop: "{{ kube_hooks.values() | select | flatten }}"
+  loop: "{{ kube_hooks.values() | select | flatten if 'site' in kube_settings_used | default(['site']) else [] }}"

@@ -30,3 +30,14 @@
 
 - import_role: {name: muster_images}
   tags: [images]
+
+- name: Try the control plane's settings and patches on the new kubeadm, and its flags on the new programs
+  kube_rehearse_control_plane:
+    kubeadm: "{{ kube_target_kubeadm }}"
+    version: "{{ kube_plan.version }}"
+    configuration: "{{ kube_configuration }}"
+    repository: "{{ kube_image_repo | default(omit, true) }}"
+    patches: "{{ kubeadm_patches_dir | default(omit, true) }}"
+    waive: "{{ kube_waive }}"
+  when: inventory_hostname in kube_plan.control_planes
+  tags: [images]

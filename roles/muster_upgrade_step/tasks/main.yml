@@ -40,6 +40,9 @@
   loop_control: {loop_var: kube_turn}
   tags: [kubeadm, kubelet]
 
+- import_role: {name: muster_turn}
+  tags: [kubeadm, kubelet]
+
 - import_role: {name: muster_verify}
   vars:
     kube_verify_version: "{{ kube_step.version }}"

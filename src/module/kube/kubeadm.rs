@@ -12,6 +12,8 @@ use serde_json::{Value as Json, json};
 
 use super::api::is_transient;
 use super::observe::{Configuration, Host};
+use super::releases::FIRST_MINOR_WITH_V1BETA4;
+use super::site_edits::addons;
 use super::version::{Version, or_unknown};
 use super::{backup, diagnosis, lock, program};
 use crate::module::{Failure, Node, Report, Result};
@@ -20,6 +22,8 @@ use crate::protocol::Stream;
 /// `kubeadm reset` empties this folder, and so removes the marks.
 const MARKS: &str = "/var/lib/kubelet";
 const LOG: &str = "/var/lib/muster/kubeadm.log";
+/// Present while a reset is under way. It holds the folder of the stacked etcd's data, if any.
+pub const RESET_MARK: &str = "/var/lib/muster/unfinished-reset";
 const ATTEMPTS: u64 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,13 +58,14 @@ pub fn unfinished() -> Option<Verb> {
 }
 
 pub fn clear_marks() -> Result<()> {
+    backup::remove_if_present(addons::SAVED.as_ref())?;
     Verb::ALL.into_iter().try_for_each(|verb| backup::remove_if_present(&verb.mark()))
 }
 
 /// Documents as the text of a `--config` file. kubeadm's own kinds get the API version that
 /// `version` prefers, unless they name one.
 pub fn config_text(documents: &[Json], version: Version) -> String {
-    let preferred = if version.minor >= 31 { "v1beta4" } else { "v1beta3" };
+    let preferred = if version.minor >= FIRST_MINOR_WITH_V1BETA4 { "v1beta4" } else { "v1beta3" };
     let texts = documents.iter().cloned().map(|mut document| {
         if let Some(fields) = document.as_object_mut() {
             fields.entry("apiVersion").or_insert(format!("kubeadm.k8s.io/{preferred}").into());
@@ -87,6 +92,16 @@ pub fn placeholder_init(cluster: &Configuration) -> Json {
 /// Gives kubeadm a configuration that has no name on disk.
 pub fn with_config<'a>(command: &'a mut Command, text: &str) -> Result<&'a mut Command> {
     program::feed(command.arg("--config=/dev/stdin"), text)
+}
+
+/// kubeadm copies any proxy of its own environment into the pods that it writes.
+pub fn without_proxy(command: &mut Command) {
+    let of_task: Vec<_> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
+    for name in std::env::vars_os().map(|(name, _)| name).chain(of_task) {
+        if name.to_string_lossy().to_lowercase().ends_with("_proxy") {
+            command.env_remove(name);
+        }
+    }
 }
 
 /// Runs a command of the installed kubeadm with these cluster settings, so that it asks neither the
@@ -128,6 +143,10 @@ pub fn refuse_blanket_waiver(checks: &[String]) -> Result<()> {
     Ok(())
 }
 
+pub fn skips_system_check(ignored: &[String]) -> bool {
+    ignored.iter().any(|name| name.eq_ignore_ascii_case("SystemVerification"))
+}
+
 /// The installed kubeadm, which must be of the version that it is to bring about.
 pub fn installed(host: &Host, version: Version) -> Result<&Path> {
     match host.programs.get("kubeadm") {
@@ -154,6 +173,17 @@ impl Turn {
     }
 
     pub fn run(self, node: &Node, run: &Run, report: &mut Report) -> Result<()> {
+        self.run_and(node, run, report, || Ok(()))
+    }
+
+    /// The node counts as unfinished until `finish` has succeeded too.
+    pub fn run_and(
+        self,
+        node: &Node,
+        run: &Run,
+        report: &mut Report,
+        finish: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let name = format!("kubeadm {}", run.verb.words());
         let mark = run.verb.mark();
         let cannot_mark =
@@ -179,6 +209,7 @@ impl Turn {
             thread::sleep(Duration::from_secs(2 * attempt));
             attempt += 1;
         };
+        finish()?;
         clear_marks()?;
         report.set("stdout", output);
         drop(self.0);
@@ -193,12 +224,17 @@ pub struct Run {
     pub config: Option<String>,
     /// Struck from the output.
     pub secrets: Vec<String>,
+    /// Whether the pods that it writes may get the proxy variables of the task and the node.
+    pub passes_proxy: bool,
 }
 
 impl Run {
     fn once(&self, node: &Node) -> Result<(ExitStatus, String)> {
         let mut command = program::command(node, &self.program);
         command.args(self.verb.words().split(' ')).args(&self.arguments).env_remove("KUBECONFIG");
+        if !self.passes_proxy {
+            without_proxy(&mut command);
+        }
         if let Some(config) = &self.config {
             with_config(&mut command, config)?;
         }
@@ -222,7 +258,7 @@ impl Run {
 }
 
 /// From kubeadm's first error on, each line once.
-fn cause(output: &str) -> String {
+pub fn cause(output: &str) -> String {
     let lines: Vec<_> = output.lines().collect();
     let is_error =
         |line: &&str| line.starts_with("error") || line.contains("Some fatal errors occurred");

@@ -11,21 +11,26 @@ const LOCK: &str = "/run/muster-kubeadm.lock";
 /// kubeadm allows five minutes for each of four static pods, and may then roll back.
 pub const LONGEST_KUBEADM: u64 = 1800;
 
-fn take(how: fn(&File) -> std::io::Result<()>) -> Result<File> {
-    let lock = File::create(LOCK).and_then(|file| how(&file).map(|()| file));
-    lock.map_err(|error| Failure::because(format!("cannot lock {LOCK}"), error))
+fn take(path: &str, how: fn(&File) -> std::io::Result<()>) -> Result<File> {
+    let lock = File::create(path).and_then(|file| how(&file).map(|()| file));
+    lock.map_err(|error| Failure::at("lock", path, error))
 }
 
 /// Waits for any other holder, and for a kubeadm that the operator started.
 pub fn exclusive() -> Result<File> {
-    let lock = take(File::lock)?;
+    let lock = take(LOCK, File::lock)?;
     program::wait_until("another kubeadm to end", LONGEST_KUBEADM, || Ok(other_kubeadms()))?;
     Ok(lock)
 }
 
 /// For drains, of which one run may have several.
 pub fn shared() -> Result<File> {
-    take(File::lock_shared)
+    take(LOCK, File::lock_shared)
+}
+
+/// The drains of one batch run on one control plane, and move DNS pods one after another.
+pub fn for_moving_dns() -> Result<File> {
+    take("/run/muster-dns-move.lock", File::lock)
 }
 
 /// What is at work on this node. It creates nothing.

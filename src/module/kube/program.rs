@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -15,6 +15,8 @@ use crate::module::{Attributes, Failure, Node, Replacement, Result, create_paren
 /// Searched after `PATH`, from which sudo drops `/usr/local` on some systems.
 const USUAL_FOLDERS: [&str; 7] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin"];
+
+const SCRATCH: &str = "/dev/shm";
 
 fn folders(node: &Node) -> Vec<PathBuf> {
     let of_task = node.job().environment.iter().find(|(name, _)| name == "PATH");
@@ -35,7 +37,21 @@ pub fn copy(node: &Node, from: &Path, to: &Path) -> Result<()> {
     let mut source = File::open(from).map_err(|error| Failure::at("read", from, error))?;
     let attributes = Attributes::with_mode(0o755);
     let replacement = Replacement::new(to).attributes(&attributes);
-    replacement.write_with(node, &mut |file| io::copy(&mut source, file).map(drop)).map(drop)
+    replacement.write_with(node, &mut |file| io::copy(&mut source, file).map(drop))?;
+    make_durable(to)
+}
+
+/// Puts a file on disk with the folders that lead to it, so that a power cut cannot take back what
+/// a rollback would need.
+pub fn make_durable(path: &Path) -> Result<()> {
+    let sync = |path: &Path| File::open(path)?.sync_all();
+    path.ancestors().try_for_each(|path| match sync(path) {
+        // A file system that is read-only cannot be synced, and need not be.
+        Err(error) if error.raw_os_error() != Some(libc::EINVAL) => {
+            Err(Failure::at("write", path, error))
+        }
+        _ => Ok(()),
+    })
 }
 
 pub fn find(node: &Node, name: &str) -> Option<PathBuf> {
@@ -66,26 +82,15 @@ pub fn output(command: &mut Command) -> Result<String> {
     })
 }
 
-/// As [`output`], for a program that may wait for ever on a server that is away.
-pub fn output_within(command: &mut Command, limit: Duration) -> Result<String> {
-    let mut run = || -> io::Result<Option<String>> {
-        let mut said = file_in_memory()?;
-        let mut child = command.stdout(said.try_clone()?).stderr(Stdio::null()).spawn()?;
-        let start = Instant::now();
-        while child.try_wait()?.is_none() && start.elapsed() < limit {
-            thread::sleep(Duration::from_millis(20));
-        }
-        child.kill()?;
-        let succeeded = child.wait()?.success();
-        said.rewind()?;
-        succeeded.then(|| io::read_to_string(said)).transpose()
-    };
-    let said = run().map_err(|error| Failure::because("cannot run a program", error))?;
-    said.ok_or_else(|| Failure::new("the program failed, or took too long"))
+fn file_in_memory() -> io::Result<File> {
+    tempfile::tempfile_in(SCRATCH).or_else(|_| tempfile::tempfile())
 }
 
-fn file_in_memory() -> io::Result<File> {
-    tempfile::tempfile_in("/dev/shm").or_else(|_| tempfile::tempfile())
+/// In memory, and only for root: what goes there may hold secrets.
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    let private = std::fs::Permissions::from_mode(0o700);
+    let made = tempfile::Builder::new().prefix("muster-").permissions(private).tempdir_in(SCRATCH);
+    made.map_err(|error| Failure::at("write", SCRATCH, error))
 }
 
 pub fn systemctl(node: &Node, arguments: &[&str]) -> Result<()> {

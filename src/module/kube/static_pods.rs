@@ -1,7 +1,7 @@
 //! The control plane's containers, as the runtime has them. The API's mirror pods can lag by a
 //! minute, and are not there at all when it matters most.
 
-use super::observe::{COMPONENTS, ETCD, Host, Manifest, Plane};
+use super::observe::{COMPONENTS, ETCD, Host, Manifest, Plane, document};
 use super::runtime::{Container, Runtime};
 use super::{diagnosis, program};
 use crate::module::{Failure, Node, Result};
@@ -35,6 +35,10 @@ pub fn stopped(host: &Host) -> Vec<String> {
     let look = || -> Result<Vec<String>> {
         let (running, mut problems) = (running(host)?, Vec::new());
         for (name, manifest) in all().filter_map(|name| Some((name, Manifest::read(name)?))) {
+            if let Err(cause) = document::try_parse(&manifest.text) {
+                problems.push(format!("{name}.yaml is not YAML ({cause})"));
+                continue;
+            }
             let wanted = of_runtime(runtime(host)?.names_of(&manifest.image))?;
             let image = &manifest.image;
             match running.iter().find(|container| container.name == name) {

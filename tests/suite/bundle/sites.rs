@@ -58,7 +58,7 @@ fn hooks_are_found_in_the_site_and_run_in_order_at_their_point() {
 fn a_mistyped_setting_is_named() {
     let site = site("muster_settings");
     for (setting, phrase) in [
-        ("kube_network_plugin: calico", "must be one of: bridge, none"),
+        ("kube_programs_from: source", "must be one of: auto, files"),
         ("kube_wait_seconds: soon", "kube_wait_seconds"),
         ("kube_hooks: {before_drian: []}", "before_drian"),
         ("kube_hooks: {after_run: [{tasks: nowhere.yml}]}", "nowhere.yml"),

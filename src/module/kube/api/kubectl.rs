@@ -120,11 +120,12 @@ impl<'a> Kubectl<'a> {
         self.run(&[&arguments[..], &["--field-manager", MANAGER]].concat(), None).map(drop)
     }
 
-    /// Reads a YAML document that has a `kind`, exactly as Kubernetes does.
-    pub fn read_yaml(&self, what: &str, text: &str) -> Result<Json> {
-        let arguments = ["patch", "--local", "-f", "-", "--type=merge", "-p={}", "-o=json"];
-        let json = self.run(&arguments, Some(text));
-        parse(what, &json.map_err(|error| Failure::because(what, error.message))?)
+    /// As `patch`, but lists are merged by their items' names. The patch may hold secrets.
+    pub fn merge_into(&self, object: &str, patch: &Json) -> Result<()> {
+        let arguments = ["patch", object, "-n=kube-system", "--patch-file=/dev/stdin"];
+        let arguments =
+            [&arguments[..], &["--type=strategic", "--field-manager", MANAGER]].concat();
+        self.run(&arguments, Some(&patch.to_string())).map(drop)
     }
 }
 

@@ -57,20 +57,22 @@ api_structs! {
         owner_references: Vec<Owner>,
         managed_fields: Vec<ManagedFields>,
     }
-    Owner { kind: String, controller: bool }
+    Owner { kind: String, name: String, controller: bool }
     ManagedFields { manager: String, fields_v1: Fields }
     Fields { #[serde(rename = "f:spec")] spec: BTreeMap<String, IgnoredAny> }
     Condition { r#type: String, status: String, message: String }
     ConfigMap { data: BTreeMap<String, String> }
 
-    NodeSpec { unschedulable: bool, #[serde(rename = "podCIDR")] pod_cidr: Option<String> }
+    NodeSpec { unschedulable: bool, taints: Vec<Taint>, #[serde(rename = "podCIDR")] pod_cidr: Option<String> }
+    Taint { key: String, effect: String }
     NodeStatus { conditions: Vec<Condition>, addresses: Vec<Address>, node_info: NodeInfo }
     Address { r#type: String, address: String }
     NodeInfo { kubelet_version: String, os_image: String, architecture: String, container_runtime_version: String }
 
     PodSpec { node_name: String, containers: Vec<Container>, volumes: Vec<Volume> }
-    Container { image: String }
-    Volume { empty_dir: Option<Json> }
+    Container { name: String, image: String }
+    Volume { empty_dir: Option<Json>, host_path: HostPath }
+    HostPath { path: String }
     PodStatus { conditions: Vec<Condition>, container_statuses: Vec<ContainerStatus> }
     ContainerStatus { #[serde(rename = "containerID")] container_id: String, restart_count: u32, state: ContainerState }
     ContainerState { waiting: Option<Waiting> }
@@ -131,8 +133,19 @@ impl Selector {
 }
 
 impl Pod {
+    /// Of the container that kubeadm made, whatever sidecars come before it.
     pub fn image(&self) -> &str {
-        self.spec.containers.first().map_or("", |container| &container.image)
+        let component = self.metadata.label("component");
+        let containers = &self.spec.containers;
+        let own = containers.iter().find(|container| match component {
+            Some(component) => container.name == component,
+            None => ["kube-proxy", "coredns"].contains(&container.name.as_str()),
+        });
+        own.or(containers.first()).map_or("", |container| &container.image)
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.metadata.owner_references.iter().find(|owner| owner.controller)
     }
 
     /// The hash of the manifest that this pod mirrors, if it is a static pod.
@@ -149,5 +162,22 @@ impl Pod {
         let waiting = statuses.iter().find_map(|status| status.state.waiting.as_ref());
         let reason = waiting.map_or("not ready", |waiting| &waiting.reason);
         (!is_ready(&self.status.conditions)).then_some(reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_sidecar_does_not_give_a_pod_its_version() {
+        for (labels, name) in [(json!({"component": "etcd"}), "etcd"), (json!({}), "kube-proxy")] {
+            let containers =
+                json!([{"name": "kms", "image": "kms"}, {"name": name, "image": "own"}]);
+            let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": containers}});
+            assert_eq!(serde_json::from_value::<Pod>(pod).unwrap().image(), "own");
+        }
     }
 }

@@ -136,7 +136,8 @@ pub fn make_private_folder(folder: &Path) -> Result<()> {
 
 pub fn write_private(node: &Node, path: &Path, content: &[u8]) -> Result<()> {
     make_private_folder(path.parent().unwrap_or(path))?;
-    Replacement::new(path).attributes(&Attributes::with_mode(0o600)).write(node, content).map(drop)
+    Replacement::new(path).attributes(&Attributes::with_mode(0o600)).write(node, content)?;
+    program::make_durable(path)
 }
 
 /// Where something that a repair is about to replace goes. Nothing there is overwritten.
@@ -148,7 +149,8 @@ pub fn place_for_replaced(name: &str) -> PathBuf {
 pub fn save_before(repair: &str) -> Result<PathBuf> {
     let path = place_for_replaced(&format!("before-{repair}.tar.gz"));
     make_private_folder(REPLACED.as_ref())?;
-    files::archive(&path).map(|()| path)
+    files::archive(&path)?;
+    program::make_durable(&path).map(|()| path)
 }
 
 pub fn remove_if_present(path: &Path) -> Result<()> {

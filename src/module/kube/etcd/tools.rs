@@ -3,16 +3,21 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use indexmap::IndexSet;
 use serde::Deserialize;
 
 use super::{Member, Release};
 use crate::module::kube::observe::{ETCD, Manifest};
+use crate::module::kube::releases::FIRST_ETCD_WITH_ETCDUTL;
 use crate::module::kube::runtime::{Errand, Runtime};
+use crate::module::kube::version::tag_of;
 use crate::module::{Algorithm, Failure, Result};
 
-/// 3.6 has the offline commands only in the first; some images of 3.5 have only the second.
-const TOOLS: [&str; 2] = ["etcdutl", "etcdctl"];
+/// Beside `member`: the data that a restore has built, and the start of the name of what it replaced.
+pub const RESTORED: &str = "muster-restored";
+pub const REPLACED: &str = "etcd-replaced-";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,27 +45,35 @@ pub fn check_digest(snapshot: &Path) -> Result<()> {
     }
 }
 
-fn with_either_tool<T>(run: impl Fn(&str) -> io::Result<T>) -> io::Result<T> {
-    run(TOOLS[0]).or_else(|error| match error.to_string().contains("not found in $PATH") {
-        true => run(TOOLS[1]),
-        false => Err(error),
-    })
+/// Nothing if the image has no tool for snapshots. Some images of 3.5 have only etcdctl, which lost
+/// those commands in 3.6.
+fn with_a_tool<T>(image: &str, run: impl Fn(&str) -> io::Result<T>) -> io::Result<Option<T>> {
+    let is_recent = Release::of_image(image).is_some_and(|release| release.minor >= 6);
+    let tools: &[&str] = if is_recent { &["etcdutl"] } else { &["etcdutl", "etcdctl"] };
+    for tool in tools {
+        match run(tool) {
+            Err(error) if error.to_string().contains("not found in $PATH") => {}
+            outcome => return outcome.map(Some),
+        }
+    }
+    Ok(None)
 }
 
-/// Has the running member's tool read the whole snapshot. It sees only its own data folder.
-pub fn inspect(runtime: &Runtime, etcd: &Manifest, snapshot: &Path) -> Result<Contents> {
+/// Has the running member's tool read the whole snapshot, if it has one. It sees only its own data
+/// folder.
+pub fn inspect(runtime: &Runtime, etcd: &Manifest, snapshot: &Path) -> Result<Option<Contents>> {
     let visible = etcd.data_folder().join("muster-snapshot.db");
-    let look = || -> io::Result<Contents> {
+    let look = || -> io::Result<Option<Contents>> {
         let containers = runtime.system_containers()?;
         let member =
             containers.iter().find(|container| container.running && container.name == ETCD);
         let member = member.ok_or_else(|| io::Error::other("etcd is not running here"))?;
         fs::hard_link(snapshot, &visible).or_else(|_| fs::copy(snapshot, &visible).map(drop))?;
         let path = visible.to_string_lossy();
-        let said = with_either_tool(|tool| {
+        let said = with_a_tool(&etcd.image, |tool| {
             runtime.exec(&member.id, &[tool, "snapshot", "status", &path, "--write-out=json"])
         })?;
-        Ok(serde_json::from_str(&said)?)
+        Ok(said.as_deref().map(serde_json::from_str).transpose()?)
     };
     // A link that an earlier run left would make the copy overwrite that run's snapshot.
     let _ = fs::remove_file(&visible);
@@ -72,6 +85,8 @@ pub fn inspect(runtime: &Runtime, etcd: &Manifest, snapshot: &Path) -> Result<Co
 pub struct Restore<'a> {
     /// The manifest that the member will run with.
     pub etcd: &'a Manifest,
+    /// The one that it runs now.
+    pub present_image: Option<&'a str>,
     pub snapshot: &'a Path,
     pub members: &'a [Member],
     /// The same on every member, and new, so that no member with the old data can join them.
@@ -81,7 +96,17 @@ pub struct Restore<'a> {
 
 /// Inside the data folder, which may be a file system of its own.
 pub fn restored_folder(etcd: &Manifest) -> PathBuf {
-    etcd.data_folder().join("muster-restored")
+    etcd.data_folder().join(RESTORED)
+}
+
+/// In the order in which to try them. Any release of one minor version writes the same data.
+fn images_for_restoring(saved: &str, present: Option<&str>) -> Vec<String> {
+    let minor = |image: &str| Release::of_image(image).map(|release| release.minor);
+    let repository = tag_of(saved).and_then(|tag| saved.split(&format!(":{tag}")).next());
+    let with_tool = repository.map(|repository| format!("{repository}:{FIRST_ETCD_WITH_ETCDUTL}"));
+    let images = [Some(saved.to_owned()), present.map(str::to_owned), with_tool];
+    let suitable = images.into_iter().flatten().filter(|image| minor(image) == minor(saved));
+    suitable.collect::<IndexSet<_>>().into_iter().collect()
 }
 
 impl Restore<'_> {
@@ -89,21 +114,35 @@ impl Restore<'_> {
     pub fn prepare(&self, runtime: &Runtime) -> Result<()> {
         let (data, restored) = (self.etcd.data_folder(), restored_folder(self.etcd));
         let arguments = self.arguments()?;
-        let run = |tool: &str| {
+        let run = |image: &str, tool: &str| {
             match fs::remove_dir_all(&restored) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
                 _ => fs::create_dir_all(&data)?,
             }
             let logs = tempfile::tempdir_in("/run")?;
             runtime.run(&Errand {
-                image: &self.etcd.image,
+                image,
                 command: &[&[tool.to_owned()], &arguments[..]].concat(),
                 folders: &[&data, self.snapshot.parent().unwrap_or(self.snapshot)],
                 log_folder: logs.path(),
                 systemd_cgroups: self.systemd_cgroups,
             })
         };
-        with_either_tool(run).map_err(|error| Failure::at("restore", self.snapshot, error))
+        let failed = |error| Failure::at("restore", self.snapshot, error);
+        let images = images_for_restoring(&self.etcd.image, self.present_image);
+        for image in &images {
+            let is_at_hand = runtime.has_image(image).map_err(failed)?
+                || runtime.pull(image, Duration::from_secs(900)).is_ok();
+            if is_at_hand && with_a_tool(image, |tool| run(image, tool)).map_err(failed)?.is_some()
+            {
+                return Ok(());
+            }
+        }
+        let cause = format!(
+            "it takes etcdutl, and these images lack it or cannot be pulled: {}. Load the last one",
+            images.join(", ")
+        );
+        Err(Failure::at("restore", self.snapshot, cause))
     }
 
     fn arguments(&self) -> Result<Vec<String>> {
@@ -158,10 +197,11 @@ mod tests {
             ..Member::default()
         });
         let arguments = |name: &str, tag: &str| {
-            let etcd = Manifest::parse(format!("image: r/etcd:{tag}\n- --name={name}\n"));
+            let etcd = Manifest::running(&format!("r/etcd:{tag}"), &[&format!("--name={name}")]);
             let snapshot = Path::new("/s/etcd.db");
             let restore = Restore {
                 etcd: &etcd,
+                present_image: None,
                 snapshot,
                 members: &members,
                 token: "t",
@@ -175,5 +215,30 @@ mod tests {
         let bumped = format!("{plain} --bump-revision=1000000000 --mark-compacted");
         assert_eq!(arguments("b", "3.6.4-0"), Some(bumped));
         assert_eq!(arguments("c", "3.6.4-0"), None);
+    }
+
+    #[test]
+    fn an_image_without_etcdutl_borrows_one_of_the_same_minor() {
+        for (saved, present, expected) in [
+            (
+                "r:1/etcd:3.6.4-0",
+                "r:1/etcd:3.6.8-0",
+                "r:1/etcd:3.6.4-0 r:1/etcd:3.6.8-0 r:1/etcd:3.6.5-0",
+            ),
+            ("r/etcd:3.6.4-0", "r/etcd:3.7.1-0", "r/etcd:3.6.4-0 r/etcd:3.6.5-0"),
+            ("r/etcd:3.5.21-0", "r/etcd:3.6.5-0", "r/etcd:3.5.21-0"),
+        ] {
+            assert_eq!(images_for_restoring(saved, Some(present)).join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn etcdctl_stands_in_only_before_3_6() {
+        let run = |tool: &str| match tool {
+            "etcdutl" => Err(io::Error::other("executable file not found in $PATH")),
+            _ => Ok(tool.to_owned()),
+        };
+        assert_eq!(with_a_tool("etcd:3.5.21-0", run).unwrap().as_deref(), Some("etcdctl"));
+        assert_eq!(with_a_tool("etcd:3.6.4-0", run).unwrap(), None);
     }
 }

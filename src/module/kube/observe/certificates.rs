@@ -3,12 +3,14 @@
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde::{Deserialize, Serialize};
 use x509_cert::der::Decode;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
 
-use super::{API_SERVER, Manifest, kubelet, text};
+use super::{API_SERVER, Kubeconfig, Manifest, kubelet, text};
 
 /// What `kubeadm certs renew all` renews, in the folder of certificates and in /etc/kubernetes.
 const LEAVES: [&str; 7] = [
@@ -44,13 +46,40 @@ pub struct Certificate {
 
 pub struct Parsed {
     pub seconds_left: i64,
+    /// From its start to its end.
+    pub lifetime_seconds: i64,
+    pub common_name: Option<String>,
+    /// In the words of kubeadm's `encryptionAlgorithm`, if it has one for this key.
+    pub key_type: Option<&'static str>,
     /// Its host names and addresses.
     pub names: Vec<String>,
 }
 
+fn first_certificate(pem: &str) -> Option<x509_cert::Certificate> {
+    x509_cert::Certificate::from_der(&CertificateDer::from_pem_slice(pem.as_bytes()).ok()?).ok()
+}
+
+/// The node that a kubelet's client certificate is for.
+pub fn certified_node(pem: &str) -> Option<String> {
+    parse(pem)?.common_name?.strip_prefix("system:node:").map(str::to_owned)
+}
+
+/// Each type's public key has a length of its own: a point, or a modulus with its exponent.
+fn key_type(public_key: &[u8]) -> Option<&'static str> {
+    match public_key.len() {
+        65 => Some("ECDSA-P256"),
+        97 => Some("ECDSA-P384"),
+        256..384 => Some("RSA-2048"),
+        384..512 => Some("RSA-3072"),
+        512..640 => Some("RSA-4096"),
+        _ => None,
+    }
+}
+
 pub fn parse(pem: &str) -> Option<Parsed> {
-    let certificate = x509_cert::Certificate::from_der(&text::first_certificate(pem)?).ok()?;
+    let certificate = first_certificate(pem)?;
     let fields = certificate.tbs_certificate();
+    let start = i64::try_from(fields.validity().not_before.to_unix_duration().as_secs()).ok()?;
     let end = i64::try_from(fields.validity().not_after.to_unix_duration().as_secs()).ok()?;
     let alternatives = fields.get_extension::<SubjectAltName>().ok().flatten();
     let names =
@@ -63,12 +92,18 @@ pub fn parse(pem: &str) -> Option<Parsed> {
             }
             _ => None,
         });
-    Some(Parsed { seconds_left: end - jiff::Timestamp::now().as_second(), names: names.collect() })
+    Some(Parsed {
+        seconds_left: end - jiff::Timestamp::now().as_second(),
+        lifetime_seconds: end - start,
+        common_name: fields.subject().common_name().ok().flatten().map(|name| name.value().into()),
+        key_type: key_type(fields.subject_public_key_info().subject_public_key.raw_bytes()),
+        names: names.collect(),
+    })
 }
 
 /// The certificate in a PEM file, or the client's in a kubeconfig.
 pub fn in_text(content: &str) -> Option<Parsed> {
-    parse(content).or_else(|| parse(&text::client_certificate(content)?))
+    parse(content).or_else(|| parse(&Kubeconfig::parse(content).client_certificate()?))
 }
 
 pub fn read(path: &Path) -> Option<Parsed> {
@@ -83,6 +118,13 @@ pub fn folder() -> PathBuf {
         .and_then(|path| Path::new(path).parent())
         .unwrap_or("/etc/kubernetes/pki".as_ref())
         .into()
+}
+
+/// Whether kubeadm makes the file of this name in the folder of certificates.
+pub fn is_kubeadms(name: &Path) -> bool {
+    let stem = name.with_extension("");
+    name.extension().is_some_and(|end| end == "crt" || end == "key" || end == "pub")
+        && LEAVES.iter().chain(&AUTHORITIES).chain(&["sa"]).any(|known| stem == Path::new(known))
 }
 
 pub fn observe(control_plane: bool) -> Vec<Certificate> {
@@ -119,7 +161,14 @@ mod tests {
             let end = jiff::Timestamp::now().as_second() + parsed.seconds_left;
             assert!((end - 1_609_459_200).abs() < 60, "{end}");
             assert_eq!(parsed.names, ["localhost", "127.0.0.1", "::1"]);
+            assert_eq!(parsed.key_type, Some("ECDSA-P256"));
         }
         assert!(in_text("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----").is_none());
+    }
+
+    #[test]
+    fn the_node_name_is_the_subject_not_the_issuer() {
+        assert_eq!(certified_node(include_str!("kubelet-client.crt")).as_deref(), Some("site-w1"));
+        assert_eq!(certified_node("-----BEGIN CERTIFICATE-----\nBgNVBAMM\n"), None);
     }
 }

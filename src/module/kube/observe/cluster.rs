@@ -1,72 +1,12 @@
 //! The cluster, as its API server describes it.
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde::Serialize;
 
-use super::host::{API_SERVER, COMPONENTS};
+use super::{API_SERVER, COMPONENTS, Configuration, Kubeconfig, address};
+use crate::module::Result;
 use crate::module::kube::api::objects::{ConfigMap, List, NodeObject, Pod, Workload, is_ready};
 use crate::module::kube::api::{Kubectl, MANAGER};
 use crate::module::kube::version::Version;
-use crate::module::{Failure, Result};
-
-const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
-
-/// kubeadm's `ClusterConfiguration`, kept whole because kubeadm is handed it back.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Configuration(pub Json);
-
-impl Configuration {
-    pub fn observe(kubectl: &Kubectl) -> Result<Self> {
-        let stored: Option<ConfigMap> = kubectl.get_optional(KUBEADM_CONFIG)?;
-        let text = stored.and_then(|mut map| map.data.remove("ClusterConfiguration"));
-        let text = text.ok_or_else(|| {
-            Failure::new(
-                "this is no kubeadm cluster: it lacks the ConfigMap kube-system/kubeadm-config",
-            )
-        })?;
-        kubectl.read_yaml("the ConfigMap kube-system/kubeadm-config", &text).map(Self)
-    }
-
-    pub fn text(&self, pointer: &str) -> Option<&str> {
-        self.0.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
-    }
-
-    pub fn version(&self) -> Option<Version> {
-        Version::find_in(self.text("/kubernetesVersion")?)
-    }
-
-    pub fn has_stacked_etcd(&self) -> bool {
-        self.0["etcd"]["external"].is_null()
-    }
-
-    /// `addon` is `dns` or `proxy`.
-    pub fn disables(&self, addon: &str) -> bool {
-        self.0[addon]["disabled"] == true
-    }
-
-    /// The `extraArgs` under `pointer`: a map before kubeadm 1.31, a list since.
-    pub fn extra_arguments(&self, pointer: &str) -> Vec<(String, String)> {
-        let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
-        match self.0.pointer(&format!("{pointer}/extraArgs")) {
-            Some(Json::Object(map)) => {
-                map.iter().map(|(name, value)| (name.clone(), text(value))).collect()
-            }
-            Some(Json::Array(list)) => {
-                list.iter().map(|pair| (text(&pair["name"]), text(&pair["value"]))).collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// With a top-level setting replaced, if there is a value for it.
-    #[must_use]
-    pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
-        if let (Some(settings), Some(value)) = (self.0.as_object_mut(), value) {
-            settings.insert(name.into(), value.into());
-        }
-        self
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -87,6 +27,8 @@ pub struct Member {
     pub condition: String,
     pub control_plane: bool,
     pub cordon: Cordon,
+    /// A taint of the site's or of kubeadm's keeps ordinary pods away.
+    pub tainted: bool,
     pub address: Option<String>,
     pub pod_subnet: Option<String>,
     pub system: String,
@@ -123,6 +65,9 @@ impl From<NodeObject> for Member {
                 (true, true) => Cordon::Ours,
                 (true, false) => Cordon::Operators,
             },
+            tainted: spec.taints.iter().any(|taint| {
+                taint.effect != "PreferNoSchedule" && !taint.key.starts_with("node.kubernetes.io/")
+            }),
             address: internal.map(|entry| entry.address),
             pod_subnet: spec.pod_cidr,
             name: metadata.name,
@@ -158,6 +103,14 @@ pub fn static_pods_on(kubectl: &Kubectl, node: &str) -> Result<Vec<Pod>> {
     Ok(pods)
 }
 
+/// The URL at which kube-proxy calls the API server, if kubeadm deploys it.
+fn proxy_server(kubectl: &Kubectl) -> Result<Option<String>> {
+    let settings: Option<ConfigMap> =
+        kubectl.get_optional("/api/v1/namespaces/kube-system/configmaps/kube-proxy")?;
+    let kubeconfig = settings.and_then(|mut map| map.data.remove("kubeconfig.conf"));
+    Ok(kubeconfig.and_then(|text| Kubeconfig::parse(&text).server().map(str::to_owned)))
+}
+
 #[derive(Debug, Default)]
 pub struct Cluster {
     pub configuration: Configuration,
@@ -165,6 +118,8 @@ pub struct Cluster {
     pub static_pods: Vec<Pod>,
     /// kube-proxy, unless the site does without kubeadm's.
     pub proxy: Option<Workload>,
+    /// The URL at which it calls the API server.
+    pub proxy_server: Option<String>,
 }
 
 impl Cluster {
@@ -176,6 +131,7 @@ impl Cluster {
             members: Member::all(kubectl)?,
             static_pods: mirror_pods(kubectl)?,
             proxy: proxy.filter(|_| !configuration.disables("proxy")),
+            proxy_server: proxy_server(kubectl)?,
             configuration,
         };
         for node in cluster.with_doubtful_mirrors() {
@@ -198,6 +154,17 @@ impl Cluster {
         let doubtful =
             planes.filter(|plane| !COMPONENTS.into_iter().all(|it| shows(&plane.name, it)));
         doubtful.map(|plane| plane.name.clone()).collect()
+    }
+
+    /// Whether each node reaches the API servers through a load balancer of its own.
+    pub fn has_local_balancers(&self) -> bool {
+        self.proxy_server.as_deref().is_some_and(address::is_loopback)
+    }
+
+    /// Each control plane's name and address.
+    pub fn control_planes(&self) -> Vec<(&str, Option<&str>)> {
+        let planes = self.members.iter().filter(|member| member.control_plane);
+        planes.map(|member| (member.name.as_str(), member.address.as_deref())).collect()
     }
 
     pub fn member(&self, name: &str) -> Option<&Member> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::document;
 use crate::module::Result;
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::api::objects::{ConfigMap, Pod, Service, Workload};
@@ -29,14 +30,15 @@ impl Dns {
         let maps = "/api/v1/namespaces/kube-system/configmaps";
         let kubelet: Option<ConfigMap> = kubectl.get_optional(&format!("{maps}/kubelet-config"))?;
         let kubelet = kubelet.and_then(|mut map| map.data.remove("kubelet")).unwrap_or_default();
+        let kubelet = document::parse(&kubelet);
         let coredns: Option<ConfigMap> = kubectl.get_optional(&format!("{maps}/coredns"))?;
         Ok(Self {
             servers: Self::servers(kubectl)?,
             services: kubectl.list("/api/v1/services")?,
             pods: kubectl.list(Self::PODS)?,
             corefile: coredns.map(|mut map| map.data.remove("Corefile").unwrap_or_default()),
-            kubelet_settings: super::text::yaml_settings(&kubelet),
-            kubelet_addresses: super::text::yaml_list(&kubelet, "clusterDNS"),
+            kubelet_settings: document::settings(&kubelet),
+            kubelet_addresses: document::strings(&kubelet["clusterDNS"]),
         })
     }
 

@@ -13,6 +13,7 @@ use crate::module::kube::backup::Saved;
 use crate::module::kube::kubeadm::{self, Verb};
 use crate::module::kube::program;
 use crate::module::kube::runtime::Runtime;
+use crate::module::kube::system::platform;
 use crate::module::kube::version::Version;
 use crate::module::{Failure, Node, Result};
 
@@ -20,14 +21,15 @@ pub const API_SERVER: &str = "kube-apiserver";
 /// The static pods that carry the cluster's version.
 pub const COMPONENTS: [&str; 3] = [API_SERVER, "kube-controller-manager", "kube-scheduler"];
 pub const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
-/// Any of these means that kubeadm has been at work here.
+/// Any of these means that kubeadm has been at work here. etcd's data does not: it may be a host
+/// service's.
 const TRACES: [&str; 6] = [
     kubelet::KUBECONFIG,
     ADMIN_CONFIG,
     "/etc/kubernetes/bootstrap-kubelet.conf",
     "/etc/kubernetes/manifests/kube-apiserver.yaml",
     "/etc/kubernetes/manifests/etcd.yaml",
-    "/var/lib/etcd/member",
+    kubeadm::RESET_MARK,
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +59,10 @@ pub struct Host {
     pub architecture: String,
     /// On the interface of the default route.
     pub address: Option<String>,
+    /// On the interface of the default IPv6 route.
+    pub address6: Option<String>,
+    /// Its version; none under another C library.
+    pub glibc: Option<String>,
     pub membership: Membership,
     pub traces: Vec<String>,
     pub control_plane: bool,
@@ -103,6 +109,8 @@ impl Host {
             node_name: settings.node_name().unwrap_or(host_name),
             architecture: architecture(&system.machine().to_string_lossy()).to_owned(),
             address: default_address(),
+            address6: platform::default_address6(),
+            glibc: platform::glibc(node),
             membership: membership(&traces, unfinished),
             traces,
             control_plane: !manifests.is_empty(),
@@ -153,7 +161,7 @@ fn manifests() -> BTreeMap<String, Option<Version>> {
 /// `HOST:PORT` of this node's own API server.
 pub fn local_api_address() -> Option<String> {
     let annotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-    text::yaml_scalar(&Manifest::read(API_SERVER)?.text, annotation).map(str::to_owned)
+    Manifest::read(API_SERVER)?.annotation(annotation).map(str::to_owned)
 }
 
 fn programs(node: &Node, service: &kubelet::Service) -> BTreeMap<String, Program> {
@@ -217,7 +225,7 @@ mod tests {
         for (traces, unfinished, expected) in [
             (vec![], None, Membership::Empty),
             (vec![], Some(Verb::Init), Membership::Empty),
-            (vec!["/var/lib/etcd/member"], None, Membership::Partial),
+            (vec![kubeadm::RESET_MARK], None, Membership::Partial),
             (vec![kubelet::KUBECONFIG], Some(Verb::Join), Membership::Partial),
             (vec![kubelet::KUBECONFIG], Some(Verb::UpgradeNode), Membership::Joined),
             (vec![kubelet::KUBECONFIG, ADMIN_CONFIG], None, Membership::Joined),

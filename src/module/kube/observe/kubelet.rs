@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{launch, text};
+use serde_json::Value as Json;
+
+use super::{Kubeconfig, certificates, document, launch, text};
 use crate::module::Node;
 use crate::module::kube::program;
 use crate::module::kube::version::Version;
@@ -88,8 +90,8 @@ impl Service {
         let words = stored.split([' ', '"', '\n', '\r']);
         let words = words.chain(running.iter().flat_map(|line| line.split('\0')));
         let arguments: Vec<_> = words.map(str::to_owned).collect();
-        let file = text::flag(&arguments, "config").unwrap_or(CONFIG);
-        Settings { config: text::read(file), arguments }
+        let file = text::flag(&arguments, "config").unwrap_or(CONFIG).to_owned();
+        Settings { config: document::read(&file), file, arguments }
     }
 }
 
@@ -103,50 +105,54 @@ pub fn feature_gates_in(settings: &BTreeMap<String, String>) -> Vec<String> {
 
 pub struct Settings {
     arguments: Vec<String>,
-    config: String,
+    /// Where its configuration is.
+    pub file: String,
+    pub config: Json,
 }
 
 impl Settings {
     /// The name in the client certificate is the one that kubeadm and the API server go by.
     pub fn node_name(&self) -> Option<String> {
-        let pem = text::client_certificate(&text::read(KUBECONFIG));
-        pem.and_then(|pem| text::certified_node(&pem))
+        let pem = Kubeconfig::read(KUBECONFIG).client_certificate();
+        pem.and_then(|pem| certificates::certified_node(&pem))
             .or_else(|| text::flag(&self.arguments, "hostname-override").map(str::to_lowercase))
     }
 
     pub fn runtime_socket(&self) -> Option<PathBuf> {
-        let instance = text::read(INSTANCE_CONFIG);
+        let instance = document::read(INSTANCE_CONFIG);
         text::flag(&self.arguments, "container-runtime-endpoint")
-            .or_else(|| text::yaml_scalar(&instance, "containerRuntimeEndpoint"))
-            .or_else(|| text::yaml_scalar(&self.config, "containerRuntimeEndpoint"))
+            .or_else(|| document::string(&instance["containerRuntimeEndpoint"]))
+            .or_else(|| document::string(&self.config["containerRuntimeEndpoint"]))
             .map(|endpoint| endpoint.trim_start_matches("unix://").into())
             .or_else(|| RUNTIME_SOCKETS.iter().map(PathBuf::from).find(|path| path.exists()))
     }
 
     pub fn cgroup_driver(&self) -> &str {
         text::flag(&self.arguments, "cgroup-driver")
-            .or_else(|| text::yaml_scalar(&self.config, "cgroupDriver"))
+            .or_else(|| document::string(&self.config["cgroupDriver"]))
             .unwrap_or("cgroupfs")
     }
 
     pub fn feature_gates(&self) -> Vec<String> {
-        feature_gates_in(&text::yaml_settings(&self.config))
+        feature_gates_in(&document::settings(&self.config))
+    }
+
+    /// Whether it reads a file of its installer's, and not the one that an upgrade rewrites.
+    pub fn has_own_file(&self) -> bool {
+        self.file != CONFIG
     }
 
     /// The settings in the file that an upgrade rewrites; none if the kubelet reads another.
     pub fn rewritable(&self) -> BTreeMap<String, String> {
-        match text::flag(&self.arguments, "config").unwrap_or(CONFIG) {
-            CONFIG => text::yaml_settings(&self.config),
-            _ => BTreeMap::new(),
-        }
+        if self.has_own_file() { BTreeMap::new() } else { document::settings(&self.config) }
     }
 
-    /// The DNS addresses in the file that an upgrade rewrites; none if a flag overrides them.
+    /// The DNS addresses in the file that an upgrade rewrites; none if something overrides them.
     pub fn rewritable_dns(&self) -> Vec<String> {
-        match text::flag(&self.arguments, "cluster-dns") {
-            Some(_) => Vec::new(),
-            None => text::yaml_list(&self.config, "clusterDNS"),
+        if self.has_own_file() || text::flag(&self.arguments, "cluster-dns").is_some() {
+            return Vec::new();
         }
+        document::strings(&self.config["clusterDNS"])
     }
 }
 

@@ -2,16 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::machine::free_bytes;
-use super::manifest::flag_in;
-use super::{API_SERVER, ETCD, Host, Manifest, certificates, local_api_address, text};
-use crate::module::Node;
+use super::{API_SERVER, ETCD, Host, Manifest, certificates, local_api_address};
 use crate::module::kube::etcd::{self, Release, View};
-use crate::module::kube::{api, program, static_pods};
+use crate::module::kube::{api, site_edits, static_pods};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,8 +25,10 @@ pub struct Plane {
     pub etcd_servers: Vec<String>,
     pub stacked: Option<Stacked>,
     pub etcd: View,
-    /// The flags and mounts that kubeadm would not write again.
+    /// The flags that kubeadm would not write again.
     pub hand_edits: Vec<String>,
+    /// The rest of what the site has changed in the manifests.
+    pub other_edits: site_edits::Summary,
 }
 
 /// The etcd member on a control plane.
@@ -80,7 +79,7 @@ impl Plane {
             stacked: Manifest::read(ETCD)
                 .map(|etcd| Stacked::observe(&etcd, server.as_ref(), patches)),
             etcd: etcd::Client::local().map(|client| client.view()).unwrap_or_default(),
-            hand_edits: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -100,7 +99,7 @@ impl Stacked {
         let is_visible = |(component, _, file): &(&str, &str, &str)| {
             let (manifest, file) =
                 (if *component == ETCD { Some(etcd) } else { server }, folder.join(file));
-            file.exists() && manifest.is_some_and(|manifest| manifest.mounts(&file))
+            file.exists() && manifest.is_some_and(|manifest| manifest.on_node(&file).is_some())
         };
         let flags = etcd.flags().map(|(name, _)| name).filter(|name| !patches.contains(name));
         Self {
@@ -134,59 +133,4 @@ fn size_of_tree(folder: &Path) -> u64 {
         file => file.map_or(0, |file| file.len()),
     });
     sizes.sum()
-}
-
-/// Asks the kubeadm that wrote the manifests what it would write now. Another release's would
-/// differ by its own changes, so there is no answer in the middle of an upgrade.
-pub fn hand_edits(node: &Node, host: &Host, patches: &str) -> Option<Vec<String>> {
-    let (kubeadm, version) = (host.programs.get("kubeadm")?, (*host.manifests.get(API_SERVER)?)?);
-    kubeadm.version.filter(|own| own.minor == version.minor && *own >= version)?;
-    let mut diff = program::command(node, &kubeadm.path);
-    diff.args(["upgrade", "diff", &version.to_string(), "--context-lines=0"])
-        .env_remove("KUBECONFIG");
-    let diff = program::output_within(&mut diff, Duration::from_secs(30)).ok()?;
-    Some(dropped(&diff, patches))
-}
-
-/// Names only: a flag's value may be a secret.
-fn dropped(diff: &str, patches: &str) -> Vec<String> {
-    let mut edits = Vec::new();
-    for part in format!("\n{diff}").split("\n--- ").skip(1) {
-        let file = part.split_whitespace().next().and_then(|path| path.rsplit('/').next());
-        let settings = |sign: char| {
-            let lines = part.lines().skip(2).filter_map(move |line| line.strip_prefix(sign));
-            lines.filter_map(|line| match (flag_in(line), text::yaml_scalar(line, "mountPath")) {
-                (Some((name, value)), _) => Some(("--", name, value)),
-                (_, path) => Some(("the mount ", path?, "")),
-            })
-        };
-        let lost = settings('-').filter(|setting| {
-            !patches.contains(setting.1) && settings('+').all(|written| written != *setting)
-        });
-        edits.extend(
-            lost.map(|(kind, name, _)| format!("{kind}{name} in {}", file.unwrap_or_default())),
-        );
-    }
-    edits
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_flags_and_mounts_that_would_go_count_as_edits() {
-        let diff = "--- /etc/kubernetes/manifests/kube-apiserver.yaml\n+++ new manifest\n@@ -1 +1 @@\n\
-                    -    - --encryption-provider-config=/enc/key\n-    - \"--moved=1\"\n+    - --moved=1\n\
-                    -    - --patched=1\n-    - mountPath: /enc\n-  creationTimestamp: null\n+    - --new=1\n\
-                    --- /etc/kubernetes/manifests/kube-scheduler.yaml\n+++ new manifest\n\
-                    -    - --bind-address=0.0.0.0\n+    - --bind-address=127.0.0.1\n";
-        let expected = [
-            "--encryption-provider-config in kube-apiserver.yaml",
-            "the mount /enc in kube-apiserver.yaml",
-            "--bind-address in kube-scheduler.yaml",
-        ];
-        assert_eq!(dropped(diff, "value: --patched=1"), expected);
-        assert!(dropped("", "").is_empty());
-    }
 }

@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use crate::module::Result;
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::api::objects::{ConfigMap, Metadata, Object};
+use crate::yaml::documents_as_json;
 
 /// The metrics that name the deprecated APIs which clients have asked one API server for.
 pub fn deprecated_requests(kubectl: &Kubectl) -> Result<Vec<String>> {
@@ -41,9 +42,8 @@ fn api_versions(stored: &str) -> Option<BTreeSet<String>> {
     let (packed, mut json) = (STANDARD.decode(STANDARD.decode(stored).ok()?).ok()?, String::new());
     flate2::read::GzDecoder::new(&packed[..]).take(1 << 26).read_to_string(&mut json).ok()?;
     let release: serde_json::Value = serde_json::from_str(&json).ok()?;
-    let versions =
-        release["manifest"].as_str()?.lines().filter_map(|line| line.strip_prefix("apiVersion:"));
-    Some(versions.map(|version| super::text::unquote(version).to_owned()).collect())
+    let objects = documents_as_json(release["manifest"].as_str()?).ok()?;
+    Some(objects.iter().filter_map(|object| Some(object["apiVersion"].as_str()?.into())).collect())
 }
 
 /// The fields of the PersistentVolumes' specs, among which is each one's kind, such as `nfs`.

@@ -5,19 +5,9 @@ use std::collections::BTreeSet;
 use super::{Finding, drain, some_of};
 use crate::module::kube::api::objects::Workload;
 use crate::module::kube::observe::{Cordon, Dns, Member};
+use crate::module::kube::releases::{COREDNS, NEWEST_KNOWN_MINOR};
 use crate::module::kube::version::{Version, tag_of};
 
-/// The newest CoreDNS in any patch of each Kubernetes, by the first minor that has it.
-const SHIPPED: [(u32, &str); 8] = [
-    (24, "1.8.6"),
-    (25, "1.9.3"),
-    (27, "1.10.1"),
-    (29, "1.11.1"),
-    (30, "1.11.3"),
-    (33, "1.12.0"),
-    (34, "1.12.1"),
-    (35, "1.13.1"),
-];
 /// The plugins that kubeadm's migration knows.
 const MIGRATED: &str = "autopath cache errors forward health hosts k8s_external kubernetes loadbalance \
     log loop prometheus ready reload rewrite transfer";
@@ -52,15 +42,36 @@ pub fn unmigratable(dns: &Dns, target: Version) -> Option<String> {
     let Ok(release) = Version::try_from(tag.to_owned()) else {
         return Some(format!("its image's tag, {tag}, is no release of CoreDNS"));
     };
-    let shipped = SHIPPED
-        .iter()
-        .rfind(|(minor, _)| *minor <= target.minor)
-        .filter(|_| target.minor <= SHIPPED[SHIPPED.len() - 1].0);
-    if shipped.is_some_and(|(_, shipped)| Some(release) > Version::find_in(shipped)) {
+    let shipped = COREDNS.at(target.minor).filter(|_| target.minor <= NEWEST_KNOWN_MINOR);
+    if shipped.is_some_and(|shipped| Some(release) > Version::find_in(shipped)) {
         return Some(format!("its {tag} is newer than the one in kubeadm {target}"));
     }
     let foreign = plugins_outside(dns.corefile.as_deref()?, &[MIGRATED, BUILT_IN])?;
     Some(format!("its Corefile uses plugins that kubeadm's image lacks: {foreign}"))
+}
+
+/// Of a CoreDNS that the upgrade does not move: one that is `left_alone`, or whose tag is `pinned`.
+pub fn age_finding(
+    dns: &Dns,
+    left_alone: bool,
+    pinned: Option<&str>,
+    target: Version,
+) -> Option<Finding> {
+    let (tag, advice) = match (left_alone, pinned) {
+        (true, _) => (
+            tag_of(dns.servers.first()?.spec.template.image())?,
+            "Upgrade it with the tool that installed it",
+        ),
+        (false, pinned) => (
+            pinned?,
+            "Take dns.imageTag out of the ConfigMap kube-system/kubeadm-config, or raise it",
+        ),
+    };
+    let shipped = COREDNS.at(target.minor)?;
+    (Version::find_in(tag)?.minor < Version::find_in(shipped)?.minor).then(|| {
+        let evidence = format!("CoreDNS stays at {tag}, and {target} comes with {shipped}");
+        Finding::warning("coredns-outdated", evidence, advice).so("It goes without the fixes since")
+    })
 }
 
 pub fn plugin_finding(dns: &Dns) -> Option<Finding> {
@@ -187,6 +198,20 @@ mod tests {
                 stuck,
                 "{image} {restarts} {ready}"
             );
+        }
+    }
+
+    #[test]
+    fn a_coredns_that_the_upgrade_leaves_behind_is_named() {
+        for (left_alone, pinned, target, is_named) in [
+            (false, None, "1.35.1", false),
+            (true, None, "1.34.3", false),
+            (true, None, "1.35.1", true),
+            (false, Some("1.9.3"), "1.34.3", true),
+            (false, Some("v1.12.1"), "1.34.3", false),
+        ] {
+            let found = age_finding(&dns(), left_alone, pinned, version(target));
+            assert_eq!(found.is_some(), is_named, "{left_alone} {pinned:?} {target}");
         }
     }
 }

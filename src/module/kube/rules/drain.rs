@@ -1,18 +1,38 @@
 //! What draining nodes would destroy, or be held up by.
 
-use super::{Finding, some_of};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Consent, Finding, some_of};
 use crate::module::kube::api::objects::{Budget, Pod, Workload};
 use crate::module::kube::observe::{Cordon, Member};
 
 pub const BARE_PODS: &str = "bare-pods";
 pub const EMPTY_DIR_DATA: &str = "empty-dir-data";
+const BUDGET: &str = "disruption-budget";
 pub const NOWHERE_TO_GO: &str = "nowhere-to-go";
 pub const UNFINISHED_PODS: &str =
     "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
 
 fn controller(pod: &Pod) -> Option<&str> {
-    let owners = &pod.metadata.owner_references;
-    owners.iter().find(|owner| owner.controller).map(|owner| owner.kind.as_str())
+    pod.controller().map(|owner| owner.kind.as_str())
+}
+
+/// The path of those among `pods` that a drain with this label selector would look at.
+pub fn selected(pods: &str, selector: Option<&str>) -> String {
+    let separator = if pods.contains('?') { '&' } else { '?' };
+    match selector.map(|selector| utf8_percent_encode(selector, NON_ALPHANUMERIC)) {
+        Some(selector) => format!("{pods}{separator}labelSelector={selector}"),
+        None => pods.to_owned(),
+    }
+}
+
+/// Each DaemonSet, as `NAMESPACE/NAME`, whose pod on the node is not ready, with the reason.
+pub fn troubled_daemon_sets<'a>(pods: &'a [Pod], node: &str) -> Vec<(String, &'a str)> {
+    let troubled = pods.iter().filter(|pod| pod.spec.node_name == node).filter_map(|pod| {
+        let owner = pod.controller().filter(|owner| owner.kind == "DaemonSet")?;
+        Some((format!("{}/{}", pod.metadata.namespace, owner.name), pod.trouble()?))
+    });
+    troubled.collect()
 }
 
 fn is_evicted(pod: &Pod, nodes: &[&str]) -> bool {
@@ -54,22 +74,47 @@ pub fn refuge_finding(members: &[Member], nodes: &[&str]) -> Option<Finding> {
                 format!("Only {} takes pods; cordoned or not Ready: {closed}", only.name),
                 "DNS and all else would stop while it is drained",
             ),
-            _ => return None,
+            (open, _) => return only_worker_finding(open, nodes),
         };
     Some(Finding::risk(NOWHERE_TO_GO, evidence, "Uncordon another node").so(consequence))
 }
 
-/// Of a DNS server whose ready pods are all on `node`: one that can go ahead while another serves.
-pub fn dns_pod_to_move<'a>(server: &Workload, pods: &'a [Pod], node: &str) -> Option<&'a Pod> {
+/// DNS tolerates a control plane's taint, but most pods do not.
+fn only_worker_finding(open: &[&Member], nodes: &[&str]) -> Option<Finding> {
+    let untainted: Vec<_> = open.iter().filter(|member| !member.tainted).collect();
+    let [only] = untainted[..] else { return None };
+    nodes.contains(&only.name.as_str()).then(|| {
+        let evidence = format!("Only {} takes pods that tolerate no taint", only.name);
+        Finding::warning("only-worker", evidence, "Add a worker, or plan for a short outage")
+            .so("They stop while it is drained")
+    })
+}
+
+/// Of a DNS server whose ready pods are all on `leaving` nodes: one that can go ahead while another
+/// serves. One on another node than `node` is chosen, since that drain may be taking it already.
+pub fn dns_pod_to_move<'a>(
+    server: &Workload,
+    pods: &'a [Pod],
+    leaving: &[String],
+    node: &str,
+) -> Option<&'a Pod> {
     let serving: Vec<_> = serving(server, pods).collect();
-    (serving.len() > 1 && serving.iter().all(|pod| pod.spec.node_name == node)).then(|| serving[0])
+    if serving.len() < 2 || serving.iter().any(|pod| !leaving.contains(&pod.spec.node_name)) {
+        return None;
+    }
+    serving.into_iter().min_by_key(|pod| pod.spec.node_name == node)
 }
 
 pub fn serving<'a>(server: &Workload, pods: &'a [Pod]) -> impl Iterator<Item = &'a Pod> {
     pods.iter().filter(|pod| server.spec.selector.selects(&pod.metadata) && pod.trouble().is_none())
 }
 
-pub fn findings(pods: &[Pod], budgets: &[Budget], nodes: &[&str]) -> Vec<Finding> {
+pub fn findings(
+    pods: &[Pod],
+    budgets: &[Budget],
+    nodes: &[&str],
+    consent: Consent,
+) -> Vec<Finding> {
     let evicted = |matters: fn(&Pod) -> bool| {
         let pods = pods.iter().filter(|pod| is_evicted(pod, nodes) && matters(pod));
         some_of(pods.map(|pod| pod.metadata.full_name()))
@@ -97,19 +142,28 @@ pub fn findings(pods: &[Pod], budgets: &[Budget], nodes: &[&str]) -> Vec<Finding
         budget.status.disruptions_allowed <= 0
             && pods.iter().any(|pod| is_evicted(pod, nodes) && covers(pod))
     });
-    let blocked = some_of(blocking.map(|budget| budget.metadata.full_name())).map(|budgets| {
-        let evidence = format!("These disruption budgets allow no eviction: {budgets}");
-        Finding::risk("disruption-budget", evidence, "Add replicas, or relax them")
-            .so("A drain would wait, and then fail")
+    let (accepted, blocking): (Vec<_>, Vec<_>) = blocking
+        .map(|budget| budget.metadata.full_name())
+        .partition(|name| consent.waives(&format!("{BUDGET}:{name}")));
+    let evidence = |budgets| format!("These disruption budgets allow no eviction: {budgets}");
+    let blocked = some_of(blocking).map(|budgets| {
+        let advice = format!(
+            "Add replicas, or relax them. To accept one, add {BUDGET}:NAMESPACE/NAME to kube_waive"
+        );
+        Finding::risk(BUDGET, evidence(budgets), advice).so("A drain would wait, and then fail")
     });
-    [bare, scratch, blocked].into_iter().flatten().collect()
+    let accepted = some_of(accepted).map(|budgets| {
+        Finding::warning(BUDGET, evidence(budgets), "Nothing, as kube_waive accepts them")
+            .so("A drain waits for them, and never bypasses them")
+    });
+    [bare, scratch, blocked, accepted].into_iter().flatten().collect()
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
-    use super::super::fixtures::{Site, names, object};
+    use super::super::fixtures::{Site, names, object, verdicts};
     use super::*;
 
     #[test]
@@ -135,7 +189,7 @@ mod tests {
             let budget = json!({"metadata": {"namespace": namespace}, "spec": {"selector": selector},
                 "status": {"disruptionsAllowed": allowed}});
             assert_eq!(
-                !findings(&pods, &[object(budget.clone())], &[node]).is_empty(),
+                !findings(&pods, &[object(budget.clone())], &[node], Consent::default()).is_empty(),
                 blocks,
                 "{budget} {node}"
             );
@@ -168,10 +222,11 @@ mod tests {
     #[test]
     fn dns_moves_ahead_only_from_its_last_node() {
         for (placed, moves) in [
-            (&[("w1", "True"), ("w1", "True")][..], true),
-            (&[("w1", "True"), ("w2", "True")], false),
-            (&[("w1", "True"), ("w1", "True"), ("w2", "False")], true),
-            (&[("w1", "True")], false),
+            (&[("w1", "True"), ("w1", "True")][..], Some("w1")),
+            (&[("w1", "True"), ("w2", "True")], None),
+            (&[("w1", "True"), ("w1", "True"), ("w2", "False")], Some("w1")),
+            (&[("w1", "True")], None),
+            (&[("w1", "True"), ("in-batch", "True")], Some("in-batch")),
         ] {
             let pod = |(node, ready): &(&str, &str)| {
                 object(
@@ -180,7 +235,13 @@ mod tests {
             };
             let pods: Vec<Pod> = placed.iter().map(pod).collect();
             assert_eq!(
-                dns_pod_to_move(&Workload::default(), &pods, "w1").is_some(),
+                dns_pod_to_move(
+                    &Workload::default(),
+                    &pods,
+                    &["w1", "in-batch"].map(String::from),
+                    "w1"
+                )
+                .map(|pod| pod.spec.node_name.as_str()),
                 moves,
                 "{placed:?}"
             );
@@ -206,7 +267,57 @@ mod tests {
             ),
         ] {
             let pod = json!({"metadata": metadata, "spec": {"nodeName": node, "volumes": volumes}});
-            assert_eq!(names(&findings(&[object(pod.clone())], &[], &["w1"])), expected, "{pod}");
+            assert_eq!(
+                names(&findings(&[object(pod.clone())], &[], &["w1"], Consent::default())),
+                expected,
+                "{pod}"
+            );
         }
+    }
+
+    #[test]
+    fn a_waiver_for_one_budget_leaves_the_others_blocking() {
+        let owners = json!([{"kind": "ReplicaSet", "controller": true}]);
+        let pods = [object(json!({"metadata": {"namespace": "a", "ownerReferences": owners}}))];
+        let budgets = ["x", "y"].map(|name| {
+            object(json!({"metadata": {"namespace": "a", "name": name}, "spec": {"selector": {}}}))
+        });
+        let waive = ["disruption-budget:a/x".to_owned()];
+        let found = findings(&pods, &budgets, &[""], Consent { waive: &waive, repair: &[] });
+        assert_eq!(verdicts(&found), "Waived disruption-budget, Warning disruption-budget");
+        assert!(found[0].to_string().contains("eviction: a/y."), "{}", found[0]);
+    }
+
+    #[test]
+    fn a_tainted_node_is_no_refuge_for_ordinary_pods() {
+        let mut members = Site::at("1.33.4").cluster.members;
+        members.iter_mut().for_each(|member| member.tainted = member.control_plane);
+        let found = |node| refuge_finding(&members, &[node]).map(|finding| finding.name);
+        assert_eq!([found("node-w1"), found("node-cp1")], [Some("only-worker"), None]);
+    }
+
+    #[test]
+    fn only_the_nodes_own_daemon_pods_are_waited_for() {
+        let pod = |kind, node, ready| {
+            let owners =
+                json!([{"kind": kind, "name": format!("{node}-{ready}"), "controller": true}]);
+            object(
+                json!({"metadata": {"namespace": "n", "ownerReferences": owners}, "spec": {"nodeName": node},
+                "status": {"conditions": [{"type": "Ready", "status": ready}]}}),
+            )
+        };
+        let pods = [
+            pod("DaemonSet", "w1", "False"),
+            pod("DaemonSet", "w1", "True"),
+            pod("DaemonSet", "w2", "False"),
+            pod("Job", "w1", "False"),
+        ];
+        assert_eq!(troubled_daemon_sets(&pods, "w1"), [("n/w1-False".to_owned(), "not ready")]);
+    }
+
+    #[test]
+    fn a_selector_stays_one_parameter() {
+        assert_eq!(selected("/p?a=b", Some("app!=x&y")), "/p?a=b&labelSelector=app%21%3Dx%26y");
+        assert_eq!(selected("/p", None), "/p");
     }
 }

@@ -1,34 +1,19 @@
 //! Whether etcd is healthy, has room, and can be reached as kubeadm reaches it.
 
-use std::net::IpAddr;
-
 use super::finding::{ETCD_CERTIFICATE_ADDRESS, ETCD_LOOPBACK, ETCD_TLS_MISMATCH};
 use super::{Finding, size, some_of};
-use crate::module::http::Url;
 use crate::module::kube::etcd::{Release, View};
+use crate::module::kube::observe::address::is_loopback;
 use crate::module::kube::observe::{Configuration, Host, Plane, Stacked};
+use crate::module::kube::releases;
 use crate::module::kube::version::Version;
 
 const DEFAULT_QUOTA: u64 = 2 << 30;
-/// For each minor of etcd: the first Kubernetes whose kubeadm leaves it, and the patch that etcd's
-/// own upgrade guide asks for before that.
-const ADVISED: [(u32, Release); 2] =
-    [(34, Release { minor: 5, patch: 32 }), (37, Release { minor: 6, patch: 11 })];
 const WRITTEN_BY_KUBEADM: &str = "advertise-client-urls cert-file client-cert-auth data-dir \
     experimental-initial-corrupt-check experimental-watch-progress-notify-interval feature-gates \
     initial-advertise-peer-urls initial-cluster initial-cluster-state key-file listen-client-urls \
     listen-metrics-urls listen-peer-urls name peer-cert-file peer-client-cert-auth peer-key-file \
     peer-trusted-ca-file snapshot-count trusted-ca-file watch-progress-notify-interval";
-
-fn host_of(url: &str) -> Option<String> {
-    Url::parse(url).ok().map(|url| url.host().to_owned())
-}
-
-pub fn is_loopback(url: &str) -> bool {
-    host_of(url).is_some_and(|host| {
-        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    })
-}
 
 /// The component that speaks plain text while the other speaks TLS.
 pub fn plain_side(plane: &Plane) -> Option<&'static str> {
@@ -202,20 +187,51 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
 /// For stacked etcd, when control planes are to go from `from` to `target`.
 pub fn patch_finding(view: &View, from: Version, target: Version) -> Option<Finding> {
     let oldest = view.healthy.iter().filter_map(|status| status.release).min()?;
-    let (_, advised) = ADVISED.into_iter().find(|(leaves_at, advised)| {
-        (from.minor + 1..=target.minor).contains(leaves_at)
-            && oldest.minor == advised.minor
-            && oldest < *advised
-    })?;
+    let (_, advised) = releases::ETCD_BEFORE_LEAVING
+        .between(from, target)
+        .find(|(_, advised)| oldest.minor == advised.minor && oldest < *advised)?;
     let evidence = format!(
         "etcd runs {oldest}, and its makers advise {advised} or later before 3.{}",
         advised.minor + 1
     );
-    let advice = "Go through this minor's latest Kubernetes patch first, or set etcd's imageTag";
+    let advice = format!(
+        "Set etcd.local.imageTag to {advised}-0 in kubeadm-config for one upgrade within {from}'s \
+         minor version, and take it out again"
+    );
     Some(
         Finding::warning("etcd-patch-old", evidence, advice)
             .so("Members that were removed long ago can come back in the upgrade"),
     )
+}
+
+/// The release at which kubeadm's configuration holds a stacked etcd.
+pub fn pinned(configuration: &Configuration) -> Option<Release> {
+    Release::parse(configuration.text("/etcd/local/imageTag")?)
+}
+
+/// Of an etcd that the upgrade does not move.
+pub fn age_finding(view: &View, configuration: &Configuration, target: Version) -> Option<Finding> {
+    let (release, advice) = match configuration.has_stacked_etcd() {
+        true => (
+            pinned(configuration)?,
+            "Take etcd.local.imageTag out of the ConfigMap kube-system/kubeadm-config, or raise it",
+        ),
+        false => (
+            view.healthy.iter().filter_map(|status| status.release).min()?,
+            "Upgrade it with the tool that installed it",
+        ),
+    };
+    let (shipped, least) =
+        (releases::ETCD.at(target.minor)?, releases::LEAST_EXTERNAL_ETCD.at(target.minor));
+    let consequence = match least
+        .filter(|least| release < *least && !configuration.has_stacked_etcd())
+    {
+        Some(least) => format!("kubeadm wants {least} or later before it joins a control plane"),
+        None if release.minor < shipped => "It goes without the fixes since".to_owned(),
+        None => return None,
+    };
+    let evidence = format!("etcd stays at {release}, and {target} comes with 3.{shipped}");
+    Some(Finding::warning("etcd-outdated", evidence, advice).so(consequence))
 }
 
 #[cfg(test)]
@@ -371,5 +387,29 @@ mod tests {
         let arguments = json!([{"name": "heartbeat-interval", "value": "250"}]);
         let configuration = Configuration(json!({"etcd": {"local": {"extraArgs": arguments}}}));
         assert_eq!(hand_edits(&etcd, &configuration), ["--quota-backend-bytes in etcd.yaml"]);
+    }
+
+    #[test]
+    fn an_etcd_that_the_upgrade_leaves_behind_is_named() {
+        let (external, pinned) =
+            (json!({"external": {}}), json!({"local": {"imageTag": "v3.5.6"}}));
+        for (settings, running, target, expected) in [
+            (&json!({}), "3.5.21", "1.34.3", None),
+            (&pinned, "3.5.6", "1.33.4", None),
+            (&pinned, "3.5.6", "1.34.3", Some("stays at 3.5.6")),
+            (&external, "3.5.13", "1.33.4", None),
+            (&external, "3.5.13", "1.34.3", Some("wants 3.5.24")),
+            (&external, "3.6.5", "1.34.3", None),
+            (&external, "3.6.5", "1.37.0", Some("comes with 3.7")),
+        ] {
+            let mut view = Site::at("1.33.4").plane(0).etcd.clone();
+            view.healthy[1].release = Release::parse(running);
+            view.healthy.remove(0);
+            let found =
+                age_finding(&view, &Configuration(json!({"etcd": settings})), version(target));
+            let found = found.map(|finding| finding.to_string());
+            assert_eq!(found.is_some(), expected.is_some(), "{running} {target}");
+            assert!(found.zip(expected).is_none_or(|(found, words)| found.contains(words)));
+        }
     }
 }

@@ -21,13 +21,14 @@ const REPAIRS: [&str; 5] = [
 
 /// The blockers that no waiver lifts: past them there is no plan to follow, or none that keeps the
 /// version skew policy, etcd's quorum and its data.
-const FIRM: [&str; 20] = [
+const FIRM: [&str; 21] = [
     "api-down",
     "backup-missing",
     "cluster-too-old",
     "control-plane-left-out",
     "downgrade",
     "duplicate-node",
+    "etcd-data-present",
     "etcd-member-down",
     "etcd-version-unknown",
     "host-unreachable",

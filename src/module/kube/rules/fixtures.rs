@@ -163,8 +163,9 @@ impl Site {
     }
 
     pub fn set_configured(&mut self, release: &str) {
-        self.cluster.configuration =
-            Configuration(json!({"kubernetesVersion": format!("v{release}")}));
+        self.cluster.configuration = Configuration(
+            json!({"kubernetesVersion": format!("v{release}"), "controlPlaneEndpoint": "lb:6443"}),
+        );
     }
 
     pub fn set_proxy(&mut self, release: &str) {

@@ -1,7 +1,7 @@
 //! Whether to found a cluster, and which hosts may join one.
 
-use super::Finding;
 use super::upgrade::role_mismatch;
+use super::{Finding, plane, release};
 use crate::module::kube::observe::{Cluster, Host, Membership, PROGRAMS};
 use crate::module::kube::version::Version;
 
@@ -81,12 +81,29 @@ impl Site<'_> {
             let evidence = format!("muster handles 1.24 and later, not {version}");
             findings.push(Finding::blocker("cluster-too-old", evidence, "Use kubeadm itself"));
         }
+        findings.extend(release::unknown_finding(version));
         match self.cluster {
             Some(cluster) => findings.extend(self.joining_findings(cluster, wanted)),
             None if unseen.is_empty() => findings.extend(self.founding_finding()),
             None => {}
         }
         findings
+    }
+
+    /// When control planes are added. `endpoint` is that of a cluster to be founded.
+    pub fn endpoint_finding(&self, endpoint: Option<&str>) -> Option<Finding> {
+        self.new_control_planes().next()?;
+        let planes = self.seen().filter(|host| self.control_planes.contains(&host.name));
+        let planes = planes.map(|host| {
+            (host.node_name.as_str(), host.address.as_deref().or(host.address6.as_deref()))
+        });
+        let (endpoint, has_local_balancers) = match self.cluster {
+            Some(cluster) => {
+                (cluster.configuration.text("/controlPlaneEndpoint"), cluster.has_local_balancers())
+            }
+            None => (endpoint, false),
+        };
+        plane::endpoint_finding(Some(endpoint?), &planes.collect::<Vec<_>>(), has_local_balancers)
     }
 
     fn name_taken(&self, host: &Host, earlier: &[Host]) -> Option<Finding> {
@@ -111,7 +128,7 @@ impl Site<'_> {
                     "{} belongs to a cluster, but no control plane in the inventory does",
                     host.name
                 ),
-                "Add that cluster's control planes to kube_control_plane, or reset the host",
+                "Add that cluster's control planes to kube_control_plane, or run reset.yml on the host",
             ));
         }
         let in_run = self.hosts.iter().any(|host| self.control_planes.contains(&host.name));
@@ -182,7 +199,10 @@ pub fn half_installed(host: &Host) -> Finding {
     Finding::blocker(
         "half-installed",
         format!("{} has not joined, but holds {}", host.name, host.traces.join(", ")),
-        format!("Run `kubeadm reset` there if none of it is wanted{}", by_hand.unwrap_or_default()),
+        format!(
+            "If none of it is wanted, run reset.yml with --limit on that host{}",
+            by_hand.unwrap_or_default()
+        ),
     )
 }
 
@@ -250,6 +270,7 @@ mod tests {
         for (index, (change, expected)) in cases.into_iter().enumerate() {
             let mut site = fixtures::Site::at("1.33.4");
             site.hosts.push(empty_host("new"));
+            site.cluster.configuration.0["controlPlaneEndpoint"].take();
             change(&mut site);
             let site = view(&site, true);
             let expected = [expected, &["version-differs"]].concat();
@@ -283,5 +304,21 @@ mod tests {
             site.hosts[0].network_configs = configs.iter().map(|name| name.to_string()).collect();
             assert_eq!(view(&site, true).foreign_network(), expected);
         }
+    }
+
+    #[test]
+    fn founding_several_control_planes_on_the_first_ones_address_is_told() {
+        let mut site = fixtures::Site::at("1.33.4");
+        site.hosts = ["cp1", "cp2"].map(empty_host).into();
+        site.hosts[0].address = Some("10.0.0.1".into());
+        let found = |endpoint| {
+            view(&site, false).endpoint_finding(Some(endpoint)).map(|finding| finding.name)
+        };
+        assert_eq!([found("10.0.0.1:6443"), found("lb:6443")], [Some("single-endpoint"), None]);
+    }
+
+    #[test]
+    fn no_advice_names_a_command_that_wipes_etcd() {
+        assert!(!half_installed(&empty_host("cp1")).to_string().contains("kubeadm reset"));
     }
 }

@@ -5,21 +5,10 @@ use std::collections::BTreeMap;
 use super::{Finding, some_of};
 use crate::module::kube::observe::Host;
 use crate::module::kube::observe::launch::FLAGS_FILE;
+use crate::module::kube::releases::{REMOVED_KUBELET_FLAGS, REMOVED_LOGGING_FLAGS};
 use crate::module::kube::version::Version;
 
 pub const FLAG_REMOVED: &str = "kubelet-flag-removed";
-/// By the first minor version without them. The staged kubelet is asked too, before any change.
-const REMOVED: [(u32, &str); 6] = [
-    (
-        26,
-        "add-dir-header alsologtostderr log-backtrace-at log-dir log-file log-file-max-size logtostderr one-output skip-headers skip-log-headers stderrthreshold",
-    ),
-    (27, "container-runtime master-service-namespace"),
-    (30, "azure-container-registry-config"),
-    (31, "iptables-drop-bit iptables-masquerade-bit keep-terminated-pod-volumes"),
-    (34, "cloud-config register-schedulable"),
-    (35, "pod-infra-container-image"),
-];
 /// kubeadm wrote these itself, and they had long stopped doing anything when they were removed.
 const INERT: [&str; 2] = ["container-runtime", "pod-infra-container-image"];
 /// kubeadm sets these for each node, or another rule looks after them.
@@ -27,9 +16,9 @@ const OWN_SETTINGS: [&str; 3] = ["clusterDNS", "containerRuntimeEndpoint", "reso
 
 fn is_removed(flag: &str, target: Version) -> bool {
     let flag = flag.replace('_', "-");
-    REMOVED.iter().any(|(minor, flags)| {
-        *minor <= target.minor && flags.split(' ').any(|removed| removed == flag)
-    })
+    [REMOVED_KUBELET_FLAGS, REMOVED_LOGGING_FLAGS]
+        .iter()
+        .any(|table| table.lists(&flag, target.minor))
 }
 
 /// Whether muster takes this flag out of `file` by itself.
@@ -133,7 +122,11 @@ pub fn edit_finding(host: &Host, shared: &BTreeMap<String, String>) -> Option<Fi
 mod tests {
     use super::super::fixtures::{Site, verdicts, version};
     use super::*;
-    use crate::module::kube::observe::text::yaml_settings;
+    use crate::module::kube::observe::document;
+
+    fn yaml_settings(text: &str) -> BTreeMap<String, String> {
+        document::settings(&document::parse(text))
+    }
 
     #[test]
     fn only_kubeadms_own_dead_flags_go_without_asking() {

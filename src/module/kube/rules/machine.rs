@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Finding, size, some_of};
 use crate::module::kube::observe::Host;
+use crate::module::kube::releases;
 use crate::module::kube::version::Version;
 
 /// Beyond this, a certificate that another node has just signed is not yet valid here for long.
@@ -17,6 +18,8 @@ pub struct Needs<'a> {
     pub route: &'a [Version],
     /// kubeadm is told to ignore its `SystemVerification` check.
     pub system_unverified: bool,
+    /// The kubelets' shared configuration sets `failCgroupV1` to false.
+    pub accepts_cgroup_v1: bool,
     pub snapshot_bytes: u64,
     pub volume_kinds: &'a BTreeSet<String>,
 }
@@ -38,40 +41,19 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
                 .so("Renewed certificates may be refused as not yet valid"),
         );
     }
-    if target.minor >= 32
-        && !needs.system_unverified
-        && first_two_numbers(&machine.kernel).is_some_and(|kernel| kernel < (4, 19))
+    findings.extend(kernel_finding(host, needs));
+    let accepts_v1 = machine.accepts_cgroup_v1.unwrap_or(needs.accepts_cgroup_v1);
+    if target.minor >= releases::FIRST_MINOR_REFUSING_CGROUP_V1
+        && machine.cgroup_v1
+        && !(accepts_v1 && needs.system_unverified)
     {
-        let advice =
-            "Boot a newer kernel, or add SystemVerification to kubeadm_ignore_preflight_errors";
-        let finding = Finding::risk(
-            "kernel-too-old",
-            format!("{name} runs Linux {}", machine.kernel),
-            advice,
-        );
-        findings
-            .push(finding.so("From 1.32, kubeadm can refuse it with `[ERROR SystemVerification]`"));
-    }
-    let accepts_v1 =
-        machine.kubelet_config.get("failCgroupV1").is_some_and(|fails| fails == "false");
-    if target.minor >= 35 && machine.cgroup_v1 && !(accepts_v1 && needs.system_unverified) {
-        let advice = "Boot with cgroup v2; or set failCgroupV1 to false, and add SystemVerification to kubeadm_ignore_preflight_errors";
+        let advice = "Boot with cgroup v2; or set failCgroupV1 to false in the ConfigMap kube-system/kubelet-config (in the kubelet's file, if it has one of its own), and add SystemVerification to kubeadm_ignore_preflight_errors";
         findings.push(
             Finding::risk("cgroup-v1", format!("{name} uses cgroup v1"), advice)
                 .so("From 1.35, the kubelet exits"),
         );
     }
-    let containerd = host.runtime.as_ref().and_then(|runtime| runtime.strip_prefix("containerd "));
-    if let Some(release) =
-        containerd.filter(|release| target.minor >= 38 && first_two_numbers(release) < Some((2, 0)))
-    {
-        let finding = Finding::risk(
-            "runtime-too-old",
-            format!("{name} runs containerd {release}"),
-            "Upgrade it to 2 first, with the node drained",
-        );
-        findings.push(finding.so("Kubernetes 1.38 is announced to drop containerd 1"));
-    }
+    findings.extend(runtime_finding(host, *target));
     if let Some([kubelet, runtime]) =
         machine.cgroup_drivers.as_ref().filter(|[kubelet, runtime]| kubelet != runtime)
     {
@@ -83,7 +65,7 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
             evidence,
             "Use systemd for both, with the node drained",
         );
-        findings.push(finding.so("Pods that the upgrade restarts may keep restarting"));
+        findings.push(finding.so("Pods that start there may keep restarting"));
     }
     if let Some(image) = &machine.missing_sandbox_image {
         let evidence = format!("The runtime on {name} starts every pod from {image}, and lacks it");
@@ -110,6 +92,86 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
     }));
     findings.extend(disk_finding(host, needs));
     findings
+}
+
+fn kernel_finding(host: &Host, needs: &Needs) -> Option<Finding> {
+    let kernel = &host.machine.kernel;
+    let is_judged = needs.route.last()?.minor >= releases::FIRST_MINOR_REFUSING_OLD_KERNELS;
+    if !is_judged || needs.system_unverified || first_two_numbers(kernel)? >= (4, 19) {
+        return None;
+    }
+    let refusing =
+        releases::FIRST_MINOR_REFUSING_OLD_KERNELS..releases::FIRST_MINOR_WARNING_OF_OLD_KERNELS;
+    let evidence = format!("{} runs Linux {kernel}", host.name);
+    Some(if needs.route.iter().any(|version| refusing.contains(&version.minor)) {
+        let advice =
+            "Boot a newer kernel, or add SystemVerification to kubeadm_ignore_preflight_errors";
+        Finding::risk("kernel-too-old", evidence, advice)
+            .so("kubeadm 1.32 and 1.33 can refuse it with `[ERROR SystemVerification]`")
+    } else {
+        Finding::warning("kernel-too-old", evidence, "Boot a newer kernel")
+            .so("Kubernetes is no longer tested on it")
+    })
+}
+
+fn runtime_finding(host: &Host, target: Version) -> Option<Finding> {
+    let runtime = host.runtime.as_deref()?;
+    let (kind, release) = runtime.split_once(' ')?;
+    let (line, evidence) = (first_two_numbers(release)?, format!("{} runs {runtime}", host.name));
+    let upgrade_to = |(major, minor): (u32, u32)| {
+        format!("Upgrade it to {major}.{minor}, with the node drained")
+    };
+    match kind {
+        "containerd" => {
+            let least =
+                releases::LEAST_CONTAINERD.at(target.minor).filter(|least| line < *least)?;
+            Some(if target.minor >= releases::FIRST_MINOR_WITHOUT_CONTAINERD_1 && line < (2, 0) {
+                Finding::risk("runtime-too-old", evidence, upgrade_to(least))
+                    .so("Kubernetes 1.38 is announced to drop containerd 1")
+            } else {
+                Finding::warning("runtime-unsupported", evidence, upgrade_to(least))
+                    .so(format!("Its makers do not support it with {target}"))
+            })
+        }
+        // CRI-O's minor versions are Kubernetes' own.
+        "cri-o" if line < (1, target.minor) => {
+            let weigh = if line.1 + 1 < target.minor { Finding::risk } else { Finding::warning };
+            let finding = weigh("crio-behind", evidence, upgrade_to((1, target.minor)));
+            Some(finding.so("Each CRI-O is made for one Kubernetes, and muster moves neither it nor its repository"))
+        }
+        _ => None,
+    }
+}
+
+/// Of a node whose programs are upgraded as packages.
+pub fn repository_finding(host: &Host) -> Option<Finding> {
+    let evidence = format!(
+        "On {}, the key of Kubernetes' package repository has expired: {}",
+        host.name,
+        some_of(&host.machine.expired_keyrings)?
+    );
+    let advice = "Fetch the repository's Release.key into that file again, or set kube_programs_from to `files`";
+    Some(
+        Finding::risk("repository-key-expired", evidence, advice)
+            .so("apt would refuse the new packages"),
+    )
+}
+
+pub fn installer_finding(hosts: &[&Host], target: Version) -> Option<Finding> {
+    let files = hosts.iter().flat_map(|host| &host.machine.installer_files);
+    let stale: BTreeSet<_> =
+        files.filter(|(_, version)| **version != target).map(|(file, _)| file).collect();
+    let evidence = format!(
+        "An installer left files that will go on naming an older version: {}",
+        some_of(stale)?
+    );
+    let advice = format!(
+        "Set the version to {target} in that installer's own settings before it runs again"
+    );
+    Some(
+        Finding::warning("installer-files-stale", evidence, advice)
+            .so("kubeadm does not read them, but the installer would put the old version back"),
+    )
 }
 
 fn disk_finding(host: &Host, needs: &Needs) -> Option<Finding> {
@@ -142,8 +204,28 @@ mod tests {
     #[test]
     fn a_machine_is_judged_for_the_version_that_it_will_run() {
         type Change = fn(&mut Host);
-        let cases: [(Change, &str, bool, &str); 16] = [
-            (|_| {}, "1.37.1", false, ""),
+        let cases: [(Change, &str, bool, &str); 21] = [
+            (|_| {}, "1.35.1", false, ""),
+            (|_| {}, "1.36.1", false, "Warning runtime-unsupported"),
+            (|host| host.runtime = Some("cri-o 1.34.1".into()), "1.34.3", false, ""),
+            (
+                |host| host.runtime = Some("cri-o 1.33.2".into()),
+                "1.34.3",
+                false,
+                "Warning crio-behind",
+            ),
+            (
+                |host| host.runtime = Some("cri-o 1.32.2".into()),
+                "1.34.3",
+                false,
+                "Waived crio-behind",
+            ),
+            (
+                |host| host.machine.kernel = "4.18.0-553.el8".into(),
+                "1.34.3",
+                false,
+                "Warning kernel-too-old",
+            ),
             (|host| host.machine.clock_skew = Some(-11), "1.34.3", false, "Waived clock-skew"),
             (|host| host.machine.clock_skew = Some(2), "1.34.3", false, ""),
             (
@@ -159,14 +241,14 @@ mod tests {
             (
                 |host| {
                     host.machine.cgroup_v1 = true;
-                    host.machine.kubelet_config.insert("failCgroupV1".into(), "false".into());
+                    host.machine.accepts_cgroup_v1 = Some(true);
                 },
                 "1.35.1",
                 true,
                 "",
             ),
             (|_| {}, "1.38.0", false, "Waived runtime-too-old"),
-            (|host| host.runtime = Some("containerd v2.1.4".into()), "1.38.0", false, ""),
+            (|host| host.runtime = Some("containerd v2.3.4".into()), "1.38.0", false, ""),
             (
                 |host| {
                     host.machine.cgroup_drivers = Some(["systemd", "cgroupfs"].map(String::from))
@@ -198,6 +280,7 @@ mod tests {
             let needs = Needs {
                 route: &[version(target)],
                 system_unverified,
+                accepts_cgroup_v1: false,
                 snapshot_bytes: 1,
                 volume_kinds,
             };

@@ -12,6 +12,7 @@ pub mod health;
 pub mod install;
 pub mod kubelet;
 mod machine;
+pub mod newcomer;
 mod plane;
 pub mod preflight;
 pub mod release;

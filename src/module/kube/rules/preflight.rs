@@ -50,6 +50,8 @@ pub struct Survey<'a> {
     pub later: &'a [Version],
     pub dns_manager: dns::Manager,
     pub system_unverified: bool,
+    /// Whether a program that a package owns is upgraded as that package.
+    pub uses_packages: bool,
     pub consent: Consent<'a>,
 }
 
@@ -150,6 +152,10 @@ impl Survey<'_> {
         let needs = machine::Needs {
             route: &route,
             system_unverified: self.system_unverified,
+            accepts_cgroup_v1: dns
+                .kubelet_settings
+                .get("failCgroupV1")
+                .is_some_and(|fails| fails == "false"),
             snapshot_bytes: view.healthy.iter().map(|status| status.bytes).max().unwrap_or(0),
             volume_kinds: &live.volume_kinds,
         };
@@ -158,6 +164,7 @@ impl Survey<'_> {
         for host in &touched {
             findings.extend(plane::manifest_findings(host, &cluster.configuration));
             findings.extend(kubelet::edit_finding(host, &dns.kubelet_settings));
+            findings.extend(machine::repository_finding(host).filter(|_| self.uses_packages));
         }
         for host in &drained {
             findings.extend(kubelet::findings(host, &route));
@@ -165,15 +172,8 @@ impl Survey<'_> {
         }
         let from = upgrade::control_plane_versions(self.hosts, cluster).into_iter().min();
         if let Some(from) = from.filter(|_| touched.iter().any(|host| host.control_plane)) {
-            let is_stacked = cluster.configuration.has_stacked_etcd();
-            findings.extend(etcd::patch_finding(&view, from, target).filter(|_| is_stacked));
-            findings.extend(release::findings(&cluster.configuration, &route));
-            findings.extend(release::image_finding(&live.unavailable_images));
-            findings.extend(release::request_finding(&live.deprecated_requests, target));
-            findings.extend(release::helm_finding(
-                &live.helm_releases,
-                &release::removed_apis(from, target),
-            ));
+            findings.extend(self.of_the_control_plane(live, from, target));
+            findings.extend(machine::installer_finding(&touched, target));
         }
         let drained: Vec<_> = drained.iter().map(|host| host.node_name.as_str()).collect();
         if !drained.is_empty() {
@@ -181,7 +181,7 @@ impl Survey<'_> {
             findings.extend(coredns::pod_finding(dns, &cluster.members));
         }
         if cluster.members.len() > 1 {
-            findings.extend(drain::findings(&live.pods, &live.budgets, &drained));
+            findings.extend(drain::findings(&live.pods, &live.budgets, &drained, self.consent));
         }
         let left = cluster.members.iter().filter(|member| {
             member.kubelet < Some(target)
@@ -196,6 +196,34 @@ impl Survey<'_> {
             )
             .so(format!("Their kubelets stay behind {target}"))
         }));
+        findings
+    }
+
+    /// When it is to go from `from` to `target`.
+    fn of_the_control_plane(&self, live: &Live, from: Version, target: Version) -> Vec<Finding> {
+        let (Live { cluster, dns, .. }, view) = (live, self.etcd());
+        let configuration = &cluster.configuration;
+        let moves_etcd = configuration.has_stacked_etcd() && etcd::pinned(configuration).is_none();
+        let leaves_dns = dns::is_left_alone(dns, configuration, self.dns_manager, self.first);
+        let endpoint = configuration.text("/controlPlaneEndpoint");
+        let mut findings = release::findings(configuration, &self.route());
+        findings.extend(release::setting_findings(configuration, from, target));
+        findings.extend(release::note_findings(from, target));
+        let single = [
+            release::unknown_finding(target),
+            etcd::patch_finding(&view, from, target).filter(|_| moves_etcd),
+            etcd::age_finding(&view, configuration, target),
+            coredns::age_finding(dns, leaves_dns, configuration.text("/dns/imageTag"), target),
+            plane::endpoint_finding(
+                endpoint,
+                &cluster.control_planes(),
+                cluster.has_local_balancers(),
+            ),
+            release::image_finding(&live.unavailable_images),
+            release::request_finding(&live.deprecated_requests, target),
+            release::helm_finding(&live.helm_releases, &release::removed_apis(from, target)),
+        ];
+        findings.extend(single.into_iter().flatten());
         findings
     }
 }
@@ -231,6 +259,7 @@ mod tests {
             later: &route[1..],
             dns_manager: dns::Manager::Auto,
             system_unverified: false,
+            uses_packages: true,
             consent: Consent { waive, repair: &[] },
         };
         verdicts(&survey.findings())
@@ -263,6 +292,7 @@ mod tests {
     fn a_later_step_is_judged_before_the_first_begins() {
         let mut site = Site::at("1.33.4");
         site.hosts[2].machine.cgroup_v1 = true;
+        site.hosts.iter_mut().for_each(|host| host.runtime = Some("containerd v2.3.4".into()));
         assert_eq!(
             judge(site, &["1.34.3", "1.36.1"], true),
             "Blocker minor-skipped, Waived cgroup-v1"
@@ -291,5 +321,15 @@ mod tests {
         site.stacked(1).certified.truncate(1);
         site.others = site.hosts.drain(..2).collect();
         assert_eq!(judge(site, &["1.34.3"], true), "Blocker etcd-certificate-address");
+    }
+
+    #[test]
+    fn what_an_installer_left_behind_is_named() {
+        let mut site = Site::at("1.33.4");
+        site.hosts[0].machine.installer_files.insert("/k.yaml".into(), version("1.33.4"));
+        site.hosts[2].machine.expired_keyrings.push("/k.gpg".into());
+        site.cluster.configuration.0["dns"] = serde_json::json!({"imageTag": "1.9.3"});
+        let expected = "Waived repository-key-expired, Warning coredns-outdated, Warning installer-files-stale";
+        assert_eq!(judge(site, &["1.34.3"], true), expected);
     }
 }

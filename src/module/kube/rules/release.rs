@@ -3,37 +3,98 @@
 use std::collections::BTreeSet;
 
 use super::{Finding, some_of};
-use crate::module::kube::observe::Configuration;
 use crate::module::kube::observe::registry::Obstacle;
+use crate::module::kube::observe::{API_SERVER, COMPONENT_SETTINGS, Configuration, ETCD};
+use crate::module::kube::releases::{self, NEWEST_KNOWN_MINOR};
 use crate::module::kube::version::Version;
 
-/// API versions by the first minor that does not serve them.
-const REMOVED_APIS: [(u32, &str); 5] = [
-    (
-        25,
-        "autoscaling/v2beta1 batch/v1beta1 discovery.k8s.io/v1beta1 events.k8s.io/v1beta1 node.k8s.io/v1beta1 policy/v1beta1",
-    ),
-    (26, "autoscaling/v2beta2 flowcontrol.apiserver.k8s.io/v1beta1"),
-    (27, "storage.k8s.io/v1beta1"),
-    (29, "flowcontrol.apiserver.k8s.io/v1beta2"),
-    (32, "flowcontrol.apiserver.k8s.io/v1beta3"),
-];
-const RETIRED_CONFIGURATIONS: [(u32, &str); 2] =
-    [(27, "kubeadm.k8s.io/v1beta2"), (37, "kubeadm.k8s.io/v1beta3")];
+pub const FLAG_REMOVED: &str = "flag-removed";
 
 pub fn removed_apis(from: Version, target: Version) -> Vec<&'static str> {
-    let on_the_way =
-        REMOVED_APIS.iter().filter(|(minor, _)| (from.minor + 1..=target.minor).contains(minor));
-    on_the_way.flat_map(|(_, apis)| apis.split(' ')).collect()
+    releases::REMOVED_APIS.between(from, target).flat_map(|(_, apis)| apis.split(' ')).collect()
+}
+
+pub fn unknown_finding(target: Version) -> Option<Finding> {
+    (target.minor > NEWEST_KNOWN_MINOR).then(|| {
+        let evidence =
+            format!("This muster knows the releases up to 1.{NEWEST_KNOWN_MINOR}, not {target}");
+        Finding::warning("release-unknown", evidence, "Read its changelog, or use a newer muster")
+            .so("What that release removes may go unnoticed")
+    })
+}
+
+pub fn note_findings(from: Version, target: Version) -> Vec<Finding> {
+    let notes = releases::NOTES.between(from, target).map(|(minor, note)| {
+        let advice = "Check whether the cluster relies on any of it";
+        Finding::warning("release-changes", format!("In 1.{minor}, {note}"), advice)
+            .so("The upgrade can succeed, and the cluster behave otherwise")
+    });
+    notes.collect()
+}
+
+pub fn removed_flags(flags: &str, target: Version) -> Finding {
+    let evidence = format!("The control plane is given flags that {target} lacks: {flags}");
+    let advice = "Remove them from the ConfigMap kube-system/kubeadm-config, or from the patches";
+    Finding::blocker(FLAG_REMOVED, evidence, advice)
+        .so("That component would exit, and kubeadm would wait five minutes before it goes back")
+}
+
+/// Of what kubeadm's configuration hands to the new programs.
+pub fn setting_findings(
+    configuration: &Configuration,
+    from: Version,
+    target: Version,
+) -> Vec<Finding> {
+    let etcd = super::etcd::pinned(configuration).map(|release| release.minor);
+    let etcd = etcd.or(releases::ETCD.at(target.minor)).unwrap_or_default();
+    let is_removed = |component: &str, flag: &str| {
+        let own = match component {
+            ETCD => return releases::REMOVED_ETCD_FLAGS.lists(flag, etcd),
+            API_SERVER => &releases::REMOVED_API_SERVER_FLAGS,
+            "kube-scheduler" => &releases::REMOVED_SCHEDULER_FLAGS,
+            _ => &releases::REMOVED_CONTROLLER_MANAGER_FLAGS,
+        };
+        [own, &releases::REMOVED_LOGGING_FLAGS].iter().any(|table| table.lists(flag, target.minor))
+    };
+    let flags = COMPONENT_SETTINGS.into_iter().flat_map(|(component, pointer)| {
+        let mut given = configuration.extra_arguments(pointer);
+        given.retain(|(flag, _)| is_removed(component, flag));
+        given.into_iter().map(move |(flag, _)| format!("--{flag} of {component}"))
+    });
+    let mut findings = Vec::from_iter(some_of(flags).map(|flags| removed_flags(&flags, target)));
+
+    let gates =
+        configuration.0["featureGates"].as_object().into_iter().flat_map(|gates| gates.keys());
+    let gates = gates.filter(|gate| releases::REMOVED_KUBEADM_GATES.lists(gate, target.minor));
+    findings.extend(some_of(gates).map(|gates| {
+        let evidence = format!("kubeadm {target} lacks these of its own feature gates: {gates}");
+        let advice = "Remove them from featureGates in the ConfigMap kube-system/kubeadm-config";
+        Finding::blocker("kubeadm-gate-removed", evidence, advice)
+            .so("It would refuse the whole configuration")
+    }));
+
+    let arguments = configuration.extra_arguments("/apiServer");
+    let switched = arguments.iter().filter(|(flag, _)| flag == "runtime-config");
+    let switched = switched.flat_map(|(_, list)| list.split(',')).map(str::trim);
+    let gone = removed_apis(from, target);
+    let stale = switched.filter(|entry| {
+        let api = entry.split(['/', '=']).take(2).collect::<Vec<_>>().join("/");
+        gone.contains(&api.as_str())
+    });
+    findings.extend(some_of(stale).map(|entries| {
+        let evidence =
+            format!("The API server's --runtime-config names APIs that {target} lacks: {entries}");
+        Finding::risk("runtime-config-removed", evidence, "Take those out")
+            .so("It may exit with `has not been registered`")
+    }));
+    findings
 }
 
 pub fn findings(configuration: &Configuration, route: &[Version]) -> Vec<Finding> {
     let mut findings = Vec::new();
     // Each step stores the configuration anew, so only the first can meet an old one.
     let stored = configuration.text("/apiVersion").unwrap_or_default();
-    let is_retired = |first: &&Version| {
-        RETIRED_CONFIGURATIONS.iter().any(|(minor, api)| first.minor >= *minor && *api == stored)
-    };
+    let is_retired = |first: &&Version| releases::REMOVED_CONFIGURATIONS.lists(stored, first.minor);
     if let Some(first) = route.first().filter(is_retired) {
         let evidence = format!("The ConfigMap kube-system/kubeadm-config is in {stored}");
         let advice = "Convert it with the present kubeadm's `config migrate`, and upload it again";
@@ -167,5 +228,56 @@ mod tests {
                 "{from} {to}"
             );
         }
+    }
+
+    #[test]
+    fn a_setting_must_outlast_the_route() {
+        let flag = |name, value| json!({"extraArgs": [{"name": name, "value": value}]});
+        let of_etcd = |name, tag: Option<&str>| {
+            let mut local = flag(name, "x");
+            local["imageTag"] = json!(tag);
+            json!({"etcd": {"local": local}})
+        };
+        let switch = json!({"apiServer": flag("runtime-config", "api/all=true, scheduling.k8s.io/v1alpha2=true")});
+        for (settings, target, expected) in [
+            (of_etcd("enable-v2", None), "1.33.4", ""),
+            (of_etcd("enable-v2", None), "1.34.3", "Blocker flag-removed"),
+            (of_etcd("enable-v2", Some("3.5.24-0")), "1.34.3", ""),
+            (of_etcd("experimental-x", None), "1.37.0", "Blocker flag-removed"),
+            (
+                json!({"apiServer": flag("cloud-provider", "external")}),
+                "1.33.4",
+                "Blocker flag-removed",
+            ),
+            (json!({"controllerManager": flag("cloud-provider", "external")}), "1.33.4", ""),
+            (json!({"scheduler": flag("logtostderr", "true")}), "1.33.4", "Blocker flag-removed"),
+            (json!({"featureGates": {"EtcdLearnerMode": true}}), "1.32.9", ""),
+            (
+                json!({"featureGates": {"EtcdLearnerMode": true}}),
+                "1.33.4",
+                "Blocker kubeadm-gate-removed",
+            ),
+            (switch.clone(), "1.36.1", ""),
+            (switch, "1.37.0", "Waived runtime-config-removed"),
+        ] {
+            let found = setting_findings(
+                &Configuration(settings.clone()),
+                version("1.32.3"),
+                version(target),
+            );
+            assert_eq!(verdicts(&found), expected, "{settings} {target}");
+        }
+    }
+
+    #[test]
+    fn a_release_is_told_of_when_it_is_crossed_or_not_known() {
+        let beyond = Version { minor: NEWEST_KNOWN_MINOR + 1, patch: 0 };
+        assert_eq!(verdicts(&Vec::from_iter(unknown_finding(beyond))), "Warning release-unknown");
+        assert!(unknown_finding(Version { minor: NEWEST_KNOWN_MINOR, patch: 9 }).is_none());
+        assert_eq!(
+            verdicts(&note_findings(version("1.36.1"), version("1.37.0"))),
+            "Warning release-changes"
+        );
+        assert!(note_findings(version("1.37.0"), version("1.37.1")).is_empty());
     }
 }

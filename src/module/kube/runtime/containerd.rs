@@ -51,6 +51,13 @@ impl Containerd<'_> {
         }
     }
 
+    /// Runs a command of an image to its end, with no network and none of the node's files.
+    pub fn run(&self, image: &str, command: &[&str]) -> Result<String> {
+        let name = format!("muster-{:016x}", fastrand::u64(..));
+        let run = ["run", "--rm", "--read-only", "--cgroup=", image, &name];
+        program::output(self.ctr(&run)?.args(command))
+    }
+
     /// The names of the images that the kubelet's garbage collection leaves alone.
     pub fn pinned(&self) -> Result<BTreeSet<String>> {
         let filter = r#"labels."io.cri-containerd.pinned"==pinned"#;

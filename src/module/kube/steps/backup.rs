@@ -8,9 +8,10 @@ use crate::module::kube::backup::objects::Objects;
 use crate::module::kube::backup::{
     self, FILES, FORMAT, Label, OBJECTS, RECORD, Record, SNAPSHOT, Snapshot, files,
 };
-use crate::module::kube::etcd::{Client, Release, tools};
+use crate::module::kube::etcd::tools::{self, Contents};
+use crate::module::kube::etcd::{Client, Release};
 use crate::module::kube::observe::{ETCD, Host, Manifest};
-use crate::module::kube::static_pods;
+use crate::module::kube::{program, static_pods};
 use crate::module::{Algorithm, Failure, Module, Node, Plan, Report, Result};
 
 use super::to_value;
@@ -31,7 +32,7 @@ pub struct Backup {
     /// The backup's name and versions, as `kube_upgrade_plan` gives them.
     label: Label,
     /// Also take a snapshot of etcd, stacked or external. Its SHA-256 is checked, and a stacked
-    /// member's own tool reads it through.
+    /// member's own tool reads it through, if its image has one.
     #[serde(default)]
     snapshot: bool,
     /// Which of `coredns` and `kube-proxy` kubeadm does not deploy in this cluster.
@@ -77,6 +78,7 @@ impl Module for Backup {
             files_sha256: sha256(&archive)?,
             snapshot: self.snapshot.then(|| take_snapshot(&host, &folder, report)).transpose()?,
         };
+        program::make_durable(&folder)?;
         let text = serde_json::to_vec_pretty(&record)
             .map_err(|error| Failure::because("cannot write the record", error))?;
         backup::write_private(node, &folder.join(RECORD), &text)
@@ -98,14 +100,14 @@ fn take_snapshot(host: &Host, folder: &Path, report: &mut Report) -> Result<Snap
     drop(writer);
     tools::check_digest(partial.path())?;
     if let Some(etcd) = Manifest::read(ETCD) {
-        let contents = tools::inspect(&static_pods::runtime(host)?, &etcd, partial.path())?;
-        report.set(
-            "msg",
-            format!(
-                "the snapshot holds {} keys, at revision {}",
-                contents.total_key, contents.revision
-            ),
-        );
+        match tools::inspect(&static_pods::runtime(host)?, &etcd, partial.path())? {
+            Some(Contents { total_key, revision }) => report
+                .set("msg", format!("the snapshot holds {total_key} keys, at revision {revision}")),
+            None => report.warn(format!(
+                "{} has no etcdutl, so the snapshot is checked by its SHA-256 alone",
+                etcd.image
+            )),
+        }
         release = Release::of_image(&etcd.image).or(release);
     }
     partial.persist(&path).map_err(|refusal| unwritable(refusal.error))?;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::uncordon::uncordon;
-use super::{five_minutes, one_step};
+use super::{five_minutes, to_value};
 use crate::module::kube::api::objects::{Pod, Workload};
 use crate::module::kube::api::{Kubectl, is_transient};
 use crate::module::kube::observe::{Cluster, Cordon, Dns, Member};
@@ -24,6 +24,7 @@ const DOUBLED: &str = "muster/doubled-for-a-drain";
 /// Where the node runs all DNS pods, one moves first and the rest wait for it to serve; a lone
 /// replica gets a second for that time.
 /// If the pods cannot be evicted, the cordon is undone. A cluster's only node is left as it is.
+/// `troubled_daemon_sets` names those whose pods on the node were not ready beforehand.
 ///
 /// ```yaml
 /// - kube_drain:
@@ -43,6 +44,15 @@ pub struct Drain {
     /// Seconds to wait for the pods to go; 300 by default.
     #[serde(default = "five_minutes")]
     wait: u64,
+    /// A label selector. Only the pods that match it are evicted.
+    pod_selector: Option<String>,
+    /// Seconds that each pod gets to stop, instead of its own grace period.
+    grace_period: Option<u32>,
+}
+
+/// The path of a node's pods that have not ended.
+pub(super) fn pods_on(node: &str) -> String {
+    format!("{},spec.nodeName%3D{node}", drain::UNFINISHED_PODS)
 }
 
 impl Module for Drain {
@@ -59,9 +69,14 @@ impl Module for Drain {
                 Ok(behind.map(|name| format!("the new kubelet would be ahead of {name}")).collect())
             })?;
         }
+        let pods: Vec<Pod> = kubectl.list(&pods_on(&self.node))?;
+        let troubled =
+            drain::troubled_daemon_sets(&pods, &self.node).into_iter().map(|(name, _)| name);
+        let report =
+            Report::new().with("troubled_daemon_sets", to_value(&Vec::from_iter(troubled))?);
         Ok(match Member::all(&kubectl)?.len() {
-            1 => Plan::unchanged(Report::new().with("msg", "the pods have nowhere else to go")),
-            _ => one_step((), format!("cordon and drain {}", self.node)),
+            1 => Plan::unchanged(report.with("msg", "the pods have nowhere else to go")),
+            _ => Plan::new(vec![()], report.with("msg", format!("cordon and drain {}", self.node))),
         })
     }
 
@@ -97,8 +112,15 @@ impl Drain {
         if is_waived || !drain::has_refuge(&Member::all(kubectl)?, &self.node) {
             return Ok(());
         }
-        let pods: Vec<Pod> = kubectl.list(Dns::PODS)?;
+        let _lock = lock::for_moving_dns()?;
+        let pods: Vec<Pod> =
+            kubectl.list(&drain::selected(Dns::PODS, self.pod_selector.as_deref()))?;
         let mut lone = Dns::servers(kubectl)?;
+        if self.pod_selector.is_some()
+            && lone.iter().all(|server| drain::serving(server, &pods).next().is_none())
+        {
+            return Ok(());
+        }
         lone.retain(|server| {
             let is_here = drain::serving(server, &pods).any(|pod| pod.spec.node_name == self.node);
             server.metadata.annotation(DOUBLED).is_some()
@@ -127,16 +149,22 @@ impl Drain {
         program::wait_until("DNS to be served from another node", self.wait, || {
             let servers = Dns::servers(kubectl)?;
             let pods: Vec<Pod> = kubectl.list(Dns::PODS)?;
+            // The rest of the batch is being drained too.
+            let mut members = Member::all(kubectl)?;
+            members.retain(|member| member.cordon == Cordon::Ours || member.name == self.node);
+            let leaving: Vec<_> = members.into_iter().map(|member| member.name).collect();
             let mut problems = Vec::new();
             for server in servers.iter().filter(|server| server.spec.replicas > Some(1)) {
                 if health::has_old_pods(server) {
                     problems.push(format!("{} is still rolling out", server.metadata.name));
-                } else if let Some(pod) = drain::dns_pod_to_move(server, &pods, &self.node) {
+                } else if let Some(pod) =
+                    drain::dns_pod_to_move(server, &pods, &leaving, &self.node)
+                {
                     let name = &pod.metadata.name;
                     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
                     kubectl.create(&format!("{}/{name}/eviction", Dns::PODS), &eviction)?;
                 }
-                if drain::serving(server, &pods).all(|pod| pod.spec.node_name == self.node) {
+                if drain::serving(server, &pods).all(|pod| leaving.contains(&pod.spec.node_name)) {
                     let name = &server.metadata.name;
                     problems.push(format!("no pod of {name} is ready elsewhere; to go on regardless, add {NOWHERE_TO_GO} to kube_waive"));
                 }
@@ -152,6 +180,10 @@ impl Drain {
             let mut drain = kubectl.command();
             // To kubectl, no time at all means for ever.
             drain.args(["drain", "--ignore-daemonsets", &format!("--timeout={}s", left().max(1))]);
+            drain.args(
+                self.pod_selector.iter().map(|selector| format!("--pod-selector={selector}")),
+            );
+            drain.args(self.grace_period.map(|seconds| format!("--grace-period={seconds}")));
             for (finding, flag) in
                 [(BARE_PODS, "--force"), (EMPTY_DIR_DATA, "--delete-emptydir-data")]
             {

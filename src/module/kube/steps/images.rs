@@ -159,8 +159,7 @@ pub fn is_needed(name: &str, control_plane: bool, unused_addons: &[String]) -> b
 /// What `kubeadm config images list` is given, for a `ClusterConfiguration`.
 pub fn listing_config(configuration: Json, version: &str) -> Result<String> {
     let version = Version::try_from(version.to_owned()).map_err(Failure::new)?;
-    let cluster =
-        Configuration(configuration).with("kubernetesVersion", Some(&version.to_string()));
+    let cluster = Configuration(configuration).for_release(version);
     Ok(kubeadm::config_text(&[kubeadm::placeholder_init(&cluster), cluster.0], version))
 }
 

@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 use super::one_step;
 use crate::module::kube::kubeadm::{self, Run, Turn, Verb};
 use crate::module::kube::observe::{Host, Membership};
+use crate::module::kube::patches;
 use crate::module::kube::rules::{self, install};
 use crate::module::kube::version::Version;
 use crate::module::{Module, Node, Plan, Report, Result};
@@ -47,12 +48,15 @@ impl Module for Init {
     }
 
     fn apply(&self, (turn, host): Self::Step, node: &Node, report: &mut Report) -> Result<()> {
+        let mut documents = self.documents.clone();
+        documents.iter_mut().for_each(|document| patches::drop_missing_folder(document, report));
         let run = Run {
             program: kubeadm::installed(&host, self.version)?.to_owned(),
             verb: Verb::Init,
             arguments: vec!["--skip-token-print".into(), "--skip-certificate-key-print".into()],
-            config: Some(kubeadm::config_text(&self.documents, self.version)),
+            config: Some(kubeadm::config_text(&documents, self.version)),
             secrets: Vec::new(),
+            passes_proxy: true,
         };
         turn.run(node, &run, report)
     }

@@ -3,26 +3,22 @@ use serde::Deserialize;
 use super::{read_only, to_value};
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::kubeadm;
+use crate::module::kube::observe::layout::Joining;
 use crate::module::kube::observe::{Cluster, Dns, Host, Membership};
 use crate::module::kube::rules::install::{self, Site};
 use crate::module::kube::rules::{self, Finding, dns};
 use crate::module::kube::version::Version;
-use crate::module::{Node, Report, Result};
+use crate::module::{Failure, Node, Report, Result};
 use crate::value::{Map, Value};
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Network {
-    #[default]
-    Bridge,
-    None,
-}
+const BRIDGE: &str = "bridge";
 
 /// Decide whether to found a cluster or join one, or fail with every reason against it.
 ///
 /// Runs on a joined control plane if there is one, else on any host. It returns the `version` to
 /// install, the `founder` (null on a live cluster), the `newcomers`, what to `stage` on each,
-/// whether the `bridge` network is ours to set up, and a live cluster's `configuration`.
+/// whether the `bridge` network is ours to set up, and a live cluster's `configuration` and what
+/// `joining` it takes.
 ///
 /// ```yaml
 /// - kube_install_plan:
@@ -42,9 +38,11 @@ pub struct InstallPlan {
     others: Vec<Host>,
     /// The inventory names of all control planes.
     control_planes: Vec<String>,
-    /// The pod network that the inventory asks for.
-    #[serde(default)]
-    network: Network,
+    /// The pod network that the inventory asks for: `bridge`, the default, or `none`. On a live cluster,
+    /// any other name counts as `none`.
+    network: Option<String>,
+    /// `HOST:PORT` of a new cluster's API.
+    endpoint: Option<String>,
     /// The checks that kubeadm will be told to ignore; `all` is refused.
     #[serde(default)]
     ignore_preflight_errors: Vec<String>,
@@ -66,8 +64,16 @@ impl InstallPlan {
             cluster: cluster.as_ref(),
         };
 
+        let network = self.network.as_deref().unwrap_or(BRIDGE);
+        if cluster.is_none() && ![BRIDGE, "none"].contains(&network) {
+            return Err(Failure::new(format!(
+                "for a new cluster, kube_network_plugin must be one of: bridge, none; got: {network}. \
+                 Bring another network in kube_addons"
+            )));
+        }
         let mut findings = site.findings(self.version);
-        let foreign = site.foreign_network().filter(|_| self.network == Network::Bridge);
+        findings.extend(site.endpoint_finding(self.endpoint.as_deref()));
+        let foreign = site.foreign_network().filter(|_| network == BRIDGE);
         findings.extend(foreign.map(|file| {
             let evidence =
                 format!("The cluster has a pod network of its own ({file}), so muster adds none");
@@ -81,8 +87,11 @@ impl InstallPlan {
         stage.extend(site.newcomers().map(|host| entry(host, install::lacking(host, version))));
         let mut unused = Vec::new();
         if let (Some(kubectl), Some(cluster)) = (&kubectl, &cluster) {
-            unused =
-                dns::unused_addons(&Dns::observe(kubectl)?, cluster, dns::Manager::Auto, version);
+            let dns = Dns::observe(kubectl)?;
+            unused = dns::unused_addons(&dns, cluster, dns::Manager::Auto, version);
+            if site.newcomers().next().is_some() {
+                report.set("joining", to_value(&Joining::observe(kubectl, cluster, &dns)?)?);
+            }
             report.set("configuration", to_value(&cluster.configuration)?);
         }
         Ok(report
@@ -94,8 +103,8 @@ impl InstallPlan {
             )
             .with("stage", stage)
             .with("unused_addons", to_value(&unused)?)
-            .with("has_network", self.network == Network::Bridge || site.has_network())
-            .with("bridge", self.network == Network::Bridge && foreign.is_none()))
+            .with("has_network", network == BRIDGE || site.has_network())
+            .with("bridge", network == BRIDGE && foreign.is_none()))
     }
 }
 

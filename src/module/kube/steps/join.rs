@@ -6,6 +6,7 @@ use super::join_ticket::Ticket;
 use super::one_step;
 use crate::module::kube::kubeadm::{self, Run, Turn, Verb};
 use crate::module::kube::observe::Host;
+use crate::module::kube::patches;
 use crate::module::kube::version::Version;
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 
@@ -46,26 +47,47 @@ impl Module for Join {
 
     fn apply(&self, (turn, host): Self::Step, node: &Node, report: &mut Report) -> Result<()> {
         let ticket = self.ticket.as_ref().ok_or_else(|| Failure::new("joining needs a ticket"))?;
-        let document = document(self.configuration.clone(), ticket);
+        let mut document = document(self.configuration.clone(), ticket);
+        patches::drop_missing_folder(&mut document, report);
         let run = Run {
             program: kubeadm::installed(&host, self.version)?.to_owned(),
             verb: Verb::Join,
             arguments: Vec::new(),
             config: Some(kubeadm::config_text(&[document], self.version)),
             secrets: [&ticket.token].into_iter().chain(&ticket.certificate_key).cloned().collect(),
+            passes_proxy: true,
         };
         turn.run(node, &run, report)
     }
 }
 
 fn document(mut fields: Fields, ticket: &Ticket) -> Json {
-    let Ticket { endpoint, token, ca_hashes, certificate_key } = ticket;
+    let Ticket { endpoint, token, ca_hashes, certificate_key, certificates_dir } = ticket;
     let discovery =
         json!({"apiServerEndpoint": endpoint, "token": token, "caCertHashes": ca_hashes});
     fields.insert("kind".into(), "JoinConfiguration".into());
     fields.insert("discovery".into(), json!({"bootstrapToken": discovery}));
+    // The kubelets' shared configuration looks for the authority there.
+    if let Some(folder) = certificates_dir {
+        fields.entry("caCertPath").or_insert(json!(folder.join("ca.crt")));
+    }
     if let Some(Json::Object(control_plane)) = fields.get_mut("controlPlane") {
         control_plane.insert("certificateKey".into(), json!(certificate_key));
     }
     fields.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_authority_goes_where_the_cluster_keeps_it() {
+        let ticket =
+            json!({"endpoint": "e", "token": "t", "ca_hashes": [], "certificates_dir": "/ssl"});
+        let ticket: Ticket = serde_json::from_value(ticket).unwrap();
+        assert_eq!(document(Fields::new(), &ticket)["caCertPath"], "/ssl/ca.crt");
+        let own = Fields::from_iter([("caCertPath".into(), "/own.crt".into())]);
+        assert_eq!(document(own, &ticket)["caCertPath"], "/own.crt");
+    }
 }

@@ -1,8 +1,10 @@
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::to_value;
 use crate::module::kube::api::{ADMIN_CONFIG, Kubectl};
-use crate::module::kube::observe::{Configuration, Host};
+use crate::module::kube::observe::{Configuration, Host, address, layout};
 use crate::module::kube::{kubeadm, program};
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 
@@ -15,6 +17,7 @@ pub struct Ticket {
     pub token: String,
     pub ca_hashes: Vec<String>,
     pub certificate_key: Option<String>,
+    pub certificates_dir: Option<PathBuf>,
 }
 
 /// Issue the secrets with which nodes join, or revoke them. Runs on a control plane.
@@ -83,6 +86,7 @@ impl JoinTicket {
             command
         };
 
+        let certificates_dir = cluster.text("/certificatesDir").map(PathBuf::from);
         let certificate_key = self.control_plane.then(random_key).transpose()?;
         if let Some(key) = &certificate_key {
             let mut init = kubeadm::placeholder_init(&cluster);
@@ -94,9 +98,13 @@ impl JoinTicket {
         }
         let mut create = kubeadm(&["token", "create", "--print-join-command", "--ttl=2h"]);
         let command = program::output(create.arg("--description=muster: joining nodes"))?;
-        let ticket =
+        let mut ticket =
             parse(&command).ok_or_else(|| Failure::new("cannot read kubeadm's join command"))?;
-        Ok(Ticket { certificate_key, ..ticket })
+        // kubeadm takes it from admin.conf, which kubespray points at this node itself.
+        if address::is_loopback(&format!("https://{}", ticket.endpoint)) {
+            ticket.endpoint = layout::public_endpoint(kubectl)?;
+        }
+        Ok(Ticket { certificate_key, certificates_dir, ..ticket })
     }
 }
 
@@ -113,7 +121,9 @@ fn parse(join_command: &str) -> Option<Ticket> {
     };
     let ca_hashes: Vec<_> = after("--discovery-token-ca-cert-hash").collect();
     let (endpoint, token) = (after("join").next()?, after("--token").next()?);
-    (!ca_hashes.is_empty()).then_some(Ticket { endpoint, token, ca_hashes, certificate_key: None })
+    let ticket =
+        Ticket { endpoint, token, ca_hashes, certificate_key: None, certificates_dir: None };
+    Some(ticket).filter(|ticket| !ticket.ca_hashes.is_empty())
 }
 
 #[cfg(test)]

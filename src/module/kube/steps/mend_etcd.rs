@@ -5,8 +5,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::five_minutes;
+use crate::module::kube::observe::address::is_loopback;
 use crate::module::kube::observe::plane::{self, TLS_FILES};
-use crate::module::kube::observe::{API_SERVER, ETCD, Host, Manifest, Plane, certificates};
+use crate::module::kube::observe::{
+    API_SERVER, Configuration, ETCD, Host, Manifest, Plane, certificates,
+};
+use crate::module::kube::renewal::Terms;
 use crate::module::kube::rules::finding::{
     ETCD_CERTIFICATE_ADDRESS, ETCD_LOOPBACK, ETCD_TLS_MISMATCH,
 };
@@ -107,7 +111,7 @@ fn add_address(member: &mut Manifest, address: &str) {
         (model.split(':').next().unwrap_or_default(), model.rsplit(':').next().unwrap_or_default());
     let host = if address.contains(':') { format!("[{address}]") } else { address.to_owned() };
     let url = format!("{scheme}://{host}:{port}");
-    if listens.iter().all(|listened| etcd::is_loopback(listened)) {
+    if listens.iter().all(|listened| is_loopback(listened)) {
         listens.push(url.clone());
         member.set_flag("listen-client-urls", &listens.join(","));
     }
@@ -153,8 +157,11 @@ fn reissue(node: &Node, host: &Host, address: &str, names: &[String]) -> Result<
         Ok(work)
     };
     let work = prepare().map_err(|error| Failure::at("write", &folder, error))?;
-    let settings =
+    let mut settings =
         json!({"certificatesDir": work.path(), "etcd": {"local": {"serverCertSANs": names}}});
+    if let Some(version) = host.version_of("kubeadm") {
+        Terms::for_renewing(&certificate, &Configuration::default()).set_in(&mut settings, version);
+    }
     kubeadm::run_offline(
         node,
         host,
@@ -177,9 +184,10 @@ mod tests {
     use super::*;
 
     fn member(listens: &str) -> Manifest {
-        Manifest::parse(format!(
-            "{ANNOTATION}: old\n- --listen-client-urls={listens}\n- --advertise-client-urls={listens}\n"
-        ))
+        let flags = ["listen", "advertise"].map(|kind| format!("--{kind}-client-urls={listens}"));
+        let pod = json!({"metadata": {"annotations": {ANNOTATION: "old"}},
+            "spec": {"containers": [{"command": flags}]}});
+        Manifest::parse(pod.to_string())
     }
 
     #[test]
@@ -201,10 +209,9 @@ mod tests {
         ] {
             let mut manifest = member(listens);
             add_address(&mut manifest, address);
-            let expected = format!(
-                "{ANNOTATION}: {advertised}\n- --listen-client-urls={listened}\n- --advertise-client-urls={advertised}\n"
-            );
-            assert_eq!(manifest.text, expected);
+            assert_eq!(manifest.annotation(ANNOTATION), Some(advertised));
+            let flags: Vec<_> = manifest.flags().map(|(_, value)| value).collect();
+            assert_eq!(flags, [listened, advertised]);
         }
     }
 
@@ -212,14 +219,11 @@ mod tests {
     fn either_side_gets_all_that_tls_needs() {
         let (mut etcd, mut server) = (
             member("http://a:1"),
-            Manifest::parse("- --etcd-servers=http://a:1\n- --etcd-cafile=/own\n".into()),
+            Manifest::running("", &["--etcd-servers=http://a:1", "--etcd-cafile=/own"]),
         );
         turn_tls_on(ETCD, &mut etcd, "/pki".as_ref());
         turn_tls_on(API_SERVER, &mut server, "/pki".as_ref());
-        assert!(
-            !etcd.text.contains("http:")
-                && etcd.text.starts_with(&format!("{ANNOTATION}: https://a:1\n"))
-        );
+        assert!(!etcd.text.contains("http:") && etcd.annotation(ANNOTATION) == Some("https://a:1"));
         assert_eq!(
             (etcd.flag("key-file"), etcd.flag("client-cert-auth")),
             (Some("/pki/etcd/server.key"), Some("true"))

@@ -69,11 +69,11 @@ impl Rehearse {
                 .flat_map(|list| list.split(','))
                 .map(str::to_owned),
         );
-        if settings.rewritable().is_empty() {
+        if settings.has_own_file() {
             gates.extend(settings.feature_gates());
         }
         // It sets the gates before it reads its configuration, which cannot exist at that path.
-        let refused = gates.iter().filter(|gate| {
+        let refused = gates.iter().filter_map(|gate| of_kubernetes(gate)).filter(|gate| {
             let said = complaint([&format!("--feature-gates={gate}"), "--config=/dev/null/none"])
                 .unwrap_or_default();
             said.contains("unrecognized feature gate") || said.contains("is locked to")
@@ -85,5 +85,24 @@ impl Rehearse {
         }));
         let mut report = Report::new();
         rules::enforce(&findings, &self.waive, &mut report).map(|()| report)
+    }
+}
+
+/// A control plane's gate may name the component that it is for, which the kubelet does not take.
+fn of_kubernetes(gate: &str) -> Option<&str> {
+    match gate.trim().split_once(':') {
+        Some((component, gate)) => (component == "kube").then_some(gate),
+        None => Some(gate.trim()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gate_loses_the_name_of_its_component() {
+        let gates = ["A=true", " kube:B=false", "other:C=true"];
+        assert_eq!(gates.map(of_kubernetes), [Some("A=true"), Some("B=false"), None]);
     }
 }

@@ -1,16 +1,18 @@
 use std::fs::File;
 
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{five_minutes, one_step};
-use crate::module::kube::observe::certificates::{self, Kind};
-use crate::module::kube::observe::{Host, Plane};
+use crate::module::kube::observe::{Configuration, Host, Plane};
+use crate::module::kube::renewal::{self, Renewable};
 use crate::module::kube::static_pods::{self, RESTART_MARK};
-use crate::module::kube::{backup, kubeadm, lock};
+use crate::module::kube::{backup, lock};
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 
 /// Renew the certificates that kubeadm manages on this control plane, after saving the old ones.
+///
+/// Each keeps its validity and key type, unless `kubeadm-config` chooses others. A copy of `admin.conf`
+/// in `/root/.kube` is refreshed.
 ///
 /// It needs no API server. The components go on with the old ones until `kube_restart_control_plane`;
 /// renew every control plane before restarting any, so that etcd's members accept each other.
@@ -28,11 +30,10 @@ pub struct RenewCertificates {
 
 impl Module for RenewCertificates {
     const ISOLATED: bool = true;
-    type Step = Vec<String>;
+    type Step = Vec<Renewable>;
 
-    fn plan(&self, _node: &Node) -> Result<Plan<Vec<String>>> {
-        let mut found = certificates::observe(true);
-        found.retain(|certificate| certificate.kind == Kind::Renewable);
+    fn plan(&self, node: &Node) -> Result<Plan<Self::Step>> {
+        let found = renewal::renewable(&Configuration::if_served(node).unwrap_or_default());
         let soonest = found.iter().map(|certificate| certificate.seconds_left).min();
         let soonest = soonest.ok_or_else(|| {
             Failure::new("no certificate here has its authority's key on this node")
@@ -43,27 +44,17 @@ impl Module for RenewCertificates {
                     .with("msg", format!("the first expires in {} days", soonest / 86_400)),
             ));
         }
-        // As kubeadm names them: `admin.conf`, `apiserver`, `etcd-peer`.
-        let folder = certificates::folder();
-        let names = found.iter().map(|certificate| match certificate.path.strip_prefix(&folder) {
-            Ok(file) => file.with_extension("").to_string_lossy().replace('/', "-"),
-            Err(_) => {
-                certificate.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-            }
-        });
-        let names: Vec<_> = names.collect();
+        let names: Vec<_> = found.iter().map(|certificate| certificate.name.as_str()).collect();
         let message = format!("renew {}", names.join(", "));
-        Ok(one_step(names, message))
+        Ok(one_step(found, message))
     }
 
-    fn apply(&self, names: Vec<String>, node: &Node, report: &mut Report) -> Result<()> {
+    fn apply(&self, found: Self::Step, node: &Node, report: &mut Report) -> Result<()> {
         let (_lock, host) = (lock::exclusive()?, Host::observe(node)?);
         report.set("saved", backup::save_before("renewal")?.display().to_string());
         File::create(RESTART_MARK).map_err(|error| Failure::at("write", RESTART_MARK, error))?;
-        let settings = json!({"certificatesDir": certificates::folder()});
-        names.iter().try_for_each(|name| {
-            kubeadm::run_offline(node, &host, &["certs", "renew", name], None, &settings)
-        })
+        renewal::renew(node, &host, &found, report)?;
+        renewal::refresh_admin_copies(node, report)
     }
 }
 

@@ -9,7 +9,7 @@ use super::restore::control_plane_files;
 use crate::module::kube::backup::files::Archive;
 use crate::module::kube::backup::{self, Record, Snapshot};
 use crate::module::kube::etcd::tools::{self, Restore};
-use crate::module::kube::observe::{ETCD, Host, Manifest, kubelet};
+use crate::module::kube::observe::{ETCD, Host, Manifest, kubelet, runc_cgroup_driver};
 use crate::module::kube::{kubeadm, lock, program, static_pods};
 use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result};
 
@@ -94,15 +94,17 @@ impl RestoreEtcd {
                 "it is not the snapshot that was taken",
             ));
         }
+        let runtime = static_pods::runtime(host)?;
+        let (present, kubelet) = (Manifest::read(ETCD), kubelet::Service::observe(node).settings());
+        let driver = runc_cgroup_driver(&runtime.settings().unwrap_or_default());
         let restore = Restore {
             etcd,
+            present_image: present.as_ref().map(|manifest| manifest.image.as_str()),
             snapshot: &self.path,
             members: &self.snapshot.members,
             token: &self.token,
-            systemd_cgroups: kubelet::Service::observe(node).settings().cgroup_driver()
-                == "systemd",
+            systemd_cgroups: driver.unwrap_or(kubelet.cgroup_driver()) == "systemd",
         };
-        let runtime = static_pods::runtime(host)?;
         // Pods run on without their kubelet.
         program::systemctl(node, &["stop", "kubelet"])?;
         let prepared = restore.prepare(&runtime);
@@ -112,7 +114,7 @@ impl RestoreEtcd {
     /// Gives the folder of the replaced data: in the backup, unless that is on another file system.
     fn exchange(&self, etcd: &Manifest) -> Result<String> {
         let (data, restored) = (etcd.data_folder(), tools::restored_folder(etcd));
-        let name = format!("etcd-replaced-{}", backup::stamp());
+        let name = format!("{}{}", tools::REPLACED, backup::stamp());
         let (member, mut kept) = (data.join("member"), backup::folder(&self.backup)?.join(&name));
         let mut exchange = || -> std::io::Result<()> {
             restored.join("member/snap/db").metadata()?;

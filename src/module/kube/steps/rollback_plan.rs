@@ -103,6 +103,8 @@ impl RollbackPlan {
         let mut losses = vec![
             "changes made since to the control plane's manifests and the kubelets' configuration"
                 .to_owned(),
+            "any renewal of the control plane's certificates since, unless the saved ones have run out"
+                .to_owned(),
             "changes made since to kubeadm's ConfigMaps, kube-proxy and kubeadm's CoreDNS"
                 .to_owned(),
             "uptime: no node is drained, so pods keep their data, but their containers may restart"

@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -5,7 +7,12 @@ use super::{five_minutes, one_step};
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::kubeadm::{self, Run, Turn, Verb};
 use crate::module::kube::observe::{Cluster, Configuration, Dns, Host};
-use crate::module::kube::rules::{dns, upgrade};
+use crate::module::kube::patches::{self, Patches};
+use crate::module::kube::releases::FIRST_MINOR_WITH_V1BETA4;
+use crate::module::kube::renewal;
+use crate::module::kube::rules::{dns, some_of, upgrade};
+use crate::module::kube::site_edits::ManifestEdits;
+use crate::module::kube::site_edits::addons::Addons;
 use crate::module::kube::static_pods;
 use crate::module::kube::version::Version;
 use crate::module::{Module, Node, NodePath, Plan, Report, Result};
@@ -14,6 +21,9 @@ use crate::module::{Module, Node, NodePath, Plan, Report, Result};
 ///
 /// It first waits for any other kubeadm on the node, and for every etcd member to be healthy. Add-ons
 /// that the site manages are skipped. A failure comes with the logs that explain it.
+///
+/// The site's edits to the static pods, kube-proxy and CoreDNS are kept, and so are the certificates'
+/// validity and key type.
 ///
 /// ```yaml
 /// - kubeadm_upgrade:
@@ -34,6 +44,9 @@ pub struct Upgrade {
     image_repository: Option<String>,
     /// A folder of patches on the node, for kubeadm's `--patches`.
     patches: Option<NodePath>,
+    /// Where the earlier kubeadm is kept, which tells the site's edits from its own writing;
+    /// `/opt/muster/kubernetes` by default.
+    versioned_folders: Option<NodePath>,
     /// Seconds that kubeadm, from 1.31, allows each static pod. It is never less than kubeadm's own 300.
     #[serde(default = "five_minutes")]
     wait: u64,
@@ -44,8 +57,16 @@ pub struct Step {
     host: Host,
     verb: Verb,
     unused_addons: Vec<&'static str>,
-    /// What kubeadm-config must become first.
-    reconfigured: Option<Configuration>,
+    /// On a control plane.
+    configuration: Option<Configuration>,
+}
+
+/// What differs between the runs of kubeadm in one upgrade.
+struct Options<'a> {
+    verb: Verb,
+    unused_addons: &'a [&'a str],
+    patches: Option<&'a Path>,
+    renews_certificates: bool,
 }
 
 impl Module for Upgrade {
@@ -63,7 +84,7 @@ impl Module for Upgrade {
         let Some(verb) = upgrade::kubeadm_step(&host, needs_apply, self.version) else {
             return Ok(Plan::unchanged(Report::new()));
         };
-        let mut step = Step { turn, host, verb, unused_addons: Vec::new(), reconfigured: None };
+        let mut step = Step { turn, host, verb, unused_addons: Vec::new(), configuration: None };
         if let (Some(kubectl), Some(cluster)) = (kubectl, cluster) {
             step.unused_addons = dns::unused_addons(
                 &Dns::observe(&kubectl)?,
@@ -71,13 +92,9 @@ impl Module for Upgrade {
                 self.dns_managed_by,
                 self.version,
             );
-            let repository = self.image_repository.as_deref();
-            if repository.is_some() && repository != cluster.configuration.text("/imageRepository")
-            {
-                step.reconfigured = Some(cluster.configuration.with("imageRepository", repository));
-            }
+            step.configuration = Some(cluster.configuration);
         }
-        let arguments = self.arguments(verb, &step.unused_addons);
+        let arguments = self.arguments(&self.options(verb, &step.unused_addons));
         let words =
             ["kubeadm", verb.words()].into_iter().chain(arguments.iter().map(String::as_str));
         let message = words.collect::<Vec<_>>().join(" ");
@@ -85,27 +102,86 @@ impl Module for Upgrade {
     }
 
     fn apply(&self, step: Step, node: &Node, report: &mut Report) -> Result<()> {
-        let program = kubeadm::installed(&step.host, self.version)?.to_owned();
-        static_pods::await_whole_etcd(self.wait)?;
-        if let Some(configuration) = step.reconfigured {
-            let patch =
-                json!({"data": {"ClusterConfiguration": format!("{:#}\n", configuration.0)}});
-            Kubectl::find(node)?.patch("configmap/kubeadm-config", &patch)?;
+        let Step { turn, host, verb, unused_addons, configuration } = step;
+        let mut options = self.options(verb, &unused_addons);
+        if let Some(folder) = self.patches.as_deref().filter(|_| options.patches.is_none()) {
+            patches::warn_of_missing(folder, report);
         }
-        let arguments = self.arguments(step.verb, &step.unused_addons);
-        let run = Run {
-            program,
-            verb: step.verb,
-            arguments,
-            config: self.config(step.verb),
-            secrets: Vec::new(),
+        let Some(configuration) = configuration else {
+            return turn.run(node, &self.run(&host, &options)?, report);
         };
-        step.turn.run(node, &run, report)
+
+        kubeadm::installed(&host, self.version)?;
+        static_pods::await_whole_etcd(self.wait)?;
+        let patches = self.patches_keeping_edits(node, &host, &configuration, report);
+        let folder = patches.write()?;
+        options.patches = Some(folder.path()).filter(|_| !patches.is_empty());
+        let certificates = renewal::renewable(&configuration);
+        options.renews_certificates = renewal::follow_configuration(&certificates, &configuration);
+        if !options.renews_certificates {
+            renewal::renew(node, &host, &certificates, report)?;
+        }
+        let kubectl = Kubectl::find(node)?;
+        self.move_to_repository(&kubectl, configuration)?;
+        let addons = Addons::save(node, &kubectl, &unused_addons)?;
+        turn.run_and(node, &self.run(&host, &options)?, report, || addons.put_back(&kubectl))?;
+        renewal::refresh_admin_copies(node, report)
     }
 }
 
 impl Upgrade {
-    fn arguments(&self, verb: Verb, unused_addons: &[&str]) -> Vec<String> {
+    fn options<'a>(&'a self, verb: Verb, unused_addons: &'a [&'a str]) -> Options<'a> {
+        let patches = self.patches.as_deref().filter(|folder: &&Path| folder.exists());
+        Options { verb, unused_addons, patches, renews_certificates: true }
+    }
+
+    fn patches_keeping_edits(
+        &self,
+        node: &Node,
+        host: &Host,
+        cluster: &Configuration,
+        report: &mut Report,
+    ) -> Patches {
+        let patches = Patches::read(self.patches.as_deref());
+        let folders = self.versioned_folders.as_deref();
+        match ManifestEdits::observe(node, host, cluster, &patches, folders) {
+            Ok(edits) => {
+                report.set_if_some("kept", some_of(edits.summary().kept));
+                edits.added_to(patches)
+            }
+            // Preflight has said so, as `manifest-unchecked`.
+            Err(failure) => {
+                report.warn(format!("edits to the manifests are not kept: {}", failure.message));
+                patches
+            }
+        }
+    }
+
+    fn move_to_repository(&self, kubectl: &Kubectl, cluster: Configuration) -> Result<()> {
+        let repository = self.image_repository.as_deref();
+        if repository.is_none() || repository == cluster.text("/imageRepository") {
+            return Ok(());
+        }
+        let text = format!("{:#}\n", cluster.with("imageRepository", repository).0);
+        kubectl.merge_into(
+            "configmap/kubeadm-config",
+            &json!({"data": {"ClusterConfiguration": text}}),
+        )
+    }
+
+    fn run(&self, host: &Host, options: &Options) -> Result<Run> {
+        Ok(Run {
+            program: kubeadm::installed(host, self.version)?.to_owned(),
+            verb: options.verb,
+            arguments: self.arguments(options),
+            config: self.config(options),
+            secrets: Vec::new(),
+            passes_proxy: !host.control_plane,
+        })
+    }
+
+    fn arguments(&self, options: &Options) -> Vec<String> {
+        let Options { verb, unused_addons, .. } = *options;
         let mut arguments = Vec::new();
         let mut ignored = self.ignore_preflight_errors.clone();
         if verb == Verb::UpgradeApply {
@@ -121,23 +197,31 @@ impl Upgrade {
         if self.version.minor >= dns::FIRST_MINOR_WITH_PHASES && !unused_addons.is_empty() {
             arguments.push(format!("--skip-phases=addon/{}", unused_addons.join(",addon/")));
         }
-        // kubeadm refuses that flag beside a configuration.
-        let patches = self.patches.iter().filter(|_| self.config(verb).is_none());
-        arguments.extend(patches.map(|folder| format!("--patches={}", folder.as_str())));
+        // kubeadm refuses these flags beside a configuration.
+        if self.config(options).is_none() {
+            arguments
+                .extend(options.patches.map(|folder| format!("--patches={}", folder.display())));
+            arguments.extend(
+                (!options.renews_certificates).then(|| "--certificate-renewal=false".into()),
+            );
+        }
         arguments
     }
 
     /// Only a configuration can lengthen kubeadm's waits.
-    fn config(&self, verb: Verb) -> Option<String> {
-        if self.wait <= five_minutes() || self.version.minor < 31 {
+    fn config(&self, options: &Options) -> Option<String> {
+        if self.wait <= five_minutes() || self.version.minor < FIRST_MINOR_WITH_V1BETA4 {
             return None;
         }
         let limit = format!("{}s", self.wait);
         let timeouts = json!({"upgradeManifests": limit, "controlPlaneComponentHealthCheck": limit, "kubeletHealthCheck": limit});
         let mut document = json!({"kind": "UpgradeConfiguration", "timeouts": timeouts});
-        if let Some(folder) = &self.patches {
-            document[if verb == Verb::UpgradeApply { "apply" } else { "node" }] =
-                json!({"patches": {"directory": folder.as_str()}});
+        let section = if options.verb == Verb::UpgradeApply { "apply" } else { "node" };
+        if let Some(folder) = options.patches {
+            document[section]["patches"] = json!({"directory": folder});
+        }
+        if !options.renews_certificates {
+            document[section]["certificateRenewal"] = false.into();
         }
         Some(kubeadm::config_text(&[document], self.version))
     }
@@ -168,7 +252,7 @@ mod tests {
             ("1.31.9", Verb::UpgradeApply, &["coredns"], format!("v1.31.9 --yes {dns_checks}")),
         ] {
             let module: Upgrade = serde_json::from_value(json!({"version": version})).unwrap();
-            assert_eq!(module.arguments(verb, unused).join(" "), expected);
+            assert_eq!(module.arguments(&module.options(verb, unused)).join(" "), expected);
         }
     }
 
@@ -178,19 +262,27 @@ mod tests {
             [("1.34.3", 60, false), ("1.34.3", 900, true), ("1.30.9", 900, false)]
         {
             let module: Upgrade =
-                serde_json::from_value(json!({"version": version, "wait": wait, "patches": "/p"}))
+                serde_json::from_value(json!({"version": version, "wait": wait, "patches": "/"}))
                     .unwrap();
-            let config = module.config(Verb::UpgradeNode).unwrap_or_default();
+            let options =
+                Options { renews_certificates: false, ..module.options(Verb::UpgradeNode, &[]) };
+            let config = module.config(&options).unwrap_or_default();
             assert_eq!(
                 config.contains(r#""upgradeManifests":"900s""#),
                 is_configured,
                 "{version} {wait}"
             );
-            assert_eq!(config.contains(r#""node":{"patches":{"directory":"/p"}}"#), is_configured);
-            assert_eq!(
-                module.arguments(Verb::UpgradeNode, &[]) == ["--patches=/p"],
-                !is_configured
-            );
+            let section = r#""node":{"patches":{"directory":"/"},"certificateRenewal":false}"#;
+            assert_eq!(config.contains(section), is_configured);
+            let flags = ["--patches=/", "--certificate-renewal=false"];
+            assert_eq!(module.arguments(&options) == flags, !is_configured);
         }
+    }
+
+    #[test]
+    fn a_missing_folder_of_patches_is_left_out() {
+        let module: Upgrade =
+            serde_json::from_value(json!({"version": "1.34.3", "patches": "/dev/null/p"})).unwrap();
+        assert_eq!(module.arguments(&module.options(Verb::UpgradeNode, &[])), [""; 0]);
     }
 }

@@ -85,6 +85,8 @@ pub struct UpgradePlan {
     /// For how many seconds nodes, DNS and disruption budgets may recover, if `disturbed`.
     #[serde(default)]
     settle: u64,
+    /// The label selector of the drains, if they have one.
+    drain_pod_selector: Option<String>,
     /// Something has just restarted. An unfinished upgrade counts as that too.
     #[serde(default)]
     disturbed: bool,
@@ -119,10 +121,8 @@ impl UpgradePlan {
                 first: route[0],
                 later: &route[1..],
                 dns_manager: self.dns_managed_by,
-                system_unverified: self
-                    .ignore_preflight_errors
-                    .iter()
-                    .any(|name| name.eq_ignore_ascii_case("SystemVerification")),
+                system_unverified: kubeadm::skips_system_check(&self.ignore_preflight_errors),
+                uses_packages: self.programs_from == Source::Auto,
                 consent: self.consent(),
             };
             let findings = survey.findings();
@@ -155,7 +155,10 @@ impl UpgradePlan {
                 .unwrap_or_default(),
             cluster,
             dns: Dns::observe(&kubectl)?,
-            pods: kubectl.list(drain::UNFINISHED_PODS)?,
+            pods: kubectl.list(&drain::selected(
+                drain::UNFINISHED_PODS,
+                self.drain_pod_selector.as_deref(),
+            ))?,
             budgets: kubectl.list("/apis/policy/v1/poddisruptionbudgets")?,
             volume_kinds: usage::volume_kinds(&kubectl)?,
             deprecated_requests: if from.minor < self.version.minor {

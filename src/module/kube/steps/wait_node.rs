@@ -1,10 +1,11 @@
 use serde::Deserialize;
 
+use super::drain::pods_on;
 use super::{five_minutes, nothing_to_wait_for, read_only};
 use crate::module::kube::api::Kubectl;
 use crate::module::kube::observe::Member;
 use crate::module::kube::program;
-use crate::module::kube::rules::health;
+use crate::module::kube::rules::{drain, health};
 use crate::module::kube::version::Version;
 use crate::module::{Node, Report, Result};
 
@@ -13,10 +14,12 @@ use crate::module::{Node, Report, Result};
 enum State {
     #[default]
     Ready,
+    RunsDaemonSets,
     HasPodSubnet,
 }
 
-/// Wait for a node to be Ready, or to be given its pod subnet. Runs on a control plane.
+/// Wait for a node to be Ready, for its DaemonSets' pods to be, or for it to be given its pod subnet.
+/// Runs on a control plane.
 ///
 /// ```yaml
 /// - kube_wait_node:
@@ -33,6 +36,9 @@ pub struct WaitNode {
     state: State,
     /// With `ready`: the version that its kubelet must report.
     version: Option<Version>,
+    /// With `runs_daemon_sets`: those not to wait for, each as `NAMESPACE/NAME`.
+    #[serde(default)]
+    except: Vec<String>,
     /// Seconds to wait at most; 300 by default.
     #[serde(default = "five_minutes")]
     wait: u64,
@@ -50,6 +56,7 @@ impl WaitNode {
             let member = Member::observe(&kubectl, &self.node)?;
             Ok(match self.state {
                 State::Ready => health::kubelet(&member, self.version),
+                State::RunsDaemonSets => self.troubled_daemon_sets(&kubectl)?,
                 State::HasPodSubnet if member.pod_subnet.is_some() => Vec::new(),
                 State::HasPodSubnet => {
                     vec!["the controller manager has given it no pod subnet".into()]
@@ -57,5 +64,15 @@ impl WaitNode {
             })
         })?;
         Ok(Report::new())
+    }
+
+    fn troubled_daemon_sets(&self, kubectl: &Kubectl) -> Result<Vec<String>> {
+        let pods = kubectl.list(&pods_on(&self.node))?;
+        let mut troubled = drain::troubled_daemon_sets(&pods, &self.node);
+        troubled.retain(|(name, _)| !self.except.contains(name));
+        let told = troubled.into_iter().map(|(name, trouble)| {
+            format!("its pod of the DaemonSet {name} is {trouble}; to go on regardless, add daemon-set:{name} to kube_waive")
+        });
+        Ok(told.collect())
     }
 }

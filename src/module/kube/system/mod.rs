@@ -2,6 +2,7 @@
 //! modules go by what the kernel can do, and mind only what matters to Kubernetes.
 
 pub mod kernel_modules;
+pub mod platform;
 pub mod swap;
 pub mod sysctl;
 

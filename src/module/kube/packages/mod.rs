@@ -1,23 +1,19 @@
 //! kubeadm, the kubelet and kubectl as deb or rpm packages. They are downloaded from the node's own
 //! repositories while everything still runs, and installed later with no need of a network.
 
+mod sources;
+
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use self::sources::Sources;
+pub use self::sources::expired_keyrings;
 use super::observe::{PROGRAMS, text};
 use super::version::Version;
 use super::{backup, program};
 use crate::module::{Attributes, Failure, Node, Replacement, Result};
-
-/// pkgs.k8s.io and its mirrors have one repository for each minor version.
-static MINOR_IN_URL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(/core:?/stable:?/v1\.)\d+(/(?:deb|rpm))\b").expect("a valid pattern")
-});
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -57,30 +53,11 @@ pub fn owner(node: &Node, file: &Path) -> Option<Package> {
     Some(Package { format, name, version: Version::find_in(&version) })
 }
 
-fn with_minor(sources: &str, version: Version) -> String {
-    MINOR_IN_URL.replace_all(sources, format!("${{1}}{}$2", version.minor)).into_owned()
-}
-
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
-}
-
 impl Package {
-    fn sources(&self) -> Vec<PathBuf> {
-        match self.format {
-            Format::Deb => {
-                [files_in("/etc/apt/sources.list.d".as_ref()), vec!["/etc/apt/sources.list".into()]]
-                    .concat()
-            }
-            Format::Rpm => files_in("/etc/yum.repos.d".as_ref()),
-        }
-    }
-
     /// The package files in a folder that [`Self::download`] filled.
     pub fn downloaded(&self, folder: &Path) -> Vec<PathBuf> {
         let extension = if self.format == Format::Deb { "deb" } else { "rpm" };
-        let mut files = files_in(folder);
+        let mut files = text::paths_in(folder);
         files.retain(|file| file.extension().is_some_and(|found| found == extension));
         files
     }
@@ -88,6 +65,7 @@ impl Package {
     /// The package and what it newly depends on, checked by the package manager as usual. The
     /// node's own lists of repositories and packages stay as they are.
     pub fn download(&self, node: &Node, version: Version, folder: &Path) -> Result<()> {
+        let sources = Sources::read(self.format);
         let prepare = || -> io::Result<tempfile::TempDir> {
             let _ = fs::remove_dir_all(folder);
             fs::create_dir_all(folder.join("partial"))?;
@@ -95,13 +73,12 @@ impl Package {
             ["sources", "lists/partial"]
                 .iter()
                 .try_for_each(|name| fs::create_dir_all(work.path().join(name)))?;
-            for source in self.sources() {
+            for (source, _, content) in sources.moved_to(version) {
                 let name = source
                     .file_name()
                     .unwrap_or_default()
                     .to_string_lossy()
                     .replace("sources.list", "sources-main.list");
-                let content = with_minor(&text::read(&source), version);
                 fs::write(work.path().join("sources").join(name), content)?;
             }
             Ok(work)
@@ -110,10 +87,19 @@ impl Package {
         let release = &version.to_string()[1..];
         let fetched = match self.format {
             Format::Deb => self.download_deb(node, release, work.path(), folder),
-            Format::Rpm => self.download_rpm(node, version, work.path(), folder),
+            Format::Rpm => self
+                .download_rpm(node, version, work.path(), folder)
+                .and_then(|_| self.check_signatures(node, &sources, folder)),
         };
         fetched.map_err(|failure| {
-            let advice = "Set kube_programs_from to `files` to do without the node's repositories";
+            let is_about_key =
+                ["EXPKEYSIG", "xpired"].iter().any(|sign| failure.message.contains(sign));
+            let advice = match is_about_key {
+                true => {
+                    "Fetch the repository's signing key again, or set kube_programs_from to `files`"
+                }
+                false => "Set kube_programs_from to `files` to do without the node's repositories",
+            };
             Failure::new(format!(
                 "cannot download the package {} {release}: {}\n{advice}.",
                 self.name, failure.message
@@ -192,6 +178,23 @@ impl Package {
         )))
     }
 
+    /// dnf5 checks them only when it installs, and these are installed with rpm.
+    fn check_signatures(&self, node: &Node, sources: &Sources, folder: &Path) -> Result<String> {
+        let files = match sources.signed() {
+            sources::Signed::Nothing => return Ok(String::new()),
+            sources::Signed::Kubernetes => Vec::from_iter(self.file_of(&self.name, folder)),
+            sources::Signed::All => self.downloaded(folder),
+        };
+        let mut check = program::command(node, "rpmkeys");
+        let said = check.arg("--checksig").args(&files).output();
+        let said = said.map_err(|error| Failure::because("cannot run rpmkeys", error))?.stdout;
+        let said = String::from_utf8_lossy(&said).into_owned();
+        match said.matches("signatures OK").count() == files.len() {
+            true => Ok(said),
+            false => Err(Failure::because("not signed by a key that rpm trusts", said.trim())),
+        }
+    }
+
     fn file_of(&self, package: &str, folder: &Path) -> Option<PathBuf> {
         self.downloaded(folder).into_iter().find(|file| {
             let rest = file.file_name().and_then(|name| name.to_str()?.strip_prefix(package));
@@ -254,9 +257,7 @@ impl Package {
 
     /// So that the node's own package manager finds this minor version's patches.
     fn point_sources_at(&self, node: &Node, version: Version) -> Result<()> {
-        for source in self.sources() {
-            let present = text::read(&source);
-            let moved = with_minor(&present, version);
+        for (source, present, moved) in Sources::read(self.format).moved_to(version) {
             if moved != present {
                 let name = source.file_name().unwrap_or_default().to_string_lossy();
                 backup::write_private(
@@ -264,7 +265,7 @@ impl Package {
                     &backup::place_for_replaced(&name),
                     present.as_bytes(),
                 )?;
-                Replacement::new(&source).write(node, moved)?;
+                Replacement::new(source).write(node, moved)?;
             }
         }
         Ok(())
@@ -291,23 +292,4 @@ fn when_unlocked(command: &mut Command) -> Result<()> {
         Ok(Vec::from_iter(locked.map(|failure| failure.message.clone())))
     })?;
     outcome
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_kubernetes_repository_moves_to_the_next_minor() {
-        for (source, moves) in [
-            ("deb [signed-by=/k.gpg] https://pkgs.k8s.io/core:/stable:/v1.33/deb/ /", true),
-            ("baseurl=https://mirror.example/kubernetes-new/core/stable/v1.33/rpm/", true),
-            ("URIs: https://example/v1.33/debian", false),
-            ("deb https://download.example/isv:/cri-o:/stable:/v1.33/deb/ /", false),
-            ("deb https://pkgs.k8s.io/addons:/cri-o:/stable:/v1.33/deb/ /", false),
-        ] {
-            let expected = if moves { source.replace("1.33", "1.34") } else { source.to_owned() };
-            assert_eq!(with_minor(source, Version { minor: 34, patch: 3 }), expected);
-        }
-    }
 }
