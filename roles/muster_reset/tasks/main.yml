@@ -24,6 +24,10 @@
     state: absent
   when: kube_routes_script.stat.exists
 
+- name: Close what muster opened in the firewall
+  kube_firewall:
+    state: absent
+
 - name: Remove what kubeadm leaves
   file:
     path: "{{ item }}"

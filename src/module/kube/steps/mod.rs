@@ -22,6 +22,7 @@ pub mod mend_etcd;
 pub mod node_info;
 pub mod node_layout;
 pub mod package;
+pub mod probe;
 pub mod rehearse;
 pub mod rehearse_control_plane;
 pub mod remove_nodes;
