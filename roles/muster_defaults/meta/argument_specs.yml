@@ -131,7 +131,8 @@ argument_specs:
         elements: str
         description: >-
           [Findings](findings.md) that you accept, by name.
-          `disruption-budget:NAMESPACE/NAME` accepts one budget.
+          `disruption-budget:NAMESPACE/NAME` accepts one budget, and `daemon-set:NAMESPACE/NAME`
+          does not wait for that DaemonSet.
       kube_repair:
         type: list
         elements: str
@@ -221,7 +222,9 @@ argument_specs:
           patch: {type: raw, required: true}
       kubeadm_patches_dir:
         type: path
-        description: Where those are written on each node; without them, a folder of patches that is there already.
+        description: >-
+          A folder of patches on each node, where `kubeadm_patches` are written too. One that is
+          missing is a warning.
 
   # No playbook checks these, since that would render those that it does not use.
   downloads:
