@@ -6,7 +6,7 @@ LAB_OUTPUT=$LAB_STATE/logs/last-run.log
 # play EXIT_CODE PLAYBOOK [ARGUMENT...]: run it on the current folder's inventory and those of
 # `more_hosts`.
 play() {
-    local expected=$1 playbook=$2 status=0 start=$SECONDS inventories=(-i inventory)
+    local expected=$1 playbook=$2 status=0 start=$SECONDS inventories=(-i "${LAB_INVENTORY:-inventory}")
     shift 2
     [ ! -f "$LAB_STATE/more-hosts.ini" ] || inventories+=(-i "$LAB_STATE/more-hosts.ini")
     muster run "$playbook" "${inventories[@]}" "$@" 2>&1 | tee "$LAB_OUTPUT" || status=$?

@@ -4,25 +4,23 @@
 # the host names (cp1 is "site-cp1").
 
 # cluster_by_hand VERSION WORKER...: such a cluster, running, from saved disks if there are any.
-cluster_by_hand() { saved_cluster "$(declare -f install_by_hand prepare_by_hand)" boot_and_install "$@"; }
+cluster_by_hand() { saved_cluster "$(declare -f install_by_hand kubeadm_settings prepare_by_hand)" boot_and_install "$@"; }
 
 boot_and_install() {
     up cp1 "${@:2}"
     install_by_hand "$@"
 }
 
-# install_by_hand VERSION WORKER...: BY_HAND_SETTINGS holds more lines of the ClusterConfiguration.
-install_by_hand() {
-    local version=$1 nodes=(cp1 "${@:2}") node join
-    each prepare_by_hand "${nodes[@]}"
-    on cp1 'cat >/root/kubeadm.yaml' <<END
+# kubeadm_settings VERSION: BY_HAND_SETTINGS holds more lines of the ClusterConfiguration.
+kubeadm_settings() {
+    cat <<END
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 nodeRegistration: {name: site-cp1, ignorePreflightErrors: [SystemVerification]}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
-kubernetesVersion: v$version
+kubernetesVersion: v$1
 imageRepository: $LAB_REGISTRY
 networking: {podSubnet: 10.244.0.0/16, serviceSubnet: 10.96.0.0/12}
 ${BY_HAND_SETTINGS:-}
@@ -41,6 +39,13 @@ kind: KubeProxyConfiguration
 oomScoreAdj: 0
 conntrack: {maxPerCore: 0}
 END
+}
+
+# install_by_hand VERSION WORKER...
+install_by_hand() {
+    local version=$1 nodes=(cp1 "${@:2}") node join
+    each prepare_by_hand "${nodes[@]}"
+    kubeadm_settings "$version" | on cp1 'cat >/root/kubeadm.yaml'
     on cp1 kubeadm init --config /root/kubeadm.yaml --skip-token-print >"$LAB_STATE/logs/by-hand.log"
     join=$(on cp1 kubeadm token create --print-join-command)
     for node in "${nodes[@]:1}"; do

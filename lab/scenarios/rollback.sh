@@ -41,7 +41,7 @@ said 'no control plane has a backup'
 
 log "The new API server cannot start, and kubeadm dies before it can undo that"
 edit_kubeadm_config 's/^apiServer: {}/apiServer: {extraArgs: [{name: no-such-flag, value: x}]}/'
-play_behind run upgrade.yml -i inventory
+play_behind run upgrade.yml -i inventory -e '{"kube_waive": ["flag-removed"]}'
 await 600 on cp1 pgrep -f "'^/usr/bin/kubeadm upgrade apply'"
 kc create secret generic during --from-literal a=b
 await 600 on cp1 'grep -q no-such-flag /var/log/pods/*apiserver*/*/*.log && ! pgrep -x kube-apiserver'

@@ -3,6 +3,7 @@
 mod bridge;
 mod bundle;
 mod cases;
+mod cluster_roles;
 mod connections;
 mod files;
 mod inventory;

@@ -72,7 +72,9 @@ impl Patches {
 fn is_numbered(name: &str) -> bool {
     name.split_once('+').is_some_and(|(start, _)| {
         let target = start.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        target != start && (["kubeletconfiguration", "corednsdeployment"].contains(&target) || is_static_pod(target))
+        target != start
+            && (["kubeletconfiguration", "corednsdeployment"].contains(&target)
+                || is_static_pod(target))
     })
 }
 

@@ -1,7 +1,7 @@
 # What nodes in namespaces need.
 kube_version: 1.33.4
 
-# The lab has no images for Calico, node-local DNS, the autoscaler or nginx, and no real crictl.
+# The lab has no images for Calico, node-local DNS or the autoscaler, and no real crictl.
 kube_network_plugin: cni
 kube_pods_subnet: 10.244.0.0/16
 enable_nodelocaldns: false
@@ -45,3 +45,7 @@ containerd_runc_runtime:
   root: ""
   base_runtime_spec: cri-base.json
   options: {SystemdCgroup: "false", BinaryName: "{{ bin_dir }}/runc"}
+
+# The same, for a node that muster's own install.yml adds.
+containerd_systemd_cgroup: false
+containerd_cri_settings: {disable_cgroup: true, disable_apparmor: true, restrict_oom_score_adj: true}

@@ -12,7 +12,7 @@ kubeadm_download_url: "{{ lab_release }}/kubeadm"
 kubelet_download_url: "{{ lab_release }}/kubelet"
 kubectl_download_url: "{{ lab_release }}/kubectl"
 containerd_download_url: "{{ lab_files }}/kubespray/containerd.tar.gz"
-runc_download_url: "{{ lab_files }}/kubespray/runc"
+runc_download_url: "{{ lab_files }}/kubespray/runc.{{ image_arch }}"
 cni_download_url: "{{ lab_files }}/kubespray/cni.tar.gz"
 etcd_download_url: "{{ lab_files }}/kubespray/etcd.tar.gz"
 crictl_download_url: "{{ lab_files }}/kubespray/crictl.tar.gz"
@@ -22,7 +22,7 @@ kubeadm_binary_checksum: "{{ lab_checksums['kubeadm-' ~ kube_version] }}"
 kubelet_binary_checksum: "{{ lab_checksums['kubelet-' ~ kube_version] }}"
 kubectl_binary_checksum: "{{ lab_checksums['kubectl-' ~ kube_version] }}"
 containerd_archive_checksum: "{{ lab_checksums['containerd.tar.gz'] }}"
-runc_binary_checksum: "{{ lab_checksums.runc }}"
+runc_binary_checksum: "{{ lab_checksums['runc.' ~ image_arch] }}"
 cni_binary_checksum: "{{ lab_checksums['cni.tar.gz'] }}"
 etcd_binary_checksum: "{{ lab_checksums['etcd.tar.gz'] }}"
 crictl_binary_checksum: "{{ lab_checksums['crictl.tar.gz'] }}"
@@ -30,6 +30,8 @@ nerdctl_archive_checksum: "{{ lab_checksums['nerdctl.tar.gz'] }}"
 
 kube_image_repo: "{{ lab_registry }}"
 coredns_image_repo: "{{ lab_registry }}/coredns"
+nginx_image_repo: "{{ lab_registry }}/nginx"
+nginx_image_tag: lab
 containerd_registries_mirrors: []
 
 # nerdctl is a stand-in, so ctr lists and pulls.
