@@ -151,10 +151,10 @@ fn a_node_that_is_lost_in_its_turn_stops_the_run() {
     for (lost, uncordoned) in [("w1", "c1 w2"), ("w1,w2", "c1"), ("c1", ""), ("w3", "c1 w1 w2")] {
         let cluster = Cluster::new();
         let vanish = "- ping:\n  vars: {ansible_connection: ssh, ansible_host: 127.0.0.1, ansible_port: 1}\n  \
-                      when: inventory_hostname in lost\n";
+                      when: inventory_hostname in vanishing\n";
         cluster.0.write("vanish.yml", vanish);
         let ran = cluster.upgrade(&format!(
-            r#"-e '{{lost: [{lost}], kube_hooks: {{after_drain: [{{tasks: vanish.yml}}]}}}}'"#
+            r#"-e '{{vanishing: [{lost}], kube_hooks: {{after_drain: [{{tasks: vanish.yml}}]}}}}'"#
         ));
         assert_eq!(cluster.asked("kube_uncordon"), uncordoned, "{}", ran.stdout);
         assert_eq!(cluster.asked("kube_drain").contains("w3"), lost == "w3");
@@ -171,7 +171,7 @@ fn a_drain_gets_the_sites_settings_and_the_wait_its_exceptions() {
         "kube_waive": ["bare-pods", "daemon-set:b/slow"]});
     cluster.upgrade(&format!("-e '{settings}'")).succeeded();
     let drain = cluster.arguments("kube_drain-w3");
-    assert_eq!((&drain["pod_selector"], &drain["grace_period"]), (&json!("app!=db"), &json!(0)));
+    assert_eq!((&drain["pod_selector"], &drain["grace_period"]), (&json!("app!=db"), &json!("0")));
     assert_eq!(cluster.arguments("kube_upgrade_plan-c1")["drain_pod_selector"], "app!=db");
     assert_eq!(
         cluster.arguments("kube_wait_node-runs_daemon_sets-w3")["except"],

@@ -54,7 +54,8 @@ impl Containerd<'_> {
     /// Runs a command of an image to its end, with no network and none of the node's files.
     pub fn run(&self, image: &str, command: &[&str]) -> Result<String> {
         let name = format!("muster-{:016x}", fastrand::u64(..));
-        let run = ["run", "--rm", "--read-only", "--cgroup=", image, &name];
+        // With no limits, it needs no cgroup controller.
+        let run = ["run", "--rm", "--read-only", "--cgroup=", "--cpu-shares=0", image, &name];
         program::output(self.ctr(&run)?.args(command))
     }
 

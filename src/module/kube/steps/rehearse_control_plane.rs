@@ -14,8 +14,8 @@ use crate::module::{Node, NodePath, Report, Result};
 /// Have a staged kubeadm make this control plane's manifests aside, and ask each new program whether
 /// it knows its flags.
 ///
-/// The programs run from their images, which must be there, and only print their versions. They are
-/// asked only under containerd; `asked` names those that answered.
+/// The programs run from their images, which must be there, and only print their versions. That takes
+/// containerd; a warning names any that could not be asked.
 ///
 /// ```yaml
 /// - kube_rehearse_control_plane:
@@ -56,25 +56,33 @@ impl RehearseControlPlane {
         let manifests =
             kubeadm.manifests(&host, &cluster, &Patches::read(self.patches.as_deref()))?;
 
-        let (mut asked, mut unknown) = (Vec::new(), Vec::new());
-        let is_containerd =
-            host.runtime.as_ref().is_some_and(|name| name.starts_with("containerd "));
-        if let Some(socket) = host.runtime_socket.as_deref().filter(|_| is_containerd) {
-            for (component, manifest) in &manifests {
-                // ctr needs the image's full name.
-                let names =
-                    static_pods::runtime(&host)?.names_of(&manifest.image).unwrap_or_default();
-                let Some(image) = names.get(1) else { continue };
-                let run = |words: &[&str]| Containerd { node, socket }.run(image, words);
-                let Some(flags) = unknown_flags(manifest, run) else { continue };
-                asked.push(*component);
-                unknown.extend(flags.into_iter().map(|flag| format!("--{flag} of {component}")));
+        let (mut refused, mut unasked) = (Vec::new(), Vec::new());
+        for (component, manifest) in &manifests {
+            match ask(node, &host, manifest) {
+                Some(flags) => {
+                    refused.extend(flags.iter().map(|flag| format!("--{flag} of {component}")))
+                }
+                None => unasked.push(component),
             }
         }
-        let finding = some_of(unknown).map(|flags| release::removed_flags(&flags, self.version));
-        let mut report = Report::new().with("asked", super::to_value(&asked)?);
+        let mut report = Report::new();
+        if let Some(components) = some_of(unasked) {
+            report.warn(format!(
+                "ctr could not run the new {components} here, so only preflight's lists have checked their flags"
+            ));
+        }
+        let finding = some_of(refused).map(|flags| release::removed_flags(&flags, self.version));
         rules::enforce(&Vec::from_iter(finding), &self.waive, &mut report).map(|()| report)
     }
+}
+
+fn ask(node: &Node, host: &Host, manifest: &Manifest) -> Option<Vec<String>> {
+    host.runtime.as_ref().filter(|name| name.starts_with("containerd "))?;
+    let containerd = Containerd { node, socket: host.runtime_socket.as_deref()? };
+    // ctr needs the image's full name, which follows its id.
+    let names = static_pods::runtime(host).ok()?.names_of(&manifest.image).ok()?;
+    let image = names.get(1)?;
+    unknown_flags(manifest, |words| containerd.run(image, words))
 }
 
 /// A program names only the first, so it is asked again without that one. There is no answer if it
