@@ -29,7 +29,7 @@ several() {
     mkdir -p "$LAB_RESULTS"
     for name in "${names[@]}"; do rm -f "$LAB_RESULTS/$name".{log,outcome}; done
 
-    trap 'jobs -p | xargs -r kill; wait; exit 130' HUP INT TERM
+    trap 'jobs -pr | xargs -r kill; wait; exit 130' HUP INT TERM
     for name in "${names[@]}"; do
         while (($(jobs -pr | wc -l) >= at_once)); do wait -n || true; done
         run_and_record "$name" "$checkout" &
