@@ -26,6 +26,8 @@ pub enum Class {
     Syntax,
     /// The command line or the configuration is wrong.
     Options,
+    /// The user stopped the run; nothing is wrong with what was being read or rendered.
+    Interrupted,
 }
 
 impl Class {
@@ -34,6 +36,7 @@ impl Class {
             Self::General => 1,
             Self::Syntax => 4,
             Self::Options => 5,
+            Self::Interrupted => 99,
         }
     }
 }

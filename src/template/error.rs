@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::Scope;
-use crate::diagnostic::Diagnostic;
+use super::{Scope, limits};
+use crate::diagnostic::{Class, Diagnostic};
 use crate::value::pattern::PatternError;
 use crate::value::{Position, Text};
 
@@ -13,6 +13,13 @@ pub struct Error {
     pub diagnostic: Diagnostic,
     /// The cause is an undefined variable, attribute or item.
     pub undefined: bool,
+}
+
+impl Error {
+    /// The render was ended by [`super::interrupt`], and says nothing about the template.
+    pub fn is_interrupted(&self) -> bool {
+        self.diagnostic.class == Class::Interrupted
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -135,6 +142,7 @@ thread_local! {
 
 /// Runs one level of a recursion whose depth the user decides.
 pub fn nested<T>(step: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    limits::step()?;
     let depth = DEPTH.get();
     if depth >= DEPTH_LIMIT {
         fail!("recursive loop detected in template: more than {DEPTH_LIMIT} levels of nesting");

@@ -11,6 +11,7 @@ mod files;
 mod filters;
 mod foreign;
 mod globals;
+mod limits;
 mod lookups;
 mod network;
 mod outside;
@@ -33,6 +34,7 @@ use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
 
 pub use error::{Error, Result};
+pub use limits::{clear_interrupt, interrupt};
 pub use outside::Tape;
 pub use renderer::Renderer;
 pub use survey::{Need, Provider, Survey, Use};

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::context::Context;
 use super::error::Outcome;
 use super::python::{Args, Data};
-use super::{filters, foreign, lookups, predicates};
+use super::{filters, foreign, limits, lookups, predicates};
 pub use crate::bridge::Kind;
 use crate::config::short_name;
 use crate::value::Text;
@@ -90,6 +90,7 @@ impl Plugin {
     }
 
     pub fn apply(&self, context: &Context, subject: Data, mut args: Args) -> Outcome<Data> {
+        limits::step()?;
         let legacy = context.is_legacy();
         let tolerant =
             self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;

@@ -11,7 +11,7 @@ use super::context::{Context, OnUndefined, Reach};
 use super::error::{Fault, Outcome, Result, fail};
 use super::python::Data;
 use super::syntax::Purpose;
-use super::{FileOptions, Scope, Templar, files, lookups, typing};
+use super::{FileOptions, Scope, Templar, files, limits, lookups, typing};
 use crate::diagnostic::{Diagnostic, warn};
 use crate::value::{Text, Value};
 
@@ -86,7 +86,8 @@ impl Renderer {
     }
 
     fn call<T>(&self, work: impl FnOnce(&Context) -> Outcome<T>) -> Result<T> {
-        work(&Context::new(self)).map_err(|fault| fault.report(self.0.scope.as_ref()))
+        limits::enforce(|| work(&Context::new(self)))
+            .map_err(|fault| fault.report(self.0.scope.as_ref()))
     }
 
     pub(super) fn new(templar: Arc<Templar>, scope: Arc<dyn Scope>) -> Self {

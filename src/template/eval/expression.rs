@@ -3,12 +3,14 @@
 use super::Evaluator;
 use crate::template::context::OnUndefined;
 use crate::template::error::{Outcome, fail, with_stack};
+use crate::template::limits;
 use crate::template::python::{Args, Data, Dict};
 use crate::template::syntax::{Argument, Expr};
 
 impl Evaluator<'_> {
     /// An undefined result is a value until it is used. Any other fault is raised at once.
     pub fn value_of(&mut self, expr: &Expr) -> Outcome<Data> {
+        limits::step()?;
         match with_stack(|| self.compute(expr))? {
             Data::Undefined(fault) if !fault.is_undefined() => Err(fault),
             value => Ok(value),

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Data, Object};
 use crate::template::error::{Outcome, fail, nested};
+use crate::template::limits;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comparison {
@@ -51,6 +52,7 @@ impl Comparison {
 
 impl Data {
     pub fn equals(&self, other: &Self) -> Outcome<bool> {
+        limits::step()?;
         Ok(match (self, other) {
             (Self::Undefined(fault), _) | (_, Self::Undefined(fault)) => return Err(fault.clone()),
             (Self::Str(left), Self::Str(right)) => left == right,
@@ -94,6 +96,7 @@ impl Data {
 
     /// `None` if one is not-a-number.
     fn order(&self, other: &Self, symbol: &str) -> Outcome<Option<Ordering>> {
+        limits::step()?;
         let order = match (self, other) {
             (Self::Undefined(fault), _) | (_, Self::Undefined(fault)) => return Err(fault.clone()),
             (Self::Str(left), Self::Str(right)) => Some(Some(left.as_str().cmp(right))),

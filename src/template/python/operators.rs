@@ -2,6 +2,7 @@
 
 use super::{Data, check_size, datetime, format};
 use crate::template::error::{Fault, Outcome, fail};
+use crate::template::limits;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operator {
@@ -17,6 +18,7 @@ pub enum Operator {
 
 impl Operator {
     pub fn apply(self, left: &Data, right: &Data) -> Outcome<Data> {
+        limits::step()?;
         if let Some(fault) = left.fault().or(right.fault()) {
             return Err(fault.clone());
         }
