@@ -1,5 +1,6 @@
 //! Errors and warnings about what the user wrote: the cause, the place and a next step.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::{LazyLock, OnceLock};
 
@@ -94,8 +95,32 @@ type WarningSink = Box<dyn Fn(Diagnostic) + Send + Sync>;
 static WARNING_SINK: OnceLock<WarningSink> = OnceLock::new();
 static WARNED: LazyLock<Mutex<IndexSet<Diagnostic>>> = LazyLock::new(Mutex::default);
 
+thread_local! {
+    static IS_CENSORED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives, warnings from this thread keep only their place.
+pub struct Censor {
+    was_censored: bool,
+}
+
+impl Censor {
+    pub fn begin() -> Self {
+        Self { was_censored: IS_CENSORED.replace(true) }
+    }
+}
+
+impl Drop for Censor {
+    fn drop(&mut self) {
+        IS_CENSORED.set(self.was_censored);
+    }
+}
+
 /// Shows a warning, once however often it is raised.
-pub fn warn(warning: Diagnostic) {
+pub fn warn(mut warning: Diagnostic) {
+    if IS_CENSORED.get() {
+        (warning.message, warning.hint) = ("a warning is hidden because of no_log".into(), None);
+    }
     if !WARNED.lock().insert(warning.clone()) {
         return;
     }

@@ -34,7 +34,7 @@ use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
 
 pub use error::{Error, Result};
-pub use limits::{clear_interrupt, interrupt};
+pub use limits::{clear_interrupt, interrupt, is_interrupted};
 pub use outside::Tape;
 pub use renderer::Renderer;
 pub use survey::{Need, Provider, Survey, Use};

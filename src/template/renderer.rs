@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -12,7 +13,7 @@ use super::error::{Fault, Outcome, Result, fail};
 use super::python::Data;
 use super::syntax::Purpose;
 use super::{FileOptions, Scope, Templar, files, limits, lookups, typing};
-use crate::diagnostic::{Diagnostic, warn};
+use crate::diagnostic::{Censor, Diagnostic, warn};
 use crate::value::{Text, Value};
 
 /// Renders in one scope, which does not change while this lives. Lookups find their files by the
@@ -24,6 +25,7 @@ struct Inner {
     templar: Arc<Templar>,
     scope: Arc<dyn Scope>,
     variables: Mutex<HashMap<Text, (Arc<Rendered>, Reach)>>,
+    censors_warnings: AtomicBool,
 }
 
 impl Renderer {
@@ -36,6 +38,11 @@ impl Renderer {
         self.call(|context| {
             Ok(typing::finished(context, context.render(value, OnUndefined::Fail)?))
         })
+    }
+
+    /// For a task with `no_log`: from now on, warnings do not say what they are about.
+    pub fn censor_warnings(&self) {
+        self.0.censors_warnings.store(true, Ordering::Relaxed);
     }
 
     /// A rendered variable, or `None` if the scope has none of that name.
@@ -86,12 +93,14 @@ impl Renderer {
     }
 
     fn call<T>(&self, work: impl FnOnce(&Context) -> Outcome<T>) -> Result<T> {
+        let _censor = self.0.censors_warnings.load(Ordering::Relaxed).then(Censor::begin);
         limits::enforce(|| work(&Context::new(self)))
             .map_err(|fault| fault.report(self.0.scope.as_ref()))
     }
 
     pub(super) fn new(templar: Arc<Templar>, scope: Arc<dyn Scope>) -> Self {
-        Self(Arc::new(Inner { templar, scope, variables: Mutex::default() }))
+        let (variables, censors_warnings) = Default::default();
+        Self(Arc::new(Inner { templar, scope, variables, censors_warnings }))
     }
 
     pub(super) fn templar(&self) -> &Arc<Templar> {
