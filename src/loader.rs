@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::module::error_text;
+use crate::module::{Encoding, error_text};
 use crate::value::Position;
 use crate::vault::{self, Secrets};
 use crate::yaml::{self, DuplicateKeys, Node};
@@ -46,6 +46,11 @@ impl Loader {
     /// The file as text, with no byte order mark and with `\n` line ends.
     pub fn text(&self, path: &Path) -> Result<String> {
         decode(&self.bytes(path)?, path)
+    }
+
+    /// As [`Loader::text`], for a format whose reader calls [`require_utf8`] on all but comments.
+    pub fn commented_text(&self, path: &Path) -> Result<String> {
+        decode_commented(&self.bytes(path)?, path)
     }
 
     /// The file as one YAML or JSON document. A file that has not changed is parsed once.
@@ -96,27 +101,45 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.
 pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
-    let refuse = |before: &[u8]| {
-        let line = before.iter().filter(|&&byte| byte == b'\n').count() as u32 + 1;
-        Diagnostic::syntax("this is not UTF-8 text", &Position::of_file(path).at(line, 0))
-            .hint("save the file as UTF-8")
-    };
+    let text = decode_commented(bytes, path)?;
+    match text.find(Encoding::is_stray_byte) {
+        Some(offset) => Err(not_utf8_after(&text[..offset], path)),
+        None => Ok(text),
+    }
+}
+
+/// As [`decode`], but bytes that are not UTF-8 stay, as [`Encoding`] carries them.
+pub fn decode_commented(bytes: &[u8], path: &Path) -> Result<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = rest.as_chunks();
         let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty()).ok_or_else(|| refuse(&[]))
+        String::from_utf16(&units)
+            .ok()
+            .filter(|_| odd.is_empty())
+            .ok_or_else(|| not_utf8_after("", path))
     };
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            str::from_utf8(rest).map_err(|error| refuse(&rest[..error.valid_up_to()]))?.to_owned()
-        }
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Encoding::Utf8.decode(rest).unwrap_or_default(),
     };
     if let Some(offset) = text.find('\0') {
-        return Err(refuse(&text.as_bytes()[..offset]));
+        return Err(not_utf8_after(&text[..offset], path));
     }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+/// Refuses a piece of a file that holds bytes which are not UTF-8.
+pub fn require_utf8(text: &str, position: &Position) -> Result<()> {
+    if text.contains(Encoding::is_stray_byte) { Err(not_utf8(position)) } else { Ok(()) }
+}
+
+fn not_utf8_after(before: &str, path: &Path) -> Diagnostic {
+    not_utf8(&Position::of_file(path).at(before.matches('\n').count() as u32 + 1, 0))
+}
+
+fn not_utf8(position: &Position) -> Diagnostic {
+    Diagnostic::syntax("this is not UTF-8 text", position).hint("save the file as UTF-8")
 }
 
 #[cfg(test)]

@@ -113,7 +113,7 @@ impl Config {
         environment: Environment<'_>,
     ) -> Result<(Self, Vec<Diagnostic>)> {
         let ini = match &file {
-            Some(file) => Ini::parse(&loader::read_text(file)?, file)?,
+            Some(file) => Ini::parse(&loader::decode_commented(&loader::read(file)?, file)?, file)?,
             None => Ini::default(),
         };
         let (settings, warnings) = Settings::read(&ini, environment)?;

@@ -138,6 +138,9 @@ impl Settings {
                 settings.0.insert(definition.name, Setting { value: default, origin: None });
                 continue;
             };
+            if let Some(position) = &written.position {
+                crate::loader::require_utf8(&written.text, position)?;
+            }
             let file = written.position.as_ref().map(|position| &*position.file);
             let value = definition.convert(&written.text, file).map_err(|expected| {
                 let error =

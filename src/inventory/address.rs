@@ -5,6 +5,8 @@ use std::net::Ipv6Addr;
 use crate::diagnostic::{Diagnostic, Result};
 
 const MAX_RANGE_HOSTS: usize = 100_000;
+/// With its ranges as they are written. Each of its hosts takes about as much.
+const MAX_RANGED_ENTRY_BYTES: usize = 1000;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// Splits `host:port` or `[address]:port`. `None` unless the host is a name or an IP address,
@@ -53,6 +55,10 @@ fn without_ranges(text: &str) -> Option<String> {
 /// The hosts that an inventory entry stands for, and their port.
 pub fn expand(entry: &str) -> Result<(Vec<String>, Option<u64>)> {
     let (mut rest, port) = parse(entry).unwrap_or((entry, None));
+    if rest.len() > MAX_RANGED_ENTRY_BYTES && rest.contains('[') {
+        let cause = format!("it is longer than {MAX_RANGED_ENTRY_BYTES} bytes");
+        return Err(Diagnostic::new(format!("invalid host range: {cause}")));
+    }
     let refuse = |cause: &str| Diagnostic::new(format!("invalid host range in '{entry}': {cause}"));
     let too_many = || refuse(&format!("it stands for more than {MAX_RANGE_HOSTS} hosts"));
     let mut names = vec![String::new()];

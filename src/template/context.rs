@@ -29,6 +29,8 @@ struct Session {
     reads: RefCell<Option<Vec<Read>>>,
     /// The templates being rendered, each with its renderer, by address.
     active: RefCell<Vec<(usize, usize)>>,
+    /// The result is encoded for a file, so bytes that are not UTF-8 come out as they went in.
+    keeps_bytes: Cell<bool>,
     tape: Cell<Option<Arc<dyn Tape>>>,
 }
 
@@ -86,6 +88,14 @@ impl Context {
         let result = work(tape.as_deref());
         self.session.tape.set(tape);
         result
+    }
+
+    pub fn keep_bytes(&self) {
+        self.session.keeps_bytes.set(true);
+    }
+
+    pub fn keeps_bytes(&self) -> bool {
+        self.session.keeps_bytes.get()
     }
 
     pub fn taint(&self) {

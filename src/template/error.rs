@@ -93,6 +93,14 @@ impl Fault {
         self.edit(|details| _ = details.diagnostic.position.get_or_insert_with(|| position.clone()))
     }
 
+    /// Takes the place and the variables of the fault that it overrules.
+    pub fn in_place_of(self, other: &Self) -> Self {
+        self.edit(|details| {
+            details.diagnostic.position.clone_from(&other.0.diagnostic.position);
+            details.chain.clone_from(&other.0.chain);
+        })
+    }
+
     pub fn through(self, variable: &str) -> Self {
         self.edit(|details| details.chain.push(variable.into()))
     }

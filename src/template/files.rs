@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::context::{Context, Reach};
 use super::error::{Fault, Outcome, fail};
 use super::eval::{Evaluator, Origin};
-use super::python::{DateTime, path as python_path};
+use super::python::{DateTime, path as python_path, string};
 use super::syntax::{Program, Syntax};
 use super::typing::Output;
 use super::{Binding, FileOptions, Scope, outside};
@@ -64,7 +64,11 @@ pub fn find(context: &Context, folder: &str, name: &str) -> Outcome<PathBuf> {
 
 /// The file's text exactly, decrypted if it is a vault.
 pub fn read(context: &Context, path: &Path) -> Outcome<String> {
-    String::from_utf8(context.templar().loader.bytes(path)?)
+    let bytes = context.templar().loader.bytes(path)?;
+    if context.keeps_bytes() {
+        return string::decode(&bytes, "utf-8");
+    }
+    String::from_utf8(bytes)
         .map_err(|_| Fault::new("this file must be utf-8 encoded").at(&Position::of_file(path)))
 }
 
@@ -99,6 +103,7 @@ pub fn include_path(context: &Context, path: &Path) -> Outcome<Vec<PathBuf>> {
 }
 
 pub fn render_for_action(context: &Context, path: &Path, options: &FileOptions) -> Outcome<String> {
+    context.keep_bytes();
     let search_path = include_path(context, path)?;
     let (output, program) =
         render(context, path, options, Origin::File { search_path, as_text: true })?;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::context::Context;
 use super::error::{Fault, Outcome, fail};
-use super::python::{Args, Data, DateTime, Dict, Object, check_size};
+use super::python::{Args, Data, DateTime, Dict, Object, Range};
 use super::{lookups, outside};
 
 pub fn named(name: &str) -> Option<Data> {
@@ -34,11 +34,7 @@ fn range(_: &Context, args: Args) -> Outcome<Data> {
         [start, stop, step] => (start, stop, step),
         _ => fail!("range expected 1 to 3 arguments, got {}", bounds.len()),
     };
-    let span = if (stop > start) == (step > 0) { stop.abs_diff(start) } else { 0 };
-    let length = check_size(span.div_ceil(step.unsigned_abs()))?;
-    Ok((0..length)
-        .map(|index| Data::Int(start.wrapping_add(step.wrapping_mul(index as i128))))
-        .collect())
+    Range::new(start, stop, step).into_data()
 }
 
 fn cycler(_: &Context, args: Args) -> Outcome<Data> {

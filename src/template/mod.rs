@@ -3,6 +3,7 @@
 //! `syntax` turns source into a tree, by way of minijinja's parser. `eval` walks that tree over the
 //! values of `python`. `context` resolves variables, and `typing` gives the result its type.
 
+mod allocator;
 mod cache;
 mod context;
 mod error;
@@ -72,6 +73,7 @@ pub trait Scopes: Send + Sync {
 /// What one run shares: the settings, the compiled templates and the rendered variables.
 pub struct Templar {
     dialect: Dialect,
+    limits: limits::Limits,
     config: Arc<Config>,
     loader: Arc<Loader>,
     bridge: Arc<Bridge>,
@@ -87,6 +89,7 @@ impl Templar {
         let bridge = Bridge::new(&config);
         Arc::new(Self {
             dialect,
+            limits: limits::Limits::of(&config),
             config,
             loader,
             bridge,

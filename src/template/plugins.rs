@@ -90,7 +90,7 @@ impl Plugin {
     }
 
     pub fn apply(&self, context: &Context, subject: Data, mut args: Args) -> Outcome<Data> {
-        limits::step()?;
+        limits::scan(subject.as_str().map_or(0, str::len))?;
         let legacy = context.is_legacy();
         let tolerant =
             self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;

@@ -94,7 +94,7 @@ impl Renderer {
 
     fn call<T>(&self, work: impl FnOnce(&Context) -> Outcome<T>) -> Result<T> {
         let _censor = self.0.censors_warnings.load(Ordering::Relaxed).then(Censor::begin);
-        limits::enforce(|| work(&Context::new(self)))
+        limits::enforce(self.templar().limits, || work(&Context::new(self)))
             .map_err(|fault| fault.report(self.0.scope.as_ref()))
     }
 

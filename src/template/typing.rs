@@ -3,7 +3,7 @@
 use super::Binding;
 use super::context::Context;
 use super::error::Outcome;
-use super::python::Data;
+use super::python::{Data, string};
 use super::syntax::Program;
 use crate::value::{Form, Map, Text, Value};
 
@@ -21,13 +21,10 @@ impl Output {
         match self {
             Self::Nothing => *self = Self::One(piece),
             Self::One(first) => {
-                *self = Self::Many(format!(
-                    "{}{}",
-                    printed(first, context)?,
-                    printed(&piece, context)?
-                ));
+                *self = Self::Many(printed(first, context)?.to_string());
+                self.push(piece, context)?;
             }
-            Self::Many(text) => text.push_str(&printed(&piece, context)?),
+            Self::Many(text) => string::append(text, &printed(&piece, context)?)?,
         }
         Ok(())
     }

@@ -50,7 +50,12 @@ impl Value {
     }
 
     pub fn to_json(&self, style: &JsonStyle) -> String {
-        let mut writer = Writer { style, out: String::new(), depth: 0 };
+        self.to_json_up_to(style, usize::MAX)
+    }
+
+    /// Gives up soon after `limit` bytes, so a longer result is incomplete.
+    pub fn to_json_up_to(&self, style: &JsonStyle, limit: usize) -> String {
+        let mut writer = Writer { style, out: String::new(), depth: 0, limit };
         writer.value(self);
         writer.out
     }
@@ -86,6 +91,7 @@ struct Writer<'a> {
     style: &'a JsonStyle,
     out: String,
     depth: usize,
+    limit: usize,
 }
 
 impl Writer<'_> {
@@ -134,6 +140,9 @@ impl Writer<'_> {
         self.out.push(brackets[0]);
         self.depth += 1;
         for (index, item) in items.iter().enumerate() {
+            if self.out.len() > self.limit {
+                break;
+            }
             if index > 0 {
                 self.out.push_str(comma);
             }
@@ -150,7 +159,11 @@ impl Writer<'_> {
     fn new_line(&mut self) {
         if let Some(indent) = &self.style.indent {
             self.out.push('\n');
-            self.out.extend(std::iter::repeat_n(indent.as_str(), self.depth));
+            let room = self.limit.saturating_sub(self.out.len()) / indent.len().max(1);
+            self.out.extend(std::iter::repeat_n(
+                indent.as_str(),
+                self.depth.min(room.saturating_add(1)),
+            ));
         }
     }
 
@@ -158,6 +171,7 @@ impl Writer<'_> {
         self.out.push('"');
         for character in text.chars() {
             match character {
+                _ if self.out.len() > self.limit => break,
                 '"' | '\\' => self.out.extend(['\\', character]),
                 '\n' => self.out.push_str("\\n"),
                 '\r' => self.out.push_str("\\r"),

@@ -48,7 +48,7 @@ impl Map {
         *self.contents.get_or_init(|| {
             self.iter().fold(Contents::default(), |found, (key, value)| {
                 // Keys are never rendered.
-                let key = Contents { untrusted: key.contents().untrusted, ..Contents::default() };
+                let key = Contents { unrendered: false, omit: false, ..key.contents() };
                 found.and(key).and(value.contents())
             })
         })

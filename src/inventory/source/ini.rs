@@ -8,6 +8,7 @@ use super::add_hosts;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::address;
 use crate::inventory::graph::{Graph, GroupId, UNGROUPED};
+use crate::loader::require_utf8;
 use crate::value::words::{self, Comments, Unfinished};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::Layer;
@@ -49,6 +50,7 @@ pub fn read(text: &str, file: &Path, graph: &mut Graph) -> Result<()> {
 impl Reader<'_> {
     fn line(&mut self, line: &str, position: &Position) -> Result<()> {
         if let Some((name, kind)) = header(line) {
+            require_utf8(name, position)?;
             return self.open_section(name, kind, position);
         }
         if line.starts_with('[') && line.ends_with(']') {
@@ -59,6 +61,7 @@ impl Reader<'_> {
             Section::Hosts => self.hosts(line, position),
             Section::Children => self.child(line, position),
             Section::Variables => {
+                require_utf8(line, position)?;
                 let expected = || Diagnostic::new("expected name=value in a section of variables");
                 let (name, text) = line.split_once('=').ok_or_else(expected)?;
                 let mut variables = Layer::default();
@@ -107,6 +110,7 @@ impl Reader<'_> {
 
     fn child(&mut self, line: &str, position: &Position) -> Result<()> {
         let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        require_utf8(name, position)?;
         if !is_group_name(name) || !is_blank(rest) {
             return Err(Diagnostic::new("expected one group's name in a section of children"));
         }
@@ -122,6 +126,7 @@ impl Reader<'_> {
 
     fn hosts(&mut self, line: &str, position: &Position) -> Result<()> {
         let words = shell_words(line)?;
+        words.iter().try_for_each(|word| require_utf8(word, position))?;
         let Some((entry, assignments)) = words.split_first() else { return Ok(()) };
         if entry == "---" || entry.ends_with(':') && !entry.ends_with("::") {
             return Err(Diagnostic::new(format!("'{entry}' is not a host's name"))

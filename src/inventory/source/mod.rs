@@ -201,7 +201,7 @@ impl Reader<'_> {
     /// The format whose error is worth showing.
     fn likeliest(&self, path: &Path, formats: &[Format]) -> Option<Format> {
         let looks_like_yaml = || {
-            let text = self.context.loader.text(path).unwrap_or_default();
+            let text = self.context.loader.commented_text(path).unwrap_or_default();
             let mut lines = text.lines().map(str::trim);
             let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
             first.is_some_and(|line| line.ends_with(':') || line.starts_with(['-', '{']))
@@ -218,7 +218,7 @@ impl Reader<'_> {
         let loader = &self.context.loader;
         match format {
             Format::Script => script::read(path, graph),
-            Format::Ini => ini::read(&loader.text(path)?, path, graph),
+            Format::Ini => ini::read(&loader.commented_text(path)?, path, graph),
             Format::Toml => tree::read(&toml::parse(&loader.text(path)?, path)?, graph),
             Format::Yaml => tree::read(&loader.yaml(path)?, graph),
             Format::Plugin => {

@@ -7,8 +7,7 @@ use jiff::ZonedDateTime;
 use serde::Deserialize;
 
 use crate::module::{
-    Failure, Node, NodePath, OUTPUT_LIMIT, Output, Plan, Program, Report, Result, error_text,
-    wildcard, yes,
+    Failure, Node, NodePath, Output, Plan, Program, Report, Result, error_text, wildcard, yes,
 };
 use crate::value::{Value, zone};
 
@@ -146,8 +145,7 @@ pub fn record(mut output: Output, strip_ends: bool, report: &mut Report) -> Resu
     if output.dropped > 0 {
         report.set("truncated", true);
         report.warn(format!(
-            "the command printed more than {} MiB on one stream; {} bytes from the middle are left out",
-            OUTPUT_LIMIT >> 20,
+            "the command printed more than a result can hold; {} bytes from the middle are left out",
             output.dropped
         ));
     }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Child;
 
@@ -24,7 +25,7 @@ pub struct Captured {
     limit: usize,
     start: Vec<u8>,
     end: VecDeque<u8>,
-    pub dropped: u64,
+    dropped: u64,
 }
 
 impl Captured {
@@ -42,14 +43,48 @@ impl Captured {
         self.dropped += excess as u64;
     }
 
-    pub fn into_text(mut self) -> String {
-        if self.dropped > 0 {
-            self.start.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+    /// The text, and how many bytes were left out of its middle.
+    pub fn into_text(self) -> (String, u64) {
+        let (middle, mut bytes) = (self.start.len(), self.start);
+        bytes.extend(self.end);
+        let gap = costly_middle(&bytes, self.limit / 4 * 7).unwrap_or(middle..middle);
+        let gap = if self.dropped > 0 { gap.start.min(middle)..gap.end.max(middle) } else { gap };
+        let dropped = self.dropped + gap.len() as u64;
+        if dropped > 0 {
+            bytes.splice(gap, format!("\n[{dropped} bytes left out]\n").into_bytes());
         }
-        self.start.extend(self.end);
-        String::from_utf8(self.start)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        (text, dropped)
     }
+}
+
+/// What to leave out so that the rest costs at most `allowance` in a result. Two streams must fit
+/// in one frame as JSON, where a byte of binary output takes up to six, and the controller makes
+/// an item of each line.
+fn costly_middle(bytes: &[u8], allowance: usize) -> Option<Range<usize>> {
+    const LINE: usize = 16;
+    if bytes.len() * LINE <= allowance {
+        return None;
+    }
+    let is_text = str::from_utf8(bytes).is_ok();
+    let cost = |byte: u8| match byte {
+        b'\n'..=b'\r' | 0x1c..=0x1e => LINE,
+        b'\t' | b'"' | b'\\' => 2,
+        ..b' ' => r"\u0000".len(),
+        0x80.. if !is_text => char::REPLACEMENT_CHARACTER.len_utf8(),
+        _ => 1,
+    };
+    let affordable = |bytes: &mut dyn Iterator<Item = &u8>| {
+        let mut total = 0;
+        let fits = |byte: &&u8| {
+            total += cost(**byte);
+            total <= allowance / 2
+        };
+        bytes.take_while(fits).count()
+    };
+    let gap = affordable(&mut bytes.iter())..bytes.len() - affordable(&mut bytes.iter().rev());
+    Some(gap).filter(|gap| !gap.is_empty())
 }
 
 /// Standard output and standard error, once the child has closed them.
@@ -118,6 +153,23 @@ mod tests {
     fn long_output_keeps_its_start_and_its_end() {
         let mut captured = Captured::new(8);
         ["abc", "defghi", "jklmnop"].iter().for_each(|part| captured.push(part.as_bytes()));
-        assert_eq!(captured.into_text(), "abcd\n[8 bytes left out]\nmnop");
+        assert_eq!(captured.into_text(), ("abcd\n[8 bytes left out]\nmnop".into(), 8));
+    }
+
+    #[test]
+    fn any_output_fits_in_a_result_and_says_what_is_missing() {
+        const LIMIT: usize = 4096;
+        for byte in [0, b'\n', b'"', 0xff, b'x'] {
+            for length in [200, 1000, LIMIT, 3 * LIMIT] {
+                let mut captured = Captured::new(LIMIT);
+                captured.push(&[b"start", &vec![byte; length][..], b"end"].concat());
+                let (text, dropped) = captured.into_text();
+                let kept = text.replace(&format!("\n[{dropped} bytes left out]\n"), "");
+                assert!(kept.starts_with("start") && kept.ends_with("end"), "{byte} {length}");
+                assert_eq!(kept.chars().count() + dropped as usize, length + 8);
+                assert!(serde_json::to_string(&text).unwrap().len() < 2 * LIMIT);
+                assert!(dropped == 0 || length > 200);
+            }
+        }
     }
 }

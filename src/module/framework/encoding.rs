@@ -37,6 +37,11 @@ impl Encoding {
         })
     }
 
+    /// Whether a character stands for a byte that [`Encoding::decode`] could not read.
+    pub fn is_stray_byte(character: char) -> bool {
+        u32::from(character) >= STRAY_BYTES + 0x80
+    }
+
     pub fn decode(self, bytes: &[u8]) -> Option<String> {
         let stray = |byte: &u8| char::from_u32(STRAY_BYTES + u32::from(*byte));
         match self {
@@ -62,6 +67,9 @@ impl Encoding {
     pub fn encode(self, text: &str) -> Option<Vec<u8>> {
         let mut bytes = Vec::with_capacity(text.len());
         if let Self::Utf16 { big_endian, marked } = self {
+            if text.contains(Self::is_stray_byte) {
+                return None;
+            }
             let order = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
             bytes.extend(
                 marked.then_some(0xFEFF).into_iter().chain(text.encode_utf16()).flat_map(order),

@@ -115,6 +115,7 @@ impl Entry {
 }
 
 fn run<M: Module>(node: &Node) -> Result<Map> {
+    crate::value::pattern::renew_backtracking_budget();
     let job = node.job();
     let args = arguments(node, Signature::of::<M>());
     let module: M = parameters::parameters_within(&job.module, &args, &job.environment)?;

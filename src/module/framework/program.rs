@@ -7,7 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::capture::{self, OUTPUT_LIMIT};
+use super::capture::{self, Captured};
 use super::{Failure, Node, Result, path};
 use crate::protocol::Stream;
 use crate::value::words::{self, Comments, Unfinished};
@@ -138,7 +138,7 @@ impl<'a> Program<'a> {
         let output =
             output.map_err(|error| Failure::because(format!("cannot run '{line}'"), error))?;
         if output.dropped > 0 {
-            return Err(Failure::new(format!("'{line}' printed over {} MiB", OUTPUT_LIMIT >> 20)));
+            return Err(Failure::new(format!("'{line}' printed more than can be kept")));
         }
         Ok(output)
     }
@@ -156,12 +156,12 @@ impl<'a> Program<'a> {
         };
         let captured = capture::exchange(&mut child, &self.input.unwrap_or_default(), &show);
         let status = child.wait()?;
-        let [stdout, stderr] = captured?;
+        let [(stdout, dropped), (stderr, also_dropped)] = captured?.map(Captured::into_text);
         Ok(Output {
             rc: status.code().unwrap_or_else(|| -status.signal().unwrap_or_default()),
-            dropped: stdout.dropped + stderr.dropped,
-            stdout: stdout.into_text(),
-            stderr: stderr.into_text(),
+            dropped: dropped + also_dropped,
+            stdout,
+            stderr,
         })
     }
 

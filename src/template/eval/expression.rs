@@ -13,6 +13,8 @@ impl Evaluator<'_> {
         limits::step()?;
         match with_stack(|| self.compute(expr))? {
             Data::Undefined(fault) if !fault.is_undefined() => Err(fault),
+            // Whatever takes a text is likely to read all of it.
+            Data::Str(text) => limits::scan(text.len()).map(|()| Data::Str(text)),
             value => Ok(value),
         }
     }
@@ -96,7 +98,9 @@ impl Evaluator<'_> {
                     args.keyword.push((name.clone(), self.value_of(expr)?))
                 }
                 Argument::Spread(expr) => {
-                    args.positional.extend_from_slice(&self.value_of(expr)?.items()?);
+                    let items = self.value_of(expr)?.items()?;
+                    limits::check_items(items.len() as u128)?;
+                    args.positional.extend_from_slice(&items);
                 }
                 Argument::SpreadKeywords(expr) => {
                     let Data::Dict(dict) = self.value_of(expr)?.defined()? else {

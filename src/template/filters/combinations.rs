@@ -2,8 +2,9 @@
 
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail, nested};
+use crate::template::limits;
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, check_size};
+use crate::template::python::{Args, Data, check_items};
 
 pub const FILTERS: Table = &[
     ("flatten", flatten_filter),
@@ -23,6 +24,7 @@ fn flatten_filter(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 pub fn flatten(items: &[Data], levels: i128, skip_nulls: bool) -> Outcome<Vec<Data>> {
     let mut flat = Vec::new();
     for item in items {
+        limits::step()?;
         match item {
             Data::Undefined(fault) if skip_nulls => return Err(fault.clone()),
             _ if skip_nulls
@@ -44,13 +46,26 @@ fn tuples(rows: Vec<Vec<Data>>) -> Data {
     rows.into_iter().map(Data::tuple).collect()
 }
 
+/// Asks for room for rows, each of which takes that of a few items besides its own.
+fn check_rows(count: u128, width: usize) -> Outcome<()> {
+    check_items(count.saturating_mul(width as u128 + 3)).map(drop)
+}
+
+fn zipped_tuples(columns: &[Vec<Data>], fill: Option<&Data>) -> Outcome<Data> {
+    check_rows(row_count(columns, fill) as u128, columns.len())?;
+    Ok(tuples(zipped(columns, fill)))
+}
+
+fn row_count(columns: &[Vec<Data>], fill: Option<&Data>) -> usize {
+    let lengths = columns.iter().map(Vec::len);
+    if fill.is_some() { lengths.max() } else { lengths.min() }.unwrap_or(0)
+}
+
 /// As many rows as the shortest column has, or with `fill` the longest.
 pub fn zipped(columns: &[Vec<Data>], fill: Option<&Data>) -> Vec<Vec<Data>> {
-    let lengths = columns.iter().map(Vec::len);
-    let length = if fill.is_some() { lengths.max() } else { lengths.min() };
     let row =
         |index| columns.iter().filter_map(|column| column.get(index).or(fill).cloned()).collect();
-    (0..length.unwrap_or(0)).map(row).collect()
+    (0..row_count(columns, fill)).map(row).collect()
 }
 
 fn zip(_: &Context, value: Data, mut args: Args) -> Outcome<Data> {
@@ -59,18 +74,18 @@ fn zip(_: &Context, value: Data, mut args: Args) -> Outcome<Data> {
     if strict && columns.iter().any(|column| column.len() != columns[0].len()) {
         fail!("the arguments of zip() differ in length");
     }
-    Ok(tuples(zipped(&columns, None)))
+    zipped_tuples(&columns, None)
 }
 
 fn zip_longest(_: &Context, value: Data, mut args: Args) -> Outcome<Data> {
     let fill = args.option("fillvalue").or(Data::None);
-    Ok(tuples(zipped(&columns(value, args)?, Some(&fill))))
+    zipped_tuples(&columns(value, args)?, Some(&fill))
 }
 
 pub fn product_of<'a>(columns: impl IntoIterator<Item = &'a Vec<Data>>) -> Outcome<Vec<Vec<Data>>> {
     let mut rows = vec![Vec::new()];
     for (index, column) in columns.into_iter().enumerate() {
-        check_size(rows.len() as u128 * column.len() as u128 * (index as u128 + 1))?;
+        check_rows(rows.len() as u128 * column.len() as u128, index + 1)?;
         let longer = |row: &Vec<Data>| {
             column
                 .iter()
@@ -95,8 +110,13 @@ fn arrangements(value: &Data, args: Args, ordered: bool) -> Outcome<Data> {
     let Ok(size) = usize::try_from(size) else { fail!("r must be non-negative") };
     let mut rows: Vec<Vec<usize>> = if size > items.len() { Vec::new() } else { vec![Vec::new()] };
     for taken in 0..size.min(items.len()) {
-        check_size(rows.len() as u128 * items.len() as u128 * (taken as u128 + 1))?;
         let room = if ordered { items.len() } else { items.len().saturating_sub(size - taken - 1) };
+        let choices = |row: &Vec<usize>| match row.last() {
+            Some(last) if !ordered => room.saturating_sub(last + 1),
+            _ => room - row.len(),
+        };
+        check_rows(rows.iter().map(|row| choices(row) as u128).sum(), taken + 1)?;
+        limits::scan(rows.len().saturating_mul(room) * size_of::<usize>())?;
         let longer = |row: &Vec<usize>| {
             let fits =
                 |next: &usize| if ordered { !row.contains(next) } else { row.last() < Some(next) };
@@ -150,6 +170,7 @@ fn subelements(_: &Context, value: Data, args: Args) -> Outcome<Data> {
                 inner.repr()?
             );
         }
+        check_rows(inner.length()? as u128, 2)?;
         pairs.extend(inner.to_vec()?.into_iter().map(|item| vec![element.clone(), item]));
     }
     Ok(tuples(pairs))

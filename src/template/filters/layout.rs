@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail, nested};
+use crate::template::limits;
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Dict, sort_by_keys, string};
+use crate::template::python::{Args, Data, Dict, check_items, sort_by_keys, string};
 use crate::value::{lines_with_ends, split_lines};
 
 pub const FILTERS: Table = &[("wordwrap", word_wrap), ("pprint", pretty_print)];
@@ -22,9 +23,13 @@ fn word_wrap(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     if width == 0 {
         fail!("invalid width: it must be above 0");
     }
-    let wrapped = split_lines(value.text()?)
-        .map(|it| wrap(chunks(it, hyphens), width, break_words, hyphens).join(&separator));
-    Ok(wrapped.collect::<Vec<_>>().join(&separator).into())
+    let wrapped = |line: &str| {
+        // At worst, each character is a chunk and then a line.
+        check_items(3 * line.len() as u128)?;
+        let lines = wrap(chunks(line, hyphens), width, break_words, hyphens)?;
+        string::join(lines.into_iter().map(Ok), &separator)
+    };
+    Ok(string::join(split_lines(value.text()?).map(wrapped), &separator)?.into())
 }
 
 /// Words and the spaces between them. A compound word may also break after its hyphens.
@@ -56,10 +61,11 @@ fn wrap(
     width: usize,
     break_words: bool,
     hyphens: bool,
-) -> Vec<String> {
+) -> Outcome<Vec<String>> {
     let is_blank = |chunk: &mut Vec<char>| chunk.iter().all(|it| it.is_whitespace());
     let mut lines = Vec::new();
     while !chunks.is_empty() {
+        limits::scan(chunks[0].len())?;
         chunks.pop_front_if(|chunk| !lines.is_empty() && is_blank(chunk));
         let (mut line, mut room) = (Vec::new(), width);
         while let Some(chunk) = chunks.pop_front_if(|chunk| chunk.len() <= room) {
@@ -78,7 +84,7 @@ fn wrap(
         line.pop_if(is_blank);
         lines.extend((!line.is_empty()).then(|| line.concat().into_iter().collect::<String>()));
     }
-    lines
+    Ok(lines)
 }
 
 const PAGE_WIDTH: usize = 80;
@@ -132,8 +138,8 @@ fn pretty(value: &Data, indent: usize, after: usize, outermost: bool) -> Outcome
             nested(|| pretty(member, indent + 1 + length(label), after, false))?
         ))
     };
-    let lines = members.iter().enumerate().map(line).collect::<Outcome<Vec<_>>>()?;
-    Ok(format!("{open}{}{close}", lines.join(&format!(",\n{}", " ".repeat(indent + 1)))))
+    let separator = format!(",\n{}", " ".repeat(indent + 1));
+    Ok(format!("{open}{}{close}", string::join(members.iter().enumerate().map(line), &separator)?))
 }
 
 /// Adjacent string literals, broken at newlines and then between words.
@@ -158,7 +164,10 @@ fn long_string(text: &str, indent: usize, after: usize, outermost: bool) -> Outc
         }
         pieces.push(Data::from(piece).repr()?);
     }
-    let joined = pieces.join(&format!("\n{}", " ".repeat(indent)));
+    let joined = string::join(
+        pieces.iter().map(|it| Ok(it.as_str())),
+        &format!("\n{}", " ".repeat(indent)),
+    )?;
     Ok(match pieces.len() {
         0 => "''".into(),
         2.. if outermost => format!("({joined})"),

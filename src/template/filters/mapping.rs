@@ -5,7 +5,7 @@ use super::selection::sort_key;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Dict, Seen, sort_by_keys};
+use crate::template::python::{Args, Data, Dict, Seen, counted, sort_by_keys};
 
 pub const FILTERS: Table = &[
     ("combine", combine),
@@ -89,7 +89,7 @@ fn dict_to_items(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     };
     let item =
         |(key, value)| Dict::from_iter([(key_name.clone(), key), (value_name.clone(), value)]);
-    Ok(dict.pairs().into_iter().map(item).collect())
+    Ok(counted(dict.pairs().into_iter().map(item))?.into())
 }
 
 fn items_to_dict(context: &Context, value: Data, args: Args) -> Outcome<Data> {

@@ -3,7 +3,9 @@
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Operator, Random, float_to_int, parse_float, parse_int};
+use crate::template::python::{
+    Args, Data, Operator, Random, Range, float_to_int, parse_float, parse_int,
+};
 
 pub const FILTERS: Table = &[
     ("int", int),
@@ -90,6 +92,9 @@ fn random(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [start, step, seed] = args.bind(["start", "step", "seed"])?;
     let (start, step) = (start.int(0)?, step.int(0)?);
     let mut random = Random::new(context, seed.get().as_ref())?;
+    if let Some(range) = value.range().filter(|_| start == 0 && step == 0) {
+        return Ok(range.at(random.below(range.len())?));
+    }
     let Some(end) = value.as_int() else {
         let items = value
             .items()
@@ -99,10 +104,8 @@ fn random(context: &Context, value: Data, args: Args) -> Outcome<Data> {
         }
         return random.choose(&items).cloned();
     };
-    let step = if step == 0 { 1 } else { step };
-    let span = if (end > start) == (step > 0) { end.abs_diff(start) } else { 0 };
-    let index = random.below(span.div_ceil(step.unsigned_abs()))?;
-    Ok(start.wrapping_add(step.wrapping_mul(index.cast_signed())).into())
+    let range = Range::new(start, end, if step == 0 { 1 } else { step });
+    Ok(range.at(random.below(range.len())?))
 }
 
 const PREFIXES: &str = "KMGTPEZY";

@@ -8,6 +8,7 @@ use crate::template::error::{Fault, Outcome, fail, nested};
 use crate::template::plugins::Table;
 use crate::template::python::{
     Args, Comparison, Data, Dict, Operator, float_to_int, parse_float, parse_int, sort_by_keys,
+    string,
 };
 use crate::value::{JsonStyle, Value};
 
@@ -206,12 +207,7 @@ fn function(name: &str, args: &[Data]) -> Outcome<Data> {
         }
         ("join", ["string", "array"]) => {
             let items = args[1].items()?;
-            items
-                .iter()
-                .map(|it| Ok(it.text()?.as_str()))
-                .collect::<Outcome<Vec<_>>>()?
-                .join(args[0].text()?)
-                .into()
+            string::join(items.iter().map(|it| Ok(it.text()?.as_str())), args[0].text()?)?.into()
         }
         ("keys", ["object"]) => args[0].dict()?.keys().into(),
         ("values", ["object"]) => args[0].dict()?.values().into(),
@@ -235,7 +231,7 @@ fn function(name: &str, args: &[Data]) -> Outcome<Data> {
         ("to_string", [_]) => {
             let style =
                 JsonStyle { separators: Some((",".into(), ":".into())), ..JsonStyle::default() };
-            args[0].to_value()?.to_json(&style).into()
+            super::serial::json(&args[0].to_value()?, &style)?.into()
         }
         ("to_number", [_]) => {
             let text = args[0].as_str().unwrap_or_default();

@@ -2,8 +2,9 @@
 
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
+use crate::template::limits;
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Param};
+use crate::template::python::{Args, Data, Param, check_size};
 use crate::value::pattern::{self, Flags, Found};
 
 pub const FILTERS: Table = &[
@@ -32,7 +33,9 @@ fn replace(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     ])?;
     let (source, text, required) = (source.text_or("")?, value.show()?, required.size(0)?);
     let pattern = context.pattern(&source, flags(ignore_case, multiline)?)?;
-    let (result, count) = pattern.substitute(&text, replacement.or("").text()?, count.size(0)?)?;
+    let (replacement, count) = (replacement.or(""), count.size(0)?);
+    let admit = |length: usize| check_size(length as u128).map(drop);
+    let (result, count) = pattern.substitute_checked(&text, replacement.text()?, count, admit)?;
     if required != 0 && required != count {
         fail!("'{source}' should match {required} times, but matches {count} times in '{text}'");
     }
@@ -47,7 +50,8 @@ fn find_all(context: &Context, value: Data, args: Args) -> Outcome<Data> {
         count @ (0 | 1) => group(found, count),
         count => Data::tuple((1..=count).map(|index| group(found, index)).collect()),
     };
-    Ok(pattern.find_all(&value.show()?)?.iter().map(entry).collect())
+    let text = value.show()?;
+    pattern.find_all(&text).map(|found| limits::step().and(Ok(entry(&found?)))).collect()
 }
 
 fn search(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
@@ -82,7 +86,7 @@ fn search(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
             None => fail!("no such group: \\{reference}"),
         }
     };
-    references.into_iter().map(group).collect()
+    references.into_iter().map(|reference| limits::step().and(group(reference))).collect()
 }
 
 fn escape(_: &Context, value: Data, args: Args) -> Outcome<Data> {

@@ -2,8 +2,9 @@
 
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
+use crate::template::limits;
 use crate::template::plugins::{Kind, Plugin, Table};
-use crate::template::python::{Args, Data, Operator, Seen, sort_by_keys};
+use crate::template::python::{Args, Data, Operator, Seen, sort_by_keys, string};
 
 pub const FILTERS: Table = &[
     ("map", map),
@@ -41,6 +42,7 @@ impl<'a> Getter<'a> {
     }
 
     fn get(&self, item: &Data) -> Outcome<Data> {
+        limits::step()?;
         let mut item = item.clone();
         for step in &self.path {
             item = match (item.item(step, self.context)?, &self.default) {
@@ -179,11 +181,7 @@ fn sum(context: &Context, value: Data, args: Args) -> Outcome<Data> {
 fn join(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [separator, attribute] = args.bind(["d", "attribute"])?;
     let (getter, separator) = (Getter::new(context, attribute.get()), separator.or("").show()?);
-    let mut out = String::new();
-    for (index, item) in value.items()?.iter().enumerate() {
-        out.extend([if index == 0 { "" } else { &separator }, &getter.get(item)?.show()?]);
-    }
-    Ok(out.into())
+    Ok(string::join(value.items()?.iter().map(|item| getter.get(item)?.show()), &separator)?.into())
 }
 
 fn group_by(context: &Context, value: Data, args: Args) -> Outcome<Data> {

@@ -3,7 +3,7 @@
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, IntSet, Random, Seen};
+use crate::template::python::{Args, Data, IntSet, Random, Seen, check_items, counted};
 
 pub const FILTERS: Table = &[
     ("length count", |_, value, args| args.none().and_then(|()| value.length()).map(Data::from)),
@@ -37,7 +37,8 @@ fn list(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn end(context: &Context, value: &Data, args: Args, which: &str) -> Outcome<Data> {
     args.none()?;
-    let sequence = if value.is_sequence() { value.clone() } else { value.to_vec()?.into() };
+    let is_indexed = value.is_sequence() || value.range().is_some();
+    let sequence = if is_indexed { value.clone() } else { value.to_vec()?.into() };
     if !sequence.truth()? {
         return Ok(no_item(which));
     }
@@ -59,11 +60,10 @@ fn batch(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         fail!("a batch needs a size of at least 1");
     }
     let padding = || fill.iter().cycle();
-    Ok(value
-        .items()?
-        .chunks(size)
-        .map(|it| it.iter().chain(padding()).take(size).cloned().collect::<Data>())
-        .collect())
+    let row = |items: &[Data]| {
+        Ok(Data::from(counted(items.iter().chain(padding()).take(size).cloned())?))
+    };
+    value.items()?.chunks(size).map(row).collect()
 }
 
 fn slice(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -78,7 +78,7 @@ fn slice(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         let filler = fill.clone().filter(|_| index >= longer);
         items.by_ref().take(size + usize::from(index < longer)).chain(filler).collect::<Data>()
     };
-    Ok((0..count).map(part).collect())
+    Ok(counted((0..count).map(part))?.into())
 }
 
 fn shuffle(context: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -98,6 +98,8 @@ fn set_operation(
     of_integers: fn(&IntSet, &IntSet) -> Vec<i64>,
 ) -> Outcome<Data> {
     let (left, right) = (value.items()?, args.single("b")?.items()?);
+    // The sets take a few times the room of the lists.
+    check_items(4 * (left.len() + right.len()) as u128)?;
     let integer =
         |item: &Data| if let Data::Int(number) = item { i64::try_from(*number).ok() } else { None };
     let integers =

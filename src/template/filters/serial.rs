@@ -1,12 +1,12 @@
 //! JSON and YAML, in and out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail, nested};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Param, check_size};
-use crate::template::typing;
+use crate::template::python::{Args, Data, Param, check_size, string};
+use crate::template::{limits, typing};
 use crate::value::{JsonStyle, Map, OMIT, Value};
 use crate::yaml::{self, YamlStyle};
 
@@ -23,6 +23,17 @@ pub const FILTERS: Table = &[
 
 fn serializable(context: &Context, value: &Data) -> Outcome<Value> {
     Ok(typing::finished(context, value.to_value()?))
+}
+
+pub(super) fn json(value: &Value, style: &JsonStyle) -> Outcome<String> {
+    let text = value.to_json_up_to(style, limits::largest_result());
+    limits::check_result(text.len()).map(|()| text)
+}
+
+/// Asks for room for the values in a text, each of which takes many times its punctuation.
+fn check_parsed(text: &str) -> Outcome<()> {
+    let marks = text.bytes().filter(|byte| b",:[{\n".contains(byte)).count();
+    limits::check_items(2 * marks as u128).map(drop)
 }
 
 fn indentation(width: Data) -> Outcome<Option<String>> {
@@ -53,7 +64,7 @@ fn to_json(context: &Context, value: &Data, mut args: Args, mut style: JsonStyle
         }
     }
     args.bind(["skipkeys", "check_circular"])?;
-    Ok(Data::verbatim(serializable(context, value)?.to_json(&style)))
+    Ok(Data::verbatim(json(&serializable(context, value)?, &style)?))
 }
 
 fn to_nice_json(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
@@ -70,13 +81,15 @@ fn html_safe_json(context: &Context, value: Data, args: Args) -> Outcome<Data> {
         sort_keys: true,
         ..JsonStyle::default()
     };
-    let escape =
-        |text: String, mark: char| text.replace(mark, &format!("\\u{:04x}", u32::from(mark)));
-    Ok("<>&'".chars().fold(serializable(context, &value)?.to_json(&style), escape).into())
+    let escape = |text: String, mark: char| {
+        string::replace(&text, &mark.to_string(), &format!("\\u{:04x}", u32::from(mark)), -1)
+    };
+    Ok("<>&'".chars().try_fold(json(&serializable(context, &value)?, &style)?, escape)?.into())
 }
 
 fn from_json(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
+    check_parsed(value.text()?)?;
     Data::parsed(&Value::from_json(value.text()?).map_err(Fault::new)?)
 }
 
@@ -125,7 +138,37 @@ fn emit(
         scalar_style: quote.text_or("")?.chars().next(),
         tag_unsafe: false,
     };
-    Ok(Data::verbatim(yaml::emit(&with_identity(context, value, &mut HashMap::new())?, &style)?))
+    let value = with_identity(context, value, &mut HashMap::new())?;
+    let margin = style.indent.clamp(2, 9) as usize;
+    limits::check_result(yaml_size(&value, margin, 0, &mut HashSet::new())?)?;
+    Ok(Data::verbatim(yaml::emit(&value, &style)?))
+}
+
+/// The most bytes that the emitter, which cannot be stopped, may write.
+fn yaml_size(
+    value: &Value,
+    margin: usize,
+    column: usize,
+    anchored: &mut HashSet<usize>,
+) -> Outcome<usize> {
+    /// More than any number, alias or indicator takes.
+    const SCALAR: usize = 48;
+    let is_alias = value.address().is_some_and(|address| !anchored.insert(address));
+    let mut add = |total: usize, member: &Value| -> Outcome<usize> {
+        Ok(total.saturating_add(yaml_size(member, margin, column + margin, anchored)?))
+    };
+    nested(|| match value {
+        Value::List(items) if !is_alias => items.iter().try_fold(column, add),
+        Value::Map(map) if !is_alias => {
+            map.iter().flat_map(|(key, value)| [key, value]).try_fold(column, &mut add)
+        }
+        Value::Str(text) => {
+            let escapes = text.matches(char::is_control).count();
+            let breaks = text.matches([' ', '\n']).count();
+            Ok(column + text.len() + 4 + 3 * escapes + (column + 1) * breaks)
+        }
+        _ => Ok(column + SCALAR),
+    })
 }
 
 /// The value for the YAML emitter: two collections share their allocation exactly if they are one
@@ -182,5 +225,6 @@ fn from_yaml_all(context: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 /// The place of a fault is in the text, not in a file, so it belongs in the message.
 fn parse_yaml(text: &str) -> Outcome<Vec<Value>> {
+    check_parsed(text)?;
     yaml::parse_data(text).map_err(Fault::new)
 }

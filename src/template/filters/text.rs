@@ -4,7 +4,7 @@ use crate::module::shell_quote;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Dict, Operator, format, string};
+use crate::template::python::{Args, Data, Dict, Operator, check_size, counted, format, string};
 use crate::value::split_lines;
 
 pub const FILTERS: Table = &[
@@ -62,9 +62,9 @@ fn indent(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let text = format!("{}\n", value.text()?);
     let lines = split_lines(&text).enumerate().map(|(index, line)| {
         let indented = if index == 0 { first } else { blank || !line.is_empty() };
-        if indented { format!("{margin}{line}") } else { line.to_owned() }
+        Ok(if indented { format!("{margin}{line}") } else { line.to_owned() })
     });
-    Ok(lines.collect::<Vec<_>>().join("\n").into())
+    Ok(string::join(lines, "\n")?.into())
 }
 
 fn percent(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -94,13 +94,14 @@ fn split(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [separator, limit] = args.bind(["sep", "maxsplit"])?;
     let parts =
         string::split(value.text()?, separator.optional_text()?.as_deref(), limit.int(-1)?)?;
-    Ok(parts.into_iter().collect())
+    Ok(counted(parts)?.into())
 }
 
 fn quote(_: &Context, value: Data, args: Args) -> Outcome<Data> {
-    plain(&if value.is_none() { "".into() } else { value }, args, |text| {
-        shell_quote(text).to_string()
-    })
+    args.none()?;
+    let text = if value.is_none() { "".into() } else { value.show()? };
+    string::check_escaped(&text, 5, |it| it == '\'')?;
+    Ok(shell_quote(&text).into())
 }
 
 fn wordcount(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -111,6 +112,10 @@ fn wordcount(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         .filter(|it| !it.is_empty())
         .count()
         .into())
+}
+
+fn repeated(text: &str, times: usize) -> Outcome<String> {
+    check_size(text.len() as u128 * times as u128).map(|_| text.repeat(times))
 }
 
 fn comment(_: &Context, value: Data, mut args: Args) -> Outcome<Data> {
@@ -132,13 +137,13 @@ fn comment(_: &Context, value: Data, mut args: Args) -> Outcome<Data> {
     let prefix = args.option("prefix").text_or(bare)?;
     if !prefix.is_empty() {
         let line = format!("{}{newline}", if prefix == newline { "" } else { &prefix });
-        out += &line.repeat(args.option("prefix_count").size(1)?);
+        out += &repeated(&line, args.option("prefix_count").size(1)?)?;
     }
-    let body = value.text()?.replace(&*newline, &format!("{newline}{decoration}"));
+    let body = string::replace(value.text()?, &newline, &format!("{newline}{decoration}"), -1)?;
     out += &format!("{decoration}{body}")
         .replace(&format!("{decoration}{newline}"), &format!("{bare}{newline}"));
     let postfix = format!("{newline}{}", args.option("postfix").text_or(bare)?);
-    out += &postfix.repeat(args.option("postfix_count").size(1)?);
+    out += &repeated(&postfix, args.option("postfix_count").size(1)?)?;
     let end = args.option("end").text_or(end)?;
     if !end.is_empty() {
         out += &format!("{newline}{end}");

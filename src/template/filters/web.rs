@@ -5,14 +5,18 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use super::text::plain;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
+use crate::template::limits;
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Dict};
+use crate::template::python::{Args, Data, Dict, string};
 
 pub const FILTERS: Table = &[
     ("urlencode", url_encode),
     ("urldecode", |_, value, args| plain(&value, args, url_decode)),
     ("urlsplit", url_split),
-    ("escape e forceescape", |_, value, args| plain(&value, args, escape)),
+    ("escape e forceescape", |_, value, args| {
+        args.none()?;
+        Ok(escape(&value.show()?)?.into())
+    }),
     ("safe", |_, value, args| plain(&value, args, str::to_owned)),
     ("striptags", strip_tags),
     ("xmlattr", xml_attributes),
@@ -30,8 +34,11 @@ fn url_encode(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     const RESERVED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
     args.none()?;
-    let encode =
-        |part: &Data| part.show().map(|text| utf8_percent_encode(&text, RESERVED).to_string());
+    let encode = |part: &Data| -> Outcome<String> {
+        let text = part.show()?;
+        string::check_escaped(&text, 3, |it| !it.is_ascii_alphanumeric())?;
+        Ok(utf8_percent_encode(&text, RESERVED).to_string())
+    };
     if !value.is_sequence() && value.dict().is_err() {
         return Ok(encode(&value)?.replace("%2F", "/").into());
     }
@@ -43,7 +50,7 @@ fn url_encode(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         [key, value] => Ok(format!("{}={}", encode(key)?, encode(value)?).replace("%20", "+")),
         _ => fail!("expected pairs of a name and a value"),
     };
-    Ok(pairs.iter().map(field).collect::<Outcome<Vec<_>>>()?.join("&").into())
+    Ok(string::join(pairs.iter().map(field), "&")?.into())
 }
 
 fn url_decode(text: &str) -> String {
@@ -127,10 +134,10 @@ fn is_uri(value: &Data, args: Args, test: fn(&Url<'_>) -> bool) -> Outcome<Data>
 const ENTITIES: [(char, &str); 5] =
     [('&', "amp"), ('<', "lt"), ('>', "gt"), ('"', "#34"), ('\'', "#39")];
 
-fn escape(text: &str) -> String {
-    ENTITIES
-        .iter()
-        .fold(text.to_owned(), |text, (mark, name)| text.replace(*mark, &format!("&{name};")))
+fn escape(text: &str) -> Outcome<String> {
+    ENTITIES.iter().try_fold(text.to_owned(), |text, (mark, name)| {
+        string::replace(&text, &mark.to_string(), &format!("&{name};"), -1)
+    })
 }
 
 fn strip_tags(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -140,10 +147,11 @@ fn strip_tags(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         while let Some((start, length)) =
             text.find(open).and_then(|start| Some((start, text[start..].find(close)?)))
         {
+            limits::scan(text.len())?;
             text.replace_range(start..start + length + close.len(), "");
         }
     }
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = string::join(text.split_whitespace().map(Ok), " ")?;
     let mut pieces = text.split('&');
     let mut out = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -179,7 +187,10 @@ fn xml_attributes(_: &Context, value: Data, args: Args) -> Outcome<Data> {
             fail!("Invalid character in attribute name: '{name}'");
         }
         if !matches!(value, Data::None | Data::Undefined(_) | Data::Absent) {
-            out += &format!(" {}=\"{}\"", escape(&name), escape(&value.show()?));
+            string::append(
+                &mut out,
+                &format!(" {}=\"{}\"", escape(&name)?, escape(&value.show()?)?),
+            )?;
         }
     }
     Ok(if lead.flag(true)? { &out } else { out.trim_start() }.into())

@@ -1,8 +1,9 @@
 //! `a.b`, `a[b]` and `a[b:c:d]`.
 
-use super::{Data, Object, absent_fault, methods};
+use super::{Data, Object, absent_fault, counted, methods};
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
+use crate::template::limits;
 use crate::value::Text;
 
 impl Data {
@@ -30,6 +31,7 @@ impl Data {
             (Self::Tuple(items), Some(index)) => {
                 position(index, items.len()).map(|index| items[index].clone())
             }
+            (_, Some(index)) => self.range().and_then(|range| range.get(index)),
             _ => None,
         };
         match (found.or_else(|| self.own_attribute(key.text().ok()?)), key) {
@@ -85,6 +87,7 @@ impl Data {
         match self {
             Self::Undefined(_) => Ok(self.clone()),
             Self::Str(text) => {
+                limits::check_memory(text.len() as u128 * size_of::<char>() as u128)?;
                 let characters: Vec<char> = text.chars().collect();
                 Ok(indices(characters.len())?
                     .map(|index| characters[index])
@@ -92,7 +95,7 @@ impl Data {
                     .into())
             }
             Self::List(list) => {
-                Ok(indices(list.len())?.filter_map(|index| list.get(index)).collect())
+                Ok(counted(indices(list.len())?.filter_map(|index| list.get(index)))?.into())
             }
             Self::Tuple(items) => {
                 Ok(Self::tuple(indices(items.len())?.map(|it| items[it].clone()).collect()))

@@ -121,6 +121,9 @@ impl Data {
     }
 
     pub fn contains(&self, item: &Self) -> Outcome<bool> {
+        if let Some((range, number)) = self.range().zip(item.as_int()) {
+            return Ok(range.contains(number));
+        }
         match (self, item) {
             (Self::Undefined(fault), _) => return Err(fault.clone()),
             (Self::Str(text), Self::Str(part)) => return Ok(text.contains(part.as_str())),
@@ -130,11 +133,12 @@ impl Data {
             (Self::Dict(dict), _) => return dict.contains(item),
             (Self::List(list), Self::Str(name)) => {
                 if let Some(source) = list.plain_source() {
+                    limits::scan(size_of_val(source.as_slice()))?;
                     return Ok(source.iter().any(|member| member.as_text() == Some(name)));
                 }
             }
             (Self::List(_) | Self::Tuple(_) | Self::Absent, _) => {}
-            _ if matches!(self.object(), Some(Object::Bytes(_))) => {}
+            _ if matches!(self.object(), Some(Object::Bytes(_) | Object::Range(_))) => {}
             _ => fail!("argument of type '{}' is not iterable", self.type_name()),
         }
         Ok(item.index_in(&self.items()?)?.is_some())

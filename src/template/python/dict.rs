@@ -10,6 +10,7 @@ use super::{Args, Data};
 use crate::template::Scopes;
 use crate::template::context::{Context, OnUndefined};
 use crate::template::error::{Outcome, fail, with_stack};
+use crate::template::limits;
 use crate::value::{Map, Text, Value};
 
 #[derive(Clone, Default)]
@@ -210,6 +211,7 @@ impl Dict {
     }
 
     pub fn insert(&self, key: &Data, value: Data) -> Outcome<()> {
+        limits::step()?;
         self.store(self.stored_key(key)?, value);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! `%` formatting and `str.format`.
 
-use super::string::{Align, pad};
+use super::string::{Align, append, pad};
 use super::{Args, Data, Object, check_size, float_to_int};
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail, nested};
@@ -61,7 +61,7 @@ pub fn percent(template: &str, values: &Data) -> Outcome<String> {
             named = Some(values.dict()?.field(name).ok_or_else(missing)?);
         }
         let spec = percent_spec(&mut cursor, &mut next)?;
-        out += &percent_value(&named.map_or_else(&mut next, Ok)?, spec)?;
+        append(&mut out, &percent_value(&named.map_or_else(&mut next, Ok)?, spec)?)?;
     }
     if next().is_ok() && !values.is_mutable() {
         fail!("not all arguments converted during string formatting");
@@ -154,7 +154,7 @@ fn expand(
             "r" | "a" => value.repr()?.into(),
             _ => fail!("Unknown conversion specifier {conversion}"),
         };
-        out += &with_spec(&value, &nested(|| expand(context, spec, args, automatic))?)?;
+        append(&mut out, &with_spec(&value, &nested(|| expand(context, spec, args, automatic))?)?)?;
         rest = &after[end + 1..];
     }
     Ok(out + rest)

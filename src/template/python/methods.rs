@@ -118,7 +118,7 @@ fn of_list(list: &List, name: &str, mut args: Args) -> Outcome<Data> {
         }
         "extend" => {
             let more = args.single("iterable")?.to_vec()?;
-            super::check_size((list.len() + more.len()) as u128)?;
+            super::check_items((list.len() + more.len()) as u128)?;
             list.edit(|items| items.extend(more));
         }
         "insert" => {

@@ -13,6 +13,7 @@ mod object;
 mod operators;
 pub mod path;
 mod random;
+mod range;
 mod seen;
 pub mod string;
 mod string_methods;
@@ -20,6 +21,8 @@ mod string_methods;
 use std::rc::Rc;
 
 use super::error::{Fault, Outcome, fail, nested};
+use super::limits;
+pub use super::limits::{check_items, check_size};
 use crate::value::{Form, Map, Repr, Text, Value};
 pub use crate::value::{parse_float, parse_int};
 pub use args::{Args, Param};
@@ -31,6 +34,7 @@ pub use list::List;
 pub use object::Object;
 pub use operators::{Operator, float_to_int};
 pub use random::Random;
+pub use range::Range;
 pub use seen::Seen;
 
 /// Cheap to clone. As in Python, clones of a list or a mapping are the same object.
@@ -51,16 +55,6 @@ pub enum Data {
     Absent,
 }
 
-/// The most items or bytes that one operation may make.
-const SIZE_LIMIT: u128 = 100_000_000;
-
-pub fn check_size(size: u128) -> Outcome<usize> {
-    if size > SIZE_LIMIT {
-        fail!("the result would be too large: the limit is {SIZE_LIMIT} items or characters");
-    }
-    Ok(size as usize)
-}
-
 impl Data {
     pub fn tuple(items: Vec<Self>) -> Self {
         Self::Tuple(Rc::new(items))
@@ -73,6 +67,7 @@ impl Data {
 
     /// A value that the template itself made by reading text, and so shares with nothing.
     pub fn parsed(value: &Value) -> Outcome<Self> {
+        limits::step()?;
         match value {
             Value::Str(text) if text.form() == Form::Plain => {
                 Ok(text.clone().in_form(Form::Computed).into())
@@ -130,6 +125,10 @@ impl Data {
 
     pub fn object(&self) -> Option<&Object> {
         if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
+    pub fn range(&self) -> Option<Range> {
+        if let Some(Object::Range(range)) = self.object() { Some(*range) } else { None }
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -218,6 +217,9 @@ impl Data {
             Self::Undefined(fault) => return Err(fault.clone()),
             _ => match self.object() {
                 Some(Object::Bytes(bytes)) => bytes.len(),
+                Some(Object::Range(range)) => {
+                    range.len().try_into().map_err(|_| operators::too_large())?
+                }
                 _ => fail!("object of type '{}' has no len()", self.type_name()),
             },
         })
@@ -226,7 +228,7 @@ impl Data {
     /// What a loop over it gives.
     pub fn items(&self) -> Outcome<Rc<Vec<Self>>> {
         Ok(match self {
-            Self::Str(text) => Rc::new(text.chars().map(|it| String::from(it).into()).collect()),
+            Self::Str(text) => Rc::new(counted(text.chars().map(String::from))?),
             Self::List(list) => list.items(),
             Self::Tuple(items) => items.clone(),
             Self::Dict(dict) => dict.keys().into(),
@@ -234,15 +236,17 @@ impl Data {
             Self::Undefined(fault) => return Err(fault.clone()),
             _ => match self.object() {
                 Some(Object::Bytes(bytes)) => {
-                    Rc::new(bytes.iter().map(|&it| Self::Int(it.into())).collect())
+                    Rc::new(counted(bytes.iter().map(|&it| Self::Int(it.into())))?)
                 }
+                Some(Object::Range(range)) => Rc::new(range.items()?),
                 _ => fail!("'{}' object is not iterable", self.type_name()),
             },
         })
     }
 
     pub fn to_vec(&self) -> Outcome<Vec<Self>> {
-        self.items().map(Rc::unwrap_or_clone)
+        Rc::try_unwrap(self.items()?)
+            .or_else(|shared| check_items(shared.len() as u128).map(|_| shared.to_vec()))
     }
 
     /// Python's `str()`.
@@ -257,9 +261,7 @@ impl Data {
 
     /// Python's `repr()`.
     pub fn repr(&self) -> Outcome<String> {
-        let joined = |items: &[Self]| {
-            nested(|| Ok(items.iter().map(Self::repr).collect::<Outcome<Vec<_>>>()?.join(", ")))
-        };
+        let joined = |items: &[Self]| nested(|| string::join(items.iter().map(Self::repr), ", "));
         Ok(match self {
             Self::List(list) => format!("[{}]", joined(&list.items())?),
             Self::Tuple(items) if items.len() == 1 => format!("({},)", joined(items)?),
@@ -267,12 +269,15 @@ impl Data {
             Self::Dict(dict) => {
                 let entry =
                     |(key, value): (Self, Self)| Ok(format!("{}: {}", key.repr()?, value.repr()?));
-                let entries =
-                    nested(|| dict.pairs().into_iter().map(entry).collect::<Outcome<Vec<_>>>());
-                format!("{{{}}}", entries?.join(", "))
+                let entries = nested(|| string::join(dict.pairs().into_iter().map(entry), ", "));
+                format!("{{{}}}", entries?)
             }
             Self::Object(object) => object.repr()?,
             Self::Absent => "Undefined".into(),
+            Self::Str(text) => {
+                string::check_escaped(text, 4, char::is_control)?;
+                Repr(&text.into()).to_string()
+            }
             _ => Repr(&self.to_value()?).to_string(),
         })
     }
@@ -296,30 +301,37 @@ impl Data {
 
     /// With `trusted`, all text that the template made is marked as the user's own.
     pub fn export(&self, trusted: bool) -> Outcome<Value> {
-        if let Some(value) = self.unchanged() {
-            return Ok(value);
-        }
-        Ok(match self {
-            Self::None => Value::Null,
-            Self::Bool(flag) => Value::Bool(*flag),
-            Self::Int(number) => Value::Int(*number),
-            Self::Float(number) => Value::Float(*number),
-            Self::Str(text) if trusted => {
+        self.export_counting(trusted, &mut 0)
+    }
+
+    /// Adds to `size` what it would take written out: shared parts cost no memory until then.
+    fn export_counting(&self, trusted: bool, size: &mut usize) -> Outcome<Value> {
+        let mut member = |member: &Self| member.export_counting(trusted, size);
+        let value = match (self.unchanged(), self) {
+            (Some(value), _) => value,
+            (None, Self::None) => Value::Null,
+            (None, Self::Bool(flag)) => Value::Bool(*flag),
+            (None, Self::Int(number)) => Value::Int(*number),
+            (None, Self::Float(number)) => Value::Float(*number),
+            (None, Self::Str(text)) if trusted => {
                 Text::trusted(text.shared().clone()).in_form(text.form()).into()
             }
-            Self::Str(text) => text.into(),
-            Self::List(_) | Self::Tuple(_) => {
-                nested(|| self.items()?.iter().map(|item| item.export(trusted)).collect())?
+            (None, Self::Str(text)) => text.into(),
+            (None, Self::List(_) | Self::Tuple(_)) => {
+                return nested(|| self.items()?.iter().map(member).collect());
             }
-            Self::Dict(dict) => {
-                let entry =
-                    |(key, value): (Self, Self)| Ok((key.export(trusted)?, value.export(trusted)?));
-                nested(|| dict.pairs().into_iter().map(entry).collect::<Outcome<Map>>())?.into()
+            (None, Self::Dict(dict)) => {
+                let entry = |(key, value): (Self, Self)| Ok((member(&key)?, member(&value)?));
+                let entries =
+                    nested(|| dict.pairs().into_iter().map(entry).collect::<Outcome<Map>>());
+                return Ok(entries?.into());
             }
-            Self::Object(object) => object.to_data()?.export(trusted)?,
-            Self::Undefined(fault) => return Err(fault.clone()),
-            Self::Absent => return Err(absent_fault()),
-        })
+            (None, Self::Object(object)) => return member(&object.to_data()?),
+            (None, Self::Undefined(fault)) => return Err(fault.clone()),
+            (None, Self::Absent) => return Err(absent_fault()),
+        };
+        *size = size.saturating_add(value.contents().size);
+        limits::check_result(*size).map(|()| value)
     }
 
     /// As the key of a mapping.
@@ -337,6 +349,11 @@ impl Data {
             _ => key.into(),
         }
     }
+}
+
+/// Collects items of which there may be very many.
+pub fn counted(items: impl IntoIterator<Item = impl Into<Data>>) -> Outcome<Vec<Data>> {
+    items.into_iter().map(|item| limits::step().map(|()| item.into())).collect()
 }
 
 fn absent_fault() -> Fault {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use jiff::SignedDuration;
 
-use super::{Args, Data, DateTime, Dict, datetime, methods};
+use super::{Args, Data, DateTime, Dict, Range, datetime, methods};
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::eval::Callable;
@@ -25,6 +25,8 @@ pub enum Object {
     /// What `__class__` gives.
     Class(&'static str),
     Bytes(Vec<u8>),
+    /// Only one that is too long for a list.
+    Range(Range),
     DateTime(DateTime),
     TimeDelta(SignedDuration),
 }
@@ -42,6 +44,7 @@ impl Object {
             Self::Joiner(..) => "Joiner",
             Self::Class(_) => "type",
             Self::Bytes(_) => "bytes",
+            Self::Range(_) => "range",
             Self::DateTime(time) => time.type_name(),
             Self::TimeDelta(_) => "timedelta",
         }
@@ -107,7 +110,9 @@ impl Object {
 
     pub fn repr(&self) -> Outcome<String> {
         Ok(match self {
+            Self::Range(range) => Data::from(range.items()?).repr()?,
             Self::Bytes(bytes) => {
+                super::check_size(bytes.escape_ascii().count() as u128)?;
                 format!("b'{}'", bytes.escape_ascii().to_string().replace("\\\"", "\""))
             }
             Self::DateTime(time) => time.repr(),
@@ -125,6 +130,7 @@ impl Object {
         match self {
             Self::DateTime(time) => Ok(time.iso("T").into()),
             Self::Bytes(bytes) => Ok(super::string::decode(bytes, "utf-8")?.into()),
+            Self::Range(range) => Ok(range.items()?.into()),
             Self::Module(..) | Self::TimeDelta(_) => Ok(self.show()?.into()),
             _ => fail!("type '{}' is unsupported for variable storage", self.type_name()),
         }

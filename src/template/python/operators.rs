@@ -1,6 +1,6 @@
 //! Arithmetic, and what the same operators do to text and lists.
 
-use super::{Data, check_size, datetime, format};
+use super::{Data, check_items, check_size, datetime, format};
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::limits;
 
@@ -30,7 +30,7 @@ impl Operator {
             }
             (Self::Add, Data::List(_), Data::List(_))
             | (Self::Add, Data::Tuple(_), Data::Tuple(_)) => {
-                check_size((left.length()? + right.length()?) as u128)?;
+                check_items((left.length()? + right.length()?) as u128)?;
                 Ok(like(left, [left.items()?.as_slice(), &right.items()?].concat()))
             }
             (Self::Remainder, Data::Str(template), _) => {
@@ -129,12 +129,14 @@ fn repeat(sequence: &Data, times: &Data) -> Outcome<Data> {
     let Some(times) = times.as_int() else {
         fail!("can't multiply sequence by non-int of type '{}'", times.type_name());
     };
-    let length = sequence.length()?;
-    let total = check_size(times.max(0).unsigned_abs().saturating_mul(length as u128))?;
-    Ok(match sequence {
-        Data::Str(text) => text.repeat(total / length.max(1)).into(),
-        _ => like(sequence, sequence.items()?.iter().cycle().take(total).cloned().collect()),
-    })
+    let times = times.max(0).unsigned_abs();
+    if let Data::Str(text) = sequence {
+        let total = check_size(times.saturating_mul(text.len() as u128))?;
+        return Ok(text.repeat(total / text.len().max(1)).into());
+    }
+    let items = sequence.items()?;
+    let total = check_items(times.saturating_mul(items.len() as u128))?;
+    Ok(like(sequence, (0..total).map(|index| items[index % items.len()].clone()).collect()))
 }
 
 /// `int(number)`.

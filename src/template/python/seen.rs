@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{Data, float_to_int};
 use crate::template::error::Outcome;
+use crate::template::limits;
 use crate::value::Value;
 
 /// Values seen so far, by Python's equality.
@@ -39,6 +40,7 @@ impl Seen {
 
     /// Whether it is new.
     pub fn add(&mut self, item: &Data) -> Outcome<bool> {
+        limits::scan(item.as_str().map_or(0, str::len))?;
         if let Some(key) = Self::hash_key(item) {
             return Ok(self.hashed.insert(key));
         }

@@ -1,10 +1,38 @@
 //! Operations on text that both methods and filters use.
 
+use std::borrow::Borrow;
+
 use crate::module::Encoding;
 use crate::template::error::{Fault, Outcome, fail};
+use crate::template::limits;
 
 pub fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
+}
+
+/// Adds to a text that a template decides the length of.
+pub fn append(text: &mut String, more: &str) -> Outcome<()> {
+    limits::check_size(text.len() as u128 + more.len() as u128)?;
+    text.push_str(more);
+    Ok(())
+}
+
+pub fn join(
+    parts: impl IntoIterator<Item = Outcome<impl Borrow<str>>>,
+    separator: &str,
+) -> Outcome<String> {
+    let mut text = String::new();
+    for (index, part) in parts.into_iter().enumerate() {
+        append(&mut text, if index == 0 { "" } else { separator })?;
+        append(&mut text, part?.borrow())?;
+    }
+    Ok(text)
+}
+
+/// Asks for room for a text in which each byte of the characters to escape takes up to `width`.
+pub fn check_escaped(text: &str, width: usize, is_escaped: impl Fn(char) -> bool) -> Outcome<()> {
+    let escaped: usize = text.matches(is_escaped).map(str::len).sum();
+    limits::check_size((text.len() + escaped * (width - 1)) as u128).map(drop)
 }
 
 /// `strip`, on the chosen ends.
@@ -21,12 +49,18 @@ pub fn split<'a>(text: &'a str, separator: Option<&str>, limit: i128) -> Outcome
     let mut parts = Vec::new();
     match separator {
         Some("") => fail!("empty separator"),
-        Some(separator) => parts.extend(text.splitn(pieces, separator)),
+        Some(separator) => {
+            for part in text.splitn(pieces, separator) {
+                limits::step()?;
+                parts.push(part);
+            }
+        }
         None => {
             let mut rest = text.trim_start_matches(is_space);
             while !rest.is_empty() {
                 let divided = rest.split_once(is_space).filter(|_| parts.len() + 1 < pieces);
                 let (part, after) = divided.unwrap_or((rest, ""));
+                limits::step()?;
                 parts.push(part);
                 rest = after.trim_start_matches(is_space);
             }
@@ -39,7 +73,7 @@ pub fn rsplit(text: &str, separator: Option<&str>, limit: i128) -> Outcome<Vec<S
     let reversed = |text: &str| text.chars().rev().collect::<String>();
     let backwards = reversed(text);
     let parts = split(&backwards, separator.map(reversed).as_deref(), limit)?;
-    Ok(parts.into_iter().rev().map(reversed).collect())
+    parts.into_iter().rev().map(|part| limits::step().map(|()| reversed(part))).collect()
 }
 
 fn piece_count(limit: i128) -> usize {
@@ -48,8 +82,11 @@ fn piece_count(limit: i128) -> usize {
 
 /// A negative count replaces all.
 pub fn replace(text: &str, old: &str, new: &str, count: i128) -> Outcome<String> {
-    super::check_size(text.matches(old).count() as u128 * new.len() as u128)?;
-    Ok(text.replacen(old, new, usize::try_from(count).unwrap_or(usize::MAX)))
+    let count = text.matches(old).take(usize::try_from(count).unwrap_or(usize::MAX)).count();
+    limits::check_size(
+        (text.len() - count * old.len()) as u128 + count as u128 * new.len() as u128,
+    )?;
+    Ok(text.replacen(old, new, count))
 }
 
 pub fn capitalize(text: &str) -> String {

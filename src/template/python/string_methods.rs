@@ -2,7 +2,7 @@
 
 use super::access::slice_indices;
 use super::string::{self, Align};
-use super::{Args, Data, Object, format};
+use super::{Args, Data, Object, counted, format};
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::value::{lines_with_ends, split_lines};
@@ -85,17 +85,17 @@ pub fn call(context: &Context, text: &str, name: &str, args: Args) -> Outcome<Da
             let [separator, limit] = args.bind(["sep", "maxsplit"])?;
             let (separator, limit) = (separator.optional_text()?, limit.int(-1)?);
             if name == "split" {
-                string::split(text, separator.as_deref(), limit)?.into_iter().collect()
+                counted(string::split(text, separator.as_deref(), limit)?)?.into()
             } else {
-                string::rsplit(text, separator.as_deref(), limit)?.into_iter().collect()
+                counted(string::rsplit(text, separator.as_deref(), limit)?)?.into()
             }
         }
         "splitlines" => {
             let [keep_ends] = args.bind(["keepends"])?;
             if keep_ends.flag(false)? {
-                lines_with_ends(text).collect()
+                counted(lines_with_ends(text))?.into()
             } else {
-                split_lines(text).collect()
+                counted(split_lines(text))?.into()
             }
         }
         "replace" => {
@@ -104,8 +104,7 @@ pub fn call(context: &Context, text: &str, name: &str, args: Args) -> Outcome<Da
         }
         "join" => {
             let items = args.single("iterable")?.items()?;
-            let parts = items.iter().map(|item| Ok(item.text()?.as_str()));
-            parts.collect::<Outcome<Vec<_>>>()?.join(text).into()
+            string::join(items.iter().map(|item| Ok(item.text()?.as_str())), text)?.into()
         }
         "removeprefix" => {
             text.strip_prefix(args.single("prefix")?.text()?.as_str()).unwrap_or(text).into()
@@ -126,7 +125,9 @@ pub fn call(context: &Context, text: &str, name: &str, args: Args) -> Outcome<Da
         }
         "expandtabs" => {
             let [size] = args.bind(["tabsize"])?;
-            expand_tabs(text, size.size(8)?).into()
+            let size = size.size(8)?;
+            string::check_escaped(text, size.max(1), |it| it == '\t')?;
+            expand_tabs(text, size).into()
         }
         _ => {
             args.none()?;
@@ -153,6 +154,7 @@ fn justify(text: &str, name: &str, args: Args) -> Outcome<String> {
     let Ok(fill) = fill.parse::<char>() else {
         fail!("The fill character must be exactly one character long");
     };
+    super::check_size(width as u128 * fill.len_utf8() as u128)?;
     Ok(match name {
         "center" => string::center(text, width, fill),
         "ljust" => string::pad(text, width, fill, Align::Left),
@@ -170,10 +172,11 @@ fn search(whole: &str, name: &str, args: Args) -> Outcome<Data> {
     let (needle, start, end) = (needle.required()?, start.optional_int()?, end.optional_int()?);
     let (mut text, mut skipped) = (whole, 0);
     if start.is_some() || end.is_some() {
-        let offsets: Vec<usize> = whole.char_indices().map(|(offset, _)| offset).collect();
-        let bound = |index| slice_indices(offsets.len(), None, index, None).map(Iterator::count);
+        let length = whole.chars().count();
+        let bound = |index| slice_indices(length, None, index, None).map(Iterator::count);
         skipped = bound(start.or(Some(0)))?;
-        let offset = |index: usize| offsets.get(index).copied().unwrap_or(whole.len());
+        let offset =
+            |index: usize| whole.char_indices().nth(index).map_or(whole.len(), |(at, _)| at);
         text = &whole[offset(skipped)..offset(bound(end)?.max(skipped))];
     }
     if name.ends_with("with") {

@@ -1,19 +1,19 @@
 //! Regular expressions with the syntax and the behaviour of Python's `re`.
 
+mod backtracking;
 mod replacement;
 mod translate;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fancy_regex::{Regex, RegexBuilder};
-
+use backtracking::Compiled;
+pub use backtracking::renew_backtracking_budget;
 pub use replacement::Replacement;
 use translate::{Translation, translate};
 
-/// Steps that a pattern with look-around or back-references may take in one search.
-const BACKTRACK_LIMIT: usize = 100_000_000;
-const COMPILED_SIZE_LIMIT: usize = 256 << 20;
+/// The bytes that one substitution may add to a text.
+const GROWTH_LIMIT: usize = 256 << 20;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -34,7 +34,7 @@ pub struct Pattern {
     translation: Translation,
     /// By [`Anchor`], then by whether the text ends in a newline. Python's `$` also matches before
     /// a final newline, which takes a look-ahead; all other text gets the linear-time engine.
-    compiled: [[OnceLock<Result<Regex>>; 2]; 4],
+    compiled: [[OnceLock<Result<Compiled>>; 2]; 4],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,7 +102,8 @@ impl Pattern {
 
     /// Whether `re.search` finds anything.
     pub fn is_found(&self, text: &str) -> Result<bool> {
-        self.regex(Anchor::Anywhere, text)?.is_match(text).map_err(|cause| self.gave_up(&cause))
+        let found = self.regex(Anchor::Anywhere, text)?.search(|regex| regex.is_match(text));
+        found.map_err(|cause| self.gave_up(&cause))
     }
 
     /// `re.search`.
@@ -121,14 +122,15 @@ impl Pattern {
     }
 
     /// `re.finditer`: unlike Rust's, it also gives an empty match right after a non-empty one.
-    pub fn find_all<'t>(&self, text: &'t str) -> Result<Vec<Found<'t>>> {
-        let mut matches = Vec::new();
-        let mut next = self.search(text)?;
-        while let Some(found) = next {
-            next = self.find_after(&found)?;
-            matches.push(found);
-        }
-        Ok(matches)
+    pub fn find_all<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Found<'t>>> {
+        let (mut is_first, mut previous) = (true, None);
+        std::iter::from_fn(move || {
+            let next = match std::mem::take(&mut is_first) {
+                true => self.search(text),
+                false => self.find_after(&previous.take()?),
+            };
+            next.inspect(|found| previous.clone_from(found)).transpose()
+        })
     }
 
     /// `re.subn`: the new text and the number of replacements. A `limit` of 0 replaces all.
@@ -138,15 +140,32 @@ impl Pattern {
         replacement: &str,
         limit: usize,
     ) -> Result<(String, usize)> {
+        self.substitute_checked(text, replacement, limit, |length| {
+            if length.saturating_sub(text.len()) <= GROWTH_LIMIT {
+                return Ok(());
+            }
+            let limit = GROWTH_LIMIT >> 20;
+            Err(PatternError(format!("the replacements would add more than {limit} MiB")))
+        })
+    }
+
+    /// As [`Pattern::substitute`]. Before each replacement, `admit` sees the length that it leads to.
+    pub fn substitute_checked<E: From<PatternError>>(
+        &self,
+        text: &str,
+        replacement: &str,
+        limit: usize,
+        admit: impl Fn(usize) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(String, usize), E> {
         let replacement = Replacement::new(replacement, self)?;
         let (mut out, mut copied, mut count) = (String::new(), 0, 0);
-        let mut next = self.search(text)?;
-        while let Some(found) = next {
+        for found in self.find_all(text).take(if limit == 0 { usize::MAX } else { limit }) {
+            let found = found?;
             out.push_str(&text[copied..found.range().start]);
+            admit(out.len() + replacement.length(&found))?;
             out.push_str(&replacement.expand(&found));
             copied = found.range().end;
             count += 1;
-            next = if count == limit { None } else { self.find_after(&found)? };
         }
         out.push_str(&text[copied..]);
         Ok((out, count))
@@ -168,14 +187,15 @@ impl Pattern {
     }
 
     fn find<'t>(&self, anchor: Anchor, text: &'t str, start: usize) -> Result<Option<Found<'t>>> {
-        let captures = self.regex(anchor, text)?.captures_from_pos(text, start);
+        let captures =
+            self.regex(anchor, text)?.search(|regex| regex.captures_from_pos(text, start));
         Ok(captures.map_err(|cause| self.gave_up(&cause))?.map(|captures| {
             let groups = (0..=self.group_count()).map(|index| Some(captures.get(index)?.range()));
             Found { text, groups: groups.collect() }
         }))
     }
 
-    fn regex(&self, anchor: Anchor, text: &str) -> Result<&Regex> {
+    fn regex(&self, anchor: Anchor, text: &str) -> Result<&Compiled> {
         let before_newline = text.ends_with('\n') && self.translation.has_dollar();
         let compiled =
             self.compiled[anchor as usize][usize::from(before_newline)].get_or_init(|| {
@@ -187,11 +207,7 @@ impl Pattern {
                     Anchor::Whole => format!(r"\A(?:{body})\z"),
                     Anchor::HereNotEmpty => format!(r"\G(?:{body})"),
                 };
-                RegexBuilder::new(&source)
-                    .backtrack_limit(BACKTRACK_LIMIT)
-                    .delegate_size_limit(COMPILED_SIZE_LIMIT)
-                    .find_not_empty(anchor == Anchor::HereNotEmpty)
-                    .build()
+                Compiled::new(source, anchor == Anchor::HereNotEmpty)
                     .map_err(|cause| invalid(&self.source, &cause.to_string()))
             });
         compiled.as_ref().map_err(Clone::clone)

@@ -29,6 +29,15 @@ impl Replacement {
         Ok(Self(pieces))
     }
 
+    /// Of what [`Replacement::expand`] gives, in bytes.
+    pub fn length(&self, found: &Found<'_>) -> usize {
+        let length = |piece: &Piece| match piece {
+            Piece::Character(character) => character.len_utf8(),
+            Piece::Group(index) => found.group(*index).map_or(0, str::len),
+        };
+        self.0.iter().map(length).sum()
+    }
+
     pub fn expand(&self, found: &Found<'_>) -> String {
         let mut out = String::new();
         for piece in &self.0 {
