@@ -16,8 +16,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 const AGENT_SOURCES: [&str; 7] =
     ["Cargo.lock", "Cargo.toml", "src/agent", "src/bin", "src/module", "src/protocol", "src/value"];
-/// `scripts/release` has these too.
-const AGENT_FLAGS: [&str; 2] = ["-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
+/// `scripts/release` has this too.
+const AGENT_FLAGS: &str = "-Ctarget-feature=+crt-static";
 const EMBEDDED_FOLDERS: [&str; 2] = ["playbooks", "roles"];
 
 fn main() -> Result<()> {
@@ -96,7 +96,7 @@ fn build_agent(out: &Path) -> Result<PathBuf> {
     }
     let status = cargo
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .env("CARGO_ENCODED_RUSTFLAGS", AGENT_FLAGS.join("\x1f"))
+        .env("CARGO_ENCODED_RUSTFLAGS", AGENT_FLAGS)
         .env("CARGO_BUILD_BUILD_DIR", &folder)
         .args(["build", "--locked", "--bin=muster-agent"])
         .args(["--no-default-features", "--features=agent"])

@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::value::Position;
+use crate::vault::redaction::{self, MASK};
 
 pub type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -76,6 +77,36 @@ impl Diagnostic {
             None => self,
         }
     }
+
+    pub fn is_in_vault(&self) -> bool {
+        self.position.as_ref().is_some_and(|position| redaction::is_vault(&position.file))
+    }
+
+    /// Without anything that came from a vault. About a place in one, it quotes nothing at all.
+    #[must_use]
+    pub fn redacted(&self) -> Self {
+        let redact = |text: &str| match self.is_in_vault() {
+            true => redaction::masked(&without_quotations(text)),
+            false => redaction::masked(text),
+        };
+        Self {
+            message: redact(&self.message),
+            hint: self.hint.as_deref().map(redact),
+            ..self.clone()
+        }
+    }
+}
+
+/// What is quoted may itself hold quotes, so all from the first to the last goes.
+fn without_quotations(text: &str) -> String {
+    let opens = |(at, _): &(usize, &str)| !text[..*at].ends_with(char::is_alphanumeric);
+    let first = text.match_indices('\'').find(opens).map(|(at, _)| at);
+    match first.zip(text.rfind('\'')) {
+        Some((first, last)) if first < last => {
+            format!("{}{MASK}{}", &text[..=first], &text[last..])
+        }
+        _ => text.to_owned(),
+    }
 }
 
 impl fmt::Display for Diagnostic {
@@ -117,7 +148,8 @@ impl Drop for Censor {
 }
 
 /// Shows a warning, once however often it is raised.
-pub fn warn(mut warning: Diagnostic) {
+pub fn warn(warning: Diagnostic) {
+    let mut warning = warning.redacted();
     if IS_CENSORED.get() {
         (warning.message, warning.hint) = ("a warning is hidden because of no_log".into(), None);
     }

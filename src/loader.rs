@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::module::{Encoding, error_text};
 use crate::value::Position;
-use crate::vault::{self, Secrets};
+use crate::vault::{self, Secrets, redaction};
 use crate::yaml::{self, DuplicateKeys, Node};
 
 const MAX_FILE_MIB: u64 = 256;
@@ -63,6 +63,9 @@ impl Loader {
         }
         let text = decode(&self.decrypted(stored.clone(), path)?, path)?;
         let document = yaml::parse_with(&text, path, self.duplicate_keys)?;
+        if vault::is_encrypted(&stored) {
+            redaction::remember_value(&document.to_value());
+        }
         self.documents.lock().insert(path.to_owned(), (stored, document.clone()));
         Ok(document)
     }
@@ -71,7 +74,10 @@ impl Loader {
         if !vault::is_encrypted(&stored) {
             return Ok(stored);
         }
-        self.secrets.decrypt(&stored).map_err(|error| error.at(&Position::of_file(path)))
+        let plaintext = self.secrets.decrypt(&stored);
+        plaintext
+            .inspect(|_| redaction::remember_file(path))
+            .map_err(|error| error.at(&Position::of_file(path)))
     }
 }
 

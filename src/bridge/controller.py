@@ -207,6 +207,8 @@ def plugin_file(request: Message) -> str | None:
 def call_function(request: Message) -> Message | None:
     import jinja2
 
+    if request["name"].rpartition(".")[2] in ("register_secret", "mask_secrets"):
+        raise RefusalError("muster does not mask registered secrets; set no_log on the task")
     plugin = load_plugin(request["kind"], request["name"])
     if plugin is None:
         return None

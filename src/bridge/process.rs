@@ -14,6 +14,7 @@ use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
 use crate::value::{Text, Value};
 
+const NEWEST_TESTED: [u32; 2] = [2, 22];
 const SCRIPT: &str = include_str!("controller.py");
 /// Reads the script from standard input. With `-c`, Python would import from the current folder.
 const BOOTSTRAP: &str = "exec(compile(__import__('json').loads(input()), 'muster-bridge', 'exec'))";
@@ -40,6 +41,20 @@ pub fn python(code: &str) -> Result<Command> {
     let mut command = Command::new(program);
     command.arg("-c").arg(format!("{WITHOUT_CURRENT_FOLDER}; {code}")).env("PYTHONUTF8", "1");
     Ok(command)
+}
+
+/// A new release may move a duty to the controller, as 2.22 did with hiding secrets.
+fn warn_if_untested(version: &str) {
+    let release: Vec<u32> = version.split('.').take(2).map_while(|it| it.parse().ok()).collect();
+    if release.as_slice() > NEWEST_TESTED.as_slice() {
+        let [major, minor] = NEWEST_TESTED;
+        let message = format!(
+            "ansible-core {version} is newer than {major}.{minor}, the latest that muster was tested \
+             with; its modules may show values that they mark no_log"
+        );
+        let hint = "set no_log on tasks that take secrets, or name an older one in MUSTER_PYTHON";
+        diagnostic::warn(Diagnostic::new(message).hint(hint));
+    }
 }
 
 pub struct Process {
@@ -74,6 +89,7 @@ impl Process {
             Diagnostic::new(format!("{} cannot load it: {}", program.display(), error.message))
         })?;
         process.ansible_version = version.to_string();
+        warn_if_untested(&process.ansible_version);
         Ok(process)
     }
 

@@ -10,6 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::output::record::{Problem, Source, VERSION};
 use crate::output::{Palette, Tone, counted, described, printable, short_position};
 use crate::value::Position;
+use crate::vault::redaction;
 
 const WARNING_PLACES: usize = 4;
 
@@ -92,7 +93,9 @@ impl Findings {
 
     fn notes(&self) -> String {
         let list = |places: &IndexSet<(Position, String)>| -> String {
-            let line = |(place, what): &_| format!("  {}  {what}\n", short_position(place));
+            let line = |(place, what): &(Position, String)| {
+                format!("  {}  {}\n", short_position(place), redaction::masked(what))
+            };
             places.iter().map(line).collect::<String>() + "\n"
         };
         let mut text = String::new();

@@ -13,7 +13,8 @@ use crate::playbook::{Play, Project, TagFilter};
 use crate::template::{Scope, Survey};
 use crate::value::{JsonStyle, Position, Text, Value};
 use crate::vars::{Definition, Layer, PlayLayers, Stack, TaskLayers};
-use crate::{loader, vault, yaml};
+use crate::vault::redaction;
+use crate::yaml;
 
 const HIDDEN: &str = "(hidden; --reveal shows it)";
 const WIDEST_VALUE: usize = 100;
@@ -236,10 +237,9 @@ impl View<'_> {
 }
 
 fn is_secret(name: &str, definition: &Definition) -> bool {
-    let file = definition.position.as_ref().map(|it| &it.file).filter(|file| file.is_file());
     is_named_so(name, &definition.value)
         || has_secret_part(&definition.value)
-        || file.is_some_and(|file| loader::read(file).is_ok_and(|it| vault::is_encrypted(&it)))
+        || definition.position.as_ref().is_some_and(|position| redaction::is_vault(&position.file))
 }
 
 fn place(definition: &Definition) -> String {

@@ -1,11 +1,15 @@
 //! `muster report`, and the file of `muster run --junit`.
 
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::print::write_output;
+use super::print;
 use crate::diagnostic::Result;
 use crate::event::Sink;
+use crate::loader;
 use crate::report::{self, Listener, html, junit};
 
 /// Write a run's report: one HTML page that works offline, or JUnit XML
@@ -47,9 +51,28 @@ impl Args {
             Format::Html => html::render(&history),
             Format::Junit => junit::render(&history),
         };
-        let file = Some(self.output.as_path()).filter(|path| *path != Path::new("-"));
-        write_output(file, document.as_bytes()).map(|()| 0)
+        if self.output == Path::new("-") {
+            return print(&document).map(|()| 0);
+        }
+        write_private(&self.output, &document).map(|()| 0)
     }
+}
+
+/// A report may hold a secret that nothing marks as one, so only its owner may read it.
+fn write_private(path: &Path, document: &str) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let mut file =
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        let found = file.metadata()?;
+        if found.is_file() && found.permissions().mode() & 0o077 != 0 {
+            // Someone else's file, or one on a file system without modes, stays as it was made.
+            if let Err(error) = file.set_permissions(Permissions::from_mode(0o600)) {
+                crate::diagnostic::warn(loader::cannot("keep others from reading", path, &error));
+            }
+        }
+        file.write_all(document.as_bytes())
+    };
+    write().map_err(|error| loader::cannot("write to", path, &error))
 }
 
 /// Runs `run` with the sinks that it must add, and writes `file` however it ends.
@@ -60,14 +83,14 @@ pub fn with_junit(
     let Some(file) = file else { return run(Vec::new()) };
     let listener = Arc::new(Listener::default());
     // Proves that it can be written, and leaves no earlier run's result there if this one is killed.
-    write_output(Some(file), junit::render(&listener.take()).as_bytes())?;
+    write_private(file, &junit::render(&listener.take()))?;
     let ending = run(vec![listener.clone()]);
     let mut history = listener.take();
     match &ending {
         Ok(code) => history.exit_code = Some(*code),
         Err(error) => history.error = Some(error.into()),
     }
-    match write_output(Some(file), junit::render(&history).as_bytes()) {
+    match write_private(file, &junit::render(&history)) {
         Err(error) if ending == Ok(0) => Err(error),
         Err(error) => {
             crate::diagnostic::warn(error);

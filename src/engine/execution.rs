@@ -14,7 +14,7 @@ use crate::template::{self, Renderer};
 use crate::value::{Map, Text, Value};
 use crate::vars::{PlayLayers, Stack};
 
-const CENSORED: &str =
+pub const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
 
 pub struct Execution {
@@ -77,6 +77,9 @@ impl Execution {
             censored
         });
         let is_hidden = finished.no_log && finished.detail == Detail::Always;
+        // A replay decrypts no file, so nothing could tell whether its diff came from a vault.
+        let may_be_secret = finished.no_log
+            || finished.was_replayed && !self.batch.run.variables().loader.secrets().is_empty();
         tell(&Report {
             task: &self.info,
             host: &self.host,
@@ -84,7 +87,7 @@ impl Execution {
             status: finished.status(),
             result: censored.as_ref().unwrap_or(&finished.result),
             detail: if is_hidden { Detail::Ordinary } else { finished.detail },
-            diff: finished.result.get("diff").filter(|_| finished.shows_diff && !finished.no_log),
+            diff: finished.result.get("diff").filter(|_| finished.shows_diff && !may_be_secret),
             cause: finished.cause.as_ref().filter(|_| !finished.no_log),
         });
     }

@@ -66,7 +66,11 @@ impl Module for Foreign {
         let command = self.command(node, &file)?;
         node.channel().receive(0, &mut content).map_err(failure)?;
         let program = self.stage(Program::new(node, command), content, &file).map_err(failure)?;
-        for (field, value) in self.answer(&program.bounded_output().map_err(failure)?)?.named() {
+        let mut answer = self.answer(&program.bounded_output().map_err(failure)?)?;
+        if conceal(&mut answer, &self.arguments) {
+            report.set("_ansible_no_log", true);
+        }
+        for (field, value) in answer.named() {
             match field {
                 "warnings" | "deprecations" => {
                     report.set(field, messages(value, field == "warnings"))
@@ -153,6 +157,41 @@ impl Foreign {
             .with("rc", output.rc)
             .with("module_stdout", &output.stdout)
             .with("module_stderr", &output.stderr))
+    }
+}
+
+/// From ansible-core 2.22 on, a module lists its secrets instead of taking them out of its answer.
+/// Those that it was given are taken out here, as earlier versions do. True if any other is in the
+/// answer: later tasks may need its value, so the whole result must be hidden instead.
+fn conceal(answer: &mut Map, arguments: &Map) -> bool {
+    let Some(listed) = answer.remove("_ansible_new_secrets") else { return false };
+    let mut secrets: Vec<_> = listed.one_or_many().iter().map(Value::to_string).collect();
+    secrets.retain(|secret| !secret.is_empty());
+    // One may be a part of another.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let is_in = |map: &Map, secret: &str| map.iter().any(|(_, value)| mentions(value, secret));
+    for secret in secrets.iter().filter(|secret| is_in(arguments, secret)) {
+        *answer = answer.iter().map(|(field, value)| (field, masked(value, secret))).collect();
+    }
+    secrets.iter().any(|secret| is_in(answer, secret))
+}
+
+fn mentions(value: &Value, secret: &str) -> bool {
+    match value {
+        Value::Null | Value::Bool(_) => false,
+        Value::List(items) => items.iter().any(|item| mentions(item, secret)),
+        Value::Map(map) => {
+            map.iter().any(|(key, it)| mentions(key, secret) || mentions(it, secret))
+        }
+        scalar => scalar.to_string().contains(secret),
+    }
+}
+
+fn masked(value: &Value, secret: &str) -> Value {
+    match value.as_str() {
+        Some(text) if text == secret => "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER".into(),
+        Some(text) => text.replace(secret, "********").into(),
+        None => value.map_members(|member| masked(member, secret)),
     }
 }
 

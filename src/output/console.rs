@@ -13,12 +13,13 @@ use parking_lot::Mutex;
 use super::lines::{Lines, Options};
 use super::progress::Progress;
 use super::style::{Palette, printable};
-use super::{Format, Layout, explain};
+use super::{Format, Layout, diff, explain};
 use crate::config::Config;
 use crate::diagnostic;
 use crate::event::{Event, Sink};
 use crate::loader;
 use crate::value::zone;
+use crate::vault::redaction;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(80);
 const BAR: &str = "\n{spinner} {bar:12} {pos}/{len} {msg}";
@@ -198,12 +199,26 @@ impl Log {
         let mut text = String::new();
         match event {
             Event::Warning(warning) => text = format!("[WARNING]: {warning}"),
-            Event::RunFinished { error: Some(error), .. } => text = format!("ERROR! {error}"),
+            Event::RunFinished { error: Some(error), .. } => {
+                text = format!("ERROR! {}", error.redacted())
+            }
+            Event::ItemFinished { report, label } => {
+                diff::without_vault_content(report, |report| {
+                    self.lines.render(&Event::ItemFinished { report, label }, &mut text);
+                })
+            }
+            Event::HostFinished(report) => diff::without_vault_content(report, |report| {
+                self.lines.render(&Event::HostFinished(report), &mut text);
+            }),
             _ => self.lines.render(event, &mut text),
         }
         if !text.is_empty() {
             let now = zone::now().strftime("%Y-%m-%d %H:%M:%S%.3f").to_string();
-            let line = format!("{now} p={} | {}\n", std::process::id(), printable(text.trim()));
+            let line = format!(
+                "{now} p={} | {}\n",
+                std::process::id(),
+                printable(&redaction::masked(text.trim()))
+            );
             drop(self.file.write_all(line.as_bytes()));
         }
     }

@@ -4,7 +4,8 @@ use similar::TextDiff;
 
 use super::style::{Palette, Tone};
 use crate::event::{Report, Status};
-use crate::value::{JsonStyle, Value};
+use crate::value::{JsonStyle, Map, Value};
+use crate::vault::redaction;
 
 pub fn of_report(report: &Report, context: usize, palette: Palette) -> String {
     let mut shown = String::new();
@@ -25,6 +26,25 @@ pub fn of_report(report: &Report, context: usize, palette: Palette) -> String {
 pub fn text(report: &Report, context: usize) -> String {
     let diffs = report.diff.filter(|_| report.status == Status::Changed);
     diffs.into_iter().flat_map(Value::one_or_many).map(|diff| unified(diff, context)).collect()
+}
+
+/// Lends the report as it may be stored. Masking a diff would not do: beside a vault's new content
+/// it has the old, which nothing here knows.
+pub fn without_vault_content<T>(report: &Report, read: impl FnOnce(&Report) -> T) -> T {
+    let stored = |diff: &Value| {
+        let mut sides =
+            ["before", "after", "prepared"].into_iter().filter_map(|side| diff.get(side));
+        if !sides.any(|side| redaction::is_in(&as_text(side))) {
+            return diff.clone();
+        }
+        let name = diff.get("before_header").or(diff.get("after_header"));
+        let name = name.map_or("it".into(), Value::to_string);
+        Map::new()
+            .with("prepared", format!("diff not stored: {name} holds text from a vault"))
+            .into()
+    };
+    let diff: Option<Value> = report.diff.map(|all| all.one_or_many().iter().map(stored).collect());
+    read(&Report { diff: diff.as_ref(), ..*report })
 }
 
 fn unified(diff: &Value, context: usize) -> String {

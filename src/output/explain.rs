@@ -26,13 +26,14 @@ pub fn print_warning(warning: &Diagnostic) {
 
 pub fn write_warning(warning: &Diagnostic, palette: Palette) {
     let warning =
-        Diagnostic { position: warning.position.as_ref().map(shortened), ..warning.clone() };
+        Diagnostic { position: warning.position.as_ref().map(shortened), ..warning.redacted() };
     let text = palette.paint(Tone::Warning, &format!("[WARNING]: {warning}"));
     drop(writeln!(io::stderr(), "{text}"));
 }
 
 /// The message after `label`, then the source line and the hint.
 pub fn described(problem: &Diagnostic, label: &str, tone: Tone, palette: Palette) -> String {
+    let problem = problem.redacted();
     let mut details = problem.position.as_ref().map(|it| excerpt(it, true)).unwrap_or_default();
     details.extend(problem.hint.as_ref().map(|hint| format!("  hint: {hint}\n")));
     let headline = palette.paint(tone, &format!("{label} {}", problem.message));

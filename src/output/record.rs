@@ -168,10 +168,7 @@ impl From<&Position> for Source {
 
 impl From<&Diagnostic> for Problem {
     fn from(diagnostic: &Diagnostic) -> Self {
-        Self {
-            message: diagnostic.message.clone(),
-            source: diagnostic.position.as_ref().map(Source::from),
-            hint: diagnostic.hint.clone(),
-        }
+        let Diagnostic { message, position, hint, .. } = diagnostic.redacted();
+        Self { message, source: position.as_ref().map(Source::from), hint }
     }
 }

@@ -7,6 +7,7 @@ use super::diff;
 use super::record::{self, Entry, Opening, Outcome, Record, VERSION};
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
 use crate::value::{Map, Position, Text, Value};
+use crate::vault::redaction::{self, MASK};
 
 const DIFF_CONTEXT: usize = 3;
 /// In bytes. A stored text keeps its end, where a command says what went wrong.
@@ -18,7 +19,7 @@ pub enum Audience {
     /// A program that asked for the stream: it gets every result.
     Program,
     /// A file that outlives the run. Any result may hold a secret that no `no_log` marks, so it
-    /// gets only those that the console shows without `-v`.
+    /// gets only those that the console shows without `-v`, and nothing from a vault.
     Archive,
 }
 
@@ -61,7 +62,7 @@ impl Recorder {
                     forks: *forks,
                 })
             }
-            Event::PlayStarted { name } => Record::PlayStarted { name: (*name).into() },
+            Event::PlayStarted { name } => Record::PlayStarted { name: self.text(name) },
             Event::NoHostsMatched => Record::NoHostsMatched,
             Event::NoHostsLeft => Record::NoHostsLeft,
             Event::TaskStarted { task, .. } => Record::TaskStarted(self.introduce(task)?),
@@ -85,10 +86,10 @@ impl Recorder {
             }
             Event::Included { task, what, hosts, .. } => Record::Included {
                 task: self.number(task)?,
-                what: (*what).into(),
+                what: self.text(what),
                 hosts: hosts.iter().map(Text::to_string).collect(),
             },
-            Event::Note(text) => Record::Note { text: text.trim().into() },
+            Event::Note(text) => Record::Note { text: self.text(text.trim()) },
             Event::Warning(warning) => Record::Warning((*warning).into()),
             Event::Recap(stats) => Record::Recap {
                 hosts: stats.hosts.clone(),
@@ -125,7 +126,7 @@ impl Recorder {
         self.tasks.entry(task.id.clone()).or_default().push(known);
         Some(record::Task {
             task: number,
-            name: task.title.clone(),
+            name: self.text(&task.title),
             module: task.module.clone(),
             source: (&task.position).into(),
             included_from: task.included_from.iter().map(Into::into).collect(),
@@ -159,9 +160,17 @@ impl Recorder {
             shown: report.detail == Detail::Always,
             duration: None,
             result: has_result.then(|| self.result(report)),
-            diff: Some(diff::text(report, DIFF_CONTEXT)).filter(|text| !text.is_empty()),
+            diff: Some(self.diff(report)).filter(|text| !text.is_empty()),
             cause: report.cause.map(Into::into),
         })
+    }
+
+    fn diff(&self, report: &Report) -> String {
+        let text = |report: &Report| self.text(&diff::text(report, DIFF_CONTEXT));
+        match self.audience {
+            Audience::Program => text(report),
+            Audience::Archive => diff::without_vault_content(report, text),
+        }
     }
 
     fn result(&self, report: &Report) -> Map {
@@ -184,24 +193,48 @@ impl Recorder {
 
     fn value(&self, value: &Value) -> Value {
         match value {
-            Value::Map(map) => self.map(&**map).into(),
-            Value::List(items) => items.iter().map(|item| self.value(item)).collect(),
-            Value::Str(text)
-                if self.audience == Audience::Archive && text.len() > LONGEST_STORED_TEXT =>
-            {
-                let start = text.ceil_char_boundary(text.len() - LONGEST_STORED_TEXT);
-                format!("…{}", &text[start..]).into()
+            Value::Map(map) => {
+                // Unlike a result's own fields, these keys are the user's data.
+                let entries = self.map(&**map).into_iter();
+                entries
+                    .map(|(key, item)| (self.text(&key.to_string()), item))
+                    .collect::<Map>()
+                    .into()
             }
+            Value::List(items) => items.iter().map(|item| self.value(item)).collect(),
+            _ if self.audience == Audience::Program => value.clone(),
+            Value::Str(text) => {
+                // Masked first, so that the cut leaves no part of a secret.
+                let text = self.text(text);
+                match text.len() > LONGEST_STORED_TEXT {
+                    true => format!("…{}", last_bytes(&text, LONGEST_STORED_TEXT)).into(),
+                    false => text.into(),
+                }
+            }
+            Value::Null | Value::Bool(_) => value.clone(),
+            other if redaction::is_in(&other.to_string()) => MASK.into(),
             other => other.clone(),
         }
     }
 
-    fn label(&self, label: &str) -> String {
-        match self.audience == Audience::Archive && label.len() > LONGEST_STORED_LABEL {
-            true => format!("{}…", &label[..label.floor_char_boundary(LONGEST_STORED_LABEL)]),
-            false => label.into(),
+    fn text(&self, text: &str) -> String {
+        match self.audience {
+            Audience::Program => text.into(),
+            Audience::Archive => redaction::masked(text),
         }
     }
+
+    fn label(&self, label: &str) -> String {
+        let label = self.text(label);
+        match self.audience == Audience::Archive && label.len() > LONGEST_STORED_LABEL {
+            true => format!("{}…", &label[..label.floor_char_boundary(LONGEST_STORED_LABEL)]),
+            false => label,
+        }
+    }
+}
+
+fn last_bytes(text: &str, most: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]
 }
 
 fn seconds(duration: Duration) -> f64 {

@@ -7,7 +7,7 @@ use super::keywords::{Keywords, Level};
 use super::paths::normalized;
 use super::resolve::core_name;
 use super::task::implied;
-use super::{Context, MAX_IMPORT_DEPTH, Play, Project, Reader};
+use super::{Context, MAX_IMPORT_DEPTH, MAX_IMPORTED_PLAYS, Play, Project, Reader};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::embedded;
 use crate::value::{Map, Position, Value};
@@ -102,6 +102,11 @@ fn read_import(
     if importer.depth > MAX_IMPORT_DEPTH {
         let message = format!("imports nest more than {MAX_IMPORT_DEPTH} deep");
         return Err(Diagnostic::syntax(message, position).hint(CIRCLE));
+    }
+    if plays.len() > MAX_IMPORTED_PLAYS {
+        let message = format!("imports add up to more than {MAX_IMPORTED_PLAYS} plays");
+        return Err(Diagnostic::syntax(message, position)
+            .hint("does each playbook import the next more than once?"));
     }
 
     let folder = from.parent().unwrap_or(from);

@@ -40,6 +40,9 @@ use crate::vars::Variables;
 
 /// How deep imports and role dependencies may nest. Real projects stay under 20.
 const MAX_IMPORT_DEPTH: usize = 100;
+/// In one play or one include. Files that each import the next twice pass any limit on depth.
+const MAX_IMPORTED_TASKS: usize = 100_000;
+const MAX_IMPORTED_PLAYS: usize = 10_000;
 
 /// What everything that is loaded during one run shares.
 pub struct Project {

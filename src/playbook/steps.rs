@@ -8,7 +8,9 @@ use super::fields::{Fields, Located, is_null, items};
 use super::keywords::{Keywords, Level};
 use super::role::Request;
 use super::task::Include;
-use super::{Context, Kind, MAX_IMPORT_DEPTH, Project, Role, RoleOptions, Task, paths};
+use super::{
+    Context, Kind, MAX_IMPORT_DEPTH, MAX_IMPORTED_TASKS, Project, Role, RoleOptions, Task, paths,
+};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::identity::Occurrences;
 use crate::value::{Position, Value};
@@ -54,6 +56,7 @@ pub struct Reader<'a> {
     layers: PlayLayers,
     pub found: Yield,
     tasks_read: Occurrences,
+    steps_read: usize,
     depth: usize,
     is_too_deep: bool,
 }
@@ -66,6 +69,7 @@ impl<'a> Reader<'a> {
             layers,
             found: Yield::default(),
             tasks_read: Occurrences::default(),
+            steps_read: 0,
             depth: 0,
             is_too_deep: false,
         }
@@ -99,6 +103,7 @@ impl<'a> Reader<'a> {
     }
 
     fn step(&mut self, node: &Node, context: &Context) -> Result<Step> {
+        self.steps_read += 1;
         let fields = Fields::of(node, "a task")?;
         if ["block", "rescue", "always"].iter().any(|section| fields.has(section)) {
             return self.block(node, context).map(Step::Block);
@@ -153,6 +158,11 @@ impl<'a> Reader<'a> {
             return Err(
                 Diagnostic::syntax(message, position).hint("does a file or role import itself?")
             );
+        }
+        if self.steps_read > MAX_IMPORTED_TASKS {
+            let message = format!("imports add up to more than {MAX_IMPORTED_TASKS} tasks");
+            return Err(Diagnostic::syntax(message, position)
+                .hint("does each file import the next more than once?"));
         }
         self.depth += 1;
         let result = read(self);

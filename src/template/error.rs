@@ -116,16 +116,23 @@ impl Fault {
 
     pub fn report(self, scope: &dyn Scope) -> Error {
         let Details { mut diagnostic, undefined, missing, chain } = Arc::unwrap_or_clone(self.0);
+        let is_in_vault = diagnostic.is_in_vault();
+        // Unlike muster's own messages, the parser's and the filters' repeat text without quoting it.
+        if is_in_vault && !undefined && diagnostic.class != Class::Interrupted {
+            diagnostic.message = "a template in this vault fails, and its text is not shown".into();
+            diagnostic.hint =
+                Some("if the value is not meant as a template, tag it !unsafe".into());
+        }
         if !chain.is_empty() {
             let shown = chain.iter().rev().take(CHAIN_SHOWN).map(Text::as_str);
             let more = (chain.len() > CHAIN_SHOWN).then_some("...");
             let names: Vec<&str> = shown.chain(more).collect();
             diagnostic.message += &format!(", in the value of {}", names.join(" -> "));
         }
-        if let Some(name) = missing {
+        if let Some(name) = missing.filter(|_| !is_in_vault) {
             diagnostic = diagnostic.suggest(&name, scope.names().iter().map(Text::as_str));
         }
-        Error { diagnostic, undefined }
+        Error { diagnostic: diagnostic.redacted(), undefined }
     }
 }
 

@@ -10,6 +10,11 @@ use super::{filters, foreign, limits, lookups, predicates};
 pub use crate::bridge::Kind;
 use crate::config::short_name;
 use crate::value::Text;
+use crate::vault::redaction;
+
+/// Filters whose result gives away a secret that they are given.
+const ENCODERS: &str =
+    "b64decode b64encode hash lower password_hash quote regex_escape upper urldecode urlencode";
 
 /// A filter or a test: the subject, then the arguments.
 pub type Function = fn(&Context, Data, Args) -> Outcome<Data>;
@@ -51,6 +56,7 @@ pub struct Plugin {
     pub name: Text,
     function: Option<Function>,
     tolerance: Tolerance,
+    is_encoder: bool,
 }
 
 /// Whether a function may be given something undefined.
@@ -78,7 +84,8 @@ impl Plugin {
             _ => Tolerance::Never,
         };
         let function = if kind == Kind::Test { TESTS.get(name) } else { FILTERS.get(name) };
-        Self { kind, name: name.into(), function, tolerance }
+        let is_encoder = ENCODERS.split(' ').any(|encoder| encoder == short_name(name));
+        Self { kind, name: name.into(), function, tolerance, is_encoder }
     }
 
     pub fn takes_undefined(&self) -> bool {
@@ -103,6 +110,16 @@ impl Plugin {
                 return foreign::call(context, self.kind, &self.name, &Args::default());
             }
             (Some(fault), _) if !tolerant => Err(fault.clone()),
+            (_, Some(function))
+                if self.is_encoder && subject.as_str().is_some_and(redaction::is_in) =>
+            {
+                function(context, subject, args).inspect(|encoded| {
+                    encoded
+                        .as_str()
+                        .iter()
+                        .for_each(|text| redaction::remember_value(&(*text).into()));
+                })
+            }
             (_, Some(function)) => function(context, subject, args),
             (_, None) => {
                 args.positional.insert(0, subject);

@@ -3,6 +3,7 @@
 mod envelope;
 pub mod files;
 mod passwords;
+pub mod redaction;
 #[cfg(test)]
 mod tests;
 
@@ -84,6 +85,7 @@ impl Secrets {
             return Ok(plaintext.clone());
         }
         let (plaintext, _) = self.open(envelope)?;
+        redaction::remember_plaintext(&plaintext);
         opened.insert(envelope.to_vec(), plaintext.clone());
         Ok(plaintext)
     }

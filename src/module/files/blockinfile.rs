@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
 use super::edit::{self, Edit, Editing, State, Step, byte_pattern, narrow, widen};
@@ -51,6 +53,10 @@ pub struct Blockinfile {
 
 impl Module for Blockinfile {
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.path.to_path_buf()]
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         mutually_exclusive(&[

@@ -112,6 +112,10 @@ fn setting<'a>(line: &'a str, option: &str) -> Option<Setting<'a>> {
 impl Module for IniFile {
     type Step = Step;
 
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.path.to_path_buf()]
+    }
+
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         mutually_exclusive(&[
             ("value", self.value.is_some()),

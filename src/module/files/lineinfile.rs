@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
 use super::edit::{self, Edit, Editing, State, Step, byte_pattern, narrow, widen};
@@ -69,6 +71,10 @@ impl Search {
 
 impl Module for Lineinfile {
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.path.to_path_buf()]
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         self.check_parameters()?;

@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -42,6 +43,10 @@ const SECTION: &str = "subsection";
 
 impl Module for Replace {
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.path.to_path_buf()]
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let report = Report::new().with("rc", 0);

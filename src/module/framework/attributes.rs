@@ -1,12 +1,13 @@
 //! The ownership, permissions, label and flags that every file-writing module takes.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::mode::{BAD_MODE, PERMISSION_BITS, octal};
+use super::target::Target;
 use super::{Failure, Mode, Node, Result, accounts, selinux};
 use crate::value::{Map, Value};
 
@@ -77,22 +78,31 @@ impl Attributes {
 
     /// What [`Attributes::enforce`] would change on a file that exists. A link is not followed.
     pub fn differences(&self, node: &Node, path: &Path) -> Result<Differences> {
-        self.compare(&Subject { node, path, shown: path, may_change: false }, true)
+        self.compare(
+            &Subject { node, target: Target::Named(path), shown: path, may_change: false },
+            true,
+        )
     }
 
     /// Gives a file these attributes, and says what it changed. A link is not followed.
     pub fn enforce(&self, node: &Node, path: &Path) -> Result<Differences> {
-        self.compare(&Subject { node, path, shown: path, may_change: true }, true)
+        self.compare(
+            &Subject { node, target: Target::Named(path), shown: path, may_change: true },
+            true,
+        )
     }
 
     /// Prepares a file that will be renamed to `destination`. Flags could forbid that, so they wait.
     pub(super) fn prepare(
         &self,
         node: &Node,
-        path: &Path,
+        file: &File,
         destination: &Path,
     ) -> Result<Differences> {
-        self.compare(&Subject { node, path, shown: destination, may_change: true }, false)
+        self.compare(
+            &Subject { node, target: Target::Open(file), shown: destination, may_change: true },
+            false,
+        )
     }
 
     /// Fails as [`Attributes::enforce`] would for an unknown owner or group.
@@ -139,7 +149,7 @@ impl Attributes {
 
 struct Subject<'a> {
     node: &'a Node<'a>,
-    path: &'a Path,
+    target: Target<'a>,
     /// The path that the user knows the file by.
     shown: &'a Path,
     may_change: bool,
@@ -158,34 +168,34 @@ impl Subject<'_> {
     }
 
     fn metadata(&self) -> Result<fs::Metadata> {
-        self.path.symlink_metadata().map_err(|error| Failure::at("read", self.shown, error))
+        self.target.metadata().map_err(|error| Failure::at("read", self.shown, error))
     }
 
     fn label(&self, parts: [Option<&str>; 4], found: &mut Differences) -> Result<()> {
         let is_asked = parts.iter().any(Option::is_some);
-        let Some(current) = is_asked.then(|| selinux::label(self.path)).flatten() else {
+        let Some(current) = is_asked.then(|| self.target.label()).flatten() else {
             return Ok(());
         };
         let default = parts.contains(&Some("_default"));
         let default = default.then(|| selinux::default_label(self.node, self.shown)).flatten();
         let wanted = selinux::merge(&current, parts, default.as_deref());
-        if wanted == current || !selinux::can_be_labelled(self.path) {
+        if wanted == current || !selinux::can_be_labelled(self.shown) {
             return Ok(());
         }
         let listed = |label: &str| label.splitn(4, ':').collect::<Value>();
         found.note("secontext", listed(&current), listed(&wanted));
-        self.change("invalid selinux context", || selinux::set_label(self.path, &wanted))
+        self.change("invalid selinux context", || self.target.set_label(&wanted))
     }
 
     fn ownership(&self, ids: (Option<u32>, Option<u32>), found: &mut Differences) -> Result<()> {
         let file = self.metadata()?;
         if let Some(uid) = ids.0.filter(|uid| *uid != file.uid()) {
             found.note("owner", file.uid(), uid);
-            self.change("chown failed", || lchown(self.path, Some(uid), None))?;
+            self.change("chown failed", || self.target.set_owner(Some(uid), None))?;
         }
         if let Some(gid) = ids.1.filter(|gid| *gid != file.gid()) {
             found.note("group", file.gid(), gid);
-            self.change("chgrp failed", || lchown(self.path, None, Some(gid)))?;
+            self.change("chgrp failed", || self.target.set_owner(None, Some(gid)))?;
         }
         Ok(())
     }
@@ -199,9 +209,7 @@ impl Subject<'_> {
             return Ok(());
         }
         found.note("mode", octal(file.mode()), octal(wanted));
-        self.change("chmod failed", || {
-            fs::set_permissions(self.path, Permissions::from_mode(wanted))
-        })
+        self.change("chmod failed", || self.target.set_mode(wanted))
     }
 
     /// As Ansible does, this counts any `+` or `-` as a change unless the flags are exactly those
@@ -209,7 +217,7 @@ impl Subject<'_> {
     fn flags(&self, request: &str, found: &mut Differences) -> Result<()> {
         let letters = request.trim_start_matches(['+', '-', '=']);
         let operator = request.chars().next().filter(|c| "+-".contains(*c)).unwrap_or('=');
-        let current = file_flags(self.node, self.path, false).map(|flags| flags.letters);
+        let current = file_flags(self.node, self.shown, false).map(|flags| flags.letters);
         if letters.is_empty() || operator != '-' && current.as_deref() == Some(letters) {
             return Ok(());
         }
@@ -217,7 +225,7 @@ impl Subject<'_> {
         let request = format!("{operator}{letters}");
         found.note("attributes", current, &request);
         if self.may_change {
-            let output = chattr.arg(request).arg(Path::new(".").join(self.path)).output()?;
+            let output = chattr.arg(request).arg(Path::new(".").join(self.shown)).output()?;
             if !output.succeeded() || !output.stderr.is_empty() {
                 let failure = Failure::new("chattr failed").with("path", self.shown);
                 return Err(failure.with("details", output.complaint()));

@@ -1,6 +1,6 @@
 //! A panic in a module fails its job alone. The agent is built without unwinding, which would be a
 //! quarter of its size, so the thread reports the failure and then sleeps for good. That is sound
-//! while modules share no lock.
+//! while modules share no lock but those on files, which it frees first.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Once};
@@ -52,6 +52,7 @@ fn install_hook() {
         let Ok(Some(report)) = REPORT.try_with(RefCell::take) else { return usual(panic) };
         let cause = panic.payload_as_str().unwrap_or("no cause given");
         let place = panic.location().map(|place| format!(" (at {place})")).unwrap_or_default();
+        super::lock::release_all();
         if let Some(report) = report.lock().take() {
             report(&format!("{cause}{place}"));
         }

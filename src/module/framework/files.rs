@@ -40,6 +40,15 @@ pub fn create_parents(path: &Path) -> Result<()> {
     fs::create_dir_all(folder).map_err(|error| Failure::at("create", folder, error))
 }
 
+/// Puts on disk the names that were just made in a folder. Syncing a file does not do that.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    match File::open(folder).and_then(|folder| folder.sync_all()) {
+        // A user may write a folder without reading it, and not every file system syncs folders.
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EACCES | libc::EINVAL)) => Ok(()),
+        other => other,
+    }
+}
+
 /// Of a plain file that root owns and anyone may read.
 pub fn tar_header(name: &str, size: u64) -> io::Result<tar::Header> {
     let mut header = tar::Header::new_gnu();

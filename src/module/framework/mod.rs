@@ -7,6 +7,7 @@ pub mod crash;
 mod digest;
 mod encoding;
 mod files;
+mod lock;
 mod mode;
 mod node;
 mod parameters;
@@ -17,7 +18,10 @@ mod replacement;
 mod report;
 pub mod selinux;
 mod staged;
+mod target;
 pub mod wildcard;
+
+use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 
@@ -27,7 +31,7 @@ pub use digest::Algorithm;
 pub use encoding::{Encoding, unescape};
 pub use files::{
     create_parents, error_text, folder_prefix, open_private, os_error, private_folder,
-    read_if_present, read_text_if_present, tar_header, work_folder,
+    read_if_present, read_text_if_present, sync_folder, tar_header, work_folder,
 };
 pub use mode::{Mode, PERMISSION_BITS, umask};
 pub use node::{Channel, Node};
@@ -51,6 +55,12 @@ pub trait Module: DeserializeOwned {
     const PREDICTS: bool = true;
 
     type Step;
+
+    /// The files that the module reads, changes and writes back. No other job changes them from
+    /// the start of `plan` to the end of `apply`.
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Observes the node and says what must change. It changes nothing.
     fn plan(&self, node: &Node) -> Result<Plan<Self::Step>>;
@@ -122,6 +132,8 @@ fn run<M: Module>(node: &Node) -> Result<Map> {
     if job.check_mode && !M::PREDICTS {
         return Ok(skipped_in_check_mode(&job.module));
     }
+    let edited = if job.check_mode { Vec::new() } else { module.edited_files(node) };
+    let _locks = lock::Locks::take(&edited)?;
     let Plan { steps, mut report } = module.plan(node)?;
     let changed = !steps.is_empty();
     if !job.check_mode {

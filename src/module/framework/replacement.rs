@@ -5,12 +5,11 @@ use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
+use super::lock::Locks;
 use super::mode::umask;
 use super::{
     Attributes, Differences, Failure, Node, Output, Program, Result, Staged, finish_writing, path,
-    selinux, split_words,
+    selinux, split_words, sync_folder,
 };
 use crate::value::zone;
 
@@ -22,11 +21,18 @@ pub struct Replacement<'a> {
     attributes: Option<&'a Attributes>,
     validate: Option<&'a str>,
     backup: bool,
+    durable: bool,
 }
 
 impl<'a> Replacement<'a> {
     pub fn new(path: &'a (impl AsRef<Path> + ?Sized)) -> Self {
-        Self { path: path.as_ref(), attributes: None, validate: None, backup: false }
+        Self {
+            path: path.as_ref(),
+            attributes: None,
+            validate: None,
+            backup: false,
+            durable: false,
+        }
     }
 
     /// The new file has these from the moment it appears.
@@ -41,6 +47,12 @@ impl<'a> Replacement<'a> {
 
     pub fn backup(self, backup: bool) -> Self {
         Self { backup, ..self }
+    }
+
+    /// The file is on disk under its name when the write returns. Otherwise a loss of power may
+    /// leave the old content, or a new file empty.
+    pub fn durable(self) -> Self {
+        Self { durable: true, ..self }
     }
 
     /// Gives the backup's path, if one was made.
@@ -83,27 +95,33 @@ impl<'a> Replacement<'a> {
         let failed = |error| Failure::at("write", self.path, error);
         let validation =
             self.validate.map(|command| self.check(node, command, staged.file())).transpose()?;
-        let staged = staged.named().map_err(failed)?;
+        // An edit that read the old content must not undo this write.
+        let _lock = Locks::take(&[self.path])?;
         let old = self.path.metadata().ok();
-        match &old {
-            Some(old) if !self.path.is_symlink() => {
-                inherit(self.path, old, staged.as_file()).map_err(failed)?;
-                staged.as_file().sync_data().map_err(failed)?;
-            }
-            _ => self.start_afresh(node, &staged).map_err(failed)?,
+        let replaced = old.as_ref().filter(|_| !self.path.is_symlink());
+        let mut adjusted = self.give_attributes(node, staged.file(), replaced)?;
+        if self.durable {
+            staged.file().sync_all().map_err(failed)?;
+        } else if replaced.is_some() {
+            staged.file().sync_data().map_err(failed)?;
         }
-        let prepared = self.attributes.map(|wanted| wanted.prepare(node, staged.path(), self.path));
-        let mut adjusted = prepared.transpose()?.unwrap_or_default();
+        let staged = staged.named().map_err(failed)?;
         let backup = (self.backup && old.is_some()).then(|| back_up(self.path)).transpose()?;
         let is_in_place = match finish_writing(staged).persist(self.path) {
             Ok(_) => false,
             Err(mut refusal) if self.may_write_in_place() => {
                 let mut file = File::create(self.path).map_err(failed)?;
                 copy_whole(refusal.file.as_file_mut(), &mut file).map_err(failed)?;
+                if self.durable {
+                    file.sync_all().map_err(failed)?;
+                }
                 true
             }
             Err(refusal) => return Err(Failure::at("replace", self.path, refusal.error)),
         };
+        if self.durable {
+            sync_folder(path::folder_of(self.path)).map_err(failed)?;
+        }
         if let Some(wanted) = self.attributes.filter(|all| is_in_place || all.attributes.is_some())
         {
             adjusted.extend(wanted.enforce(node, self.path)?);
@@ -111,17 +129,48 @@ impl<'a> Replacement<'a> {
         Ok(Replaced { backup, adjusted, validation })
     }
 
+    /// Makes an empty file, unless there is one by now. Gives the attributes that it would not
+    /// otherwise have had.
+    pub fn create_empty(self, node: &Node, mut staged: Staged) -> Result<Differences> {
+        let failed = |error| Failure::at("create", self.path, error);
+        let adjusted = self.give_attributes(node, staged.file(), None)?;
+        match staged.named().map_err(failed)?.persist_noclobber(self.path) {
+            Ok(_) => Ok(adjusted),
+            Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => {
+                Ok(Differences::default())
+            }
+            Err(refusal) => Err(failed(refusal.error)),
+        }
+    }
+
     fn may_write_in_place(&self) -> bool {
         self.attributes.is_some_and(|attributes| attributes.unsafe_writes)
     }
 
-    fn start_afresh(&self, node: &Node, staged: &NamedTempFile) -> io::Result<()> {
+    /// First those of the file that it replaces, or of any new file, and then the wanted ones. The
+    /// file must still be staged, so that nobody can open it in between.
+    fn give_attributes(
+        &self,
+        node: &Node,
+        file: &File,
+        replaced: Option<&fs::Metadata>,
+    ) -> Result<Differences> {
+        let started = match replaced {
+            Some(old) => inherit(self.path, old, file),
+            None => self.start_afresh(node, file),
+        };
+        started.map_err(|error| Failure::at("write", self.path, error))?;
+        let prepared = self.attributes.map(|wanted| wanted.prepare(node, file, self.path));
+        Ok(prepared.transpose()?.unwrap_or_default())
+    }
+
+    fn start_afresh(&self, node: &Node, file: &File) -> io::Result<()> {
         if let Some(label) = selinux::default_label(node, self.path)
-            && selinux::can_be_labelled(staged.path())
+            && selinux::can_be_labelled(path::folder_of(self.path))
         {
-            selinux::set_label(staged.path(), &label)?;
+            selinux::set_label_of_open(file, &label)?;
         }
-        unless_forbidden(staged.as_file().set_permissions(Permissions::from_mode(0o666 & !umask())))
+        unless_forbidden(file.set_permissions(Permissions::from_mode(0o666 & !umask())))
     }
 
     /// The command sees a copy outside the destination's folder, with the destination's extension.
@@ -131,10 +180,12 @@ impl<'a> Replacement<'a> {
         let folder = super::private_folder().map_err(failed)?;
         let copy =
             folder.path().join("source").with_extension(self.path.extension().unwrap_or_default());
-        copy_whole(content, &mut File::create(&copy).map_err(failed)?).map_err(failed)?;
+        let mut file = File::create(&copy).map_err(failed)?;
+        copy_whole(content, &mut file).map_err(failed)?;
         if let Some(attributes) = self.attributes {
-            attributes.prepare(node, &copy, self.path)?;
+            attributes.prepare(node, &file, self.path)?;
         }
+        drop(file);
         let parts = command.split("%%").map(|part| part.replace("%s", &copy.to_string_lossy()));
         let words = split_words(&parts.collect::<Vec<_>>().join("%"))?;
         let mut words = words.iter().map(|word| node.expand(word));
@@ -194,7 +245,8 @@ fn inherit(old_path: &Path, old: &fs::Metadata, new: &File) -> io::Result<()> {
     unless_forbidden(new.set_permissions(old.permissions()))
 }
 
-/// Copies a file to `NAME.PID.DATE@TIME~` beside it, with its owner, mode and times.
+/// Copies a file to `NAME.PID.DATE@TIME~` beside it, with its owner, mode and times. The copy is
+/// on disk when this returns.
 pub fn back_up(path: &Path) -> Result<PathBuf> {
     let copy = || -> io::Result<PathBuf> {
         let time = zone::now().strftime("%Y-%m-%d@%H:%M:%S").to_string();
@@ -213,6 +265,8 @@ pub fn back_up(path: &Path) -> Result<PathBuf> {
         io::copy(&mut source, &mut backup)
             .and_then(|_| backup.set_times(times))
             .and_then(|()| inherit(path, &old, &backup))
+            .and_then(|()| backup.sync_all())
+            .and_then(|()| sync_folder(path::folder_of(path)))
             .inspect_err(|_| _ = fs::remove_file(&name))?;
         Ok(name)
     };

@@ -1,7 +1,10 @@
 //! SELinux labels, kept in an extended attribute.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::Path;
-use std::{fs, io};
+
+use xattr::FileExt;
 
 use super::{Node, path};
 
@@ -16,12 +19,24 @@ pub fn is_enabled() -> bool {
 
 /// The label of a file, or of a link itself; `None` where SELinux is off.
 pub fn label(file: &Path) -> Option<String> {
-    let bytes = is_enabled().then(|| xattr::get(file, ATTRIBUTE))?.ok()??;
+    read_label(|| xattr::get(file, ATTRIBUTE))
+}
+
+pub fn label_of_open(file: &File) -> Option<String> {
+    read_label(|| file.get_xattr(ATTRIBUTE))
+}
+
+fn read_label(read: impl FnOnce() -> io::Result<Option<Vec<u8>>>) -> Option<String> {
+    let bytes = is_enabled().then(read)?.ok()??;
     Some(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
 }
 
 pub fn set_label(file: &Path, label: &str) -> io::Result<()> {
     xattr::set(file, ATTRIBUTE, format!("{label}\0").as_bytes())
+}
+
+pub fn set_label_of_open(file: &File, label: &str) -> io::Result<()> {
+    file.set_xattr(ATTRIBUTE, format!("{label}\0").as_bytes())
 }
 
 /// The label that the policy gives a file at this path.

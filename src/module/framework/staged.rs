@@ -1,53 +1,63 @@
 //! New content that is not yet in place.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{AT_FDCWD, AtFlags};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
-/// Asks for a file with no name, where the system has them.
-#[cfg(target_os = "linux")]
-const NAMELESS: i32 = libc::O_TMPFILE;
-#[cfg(not(target_os = "linux"))]
-const NAMELESS: i32 = libc::O_DIRECTORY;
+use super::path::folder_of;
+
+/// The name of a file within its enclosure.
+const ENCLOSED: &str = ".new";
 
 /// How long another thread's child may take from its fork to its exec.
 const FORK_PATIENCE: Duration = Duration::from_secs(5);
 
-/// A private file in the destination's folder. Where the file system allows, it has no name until
-/// it is complete, so that not even a kill leaves it behind.
+/// A file for the destination's folder that nobody else can open, whatever its owner and mode,
+/// until it is [named](Staged::named).
 pub enum Staged {
+    /// Not even a kill leaves it behind.
     Nameless { file: File, folder: PathBuf },
-    Named(NamedTempFile),
+    /// In a private folder, where the file system has no nameless files.
+    Enclosed { file: File, enclosure: TempDir },
 }
 
 impl Staged {
     pub fn within(folder: &Path) -> io::Result<Self> {
-        match File::options().read(true).write(true).mode(0o600).custom_flags(NAMELESS).open(folder)
-        {
+        match private_file().custom_flags(libc::O_TMPFILE).open(folder) {
             Ok(file) if handle(&file).exists() => {
                 Ok(Self::Nameless { file, folder: folder.to_owned() })
             }
-            _ => hidden_names().tempfile_in(folder).map(Self::Named),
+            _ => Self::enclosed(folder),
         }
+    }
+
+    fn enclosed(folder: &Path) -> io::Result<Self> {
+        let enclosure =
+            hidden_names().permissions(Permissions::from_mode(0o700)).tempdir_in(folder)?;
+        let file = private_file().create_new(true).open(enclosure.path().join(ENCLOSED))?;
+        Ok(Self::Enclosed { file, enclosure })
     }
 
     pub fn file(&mut self) -> &mut File {
-        match self {
-            Self::Nameless { file, .. } => file,
-            Self::Named(named) => named.as_file_mut(),
-        }
+        let (Self::Nameless { file, .. } | Self::Enclosed { file, .. }) = self;
+        file
     }
 
+    /// Gives it a hidden name in the folder.
     pub fn named(self) -> io::Result<NamedTempFile> {
         match self {
-            Self::Named(named) => Ok(named),
+            Self::Enclosed { file, enclosure } => {
+                let bring_out = |name: &Path| fs::rename(enclosure.path().join(ENCLOSED), name);
+                let name = hidden_names().make_in(folder_of(enclosure.path()), bring_out)?;
+                Ok(NamedTempFile::from_parts(file, name.into_temp_path()))
+            }
             Self::Nameless { file, folder } => {
                 let link = |name: &Path| {
                     Ok(nix::unistd::linkat(
@@ -87,6 +97,12 @@ pub fn finish_writing(staged: NamedTempFile) -> NamedTempFile {
     NamedTempFile::from_parts(reader, name)
 }
 
+fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    options.read(true).write(true).mode(0o600);
+    options
+}
+
 fn handle(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
@@ -100,12 +116,26 @@ fn hidden_names() -> tempfile::Builder<'static, 'static> {
 
 #[cfg(test)]
 mod tests {
-    use std::fs::Permissions;
     use std::io::Write;
-    use std::os::unix::fs::PermissionsExt;
     use std::process::Command;
 
     use super::*;
+
+    #[test]
+    fn an_enclosed_file_is_out_of_reach_until_it_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let listing =
+            || Vec::from_iter(folder.path().read_dir().unwrap().map(|it| it.unwrap().path()));
+        let mut staged = Staged::enclosed(folder.path()).unwrap();
+        staged.file().write_all(b"secret").unwrap();
+        let modes: Vec<_> =
+            listing().iter().map(|it| it.metadata().unwrap().permissions().mode()).collect();
+        assert_eq!(modes, [libc::S_IFDIR | 0o700]);
+
+        let named = staged.named().unwrap();
+        assert_eq!(listing(), [named.path()]);
+        assert_eq!(fs::read(&named).unwrap(), b"secret");
+    }
 
     #[test]
     fn a_program_runs_although_a_child_held_it_open() {

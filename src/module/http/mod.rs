@@ -6,6 +6,7 @@
 
 mod auth;
 mod bundled;
+mod cookies;
 mod exchange;
 mod route;
 mod tls;
@@ -21,8 +22,9 @@ use serde::Deserialize;
 use self::auth::Credentials;
 pub use self::auth::basic;
 pub use self::bundled::{from_bundle, offer_of};
+use self::cookies::{Cookie, Jar};
 pub use self::route::connect;
-pub use self::url::{Url, form_encode, percent_decode};
+pub use self::url::{Url, form_encode, percent_decode, without_passwords};
 use crate::module::{Failure, NodePath, error_text, os_error, yes};
 use crate::value::Map;
 
@@ -144,12 +146,6 @@ pub struct Response {
     pub body: Box<dyn Read + Send>,
 }
 
-pub struct Cookie {
-    host: String,
-    pub name: String,
-    pub value: String,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The task itself is at fault.
@@ -253,15 +249,18 @@ impl Client {
             .iter()
             .for_each(|(name, value)| request.set_header(&name.to_string(), value.to_string()));
         let credentials = Credentials::find(self, &url, request.environment);
-        if let Some(login) = credentials.as_ref().filter(|login| login.is_sent_unasked) {
+        let unasked = credentials.as_ref().filter(|login| login.is_sent_unasked);
+        if let Some(login) = unasked {
             request.set_header("authorization", login.basic());
         }
-        let (first_host, mut cookies) = (url.authority.clone(), Vec::new());
+        let (first, mut cookies) = (url.clone(), Jar::default());
         for _ in 0..=MOST_REDIRECTS {
             let mut response = self.visit(&url, request.clone(), &mut cookies)?;
-            let login = credentials
-                .as_ref()
-                .filter(|login| !login.is_sent_unasked && url.authority == first_host);
+            let login = credentials.as_ref().filter(|login| {
+                !login.is_sent_unasked
+                    && url.authority == first.authority
+                    && url.may_share_secrets_of(&first)
+            });
             if let Some(answer) = login.and_then(|login| login.answer(&response, request.method)) {
                 let mut again = request.clone();
                 again.set_header("authorization", answer);
@@ -278,36 +277,28 @@ impl Client {
                             .any(|other| other.eq_ignore_ascii_case(name))
                     };
                     request.headers.retain(|(name, _)| !unwanted(name));
+                    if !url.may_share_secrets_of(&first) {
+                        request.headers.retain(|(name, _)| match &**name {
+                            "authorization" => unasked.is_none(),
+                            name => name != "cookie",
+                        });
+                    }
                 }
-                _ => return Ok(self.finish(response, cookies)),
+                _ => return Ok(self.finish(response, cookies.into_cookies())),
             }
         }
         Err(Error::Unreachable("too many redirects".into()))
     }
 
-    fn visit(
-        &self,
-        url: &Url,
-        mut request: Request<'_>,
-        jar: &mut Vec<Cookie>,
-    ) -> Result<Response, Error> {
-        let ours = jar.iter().filter(|cookie| cookie.host == url.host());
-        let sent: Vec<_> = ours.map(ToString::to_string).collect();
-        if !sent.is_empty() && request.headers.iter().all(|(name, _)| name != "cookie") {
-            request.set_header("cookie", sent.join("; "));
+    fn visit(&self, url: &Url, mut request: Request<'_>, jar: &mut Jar) -> Result<Response, Error> {
+        if let Some(cookies) = jar.header_for(url)
+            && request.headers.iter().all(|(name, _)| name != "cookie")
+        {
+            request.set_header("cookie", cookies);
         }
         let response = exchange::send(route::open(self, &request, url)?, &request, url)?;
         for (_, text) in response.headers.iter().filter(|(name, _)| name == "set-cookie") {
-            if let Some((name, value)) =
-                text.split(';').next().and_then(|pair| pair.split_once('='))
-            {
-                jar.retain(|cookie| cookie.name != name.trim());
-                jar.push(Cookie {
-                    host: url.host().into(),
-                    name: name.trim().into(),
-                    value: value.trim().into(),
-                });
-            }
+            jar.receive(url, text);
         }
         Ok(response)
     }
@@ -320,12 +311,6 @@ impl Client {
             response.body = Box::new(flate2::read::MultiGzDecoder::new(response.body));
         }
         Response { cookies, ..response }
-    }
-}
-
-impl std::fmt::Display for Cookie {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}={}", self.name, self.value)
     }
 }
 

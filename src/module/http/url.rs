@@ -72,6 +72,12 @@ impl Url {
             .unwrap_or("index.html")
     }
 
+    /// Whether a login or a cookie that was meant for `first` may follow a redirect to here.
+    pub fn may_share_secrets_of(&self, first: &Self) -> bool {
+        self.host().eq_ignore_ascii_case(first.host())
+            && (self.scheme == "https" || first.scheme != "https")
+    }
+
     /// Where a reference on this page leads.
     pub fn join(&self, reference: &str) -> Result<Self, Error> {
         let reference = utf8_percent_encode(reference, UNSAFE).to_string();
@@ -118,6 +124,22 @@ fn without_dots(target: &str) -> String {
     format!("/{}{query}", kept.join("/"))
 }
 
+/// The text, with stars for the password of each URL in it.
+pub fn without_passwords(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut shown = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        shown += "://";
+        let end = piece.find(|it: char| "/?#\"".contains(it) || it.is_whitespace());
+        let login = piece[..end.unwrap_or(piece.len())].rsplit_once('@');
+        match login.and_then(|(login, _)| Some((login.split_once(':')?.0, login.len()))) {
+            Some((user, length)) => shown.extend([user, ":********", &piece[length..]]),
+            None => shown += piece,
+        }
+    }
+    shown
+}
+
 pub fn percent_decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
@@ -132,6 +154,26 @@ pub fn form_encode(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_passwords_are_starred() {
+        let text = "from http://me:p@ss@a.test:81/x:y@z, ssh://git@b.test:22 and ftp://c:d@e";
+        let shown =
+            "from http://me:********@a.test:81/x:y@z, ssh://git@b.test:22 and ftp://c:********@e";
+        assert_eq!(without_passwords(text), shown);
+    }
+
+    #[test]
+    fn secrets_follow_a_redirect_only_on_their_host_and_never_out_of_tls() {
+        for (first, next, expected) in [
+            ("http://a.test", "https://A.test:8443", true),
+            ("https://a.test", "http://a.test", false),
+            ("https://a.test", "https://b.a.test", false),
+        ] {
+            let [first, next] = [first, next].map(|url| Url::parse(url).unwrap());
+            assert_eq!(next.may_share_secrets_of(&first), expected, "{next}");
+        }
+    }
 
     #[test]
     fn references_resolve_against_the_page() {

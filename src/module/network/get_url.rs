@@ -68,8 +68,11 @@ impl Module for GetUrl {
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let started = Instant::now();
         let annotate = |failure: Failure| {
+            let url = http::without_passwords(&self.url);
+            let failure =
+                if failure.field("src").is_some() { failure.with("src", &url) } else { failure };
             failure
-                .with("url", &self.url)
+                .with("url", url)
                 .with("dest", &self.dest)
                 .with("elapsed", started.elapsed().as_secs())
         };

@@ -47,6 +47,10 @@ impl Module for KnownHosts {
     /// The file before and after.
     type Step = [String; 2];
 
+    fn edited_files(&self, node: &Node) -> Vec<PathBuf> {
+        vec![self.file(node)]
+    }
+
     fn plan(&self, node: &Node) -> Result<Plan<Self::Step>> {
         let (path, host) = (self.file(node), self.name.to_lowercase());
         let old = read_text_if_present(&path)?;
@@ -85,6 +89,7 @@ impl Module for KnownHosts {
         if self.key().is_none() {
             Replacement::new(&path.with_added_extension("old"))
                 .attributes(&Attributes::with_mode(0o600))
+                .durable()
                 .write(node, before)?;
         }
         Replacement::new(&path).write(node, after).map(drop)

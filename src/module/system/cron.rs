@@ -5,10 +5,14 @@ use serde::Deserialize;
 
 use super::crontab::Crontab;
 use super::{Edit, Presence, single_line};
+use crate::module::path::folder_of;
 use crate::module::{
     Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, accounts,
-    choice_name, mutually_exclusive,
+    choice_name, mutually_exclusive, sync_folder,
 };
+
+/// Only the name of a lock: where `crontab` keeps its files differs between systems.
+const CRONTABS: &str = "/var/spool/cron";
 
 /// Keep a job or a variable in a crontab.
 ///
@@ -84,6 +88,11 @@ pub enum Step {
 impl Module for Cron {
     type Step = Step;
 
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        let file = self.file(&mut Report::new()).ok().flatten();
+        vec![file.unwrap_or(CRONTABS.into())]
+    }
+
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let mut report = Report::new();
         let file = self.file(&mut report)?.map(Edit::open).transpose()?;
@@ -128,7 +137,9 @@ impl Module for Cron {
                 let keep = || {
                     let (mut file, path) =
                         tempfile::Builder::new().prefix("crontab").tempfile()?.keep()?;
-                    file.write_all(text.as_bytes()).map(|()| path)
+                    file.write_all(text.as_bytes())?;
+                    file.sync_all()?;
+                    sync_folder(folder_of(&path)).map(|()| path)
                 };
                 report.set(
                     "backup_file",

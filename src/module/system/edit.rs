@@ -113,6 +113,11 @@ pub fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     files
 }
 
+/// What a module locks if it may edit any file in a folder. The folder stands for those to come.
+pub fn folder_and_files(folder: &str) -> impl Iterator<Item = PathBuf> {
+    files_in(folder).into_iter().chain([folder.into()])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -20,7 +20,7 @@ use serde::Deserialize;
 pub use alternatives::Alternatives;
 pub use cron::Cron;
 use edit::with_assignment;
-pub use edit::{Edit, files_in};
+pub use edit::{Edit, files_in, folder_and_files};
 pub use hostname::Hostname;
 pub use iptables::Iptables;
 pub use modprobe::Modprobe;

@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Edit, Presence, files_in, not_an_option, single_line};
+use super::{Edit, Presence, files_in, folder_and_files, not_an_option, single_line};
 use crate::module::{Failure, Module, Node, Plan, Report, Result, os_error, split_words};
 
 const LOAD_FOLDER: &str = "/etc/modules-load.d";
@@ -51,6 +51,13 @@ impl Module for Modprobe {
     const ISOLATED: bool = true;
 
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        if self.persistent == Persistence::Disabled {
+            return Vec::new();
+        }
+        [LOAD_FOLDER, OPTIONS_FOLDER].into_iter().flat_map(folder_and_files).collect()
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         not_an_option("name", &self.name)?;

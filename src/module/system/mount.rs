@@ -81,6 +81,13 @@ impl Module for Mount {
 
     type Step = Step;
 
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        match self.state {
+            State::Ephemeral | State::Remounted | State::Unmounted => Vec::new(),
+            _ => vec![self.table().into()],
+        }
+    }
+
     fn plan(&self, _node: &Node) -> Result<Plan<Step>> {
         let mut report = self.report();
         let edit = self.edit()?.and_then(|edit| match self.opts_no_log {

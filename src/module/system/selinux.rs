@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -65,6 +65,10 @@ impl Module for Selinux {
     const ISOLATED: bool = true;
 
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.configfile.as_deref().unwrap_or(CONFIG).into()]
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let path = self.configfile.as_deref().unwrap_or(CONFIG);

@@ -1,5 +1,5 @@
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -48,6 +48,10 @@ pub enum Step {
 
 impl Module for Sysctl {
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.file().to_owned()]
+    }
 
     fn plan(&self, _node: &Node) -> Result<Plan<Step>> {
         let (name, value) = (self.name.trim(), self.wanted_value()?);

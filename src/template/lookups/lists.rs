@@ -3,7 +3,8 @@
 use super::{Lookup, Request, Table, inline_options, overridden, whole_number};
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::filters::{flatten, product_of, zipped};
-use crate::template::python::{Args, Data, Dict, Random, check_size, format};
+use crate::template::limits;
+use crate::template::python::{Args, Data, Dict, Random, check_items, format};
 use crate::value::Text;
 use crate::value::pattern::Flags;
 
@@ -178,9 +179,12 @@ fn numbers(options: Args) -> Outcome<Vec<Data>> {
         0 => return Ok(Vec::new()),
         _ => {}
     }
-    let count = check_size(((end - start) / stride + 1).unsigned_abs())?;
+    let count = check_items(((end - start) / stride + 1).unsigned_abs())?;
     (0..count as i128)
-        .map(|index| Ok(format::percent(&template, &Data::Int(start + index * stride))?.into()))
+        .map(|index| {
+            limits::step()?;
+            Ok(format::percent(&template, &Data::Int(start + index * stride))?.into())
+        })
         .collect()
 }
 

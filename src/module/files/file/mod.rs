@@ -12,8 +12,8 @@ use serde::Deserialize;
 use self::times::{Time, Times, Wanted};
 use super::tree;
 use crate::module::{
-    Attributes, Differences, Failure, Module, Node, NodePath, Plan, Report, Result, os_error, path,
-    yes,
+    Attributes, Differences, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
+    Staged, os_error, path, yes,
 };
 use crate::value::{Map, Value};
 
@@ -90,6 +90,10 @@ pub enum Step {
 impl Module for File {
     type Step = (PathBuf, Step);
 
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.path.to_path_buf()]
+    }
+
     fn plan(&self, node: &Node) -> Result<Plan<Self::Step>> {
         let (path, state) = self.goal()?;
         let current = State::of(&path);
@@ -138,8 +142,10 @@ impl Module for File {
         let mut settle = |path: &Path| settler.settle(path).map(|found| extend_diff(report, found));
         match step {
             Step::CreateFile => {
-                create(&path)?;
-                settle(&path).inspect_err(|_| _ = fs::remove_file(&path))
+                let mut adjusted = create(node, &path, &self.attributes)?;
+                adjusted.extend(settler.settle(&path).inspect_err(|_| _ = fs::remove_file(&path))?);
+                extend_diff(report, adjusted);
+                Ok(())
             }
             Step::CreateFolder => tree::make_folders(&path, &mut settle),
             Step::Symlink(target) => tree::place_link(&path, &|at| symlink(&target, at)),
@@ -292,9 +298,18 @@ impl Settler<'_> {
     }
 }
 
-fn create(path: &Path) -> Result<()> {
+/// Gives the attributes that the file has had from the start.
+fn create(node: &Node, path: &Path, attributes: &Attributes) -> Result<Differences> {
+    let replacement = Replacement::new(path).attributes(attributes);
+    // Without a mode, the folder's default ACL decides. If staging fails, `open` says why.
+    if attributes.mode.is_some()
+        && !path.is_symlink()
+        && let Ok(staged) = Staged::within(path::folder_of(path))
+    {
+        return replacement.create_empty(node, staged);
+    }
     let created = fs::File::options().append(true).create(true).open(path);
-    created.map(drop).map_err(|error| {
+    created.map(|_| Differences::default()).map_err(|error| {
         Failure::because("Error, could not touch target", os_error(&error, path)).with("path", path)
     })
 }

@@ -10,6 +10,7 @@ use self::body::Format;
 use crate::module::files::copy::Content;
 use crate::module::http::{
     self, Body, Client, Redirects, Request, Response, header_parameter, percent_decode,
+    without_passwords,
 };
 use crate::module::{
     Attributes, Encoding, Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Replacement, Report,
@@ -75,9 +76,17 @@ pub struct Uri {
     attributes: Attributes,
 }
 
-/// Fields that a server's headers must not set, since they decide the task's outcome.
-const RESERVED: [&str; 9] =
-    ["changed", "failed", "skipped", "unreachable", "rc", "path", "dest", "warnings", "diff"];
+/// Fields that a server's headers must not set: muster, a test such as `is finished`, or a task's
+/// own conditions judge the outcome by them.
+const RESERVED: &str = "attempts censored changed content deprecations dest diff exception failed \
+    finished json path rc results results_file skipped started unreachable warnings";
+
+fn is_reserved(field: &str) -> bool {
+    RESERVED.split(' ').any(|reserved| reserved == field)
+        || field.ends_with("_when_result")
+        || field.starts_with("ansible_")
+        || field.starts_with('_')
+}
 
 impl Module for Uri {
     const ISOLATED: bool = true;
@@ -111,7 +120,9 @@ impl Module for Uri {
                 outcome
             }
             Err(error @ http::Error::Invalid(_)) => {
-                return Err(Failure::from(error).with("status", -1).with("url", &self.url));
+                return Err(Failure::from(error)
+                    .with("status", -1)
+                    .with("url", without_passwords(&self.url)));
             }
             Err(error) => {
                 report.set("url", &self.url);
@@ -126,6 +137,8 @@ impl Module for Uri {
         if self.accepted().contains(&status) {
             return Ok(());
         }
+        let url = report.take("url").map(|url| without_passwords(&url.to_string()));
+        report.set_if_some("url", url);
         Err(std::mem::take(report).into_failure(format!(
             "Status code was {status} and not {:?}: {message}",
             self.accepted()
@@ -236,10 +249,7 @@ impl Uri {
     fn describe(&self, response: &Response, report: &mut Report) {
         for (name, _) in &response.headers {
             let field = name.replace('-', "_");
-            if !RESERVED.contains(&&*field)
-                && !field.starts_with("ansible_")
-                && !field.starts_with('_')
-            {
+            if !is_reserved(&field) {
                 report.set(&field, response.header(name));
             }
         }

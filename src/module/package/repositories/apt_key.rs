@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::gpg::{Gpg, Key, last_digits, normal_id};
 use crate::module::package::download;
-use crate::module::system::{Presence, files_in};
+use crate::module::system::{Presence, files_in, folder_and_files};
 use crate::module::{
     Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
     mutually_exclusive, read_if_present, yes,
@@ -54,6 +54,11 @@ impl Module for AptKey {
     const ISOLATED: bool = true;
 
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        let named = self.keyring.as_deref().unwrap_or(Path::new(MAIN_KEYRING));
+        folder_and_files(KEYRINGS).chain([named.to_owned()]).collect()
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let sources = [

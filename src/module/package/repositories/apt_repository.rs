@@ -6,7 +6,7 @@ use super::apt_key::{KEYRINGS, lookup_url};
 use super::gpg::{Gpg, normal_id};
 use crate::module::package::apt::cache::{self, Retries};
 use crate::module::package::download;
-use crate::module::system::{Edit, Presence, files_in, single_line};
+use crate::module::system::{Edit, Presence, files_in, folder_and_files, single_line};
 use crate::module::{
     Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, create_parents,
     facts, yes,
@@ -55,6 +55,10 @@ impl Module for AptRepository {
 
     /// One step, since the edits stand or fall together.
     type Step = Vec<Edit>;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        folder_and_files(LISTS).chain([MAIN_LIST.into()]).collect()
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Vec<Edit>>> {
         single_line("repo", self.repo.trim())?;

@@ -47,18 +47,21 @@ pub enum Step {
 impl Module for YumRepository {
     type Step = Step;
 
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![self.path()]
+    }
+
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         single_line("name", &self.name)?;
         let wanted = self.state.is_present().then(|| self.entries()).transpose()?;
-        let folder = self.reposdir.as_deref().unwrap_or(Path::new("/etc/yum.repos.d"));
+        let folder = self.folder();
         if !folder.is_dir() {
             return Err(Failure::new(format!(
                 "Repo directory '{}' does not exist.",
                 folder.display()
             )));
         }
-        let file =
-            Edit::open(folder.join(format!("{}.repo", self.file.as_ref().unwrap_or(&self.name))))?;
+        let file = Edit::open(self.path())?;
         let mut report = Report::new().with("repo", &self.name).with("state", self.state.name());
         let step = match with_section(file.text(), &self.name, wanted.as_ref()) {
             Some(text) => {
@@ -93,6 +96,14 @@ impl Module for YumRepository {
 }
 
 impl YumRepository {
+    fn folder(&self) -> &Path {
+        self.reposdir.as_deref().unwrap_or(Path::new("/etc/yum.repos.d"))
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder().join(format!("{}.repo", self.file.as_ref().unwrap_or(&self.name)))
+    }
+
     fn entries(&self) -> Result<Entries> {
         let entries = given(&self.options)?.into_iter().map(|(key, value)| {
             let text = match value {

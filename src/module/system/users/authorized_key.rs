@@ -50,6 +50,10 @@ pub struct AuthorizedKey {
 impl Module for AuthorizedKey {
     type Step = Edit;
 
+    fn edited_files(&self, node: &Node) -> Vec<PathBuf> {
+        Vec::from_iter(self.file(node))
+    }
+
     fn plan(&self, node: &Node) -> Result<Plan<Edit>> {
         let keys = self.keys(node)?;
         let file = self.file(node)?;

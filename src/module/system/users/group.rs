@@ -1,6 +1,8 @@
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
-use super::{Tool, check_account};
+use super::{ACCOUNTS, Tool, check_account};
 use crate::module::system::Presence;
 use crate::module::{Failure, Module, Node, Plan, Report, Result, accounts};
 
@@ -43,6 +45,10 @@ impl Module for Group {
     const ISOLATED: bool = true;
 
     type Step = Tool;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![ACCOUNTS.into()]
+    }
 
     fn plan(&self, _node: &Node) -> Result<Plan<Tool>> {
         check_account(&self.name, self.local)?;

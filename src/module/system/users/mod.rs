@@ -17,6 +17,9 @@ pub use user::User;
 use super::{not_an_option, single_line};
 use crate::module::{Failure, Node, Report, Result};
 
+/// Locked for every account file. The tools have locks of their own, but give up when many wait.
+const ACCOUNTS: &str = "/etc/passwd";
+
 /// One run of `useradd` or its kin, without the account's name, which comes last.
 #[derive(Debug, PartialEq)]
 pub struct Tool {

@@ -1,11 +1,11 @@
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::settings::{Account, Groups, Settings, Shadow};
 use super::ssh_key::KeyPair;
-use super::{Tool, check_account, home};
+use super::{ACCOUNTS, Tool, check_account, home};
 use crate::module::system::{Presence, switches};
 use crate::module::{Failure, Module, Node, Plan, Report, Result, accounts, create_parents};
 
@@ -65,6 +65,10 @@ impl Module for User {
     const ISOLATED: bool = true;
 
     type Step = Step;
+
+    fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {
+        vec![ACCOUNTS.into()]
+    }
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         check_account(&self.name, self.local)?;
