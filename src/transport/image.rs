@@ -81,3 +81,15 @@ fn expandable(path: &str) -> String {
         path => format!("\"{path}\""),
     }
 }
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    /// The kernel chooses a random address only for a position-independent program.
+    #[test]
+    fn the_agent_is_position_independent() {
+        let agent = Image::for_machine("Linux x86_64").unwrap().unpacked().unwrap();
+        assert_eq!(agent[16..18], libc::ET_DYN.to_le_bytes());
+    }
+}

@@ -119,3 +119,56 @@ fn a_plugin_that_ends_python_fails_its_task() {
     let site = site("debug: msg={{ 7 | leave }}", &[("filter_plugins/own.py", plugin)]);
     site.run("run play.yml").refused(&["Python ended with exit status: 7"]);
 }
+
+/// The script stands in for a module of ansible-core 2.22, which lists its secrets.
+#[test]
+fn secrets_that_a_module_lists_are_masked_or_their_result_is_hidden() {
+    let module = |secret: &str| {
+        let answer =
+            format!(r#"{{"cmd": ["in as {secret}"], "_ansible_new_secrets": ["{secret}"]}}"#);
+        format!("#!/bin/sh\necho '{answer}'")
+    };
+    let tasks =
+        "{given: {password: hunter2}, register: it, failed_when: \"it.cmd != ['in as ********']\"}
+  - {made: {}, register: it, failed_when: \"it.cmd[0] != 'in as hunter' ~ 3\"}";
+    let files =
+        [("library/given.sh", &*module("hunter2")), ("library/made.sh", &module("hunter3"))];
+    let said = site(tasks, &files).run("run play.yml -v").succeeded();
+    assert!(said.contains("in as ********") && !said.contains("hunter"), "{said}");
+}
+
+#[test]
+#[ignore = "needs ansible-core"]
+fn a_parameter_that_a_module_marks_no_log_is_masked() {
+    let module = "from ansible.module_utils.basic import AnsibleModule
+module = AnsibleModule({'word': {'no_log': True}})
+module.fail_json(msg='cannot log in with ' + module.params['word'])";
+    site("own: {word: hunter2}", &[("library/own.py", module)])
+        .run("run play.yml")
+        .refused(&["cannot log in with ********"]);
+    site("debug: msg={{ 'a' | register_secret }}", &[])
+        .run("run play.yml")
+        .refused(&["muster does not mask registered secrets"]);
+}
+
+/// The package stands in for an ansible-core that is yet to be released.
+#[test]
+fn an_ansible_core_newer_than_any_tested_is_warned_of() {
+    for (version, is_warned_of) in [("2.22.9", false), ("2.23.0rc1", true), ("3.0.0", true)] {
+        let files = [
+            ("library/own.py", MODULE),
+            ("python/ansible/__init__.py", ""),
+            ("python/ansible/release.py", &format!("__version__ = '{version}'")),
+            ("python/ansible/plugins/loader.py", "def init_plugin_loader(): pass"),
+        ];
+        let site = site("{own: {}, when: false}", &files);
+        let mut run = site.command("run play.yml");
+        let ran =
+            Ran::of(run.env("MUSTER_PYTHON", "python3").env("PYTHONPATH", site.path("python")));
+        assert_eq!(
+            ran.stderr.contains(&format!("{version} is newer than")),
+            is_warned_of,
+            "{ran:?}"
+        );
+    }
+}

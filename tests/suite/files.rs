@@ -97,3 +97,52 @@ fn doc_shows_a_module_or_suggests_one() {
     assert!(site.run("doc").succeeded().contains("\n  slurp "));
     site.run("doc lineinfle").refused(&["did you mean 'lineinfile'?"]);
 }
+
+/// The calls that touch the folder `etc` while the tasks run, each with the files that it names.
+fn system_calls(tasks: &str) -> Vec<String> {
+    let site = site_with_tasks(tasks);
+    let muster = site.command("run play.yml");
+    let calls = "trace=/^(f?chmod|[fl]?chown|link|rename|f(data)?sync|open)";
+    let mut strace = std::process::Command::new("strace");
+    strace
+        .args(["-fy", "-o", "calls", "-e", calls])
+        .arg(muster.get_program())
+        .args(muster.get_args());
+    Ran::of(strace.current_dir(site.path("")).env_clear().env("HOME", site.path("home")))
+        .succeeded();
+    let calls = site.read("calls");
+    let calls = calls.lines().filter_map(|line| Some(line.split_once(' ')?.1.trim_start()));
+    let is_ours =
+        |call: &&str| !call.contains("\"/etc") && !call.contains("</etc") && call.contains("/etc");
+    calls.filter(is_ours).map(str::to_owned).collect()
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn a_new_file_has_its_owner_and_mode_before_it_has_a_name() {
+    for task in [
+        "copy: {content: secret",
+        "lineinfile: {line: secret, create: true",
+        "ini_file: {option: a, value: secret",
+        "file: {state: touch",
+    ] {
+        let calls =
+            system_calls(&format!("{task}, dest: ./etc/new, owner: 1, group: 2, mode: '0640'}}"));
+        let named = calls.iter().position(|call| call.starts_with("linkat(")).expect(task);
+        let (before, after) = (calls[..named].join("\n"), calls[named..].join("\n"));
+        assert!(before.contains(", 1, -1") && before.contains(", -1, 2"), "{before}");
+        assert!(before.contains(", 0640") && !before.contains("O_CREAT"), "{before}");
+        assert!(!after.contains("chmod") && !after.contains("chown"), "{after}");
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_backup_is_on_disk_before_the_file_is_replaced() {
+    let calls = system_calls("copy: {content: new, dest: ./etc/conf, backup: true}");
+    let replaced = calls.iter().position(|call| call.starts_with("rename")).unwrap();
+    for synced in ["~>", "/etc>"] {
+        let is_it = |call: &String| call.starts_with("fsync(") && call.contains(synced);
+        assert!(calls[..replaced].iter().any(is_it), "{synced} in {calls:#?}");
+    }
+}

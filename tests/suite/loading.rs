@@ -158,3 +158,18 @@ fn an_embedded_playbook_is_announced_and_a_site_role_replaces_its_own() {
     );
     site.link("ansible-playbook", "upgrade.yml -i hosts").refused(&["could not be found"]);
 }
+
+#[test]
+fn latin_1_passes_through_a_template_and_may_stand_in_comments() {
+    let play = "- {hosts: web, gather_facts: false, tasks: [template: {src: t.j2, dest: ./out}]}";
+    let site = Site::with(&[("play.yml", play)]);
+    site.write("t.j2", b"# caf\xe9\nport={{ 1 }}\n");
+    site.write("ansible.cfg", b"[defaults]\n# caf\xe9\ninventory = hosts\n");
+    site.write("hosts", b"# caf\xe9\nweb ansible_connection=local\n");
+    site.run("run play.yml").succeeded();
+    assert_eq!(std::fs::read(site.path("out")).unwrap(), b"# caf\xe9\nport=1\n");
+
+    site.write("hosts", b"\nweb city=k\xf6ln\n");
+    let said = site.run("run play.yml").stderr;
+    assert!(said.contains("hosts:2") && said.contains("not UTF-8"), "{said}");
+}
