@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::Scope;
-use crate::diagnostic::Diagnostic;
+use super::{Scope, limits};
+use crate::diagnostic::{Class, Diagnostic};
 use crate::value::pattern::PatternError;
 use crate::value::{Position, Text};
 
@@ -13,6 +13,13 @@ pub struct Error {
     pub diagnostic: Diagnostic,
     /// The cause is an undefined variable, attribute or item.
     pub undefined: bool,
+}
+
+impl Error {
+    /// The render was ended by [`super::interrupt`], and says nothing about the template.
+    pub fn is_interrupted(&self) -> bool {
+        self.diagnostic.class == Class::Interrupted
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -86,6 +93,14 @@ impl Fault {
         self.edit(|details| _ = details.diagnostic.position.get_or_insert_with(|| position.clone()))
     }
 
+    /// Takes the place and the variables of the fault that it overrules.
+    pub fn in_place_of(self, other: &Self) -> Self {
+        self.edit(|details| {
+            details.diagnostic.position.clone_from(&other.0.diagnostic.position);
+            details.chain.clone_from(&other.0.chain);
+        })
+    }
+
     pub fn through(self, variable: &str) -> Self {
         self.edit(|details| details.chain.push(variable.into()))
     }
@@ -101,16 +116,23 @@ impl Fault {
 
     pub fn report(self, scope: &dyn Scope) -> Error {
         let Details { mut diagnostic, undefined, missing, chain } = Arc::unwrap_or_clone(self.0);
+        let is_in_vault = diagnostic.is_in_vault();
+        // Unlike muster's own messages, the parser's and the filters' repeat text without quoting it.
+        if is_in_vault && !undefined && diagnostic.class != Class::Interrupted {
+            diagnostic.message = "a template in this vault fails, and its text is not shown".into();
+            diagnostic.hint =
+                Some("if the value is not meant as a template, tag it !unsafe".into());
+        }
         if !chain.is_empty() {
             let shown = chain.iter().rev().take(CHAIN_SHOWN).map(Text::as_str);
             let more = (chain.len() > CHAIN_SHOWN).then_some("...");
             let names: Vec<&str> = shown.chain(more).collect();
             diagnostic.message += &format!(", in the value of {}", names.join(" -> "));
         }
-        if let Some(name) = missing {
+        if let Some(name) = missing.filter(|_| !is_in_vault) {
             diagnostic = diagnostic.suggest(&name, scope.names().iter().map(Text::as_str));
         }
-        Error { diagnostic, undefined }
+        Error { diagnostic: diagnostic.redacted(), undefined }
     }
 }
 
@@ -135,6 +157,7 @@ thread_local! {
 
 /// Runs one level of a recursion whose depth the user decides.
 pub fn nested<T>(step: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    limits::step()?;
     let depth = DEPTH.get();
     if depth >= DEPTH_LIMIT {
         fail!("recursive loop detected in template: more than {DEPTH_LIMIT} levels of nesting");

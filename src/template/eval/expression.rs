@@ -3,14 +3,18 @@
 use super::Evaluator;
 use crate::template::context::OnUndefined;
 use crate::template::error::{Outcome, fail, with_stack};
+use crate::template::limits;
 use crate::template::python::{Args, Data, Dict};
 use crate::template::syntax::{Argument, Expr};
 
 impl Evaluator<'_> {
     /// An undefined result is a value until it is used. Any other fault is raised at once.
     pub fn value_of(&mut self, expr: &Expr) -> Outcome<Data> {
+        limits::step()?;
         match with_stack(|| self.compute(expr))? {
             Data::Undefined(fault) if !fault.is_undefined() => Err(fault),
+            // Whatever takes a text is likely to read all of it.
+            Data::Str(text) => limits::scan(text.len()).map(|()| Data::Str(text)),
             value => Ok(value),
         }
     }
@@ -94,7 +98,9 @@ impl Evaluator<'_> {
                     args.keyword.push((name.clone(), self.value_of(expr)?))
                 }
                 Argument::Spread(expr) => {
-                    args.positional.extend_from_slice(&self.value_of(expr)?.items()?);
+                    let items = self.value_of(expr)?.items()?;
+                    limits::check_items(items.len() as u128)?;
+                    args.positional.extend_from_slice(&items);
                 }
                 Argument::SpreadKeywords(expr) => {
                     let Data::Dict(dict) = self.value_of(expr)?.defined()? else {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Data, Object};
 use crate::template::error::{Outcome, fail, nested};
+use crate::template::limits;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comparison {
@@ -51,6 +52,7 @@ impl Comparison {
 
 impl Data {
     pub fn equals(&self, other: &Self) -> Outcome<bool> {
+        limits::step()?;
         Ok(match (self, other) {
             (Self::Undefined(fault), _) | (_, Self::Undefined(fault)) => return Err(fault.clone()),
             (Self::Str(left), Self::Str(right)) => left == right,
@@ -94,6 +96,7 @@ impl Data {
 
     /// `None` if one is not-a-number.
     fn order(&self, other: &Self, symbol: &str) -> Outcome<Option<Ordering>> {
+        limits::step()?;
         let order = match (self, other) {
             (Self::Undefined(fault), _) | (_, Self::Undefined(fault)) => return Err(fault.clone()),
             (Self::Str(left), Self::Str(right)) => Some(Some(left.as_str().cmp(right))),
@@ -118,6 +121,9 @@ impl Data {
     }
 
     pub fn contains(&self, item: &Self) -> Outcome<bool> {
+        if let Some((range, number)) = self.range().zip(item.as_int()) {
+            return Ok(range.contains(number));
+        }
         match (self, item) {
             (Self::Undefined(fault), _) => return Err(fault.clone()),
             (Self::Str(text), Self::Str(part)) => return Ok(text.contains(part.as_str())),
@@ -127,11 +133,12 @@ impl Data {
             (Self::Dict(dict), _) => return dict.contains(item),
             (Self::List(list), Self::Str(name)) => {
                 if let Some(source) = list.plain_source() {
+                    limits::scan(size_of_val(source.as_slice()))?;
                     return Ok(source.iter().any(|member| member.as_text() == Some(name)));
                 }
             }
             (Self::List(_) | Self::Tuple(_) | Self::Absent, _) => {}
-            _ if matches!(self.object(), Some(Object::Bytes(_))) => {}
+            _ if matches!(self.object(), Some(Object::Bytes(_) | Object::Range(_))) => {}
             _ => fail!("argument of type '{}' is not iterable", self.type_name()),
         }
         Ok(item.index_in(&self.items()?)?.is_some())

@@ -136,7 +136,10 @@ pub fn make_private_folder(folder: &Path) -> Result<()> {
 
 pub fn write_private(node: &Node, path: &Path, content: &[u8]) -> Result<()> {
     make_private_folder(path.parent().unwrap_or(path))?;
-    Replacement::new(path).attributes(&Attributes::with_mode(0o600)).write(node, content)?;
+    Replacement::new(path)
+        .attributes(&Attributes::with_mode(0o600))
+        .durable()
+        .write(node, content)?;
     program::make_durable(path)
 }
 

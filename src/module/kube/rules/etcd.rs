@@ -195,8 +195,9 @@ pub fn patch_finding(view: &View, from: Version, target: Version) -> Option<Find
         advised.minor + 1
     );
     let advice = format!(
-        "Set etcd.local.imageTag to {advised}-0 in kubeadm-config for one upgrade within {from}'s \
-         minor version, and take it out again"
+        "Set etcd.local.imageTag to {advised}-0 in kubeadm-config for an upgrade to a later 1.{}, \
+         and then take it out again",
+        from.minor
     );
     Some(
         Finding::warning("etcd-patch-old", evidence, advice)
