@@ -1,5 +1,6 @@
 //! Errors and warnings about what the user wrote: the cause, the place and a next step.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::{LazyLock, OnceLock};
 
@@ -7,6 +8,7 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::value::Position;
+use crate::vault::redaction::{self, MASK};
 
 pub type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -26,6 +28,8 @@ pub enum Class {
     Syntax,
     /// The command line or the configuration is wrong.
     Options,
+    /// The user stopped the run; nothing is wrong with what was being read or rendered.
+    Interrupted,
 }
 
 impl Class {
@@ -34,6 +38,7 @@ impl Class {
             Self::General => 1,
             Self::Syntax => 4,
             Self::Options => 5,
+            Self::Interrupted => 99,
         }
     }
 }
@@ -72,6 +77,36 @@ impl Diagnostic {
             None => self,
         }
     }
+
+    pub fn is_in_vault(&self) -> bool {
+        self.position.as_ref().is_some_and(|position| redaction::is_vault(&position.file))
+    }
+
+    /// Without anything that came from a vault. About a place in one, it quotes nothing at all.
+    #[must_use]
+    pub fn redacted(&self) -> Self {
+        let redact = |text: &str| match self.is_in_vault() {
+            true => redaction::masked(&without_quotations(text)),
+            false => redaction::masked(text),
+        };
+        Self {
+            message: redact(&self.message),
+            hint: self.hint.as_deref().map(redact),
+            ..self.clone()
+        }
+    }
+}
+
+/// What is quoted may itself hold quotes, so all from the first to the last goes.
+fn without_quotations(text: &str) -> String {
+    let opens = |(at, _): &(usize, &str)| !text[..*at].ends_with(char::is_alphanumeric);
+    let first = text.match_indices('\'').find(opens).map(|(at, _)| at);
+    match first.zip(text.rfind('\'')) {
+        Some((first, last)) if first < last => {
+            format!("{}{MASK}{}", &text[..=first], &text[last..])
+        }
+        _ => text.to_owned(),
+    }
 }
 
 impl fmt::Display for Diagnostic {
@@ -91,8 +126,33 @@ type WarningSink = Box<dyn Fn(Diagnostic) + Send + Sync>;
 static WARNING_SINK: OnceLock<WarningSink> = OnceLock::new();
 static WARNED: LazyLock<Mutex<IndexSet<Diagnostic>>> = LazyLock::new(Mutex::default);
 
+thread_local! {
+    static IS_CENSORED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives, warnings from this thread keep only their place.
+pub struct Censor {
+    was_censored: bool,
+}
+
+impl Censor {
+    pub fn begin() -> Self {
+        Self { was_censored: IS_CENSORED.replace(true) }
+    }
+}
+
+impl Drop for Censor {
+    fn drop(&mut self) {
+        IS_CENSORED.set(self.was_censored);
+    }
+}
+
 /// Shows a warning, once however often it is raised.
 pub fn warn(warning: Diagnostic) {
+    let mut warning = warning.redacted();
+    if IS_CENSORED.get() {
+        (warning.message, warning.hint) = ("a warning is hidden because of no_log".into(), None);
+    }
     if !WARNED.lock().insert(warning.clone()) {
         return;
     }

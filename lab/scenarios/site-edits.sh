@@ -42,6 +42,11 @@ leaves_alone 'cp1 w1' play 2 upgrade.yml
 said 'flag-removed.*: --no-such-flag of kube-scheduler\.'
 edit_kubeadm_config 's/^scheduler: .*/scheduler: {}/'
 
+log "So does a patch that does not apply"
+leaves_alone 'cp1 w1' play 2 upgrade.yml \
+    -e '{"kubeadm_patches": [{"target": "etcd", "type": "json", "patch": [{"op": "remove", "path": "/spec/nothing"}]}]}'
+said 'settings-refused.*could not apply'
+
 log "The site's edits"
 on cp1 bash -e >/dev/null <<'END'
 sed 's/^kubernetesVersion.*/&\ncertificateValidityPeriod: 87600h\nencryptionAlgorithm: ECDSA-P256/' /root/kubeadm.yaml >/root/long.yaml

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::version::Version;
-use crate::module::{Attributes, Failure, Node, Replacement, Result, create_parents};
+use crate::module::{Attributes, Failure, Node, Replacement, Result, create_parents, sync_folder};
 
 /// Searched after `PATH`, from which sudo drops `/usr/local` on some systems.
 const USUAL_FOLDERS: [&str; 7] =
@@ -36,7 +36,7 @@ pub fn copy(node: &Node, from: &Path, to: &Path) -> Result<()> {
     create_parents(to)?;
     let mut source = File::open(from).map_err(|error| Failure::at("read", from, error))?;
     let attributes = Attributes::with_mode(0o755);
-    let replacement = Replacement::new(to).attributes(&attributes);
+    let replacement = Replacement::new(to).attributes(&attributes).durable();
     replacement.write_with(node, &mut |file| io::copy(&mut source, file).map(drop))?;
     make_durable(to)
 }
@@ -44,14 +44,8 @@ pub fn copy(node: &Node, from: &Path, to: &Path) -> Result<()> {
 /// Puts a file on disk with the folders that lead to it, so that a power cut cannot take back what
 /// a rollback would need.
 pub fn make_durable(path: &Path) -> Result<()> {
-    let sync = |path: &Path| File::open(path)?.sync_all();
-    path.ancestors().try_for_each(|path| match sync(path) {
-        // A file system that is read-only cannot be synced, and need not be.
-        Err(error) if error.raw_os_error() != Some(libc::EINVAL) => {
-            Err(Failure::at("write", path, error))
-        }
-        _ => Ok(()),
-    })
+    let sync = |path: &Path| sync_folder(path).map_err(|error| Failure::at("write", path, error));
+    path.ancestors().try_for_each(sync)
 }
 
 pub fn find(node: &Node, name: &str) -> Option<PathBuf> {

@@ -39,6 +39,12 @@ pub fn removed_flags(flags: &str, target: Version) -> Finding {
         .so("That component would exit, and kubeadm would wait five minutes before it goes back")
 }
 
+pub fn refused_settings(complaint: &str) -> Finding {
+    let advice = "Mend the ConfigMap kube-system/kubeadm-config, or the patches";
+    Finding::risk("settings-refused", complaint.trim_end_matches('.'), advice)
+        .so("The upgrade would fail in the same way")
+}
+
 /// Of what kubeadm's configuration hands to the new programs.
 pub fn setting_findings(
     configuration: &Configuration,

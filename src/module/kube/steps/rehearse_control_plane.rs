@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::read_only;
@@ -53,8 +55,11 @@ impl RehearseControlPlane {
         let cluster =
             self.configuration.clone().with("imageRepository", self.repository.as_deref());
         let kubeadm = Kubeadm { node, path: &self.kubeadm, version: self.version };
-        let manifests =
-            kubeadm.manifests(&host, &cluster, &Patches::read(self.patches.as_deref()))?;
+        let patches = Patches::read(self.patches.as_deref());
+        let (manifests, refusal) = match kubeadm.manifests(&host, &cluster, &patches) {
+            Ok(manifests) => (manifests, None),
+            Err(failure) => (BTreeMap::new(), Some(release::refused_settings(&failure.message))),
+        };
 
         let (mut refused, mut unasked) = (Vec::new(), Vec::new());
         for (component, manifest) in &manifests {
@@ -72,7 +77,8 @@ impl RehearseControlPlane {
             ));
         }
         let finding = some_of(refused).map(|flags| release::removed_flags(&flags, self.version));
-        rules::enforce(&Vec::from_iter(finding), &self.waive, &mut report).map(|()| report)
+        rules::enforce(&Vec::from_iter(refusal.or(finding)), &self.waive, &mut report)
+            .map(|()| report)
     }
 }
 
