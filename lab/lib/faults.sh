@@ -33,7 +33,9 @@ stored_state() {
     kc get --raw /version --request-timeout=3s &>/dev/null || return 0
     # After etcd has restarted, the API server is ready before it lists every kind.
     retry 120 save_api_objects
-    jq -c '.items[] | [.metadata.uid, .spec, .data]' "$LAB_STATE/objects.json"
+    # The cluster itself takes a token's signature out of cluster-info when the token expires.
+    jq -c '.items[] | [.metadata.uid, .spec, (.data // {} | with_entries(select(.key | startswith("jws-kubeconfig-") | not)))]' \
+        "$LAB_STATE/objects.json"
 }
 
 save_api_objects() {
