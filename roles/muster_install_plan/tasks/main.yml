@@ -36,7 +36,7 @@
 - name: Check that each new machine has an address
   assert:
     that: kube_node_address | default('', true) | length > 0
-    fail_msg: This machine has no IPv4 default route to take its address from. Set kube_node_address.
+    fail_msg: This machine has no default route to take its address from. Set kube_node_address.
     quiet: true
   when: inventory_hostname in kube_plan.newcomers
   any_errors_fatal: true
