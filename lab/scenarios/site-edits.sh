@@ -46,6 +46,7 @@ log "So does a patch that does not apply"
 leaves_alone 'cp1 w1' play 2 upgrade.yml \
     -e '{"kubeadm_patches": [{"target": "etcd", "type": "json", "patch": [{"op": "remove", "path": "/spec/nothing"}]}]}'
 said 'settings-refused.*could not apply'
+never_said 'op.?":.?"remove'
 
 log "The site's edits"
 on cp1 bash -e >/dev/null <<'END'

@@ -115,16 +115,19 @@ impl<'a> Kubectl<'a> {
 
     /// `object` is `KIND/NAME`, in kube-system if it has a namespace.
     pub fn patch(&self, object: &str, patch: &Json) -> Result<()> {
-        let patch = patch.to_string();
-        let arguments = ["patch", object, "-n=kube-system", "--type=merge", "-p", &patch];
-        self.run(&[&arguments[..], &["--field-manager", MANAGER]].concat(), None).map(drop)
+        self.send_patch(object, "--type=merge", patch)
     }
 
-    /// As `patch`, but lists are merged by their items' names. The patch may hold secrets.
-    pub fn merge_into(&self, object: &str, patch: &Json) -> Result<()> {
-        let arguments = ["patch", object, "-n=kube-system", "--patch-file=/dev/stdin"];
-        let arguments =
-            [&arguments[..], &["--type=strategic", "--field-manager", MANAGER]].concat();
+    /// Replaces one part of an object whole.
+    pub fn set(&self, object: &str, pointer: &str, value: &Json) -> Result<()> {
+        let patch = serde_json::json!([{"op": "add", "path": pointer, "value": value}]);
+        self.send_patch(object, "--type=json", &patch)
+    }
+
+    /// Not on the command line, since it may hold secrets.
+    fn send_patch(&self, object: &str, kind: &str, patch: &Json) -> Result<()> {
+        let arguments = ["patch", object, "-n=kube-system", kind, "--patch-file=/dev/stdin"];
+        let arguments = [&arguments[..], &["--field-manager", MANAGER]].concat();
         self.run(&arguments, Some(&patch.to_string())).map(drop)
     }
 }

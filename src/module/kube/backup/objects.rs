@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::FORMAT;
+use crate::module::kube::api::Kubectl;
 use crate::module::kube::api::objects::NodeObject;
-use crate::module::kube::api::{Kubectl, MANAGER};
 use crate::module::{Failure, Node, Result};
 
 const MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
@@ -126,12 +126,7 @@ impl Change {
             ),
             Self::Part(Part { path, pointer, value }) => {
                 let object = path.split("/kube-system/").last().unwrap_or_default();
-                let patch = json!([{"op": "add", "path": pointer, "value": value}]).to_string();
-                let arguments =
-                    ["patch", object, "-n=kube-system", "--type=json", "--patch-file=/dev/stdin"];
-                kubectl
-                    .run(&[&arguments[..], &["--field-manager", MANAGER]].concat(), Some(&patch))
-                    .map(drop)
+                kubectl.set(object, &pointer, &value)
             }
         }
     }

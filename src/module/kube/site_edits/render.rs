@@ -57,7 +57,11 @@ impl Kubeadm<'_> {
             divert_manifests(&mut command, written.path())?;
             program::output(kubeadm::with_config(&mut command, &config)?).map_err(|failure| {
                 let what = format!("kubeadm {} cannot make the manifests", self.version);
-                Failure::because(what, kubeadm::cause(&failure.message))
+                // It quotes a patch that fails, and that may hold a secret.
+                let cause = kubeadm::cause(&failure.message);
+                let told =
+                    cause.lines().filter(|line| !line.starts_with('{') && !line.starts_with("[{"));
+                Failure::because(what, told.collect::<Vec<_>>().join(" "))
             })?;
         }
         let found = static_pods::all().filter_map(|component| {

@@ -163,10 +163,7 @@ impl Upgrade {
             return Ok(());
         }
         let text = format!("{:#}\n", cluster.with("imageRepository", repository).0);
-        kubectl.merge_into(
-            "configmap/kubeadm-config",
-            &json!({"data": {"ClusterConfiguration": text}}),
-        )
+        kubectl.patch("configmap/kubeadm-config", &json!({"data": {"ClusterConfiguration": text}}))
     }
 
     fn run(&self, host: &Host, options: &Options) -> Result<Run> {
