@@ -23,6 +23,8 @@ pub mod flags {
     pub const NO_LOG: &str = "_ansible_no_log";
     /// An action that touches no node runs again on resume, unless its result has this.
     pub const REMEMBERED: &str = "_ansible_remembered";
+    /// Whether the operator gave the hidden answer that was asked for; null if none was.
+    pub const HIDDEN_ANSWER: &str = "_ansible_hidden_answer";
 }
 
 pub struct Call<'a> {

@@ -34,6 +34,8 @@ pub struct Action {
     pub unrendered: &'static [&'static str],
     /// False for an action that has work left when its module ends, or files to send to it.
     pub allows_async: bool,
+    /// Its first job takes the controller's files, and it does nothing before that but read them.
+    pub sends_files: bool,
     pub run: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Map>>,
 }
 
@@ -67,6 +69,10 @@ impl Action {
         Self { allows_async: false, ..self }
     }
 
+    const fn sending_files(self) -> Self {
+        Self { sends_files: true, ..self }
+    }
+
     const fn giving(self, gives: Gives) -> Self {
         Self { gives, ..self }
     }
@@ -87,6 +93,7 @@ macro_rules! action {
             gives: Gives::Facts,
             unrendered: &[],
             allows_async: true,
+            sends_files: false,
             run: |call| Box::pin($run(call)),
         }
     };
@@ -102,10 +109,10 @@ macro_rules! action {
 #[rustfmt::skip]
 static REGISTRY: &[Action] = &[
     action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).scheduled(Scheduling::Once).giving(Gives::Host),
-    action!(BUILTIN, "assemble", files::assemble::run).refusing_async(),
+    action!(BUILTIN, "assemble", files::assemble::run).sending_files().refusing_async(),
     action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).leaving_unrendered(&["that"]),
     action!(BUILTIN, "async_status", connection::async_status::run),
-    action!(BUILTIN, "copy", files::copy::run).refusing_async(),
+    action!(BUILTIN, "copy", files::copy::run).sending_files().refusing_async(),
     action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).giving(Gives::Nothing),
     action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
     action!(BUILTIN, "fetch", files::fetch::run).refusing_async(),
@@ -116,15 +123,15 @@ static REGISTRY: &[Action] = &[
     action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).scheduled(Scheduling::Once),
     action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw),
     action!(BUILTIN, "reboot", connection::reboot::run, connection::reboot::Reboot),
-    action!(BUILTIN, "script", files::script::run).refusing_async(),
+    action!(BUILTIN, "script", files::script::run).sending_files().refusing_async(),
     action!(BUILTIN, "service", backend::service),
     action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).giving(Gives::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
     action!(BUILTIN, "shell", shell::run),
-    action!(BUILTIN, "template", files::template::run, files::template::Template).refusing_async(),
-    action!(BUILTIN, "unarchive", files::unarchive::run).refusing_async(),
-    action!(BUILTIN, "uri", files::uri::run),
+    action!(BUILTIN, "template", files::template::run, files::template::Template).sending_files().refusing_async(),
+    action!(BUILTIN, "unarchive", files::unarchive::run).sending_files().refusing_async(),
+    action!(BUILTIN, "uri", files::uri::run).sending_files(),
     action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
     action!("ansible.posix", "synchronize", files::synchronize::run),

@@ -141,7 +141,7 @@ impl Program {
                     self.input.write_all(header.as_bytes())?;
                     io::copy(&mut agent, &mut self.input)?;
                 }
-                Some(ready @ Signal::Ready { .. }) => return Ok(ready),
+                Some(ready @ Signal::Ready(_)) => return Ok(ready),
                 Some(Signal::Failed(cause)) => return Err(failure(cause)),
                 Some(Signal::Foreign { .. }) | None => {}
             }

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use super::job::{self, Answer, Control};
 use super::line::Line;
@@ -26,6 +27,7 @@ pub fn run(
     line: &Line,
     control: &Control,
     answer: &Answer,
+    supervisors: &Mutex<Vec<Pid>>,
 ) -> io::Result<()> {
     let path = record.path().to_owned();
     let (mut supervisor, socket) = match spawn(&record) {
@@ -35,6 +37,8 @@ pub fn run(
             return Err(io::Error::other(format!("the node cannot start a process: {error}")));
         }
     };
+    let pid = Pid::from_raw(supervisor.id() as i32);
+    supervisors.lock().push(pid);
     // The lock on the record is now the supervisor's alone.
     drop(record);
     // The arguments may hold secrets, so they go through the socket. A failure shows in the record.
@@ -43,12 +47,13 @@ pub fn run(
         answer(&started(job, &path).to_body());
         relay(&socket, line, false);
     } else {
-        control.mark_independent(Some(Pid::from_raw(supervisor.id() as i32)));
+        control.mark_independent(Some(pid));
         let outcome = relay(&socket, line, true)
             .or_else(|| job::follow(Reader::open(&path).ok()?, line, control).ok()?);
         answer(&outcome.unwrap_or_else(|| Outcome::Vanished.to_body()));
     }
     let _ = supervisor.wait();
+    supervisors.lock().retain(|other| *other != pid);
     Ok(())
 }
 

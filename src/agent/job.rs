@@ -1,7 +1,7 @@
 //! One job, from its order to its answer: started once, or joined if it was started before.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use nix::sys::signal::{Signal, kill};
@@ -9,10 +9,11 @@ use nix::unistd::Pid;
 use parking_lot::{Condvar, Mutex};
 
 use super::isolated;
+use super::lease::{self, Lease};
 use super::line::Line;
 use super::spool::{self, Claim, Reader, Record, Spool, State};
 use crate::module::{self, Channel, Failure, Node, crash};
-use crate::protocol::{Job, Outcome};
+use crate::protocol::{EarlierOrder, Job, Outcome};
 use crate::value::Map;
 
 /// How often a job that another agent started is looked at.
@@ -22,7 +23,15 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
 pub struct Order {
     pub body: Vec<u8>,
     pub job_bytes: usize,
-    pub earlier_boot: Option<String>,
+    pub earlier: Option<EarlierOrder>,
+}
+
+/// What all of an agent's jobs share.
+pub struct Shared {
+    pub spool: Spool,
+    pub lease: Arc<Lease>,
+    /// The children of this process that outlive it.
+    pub supervisors: Mutex<Vec<Pid>>,
 }
 
 /// Takes an [`Outcome`] as a frame's body.
@@ -41,6 +50,12 @@ struct Progress {
     cancelled: bool,
     independent: bool,
     concluded: bool,
+}
+
+impl Progress {
+    fn needs_us(&self) -> bool {
+        !self.concluded && !self.independent
+    }
 }
 
 impl Control {
@@ -70,9 +85,15 @@ impl Control {
         self.changed.wait_while(&mut self.progress.lock(), |progress| !progress.concluded);
     }
 
+    /// Whether the job is still on a thread of this process when the deadline comes.
+    pub fn is_stuck_at(&self, deadline: Instant) -> bool {
+        let mut progress = self.progress.lock();
+        self.changed.wait_while_until(&mut progress, |progress| progress.needs_us(), deadline);
+        progress.needs_us()
+    }
+
     pub fn wait_until_independent(&self) {
-        let needs_us = |progress: &mut Progress| !progress.concluded && !progress.independent;
-        self.changed.wait_while(&mut self.progress.lock(), needs_us);
+        self.changed.wait_while(&mut self.progress.lock(), |progress| progress.needs_us());
     }
 
     fn mark_dependent(&self) {
@@ -80,9 +101,9 @@ impl Control {
     }
 }
 
-/// Calls `answer` exactly once.
-pub fn run(order: &Order, line: Line, spool: &Spool, control: &Control, answer: &Answer) {
-    if let Err(error) = start_or_join(order, line, spool, control, answer) {
+/// Calls `answer` once, unless the agent's lease has ended.
+pub fn run(order: &Order, line: Line, shared: &Shared, control: &Control, answer: &Answer) {
+    if let Err(error) = start_or_join(order, line, shared, control, answer) {
         answer(&Outcome::Broken(error.to_string()).to_body());
     }
 }
@@ -90,7 +111,7 @@ pub fn run(order: &Order, line: Line, spool: &Spool, control: &Control, answer: 
 fn start_or_join(
     order: &Order,
     mut line: Line,
-    spool: &Spool,
+    shared: &Shared,
     control: &Control,
     answer: &Answer,
 ) -> io::Result<()> {
@@ -102,17 +123,25 @@ fn start_or_join(
         answer(&Outcome::Finished(run_module(&job, &line, answer.clone())).to_body());
         return Ok(());
     }
-    let rebooted = order.earlier_boot.as_ref().is_some_and(|boot| boot != spool::boot_id());
+    let Shared { spool, lease, supervisors } = shared;
+    let rebooted = order.earlier.as_ref().is_some_and(|it| it.boot_id != spool::boot_id());
+    let earlier_agents = order.earlier.iter().flat_map(|earlier| &earlier.agents);
+    earlier_agents.filter(|agent| *agent != lease::own_id()).for_each(|agent| spool.revoke(agent));
 
     let outcome = loop {
         match spool.claim(&job.id)? {
+            Claim::New(record) if !lease.allows_a_start(spool) => {
+                record.discard();
+                control.mark_concluded();
+                return Ok(());
+            }
             // The record of a job that did start may not have reached the disk.
             Claim::New(record) if rebooted => {
                 record.discard();
                 break Outcome::Rebooted.to_body();
             }
             Claim::New(record) if needs_own_process(&job) => {
-                return isolated::run(&job, json, record, &line, control, answer);
+                return isolated::run(&job, json, record, &line, control, answer, supervisors);
             }
             Claim::New(record) => break run_in_agent(&job, record, &line, answer),
             Claim::Taken(reader) if job.background => {
@@ -140,9 +169,16 @@ pub fn needs_own_process(job: &Job) -> bool {
 }
 
 /// Only a change is kept: any other result of a quick module can be had by running it again.
+pub fn is_worth_keeping(job: &Job, result: &Map) -> bool {
+    // As in Ansible, `async_status` reports no change when it removes a job.
+    result.flag("changed") || (job.module == "async_status" && result.contains("erased"))
+}
+
 fn run_in_agent(job: &Job, record: Record, line: &Line, on_crash: &Answer) -> Vec<u8> {
+    // If this agent is left with a module that blocks, a later one can cancel it only by ending it.
+    record.add_supervisor();
     let result = run_module(job, line, on_crash.clone());
-    let worth_keeping = result.flag("changed") && !line.was_interrupted();
+    let worth_keeping = is_worth_keeping(job, &result) && !line.was_interrupted();
     let outcome = Outcome::Finished(result).to_body();
     if worth_keeping {
         record.finish(&outcome);

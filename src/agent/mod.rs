@@ -4,6 +4,7 @@ mod crew;
 mod escalate;
 mod isolated;
 mod job;
+mod lease;
 mod line;
 mod outbox;
 mod process;
@@ -18,8 +19,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-pub use job::{leaves_a_trace, needs_own_process};
+pub use job::{is_worth_keeping, leaves_a_trace, needs_own_process};
 pub use process::pin_name_services;
+#[cfg(feature = "controller")]
+pub use tree::kill_tree;
 
 use crate::protocol::AGENT_ARGUMENT;
 

@@ -8,10 +8,13 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 use std::{io, thread};
 
+use super::lease::Lease;
 use crate::protocol::{Reply, frame};
 
 /// Live output is dropped while this much waits to be written.
 const CONGESTED_BYTES: usize = 1 << 20;
+/// A large frame is written in pieces, so that a slow link is not taken for a silent one.
+const PIECE_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Outbox {
@@ -21,19 +24,25 @@ pub struct Outbox {
 
 impl Outbox {
     /// Writes a heartbeat whenever nothing else has been sent for `interval`.
-    pub fn open(mut output: File, interval: Duration) -> io::Result<Self> {
+    pub fn open(mut output: File, interval: Duration, lease: Arc<Lease>) -> io::Result<Self> {
         let (frames, queue) = mpsc::channel::<Vec<u8>>();
         let outbox = Self { frames, waiting_bytes: Arc::default() };
         let waiting_bytes = outbox.waiting_bytes.clone();
         let heartbeat = frame::encode(&Reply::Heartbeat, &[])?;
+        let mut write = move |frame: &[u8]| {
+            frame.chunks(PIECE_BYTES).try_for_each(|piece| {
+                lease.renew();
+                output.write_all(piece)
+            })
+        };
         thread::Builder::new().spawn(move || -> io::Result<()> {
             loop {
                 match queue.recv_timeout(interval) {
                     Ok(frame) => {
-                        output.write_all(&frame)?;
+                        write(&frame)?;
                         waiting_bytes.fetch_sub(frame.len(), Ordering::Relaxed);
                     }
-                    Err(RecvTimeoutError::Timeout) => output.write_all(&heartbeat)?,
+                    Err(RecvTimeoutError::Timeout) => write(&heartbeat)?,
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 }
             }

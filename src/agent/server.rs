@@ -7,23 +7,26 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::Mutex;
 
 use super::crew::Crew;
-use super::job::{self, Answer, Control, Order};
+use super::job::{self, Answer, Control, Order, Shared};
+use super::lease::{self, Lease};
 use super::line::{Delivery, Line};
 use super::outbox::Outbox;
 use super::spool::{self, Spool};
-use super::{escalate, process};
+use super::{escalate, process, tree};
 use crate::protocol::frame::{Decoder, Frame};
-use crate::protocol::launch::Signal;
+use crate::protocol::launch::{AgentIdentity, Signal};
 use crate::protocol::{CHUNK_BYTES, Outcome, Reply, Request};
 
 const HEARTBEATS_PER_PATIENCE: u32 = 4;
+/// How long a cancelled module on one of our threads has to end by itself.
+const CANCEL_GRACE: Duration = Duration::from_secs(2);
 
 pub fn serve() -> io::Result<()> {
     process::survive_hangup()?;
@@ -32,7 +35,7 @@ pub fn serve() -> io::Result<()> {
     // Room for a few chunks of an upload. Where the input is no pipe, it has that already.
     let _ = fcntl(&input, FcntlArg::F_SETPIPE_SZ(4 * CHUNK_BYTES as i32));
     let (input, mut output) = (File::from(input), File::from(output));
-    output.write_all(Signal::Ready { boot_id: spool::boot_id().to_owned() }.line().as_bytes())?;
+    output.write_all(Signal::Ready(identity()).line().as_bytes())?;
 
     let mut decoder = Decoder::default();
     let patience = match decoder.read(&input)? {
@@ -44,21 +47,37 @@ pub fn serve() -> io::Result<()> {
         }
         _ => return Ok(()),
     };
+    let lease = Arc::new(Lease::new(input.as_fd().try_clone_to_owned()?, patience));
+    let (spool, supervisors) = (Spool::of_this_user(), Mutex::default());
+    spool.remove_expired();
     let server = Arc::new(Server {
-        outbox: Outbox::open(output, patience / HEARTBEATS_PER_PATIENCE)?,
-        spool: Spool::of_this_user(),
+        outbox: Outbox::open(output, patience / HEARTBEATS_PER_PATIENCE, lease.clone())?,
+        shared: Shared { spool, lease: lease.clone(), supervisors },
         jobs: Mutex::default(),
         crew: Crew::default(),
     });
-    server.spool.remove_expired();
     let mut input = Impatient { input, patience };
     while let Ok(Some(frame)) = decoder.read(&mut input)
         && frame.message != Request::Close
     {
+        if lease.has_expired() {
+            server.finish();
+            // Not in good order: the controller must not take its last requests as handled.
+            return Err(io::Error::other("the controller has given this agent up"));
+        }
         server.handle(frame);
     }
     server.finish();
     Ok(())
+}
+
+fn identity() -> AgentIdentity {
+    let machine_id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    AgentIdentity {
+        boot_id: spool::boot_id().to_owned(),
+        agent: lease::own_id().to_owned(),
+        machine_id: machine_id.trim().to_owned(),
+    }
 }
 
 /// Input that ends after a silence, because sshd can take hours to notice a dead link.
@@ -79,7 +98,7 @@ impl Read for Impatient {
 
 struct Server {
     outbox: Outbox,
-    spool: Spool,
+    shared: Shared,
     jobs: Mutex<HashMap<String, Running>>,
     crew: Crew,
 }
@@ -92,13 +111,13 @@ struct Running {
 impl Server {
     fn handle(self: &Arc<Self>, Frame { message, body }: Frame<Request>) {
         match message {
-            Request::Start { id, job_bytes, earlier_boot } => {
-                self.start(id, Order { body, job_bytes, earlier_boot });
+            Request::Start { id, job_bytes, earlier } => {
+                self.start(id, Order { body, job_bytes, earlier });
             }
             Request::Data { id } => self.deliver(&id, Delivery::Data(body)),
             Request::End { id, error } => self.deliver(&id, Delivery::End(error)),
             Request::Credit { id } => self.deliver(&id, Delivery::Credit),
-            Request::Release { id } => self.spool.remove(&id),
+            Request::Release { id } => self.shared.spool.remove(&id),
             Request::Cancel => self.cancel(),
             Request::Become(_) | Request::Open { .. } | Request::Heartbeat | Request::Close => {}
         }
@@ -130,7 +149,7 @@ impl Server {
         };
         let server = self.clone();
         let spawned = self.crew.start(move || {
-            job::run(&order, line, &server.spool, &control, &answer);
+            job::run(&order, line, &server.shared, &control, &answer);
         });
         if let Err(error) = spawned {
             let outcome = Outcome::Broken(format!("the node cannot start a thread: {error}"));
@@ -143,24 +162,42 @@ impl Server {
         self.outbox.send(&Reply::Done { id: id.to_owned() }, outcome);
     }
 
-    fn cancel(&self) {
-        let mut controls = Vec::new();
-        for running in self.jobs.lock().values() {
+    fn cancel(self: &Arc<Self>) {
+        let mut jobs = Vec::new();
+        for (id, running) in self.jobs.lock().iter() {
             running.control.cancel();
             let _ = running.deliveries.send(Delivery::Cancelled);
-            controls.push(running.control.clone());
+            jobs.push((id.clone(), running.control.clone()));
         }
-        let outbox = self.outbox.clone();
-        let _ = thread::Builder::new().spawn(move || {
-            controls.iter().for_each(|control| control.wait_until_concluded());
-            outbox.send(&Reply::Cancelled, &[]);
-        });
+        let server = self.clone();
+        let _ = thread::Builder::new().spawn(move || server.confirm_cancellation(jobs));
+    }
+
+    /// A thread cannot be killed, so a module that blocks is left behind, and ends with the agent.
+    fn confirm_cancellation(&self, jobs: Vec<(String, Arc<Control>)>) {
+        let deadline = Instant::now() + CANCEL_GRACE;
+        let (stuck, others): (Vec<_>, Vec<_>) =
+            jobs.into_iter().partition(|(_, control)| control.is_stuck_at(deadline));
+        others.iter().for_each(|(_, control)| control.wait_until_concluded());
+        if !stuck.is_empty() {
+            let supervisors = self.shared.supervisors.lock().clone();
+            tree::end_all_but(&supervisors);
+        }
+        for (id, control) in stuck {
+            // Unless the end of its programs has just let it finish.
+            if control.is_stuck_at(deadline) {
+                self.shared.spool.remove(&id);
+                self.conclude(&id, &Outcome::Cancelled.to_body());
+                control.mark_concluded();
+            }
+        }
+        self.outbox.send(&Reply::Cancelled, &[]);
     }
 
     /// Waits for the jobs that would die with this process. Dropping their senders ends transfers.
     fn finish(&self) {
         let controls: Vec<_> = self.jobs.lock().drain().map(|(_, job)| job.control).collect();
         controls.iter().for_each(|control| control.wait_until_independent());
-        self.spool.remove_empty_folders();
+        self.shared.spool.tidy();
     }
 }

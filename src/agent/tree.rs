@@ -1,4 +1,4 @@
-//! Ending all descendants of this process.
+//! Ending a tree of processes.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -22,20 +22,31 @@ pub fn reap() -> impl Iterator<Item = WaitStatus> {
 
 /// The worker goes first and at once, so that it cannot act on the death of its programs.
 pub fn end(worker: Pid) {
-    let started = Instant::now();
-    let mut living = descendants();
-    if living.contains(&worker) {
+    if descendants(Pid::this(), &[]).contains(&worker) {
         signal(&[worker], Signal::SIGKILL);
     }
+    end_all_but(&[]);
+}
+
+/// Leaves the children in `spared` running, with all that they have started.
+pub fn end_all_but(spared: &[Pid]) {
+    let started = Instant::now();
+    let mut living = descendants(Pid::this(), spared);
     signal(&living, Signal::SIGTERM);
     while !living.is_empty() && started.elapsed() < LIMIT {
         thread::sleep(PAUSE);
         reap().for_each(drop);
-        living = descendants();
+        living = descendants(Pid::this(), spared);
         if started.elapsed() > GRACE {
             signal(&living, Signal::SIGKILL);
         }
     }
+}
+
+/// Kills a process and all that it has started.
+#[cfg(feature = "controller")]
+pub fn kill_tree(root: Pid) {
+    signal(&[vec![root], descendants(root, &[])].concat(), Signal::SIGKILL);
 }
 
 fn signal(processes: &[Pid], signal: Signal) {
@@ -45,18 +56,18 @@ fn signal(processes: &[Pid], signal: Signal) {
 }
 
 /// Parents come before their children.
-fn descendants() -> Vec<Pid> {
+fn descendants(root: Pid, spared: &[Pid]) -> Vec<Pid> {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else {
             continue;
         };
-        let stat = fs::read(entry.path().join("stat")).unwrap_or_default();
-        if let Some(parent) = parent_in(&String::from_utf8_lossy(&stat)) {
-            children.entry(parent).or_default().push(Pid::from_raw(pid));
+        let pid = Pid::from_raw(pid);
+        if let Some(status) = Status::of(pid).filter(|_| !spared.contains(&pid)) {
+            children.entry(status.parent).or_default().push(pid);
         }
     }
-    let mut found = children.remove(&Pid::this()).unwrap_or_default();
+    let mut found = children.remove(&root).unwrap_or_default();
     let mut visited = 0;
     while let Some(parent) = found.get(visited) {
         let next = children.remove(parent).unwrap_or_default();
@@ -66,10 +77,29 @@ fn descendants() -> Vec<Pid> {
     found
 }
 
-/// The program's name, in brackets, may itself hold brackets and spaces.
-fn parent_in(stat: &str) -> Option<Pid> {
-    let (_, fields) = stat.rsplit_once(')')?;
-    fields.split_whitespace().nth(1)?.parse().ok().map(Pid::from_raw)
+/// What `/proc/PID/stat` says of a process.
+#[derive(Debug, PartialEq)]
+pub struct Status {
+    pub is_zombie: bool,
+    parent: Pid,
+    /// In clock ticks since the boot.
+    pub start_time: u64,
+}
+
+impl Status {
+    pub fn of(pid: Pid) -> Option<Self> {
+        Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    }
+
+    /// The program's name, in brackets, may itself hold brackets and spaces.
+    fn parse(stat: &str) -> Option<Self> {
+        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+        Some(Self {
+            is_zombie: fields.next()? == "Z",
+            parent: Pid::from_raw(fields.next()?.parse().ok()?),
+            start_time: fields.nth(17)?.parse().ok()?,
+        })
+    }
 }
 
 #[cfg(test)]
@@ -78,6 +108,8 @@ mod tests {
 
     #[test]
     fn a_name_cannot_disguise_the_parent() {
-        assert_eq!(parent_in("71 (a) S 1 (b) S 42 71 71 0"), Some(Pid::from_raw(42)));
+        let stat = "71 (a) Z 1 (b) S 42 71 71 0 -1 4194304 90 0 0 0 0 0 0 0 20 0 1 0 5150 2600";
+        let expected = Status { is_zombie: false, parent: Pid::from_raw(42), start_time: 5150 };
+        assert_eq!(Status::parse(stat), Some(expected));
     }
 }

@@ -68,7 +68,8 @@ impl Args {
         let folder = self.playbook_dir.as_deref().map(|folder| paths::resolve(folder, None));
         let folder =
             folder.or_else(|| config.settings.path("PLAYBOOK_DIR")).unwrap_or_else(|| ".".into());
-        let launch = Launch::prepare(&self.flags, config)?;
+        let mut launch = Launch::prepare(&self.flags, config)?;
+        launch.options.is_ad_hoc = true;
 
         let hosts = launch.project.variables.inventory().select(&self.pattern)?;
         if hosts.is_empty() {

@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::engine::{self, DEFAULT_FORKS, Ending, Run};
 use crate::event::{Event, INTERRUPTED, Sink};
-use crate::journal::{Journal, State};
+use crate::journal::{self, Journal, PipedVariables};
 use crate::operator::Operator;
 use crate::output::{Audience, JsonLines, Layout, Outputs};
 use crate::playbook::{Play, Project};
@@ -28,6 +28,7 @@ pub struct Launch<'a> {
     /// As the operator gave them.
     pub playbook_names: Vec<String>,
     pub recording: Recording,
+    piped_variables: PipedVariables,
 }
 
 pub enum Recording {
@@ -87,6 +88,7 @@ impl<'a> Launch<'a> {
             project: Project::new(variables),
             playbook_names: Vec::new(),
             recording: Recording::None,
+            piped_variables: sources.piped_variables,
             options: engine::Options { invocation, ..Default::default() },
         })
     }
@@ -124,22 +126,13 @@ impl<'a> Launch<'a> {
         let operator = Operator::new(outputs.clone());
 
         let run = Run::new(self.project, self.options, operator, journal);
-        let status = runtime.block_on(async {
-            let status = signals::unless_stopped(&run, run_in_turn(&run, playbooks)).await;
-            let status = status.and_then(|ended| {
-                ended.unwrap_or_else(|| {
-                    run.recap();
-                    Ok(INTERRUPTED)
-                })
-            });
-            run.journal.end(match status {
-                Ok(0) => State::Succeeded,
-                Ok(INTERRUPTED) => State::Cancelled,
-                _ => State::Failed,
-            });
-            run.connections.close(status == Ok(0)).await;
-            status
-        });
+        let work = {
+            let (run, runtime) = (run.clone(), runtime.handle().clone());
+            move |abandoned| {
+                runtime.block_on(signals::until(abandoned, run_in_turn(&run, playbooks)))
+            }
+        };
+        let status = signals::supervise(&run, work);
         outputs.end(&status);
         // A prompt may still be waiting for input that nobody will give.
         runtime.shutdown_background();
@@ -153,17 +146,22 @@ impl<'a> Launch<'a> {
     }
 
     fn open_journal(&mut self) -> Journal {
+        let piped_variables = std::mem::take(&mut self.piped_variables);
         match std::mem::replace(&mut self.recording, Recording::None) {
             Recording::None => Journal::unrecorded(),
-            Recording::New => Journal::create(&self.playbook_names, this_invocation()).unwrap_or_else(|error| {
-                diagnostic::warn(error.hint("this run cannot be resumed; set XDG_STATE_HOME to a folder that you can write"));
-                Journal::unrecorded()
-            }),
+            Recording::New => {
+                let invocation = journal::Invocation { piped_variables, ..this_invocation() };
+                Journal::create(&self.playbook_names, invocation).unwrap_or_else(|error| {
+                    let hint = "this run cannot be resumed; set XDG_STATE_HOME to a folder that \
+                                you can write";
+                    diagnostic::warn(error.hint(hint));
+                    Journal::unrecorded()
+                })
+            }
             Recording::Resumed(resumption) => {
-                let Resumption { reopened, invocation, accept_changes, on_unknown, rerun } = *resumption;
-                let options = std::mem::take(&mut self.options);
-                self.options = engine::Options { accept_changes, on_unknown, rerun, ..options };
-                Journal::resume(reopened, invocation)
+                let Resumption { reopened, invocation, options } = *resumption;
+                self.options.resume = options;
+                Journal::resume(reopened, journal::Invocation { piped_variables, ..invocation })
             }
         }
     }
@@ -191,6 +189,8 @@ async fn run_in_turn(run: &Arc<Run>, playbooks: Vec<Vec<Play>>) -> Result<u8> {
             Diagnostic::new(message).hint("--start-at-task does not see into includes"),
         );
     }
+    run.confirm_completion().await?;
+    run.tidy_nodes().await;
     Ok(0)
 }
 

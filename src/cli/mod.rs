@@ -40,6 +40,8 @@ const LINKS: [(&str, &str); 4] = [
 
 /// Nested includes, blocks and variables all recurse. Untouched pages cost nothing.
 const STACK_SIZE: usize = 256 << 20;
+/// Ansible's exit code for a fault of its own.
+const CRASHED: u8 = 250;
 
 /// Runs Ansible playbooks, and installs and upgrades kubeadm clusters
 #[derive(Parser)]
@@ -80,8 +82,7 @@ pub fn main() -> ExitCode {
             output::print_error(&error);
             error.class.exit_code()
         }
-        // Ansible's code for a fault of its own.
-        _ => 250,
+        _ => CRASHED,
     };
     ExitCode::from(status)
 }

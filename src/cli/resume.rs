@@ -1,5 +1,6 @@
 //! `muster resume`.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -7,9 +8,11 @@ use std::path::Path;
 use super::print::ask_aloud;
 use crate::config::paths;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::OnUnknown;
+use crate::engine::{OnUnknown, ResumeOptions};
+use crate::identity::Fingerprint;
 use crate::journal::{self, Invocation, Reopened};
 use crate::loader::cannot;
+use crate::value::Map;
 
 /// Continue a run that failed, was cancelled or was killed
 #[derive(clap::Args)]
@@ -22,7 +25,7 @@ pub struct Args {
     #[arg(short, long, value_name = "VARIABLES")]
     extra_vars: Vec<OsString>,
 
-    /// Go on without asking if what already ran was edited
+    /// Go on without asking where the resume differs from what already ran
     #[arg(long)]
     accept_changes: bool,
 
@@ -33,6 +36,14 @@ pub struct Args {
     /// Run the finished tasks of this name again; may be repeated
     #[arg(long, value_name = "TASK")]
     rerun: Vec<String>,
+
+    /// Let the finished tasks of this name stand, whatever differs; may be repeated
+    #[arg(long, value_name = "TASK")]
+    keep: Vec<String>,
+
+    /// This host is the machine that it was, though its address or id is not; may be repeated
+    #[arg(long, value_name = "HOST")]
+    same_machine: Vec<String>,
 
     /// Where the project is now, if it has moved [default: where the run began]
     #[arg(long, value_name = "FOLDER")]
@@ -52,9 +63,7 @@ pub struct Resumption {
     pub reopened: Reopened,
     /// With what this resume adds for good.
     pub invocation: Invocation,
-    pub accept_changes: bool,
-    pub on_unknown: Option<OnUnknown>,
-    pub rerun: Vec<String>,
+    pub options: ResumeOptions,
 }
 
 impl Args {
@@ -76,20 +85,15 @@ impl Args {
         if let Some(folder) = &self.folder {
             invocation.folder = paths::resolve(folder, None).into();
         }
-        enter(&invocation)?;
+        enter(&invocation, &history.environment)?;
 
         super::note(&format!("Resuming run {id}: finished steps are replayed, not run."));
-        for (place, hosts) in &history.restarts {
-            super::note(&format!(
-                "The block at {place} starts again from its top on {}: it ended in failure, and \
-                 its rescue or always section may have undone its work.",
-                hosts.join(", ")
-            ));
-        }
+        history.announcements().iter().for_each(|announcement| super::note(announcement));
         let mut arguments = invocation.arguments.clone();
         add_flags(&mut arguments, (0..self.verbose).map(|_| "-v".into()));
-        let (accept_changes, rerun) = (self.accept_changes, self.rerun);
-        Ok((arguments, Resumption { reopened, invocation, accept_changes, on_unknown, rerun }))
+        let Self { accept_changes, rerun, keep, same_machine, .. } = self;
+        let options = ResumeOptions { accept_changes, on_unknown, rerun, keep, same_machine };
+        Ok((arguments, Resumption { reopened, invocation, options }))
     }
 }
 
@@ -122,24 +126,38 @@ fn ask_about(doubts: &[String]) -> Result<OnUnknown> {
 
 /// How this process was called. Passwords are left out, to be given again.
 pub fn this_invocation() -> Invocation {
-    let is_setting = |name: &str| name.starts_with("ANSIBLE_") || name == "MUSTER_DIALECT";
+    let is_setting = |name: &str| {
+        let is_for_this_terminal = ["MUSTER_LOG", "MUSTER_OUTPUT"].contains(&name);
+        name.starts_with("ANSIBLE_") || (name.starts_with("MUSTER_") && !is_for_this_terminal)
+    };
     let is_password = |name: &str| {
         (name.ends_with("_PASS") || name.ends_with("_PASSWORD")) && !name.contains("ASK")
     };
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let whole: Map = std::env::vars_os()
+        .map(|(name, value)| (name.display().to_string(), value.display().to_string()))
+        .collect();
     Invocation {
+        whole_environment: Some(Fingerprint::of(&whole)),
+        piped_variables: Default::default(),
         arguments: std::env::args_os().collect(),
         folder: std::env::current_dir().unwrap_or_default().into(),
         environment: variables.filter(|(name, _)| is_setting(name) && !is_password(name)).collect(),
     }
 }
 
-fn enter(Invocation { folder, environment, .. }: &Invocation) -> Result<()> {
+/// `read` has the variables that templates read.
+fn enter(
+    Invocation { folder, environment, .. }: &Invocation,
+    read: &HashMap<String, Option<String>>,
+) -> Result<()> {
     std::env::set_current_dir(folder).map_err(|error| {
         cannot("enter", Path::new(folder), &error).hint("if the project has moved, give --folder")
     })?;
-    let unset = environment.iter().filter(|(name, _)| std::env::var_os(name).is_none());
+    let read = read.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+    let known = environment.iter().map(|(name, value)| (name, value)).chain(read);
+    let unset = known.filter(|(name, _)| std::env::var_os(name).is_none());
     for (name, value) in
         unset.map(|(name, value)| (name.as_str(), value.as_ref())).chain([("PWD", &**folder)])
     {

@@ -64,7 +64,7 @@ impl Args {
     }
 
     fn run_for(
-        self,
+        mut self,
         also: Vec<Arc<dyn Sink>>,
         may_search: bool,
         resumption: Option<Resumption>,
@@ -72,6 +72,8 @@ impl Args {
         let mut config = self.flags.config()?;
         config.force_handlers |= self.force_handlers;
         self.tags.add_to(&mut config);
+        self.flags.sources.earlier_pipes =
+            resumption.as_ref().map(|it| it.invocation.piped_variables.clone());
         let mut launch = Launch::prepare(&self.flags, config)?;
         let mut playbooks = Vec::new();
         for name in &self.playbooks {

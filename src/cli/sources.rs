@@ -1,12 +1,16 @@
 //! The flags that say what to read: inventories, extra variables and vault passwords.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::collections::btree_map::Entry;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::Inventory;
-use crate::loader::Loader;
+use crate::journal::PipedVariables;
+use crate::loader::{self, Loader};
 use crate::template::{Dialect, Templar};
 use crate::value::{Position, Text};
 use crate::vars::magic::Invocation;
@@ -36,6 +40,10 @@ pub struct SourceArgs {
 
     #[command(flatten)]
     pub vault: VaultArgs,
+
+    /// For a resume: what the run read from pipes, which give nothing a second time.
+    #[arg(skip)]
+    pub earlier_pipes: Option<PipedVariables>,
 }
 
 impl clap::ValueEnum for Dialect {
@@ -87,13 +95,15 @@ pub struct Sources {
     pub extra_vars: Arc<Layer>,
     pub inventory_sources: Vec<String>,
     pub limit: Option<String>,
+    pub piped_variables: PipedVariables,
 }
 
 impl Sources {
     /// For a command that looks at variables and runs nothing.
     pub fn into_variables(self) -> Result<Arc<Variables>> {
-        let Self { config, loader, templar, inventory, extra_vars, inventory_sources, limit } =
-            self;
+        let Self {
+            config, loader, templar, inventory, extra_vars, inventory_sources, limit, ..
+        } = self;
         let invocation = Invocation { limit, inventory_sources, ..Invocation::default() };
         Variables::new(config, loader, templar, inventory, extra_vars, &invocation)
     }
@@ -112,8 +122,13 @@ impl SourceArgs {
         let templar = Templar::new(self.dialect, config.clone(), loader.clone());
 
         let mut extra_vars = Layer::default();
-        for argument in &self.extra_vars {
-            extra_vars.supersede(&read_extra_vars(argument, &loader)?, config.merge_mappings);
+        let piped_variables = self.read_pipes()?;
+        for (index, argument) in self.extra_vars.iter().enumerate() {
+            let layer = match (piped_variables.get(&index), file_named_by(argument)) {
+                (Some(bytes), Some(pipe)) => parse_piped(bytes, &pipe, &loader, duplicate_keys)?,
+                _ => read_extra_vars(argument, &loader)?,
+            };
+            extra_vars.supersede(&layer, config.merge_mappings);
         }
         let extra_vars = Arc::new(extra_vars);
 
@@ -121,12 +136,72 @@ impl SourceArgs {
         let inventory_sources: Vec<_> = given.iter().map(|source| absolute(source)).collect();
         let mut inventory =
             Inventory::load(&inventory_sources, &config, &loader, &templar, &extra_vars)?;
+        if let Some(pipe) = inventory_sources.iter().map(Path::new).find(|path| is_pipe(path))
+            && self.earlier_pipes.is_some()
+            && inventory.host_names().is_empty()
+        {
+            return Err(empty_pipe("its inventory", pipe));
+        }
         let limit = self.limit.clone().filter(|limit| !limit.is_empty());
         if let Some(limit) = &limit {
             inventory.set_limit(limit)?;
         }
-        Ok(Sources { config, loader, templar, inventory, extra_vars, inventory_sources, limit })
+        Ok(Sources {
+            config,
+            loader,
+            templar,
+            inventory,
+            extra_vars,
+            inventory_sources,
+            limit,
+            piped_variables,
+        })
     }
+
+    fn read_pipes(&self) -> Result<PipedVariables> {
+        let mut piped = self.earlier_pipes.clone().unwrap_or_default();
+        let mut drained = HashSet::new();
+        for (index, argument) in self.extra_vars.iter().enumerate() {
+            if let Some(pipe) = file_named_by(argument).filter(|path| is_pipe(path))
+                && let Entry::Vacant(entry) = piped.entry(index)
+            {
+                // A journal of version 1 does not have them.
+                let is_empty = entry.insert(loader::read(&pipe)?).is_empty();
+                if drained.insert(pipe.clone()) && is_empty && self.earlier_pipes.is_some() {
+                    return Err(empty_pipe("variables", &pipe));
+                }
+            }
+        }
+        Ok(piped)
+    }
+}
+
+fn file_named_by(argument: &str) -> Option<PathBuf> {
+    argument.strip_prefix('@').map(|file| paths::resolve(file, None))
+}
+
+/// Or a file that only this process has under that name, as one redirected to standard input is.
+fn is_pipe(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|own| path.starts_with(own))
+        || path.metadata().is_ok_and(|file| file.file_type().is_fifo())
+}
+
+fn empty_pipe(what: &str, pipe: &Path) -> Diagnostic {
+    Diagnostic::new(format!("the run takes {what} from {}, which is empty", pipe.display()))
+        .hint("give 'muster resume' the same input")
+}
+
+fn parse_piped(
+    bytes: &[u8],
+    pipe: &Path,
+    loader: &Loader,
+    duplicate_keys: DuplicateKeys,
+) -> Result<Layer> {
+    let text = match vault::is_encrypted(bytes) {
+        true => loader::decode(&loader.secrets().decrypt(bytes)?, pipe)?,
+        false => loader::decode(bytes, pipe)?,
+    };
+    Layer::from_node(&yaml::parse_with(&text, pipe, duplicate_keys)?)
 }
 
 fn absolute(source: &str) -> String {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::comparison::Verdict;
 use super::execution::{Execution, all_hold, if_written};
 use super::remote::{Limits, Machine};
 use super::turn::{Finished, Learning, Lesson, Turn, add_lines, pause_for};
@@ -33,7 +34,14 @@ pub struct Prepared {
 impl Turn<'_> {
     pub(super) async fn attempts(&self) -> action::Result<Finished> {
         let (task, operator) = (self.task(), &self.execution.batch.run.operator);
-        let prepared = self.prepare()?;
+        let mut prepared = self.prepare()?;
+        if self.compare(&prepared).await? == Verdict::StartAgain {
+            // Its templates get new answers, from its conditions on.
+            if let Some(skipped) = self.skipped()? {
+                return Ok(skipped);
+            }
+            prepared = self.prepare()?;
+        }
         let default_retries = if task.until.is_empty() { 0 } else { RETRIES_WITH_UNTIL };
         let retries = self.number(&task.retries)?.map_or(default_retries, |count| count as u64);
         let mut attempt = 0;
@@ -138,7 +146,8 @@ impl Turn<'_> {
             },
             Err(other) => return Err(other),
         };
-        self.digest(result, prepared).map_err(Into::into)
+        let failed_job = self.follow_background_job(prepared, &result);
+        Ok(Finished { failed_job, ..self.digest(result, prepared)? })
     }
 
     fn timed_out(&self, seconds: u64) -> Failure {
@@ -291,9 +300,10 @@ impl Turn<'_> {
             }
             match all_hold(conditions, &self.renderer_after(finished)) {
                 Ok(holds) => {
-                    finished
-                        .result
-                        .extend((verdict == "failed").then_some(("failed_when_result", holds)));
+                    if verdict == "failed" {
+                        finished.failed_when = Some(holds);
+                        finished.result.insert("failed_when_result", holds);
+                    }
                     finished.result.insert(verdict, holds);
                 }
                 Err(error) => {
@@ -318,6 +328,10 @@ impl Turn<'_> {
     fn renderer_after(&self, finished: &Finished) -> Renderer {
         let mut layer = Layer::default();
         finished.expose(self.task(), &self.stack, &mut layer, self.variables());
-        self.visible.with(&Arc::new(layer)).into_renderer()
+        let renderer = self.visible.with(&Arc::new(layer)).into_renderer();
+        if self.no_log() {
+            renderer.censor_warnings();
+        }
+        renderer
     }
 }

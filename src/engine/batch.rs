@@ -1,8 +1,9 @@
 //! The hosts that go through a play together, and where each of them stands.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 
@@ -11,6 +12,7 @@ use super::handlers::Handlers;
 use super::play::After;
 use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::journal::Trigger;
 use crate::playbook::{Play, Task, Yield};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::{Layer, PlayLayers};
@@ -71,9 +73,9 @@ pub struct Standing {
     removed: bool,
     /// Counts towards `max_fail_percentage`.
     pub lost: bool,
-    pub notifications: Vec<Text>,
-    /// Indices of the handlers that are due.
-    pub due: BTreeSet<usize>,
+    pub notifications: IndexMap<Text, Vec<Trigger>>,
+    /// The handlers that are due, by index.
+    pub due: BTreeMap<usize, Vec<Trigger>>,
     pub roles_begun: HashSet<Text>,
     pub roles_done: HashSet<Text>,
 }

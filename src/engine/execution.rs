@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use super::batch::Batch;
+use parking_lot::Mutex;
+
+use super::batch::{Batch, Seat};
 use super::include::Inclusion;
+use super::returning::Precedence;
 use super::steps::Place;
 use super::turn::{Finished, Learning, Turn};
 use crate::diagnostic::Result;
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
 use crate::identity::Key;
+use crate::journal::{Sitting, Trigger};
 use crate::playbook::{Located, Task};
 use crate::template::{self, Renderer};
 use crate::value::{Map, Text, Value};
@@ -16,6 +20,7 @@ use crate::vars::{PlayLayers, Stack};
 
 pub const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
+pub const CENSORED_LABEL: &str = "(censored due to no_log)";
 
 pub struct Execution {
     pub batch: Arc<Batch>,
@@ -23,6 +28,7 @@ pub struct Execution {
     pub info: Arc<TaskInfo>,
     pub layers: Arc<PlayLayers>,
     pub host: Text,
+    pub seat: Seat,
     pub place: Place,
     /// Of the task at its place in the run.
     pub task_key: Key,
@@ -30,6 +36,8 @@ pub struct Execution {
     pub key: Key,
     /// One host runs it on behalf of the batch.
     pub for_all: bool,
+    /// In a resume, holds up the hosts to which the task is new.
+    pub precedence: Mutex<Option<Precedence>>,
 }
 
 pub struct Outcome {
@@ -38,12 +46,29 @@ pub struct Outcome {
     pub result: Value,
     pub learnings: Vec<Learning>,
     pub notifications: Vec<Text>,
+    pub triggers: Vec<Trigger>,
+    pub changed_in: Option<Sitting>,
     pub inclusions: Vec<Inclusion>,
 }
 
 impl Execution {
     pub fn owner(&self) -> Option<&Text> {
         (!self.for_all).then_some(&self.host)
+    }
+
+    /// Whether its task has one of these names, with or without its role's.
+    pub fn is_among(&self, names: &[String]) -> bool {
+        let title = &self.info.title;
+        names.iter().any(|name| title == name || title.ends_with(&format!(" : {name}")))
+    }
+
+    /// What made its handler due; nothing, if it is no part of one.
+    pub fn triggers(&self) -> Vec<Trigger> {
+        match (&self.place.triggers, self.for_all) {
+            (None, _) => Vec::new(),
+            (Some(by_seat), true) => by_seat.values().flatten().copied().collect(),
+            (Some(by_seat), false) => by_seat.get(&self.seat).cloned().unwrap_or_default(),
+        }
     }
 
     pub fn stack(&self) -> Result<Stack> {
@@ -64,6 +89,8 @@ impl Execution {
             result: finished.result.into(),
             learnings: finished.learnings,
             notifications: finished.notifications,
+            triggers: finished.triggers,
+            changed_in: finished.changed_in,
             inclusions: finished.inclusions,
         })
     }

@@ -1,15 +1,18 @@
 //! Handlers: who answers to a notification, and running those that are due.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use indexmap::IndexSet;
 
 use super::batch::{Batch, Seat, Standing};
+use super::execution::Outcome;
 use super::steps::Place;
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::journal::Trigger;
 use crate::playbook::{Handler, Setting, Task};
-use crate::value::{Text, Value};
+use crate::value::Value;
 use crate::vars::{PlayLayers, Variables};
 
 /// In the order in which they run.
@@ -81,18 +84,25 @@ impl Handlers {
     }
 }
 
+impl Standing {
+    fn make_due(&mut self, handlers: Vec<usize>, triggers: &[Trigger]) {
+        handlers.into_iter().for_each(|index| self.due.entry(index).or_default().extend(triggers));
+    }
+}
+
 impl Batch {
     pub(super) fn notify(
         &self,
         seat: Seat,
-        notifications: &[Text],
+        Outcome { notifications, triggers, .. }: &Outcome,
         task: &Task,
         place: &Place,
     ) -> Result<()> {
         let state = &mut *self.state();
-        for notification in notifications {
+        for notification in IndexSet::<_>::from_iter(notifications) {
             let standing = &mut state.standings[seat];
-            if standing.notifications.contains(notification) {
+            if let Some(earlier) = standing.notifications.get_mut(notification) {
+                earlier.extend(triggers);
                 continue;
             }
             state.handlers.warn_of_unusable();
@@ -108,10 +118,10 @@ impl Batch {
                 }
                 diagnostic::warn(error);
             } else if place.in_flush {
-                standing.due.extend(answering);
+                standing.make_due(answering, triggers);
             } else {
                 // Matched again at the flush: a role included until then may bring a better answer.
-                standing.notifications.push(notification.clone());
+                standing.notifications.insert(notification.clone(), triggers.clone());
             }
         }
         Ok(())
@@ -128,19 +138,20 @@ impl Batch {
             for &seat in &seats {
                 let state = &mut *self.state();
                 let standing = &mut state.standings[seat];
-                for notification in std::mem::take(&mut standing.notifications) {
-                    standing.due.extend(state.handlers.answering(&notification));
+                for (notification, triggers) in std::mem::take(&mut standing.notifications) {
+                    standing.make_due(state.handlers.answering(&notification), &triggers);
                 }
             }
             let mut next = 0;
             while let Some((index, task)) = self.first_due(&seats, next) {
                 let due = self.those(&seats, |standing| {
-                    standing.is_working() && standing.due.contains(&index)
+                    standing.is_working() && standing.due.contains_key(&index)
                 });
-                for &seat in &due {
-                    self.state().standings[seat].due.remove(&index);
-                }
-                let place = Place { in_flush: true, ..place.within(format!("handler {index}")) };
+                let take =
+                    |&seat: &Seat| Some((seat, self.state().standings[seat].due.remove(&index)?));
+                let triggers = Some(Arc::new(BTreeMap::from_iter(due.iter().filter_map(take))));
+                let place = place.within(format!("handler {index}"));
+                let place = Place { in_flush: true, triggers, ..place };
                 self.task(&task, &due, &place).await?;
                 next = index + 1;
             }
@@ -154,6 +165,7 @@ impl Batch {
         let index = *seats
             .iter()
             .filter_map(|&seat| state.standings[seat].due.range(from..).next())
+            .map(|(index, _)| index)
             .min()?;
         Some((index, state.handlers.0[index].task.clone()))
     }

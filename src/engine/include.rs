@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::batch::{Batch, Seat};
+use super::execution::{CENSORED_LABEL, Execution};
 use super::steps::Place;
 use super::turn::{Finished, Turn};
 use crate::diagnostic::{Class, Diagnostic, Result};
-use crate::event::{Detail, Event, Report, Status, TaskInfo};
+use crate::event::{Detail, Event, TaskInfo};
 use crate::identity::Key;
 use crate::playbook::{Kind, Reader, RoleOptions, Step, Task};
 use crate::value::{Map, Value};
@@ -25,6 +26,7 @@ pub struct Inclusion {
     pub label: Option<String>,
     /// The same wherever the project is, and whichever other hosts include it.
     pub identity: Key,
+    no_log: bool,
 }
 
 enum Included {
@@ -59,7 +61,8 @@ impl Turn<'_> {
             }
         };
         let identity = self.item.then_value(&result.clone().into());
-        let inclusions = vec![Inclusion { what, item: Arc::default(), label: None, identity }];
+        let (item, no_log) = (Arc::default(), self.no_log());
+        let inclusions = vec![Inclusion { what, item, label: None, identity, no_log }];
         Ok(Finished { inclusions, detail: Detail::Redundant, ..Finished::new(result) })
     }
 }
@@ -78,9 +81,9 @@ impl Batch {
     /// Reads all that a task includes before any of it runs. Hosts whose file or role is missing
     /// fail, and are added to `failed`.
     pub(super) fn load_inclusions(
-        &self,
-        task: &Task,
-        info: &TaskInfo,
+        self: &Arc<Self>,
+        task: &Arc<Task>,
+        info: &Arc<TaskInfo>,
         inclusions: Vec<(Seat, Inclusion)>,
         place: &Place,
         failed: &mut Vec<Seat>,
@@ -110,9 +113,10 @@ impl Batch {
             match steps {
                 Err(error) if error.class == Class::Syntax => return Err(error),
                 Err(error) => {
-                    seats
-                        .iter()
-                        .for_each(|&seat| self.fail_to_include(task, info, seat, &error, &place));
+                    let failure = failure_to_include(error, inclusion.no_log);
+                    for &seat in &seats {
+                        self.execution(task, info, seat, &place, false).fail_to_include(&failure);
+                    }
                     failed.extend(seats);
                 }
                 Ok(mut steps) => {
@@ -128,7 +132,7 @@ impl Batch {
                     hosts.iter().for_each(|host| self.run.stats.lock().of(host).ok += 1);
                     self.run.operator.tell(&Event::Included {
                         task: info,
-                        what: &what,
+                        what: if inclusion.no_log { CENSORED_LABEL } else { &what },
                         hosts: &hosts,
                         label: inclusion.label.as_deref(),
                     });
@@ -137,33 +141,6 @@ impl Batch {
             }
         }
         Ok(loaded)
-    }
-
-    fn fail_to_include(
-        &self,
-        task: &Task,
-        info: &TaskInfo,
-        seat: Seat,
-        cause: &Diagnostic,
-        place: &Place,
-    ) {
-        let host = &self.hosts[seat];
-        let result = Map::new()
-            .with("changed", false)
-            .with("failed", true)
-            .with("reason", cause.to_string());
-        self.run.stats.lock().of(host).failed += 1;
-        self.run.operator.tell(&Event::HostFinished(&Report {
-            task: info,
-            host,
-            delegate: None,
-            status: Status::Failed { ignored: false },
-            result: &result,
-            detail: Detail::Ordinary,
-            diff: None,
-            cause: Some(cause),
-        }));
-        self.fail(task, seat, &result.into(), place);
     }
 
     pub(super) async fn run_inclusions(self: &Arc<Self>, inclusions: Vec<Loaded>) -> Result<()> {
@@ -175,6 +152,21 @@ impl Batch {
     }
 }
 
+fn failure_to_include(cause: Diagnostic, no_log: bool) -> Finished {
+    let result = Map::new().with("changed", false).with("failed", true);
+    let result = result.with("reason", cause.to_string());
+    Finished { cause: Some(cause), no_log, ..Finished::new(result) }
+}
+
+impl Execution {
+    fn fail_to_include(&self, failure: &Finished) {
+        let run = &self.batch.run;
+        run.stats.lock().of(&self.host).failed += 1;
+        self.report(failure, |report| run.operator.tell(&Event::HostFinished(report)));
+        self.batch.fail(&self.task, self.seat, &failure.result.clone().into(), &self.place);
+    }
+}
+
 /// In order of first mention. A host that includes the same thing twice runs it twice.
 fn grouped(inclusions: Vec<(Seat, Inclusion)>) -> Vec<(Inclusion, Vec<Seat>)> {
     let mut groups: Vec<(Inclusion, Vec<Seat>)> = Vec::new();
@@ -183,7 +175,10 @@ fn grouped(inclusions: Vec<(Seat, Inclusion)>) -> Vec<(Inclusion, Vec<Seat>)> {
         let alike = by_key.entry(inclusion.key()).or_default();
         // Hosts come in order, so one that is in a group is its last.
         match alike.iter().find(|&&group| groups[group].1.last() != Some(&seat)) {
-            Some(&group) => groups[group].1.push(seat),
+            Some(&group) => {
+                groups[group].0.no_log |= inclusion.no_log;
+                groups[group].1.push(seat);
+            }
             None => {
                 alike.push(groups.len());
                 groups.push((inclusion, vec![seat]));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::stream::{FuturesOrdered, StreamExt};
 
-use super::execution::{Execution, all_hold, if_written};
+use super::execution::{CENSORED_LABEL, Execution, all_hold, if_written};
 use super::lookahead::{Queue, WINDOW};
 use super::turn::{Finished, Turn, pause_for};
 use crate::diagnostic::{self, Diagnostic, Result};
@@ -166,6 +166,9 @@ impl Pass<'_> {
     /// Labels and reports an item. True if `break_when` ends the loop.
     fn conclude(&self, item: &Item, after: Stack, finished: &mut Finished) -> bool {
         let (looping, after) = (self.looping, after.with(&item.layer).into_renderer());
+        if finished.no_log {
+            after.censor_warnings();
+        }
         let label = label(looping, item.value, &after, finished);
         let stop = !looping.break_when.is_empty()
             && all_hold(&looping.break_when, &after).unwrap_or_else(|error| {
@@ -224,7 +227,7 @@ fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finis
             Value::Null
         }
     };
-    if finished.no_log { "(censored due to no_log)".into() } else { label.to_string() }
+    if finished.no_log { CENSORED_LABEL.into() } else { label.to_string() }
 }
 
 /// The result of a whole loop.
@@ -246,6 +249,8 @@ fn summed(turns: Vec<Finished>) -> Finished {
         results.push(turn.result);
         whole.learnings.extend(turn.learnings);
         whole.notifications.extend(turn.notifications);
+        whole.triggers.extend(turn.triggers);
+        whole.changed_in = whole.changed_in.max(turn.changed_in);
         whole.inclusions.extend(turn.inclusions);
     }
     let message = match (failed, skipped) {

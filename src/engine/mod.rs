@@ -3,11 +3,16 @@
 
 mod arguments;
 mod attempts;
+mod background;
 mod batch;
+mod carrying;
+mod comparison;
 mod connection;
+mod consent;
 mod execution;
 mod handlers;
 mod include;
+mod inputs;
 mod lookahead;
 mod looping;
 mod meta;
@@ -15,9 +20,11 @@ mod play;
 mod prompts;
 mod remote;
 mod replay;
+mod returning;
 mod route;
 mod steps;
 mod task;
+mod tidying;
 mod turn;
 mod undoing;
 
@@ -30,8 +37,11 @@ use tokio::sync::Semaphore;
 
 pub use batch::Strategy;
 pub use connection::ConnectionKind;
+pub use consent::abridged;
 pub use play::Resolution;
 
+use self::background::BackgroundJobs;
+use self::comparison::LateChanges;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::{Event, Stats, TaskInfo};
 use crate::identity::{Key, Occurrences};
@@ -51,13 +61,24 @@ pub struct Options {
     pub invocation: Invocation,
     pub start_at_task: Option<String>,
     pub step: bool,
+    /// The one task of `muster exec`, whose result is shown instead of being registered.
+    pub is_ad_hoc: bool,
     pub password: Option<Secret>,
     pub become_password: Option<Secret>,
-    /// For a resumed run: go on even if what already ran was edited.
+    pub resume: ResumeOptions,
+}
+
+/// The operator's decisions about what already ran.
+#[derive(Default)]
+pub struct ResumeOptions {
     pub accept_changes: bool,
     pub on_unknown: Option<OnUnknown>,
     /// The names of finished tasks that are to run again.
     pub rerun: Vec<String>,
+    /// The names of finished tasks that stand, whatever differs.
+    pub keep: Vec<String>,
+    /// Hosts that are the machines that they were, whatever their address or machine id says.
+    pub same_machine: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -100,8 +121,11 @@ pub struct Run {
     plays_started: Mutex<Occurrences>,
     /// The tasks that wait for a node, by step: each host, and what it runs.
     running: Mutex<HashMap<Key, (Text, Arc<TaskInfo>)>>,
-    /// Why a resumed run was stopped. Held while the operator is asked.
-    refusal: tokio::sync::Mutex<Option<Diagnostic>>,
+    background_jobs: Mutex<BackgroundJobs>,
+    late_changes: Mutex<LateChanges>,
+    /// Held while the operator is asked about a change.
+    asking: tokio::sync::Mutex<()>,
+    stop_reason: Mutex<Option<Diagnostic>>,
 }
 
 impl Run {
@@ -126,7 +150,10 @@ impl Run {
             stepping: AtomicBool::new(options.step),
             plays_started: Mutex::default(),
             running: Mutex::default(),
-            refusal: Default::default(),
+            background_jobs: Mutex::default(),
+            late_changes: Mutex::default(),
+            asking: Default::default(),
+            stop_reason: Mutex::default(),
             connections: Connections::new(operator.clone()),
             stats: Mutex::default(),
             failed: Mutex::default(),
@@ -162,8 +189,10 @@ impl Run {
             }
         }
         self.recap();
-        if let Some(refusal) = self.refusal.lock().await.take() {
-            return Err(refusal);
+        // A variable that is missing from the environment may be why a task failed.
+        let _ = self.confirm(Vec::new()).await;
+        if let Some(reason) = self.stop_reason.lock().take() {
+            return Err(reason);
         }
         Ok(if self.operator.has_interrupted() {
             Ending::Interrupted

@@ -137,9 +137,10 @@ fn put_in_order(
         Some("reverse_sorted") => hosts.sort_by(|left, right| right.cmp(left)),
         Some("shuffle") => {
             let question = "shuffle".into();
-            let seed = tape.recall(&question).and_then(|seed| seed.as_int()).unwrap_or_else(|| {
+            let seed = tape.recall(&question, &Value::Null).and_then(|seed| seed.as_int());
+            let seed = seed.unwrap_or_else(|| {
                 let seed = fastrand::i64(..);
-                tape.record(&question, &seed.into());
+                tape.record(&question, &Value::Null, &seed.into());
                 seed
             });
             hosts.sort_by_cached_key(|host| {

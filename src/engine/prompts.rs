@@ -61,14 +61,19 @@ impl Run {
             (flag(&prompt.private)? != Some(false), flag(&prompt.confirm)? == Some(true));
         // A hidden answer is a password, which a resumed run asks for again.
         let topic = vec!["prompt", name].into();
-        let typed = match tape.recall(&topic) {
+        let typed = match tape.recall(&topic, &Value::Null) {
             Some(earlier) => Some(earlier.to_string()),
             None => self.ask_confirmed(&question, hidden, confirm).await.inspect(|typed| {
                 if !hidden {
-                    tape.record(&topic, &typed.as_str().into());
+                    tape.record(&topic, &Value::Null, &typed.as_str().into());
                 }
             }),
         };
+        if hidden && !self.operator.has_interrupted() {
+            let hint = format!("resume on a terminal, or with -e {name}=VALUE");
+            require_hidden_answer_again(tape, name, typed.is_some())
+                .map_err(|error| error.at(&prompt.name.position).hint(hint))?;
+        }
         let answer = match typed.filter(|typed| !typed.is_empty() || default.is_none()) {
             Some(typed) if flag(&prompt.is_unsafe)? == Some(true) || prompt.encrypt.is_some() => {
                 typed.into()
@@ -124,4 +129,19 @@ impl Run {
         self.stepping.store(!carry_on, Ordering::Relaxed);
         Ok(carry_on || matches!(answer.as_str(), "y" | "yes"))
     }
+}
+
+/// The journal keeps only the fact of a hidden answer. A resume must not go on with a default instead.
+pub fn require_hidden_answer_again(tape: &dyn Tape, name: &str, is_given: bool) -> Result<()> {
+    let topic = vec!["hidden answer", name].into();
+    match (tape.recall(&topic, &Value::Null), is_given) {
+        (None, true) => tape.record(&topic, &Value::Null, &true.into()),
+        (Some(_), false) => {
+            let problem =
+                format!("the run was given a hidden answer for '{name}', which is not kept");
+            return Err(Diagnostic::new(problem));
+        }
+        _ => {}
+    }
+    Ok(())
 }

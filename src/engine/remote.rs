@@ -9,15 +9,19 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::attempts::Prepared;
-use super::connection;
+use super::tidying::spool_of;
 use super::turn::Turn;
+use super::{connection, inputs};
 use crate::action::{Remote, Result};
-use crate::diagnostic;
+use crate::diagnostic::{self, Diagnostic};
 use crate::event::Event;
-use crate::journal::Rejoin;
+use crate::journal::{Content, Inputs, machine_name};
 use crate::playbook::{Implementation, Resolved};
 use crate::protocol::Job;
-use crate::transport::{self, Attachments, Connections, Progress, RawOutput, Receipt, Target};
+use crate::protocol::launch::AgentIdentity;
+use crate::transport::{
+    self, Attachments, Connections, Progress, RawOutput, Receipt, Target, Watcher,
+};
 use crate::value::Map;
 
 /// How long past a `timeout` the node may take to confirm that it ended the job.
@@ -42,6 +46,8 @@ pub struct Machine<'a> {
     jobs_finished: AtomicU32,
     has_begun: AtomicBool,
     receipts: Mutex<Vec<Receipt>>,
+    /// If there is one, the first job is described here instead of being sent.
+    rehearsal: Option<OnceLock<Inputs>>,
 }
 
 impl<'a> Machine<'a> {
@@ -61,7 +67,37 @@ impl<'a> Machine<'a> {
             jobs_finished,
             has_begun,
             receipts,
+            rehearsal: None,
         }
+    }
+
+    /// The inputs that the step would now have, in the shape of `then`. Nothing reaches a node.
+    pub async fn rehearse(
+        turn: &'a Turn<'a>,
+        prepared: &'a Prepared,
+        then: &Inputs,
+    ) -> Option<Inputs> {
+        let machine = Self { rehearsal: Some(OnceLock::new()), ..Self::new(turn, prepared, 1) };
+        turn.step.begin_rehearsal();
+        turn.step.enter_phase(1);
+        if then.content.is_some() && machine.sends_files() {
+            let _ = turn.dispatch(prepared, &machine).await;
+        }
+        let without_content = || {
+            let target = machine.target().ok()?;
+            let environment = then.environment.and_then(|_| turn.environment().ok());
+            Some(turn.inputs(prepared, &target, environment.as_deref(), None))
+        };
+        let described = machine.rehearsal.as_ref().and_then(OnceLock::get);
+        let inputs = described.cloned().or_else(without_content);
+        turn.step.enter_phase(0);
+        turn.step.end_rehearsal();
+        inputs
+    }
+
+    fn sends_files(&self) -> bool {
+        let implementation = &self.prepared.resolved.implementation;
+        matches!(implementation, Implementation::Action(action) if action.sends_files)
     }
 
     pub fn was_used(&self) -> bool {
@@ -74,15 +110,19 @@ impl<'a> Machine<'a> {
     }
 
     /// Comes before anything is done to a node.
-    async fn begin(&self) -> Result<Running<'a>> {
+    async fn begin(&self, inputs: impl FnOnce() -> Inputs) -> Result<Running<'a>> {
         let (turn, execution) = (self.turn, self.turn.execution);
         let run = &execution.batch.run;
-        if !self.was_used() && self.attempt == 1 {
-            run.confirm(turn.with_subject(self.prepared, |it| turn.step.changes_before(it)))
-                .await?;
+        if !self.was_used() {
+            let missed = turn.with_subject(self.prepared, |it| turn.step.changes_before(it));
+            run.confirm(Vec::from_iter(missed)).await?;
+            if run.operator.has_interrupted() {
+                return Err(transport::Error::Cancelled.into());
+            }
         }
         self.has_begun.store(true, Ordering::Relaxed);
-        turn.with_subject(self.prepared, |subject| turn.step.begin(subject));
+        execution.precedence.lock().take();
+        turn.with_subject(self.prepared, |subject| turn.step.begin(subject, || Some(inputs())));
         run.running.lock().insert(turn.step.key, (execution.host.clone(), execution.info.clone()));
         Ok(Running(turn))
     }
@@ -141,22 +181,31 @@ impl<'a> Machine<'a> {
     ) -> Result<Map> {
         let (execution, step) = (self.turn.execution, &self.turn.step);
         let job = self.job(module, args)?;
+        let content = self.describe(&mut attachments).await?;
+        // `synchronize` sends its job elsewhere, but its effect is on the task's own host.
+        let own_target = self.target()?;
+        let inputs =
+            || self.turn.inputs(self.prepared, &own_target, Some(&job.environment), content);
+        if let Some(rehearsal) = &self.rehearsal {
+            rehearsal.get_or_init(inputs);
+            return Err(transport::Error::Cancelled.into());
+        }
         if let Some(result) = self.ask_early(&target, &job, &attachments).await {
-            self.begin().await?;
+            self.begin(inputs).await?;
             return Ok(without_instructions(result));
         }
-        let _running = self.begin().await?;
-        let rejoin = step.rejoin(&job.id);
-        attachments.earlier_boot = rejoin.as_ref().map(|rejoin| match rejoin {
-            Rejoin::SentInBoot(boot_id) => boot_id.clone(),
-            // Like any other boot than the present one, this keeps the node from starting the job.
-            Rejoin::Expired => "expired".into(),
-        });
+        let _running = self.begin(inputs).await?;
+        let has_expired;
+        (attachments.earlier, has_expired) = step.earlier_order(&job.id).unzip();
         let (id, silent) = (job.id.clone(), self.turn.no_log());
-        let watch = |progress: Progress| match progress {
-            Progress::Sending { boot_id } => {
-                step.send_job(&id, boot_id, self.prepared.limits.background)
+        let before_sending = |agent: &AgentIdentity| {
+            if target == own_target {
+                self.refuse_another_machine(&target, agent)?;
             }
+            step.send_job(&id, agent, spool_of(&target), self.prepared.limits.background);
+            Ok(())
+        };
+        let progress = |progress: Progress| match progress {
             Progress::Collected(receipt) => self.receipts.lock().push(receipt),
             Progress::Output(_) if silent => {}
             Progress::Output(bytes) => {
@@ -164,10 +213,11 @@ impl<'a> Machine<'a> {
             }
             Progress::Transfer { sent, total } => self.show_transfer(sent, total),
         };
-        let result = self.connections().run(&target, job, attachments, &watch).await;
+        let watcher = Watcher { before_sending: &before_sending, progress: &progress };
+        let result = self.connections().run(&target, job, attachments, watcher).await;
         self.jobs_finished.fetch_add(1, Ordering::Relaxed);
-        let mut result = result.map_err(|error| match (error, rejoin) {
-            (transport::Error::Unknown { .. }, Some(Rejoin::Expired)) => {
+        let mut result = result.map_err(|error| match (error, has_expired) {
+            (transport::Error::Unknown { .. }, Some(true)) => {
                 let message = "the task began too long ago for its node to remember, so its outcome is unknown";
                 transport::Error::Unknown { message: message.into(), unreachable: false }
             }
@@ -177,6 +227,39 @@ impl<'a> Machine<'a> {
             result = result.with("ansible_job_id", id).with("started", true).with("finished", true);
         }
         Ok(without_instructions(result))
+    }
+
+    /// Hashes the files that an action sends, once for both the journal and the job.
+    async fn describe(&self, attachments: &mut Attachments) -> Result<Option<Content>> {
+        if !self.sends_files() || (attachments.payloads.is_empty() && attachments.listing.is_null())
+        {
+            return Ok(None);
+        }
+        let described = self.connections().describe(&attachments.payloads).await?;
+        let offers = &attachments.described.insert(described).offers;
+        Ok(Some(inputs::content(offers, &attachments.listing)))
+    }
+
+    /// The replay has passed the host's finished steps by now, so only another resume can run them.
+    fn refuse_another_machine(
+        &self,
+        target: &Target,
+        agent: &AgentIdentity,
+    ) -> std::result::Result<(), transport::Error> {
+        let (run, node) = (&self.turn.execution.batch.run, self.turn.node(self.prepared));
+        let machine = machine_name(node, &target.address());
+        let is_vouched_for = run.options.resume.same_machine.iter().any(|host| host == node);
+        if !run.journal.is_replacement(&machine, &agent.machine_id, is_vouched_for) {
+            return Ok(());
+        }
+        let problem = format!(
+            "stopped, because {machine} is not the machine on which its finished tasks ran: its \
+             /etc/machine-id is another"
+        );
+        run.stop(Diagnostic::new(problem).hint(format!(
+            "resume with --accept-changes to run them again there, or with --same-machine {node}"
+        )));
+        Err(transport::Error::Cancelled)
     }
 
     /// Waits for the turn's place in its loop. Gives the result if the job has nothing to change.
@@ -190,9 +273,10 @@ impl<'a> Machine<'a> {
         let mut answer = None;
         if ticket.may_ask_early() && !step.was_under_way(self.attempt) {
             let question = Job { id: format!("{}.early", job.id), check_mode: true, ..job.clone() };
-            let files =
-                Attachments { payloads: attachments.payloads.clone(), ..Attachments::default() };
-            answer = self.connections().run(target, question, files, &|_| {}).await.ok();
+            let (payloads, described) =
+                (attachments.payloads.clone(), attachments.described.clone());
+            let files = Attachments { payloads, described, ..Attachments::default() };
+            answer = self.connections().run(target, question, files, Watcher::NONE).await.ok();
         }
         let stands = ticket.wait().await;
         answer.filter(|result| {
@@ -213,26 +297,6 @@ struct Running<'a>(&'a Turn<'a>);
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.0.execution.batch.run.running.lock().remove(&self.0.step.key);
-    }
-}
-
-impl Turn<'_> {
-    fn release(&self, receipts: Vec<Receipt>) {
-        if !receipts.is_empty() {
-            let journal = &self.execution.batch.run.journal;
-            journal.once_durable(move || receipts.into_iter().for_each(Receipt::release));
-        }
-    }
-
-    /// An earlier sitting may have ended before it could tell the node to forget these.
-    pub(super) fn release_earlier_jobs(&self) {
-        let jobs = self.step.take_earlier_jobs();
-        if !jobs.is_empty()
-            && let Ok(target) = connection::target(self)
-        {
-            let connections = &self.execution.batch.run.connections;
-            self.release(jobs.into_iter().map(|job| connections.receipt(&target, job)).collect());
-        }
     }
 }
 
@@ -272,8 +336,22 @@ impl Remote for Machine<'_> {
 
     fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>> {
         Box::pin(async move {
-            let (target, _running) = (self.target()?, self.begin().await?);
-            Ok(self.connections().raw(&target, command, &|| self.turn.step.send_raw()).await?)
+            let (turn, target) = (self.turn, self.target()?);
+            let _running = self.begin(|| turn.inputs(self.prepared, &target, None, None)).await?;
+            let before_sending = || {
+                if turn.step.send_raw() {
+                    return Ok(());
+                }
+                let problem = format!(
+                    "stopped before {}: the journal cannot be written, and a node keeps no record \
+                     of a raw command, so a resume could run it twice",
+                    turn.note().cited()
+                );
+                let hint = "make room for the journal, and resume";
+                turn.execution.batch.run.stop(Diagnostic::new(problem).hint(hint));
+                Err(transport::Error::Cancelled)
+            };
+            Ok(self.connections().raw(&target, command, &before_sending).await?)
         })
     }
 

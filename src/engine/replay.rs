@@ -2,19 +2,27 @@
 
 use std::sync::atomic::Ordering;
 
+use super::OnUnknown;
 use super::attempts::Prepared;
+use super::prompts::require_hidden_answer_again;
 use super::remote::Machine;
 use super::turn::Turn;
-use super::{OnUnknown, Run};
 use crate::action::{self, flags};
-use crate::diagnostic::{self, Diagnostic};
+use crate::diagnostic::Diagnostic;
 use crate::identity::Fingerprint;
-use crate::journal::{Change, Ending, Exact, Subject, TaskNote};
+use crate::journal::{Ending, Exact, Subject, TaskNote};
 use crate::playbook::Setting;
 use crate::transport::Error;
-use crate::value::Map;
+use crate::value::{Map, Value};
 
 impl Turn<'_> {
+    pub(super) fn note(&self) -> TaskNote {
+        let (task, title) = (self.task(), self.execution.info.title.clone());
+        let written = task.source.to_value().as_map().map(Fingerprint::of).unwrap_or_default();
+        let file = task.position.file.display().to_string();
+        TaskNote { title, file, line: task.position.line, written }
+    }
+
     /// Lends the journal a description of this turn, which it works out only if it needs to.
     pub(super) fn with_subject<T>(
         &self,
@@ -22,21 +30,13 @@ impl Turn<'_> {
         then: impl FnOnce(&Subject) -> T,
     ) -> T {
         let execution = self.execution;
-        let about = || TaskNote {
-            title: execution.info.title.clone(),
-            file: execution.task.position.file.display().to_string(),
-            line: execution.task.position.line,
-            written: execution
-                .task
-                .source
-                .to_value()
-                .as_map()
-                .map(Fingerprint::of)
-                .unwrap_or_default(),
-        };
-        let arguments = || Fingerprint::of(&prepared.args);
-        let host = execution.owner().map(|host| host.as_str());
-        then(&Subject { host, task: execution.task_key, about: &about, arguments: &arguments })
+        then(&Subject {
+            host: execution.owner().map(|host| host.as_str()),
+            task: execution.task_key,
+            is_handler: execution.place.in_flush,
+            about: &|| self.note(),
+            arguments: &|| Fingerprint::of(&prepared.args),
+        })
     }
 
     pub(super) async fn replay_or_run(
@@ -45,9 +45,6 @@ impl Turn<'_> {
         attempt: u64,
     ) -> action::Result<Map> {
         let (step, run) = (&self.step, &self.execution.batch.run);
-        if attempt == 1 {
-            run.confirm(self.with_subject(prepared, |it| step.changes_since(it))).await?;
-        }
         loop {
             let (recorded, was_under_way) = (step.ending(attempt), step.was_under_way(attempt));
             self.was_replayed.store(recorded.is_some(), Ordering::Relaxed);
@@ -62,7 +59,7 @@ impl Turn<'_> {
                 }
             };
             let mut is_news = machine.was_used() || was_under_way;
-            match (&ending, run.options.on_unknown.filter(|_| is_open)) {
+            match (&ending, run.options.resume.on_unknown.filter(|_| is_open)) {
                 // The operator ended it in an earlier sitting, and has now asked to go on.
                 (Err(action::Error::Transport(Error::Cancelled)), _)
                     if was_under_way && !run.operator.has_interrupted() =>
@@ -79,11 +76,18 @@ impl Turn<'_> {
                 }
                 _ => {}
             }
+            ending = ending.and_then(|result| self.with_hidden_answer(result));
             let remembered =
                 ending.as_mut().ok().and_then(|result| result.remove(flags::REMEMBERED));
             if remembered.is_some_and(|flag| flag.is_truthy()) {
-                self.with_subject(prepared, |subject| step.begin(subject));
+                self.with_subject(prepared, |subject| step.begin(subject, || None));
                 is_news = true;
+            }
+            // What follows from the first change, such as a handler, is still to be done.
+            if let Ok(result) = &mut ending
+                && step.changed_before()
+            {
+                result.insert("changed", true);
             }
             if self.is_final(&ending) {
                 if is_news {
@@ -96,48 +100,27 @@ impl Turn<'_> {
         }
     }
 
+    fn with_hidden_answer(&self, mut result: Map) -> action::Result<Map> {
+        if let Some(Value::Bool(is_given)) = result.remove(flags::HIDDEN_ANSWER)
+            && let Err(error) = require_hidden_answer_again(&*self.step, "pause", is_given)
+        {
+            let error = error.at(&self.task().position).hint("resume on a terminal");
+            self.execution.batch.run.stop(error);
+            return Err(Error::Cancelled.into());
+        }
+        Ok(result)
+    }
+
     /// False if the job's true result may still be had from its node.
     fn is_final(&self, ending: &action::Result<Map>) -> bool {
         match ending {
             Err(action::Error::Transport(Error::Cancelled)) => false,
+            Err(action::Error::Invalid(_)) => !self.execution.batch.run.operator.has_interrupted(),
             Err(action::Error::Transport(Error::Unreachable(_))) => {
                 self.flag(Setting::IgnoreUnreachable) == Ok(Some(true))
             }
             _ => true,
         }
-    }
-}
-
-impl Run {
-    /// Goes on only if the operator agrees to these changes.
-    pub(super) async fn confirm(&self, mut changes: Vec<Change>) -> action::Result<()> {
-        if changes.is_empty() {
-            return Ok(());
-        }
-        let mut refusal = self.refusal.lock().await;
-        changes.retain(|change| !self.journal.is_accepted(change));
-        if changes.is_empty() {
-            return Ok(());
-        }
-        if refusal.is_none() {
-            let said =
-                changes.iter().map(|change| change.0.as_str()).collect::<Vec<_>>().join("\n");
-            let is_accepted = if self.options.accept_changes {
-                diagnostic::warn(Diagnostic::new(&said));
-                true
-            } else {
-                let answer = self.operator.ask(&format!("{said}.\nGo on? [y/N] "), false).await;
-                answer.is_some_and(|it| matches!(it.trim().to_lowercase().as_str(), "y" | "yes"))
-            };
-            if is_accepted {
-                changes.iter().for_each(|change| self.journal.accept(change));
-                return Ok(());
-            }
-            let hint = "undo the edit, or resume with --accept-changes";
-            *refusal = Some(Diagnostic::new(format!("stopped before an edit: {said}")).hint(hint));
-            self.operator.interrupt();
-        }
-        Err(Error::Cancelled.into())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Walking a play's sections and blocks with a set of hosts.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, try_join_all};
@@ -9,6 +10,7 @@ use super::undoing::Trail;
 use crate::config::Gathering;
 use crate::diagnostic::Result;
 use crate::identity::Key;
+use crate::journal::Trigger;
 use crate::playbook::{Block, Role, Step, starting_at};
 use crate::template::Renderer;
 
@@ -22,7 +24,11 @@ pub struct Place {
     pub trail: Option<Arc<Trail>>,
     /// Inside the body of a block that has a `rescue`.
     pub rescuable: bool,
+    /// Inside a `rescue` or an `always`.
+    pub in_cleanup: bool,
     pub in_flush: bool,
+    /// In a handler: what made it due on each host.
+    pub triggers: Option<Arc<BTreeMap<Seat, Vec<Trigger>>>>,
     pub include_depth: usize,
 }
 
@@ -104,7 +110,7 @@ impl Batch {
         let (failed, trail) = (self.failed_for_good(seats), Arc::new(Trail::default()));
         let flush = Place { trail: Some(trail.clone()), ..flush };
         self.despite_failures(seats, self.flush_handlers(seats, &flush)).await?;
-        self.undo_trail(&trail, &failed);
+        self.undo_forced_handlers(&trail, &failed);
         Ok(())
     }
 
@@ -145,6 +151,7 @@ impl Batch {
         let guarded =
             Place { rescuable: place.rescuable || !block.rescue.is_empty(), ..place.clone() };
         self.steps(&block.body, seats, &guarded).await?;
+        let place = &Place { in_cleanup: true, ..place.clone() };
         if !block.rescue.is_empty() {
             let rescued = self.those(seats, |standing| {
                 standing.is_present() && standing.failure == Failure::Once

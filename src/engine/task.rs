@@ -7,6 +7,7 @@ use tokio::sync::Semaphore;
 
 use super::batch::{Batch, Failure, Seat, Strategy};
 use super::execution::{Execution, Outcome};
+use super::returning::Returning;
 use super::steps::Place;
 use super::turn::{Learning, Lesson};
 use crate::action::Scheduling;
@@ -61,12 +62,17 @@ impl Batch {
             let Some(mut outcome) = outcome else { continue };
             self.remember(task, seat, &outcome, terms.run_once);
             self.count(task, seat, &outcome, place);
+            self.note_late_change(&info, seat, &outcome);
             match outcome.status {
                 Status::Failed { ignored: false } | Status::Unreachable { ignored: false } => {
                     failed.push(seat)
                 }
-                Status::Changed => self.notify(seat, &outcome.notifications, task, place)?,
+                Status::Changed => self.notify(seat, &outcome, task, place)?,
                 _ => {}
+            }
+            if let Some(carried) = place.trail.as_ref().and_then(|trail| trail.carried.as_ref()) {
+                let key = place.path.then(task.identity);
+                self.deliver_carried(carried, key, (seat, terms.single), &outcome);
             }
             if outcome.status != (Status::Failed { ignored: false }) {
                 inclusions.extend(outcome.inclusions.drain(..).map(|inclusion| (seat, inclusion)));
@@ -135,12 +141,14 @@ impl Batch {
         place: &Place,
     ) -> Result<Vec<Option<Outcome>>> {
         let on_own_threads = seats.len() > HOSTS_PER_THREAD && !terms.in_host_order;
-        let executions =
-            seats.iter().map(|&seat| self.execution(task, info, seat, place, terms.single));
-        let waiting: Vec<_> = executions
-            .map(|execution| self.in_its_turn(execution, terms, on_own_threads))
-            .collect();
-        try_join_all(waiting).await
+        let returning = self.returning_hosts(task, seats, place).await;
+        let returning = returning.as_ref();
+        let start = |&seat: &Seat| {
+            let execution = self.execution(task, info, seat, place, terms.single);
+            *execution.precedence.lock() = returning.and_then(|it| it.precedence_of(seat));
+            self.in_its_turn(execution, terms, returning, on_own_threads)
+        };
+        try_join_all(seats.iter().map(start).collect::<Vec<_>>()).await
     }
 
     pub(super) fn execution(
@@ -166,6 +174,8 @@ impl Batch {
             },
             task_key,
             for_all,
+            precedence: Default::default(),
+            seat,
             host,
         }
     }
@@ -174,8 +184,12 @@ impl Batch {
         &self,
         execution: Execution,
         terms: &Terms,
+        returning: Option<&Returning>,
         on_own_thread: bool,
     ) -> Result<Option<Outcome>> {
+        if let Some(returning) = returning {
+            returning.give_way(&execution).await;
+        }
         let _turn = match &terms.throttle {
             Some(throttle) => throttle.acquire().await.ok(),
             None => None,

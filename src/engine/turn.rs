@@ -4,6 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
+use super::background::JobStart;
 use super::execution::Execution;
 use super::include::Inclusion;
 use super::lookahead::Ticket;
@@ -12,12 +15,12 @@ use crate::action;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::{Detail, Status};
 use crate::identity::Key;
-use crate::journal::Step;
+use crate::journal::{Sitting, Step, Trigger};
 use crate::module::Failure;
 use crate::operator::Operator;
 use crate::playbook::{Kind, Setting, Task};
 use crate::template::{self, Renderer};
-use crate::transport;
+use crate::transport::{self, Receipt};
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, Stack, Variables, expose_facts};
 
@@ -39,11 +42,15 @@ pub struct Turn<'a> {
     pub ticket: Option<Ticket>,
     /// Whether the latest attempt's result came from the journal.
     pub was_replayed: AtomicBool,
+    /// Of its jobs, until the journal has their results on the disk.
+    pub receipts: Arc<Mutex<Vec<Vec<Receipt>>>>,
 }
 
 #[derive(Default)]
 pub struct Finished {
     pub result: Map,
+    /// The verdict of `failed_when`. It is not read from the result, whose keys a node can choose.
+    pub failed_when: Option<bool>,
     pub cause: Option<Diagnostic>,
     pub delegate: Option<Text>,
     pub detail: Detail,
@@ -55,8 +62,14 @@ pub struct Finished {
     /// It failed only because the run was stopped, so a resume goes on with it.
     pub cut_short: bool,
     pub outcome_unknown: bool,
+    /// The start of the background job whose failure this reports.
+    pub failed_job: Option<JobStart>,
+    /// The latest resume in which it changed a node.
+    pub changed_in: Option<Sitting>,
     pub learnings: Vec<Learning>,
     pub notifications: Vec<Text>,
+    /// The turns behind the notifications.
+    pub triggers: Vec<Trigger>,
     pub inclusions: Vec<Inclusion>,
 }
 
@@ -89,7 +102,7 @@ impl Finished {
     pub fn status(&self) -> Status {
         let result = &self.result;
         // As in Ansible, `failed_when` has the last word, even over an `until` that never held.
-        if result.get("failed_when_result").or(result.get("failed")).is_some_and(Value::is_truthy) {
+        if self.failed_when.unwrap_or_else(|| result.flag("failed")) {
             Status::Failed { ignored: self.ignores_errors }
         } else if result.flag("unreachable") {
             Status::Unreachable { ignored: self.ignores_unreachable }
@@ -104,6 +117,7 @@ impl Finished {
 
     pub fn fail_because(&mut self, cause: Diagnostic) {
         self.result.insert("failed", true);
+        self.failed_when = None;
         self.result.remove("failed_when_result");
         self.result.insert("msg", cause.to_string());
         self.cause = Some(cause);
@@ -135,20 +149,16 @@ impl Finished {
 
 impl<'a> Turn<'a> {
     pub fn new(execution: &'a Execution, stack: Stack, item: Key) -> Self {
-        let (run, title) = (&execution.batch.run, &execution.info.title);
+        let run = &execution.batch.run;
         let afresh = stack.raw(AFRESH).is_some_and(|written| {
             stack.renderer().render(&written).is_ok_and(|flag| flag.to_bool() == Some(true))
         });
-        let is_named = |name: &String| title == name || title.ends_with(&format!(" : {name}"));
-        let step = run.journal.step(
-            execution.key.then(item),
-            afresh,
-            run.options.rerun.iter().any(is_named),
-        );
+        let again = execution.is_among(&run.options.resume.rerun);
+        let step = run.journal.step(execution.key.then(item), afresh, again);
         let stack = stack.with_tape(step.clone());
         let route = Arc::new(Route::new(execution, &stack));
         let visible = stack.with_fallback(route.clone());
-        Self {
+        let turn = Self {
             execution,
             renderer: visible.renderer(),
             stack,
@@ -158,7 +168,12 @@ impl<'a> Turn<'a> {
             step,
             ticket: None,
             was_replayed: AtomicBool::new(false),
+            receipts: Arc::default(),
+        };
+        if turn.no_log() {
+            turn.renderer.censor_warnings();
         }
+        turn
     }
 
     pub fn task(&self) -> &'a Task {
@@ -174,7 +189,10 @@ impl<'a> Turn<'a> {
     }
 
     pub async fn run(self) -> Finished {
-        let finished = match self.skipped() {
+        let mut finished = match self.skipped() {
+            Ok(Some(skipped)) if self.step.awaits_comparison() => Box::pin(self.confirm_skipping())
+                .await
+                .map_or_else(|it| self.failure(it), |()| skipped),
             Ok(Some(skipped)) => skipped,
             Ok(None) => match self.perform().await {
                 Ok(finished) => self.with_keywords(finished),
@@ -182,6 +200,12 @@ impl<'a> Turn<'a> {
             },
             Err(error) => self.failure(error.diagnostic.into()),
         };
+        if finished.status() == Status::Changed {
+            finished.changed_in = self.note_late_change();
+            if !finished.notifications.is_empty() {
+                finished.triggers.push(self.step.trigger(self.execution.task_key));
+            }
+        }
         self.leave_trace(&finished);
         self.release_earlier_jobs();
         Finished { was_replayed: self.was_replayed.load(Ordering::Relaxed), ..finished }

@@ -1,39 +1,59 @@
-//! Noticing that what already ran was edited.
+//! Differences from the earlier sittings that need the operator's consent, and the steps that a
+//! resumed run no longer comes to.
 
-use std::collections::HashMap;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
-use super::history::{History, Past};
-use super::record::{Record, Source, TaskNote};
+use super::history::{Begun, History, Past, Unreached};
+use super::record::{Record, TaskNote};
 use super::{Journal, Subject};
 use crate::identity::Key;
 
-/// A larger file is told apart by its size and time, which spares the run from reading it twice.
-const HASHED_BYTES: u64 = 1 << 20;
+const WHAT_WILL_RUN: &str = "tasks that are new, moved or edited will run";
 
-/// A sentence for the operator. It names no host, so that one answer serves for all.
-#[derive(PartialEq)]
-pub struct Change(pub String);
+pub struct Change {
+    /// Without the host, so that in this sitting one answer serves for all.
+    pub sentence: String,
+    pub host: Option<String>,
+    /// What exactly differs. Consent to these holds in later sittings too.
+    pub keys: Vec<Key>,
+}
 
 impl Change {
-    fn key(&self) -> Key {
-        Key::default().then(&self.0)
+    fn sentence_key(&self) -> Key {
+        Key::default().then(&self.sentence)
     }
 }
 
 impl Journal {
+    pub fn has_accepted(&self, key: Key) -> bool {
+        self.history.as_ref().is_some_and(|history| history.lock().accepted.contains(&key))
+    }
+
     pub fn is_accepted(&self, change: &Change) -> bool {
-        self.history.as_ref().is_some_and(|history| history.lock().accepted.contains(&change.key()))
+        change.keys.iter().all(|key| self.has_accepted(*key))
+            || self.has_accepted(change.sentence_key())
+    }
+
+    pub fn accept_key(&self, key: Key) {
+        if self.history.as_ref().is_some_and(|history| history.lock().accepted.insert(key)) {
+            self.append(|| Record::Accepted { change: key });
+        }
     }
 
     pub fn accept(&self, change: &Change) {
-        self.history.iter().for_each(|history| history.lock().accepted.extend([change.key()]));
-        self.append(|| Record::Accepted { change: change.key() });
+        change.keys.iter().for_each(|key| self.accept_key(*key));
+        if let Some(history) = &self.history {
+            history.lock().accepted.insert(change.sentence_key());
+        }
+    }
+
+    /// After a step that ran afresh, the run may rightly take another course.
+    pub fn may_take_another_course(&self) -> bool {
+        self.looked_again.load(Ordering::Relaxed)
     }
 
     pub(super) fn reach(&self, past: &Past) {
@@ -44,99 +64,126 @@ impl Journal {
         }
     }
 
-    pub(super) fn compare(&self, past: &Past, subject: &Subject) -> Vec<Change> {
-        let (Some(history), Some(begun)) = (&self.history, &past.begun) else { return Vec::new() };
-        self.reach(past);
-        let (now, arguments) = ((subject.about)(), (subject.arguments)());
-        let history = history.lock();
-        let mut differences = Vec::new();
-        if let Some(then) = history.tasks.get(&begun.task)
-            && then.written != now.written
-            && !history.failed_tasks.contains(&begun.task)
-        {
-            differences
-                .push(format!("its {} changed", named(then.written.differences(&now.written))));
-        }
-        if begun.arguments != arguments {
-            let names = named(begun.arguments.differences(&arguments));
-            differences.push(format!("its variables now give another {names}"));
-        }
-        for Source { path, digest } in &past.sources {
-            if self.sources.of(path.clone()).is_some_and(|now| now.digest != *digest) {
-                differences.push(format!("{} was edited", path.display()));
-            }
-        }
-        let sentence = |difference| {
-            format!("{} already ran, and {difference}; it will not run again", now.cited())
-        };
-        differences.into_iter().map(sentence).map(Change).collect()
-    }
-
     /// A host replays all that it did before it does anything new. If some is left over, the
     /// playbook is not the one that ran. `order` is that of a step that is known.
-    pub(super) fn missed(&self, order: Option<usize>, subject: &Subject) -> Vec<Change> {
-        let Some(history) = &self.history else { return Vec::new() };
-        let History { ahead, tasks, .. } = &*history.lock();
-        let Some(ahead) = ahead.get(&subject.host.map(Into::into)) else { return Vec::new() };
+    pub(super) fn missed(&self, order: Option<usize>, subject: &Subject) -> Option<Change> {
+        let history = self.history.as_ref()?.lock();
+        let host = subject.host.map(String::from);
         // The items of a loop that come after a failed one are still ahead, and rightly so.
-        let earlier = ahead.range(..order.unwrap_or(usize::MAX)).map(|(_, task)| task);
-        let mut missed: Vec<_> = earlier.filter(|task| **task != subject.task).collect();
-        missed.dedup();
-        if missed.is_empty() {
-            return Vec::new();
-        }
-        let now = (subject.about)();
-        let mut missed = missed.into_iter().filter_map(|task| tasks.get(task));
+        let earlier = history.ahead.get(&host)?.range(..order.unwrap_or(usize::MAX));
+        let missed = earlier.map(|(_, it)| it).filter(|it| it.task != subject.task);
+        let mut notes = missed.clone().filter_map(|it| history.tasks.get(&it.task)).peekable();
+        let (first, now) = (*notes.peek()?, (subject.about)());
         let is_this_one = |then: &&TaskNote| {
             then.file == now.file
                 && then.written != now.written
                 && (then.line == now.line || (then.title == now.title && then.written.has("name")))
         };
-        let sentence = match missed.clone().find(is_this_one) {
-            Some(then) => Some(format!(
-                "{} already ran, and its {} changed; it will run as it is now written",
-                now.cited(),
-                named(then.written.differences(&now.written))
-            )),
-            None if self.looked_again.load(Ordering::Relaxed) => None,
-            None => missed.next().map(|then| {
+        let mut keys = Vec::new();
+        let sentence = match notes.find(is_this_one) {
+            Some(then) => {
+                keys.push(subject.task.then("edited"));
+                let edited = named(then.written.differences(&now.written));
                 format!(
-                    "{} already ran, but the playbook no longer leads to it as it did; tasks that \
-                     are new, moved or edited will run",
-                    then.cited()
+                    "{} already ran, and its {edited} changed; it will run as it is now written",
+                    now.cited()
                 )
-            }),
+            }
+            // A handler that was not due before may be now, whatever comes after it.
+            None if subject.is_handler || self.may_take_another_course() => return None,
+            None => format!(
+                "{} already ran, but the playbook no longer leads to it as it did: {} did not run \
+                 before, and now comes first; {WHAT_WILL_RUN}",
+                first.cited(),
+                now.cited()
+            ),
         };
-        sentence.into_iter().map(Change).collect()
+        keys.extend(missed.map(Unreached::key));
+        Some(Change { sentence, host, keys })
+    }
+
+    /// For each host, whether it began the task in an earlier sitting. `None` if no host did.
+    pub fn has_begun<'a>(
+        &self,
+        task: Key,
+        hosts: impl Iterator<Item = &'a str>,
+    ) -> Option<Vec<bool>> {
+        let history = self.history.as_ref()?.lock();
+        let earlier = history.hosts_by_task.get(&task)?;
+        Some(hosts.map(|host| earlier.contains(host)).collect())
+    }
+
+    /// The steps of this task that these hosts ran, and have not reached.
+    pub fn unreached_of<'a>(&self, task: Key, hosts: impl Iterator<Item = &'a str>) -> Vec<Change> {
+        let Some(history) = self.history.as_ref().map(Mutex::lock) else { return Vec::new() };
+        let earlier = history.hosts_by_task.get(&task);
+        let hosts = hosts.filter(|host| earlier.is_some_and(|it| it.contains(*host)));
+        let ahead = hosts.filter_map(|host| history.ahead.get_key_value(&Some(host.into())));
+        self.as_changes(&history, ahead, |step| step.task == task)
+    }
+
+    /// All the steps that ran and have not been reached, but those of the excused hosts.
+    pub fn unreached(&self, excused: &HashSet<String>) -> Vec<Change> {
+        let Some(history) = self.history.as_ref().map(Mutex::lock) else { return Vec::new() };
+        let counts = |host: &Option<String>| host.as_ref().is_none_or(|it| !excused.contains(it));
+        self.as_changes(&history, history.ahead.iter().filter(|(host, _)| counts(host)), |_| true)
+    }
+
+    fn as_changes<'a>(
+        &self,
+        history: &History,
+        ahead: impl Iterator<Item = (&'a Option<String>, &'a BTreeMap<usize, Unreached>)>,
+        counts: impl Fn(&Unreached) -> bool,
+    ) -> Vec<Change> {
+        let mut by_order = BTreeMap::new();
+        for (host, steps) in ahead.filter(|_| !self.may_take_another_course()) {
+            for (order, step) in steps.iter().filter(|(_, step)| counts(step)) {
+                if let Some(sentence) = history.tasks.get(&step.task).map(no_longer_reached) {
+                    let keys = vec![step.key()];
+                    by_order.insert(order, Change { sentence, host: host.clone(), keys });
+                }
+            }
+        }
+        by_order.into_values().collect()
+    }
+
+    /// The first step still to be replayed that keeps `writer` from safely writing `path` again: it
+    /// may have used the old content, or have changed on the controller what the new is made from.
+    pub fn later_dependent(&self, writer: &Begun, path: &Path) -> Option<String> {
+        let (history, address) = (self.history.as_ref()?.lock(), &writer.inputs.as_ref()?.address);
+        let depends = |later: &Begun| {
+            later.inputs.as_ref().is_some_and(|inputs| {
+                let is_notified_again = inputs.triggers.iter().any(|it| it.task == writer.task);
+                let may_have_read = inputs.address == *address && inputs.effect.may_depend_on(path);
+                later.task != writer.task
+                    && !is_notified_again
+                    && (may_have_read || inputs.reaches_controller)
+            })
+        };
+        let begun = history.steps.values().filter_map(|it| Some((it.order, it.begun.as_ref()?)));
+        let (_, first) =
+            begun.filter(|(_, later)| depends(later)).min_by_key(|(order, _)| *order)?;
+        history.tasks.get(&first.task).map(TaskNote::cited)
     }
 }
 
-fn named(names: Vec<&str>) -> String {
+impl Unreached {
+    fn key(&self) -> Key {
+        unreached_key(self.step)
+    }
+}
+
+pub(super) fn unreached_key(step: Key) -> Key {
+    step.then("unreached")
+}
+
+fn no_longer_reached(task: &TaskNote) -> String {
+    let task = task.cited();
+    format!("{task} already ran, but the playbook no longer leads to it as it did; {WHAT_WILL_RUN}")
+}
+
+/// Keywords or parameters, for a sentence.
+pub fn named(names: Vec<&str>) -> String {
     let spoken = |name| if name == crate::key_value::FREE_FORM { "command" } else { name };
     format!("'{}'", names.into_iter().map(spoken).collect::<Vec<_>>().join("', '"))
-}
-
-/// Size, and the second and nanosecond of the last change.
-type Version = [i64; 3];
-
-#[derive(Default)]
-pub struct SourceDigests(Mutex<HashMap<PathBuf, (Version, Key)>>);
-
-impl SourceDigests {
-    /// `None` for a folder, or a file that is gone.
-    pub fn of(&self, path: PathBuf) -> Option<Source> {
-        path.to_str()?;
-        let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
-        let version = [file.len() as i64, file.mtime(), file.mtime_nsec()];
-        let known = self.0.lock().get(&path).copied().filter(|(seen, _)| *seen == version);
-        let digest = match known {
-            Some((_, digest)) => digest,
-            None if file.len() > HASHED_BYTES => {
-                Key::default().then(version.map(i64::to_be_bytes).as_flattened())
-            }
-            None => Key::default().then(fs::read(&path).ok()?),
-        };
-        self.0.lock().insert(path.clone(), (version, digest));
-        Some(Source { path, digest })
-    }
 }

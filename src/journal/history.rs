@@ -1,27 +1,54 @@
 //! What the records of a run's earlier sittings come to.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
+use super::exact::Exact;
+use super::inputs::Inputs;
 use super::record::{Dispatch, Ending, Invocation, Record, Source, TaskNote};
 use crate::identity::{Fingerprint, Key};
 use crate::value::Value;
+
+/// The run itself is sitting 1, and each resume is the next.
+pub type Sitting = u32;
 
 #[derive(Default)]
 pub struct History {
     pub(super) nonce: Key,
     pub invocation: Option<Invocation>,
+    pub(super) latest_sitting: Sitting,
     pub(super) tasks: HashMap<Key, TaskNote>,
     /// Each is taken out when the resumed run reaches it.
     pub(super) steps: HashMap<Key, Past>,
-    /// For each host, the tasks of the begun steps that are still to be reached, by `Past::order`.
-    pub(super) ahead: HashMap<Option<String>, BTreeMap<usize, Key>>,
+    /// For each host, the begun steps that are still to be reached, by `Past::order`.
+    pub(super) ahead: HashMap<Option<String>, BTreeMap<usize, Unreached>>,
+    /// For each task, the hosts that began it.
+    pub(super) hosts_by_task: HashMap<Key, HashSet<String>>,
+    /// The spool of each job that nothing will ask for, until its node is told to forget it.
+    pub(super) spent_jobs: HashMap<String, Key>,
     /// Tasks with a step that is to run again; the operator is free to fix those.
     pub(super) failed_tasks: HashSet<Key>,
-    pub(super) carried: HashMap<(Key, String), Vec<String>>,
+    pub(super) carried: HashMap<(Key, String), HashSet<Carried>>,
     pub(super) accepted: HashSet<Key>,
-    /// The blocks that the latest sitting left to start again: where, and on which hosts.
-    pub restarts: BTreeMap<String, Vec<String>>,
+    /// The blocks that a sitting of version 1 left to start again: where, and on which hosts.
+    restarts: BTreeMap<String, Vec<String>>,
+    /// The variables of the controller's environment that templates read.
+    pub environment: HashMap<String, Option<String>>,
+    /// The ids of the machines on which steps have run.
+    pub(super) machine_ids: HashMap<String, String>,
+    /// The sitting that found another machine in the place of each.
+    pub(super) replaced_in: HashMap<String, Sitting>,
 }
+
+/// A notification from a block that starts again, with the task that made it if that is known.
+pub type Carried = (Option<Key>, String);
+
+pub(super) struct Unreached {
+    pub step: Key,
+    pub task: Key,
+}
+
+/// What templates were told, by question: each answer with the options of its call.
+pub type Answers = HashMap<Key, VecDeque<(Option<Key>, Value)>>;
 
 /// One step.
 #[derive(Default)]
@@ -31,21 +58,30 @@ pub struct Past {
     /// How often it was started afresh.
     pub generation: u64,
     pub begun: Option<Begun>,
-    pub answers: HashMap<Key, VecDeque<Value>>,
+    pub answers: Answers,
     /// By attempt.
     pub endings: Vec<Ending>,
+    pub ended_in: Sitting,
     pub sources: Vec<Source>,
     /// Of the attempt that has no ending.
     pub under_way: Vec<Dispatch>,
-    /// Every job that its node may still keep.
+    /// The jobs that its node may still keep, and that nothing will ask for.
     pub jobs: Vec<String>,
+    /// Those that `async_status` may ask for.
+    pub background_jobs: Vec<String>,
     pub doubted: bool,
+    /// It had made a change before it was to run again, so it may now find nothing to do.
+    pub changed_before: bool,
+    announcement: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Begun {
     pub host: Option<String>,
     pub task: Key,
     pub arguments: Fingerprint,
+    pub inputs: Option<Box<Inputs>>,
+    pub sitting: Sitting,
 }
 
 impl Past {
@@ -60,9 +96,19 @@ impl Past {
     }
 
     pub fn void(&mut self) {
-        let jobs = std::mem::take(&mut self.jobs);
-        *self =
-            Self { order: self.order, generation: self.generation + 1, jobs, ..Self::default() };
+        self.reapply();
+        let Self { order, generation, mut jobs, background_jobs, changed_before, .. } =
+            std::mem::take(self);
+        jobs.extend(background_jobs);
+        *self = Self { order, generation, jobs, changed_before, ..Self::default() };
+    }
+
+    pub fn reapply(&mut self) {
+        self.changed_before |= self.endings.iter().any(|ending| {
+            matches!(ending, Ending::Result(Exact(Value::Map(result))) if result.flag("changed"))
+        });
+        self.begun = None;
+        self.repeat(1);
     }
 
     pub fn left_a_raw_command(&self) -> bool {
@@ -72,22 +118,31 @@ impl Past {
 
 impl History {
     pub(super) fn take(&mut self, record: Record) {
+        let sitting = self.latest_sitting;
         match record {
             Record::Invoked { nonce, invocation } => {
                 (self.nonce, self.invocation) = (nonce, Some(invocation));
+                self.latest_sitting += 1;
                 self.restarts.clear();
             }
             Record::Task { task, about } => drop(self.tasks.insert(task, about)),
-            Record::Observed { step, question, answer } => {
-                self.step(step).answers.entry(question).or_default().push_back(answer.0);
+            Record::Observed { step, question, options, answer } => {
+                self.step(step).answers.entry(question).or_default().push_back((options, answer.0));
             }
-            Record::Begun { step, host, task, arguments } => {
-                self.step(step).begun = Some(Begun { host, task, arguments });
+            Record::Begun { step, host, task, arguments, inputs } => {
+                let past = self.step(step);
+                past.begun = Some(Begun { host, task, arguments, inputs, sitting });
+                past.announcement = None;
             }
             Record::Sent { step, dispatch } => {
+                if let Dispatch::Job { id, spool: Some(spool), .. } = &dispatch {
+                    self.spent_jobs.insert(id.clone(), *spool);
+                }
                 let past = self.step(step);
-                if let Dispatch::Job { id, background: false, .. } = &dispatch {
-                    past.jobs.push(id.clone());
+                match &dispatch {
+                    Dispatch::Job { id, background: false, .. } => past.jobs.push(id.clone()),
+                    Dispatch::Job { id, .. } => past.background_jobs.push(id.clone()),
+                    Dispatch::Raw => {}
                 }
                 past.under_way.push(dispatch);
             }
@@ -95,16 +150,28 @@ impl History {
                 let past = self.step(step);
                 past.cut_before(attempt);
                 past.endings.push(ending);
-                past.sources = sources;
+                (past.sources, past.ended_in) = (sources, sitting);
             }
             Record::Repeated { step, attempt } => self.step(step).repeat(attempt),
-            Record::Voided { steps } => steps.into_iter().for_each(|step| self.void(step)),
+            Record::Voided { steps, announcement } => {
+                steps.into_iter().for_each(|step| self.void(step, announcement.clone()));
+            }
+            Record::Reapplied { step } => self.step(step).reapply(),
             Record::Doubted { step } => self.step(step).doubted = true,
-            Record::Restarted { block, host, place, notifications } => {
-                self.restarts.entry(place).or_default().push(host.clone());
-                self.carried.insert((block, host), notifications);
+            Record::Restarted { block, host, place, notifications, notifiers } => {
+                if let Some(place) = place {
+                    self.restarts.entry(place).or_default().push(host.clone());
+                }
+                let carried = self.carried.entry((block, host)).or_default();
+                carried.extend(notifications.into_iter().map(|name| (None, name)));
+                carried.extend(notifiers.into_iter().map(|(task, name)| (Some(task), name)));
             }
             Record::Accepted { change } => drop(self.accepted.insert(change)),
+            Record::Environment { name, value } => drop(self.environment.insert(name, value)),
+            Record::Machine { machine, id, is_replacement } => {
+                self.replaced_in.extend(is_replacement.then(|| (machine.clone(), sitting)));
+                self.machine_ids.insert(machine, id);
+            }
         }
     }
 
@@ -113,19 +180,36 @@ impl History {
         self.steps.entry(step).or_insert_with(|| Past { order, ..Past::default() })
     }
 
-    fn void(&mut self, step: Key) {
+    fn void(&mut self, step: Key, announcement: Option<String>) {
         let task = self.step(step).begun.as_ref().map(|begun| begun.task);
         self.failed_tasks.extend(task);
-        self.step(step).void();
+        let past = self.step(step);
+        past.void();
+        past.announcement = announcement;
     }
 
     /// Call once all the records are in.
     pub(super) fn index(&mut self) {
-        for past in self.steps.values() {
-            if let Some(Begun { host, task, .. }) = &past.begun {
-                self.ahead.entry(host.clone()).or_default().insert(past.order, *task);
+        let mut machines_used = HashSet::new();
+        for (&step, past) in &mut self.steps {
+            past.background_jobs.iter().for_each(|job| _ = self.spent_jobs.remove(job));
+            // Nothing of it has reached a node, so it is free to differ.
+            past.begun.take_if(|_| past.endings.is_empty() && past.under_way.is_empty());
+            let Some(Begun { host, task, inputs, .. }) = &past.begun else { continue };
+            let unreached = Unreached { step, task: *task };
+            self.ahead.entry(host.clone()).or_default().insert(past.order, unreached);
+            machines_used.extend(inputs.as_ref().map(|inputs| inputs.machine()));
+            if let Some(host) = host {
+                self.hosts_by_task.entry(*task).or_default().insert(host.clone());
             }
         }
+        self.machine_ids.retain(|machine, _| machines_used.contains(machine));
+    }
+
+    /// A sentence for each thing that had finished, and that this resume runs again.
+    pub fn announcements(&self) -> BTreeSet<String> {
+        let blocks = self.restarts.iter().map(|(place, hosts)| block_restart(place, hosts));
+        self.steps.values().filter_map(|past| past.announcement.clone()).chain(blocks).collect()
     }
 
     /// The steps that may or may not have had their effect, each as a phrase.
@@ -141,4 +225,13 @@ impl History {
         doubts.sort();
         doubts
     }
+}
+
+/// The announcement of a block that starts again.
+pub fn block_restart(place: &str, hosts: &[String]) -> String {
+    format!(
+        "The block at {place} starts again from its top on {}: it ended in failure, and its \
+         rescue or always section may have undone its work.",
+        hosts.join(", ")
+    )
 }

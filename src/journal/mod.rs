@@ -6,27 +6,32 @@
 mod changes;
 mod exact;
 mod history;
+mod inputs;
 mod record;
 mod seal;
+mod sources;
 mod step;
 mod store;
+mod surroundings;
 mod writer;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
-pub use changes::Change;
+pub use changes::{Change, named};
 pub use exact::Exact;
-pub use history::History;
-pub use record::{Ending, Invocation, TaskNote};
-pub use step::{Rejoin, Step, Subject};
+pub use history::{Carried, History, Sitting, block_restart};
+pub use inputs::{Content, Effect, Inputs, Trigger, machine_name};
+pub use record::{Ending, Invocation, PipedVariables, TaskNote};
+pub use step::{Earlier, Step, Subject};
 pub use store::{State, StoredRun, all, find};
 
-use self::changes::SourceDigests;
 use self::record::Record;
+use self::sources::SourceDigests;
+use self::surroundings::Surroundings;
 use self::writer::Writer;
 use crate::diagnostic::Result;
 use crate::identity::Key;
@@ -38,9 +43,11 @@ pub struct Journal {
     nonce: Key,
     /// `None` unless the run is resumed.
     history: Option<Mutex<History>>,
+    sitting: Sitting,
+    surroundings: Mutex<Surroundings>,
     tasks_noted: Mutex<HashSet<Key>>,
     sources: SourceDigests,
-    /// A step was run afresh, so the run may rightly take another course.
+    /// A step was run afresh.
     looked_again: AtomicBool,
 }
 
@@ -65,6 +72,8 @@ impl Journal {
             storage: None,
             nonce: Key::default().then(seal::random().unwrap_or_else(|_| fallback().to_be_bytes())),
             history: None,
+            sitting: 1,
+            surroundings: Mutex::default(),
             tasks_noted: Mutex::default(),
             sources: SourceDigests::default(),
             looked_again: AtomicBool::new(false),
@@ -79,10 +88,10 @@ impl Journal {
 
     pub fn resume(Reopened { run, history, writer }: Reopened, invocation: Invocation) -> Self {
         run.mark(State::Running);
-        let nonce = history.nonce;
+        let (nonce, sitting) = (history.nonce, history.latest_sitting + 1);
         writer.append(&Record::Invoked { nonce, invocation });
         let (storage, history) = (Some((run, writer)), Some(Mutex::new(history)));
-        Self { storage, nonce, history, ..Self::unrecorded() }
+        Self { storage, nonce, history, sitting, ..Self::unrecorded() }
     }
 
     pub fn stored(&self) -> Option<&StoredRun> {
@@ -108,17 +117,56 @@ impl Journal {
         self.storage.iter().for_each(|(_, writer)| writer.sync());
     }
 
-    pub fn end(&self, state: State) {
+    /// Whether records are being lost, as on a full disk.
+    pub fn is_broken(&self) -> bool {
+        self.storage.as_ref().is_some_and(|(_, writer)| writer.is_broken())
+    }
+
+    /// For a run that has only its nodes left to tidy: does what waits for the disk, at once. A run
+    /// that is killed after this is resumed to finish the tidying, so it needs all of its records.
+    pub fn prepare_to_tidy(&self) {
         if let Some((run, writer)) = &self.storage {
-            run.mark(state);
-            if state == State::Succeeded { writer.abandon() } else { writer.sync() }
+            if writer.is_broken() {
+                run.mark(State::Succeeded);
+            }
+            writer.skip_sync();
         }
     }
 
-    /// Has the next resume run these steps again.
-    pub fn void(&self, steps: Vec<Key>) {
+    /// The node with this spool is being told to forget a job of an earlier sitting.
+    pub fn note_release(&self, job: &str, spool: Key) {
+        if let Some(mut history) = self.history.as_ref().map(Mutex::lock)
+            && history.spent_jobs.get(job) == Some(&spool)
+        {
+            history.spent_jobs.remove(job);
+        }
+    }
+
+    /// The jobs of earlier sittings that no step of this one has released, by spool.
+    pub fn take_leftover_jobs(&self) -> HashMap<Key, Vec<String>> {
+        let mut by_spool = HashMap::<_, Vec<_>>::new();
+        if let Some(history) = &self.history {
+            for (job, spool) in history.lock().spent_jobs.drain() {
+                by_spool.entry(spool).or_default().push(job);
+            }
+        }
+        by_spool
+    }
+
+    pub fn end(&self, state: State) {
+        self.environment_changes();
+        if let Some((run, writer)) = &self.storage {
+            run.mark(state);
+            if state != State::Succeeded {
+                writer.sync();
+            }
+        }
+    }
+
+    /// Has the next resume run these steps again, after it has made the announcement.
+    pub fn void(&self, steps: Vec<Key>, announcement: Option<String>) {
         if !steps.is_empty() {
-            self.append(|| Record::Voided { steps });
+            self.append(|| Record::Voided { steps, announcement });
         }
     }
 
@@ -127,12 +175,14 @@ impl Journal {
         self.append(|| Record::Doubted { step });
     }
 
-    pub fn note_restart(&self, block: Key, host: &str, place: String, notifications: Vec<String>) {
-        self.append(|| Record::Restarted { block, host: host.into(), place, notifications });
+    /// `notifiers` are the block's tasks that notified a handler, each with what it notified.
+    pub fn note_restart(&self, block: Key, host: &str, notifiers: Vec<(Key, String)>) {
+        let (host, notifications) = (host.into(), Vec::new());
+        self.append(|| Record::Restarted { block, host, place: None, notifications, notifiers });
     }
 
-    /// The handlers that were due when the block was left to start again.
-    pub fn carried_notifications(&self, block: Key, host: &str) -> Vec<String> {
+    /// The handlers that the block had notified when it was left to start again.
+    pub fn carried_notifications(&self, block: Key, host: &str) -> HashSet<Carried> {
         let carried =
             |history: &Mutex<History>| history.lock().carried.remove(&(block, host.into()));
         self.history.as_ref().and_then(carried).unwrap_or_default()

@@ -1,11 +1,15 @@
-//! What a journal says, version 1. `docs/resuming.md` describes the files around it.
+//! What a journal says, version 2. `docs/resuming.md` describes the files around it.
+//!
+//! Version 1 lacks some kinds of record, and the fields that are optional or have a default.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::exact::Exact;
+use super::inputs::Inputs;
 use crate::identity::{Fingerprint, Key};
 
 /// A step is one item of one task on one host.
@@ -26,6 +30,8 @@ pub enum Record {
     Observed {
         step: Key,
         question: Key,
+        /// Of the call's keyword arguments.
+        options: Option<Key>,
         answer: Exact,
     },
     /// The step is about to have an effect. `host` is `None` if it runs once for all.
@@ -34,6 +40,8 @@ pub enum Record {
         host: Option<String>,
         task: Key,
         arguments: Fingerprint,
+        /// `None` if it touches no node.
+        inputs: Option<Box<Inputs>>,
     },
     /// Written before a job leaves.
     Sent {
@@ -54,6 +62,12 @@ pub enum Record {
     /// The steps are to run from their start, with new job ids.
     Voided {
         steps: Vec<Key>,
+        /// What a resume says before it runs steps again that had not failed.
+        announcement: Option<String>,
+    },
+    /// The step is to manage its file again, with the answers that its templates got before.
+    Reapplied {
+        step: Key,
     },
     /// The step stopped its host with an unknown outcome, so the operator must decide.
     Doubted {
@@ -63,21 +77,47 @@ pub enum Record {
     Restarted {
         block: Key,
         host: String,
-        place: String,
+        /// Version 1 has this in place of an announcement.
+        place: Option<String>,
+        /// Version 1 does not say which tasks made them.
+        #[serde(default)]
         notifications: Vec<String>,
+        #[serde(default)]
+        notifiers: Vec<(Key, String)>,
     },
     /// The operator agreed to go on in spite of this change.
     Accepted {
         change: Key,
     },
+    /// A template read this variable of the controller's environment.
+    Environment {
+        name: String,
+        value: Option<String>,
+    },
+    /// An agent answered with a machine id that is new for its address.
+    Machine {
+        /// As [`Inputs::machine`] gives it.
+        machine: String,
+        id: String,
+        /// It changed between two sittings, so the steps so far ran on another machine.
+        is_replacement: bool,
+    },
 }
+
+/// What each `--extra-vars` that names a pipe gave, by its place among them.
+pub type PipedVariables = BTreeMap<usize, Vec<u8>>;
 
 /// How muster was called.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Invocation {
     pub arguments: Vec<OsString>,
     pub folder: OsString,
+    /// Ansible's and muster's own settings.
     pub environment: Vec<(String, String)>,
+    /// Of every variable, with no value: most are no business of the run's.
+    pub whole_environment: Option<Fingerprint>,
+    #[serde(default)]
+    pub piped_variables: PipedVariables,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -98,8 +138,17 @@ impl TaskNote {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Dispatch {
-    /// `boot` is the node's boot id, and `time` is in seconds since 1970.
-    Job { id: String, boot: String, time: u64, background: bool },
+    Job {
+        id: String,
+        /// The node's boot id.
+        boot: String,
+        /// In seconds since 1970.
+        time: u64,
+        background: bool,
+        agent: Option<String>,
+        /// Of the address and the user that it went to.
+        spool: Option<Key>,
+    },
     /// Nothing on the node records a raw command.
     Raw,
 }
@@ -116,7 +165,7 @@ pub enum Ending {
     Unknown { message: String, unreachable: bool },
 }
 
-/// A file of the user's that an attempt read.
+/// A file or folder of the user's that an attempt read.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Source {
     pub path: PathBuf,

@@ -7,12 +7,16 @@ use std::time::UNIX_EPOCH;
 
 use parking_lot::Mutex;
 
+use super::changes::{named, unreached_key};
 use super::exact::Exact;
-use super::history::Past;
+use super::history::{Answers, Begun, Past, Sitting};
+use super::inputs::{Inputs, Trigger};
 use super::record::{Dispatch, Ending, Record, TaskNote};
 use super::{Change, Journal};
 use crate::agent::spool::EXPIRY;
 use crate::identity::{Fingerprint, Key};
+use crate::protocol::EarlierOrder;
+use crate::protocol::launch::AgentIdentity;
 use crate::template::Tape;
 use crate::value::Value;
 
@@ -28,6 +32,11 @@ pub struct Step {
 struct Progress {
     past: Past,
     is_on_record: bool,
+    /// It began in an earlier sitting, and this one has yet to look at that.
+    awaits_comparison: bool,
+    has_recorded_raw: bool,
+    /// During a rehearsal, the answers as they are to be afterwards.
+    answers_to_restore: Option<Answers>,
     /// Keeps the questions that an action asks, which a replay never runs, from the others.
     phase: u64,
     files_found: Vec<PathBuf>,
@@ -38,15 +47,18 @@ pub struct Subject<'a> {
     /// `None` if it runs once for all.
     pub host: Option<&'a str>,
     pub task: Key,
+    pub is_handler: bool,
     pub about: &'a (dyn Fn() -> TaskNote + Sync),
     pub arguments: &'a (dyn Fn() -> Fingerprint + Sync),
 }
 
-/// A job that an earlier sitting sent.
-pub enum Rejoin {
-    SentInBoot(String),
-    /// So long ago that a node with no record of it may have run it all the same.
-    Expired,
+/// What an earlier sitting did of a step.
+pub struct Earlier {
+    pub begun: Begun,
+    /// The task's keywords that were edited since, for a sentence.
+    pub edited_keywords: Option<String>,
+    pub edited_sources: Vec<PathBuf>,
+    pub lacks_a_source: bool,
 }
 
 impl Journal {
@@ -54,15 +66,16 @@ impl Journal {
     pub fn step(self: &Arc<Self>, key: Key, afresh: bool, again: bool) -> Arc<Step> {
         let mut progress = Progress::default();
         if let Some(history) = &self.history {
-            self.looked_again.fetch_or(afresh || again, Ordering::Relaxed);
+            self.looked_again.fetch_or(afresh, Ordering::Relaxed);
             if let Some(past) = history.lock().steps.remove(&key) {
                 (progress.past, progress.is_on_record) = (past, true);
             }
             if progress.is_on_record && (afresh || again) {
                 self.reach(&progress.past);
                 progress.past.void();
-                self.void(vec![key]);
+                self.void(vec![key], None);
             }
+            progress.awaits_comparison = progress.past.begun.is_some();
         }
         Arc::new(Step { journal: self.clone(), key, afresh, state: Mutex::new(progress) })
     }
@@ -92,37 +105,87 @@ impl Step {
         jobs
     }
 
-    /// What differs from the earlier sittings, if this step did something in them.
-    pub fn changes_since(&self, subject: &Subject) -> Vec<Change> {
-        self.journal.compare(&self.state.lock().past, subject)
+    pub fn awaits_comparison(&self) -> bool {
+        self.state.lock().awaits_comparison
+    }
+
+    /// Marks the step as reached, and gives what it did in the earlier sittings.
+    pub fn take_earlier(&self, now: impl FnOnce() -> TaskNote) -> Option<Earlier> {
+        let (state, journal) = (&mut *self.state.lock(), &self.journal);
+        let past = std::mem::take(&mut state.awaits_comparison).then_some(&state.past)?;
+        let (begun, now) = (past.begun.clone()?, now());
+        journal.reach(past);
+        let (mut edited_sources, mut lacks_a_source) = (Vec::new(), false);
+        for source in &past.sources {
+            match journal.sources.of(source.path.clone()) {
+                Some(now) if now.digest == source.digest => {}
+                Some(now) => edited_sources.push(now.path),
+                None => lacks_a_source = true,
+            }
+        }
+        let history = journal.history.as_ref()?.lock();
+        let then = history.tasks.get(&begun.task);
+        let edited_keywords = then
+            .filter(|then| {
+                then.written != now.written && !history.failed_tasks.contains(&begun.task)
+            })
+            .map(|then| named(then.written.differences(&now.written)));
+        Some(Earlier { begun, edited_keywords, edited_sources, lacks_a_source })
+    }
+
+    /// The key of the operator's consent to go on without this step.
+    pub fn unreached_key(&self) -> Key {
+        unreached_key(self.key)
     }
 
     /// What the earlier sittings did before this point, and this one has not come to.
-    pub fn changes_before(&self, subject: &Subject) -> Vec<Change> {
+    pub fn changes_before(&self, subject: &Subject) -> Option<Change> {
         let state = self.state.lock();
         match self.afresh || state.past.begun.is_some() {
-            true => Vec::new(),
+            true => None,
             false => self.journal.missed(state.is_on_record.then_some(state.past.order), subject),
         }
     }
 
     /// Comes before the step's first effect.
-    pub fn begin(&self, Subject { host, task, about, arguments }: &Subject) {
+    pub fn begin(&self, subject: &Subject, inputs: impl FnOnce() -> Option<Inputs>) {
         if self.afresh || self.journal.storage.is_none() || self.state.lock().past.begun.is_some() {
             return;
         }
-        let (step, task) = (self.key, *task);
+        let (step, task, sitting) = (self.key, subject.task, self.journal.sitting);
         let mut noted = self.journal.tasks_noted.lock();
         if noted.insert(task) {
-            self.journal.append(|| Record::Task { task, about: about() });
+            self.journal.append(|| Record::Task { task, about: (subject.about)() });
         }
         drop(noted);
-        self.append(|| Record::Begun {
-            step,
-            host: host.map(Into::into),
-            task,
-            arguments: arguments(),
-        });
+        let (host, arguments) = (subject.host.map(String::from), (subject.arguments)());
+        let begun = Begun { host, task, arguments, inputs: inputs().map(Box::new), sitting };
+        let Begun { host, arguments, inputs, .. } = begun.clone();
+        self.append(|| Record::Begun { step, host, task, arguments, inputs });
+        self.state.lock().past.begun = Some(begun);
+    }
+
+    /// What the step was given, if it ended in a resume; and which resume that was.
+    pub fn ended_in_a_resume(&self) -> Option<(Sitting, Inputs)> {
+        let past = &self.state.lock().past;
+        let inputs = past.begun.as_ref()?.inputs.as_deref().filter(|_| past.ended_in > 1)?;
+        Some((past.ended_in, inputs.clone()))
+    }
+
+    /// The same in every sitting, until the step runs again.
+    pub fn trigger(&self, task: Key) -> Trigger {
+        Trigger { task, run: self.key.then_number(self.state.lock().past.generation) }
+    }
+
+    /// Until [`Step::end_rehearsal`], answers that templates take stay there to be taken again.
+    pub fn begin_rehearsal(&self) {
+        let state = &mut *self.state.lock();
+        state.answers_to_restore = Some(state.past.answers.clone());
+    }
+
+    pub fn end_rehearsal(&self) {
+        let state = &mut *self.state.lock();
+        state.past.answers = state.answers_to_restore.take().unwrap_or_default();
     }
 
     pub fn enter_phase(&self, phase: u64) {
@@ -148,6 +211,13 @@ impl Step {
         !past.under_way.is_empty() && past.endings.len() as u64 + 1 == attempt
     }
 
+    /// The attempt whose jobs an earlier sitting left on their node.
+    pub fn attempt_to_collect(&self) -> Option<u64> {
+        let past = &self.state.lock().past;
+        (!past.under_way.is_empty() && !past.left_a_raw_command())
+            .then_some(past.endings.len() as u64 + 1)
+    }
+
     pub fn left_a_raw_command(&self, attempt: u64) -> bool {
         self.was_under_way(attempt) && self.state.lock().past.left_a_raw_command()
     }
@@ -160,29 +230,47 @@ impl Step {
         format!("j{}.{}", digest as u64, (digest >> 64) as u32)
     }
 
-    pub fn rejoin(&self, job: &str) -> Option<Rejoin> {
-        self.state.lock().past.under_way.iter().find_map(|dispatch| match dispatch {
-            Dispatch::Job { id, boot, time, .. } if id == job => {
-                let is_recent = now().saturating_sub(*time) < EXPIRY.as_secs();
-                Some(if is_recent { Rejoin::SentInBoot(boot.clone()) } else { Rejoin::Expired })
+    /// Where earlier sittings sent the job, and whether that was so long ago that a node with no
+    /// record of it may have run it all the same.
+    pub fn earlier_order(&self, job: &str) -> Option<(EarlierOrder, bool)> {
+        let mut found = None;
+        for dispatch in &self.state.lock().past.under_way {
+            if let Dispatch::Job { id, boot, time, agent, .. } = dispatch
+                && id == job
+            {
+                let has_expired = now().saturating_sub(*time) >= EXPIRY.as_secs();
+                // Like any other boot than the present one, this keeps the node from starting it.
+                let boot_id = if has_expired { "expired".into() } else { boot.clone() };
+                let first = (EarlierOrder { boot_id, agents: Vec::new() }, has_expired);
+                found.get_or_insert(first).0.agents.extend(agent.clone());
             }
-            _ => None,
-        })
+        }
+        found
     }
 
-    pub fn send_job(&self, id: &str, boot: &str, background: bool) {
-        let dispatch = Dispatch::Job { id: id.into(), boot: boot.into(), time: now(), background };
+    pub fn send_job(&self, id: &str, to: &AgentIdentity, spool: Key, background: bool) {
+        let (boot, agent) = (to.boot_id.clone(), Some(to.agent.clone()));
+        let spool = Some(spool);
+        let dispatch = Dispatch::Job { id: id.into(), boot, time: now(), background, agent, spool };
         self.append(|| Record::Sent { step: self.key, dispatch });
     }
 
-    pub fn send_raw(&self) {
+    /// False if a resume would not know that the command had run.
+    #[must_use]
+    pub fn send_raw(&self) -> bool {
         self.append(|| Record::Sent { step: self.key, dispatch: Dispatch::Raw });
+        let state = &mut *self.state.lock();
+        state.has_recorded_raw |= !self.journal.is_broken();
+        state.has_recorded_raw || self.afresh
     }
 
     pub fn end(&self, attempt: u64, ending: impl FnOnce() -> Ending) {
-        self.state.lock().past.under_way.clear();
+        let mut state = self.state.lock();
+        (state.past.under_way, state.past.ended_in) = (Vec::new(), self.journal.sitting);
+        state.has_recorded_raw = false;
+        let found = std::mem::take(&mut state.files_found);
+        drop(state);
         if !self.afresh {
-            let found = std::mem::take(&mut self.state.lock().files_found);
             self.append(|| {
                 let sources = found.into_iter().filter_map(|it| self.journal.sources.of(it));
                 Record::Ended {
@@ -201,21 +289,45 @@ impl Step {
         self.append(|| Record::Repeated { step: self.key, attempt });
     }
 
+    /// Forgets all that the step did and was told.
+    pub fn start_again(&self) {
+        self.state.lock().past.void();
+        self.journal.void(vec![self.key], None);
+    }
+
+    /// Forgets how the step ended, but not what its templates were told.
+    pub fn reapply(&self) {
+        self.state.lock().past.reapply();
+        self.append(|| Record::Reapplied { step: self.key });
+    }
+
+    pub fn changed_before(&self) -> bool {
+        self.state.lock().past.changed_before
+    }
+
     fn question(&self, question: &Value) -> Key {
         Key::default().then_number(self.state.lock().phase).then_value(question)
     }
 }
 
 impl Tape for Step {
-    fn recall(&self, question: &Value) -> Option<Value> {
-        let question = self.question(question);
-        self.state.lock().past.answers.get_mut(&question)?.pop_front()
+    fn recall(&self, question: &Value, options: &Value) -> Option<Value> {
+        let (question, options) = (self.question(question), Key::default().then_value(options));
+        let state = &mut *self.state.lock();
+        let answers = state.past.answers.get_mut(&question)?;
+        let index = answers.iter().position(|(then, _)| then.is_none_or(|then| then == options))?;
+        answers.remove(index).map(|(_, answer)| answer)
     }
 
-    fn record(&self, question: &Value, answer: &Value) {
-        if !self.afresh {
-            let (step, question) = (self.key, self.question(question));
-            self.append(|| Record::Observed { step, question, answer: Exact(answer.clone()) });
+    fn record(&self, question: &Value, options: &Value, answer: &Value) {
+        if self.afresh {
+            return;
+        }
+        let (step, question) = (self.key, self.question(question));
+        let options = Some(Key::default().then_value(options));
+        self.append(|| Record::Observed { step, question, options, answer: Exact(answer.clone()) });
+        if let Some(answers) = &mut self.state.lock().answers_to_restore {
+            answers.entry(question).or_default().push_back((options, answer.clone()));
         }
     }
 

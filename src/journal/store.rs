@@ -18,7 +18,7 @@ use crate::loader::cannot;
 use crate::module::open_private;
 use crate::xdg;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const RUNS_KEPT: usize = 100;
 /// A run that can be resumed is kept this long, however many came after it.
 const UNFINISHED_KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);

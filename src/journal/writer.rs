@@ -67,7 +67,7 @@ impl Writer {
         let attempt = || {
             let json = serde_json::to_vec(record)?;
             let tail = &mut *self.tail.lock();
-            if !self.broken.load(Ordering::Relaxed) {
+            if !self.is_broken() {
                 let frame = tail.seal.frame(json, tail.length)?;
                 (&self.file).write_all(&frame).inspect_err(|error| self.give_up(error))?;
                 tail.length += frame.len() as u64;
@@ -103,14 +103,18 @@ impl Writer {
             self.file.sync_data().unwrap_or_else(|error| self.give_up(&error));
             synced.length = length;
         }
-        match self.broken.load(Ordering::Relaxed) {
+        match self.is_broken() {
             true => self.deferred.lock().extend(due),
             false => due.into_iter().for_each(|work| work()),
         }
     }
 
-    /// For a run that will never be resumed.
-    pub fn abandon(&self) {
+    pub fn is_broken(&self) -> bool {
+        self.broken.load(Ordering::Relaxed)
+    }
+
+    /// Does the deferred work without waiting for the disk.
+    pub fn skip_sync(&self) {
         let _no_sync_under_way = self.synced.lock();
         std::mem::take(&mut *self.deferred.lock()).into_iter().for_each(|work| work());
     }

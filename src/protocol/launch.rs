@@ -22,9 +22,17 @@ pub enum Signal {
     },
     Failed(String),
     /// The agent runs, and waits for a frame.
-    Ready {
-        boot_id: String,
-    },
+    Ready(AgentIdentity),
+}
+
+/// Which agent answers, and where. A part that the node cannot tell is empty.
+#[derive(Debug, PartialEq)]
+pub struct AgentIdentity {
+    pub boot_id: String,
+    /// Its process, as no other in this boot is known.
+    pub agent: String,
+    /// From `/etc/machine-id`.
+    pub machine_id: String,
 }
 
 impl Signal {
@@ -33,7 +41,7 @@ impl Signal {
             Self::Need { gzip, machine } => format!("need {} {machine}", packing(*gzip)),
             Self::Foreign { machine } => format!("foreign {machine}"),
             Self::Failed(cause) => format!("failed {cause}"),
-            Self::Ready { boot_id } => format!("ready {boot_id}"),
+            Self::Ready(it) => format!("ready {} {} {}", it.boot_id, it.agent, it.machine_id),
         };
         format!("\n{PREFIX}{}\n", words.replace('\n', " "))
     }
@@ -46,7 +54,11 @@ impl Signal {
                 .map(|(how, machine)| Self::Need { gzip: how == "gzip", machine: machine.into() }),
             "foreign" => Some(Self::Foreign { machine: rest.into() }),
             "failed" => Some(Self::Failed(rest.into())),
-            "ready" => Some(Self::Ready { boot_id: rest.into() }),
+            "ready" => {
+                let mut words = rest.splitn(3, ' ').map(String::from);
+                let (boot_id, agent, machine_id) = (words.next()?, words.next()?, words.next()?);
+                Some(Self::Ready(AgentIdentity { boot_id, agent, machine_id }))
+            }
             _ => None,
         }
     }

@@ -22,12 +22,11 @@ pub enum Request {
         patience_ms: u64,
     },
     /// Starts a job, or joins it if it was started before. The body is the job as JSON, and then
-    /// the content of its offers if they are small. `earlier_boot` is the node's boot id when the
-    /// job was first sent, if this is not the first time.
+    /// the content of its offers if they are small.
     Start {
         id: String,
         job_bytes: usize,
-        earlier_boot: Option<String>,
+        earlier: Option<EarlierOrder>,
     },
     /// A chunk of the offer that the job wants.
     Data {
@@ -50,6 +49,15 @@ pub enum Request {
     Cancel,
     Heartbeat,
     Close,
+}
+
+/// Where a job was sent before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EarlierOrder {
+    /// The node's, the first time.
+    pub boot_id: String,
+    /// The agents that may still have the order in their input.
+    pub agents: Vec<String>,
 }
 
 /// From the agent to the controller.
@@ -97,6 +105,8 @@ pub enum Outcome {
     Broken(String),
 }
 
+const UNKNOWN: &str = "so its outcome is unknown; it was not run again";
+
 impl Outcome {
     /// The body of a frame. A result that cannot travel becomes an outcome that says so.
     pub fn to_body(&self) -> Vec<u8> {
@@ -110,7 +120,6 @@ impl Outcome {
 
     /// The module's result, or why there is none.
     pub fn into_result(self) -> Result<Map, String> {
-        const UNKNOWN: &str = "so its outcome is unknown; it was not run again";
         match self {
             Self::Finished(result) => Ok(result),
             Self::TimedOut => Err("Timeout exceeded".into()),
@@ -119,6 +128,13 @@ impl Outcome {
             Self::Vanished => Err(format!("the task's process died on the node, {UNKNOWN}")),
             Self::Broken(problem) => Err(problem),
         }
+    }
+
+    /// Whether [`Outcome::into_result`] gave this message for a job that may have had its effect.
+    /// The result of `async_status` has Ansible's keys, and so no other way to say that.
+    #[cfg(feature = "controller")]
+    pub fn tells_of_unknown(message: &str) -> bool {
+        message.ends_with(UNKNOWN)
     }
 
     pub fn from_body(body: &[u8]) -> Self {

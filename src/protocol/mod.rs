@@ -7,7 +7,7 @@ mod message;
 
 use serde::{Deserialize, Serialize};
 
-pub use message::{CHUNK_BYTES, Outcome, Reply, Request, WINDOW_CHUNKS};
+pub use message::{CHUNK_BYTES, EarlierOrder, Outcome, Reply, Request, WINDOW_CHUNKS};
 
 use crate::value::Map;
 

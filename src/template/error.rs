@@ -15,13 +15,6 @@ pub struct Error {
     pub undefined: bool,
 }
 
-impl Error {
-    /// The render was ended by [`super::interrupt`], and says nothing about the template.
-    pub fn is_interrupted(&self) -> bool {
-        self.diagnostic.class == Class::Interrupted
-    }
-}
-
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl From<Error> for Diagnostic {

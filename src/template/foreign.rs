@@ -3,7 +3,7 @@
 use super::Binding;
 use super::context::{Context, Reach};
 use super::error::{Fault, Outcome};
-use super::outside::observe;
+use super::outside::observe_call;
 use super::plugins;
 use super::python::{Args, Data};
 use crate::bridge::{Kind, Variable, Variables};
@@ -26,7 +26,7 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
     let arguments = args.positional.iter().map(Data::to_value).collect::<Outcome<_>>()?;
     let options = args.keyword.iter().map(|(name, value)| Ok((name, value.to_value()?)));
     let options = options.collect::<Outcome<Map>>()?;
-    let answer = observe(context, name, &args.positional, || {
+    let answer = observe_call(context, name, args, || {
         match bridge.call(kind, name, arguments, options, context) {
             Ok(Some(result)) => Ok(result),
             Ok(None) => Err(not_found(kind, name).into()),

@@ -31,10 +31,6 @@ pub fn is_interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
-pub fn clear_interrupt() {
-    INTERRUPTED.store(false, Ordering::Relaxed);
-}
-
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub steps: u64,

@@ -35,8 +35,8 @@ use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
 
 pub use error::{Error, Result};
-pub use limits::{clear_interrupt, interrupt, is_interrupted};
-pub use outside::Tape;
+pub use limits::interrupt;
+pub use outside::{Tape, take_environment_reads};
 pub use renderer::Renderer;
 pub use survey::{Need, Provider, Survey, Use};
 

@@ -1,18 +1,20 @@
 //! Everything that a template learns from outside its variables passes through here.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::context::{Context, Reach};
 use super::error::{Fault, Outcome};
-use super::python::Data;
-use crate::value::Value;
+use super::python::{Args, Data};
+use crate::value::{Map, Value};
 
 /// Keeps the answers from outside, and gives them back in order when a run is resumed.
 pub trait Tape: Send + Sync {
-    fn recall(&self, question: &Value) -> Option<Value>;
-    fn record(&self, question: &Value, answer: &Value);
+    fn recall(&self, question: &Value, options: &Value) -> Option<Value>;
+    fn record(&self, question: &Value, options: &Value, answer: &Value);
     /// An action is about to read this file of the user's.
     fn note_file(&self, path: &Path);
 }
@@ -25,17 +27,58 @@ pub fn observe(
     terms: &[Data],
     ask: impl FnOnce() -> Outcome<Value>,
 ) -> Outcome<Value> {
+    observe_call(context, topic, &Args { positional: terms.to_vec(), keyword: Vec::new() }, ask)
+}
+
+/// As [`observe`], for a call with options.
+pub fn observe_call(
+    context: &Context,
+    topic: &str,
+    args: &Args,
+    ask: impl FnOnce() -> Outcome<Value>,
+) -> Outcome<Value> {
     context.widen(Reach::Outside);
     // While it is lent, what `ask` itself observes goes unrecorded: a replay would not ask that.
     context.with_tape(|tape| {
         let Some(tape) = tape else { return ask() };
-        let terms = terms.iter().map(|term| term.to_value().unwrap_or_default());
-        let question: Value = [topic.into()].into_iter().chain(terms).collect();
-        match tape.recall(&question) {
+        let (question, options) = question(topic, args);
+        match tape.recall(&question, &options) {
             Some(answer) => Ok(answer),
-            None => ask().inspect(|answer| tape.record(&question, answer)),
+            None => ask().inspect(|answer| tape.record(&question, &options, answer)),
         }
     })
+}
+
+/// For an answer that depends on the variables as well as on a file. It is worked out in every
+/// sitting, and the recorded one serves only if the file is gone or broken.
+pub fn observe_rendering(
+    context: &Context,
+    topic: &str,
+    args: &Args,
+    render: impl FnOnce() -> Outcome<Value>,
+) -> Outcome<Value> {
+    context.widen(Reach::Outside);
+    // A journal of version 1 has nothing of what the rendering itself observed, so its answer stands.
+    let standing = context.with_tape(|tape| {
+        let (question, options) = question(topic, args);
+        tape?.recall(&question, &options)
+    });
+    if let Some(answer) = standing {
+        return Ok(answer);
+    }
+    match render() {
+        Err(fault) if fault.is_undefined() => Err(fault),
+        rendered => {
+            let recorded = observe_call(context, "rendering", args, || rendered.clone());
+            rendered.or(recorded)
+        }
+    }
+}
+
+fn question(topic: &str, args: &Args) -> (Value, Value) {
+    let value = |data: &Data| data.to_value().unwrap_or_default();
+    let options: Map = args.keyword.iter().map(|(name, data)| (name, value(data))).collect();
+    ([topic.into()].into_iter().chain(args.positional.iter().map(value)).collect(), options.into())
 }
 
 pub fn now(context: &Context) -> Outcome<Timestamp> {
@@ -57,5 +100,24 @@ pub fn entropy(context: &Context, length: usize) -> Outcome<Vec<u8>> {
 /// A variable of the controller's environment. That stays the same for the whole run, so unlike the
 /// other answers this one does not stop a rendered variable from being kept.
 pub fn environment(name: &str) -> Option<String> {
-    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+    let value = std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+    let reads = &mut *ENVIRONMENT_READS.lock();
+    if reads.names.insert(name.into()) {
+        reads.untaken.push((name.into(), value.clone()));
+    }
+    value
+}
+
+/// The variables that [`environment`] has given for the first time since the last call.
+pub fn take_environment_reads() -> Vec<(String, Option<String>)> {
+    std::mem::take(&mut ENVIRONMENT_READS.lock().untaken)
+}
+
+/// The environment is the process's, and inventories read it before there is a run.
+static ENVIRONMENT_READS: Mutex<EnvironmentReads> =
+    Mutex::new(EnvironmentReads { names: BTreeSet::new(), untaken: Vec::new() });
+
+struct EnvironmentReads {
+    names: BTreeSet<String>,
+    untaken: Vec<(String, Option<String>)>,
 }

@@ -11,7 +11,7 @@ use super::image::{self, Image};
 use super::process::{Event, Process};
 use super::session::Session;
 use super::{Escalation, Setback, escalation};
-use crate::protocol::launch::{Signal, Transcript, upload_header};
+use crate::protocol::launch::{AgentIdentity, Signal, Transcript, upload_header};
 use crate::protocol::{Request, frame};
 
 /// Every login shell, csh and fish too, understands this. The script follows on standard input.
@@ -28,7 +28,7 @@ static UPLOADING: Semaphore = Semaphore::const_new(32);
 /// An agent that waits for its first frame.
 pub struct Agent {
     pub process: Process,
-    pub boot_id: String,
+    pub identity: AgentIdentity,
 }
 
 pub async fn start(session: &Session, escalation: Option<&Escalation>) -> Result<Agent, Setback> {
@@ -61,7 +61,7 @@ async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, S
     loop {
         let signal = timeout(PATIENCE, next_signal(session, &mut process, &mut transcript)).await;
         match signal.map_err(|_| stalled(&transcript))?? {
-            Signal::Ready { boot_id } => return Ok(Agent { process, boot_id }),
+            Signal::Ready(identity) => return Ok(Agent { process, identity }),
             Signal::Failed(cause) => return Err(Setback::failed(cause)),
             Signal::Foreign { machine } => {
                 return Err(Setback::failed(image::explain_missing(&machine)));

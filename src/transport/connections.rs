@@ -11,9 +11,9 @@ use tokio::time::{sleep, timeout};
 
 use super::exchange::Exchange;
 use super::host::Host;
-use super::payload::Catalogue;
+use super::payload::{Catalogue, Described};
 use super::ssh::Dialer;
-use super::{Attachments, Endpoint, Error, RawOutput, Receipt, Setback, Target, Watcher};
+use super::{Attachments, Endpoint, Error, Payload, RawOutput, Receipt, Setback, Target, Watcher};
 use crate::diagnostic::{self, Diagnostic};
 use crate::operator::Operator;
 use crate::protocol::Job;
@@ -77,11 +77,14 @@ impl Connections {
         &self,
         target: &Target,
         job: Job,
-        attachments: Attachments,
+        mut attachments: Attachments,
         watcher: Watcher<'_>,
     ) -> Result<Map, Error> {
         let mut recovery = Recovery::new(self, &target.endpoint);
-        let described = self.catalogue.describe(&attachments.payloads).await?;
+        let described = match attachments.described.take() {
+            Some(described) => described,
+            None => self.describe(&attachments.payloads).await?,
+        };
         let mut exchange = Exchange::new(job, described, attachments, watcher)?;
         loop {
             let setback = match recovery.host.link(target).await {
@@ -105,16 +108,21 @@ impl Connections {
         }
     }
 
+    /// Hashes what a job is to offer.
+    pub async fn describe(&self, payloads: &[Payload]) -> Result<Described, Error> {
+        self.catalogue.describe(payloads).await
+    }
+
     /// Runs a command in the login shell, without the agent.
     pub async fn raw(
         &self,
         target: &Target,
         command: &str,
-        sending: &(dyn Fn() + Sync),
+        before_sending: &(dyn Fn() -> Result<(), Error> + Sync),
     ) -> Result<RawOutput, Error> {
         let mut recovery = Recovery::new(self, &target.endpoint);
         loop {
-            match recovery.host.raw(target, command, sending).await {
+            match recovery.host.raw(target, command, before_sending).await {
                 Ok(output) => return Ok(output),
                 Err(setback) => recovery.pause_after(setback, false).await?,
             }
@@ -124,6 +132,11 @@ impl Connections {
     /// For a job that an earlier process collected.
     pub fn receipt(&self, target: &Target, job: String) -> Receipt {
         self.host(&target.endpoint).releases(target).receipt(job, true)
+    }
+
+    /// All that have been given a job or a receipt.
+    pub fn targets(&self) -> Vec<Target> {
+        self.hosts.lock().values().flat_map(|host| host.targets()).collect()
     }
 
     /// Closes a connection, so that its next use logs in afresh.
@@ -145,14 +158,21 @@ impl Connections {
         }
     }
 
-    /// With `for_good`, no later process will come to tidy the nodes.
-    pub async fn close(&self, for_good: bool) {
+    /// Has every node forget the jobs that were released, connecting again where that takes it.
+    pub async fn tidy(&self) {
+        let hosts: Vec<_> = self.hosts.lock().values().cloned().collect();
+        let tidied = join_all(hosts.iter().map(|host| host.tidy_and_close())).await;
+        let untidy = tidied.iter().filter(|is_tidy| !**is_tidy).count();
+        if untidy > 0 {
+            let problem = format!("{untidy} node(s) could not be told to forget the run's results");
+            let hint = "a later run removes them once they are seven days old";
+            diagnostic::warn(Diagnostic::new(problem).hint(hint));
+        }
+    }
+
+    pub async fn close(&self) {
         let hosts = std::mem::take(&mut *self.hosts.lock());
-        let close = async |host: Arc<Host>| match for_good {
-            true => host.tidy_and_close().await,
-            false => host.close().await,
-        };
-        join_all(hosts.into_values().map(close)).await;
+        join_all(hosts.values().map(|host| host.close())).await;
         self.dialer.close().await;
     }
 }

@@ -9,9 +9,9 @@ use super::link::Link;
 use super::payload::{Described, Source};
 use super::releases::Releases;
 use super::{Attachments, Error, Progress, Setback, Watcher};
-use crate::agent::{leaves_a_trace, needs_own_process};
+use crate::agent::{is_worth_keeping, leaves_a_trace, needs_own_process};
 use crate::protocol::frame::Frame;
-use crate::protocol::{Job, Outcome, Reply, Request};
+use crate::protocol::{EarlierOrder, Job, Outcome, Reply, Request};
 use crate::value::Map;
 
 /// A job, with what must be remembered from one link to the next.
@@ -21,7 +21,7 @@ pub struct Exchange<'a> {
     body: Vec<u8>,
     attachments: Attachments,
     watcher: Watcher<'a>,
-    earlier_boot: Option<String>,
+    earlier: Option<EarlierOrder>,
     output_seen: u64,
     downloaded: bool,
 }
@@ -44,21 +44,12 @@ impl<'a> Exchange<'a> {
         let mut body = serde_json::to_vec(&job).map_err(unsendable)?;
         let job_bytes = body.len();
         body.extend(inline);
-        let (earlier_boot, output_seen, downloaded) = (attachments.earlier_boot.take(), 0, false);
-        Ok(Self {
-            job,
-            job_bytes,
-            body,
-            attachments,
-            watcher,
-            earlier_boot,
-            output_seen,
-            downloaded,
-        })
+        let (earlier, output_seen, downloaded) = (attachments.earlier.take(), 0, false);
+        Ok(Self { job, job_bytes, body, attachments, watcher, earlier, output_seen, downloaded })
     }
 
     pub fn was_sent(&self) -> bool {
-        self.earlier_boot.is_some()
+        self.earlier.is_some()
     }
 
     pub async fn run_on(&mut self, link: &Link, releases: &Arc<Releases>) -> Result<Map, Setback> {
@@ -69,7 +60,7 @@ impl<'a> Exchange<'a> {
                 parcel.has_arrived();
                 if self.is_kept(&outcome) {
                     let receipt = releases.receipt(self.job.id.clone(), was_resent);
-                    (self.watcher)(Progress::Collected(receipt));
+                    (self.watcher.progress)(Progress::Collected(receipt));
                 }
                 interpret(outcome).map_err(Setback::Final)
             }
@@ -79,7 +70,7 @@ impl<'a> Exchange<'a> {
     /// Whether the node has a record of the job that is ours to release.
     fn is_kept(&self, outcome: &Outcome) -> bool {
         let changed_nothing =
-            matches!(outcome, Outcome::Finished(result) if !result.flag("changed"));
+            matches!(outcome, Outcome::Finished(result) if !is_worth_keeping(&self.job, result));
         !self.job.background
             && leaves_a_trace(&self.job)
             && (!changed_nothing || needs_own_process(&self.job))
@@ -88,13 +79,12 @@ impl<'a> Exchange<'a> {
     /// `None` if the link is lost.
     async fn converse(&mut self, link: &Link, releases: &[u8]) -> Result<Option<Outcome>, Error> {
         let id = self.job.id.clone();
+        (self.watcher.before_sending)(&link.identity)?;
         let mut replies = link.subscribe(&id);
-        let earlier_boot = self.earlier_boot.clone();
-        if earlier_boot.is_none() {
-            (self.watcher)(Progress::Sending { boot_id: &link.boot_id });
-            self.earlier_boot = Some(link.boot_id.clone());
-        }
-        let start = Request::Start { id: id.clone(), job_bytes: self.job_bytes, earlier_boot };
+        let earlier = self.earlier.clone();
+        let first = || EarlierOrder { boot_id: link.identity.boot_id.clone(), agents: Vec::new() };
+        self.earlier.get_or_insert_with(first).agents.push(link.identity.agent.clone());
+        let start = Request::Start { id: id.clone(), job_bytes: self.job_bytes, earlier };
         link.send_after(releases, &start, &self.body).await.map_err(unsendable)?;
 
         let mut upload = None;
@@ -139,7 +129,7 @@ impl<'a> Exchange<'a> {
     fn show(&mut self, offset: u64, bytes: &[u8]) {
         if offset >= self.output_seen {
             self.output_seen = offset.saturating_add(bytes.len() as u64);
-            (self.watcher)(Progress::Output(bytes));
+            (self.watcher.progress)(Progress::Output(bytes));
         }
     }
 
@@ -176,7 +166,7 @@ impl<'a> Exchange<'a> {
             upload.credits.spend(Instant::now());
             link.send(&Request::Data { id: self.job.id.clone() }, &chunk).await?;
             upload.sent += chunk.len() as u64;
-            (self.watcher)(Progress::Transfer { sent: upload.sent, total: upload.total });
+            (self.watcher.progress)(Progress::Transfer { sent: upload.sent, total: upload.total });
         }
         Ok(None)
     }

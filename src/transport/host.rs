@@ -14,7 +14,7 @@ use super::releases::{Parcel, Releases};
 use super::session::Session;
 use super::slot::Slot;
 use super::ssh::Dialer;
-use super::{Endpoint, Escalation, RawOutput, Setback, Target, bootstrap, raw};
+use super::{Endpoint, Error, Escalation, RawOutput, Setback, Target, bootstrap, raw};
 
 /// How long an agent has to finish and leave when it is told to.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -45,6 +45,11 @@ impl Host {
 
     pub fn releases(&self, target: &Target) -> Arc<Releases> {
         self.releases.lock().entry(target.escalation.clone()).or_default().clone()
+    }
+
+    pub fn targets(&self) -> Vec<Target> {
+        let target = |escalation| Target { endpoint: self.endpoint.clone(), escalation };
+        self.releases.lock().keys().cloned().map(target).collect()
     }
 
     pub fn is_established(&self) -> bool {
@@ -81,10 +86,10 @@ impl Host {
         &self,
         target: &Target,
         command: &str,
-        sending: &(dyn Fn() + Sync),
+        before_sending: &(dyn Fn() -> Result<(), Error> + Sync),
     ) -> Result<RawOutput, Setback> {
         let (session, escalation) = self.session(target).await?;
-        sending();
+        before_sending().map_err(Setback::Final)?;
         self.with_room(&session, || raw::run(&session, escalation, command)).await
     }
 
@@ -132,8 +137,8 @@ impl Host {
         }
     }
 
-    /// Closes, having started any agent that still has jobs to forget.
-    pub async fn tidy_and_close(&self) {
+    /// Closes, having started any agent that still has jobs to forget. False if some are left.
+    pub async fn tidy_and_close(&self) -> bool {
         for tries_left in (0..TIDYING_TRIES).rev() {
             let mut waiting = self.releases.lock().clone();
             waiting.retain(|_, releases| !releases.is_empty());
@@ -147,11 +152,13 @@ impl Host {
                 };
             }
             self.close().await;
-            if !is_reachable || self.releases.lock().values().all(|releases| releases.is_empty()) {
-                return;
+            let is_tidy = self.releases.lock().values().all(|releases| releases.is_empty());
+            if is_tidy || !is_reachable {
+                return is_tidy;
             }
             sleep(TIDYING_PAUSE).await;
         }
+        false
     }
 
     /// A job that is still running finds its way back through a new session.

@@ -16,6 +16,7 @@ use super::bootstrap::Agent;
 use super::process::{Event, Process};
 use super::session::Session;
 use crate::protocol::frame::{self, Decoder, Frame};
+use crate::protocol::launch::AgentIdentity;
 use crate::protocol::{Reply, Request};
 
 /// Silence is counted in steps, so that a pause of the controller's own is not taken for one.
@@ -37,7 +38,7 @@ pub enum Loss {
 }
 
 pub struct Link {
-    pub boot_id: String,
+    pub identity: AgentIdentity,
     outbox: mpsc::Sender<Vec<u8>>,
     shared: Arc<Shared>,
 }
@@ -50,7 +51,7 @@ struct Shared {
 
 impl Link {
     pub fn open(
-        Agent { process, boot_id }: Agent,
+        Agent { process, identity }: Agent,
         session: Arc<Session>,
         patience: Duration,
     ) -> Self {
@@ -71,7 +72,7 @@ impl Link {
             state.loss.send_replace(Some(loss));
             state.jobs.lock().clear();
         });
-        Self { boot_id, outbox, shared }
+        Self { identity, outbox, shared }
     }
 
     pub fn loss(&self) -> Option<Loss> {

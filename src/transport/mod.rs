@@ -25,9 +25,12 @@ use std::time::Duration;
 pub use connections::Connections;
 pub use escalation::become_method;
 pub use part::FilePart;
+pub use payload::Described;
 pub use releases::Receipt;
 
+use crate::protocol::EarlierOrder;
 pub use crate::protocol::Secret;
+use crate::protocol::launch::AgentIdentity;
 
 /// Where a job runs, and as whom. Equal endpoints share one connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +47,35 @@ pub enum Endpoint {
     Ssh(SshSettings),
     /// The system's `ssh` program.
     OpenSsh(SshSettings),
+}
+
+impl Target {
+    /// Where the settings say that the machine is.
+    pub fn address(&self) -> String {
+        match self.endpoint.ssh() {
+            Some(SshSettings { host, port: None | Some(22), .. }) => host.clone(),
+            Some(SshSettings { host, port: Some(port), .. }) => format!("{host} port {port}"),
+            None => CONTROLLER.into(),
+        }
+    }
+
+    /// As whom jobs run, if the settings say.
+    pub fn user(&self) -> Option<&str> {
+        let login = || self.endpoint.ssh()?.user.as_deref();
+        self.escalation.as_ref().map(|to| to.user.as_str()).or_else(login)
+    }
+}
+
+/// The address of a local connection.
+pub const CONTROLLER: &str = "the controller";
+
+impl Endpoint {
+    fn ssh(&self) -> Option<&SshSettings> {
+        match self {
+            Self::Ssh(settings) | Self::OpenSsh(settings) => Some(settings),
+            Self::Local { .. } => None,
+        }
+    }
 }
 
 /// `None` leaves a setting to `arguments` and the user's SSH configuration.
@@ -134,16 +166,16 @@ pub struct Attachments {
     pub payloads: Vec<Payload>,
     /// Takes what the module sends back, as `fetch` does.
     pub download: Option<std::fs::File>,
-    /// The node's boot id when an earlier process sent this job, if one did.
-    pub earlier_boot: Option<String>,
+    /// What else of the payloads decides the job's effect, such as their names.
+    pub listing: crate::value::Value,
+    /// The payloads, if they have been read and hashed already.
+    pub described: Option<Described>,
+    /// If an earlier process sent this job.
+    pub earlier: Option<EarlierOrder>,
 }
 
 /// News of a job that is still running.
 pub enum Progress<'a> {
-    /// It is about to leave for the first time, to a node that has this boot id.
-    Sending {
-        boot_id: &'a str,
-    },
     /// Its node keeps the result until this is given back.
     Collected(Receipt),
     Output(&'a [u8]),
@@ -153,7 +185,17 @@ pub enum Progress<'a> {
     },
 }
 
-pub type Watcher<'a> = &'a (dyn Fn(Progress<'_>) + Send + Sync);
+/// Follows one job.
+#[derive(Clone, Copy)]
+pub struct Watcher<'a> {
+    /// Called each time that the job is about to go to an agent. An error keeps it from going.
+    pub before_sending: &'a (dyn Fn(&AgentIdentity) -> Result<(), Error> + Sync),
+    pub progress: &'a (dyn Fn(Progress<'_>) + Sync),
+}
+
+impl Watcher<'_> {
+    pub const NONE: Self = Self { before_sending: &|_| Ok(()), progress: &|_| {} };
+}
 
 pub struct RawOutput {
     pub status: i32,

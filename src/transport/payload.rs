@@ -27,7 +27,7 @@ pub struct Catalogue {
     hashes: Mutex<HashMap<Version, Arc<OnceCell<Offer>>>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Described {
     pub offers: Vec<Offer>,
     /// The content of all the offers, or of none.

@@ -230,11 +230,12 @@ impl Variables {
     fn cached_facts(&self, host: &str) -> Map {
         let Some(cache) = &self.fact_cache else { return Map::new() };
         let (tape, question) = (self.cache_tape.get(), host.into());
-        let facts = tape.and_then(|tape| tape.recall(&question)).unwrap_or_else(|| {
-            let facts = cache.load(host).unwrap_or_default().into();
-            tape.inspect(|tape| tape.record(&question, &facts));
-            facts
-        });
+        let facts =
+            tape.and_then(|tape| tape.recall(&question, &Value::Null)).unwrap_or_else(|| {
+                let facts = cache.load(host).unwrap_or_default().into();
+                tape.inspect(|tape| tape.record(&question, &Value::Null, &facts));
+                facts
+            });
         facts.as_map().cloned().unwrap_or_default()
     }
 

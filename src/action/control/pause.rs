@@ -37,7 +37,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         ("seconds", pause.seconds.is_some()),
     ])?;
     let (start, started) = (now(), Instant::now());
-    let mut answer = String::new();
+    let mut answer = None;
     match pause.minutes.map(|minutes| minutes.trunc() * 60.0).or(pause.seconds) {
         Some(seconds) => {
             let seconds = (seconds as u32).max(1);
@@ -56,7 +56,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
                 .ask(&format!("[{}]\n{prompt}{hidden}:\n", call.title), !pause.echo)
                 .await
             {
-                Some(typed) => answer = typed,
+                Some(typed) => answer = Some(typed),
                 None if call.operator.has_interrupted() => {}
                 None => diagnostic::warn(Diagnostic::new(
                     "Not waiting for response to prompt as stdin is not interactive",
@@ -84,7 +84,8 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         .with("stop", now())
         .with("delta", waited.as_secs())
         .with("echo", pause.echo)
-        .with("user_input", answer)
+        .with(flags::HIDDEN_ANSWER, (!pause.echo).then_some(answer.is_some()))
+        .with("user_input", answer.unwrap_or_default())
         // A hidden answer is a password, which a resumed run asks for again.
         .with(flags::REMEMBERED, pause.echo))
 }

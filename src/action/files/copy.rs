@@ -7,7 +7,7 @@ use super::{find_source, payload};
 use crate::action::{Call, Result};
 use crate::module::files::copy::{Copy, Item, Kind, Placement, Sent, Shape};
 use crate::module::{Algorithm, Failure, Signature};
-use crate::transport::Payload;
+use crate::transport::{Attachments, Payload};
 use crate::value::{JsonStyle, Map, Value};
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
@@ -76,7 +76,8 @@ async fn send(call: &Call<'_>, sent: &Sent, payloads: Vec<Payload>) -> Result<Ma
     let (mut args, placing) = (call.args.clone(), Signature::of::<Placement>());
     args.retain(|name, _| name.as_str().is_some_and(|name| placing.accepts(name)));
     let first = payloads.first().cloned();
-    let mut result = call.run_with("copy", args.with("_sent", description), payloads).await?;
+    let attachments = Attachments { payloads, listing: listing(call, sent), ..Default::default() };
+    let mut result = call.remote.run("copy", args.with("_sent", description), attachments).await?;
     if result.flag("failed") && !matches!(sent.shape, Shape::Folder) && !result.contains("checksum")
     {
         result.extend(sha1(first.clone()).await.map(|digest| ("checksum", digest)));
@@ -88,6 +89,17 @@ async fn send(call: &Call<'_>, sent: &Sent, payloads: Vec<Payload>) -> Result<Ma
         result.insert("md5sum", md5);
     }
     Ok(result)
+}
+
+/// What reaches the node of the files, besides their content. Where they are kept does not.
+fn listing(call: &Call<'_>, sent: &Sent) -> Value {
+    let keeps_modes = call.args.get("mode").and_then(Value::as_str) == Some("preserve");
+    let entry = |item: &Item| {
+        let link_target = (item.kind == Kind::Link).then_some(&item.origin);
+        let mode = keeps_modes.then_some(item.mode);
+        Value::from(vec![Value::from(&item.name), link_target.into(), mode.into()])
+    };
+    sent.items.iter().map(entry).collect()
 }
 
 async fn sha1(payload: Option<Payload>) -> Option<String> {

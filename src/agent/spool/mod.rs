@@ -13,10 +13,14 @@ use nix::unistd::geteuid;
 
 pub use record::{Reader, Record, State};
 
+use super::lease;
+use crate::module::open_private;
+
 /// How long an uncollected result, or an agent of another version, is kept.
 pub const EXPIRY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const RECORD_PREFIX: &str = "job-";
 const AGENT_PREFIX: &str = "agent-";
+const REVOKED_PREFIX: &str = "revoked-";
 const MAX_ID_BYTES: usize = 200;
 
 pub fn boot_id() -> &'static str {
@@ -51,12 +55,16 @@ impl Spool {
         if let Some(path) = self.find(id) {
             return record::claim(path);
         }
+        self.create(&name, record::claim)
+    }
+
+    fn create<T>(&self, name: &str, create: impl Fn(PathBuf) -> io::Result<T>) -> io::Result<T> {
         let mut problems = Vec::new();
         for folder in &self.folders {
             // Twice, because another agent removes the folder if it finds it empty.
-            let attempt = || make_private(folder).and_then(|()| record::claim(folder.join(&name)));
+            let attempt = || make_private(folder).and_then(|()| create(folder.join(name)));
             match attempt().or_else(|_| attempt()) {
-                Ok(claim) => return Ok(claim),
+                Ok(created) => return Ok(created),
                 Err(error) => problems.push(format!("{}: {error}", folder.display())),
             }
         }
@@ -65,8 +73,23 @@ impl Spool {
     }
 
     pub fn find(&self, id: &str) -> Option<PathBuf> {
-        let name = record_name(id).ok()?;
-        self.private_folders().map(|folder| folder.join(&name)).find(|path| path.exists())
+        self.find_named(&record_name(id).ok()?)
+    }
+
+    fn find_named(&self, name: &str) -> Option<PathBuf> {
+        self.private_folders().map(|folder| folder.join(name)).find(|path| path.exists())
+    }
+
+    /// Keeps an agent that is still running from starting any more jobs.
+    pub fn revoke(&self, agent: &str) {
+        if lease::is_running(agent) {
+            // Where not even an empty file can be made, no job can be claimed either.
+            let _ = self.create(&format!("{REVOKED_PREFIX}{agent}"), |path| open_private(&path));
+        }
+    }
+
+    pub fn is_revoked(&self, agent: &str) -> bool {
+        self.find_named(&format!("{REVOKED_PREFIX}{agent}")).is_some()
     }
 
     pub fn remove(&self, id: &str) {
@@ -91,8 +114,17 @@ impl Spool {
         }
     }
 
-    pub fn remove_empty_folders(&self) {
+    /// For an agent that is leaving: removes empty folders, and revocations that have served.
+    pub fn tidy(&self) {
         for folder in self.private_folders() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                if let Some(agent) =
+                    entry.file_name().to_string_lossy().strip_prefix(REVOKED_PREFIX)
+                    && (agent == lease::own_id() || !lease::is_running(agent))
+                {
+                    let _ = fs::remove_file(entry.path());
+                }
+            }
             let _ = fs::remove_dir(folder);
         }
     }

@@ -16,7 +16,7 @@ pub const LOOKUPS: Table = &[
     ("unvault", Lookup::Outside(unvault)),
     ("fileglob", Lookup::Outside(fileglob)),
     ("first_found", Lookup::Outside(first_found)),
-    ("template", Lookup::Outside(template)),
+    ("template", Lookup::Rendering(template)),
 ];
 
 pub(super) fn contents(context: &Context, name: &Data) -> Outcome<String> {

@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering;
 
 use super::context::{Context, OnUndefined};
 use super::error::{Fault, Outcome, fail};
-use super::outside::observe;
+use super::outside::{observe_call, observe_rendering};
 use super::plugins::{Kind, Registry};
 use super::python::{Args, Data, Param};
-use super::{foreign, typing};
+use super::{foreign, limits, typing};
 use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::key_value;
@@ -36,6 +36,8 @@ pub enum Lookup {
     Computed(fn(Request<'_>) -> Outcome<Vec<Data>>),
     /// It asks the world outside, and its text is never trusted.
     Outside(fn(Request<'_>) -> Outcome<Vec<Data>>),
+    /// As `Outside`, but its result also depends on the variables.
+    Rendering(fn(Request<'_>) -> Outcome<Vec<Data>>),
 }
 
 type Table = &'static [(&'static str, Lookup)];
@@ -66,11 +68,14 @@ fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
     let items =
         match LOOKUPS.get(name).filter(|_| !foreign::is_sites_own(context, Kind::Lookup, name)) {
             Some(Lookup::Computed(lookup)) => lookup(request),
-            Some(Lookup::Outside(lookup)) => {
+            Some(kind @ (Lookup::Outside(lookup) | Lookup::Rendering(lookup))) => {
                 context.taint();
-                let terms = request.terms.clone();
-                let answer =
-                    observe(context, name, &terms, || Data::from(lookup(request)?).to_value());
+                let args = Args { positional: request.terms.clone(), ..request.options.clone() };
+                let ask = || Data::from(lookup(request)?).to_value();
+                let answer = match kind {
+                    Lookup::Rendering(_) => observe_rendering(context, name, &args, ask),
+                    _ => observe_call(context, name, &args, ask),
+                };
                 answer.and_then(|answer| Data::from(&answer).to_vec())
             }
             None => {
@@ -104,6 +109,8 @@ pub fn call(context: &Context, mut args: Args, as_list: bool) -> Outcome<Data> {
     let mut items = match run(&name, Request { context, terms, options: args, folder }) {
         Ok(items) => items,
         Err(fault) if fault.is_undefined() || !exists() => return Err(fault),
+        // A lookup that was cut short has no answer, not an empty one.
+        Err(fault) if limits::is_interrupted() => return Err(fault),
         Err(fault) if ["warn", "ignore"].contains(&errors.as_str()) => {
             if errors.as_str() == "warn" {
                 warn(Diagnostic::new(format!(

@@ -1,0 +1,71 @@
+//! Jobs that were started with `async` and `poll: 0`, from their start to their removal.
+
+use std::collections::HashMap;
+
+use super::attempts::Prepared;
+use super::connection;
+use super::turn::Turn;
+use crate::identity::Key;
+use crate::protocol::Outcome;
+use crate::transport::Target;
+use crate::value::{Map, Value};
+
+/// By job id.
+#[derive(Default)]
+pub struct BackgroundJobs {
+    starts: HashMap<String, JobStart>,
+    /// Those that no later run will ask for. A task may, so they stay until the run has succeeded.
+    spent: HashMap<String, Target>,
+}
+
+impl BackgroundJobs {
+    pub fn take_spent(&mut self) -> HashMap<String, Target> {
+        std::mem::take(&mut self.spent)
+    }
+}
+
+/// The step that started a job.
+#[derive(Clone)]
+pub struct JobStart {
+    pub step: Key,
+    /// Its task and its host, for a sentence.
+    pub description: String,
+}
+
+impl Turn<'_> {
+    /// Takes note of an attempt's result. If that tells of a job that failed, gives the job's start.
+    pub(super) fn follow_background_job(
+        &self,
+        prepared: &Prepared,
+        result: &Map,
+    ) -> Option<JobStart> {
+        let id = result.get("ansible_job_id")?.to_string();
+        let run = &self.execution.batch.run;
+        let jobs = &run.background_jobs;
+        if prepared.limits.background {
+            if self.task().register.is_none() && !run.options.is_ad_hoc {
+                self.mark_spent(id.clone());
+            }
+            let description = format!("{} on {}", self.note().cited(), self.execution.host);
+            jobs.lock().starts.insert(id, JobStart { step: self.step.key, description });
+            return None;
+        }
+        let has_ended = result.flag("finished") && result.contains("results_file");
+        if prepared.resolved.name.as_str() != "async_status" || prepared.check_mode || !has_ended {
+            return None;
+        }
+        let start = jobs.lock().starts.get(&id).cloned();
+        // The id of another run's job is a handle that yet another run may use.
+        if start.is_some() || self.no_log() {
+            self.mark_spent(id);
+        }
+        let message = result.get("msg").and_then(Value::as_str).unwrap_or_default();
+        start.filter(|_| result.flag("failed") && !Outcome::tells_of_unknown(message))
+    }
+
+    fn mark_spent(&self, job: String) {
+        if let Ok(target) = connection::target(self) {
+            self.execution.batch.run.background_jobs.lock().spent.insert(job, target);
+        }
+    }
+}

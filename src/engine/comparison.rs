@@ -1,0 +1,306 @@
+//! Whether a step that an earlier sitting ran still stands.
+//!
+//! It does if it would now do the same. Otherwise a file is written again, a handler fires again, or
+//! the operator is asked. Whatever runs again is named first.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::attempts::Prepared;
+use super::remote::Machine;
+use super::turn::Turn;
+use crate::action;
+use crate::event::Event;
+use crate::identity::{Fingerprint, Key};
+use crate::journal::{Change, Earlier, Effect, Inputs, Sitting, named};
+use crate::transport::Error;
+
+#[derive(PartialEq)]
+pub enum Verdict {
+    Stands,
+    /// With the same answers from its lookups.
+    ApplyAgain,
+    StartAgain,
+}
+
+/// The changes that resumes made to nodes, up to the present point of the playbook. A step after
+/// this point that is older than they are has not seen them.
+#[derive(Default)]
+pub struct LateChanges {
+    /// The one of the latest sitting: its task and its host.
+    pub latest: Option<(Sitting, String)>,
+    /// By address.
+    written_files: HashMap<String, Vec<(Sitting, PathBuf)>>,
+}
+
+/// One finished step, then and now.
+struct Comparison<'a> {
+    turn: &'a Turn<'a>,
+    task: String,
+    earlier: Earlier,
+    arguments: Fingerprint,
+    /// `None` if they were not recorded, or cannot be worked out.
+    inputs: Option<Inputs>,
+    /// Of all that the step would now be given.
+    state: Key,
+}
+
+impl Turn<'_> {
+    /// Compares the step with what it did before, and has the journal forget that if it must.
+    pub(super) async fn compare(&self, prepared: &Prepared) -> action::Result<Verdict> {
+        let Some(earlier) = self.step.take_earlier(|| self.note()) else {
+            return Ok(Verdict::Stands);
+        };
+        let inputs = match &earlier.begun.inputs {
+            Some(then) => Machine::rehearse(self, prepared, then).await,
+            None => None,
+        };
+        let (note, arguments) = (self.note(), Fingerprint::of(&prepared.args));
+        let state = serde_json::to_vec(&(&note.written, &arguments, &inputs)).unwrap_or_default();
+        let state = self.step.key.then(state);
+        let comparison =
+            Comparison { turn: self, task: note.cited(), earlier, arguments, inputs, state };
+        if comparison.is_to_run_on_a_new_machine().await? {
+            self.step.start_again();
+            return Ok(Verdict::StartAgain);
+        }
+        let verdict = comparison.verdict().await?;
+        if verdict != Verdict::Stands {
+            self.collect_earlier_job(prepared).await?;
+        }
+        match verdict {
+            Verdict::Stands => {}
+            Verdict::ApplyAgain => self.step.reapply(),
+            Verdict::StartAgain => self.step.start_again(),
+        }
+        Ok(verdict)
+    }
+
+    /// A step must not run again while its first run goes on.
+    async fn collect_earlier_job(&self, prepared: &Prepared) -> action::Result<()> {
+        let Some(attempt) = self.step.attempt_to_collect() else { return Ok(()) };
+        self.step.begin_rehearsal();
+        self.step.enter_phase(2 * attempt - 1);
+        let ending = self.dispatch(prepared, &Machine::new(self, prepared, attempt)).await;
+        self.step.enter_phase(0);
+        self.step.end_rehearsal();
+        match ending {
+            Err(error @ action::Error::Transport(Error::Unreachable(_))) => Err(error),
+            Err(error) if self.execution.batch.run.operator.has_interrupted() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// A step that ran has had its effect, whatever its conditions now say.
+    pub(super) async fn confirm_skipping(&self) -> action::Result<()> {
+        let run = &self.execution.batch.run;
+        if run.journal.may_take_another_course() || self.step.take_earlier(|| self.note()).is_none()
+        {
+            return Ok(());
+        }
+        let sentence = format!(
+            "{} already ran, and its conditions now skip it; the run will go on without it",
+            self.note().cited()
+        );
+        run.confirm(vec![self.change(sentence, self.step.unreached_key())]).await
+    }
+
+    /// For a turn that reports a change. Gives the resume that made it, if one did.
+    pub(super) fn note_late_change(&self) -> Option<Sitting> {
+        let (sitting, inputs) = self.step.ended_in_a_resume()?;
+        if let Effect::Writes(path) = inputs.effect {
+            let late = &mut self.execution.batch.run.late_changes.lock();
+            late.written_files.entry(inputs.address).or_default().push((sitting, path));
+        }
+        Some(sitting)
+    }
+
+    fn change(&self, sentence: String, key: Key) -> Change {
+        Change { sentence, host: self.execution.owner().map(ToString::to_string), keys: vec![key] }
+    }
+}
+
+impl Comparison<'_> {
+    fn then_and_now(&self) -> Option<(&Inputs, &Inputs)> {
+        self.earlier.begun.inputs.as_deref().zip(self.inputs.as_ref())
+    }
+
+    fn announce(&self, what: &str) {
+        let (task, execution) = (&self.task, self.turn.execution);
+        let text = format!("{task} {what}, for {}.", execution.host);
+        execution.batch.run.operator.tell(&Event::Note(&text));
+    }
+
+    async fn is_to_run_on_a_new_machine(&self) -> action::Result<bool> {
+        let (run, task) = (&self.turn.execution.batch.run, &self.task);
+        let Some((then, now)) = self.then_and_now().filter(|(then, now)| then.node == now.node)
+        else {
+            return Ok(false);
+        };
+        let replaced_in = run.journal.replaced_in(&then.machine());
+        let replaced_in = replaced_in.filter(|sitting| *sitting >= self.earlier.begun.sitting);
+        let (node, address) = (&now.node, &now.address);
+        let difference = if then.address != *address {
+            format!("{node} was at {} and is now at {address}", then.address)
+        } else if replaced_in.is_some() {
+            format!("{node}, at {address}, is no longer the machine that it was")
+        } else {
+            return Ok(false);
+        };
+        let key = Key::default().then(&difference).then_number(replaced_in.unwrap_or(0).into());
+        if run.options.resume.same_machine.contains(node) {
+            run.journal.accept_key(key.then("same machine"));
+        }
+        if run.journal.has_accepted(key.then("same machine")) || self.is_kept() {
+            return Ok(false);
+        }
+        let what = match self.turn.execution.for_all {
+            true => format!("{task}, which ran once for all hosts,"),
+            false => "the tasks that already ran on it".into(),
+        };
+        let sentence = format!(
+            "{difference}; {what} will run again there, unless you give --same-machine {node}"
+        );
+        let keys = vec![key.then(what)];
+        run.confirm(vec![Change { sentence, host: None, keys }]).await?;
+        Ok(true)
+    }
+
+    /// Whether the operator has said that the step stands, in this sitting or an earlier one.
+    fn is_kept(&self) -> bool {
+        let run = &self.turn.execution.batch.run;
+        let key = self.state.then("kept");
+        if self.turn.execution.is_among(&run.options.resume.keep) {
+            run.journal.accept_key(key);
+        }
+        run.journal.has_accepted(key)
+    }
+
+    async fn verdict(&self) -> action::Result<Verdict> {
+        let (turn, task) = (self.turn, &self.task);
+        if self.is_kept() {
+            return Ok(Verdict::Stands);
+        }
+        if self.is_notified_anew() {
+            self.announce("runs again, because it was notified anew");
+            return Ok(Verdict::StartAgain);
+        }
+        let stands = |difference: &String| {
+            let sentence = format!("{task} already ran, and {difference}; it will not run again");
+            turn.change(sentence, self.state)
+        };
+        let keywords = self.earlier.edited_keywords.as_ref();
+        let mut changes = Vec::from_iter(keywords.map(|it| stands(&format!("its {it} changed"))));
+        let (differences, mut verdict) = (self.differences(), Verdict::Stands);
+        match self.earlier.begun.inputs.as_deref().map(|then| &then.effect) {
+            Some(Effect::Writes(path)) if !differences.is_empty() => {
+                changes.extend(self.obstacle_to_writing(path, &differences.join(", and ")));
+                verdict = Verdict::ApplyAgain;
+            }
+            _ => changes.extend(differences.iter().map(stands).chain(self.unseen_change())),
+        }
+        turn.execution.batch.run.confirm(changes).await?;
+        if verdict == Verdict::ApplyAgain {
+            self.announce(&format!("is applied again, because {}", differences.join(", and ")));
+        } else if self.was_overwritten() {
+            self.announce("is applied again, because its file was written anew");
+            verdict = Verdict::ApplyAgain;
+        }
+        Ok(verdict)
+    }
+
+    fn is_notified_anew(&self) -> bool {
+        let triggers = self.turn.execution.triggers();
+        self.earlier.begun.inputs.as_ref().is_some_and(|then| {
+            let known: HashSet<_> = then.triggers.iter().collect();
+            triggers.iter().any(|trigger| !known.contains(trigger))
+        })
+    }
+
+    /// Each as a clause.
+    fn differences(&self) -> Vec<String> {
+        let (earlier, mut found) = (&self.earlier, Vec::new());
+        let arguments = earlier.begun.arguments.differences(&self.arguments);
+        let has_same_arguments = arguments.is_empty();
+        if !has_same_arguments {
+            found.push(format!("its variables now give another {}", named(arguments)));
+        }
+        let edits = earlier.edited_sources.iter().map(|it| format!("{} was edited", it.display()));
+        match earlier.begun.inputs.as_ref().and_then(|then| then.content) {
+            None => found.extend(edits),
+            Some(then) => match self.inputs.as_ref().and_then(|now| now.content) {
+                Some(now) if now == then => {}
+                // A later task may have removed a file that the run made for this one.
+                None if earlier.lacks_a_source => {}
+                _ if !earlier.edited_sources.is_empty() => found.extend(edits),
+                _ if !has_same_arguments => {}
+                Some(_) => found.push("what it sends is now different".into()),
+                None => found.push("what it sent can no longer be made".into()),
+            },
+        }
+        found.extend(self.other_circumstances());
+        found
+    }
+
+    fn other_circumstances(&self) -> Vec<String> {
+        let Some((then, now)) = self.then_and_now() else { return Vec::new() };
+        let is_elsewhere = then.node != now.node && then.address != now.address;
+        let place = || format!("it would now run on {} instead of {}", now.node, then.node);
+        let others = [
+            (then.user != now.user, "it would now run as another user"),
+            (then.environment != now.environment, "its environment is now different"),
+            (then.check_mode != now.check_mode, "check mode was turned on or off"),
+        ];
+        let others = others.into_iter().filter(|(differs, _)| *differs);
+        is_elsewhere.then(place).into_iter().chain(others.map(|(_, it)| it.into())).collect()
+    }
+
+    /// `None` if writing the file again gives what a run with the new content would have left.
+    fn obstacle_to_writing(&self, path: &Path, differences: &str) -> Option<Change> {
+        let (begun, run) = (&self.earlier.begun, &self.turn.execution.batch.run);
+        let listing = |inputs: &Inputs| inputs.content.map(|content| content.listing);
+        let only_content_differs = self.other_circumstances().is_empty()
+            && begun.arguments.differences(&self.arguments).iter().all(|name| *name == "content")
+            && self.then_and_now().is_some_and(|(then, now)| listing(then) == listing(now));
+        let caveat = match run.journal.later_dependent(begun, path) {
+            Some(later) => format!(", though {later} ran after it and will not run again"),
+            None if only_content_differs => return None,
+            None => String::new(),
+        };
+        let sentence = format!(
+            "{} already ran, and {differences}; unless you name it with --keep, it will be \
+             applied again{caveat}",
+            self.task
+        );
+        Some(self.turn.change(sentence, self.state.then("again")))
+    }
+
+    fn was_overwritten(&self) -> bool {
+        let begun = &self.earlier.begun;
+        let Some(then) = &begun.inputs else { return false };
+        let late = self.turn.execution.batch.run.late_changes.lock();
+        let mut written = late.written_files.get(&then.address).into_iter().flatten();
+        written.any(|(sitting, path)| *sitting > begun.sitting && then.effect.is_undone_by(path))
+    }
+
+    /// What runs once for all hosts may depend on any of them, in ways that no input shows.
+    fn unseen_change(&self) -> Option<Change> {
+        let (execution, begun) = (self.turn.execution, &self.earlier.begun);
+        let is_exposed = match &begun.inputs {
+            Some(then) => then.effect == Effect::Unknown && then.triggers.is_empty(),
+            // It touches no node, or the journal is of version 1.
+            None => execution.info.module != "pause",
+        };
+        if !execution.for_all || !is_exposed {
+            return None;
+        }
+        let latest = execution.batch.run.late_changes.lock().latest.clone();
+        let (sitting, change) = latest.filter(|(sitting, _)| *sitting > begun.sitting)?;
+        let sentence = format!(
+            "{} already ran once for all hosts, without the change that {change} has made since; \
+             it will not run again, unless you name it with --rerun",
+            self.task
+        );
+        Some(self.turn.change(sentence, self.turn.step.key.then_number(sitting.into())))
+    }
+}

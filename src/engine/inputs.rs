@@ -1,0 +1,70 @@
+//! Working out what decides a step's effect, for the journal to keep or to compare with.
+
+use std::path::PathBuf;
+
+use super::attempts::Prepared;
+use super::turn::Turn;
+use crate::identity::Key;
+use crate::journal::{Content, Effect, Inputs};
+use crate::playbook::Implementation;
+use crate::protocol::Offer;
+use crate::transport::{CONTROLLER, Target};
+use crate::value::Value;
+
+impl Turn<'_> {
+    pub(super) fn inputs(
+        &self,
+        prepared: &Prepared,
+        target: &Target,
+        environment: Option<&[(String, String)]>,
+        content: Option<Content>,
+    ) -> Inputs {
+        let address = target.address();
+        let digest = |variables: &[(String, String)]| {
+            variables.iter().fold(Key::default(), |key, (name, value)| key.then(name).then(value))
+        };
+        Inputs {
+            node: self.node(prepared).into(),
+            user: target.user().map(String::from),
+            check_mode: prepared.check_mode,
+            environment: environment.map(digest),
+            content,
+            effect: effect(prepared),
+            reaches_controller: address == CONTROLLER
+                || matches!(prepared.resolved.name.as_str(), "fetch" | "synchronize"),
+            triggers: self.execution.triggers(),
+            address,
+        }
+    }
+
+    /// The name of the host that the turn runs on.
+    pub(super) fn node<'a>(&'a self, prepared: &'a Prepared) -> &'a str {
+        prepared.delegate.as_ref().unwrap_or(&self.execution.host)
+    }
+}
+
+pub fn content(offers: &[Offer], listing: &Value) -> Content {
+    Content {
+        bytes: offers.iter().fold(Key::default(), |key, offer| key.then(&offer.sha1)),
+        listing: Key::default().then_value(listing),
+    }
+}
+
+fn effect(Prepared { resolved, args, .. }: &Prepared) -> Effect {
+    let flag = |name| args.get(name).and_then(Value::to_bool);
+    let is_native =
+        matches!(resolved.implementation, Implementation::Action(_) | Implementation::Module);
+    let path = ["dest", "path", "destfile", "name"].into_iter().find_map(|name| args.get(name));
+    let Some(path) = path.filter(|_| is_native).map(|path| PathBuf::from(path.to_string())) else {
+        return Effect::Unknown;
+    };
+    match resolved.name.as_str() {
+        // It would leave a file that is there as it is.
+        "assemble" | "copy" | "template" if flag("force") == Some(false) => Effect::Unknown,
+        "assemble" if flag("remote_src") == Some(false) => Effect::Writes(path),
+        "copy" | "template" if flag("remote_src") != Some(true) => Effect::Writes(path),
+        "blockinfile" | "ini_file" | "lineinfile" | "replace" => Effect::Edits(path),
+        "file" => Effect::SetsState(path),
+        _ => Effect::Unknown,
+    }
+}

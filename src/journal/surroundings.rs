@@ -1,0 +1,90 @@
+//! What a whole run depends on, and a resume may find changed: the controller's environment, and
+//! the machine at each address.
+
+use std::collections::{HashMap, HashSet};
+
+use super::history::Sitting;
+use super::record::Record;
+use super::{Change, Journal};
+use crate::identity::{Fingerprint, Key};
+use crate::template;
+use crate::value::Map;
+
+#[derive(Default)]
+pub(super) struct Surroundings {
+    /// Variables that templates have read, and that wait for the operator's consent.
+    changed_variables: Vec<(String, Option<String>)>,
+    machine_ids: HashMap<String, String>,
+    replaced_machines: HashSet<String>,
+}
+
+impl Journal {
+    /// Records what templates have read of the environment, and gives what is not as the run had it.
+    pub fn environment_changes(&self) -> Vec<Change> {
+        let (waiting, mut changes) = (&mut self.surroundings.lock().changed_variables, Vec::new());
+        waiting.extend(template::take_environment_reads());
+        waiting.retain(|(name, value)| {
+            match self.environment_change(name, value).filter(|it| !self.is_accepted(it)) {
+                Some(change) => {
+                    changes.push(change);
+                    true
+                }
+                None => {
+                    self.append(|| Record::Environment {
+                        name: name.clone(),
+                        value: value.clone(),
+                    });
+                    false
+                }
+            }
+        });
+        changes
+    }
+
+    /// To set a variable that was missing is to mend the run, as an edit does.
+    fn environment_change(&self, name: &str, now: &Option<String>) -> Option<Change> {
+        let history = self.history.as_ref()?.lock();
+        let differs = match history.environment.get(name) {
+            Some(then) => then.is_some() && then != now,
+            None => {
+                let then = history.invocation.as_ref()?.whole_environment.as_ref()?;
+                let now = Fingerprint::of(&Map::from_iter(now.as_ref().map(|value| (name, value))));
+                then.has(name) && then.differences(&now).contains(&name)
+            }
+        };
+        let state = if now.is_some() { "has another value" } else { "is not set" };
+        differs.then(|| Change {
+            sentence: format!(
+                "the playbook reads the environment variable {name}, which the run began with \
+                 and which now {state}"
+            ),
+            host: None,
+            keys: vec![Key::default().then(name).then_value(&now.clone().into())],
+        })
+    }
+
+    /// Notes the id that a machine gave. True if the finished steps ran on another; with
+    /// `is_vouched_for`, the operator has said that they did not.
+    pub fn is_replacement(&self, machine: &str, id: &str, is_vouched_for: bool) -> bool {
+        let known = &mut *self.surroundings.lock();
+        if !id.is_empty() && known.machine_ids.get(machine).is_none_or(|seen| seen != id) {
+            known.machine_ids.insert(machine.into(), id.into());
+            // Only the first id of a sitting is compared: a playbook may itself renew it.
+            let earlier =
+                self.history.as_ref().and_then(|it| it.lock().machine_ids.remove(machine));
+            let is_replacement = !is_vouched_for && earlier.is_some_and(|earlier| earlier != id);
+            known.replaced_machines.extend(is_replacement.then(|| machine.into()));
+            self.append(|| Record::Machine {
+                machine: machine.into(),
+                id: id.into(),
+                is_replacement,
+            });
+        }
+        known.replaced_machines.contains(machine)
+    }
+
+    /// The earlier sitting that found the machine replaced, if one did.
+    pub fn replaced_in(&self, machine: &str) -> Option<Sitting> {
+        self.history.as_ref()?.lock().replaced_in.get(machine).copied()
+    }
+}
