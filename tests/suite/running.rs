@@ -265,3 +265,27 @@ fn a_closed_pipe_does_not_stop_the_work() {
     }
     assert!(site.path("done").exists());
 }
+
+#[test]
+fn no_key_of_a_result_passes_for_the_verdict_of_failed_when() {
+    let site =
+        site("a", "\n    - {fail: , loop: [false], loop_control: {loop_var: failed_when_result}}");
+    site.run("run play.yml -i hosts").refused(&["failed=1"]);
+}
+
+#[test]
+fn no_log_covers_includes_and_warnings() {
+    let site = site(
+        "a",
+        r#"
+    - {include_tasks: "{{ secret }}-there.yml", no_log: true}
+    - {debug: {msg: "{{ lookup('file', secret, errors='warn') }}"}, no_log: true}
+    - {ping: , changed_when: "lookup('file', secret, errors='warn') is none", no_log: true}
+    - {include_tasks: "{{ secret }}-missing.yml", no_log: true}"#,
+    );
+    site.write("group_vars/all.yml", "secret: s3cret");
+    site.write("s3cret-there.yml", "- ping:");
+    let Ran { status, stdout, stderr } = site.run("run play.yml -i hosts");
+    let said = stdout + &stderr;
+    assert!(status == 2 && said.contains("no_log") && !said.contains("s3cret"), "{said}");
+}

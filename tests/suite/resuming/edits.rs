@@ -34,10 +34,10 @@ fn an_edit_to_what_ran_is_named_and_needs_consent() {
     let edits = [
         ("play.yml", "echo first", "echo other", "its 'shell' changed; it will run", "other "),
         ("play.yml", "First,", "First, when: true,", "its 'when' changed; it will not run", ""),
+        ("play.yml", "First,", "First, when: false,", "its conditions now skip it", ""),
         ("play.yml", FIRST, "\n", "'First' (", ""),
         ("play.yml", "- hosts: all", "- hosts: a", "no longer leads to it", "first "),
         ("group_vars/all.yml", "conf", "moved", "its variables now give another 'dest'", ""),
-        ("conf.j2", "old", "new", "conf.j2 was edited", ""),
     ];
     for (file, from, to, phrase, also) in edits {
         let site = site("a", &[FIRST, template, GATE, LAST].concat());

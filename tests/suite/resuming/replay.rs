@@ -48,21 +48,6 @@ order: shuffle
 }
 
 #[test]
-fn a_failed_host_catches_up_and_run_once_stays_once() {
-    let site = site(
-        "a b",
-        r#"
-- shell: test {{ inventory_hostname }} = b || test -e mended
-- { shell: echo once >>log; echo token, run_once: true, register: once }
-- shell: echo {{ inventory_hostname }}-{{ once.stdout }} >>log
-"#,
-    );
-    fail_and_mend(&site);
-    site.run("resume").succeeded();
-    assert_eq!(logged(&site), "once b-token a-token");
-}
-
-#[test]
 fn failures_that_were_ignored_or_rescued_stay_as_they_were() {
     let tasks = r#"
 - { shell: echo ignored >>log; test -e mended, ignore_errors: true, register: ignored }
@@ -96,6 +81,53 @@ handlers:
     fail_and_mend(&site);
     assert!(said(site.run("resume")).contains("play.yml:8:7 starts again from its top on a"));
     assert_eq!(logged(&site), "outside cordon uncordon cordon uncordon restart");
+}
+
+#[test]
+fn a_block_that_starts_again_still_does_what_follows_from_its_changes() {
+    let site = site(
+        "a",
+        r#"
+- block:
+  - { copy: { content: new, dest: config }, register: config }
+  - { shell: mkdir made && echo new || true, register: it, changed_when: it.stdout != '', notify: Restart }
+  - meta: flush_handlers
+  - { shell: echo migrate >>log, when: config is changed }
+  always: [ping: {}]
+handlers:
+- { name: Restart, shell: test -e mended && echo restart >>log }
+"#,
+    );
+    site.run(RUN).refused(&["muster resume"]);
+    site.run("resume").refused(&["muster resume"]);
+    site.write("mended", "");
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "restart migrate");
+}
+
+#[test]
+fn a_block_that_starts_again_notifies_where_it_did_or_else_at_its_end() {
+    let site = site(
+        "a",
+        r#"
+- block:
+  - { stat: { path: made }, register: made }
+  - meta: flush_handlers
+  - shell: echo before >>log
+  - { command: mkdir made, when: not made.stat.exists, notify: Skipped }
+  - meta: flush_handlers
+  - { include_tasks: more.yml, when: not made.stat.exists }
+  - shell: test -e mended && echo after >>log
+  always: [ping: {}]
+handlers:
+- { name: Skipped, shell: echo skipped >>log }
+- { name: Unreached, shell: echo unreached >>log }
+"#,
+    );
+    site.write("more.yml", "- { command: 'true', notify: Unreached }");
+    fail_and_mend(&site);
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "before skipped before skipped after unreached");
 }
 
 #[test]

@@ -72,21 +72,35 @@ fn an_unwritable_state_folder_is_a_warning() {
     assert_eq!(logged(&site), "ran");
 }
 
+/// Runs the playbook, which is to fail, with too little room for its journal. Then resumes it once.
+fn fill_the_disk_and_resume(last_tasks: &str) -> (String, String) {
+    let tasks = "- { shell: 'echo {{ item }} >>log; seq 2000', with_sequence: count=20 }\n";
+    let site = site("a", &[tasks, last_tasks].concat());
+    let script =
+        "mkdir state && mount -t tmpfs -o size=96k tmpfs state && export XDG_STATE_HOME=$PWD/state
+        if \"$0\" run play.yml -i hosts; then exit 1; fi
+        mount -o remount,size=9m state && touch mended && \"$0\" resume";
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh", "-ec", script, env!("CARGO_BIN_EXE_muster")]);
+    let said = said(Ran::of(command.current_dir(site.path("")).env("HOME", site.path(""))));
+    assert!(said.contains("journal: No space left on device"));
+    let items = (1..=20).map(|item| item.to_string()).collect::<Vec<_>>().join(" ");
+    let logged = logged(&site);
+    (said, logged.strip_prefix(&items).expect(&logged).into())
+}
+
 #[test]
 #[ignore = "needs root"]
 fn a_disk_that_fills_loses_no_step() {
-    let tasks = "- { shell: 'echo {{ item }} >>log; seq 2000', with_sequence: count=20 }\n";
-    let site = site("a", &format!("{tasks}{GATE}"));
-    let script =
-        "mkdir state && mount -t tmpfs -o size=96k tmpfs state && export XDG_STATE_HOME=$PWD/state
-        ! \"$0\" run play.yml -i hosts && mount -o remount,size=9m state && touch mended
-        # The first collects the gate's failure, which the journal never heard of.
-        \"$0\" resume || \"$0\" resume";
-    let mut command = Command::new("unshare");
-    command.args(["--mount", "sh", "-ec", script, env!("CARGO_BIN_EXE_muster")]);
-    let ran = Ran::of(command.current_dir(site.path("")).env("HOME", site.path("")));
-    assert!(said(ran).contains("journal: No space left on device"));
-    assert_eq!(logged(&site), (1..=20).map(|n| n.to_string()).collect::<Vec<_>>().join(" "));
+    assert_eq!(fill_the_disk_and_resume(GATE).1, "");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_raw_command_waits_until_the_journal_can_record_it() {
+    let (said, logged) = fill_the_disk_and_resume(&format!("- raw: echo raw >>log\n{GATE}"));
+    assert!(said.contains("stopped before 'raw'"), "{said}");
+    assert_eq!(logged, " raw");
 }
 
 #[test]
@@ -116,21 +130,45 @@ fn runs_are_found_by_a_part_of_their_id() {
     site.run(&format!("resume {}", &id[9..])).succeeded();
 }
 
-/// The sample's run failed at its gate. Its keys must still be computed as they were.
-#[test]
-fn a_journal_of_format_1_resumes() {
+/// The sample's run has failed once. Its keys must still be computed as they were.
+fn sample(version: u32) -> Site {
     let site = Site::with(&[("mended", "")]);
-    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/journal-1");
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples");
+    let sample = samples.join(format!("journal-{version}"));
     for path in all_under(sample.clone()).iter().filter(|path| path.is_file()) {
         site.write(path.strip_prefix(&sample).unwrap().to_str().unwrap(), fs::read(path).unwrap());
     }
-    let resume =
-        || Ran::of(site.command("resume --folder .").env("XDG_STATE_HOME", site.path("state")));
+    site
+}
+
+fn resume_sample(site: &Site, flags: &str) -> Ran {
+    let mut command = site.command(&format!("resume --folder . {flags}"));
+    Ran::of(command.env("XDG_STATE_HOME", site.path("state")))
+}
+
+#[test]
+fn a_journal_of_format_1_resumes() {
+    let site = sample(1);
+    fs::remove_file(site.path("mended")).unwrap();
+    resume_sample(&site, "").refused(&["starts again from its top on a", "muster resume"]);
+    site.write("mended", "");
+    resume_sample(&site, "").succeeded();
+    assert_eq!(logged(&site), format!("block block {} handler", site.read("remembered")));
+}
+
+#[test]
+fn a_journal_of_format_2_resumes() {
+    let site = sample(2);
+    let said = said(resume_sample(&site, "--same-machine a"));
+    assert!(!said.contains("is applied again"), "{said}");
+    let remembered = site.read("remembered");
+    assert_eq!(logged(&site), format!("block {remembered} piped inherited handler"));
+}
+
+#[test]
+fn a_journal_of_a_later_format_is_refused() {
+    let site = sample(2);
     let heading = entries(&site.path("state/muster/runs"))[0].join("run.jsonl");
-    let heading = heading.to_str().unwrap();
-    edit(&site, heading, r#""version":1"#, r#""version":99"#);
-    resume().refused(&["has format 99"]);
-    edit(&site, heading, r#""version":99"#, r#""version":1"#);
-    resume().succeeded();
-    assert_eq!(logged(&site), format!("block {} handler", site.read("remembered")));
+    edit(&site, heading.to_str().unwrap(), r#""version":2"#, r#""version":99"#);
+    resume_sample(&site, "").refused(&["has format 99"]);
 }
