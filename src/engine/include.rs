@@ -153,6 +153,7 @@ impl Batch {
 }
 
 fn failure_to_include(cause: Diagnostic, no_log: bool) -> Finished {
+    let cause = cause.redacted();
     let result = Map::new().with("changed", false).with("failed", true);
     let result = result.with("reason", cause.to_string());
     Finished { cause: Some(cause), no_log, ..Finished::new(result) }
