@@ -18,7 +18,7 @@ use crate::template::{self, Renderer};
 use crate::value::{Map, Text, Value};
 use crate::vars::{PlayLayers, Stack};
 
-pub const CENSORED: &str =
+const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
 pub const CENSORED_LABEL: &str = "(censored due to no_log)";
 
