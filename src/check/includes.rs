@@ -7,8 +7,8 @@ use indexmap::IndexSet;
 use regex::Regex;
 
 use super::walk::Course;
-use crate::diagnostic::{self, Class, Diagnostic, Result};
-use crate::playbook::{Kind, Reader, RoleOptions, Step, Task};
+use crate::diagnostic::{self, Censor, Class, Diagnostic, Result};
+use crate::playbook::{Kind, Reader, RoleOptions, Setting, Step, Task};
 use crate::value::{Text, Value};
 use crate::vars::{Layer, PlayLayers};
 
@@ -26,6 +26,7 @@ impl Course<'_> {
         if !written.contents().unrendered {
             return Some([written.clone()].into());
         }
+        let _censor = self.may_have_no_log(task).then(Censor::begin);
         let mut found = IndexSet::new();
         let hosts = self.hosts.iter().map(Some).chain(self.hosts.is_empty().then_some(None));
         for host in hosts {
@@ -50,6 +51,13 @@ impl Course<'_> {
             }
         }
         Some(found)
+    }
+
+    fn may_have_no_log(&self, task: &Task) -> bool {
+        match task.context.keywords.written(Setting::NoLog) {
+            Some(flag) => flag.value.to_bool() != Some(false),
+            None => self.project.variables.config.no_log,
+        }
     }
 
     pub(super) fn follow(&mut self, task: &Task, runs: bool) {
@@ -79,8 +87,10 @@ impl Course<'_> {
                     if error.class != Class::Syntax
                         && (!is_fixed || !runs && task.file().is_none()) =>
                 {
+                    let censor = (!is_fixed && self.may_have_no_log(task)).then(Censor::begin);
+                    let shown = if censor.is_some() { &written } else { &target };
                     self.unfollowed
-                        .push((task.position.clone(), format!("{}: {target}", task.action.value)));
+                        .push((task.position.clone(), format!("{}: {shown}", task.action.value)));
                     diagnostic::warn(error);
                 }
                 Err(error) => drop(self.project.tolerate_file::<()>(Err(error))),

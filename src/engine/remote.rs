@@ -12,7 +12,7 @@ use super::attempts::Prepared;
 use super::tidying::spool_of;
 use super::turn::Turn;
 use super::{connection, inputs};
-use crate::action::{Remote, Result};
+use crate::action::{Remote, Result, flags};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::Event;
 use crate::journal::{Content, Inputs, machine_name};
@@ -285,9 +285,10 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Such keys instruct the engine, which a node may not do.
+/// Such keys instruct the engine, which a node may not do, except to hide its own result.
 fn without_instructions(mut result: Map) -> Map {
-    result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_")));
+    let is_instruction = |key: &str| key.starts_with("_ansible_") && key != flags::NO_LOG;
+    result.retain(|key, _| !key.as_str().is_some_and(is_instruction));
     result
 }
 

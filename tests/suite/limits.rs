@@ -50,8 +50,6 @@ fn a_template_that_needs_too_much_memory_is_refused() {
         "{{ ('a' * 100000) | replace('a', 'b' * 100000) | length }}",
         "{{ ('\n' * 100000) | indent(100000, blank=true) | length }}",
         "{{ (['x' * 10**7] * 10**4) | to_json | length }}",
-        "{{ (['x' * 10**7] * 10**4) | to_yaml | length }}",
-        "{{ (['x' * 10**7] * 10**4) | string | length }}",
         "{{ ['x' * 10**7] * 10**4 }}",
         "{{ range(1000) | product(range(1000), range(1000)) | length }}",
         "{% for a in range(100000) %}{{ 'x' * 1000000 }}{% endfor %}",
@@ -72,6 +70,8 @@ fn work_that_multiplies_is_refused_at_the_limits_that_are_set() {
     for template in [
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
         "{% macro f(n) %}{{ f(n - 1) ~ f(n - 1) if n else '' }}{% endmacro %}{{ f(90) }}",
+        "{{ (['x' * 10**5] * 10**5) | to_yaml | length }}",
+        "{{ (['x' * 10**5] * 10**5) | string | length }}",
         "{{ text60 | length }}",
         "{{ list60 }}",
         "{{ list60 | flatten | length }}",
