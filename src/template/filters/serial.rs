@@ -155,7 +155,8 @@ fn yaml_size(
     const SCALAR: usize = 48;
     let is_alias = value.address().is_some_and(|address| !anchored.insert(address));
     let mut add = |total: usize, member: &Value| -> Outcome<usize> {
-        Ok(total.saturating_add(yaml_size(member, margin, column + margin, anchored)?))
+        let total = total.saturating_add(yaml_size(member, margin, column + margin, anchored)?);
+        limits::check_result(total).map(|()| total)
     };
     nested(|| match value {
         Value::List(items) if !is_alias => items.iter().try_fold(column, add),
