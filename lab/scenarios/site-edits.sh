@@ -43,10 +43,10 @@ said 'flag-removed.*: --no-such-flag of kube-scheduler\.'
 edit_kubeadm_config 's/^scheduler: .*/scheduler: {}/'
 
 log "So does a patch that does not apply"
-leaves_alone 'cp1 w1' play 2 upgrade.yml \
-    -e '{"kubeadm_patches": [{"target": "etcd", "type": "json", "patch": [{"op": "remove", "path": "/spec/nothing"}]}]}'
+echo 'kubeadm_patches: [{target: etcd, type: json, patch: [{op: add, path: /no/where, value: hunter2}]}]' >"$LAB_STATE/patch.yml"
+leaves_alone 'cp1 w1' play 2 upgrade.yml -e "@$LAB_STATE/patch.yml"
 said 'settings-refused.*could not apply'
-never_said 'op.?":.?"remove'
+never_said hunter2
 
 log "The site's edits"
 on cp1 bash -e >/dev/null <<'END'
