@@ -16,7 +16,7 @@ patch_manifest() {
 # in_manifest COMPONENT JQ_FILTER
 in_manifest() { kc patch --local -f "/etc/kubernetes/manifests/$1.yaml" -p '{}' -o json | jq -c "$2"; }
 edits() {
-    in_manifest kube-apiserver '.spec | [.containers[].name], .containers[0], .hostAliases,
+    in_manifest kube-apiserver '.spec | [.containers[].name], .containers[0].image, .containers[0].args, .hostAliases,
         (.containers[1] | .env, .resources, .livenessProbe.timeoutSeconds)'
     in_manifest etcd '.spec.containers[0] | .resources, .startupProbe.failureThreshold'
     in_manifest kube-controller-manager '.spec.containers[0].env'
