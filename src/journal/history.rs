@@ -31,6 +31,8 @@ pub struct History {
     pub(super) accepted: HashSet<Key>,
     /// The blocks that a sitting of version 1 left to start again: where, and on which hosts.
     restarts: BTreeMap<String, Vec<String>>,
+    /// The announcements of what is to run again, until a sitting has begun with that.
+    pending_announcements: HashSet<String>,
     /// The variables of the controller's environment that templates read.
     pub environment: HashMap<String, Option<String>>,
     /// The ids of the machines on which steps have run.
@@ -132,7 +134,9 @@ impl History {
             Record::Begun { step, host, task, arguments, inputs } => {
                 let past = self.step(step);
                 past.begun = Some(Begun { host, task, arguments, inputs, sitting });
-                past.announcement = None;
+                if let Some(announcement) = past.announcement.take() {
+                    self.pending_announcements.remove(&announcement);
+                }
             }
             Record::Sent { step, dispatch } => {
                 if let Dispatch::Job { id, spool: Some(spool), .. } = &dispatch {
@@ -155,6 +159,7 @@ impl History {
             Record::Repeated { step, attempt } => self.step(step).repeat(attempt),
             Record::Voided { steps, announcement } => {
                 steps.into_iter().for_each(|step| self.void(step, announcement.clone()));
+                self.pending_announcements.extend(announcement);
             }
             Record::Reapplied { step } => self.step(step).reapply(),
             Record::Doubted { step } => self.step(step).doubted = true,
@@ -209,7 +214,7 @@ impl History {
     /// A sentence for each thing that had finished, and that this resume runs again.
     pub fn announcements(&self) -> BTreeSet<String> {
         let blocks = self.restarts.iter().map(|(place, hosts)| block_restart(place, hosts));
-        self.steps.values().filter_map(|past| past.announcement.clone()).chain(blocks).collect()
+        self.pending_announcements.iter().cloned().chain(blocks).collect()
     }
 
     /// The steps that may or may not have had their effect, each as a phrase.

@@ -131,6 +131,17 @@ handlers:
 }
 
 #[test]
+fn a_block_that_has_started_again_is_not_announced_twice() {
+    let block = "- { block: [shell: test -e fixed], rescue: [shell: exit 1] }\n";
+    let site = site("a", &[block, GATE].concat());
+    site.run(RUN).refused(&[]);
+    site.write("fixed", "");
+    site.run("resume").refused(&["starts again", "Gate"]);
+    site.write("mended", "");
+    assert!(!said(site.run("resume")).contains("starts again"));
+}
+
+#[test]
 fn a_forced_handler_runs_again_for_the_tasks_that_were_left() {
     let notify = |name| format!("- {{ shell: echo {name} >>log, notify: Restart }}\n");
     let rest = "force_handlers: true\nhandlers: [{ name: Restart, shell: echo restart >>log }]";

@@ -178,8 +178,8 @@ fn a_module_that_blocks_is_cancelled_and_its_agent_ends() {
     assert_eq!((logged(&site), jobs_in_spool(&site)), ("-then".into(), 0));
 }
 
-#[test]
-fn a_run_that_is_killed_while_it_tidies_is_resumed_to_finish_that() {
+/// `None` if the run got over its stalled agent before the kill came.
+fn killed_while_tidying() -> Option<Site> {
     let site = site("a", &[THEN, FIND_AGENT, WAIT].concat());
     let run = start_waiting(&site);
     let agent = Pid::from_raw(site.read("agent").trim().parse().unwrap());
@@ -187,9 +187,14 @@ fn a_run_that_is_killed_while_it_tidies_is_resumed_to_finish_that() {
     site.write("go", "");
     wait_until(|| site.read("out").contains("PLAY RECAP"));
     signal(&run, Signal::SIGSTOP);
-    signal::kill(agent, Signal::SIGKILL).unwrap();
+    let _ = signal::kill(agent, Signal::SIGKILL);
     kill(run);
-    assert!(jobs_in_spool(&site) > 0);
+    (jobs_in_spool(&site) > 0).then_some(site)
+}
+
+#[test]
+fn a_run_that_is_killed_while_it_tidies_is_resumed_to_finish_that() {
+    let site = (0..5).find_map(|_| killed_while_tidying()).unwrap();
     site.run("resume").succeeded();
     assert_eq!((logged(&site), jobs_in_spool(&site)), ("-then".into(), 0));
 }

@@ -66,7 +66,8 @@ struct Play<'a> {
     handlers: Vec<String>,
     /// The latest command that runs on each host.
     latest_command: Option<String>,
-    blocks_that_flush: Vec<usize>,
+    /// The places of its `flush_handlers`.
+    flushes: Vec<Place>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,9 +100,8 @@ impl<'a> Play<'a> {
             "  tasks:".into(),
         ]);
         let handlers = (0..HANDLERS_PER_PLAY).map(|number| format!("h{first}n{number}")).collect();
-        let (latest_command, blocks_that_flush) = Default::default();
-        let mut play =
-            Self { playbook, random, is_linear, handlers, latest_command, blocks_that_flush };
+        let (latest_command, flushes) = Default::default();
+        let mut play = Self { playbook, random, is_linear, handlers, latest_command, flushes };
         let steps = least_steps + play.random.usize(..2);
         play.steps(steps, Place::default());
         play.handlers();
@@ -113,9 +113,10 @@ impl<'a> Play<'a> {
             let is_once = self.is_linear && self.random.bool();
             let whose = if is_once { "{{ batch }}-*" } else { "{{ here }}" };
             let seen = format!("$(tail -qn1 out/*.{name}.{whose} 2>/dev/null)");
-            let command = self.shell(&name, "", &seen, is_once, Place::default());
+            let rescuable = self.flushes.iter().find(|place| place.is_rescuable).copied();
+            let command = self.shell(&name, "", &seen, is_once, rescuable.unwrap_or_default());
             self.line(0, format!("- {{ name: {name}, {command}, run_once: {is_once} }}"));
-            let blocks = self.blocks_that_flush.clone();
+            let blocks = self.flushes.iter().filter_map(|place| place.block).collect();
             self.playbook.tasks.push(Task { name, is_once, is_handler: true, blocks });
         }
     }
@@ -132,7 +133,7 @@ impl<'a> Play<'a> {
                 11 => self.chance(place),
                 12 => self.include(place),
                 13 | 14 => {
-                    self.blocks_that_flush.extend(place.block);
+                    self.flushes.push(place);
                     self.line(place.depth, "- meta: flush_handlers".into());
                 }
                 _ => self.command(place),
