@@ -141,7 +141,8 @@ impl<'a> Dialog<'a> {
 fn is_prompt(method: Method, line: &str) -> bool {
     let line = line.trim_end().to_lowercase();
     match method {
-        Method::Sudo => line.ends_with(SUDO_PROMPT),
+        // sudo-rs puts it in brackets, before PAM's own prompt.
+        Method::Sudo => line.contains(SUDO_PROMPT) && line.ends_with(':'),
         Method::Su => {
             line.ends_with([':', '：']) && PASSWORD_WORDS.iter().any(|word| line.contains(word))
         }
@@ -182,5 +183,13 @@ mod tests {
         );
         assert!(dialog.failure().starts_with("sudo did not let us become root: ******** may not"));
         assert_eq!(dialog.hear(b"muster-became\r\nuid=0", true), Turn::Entered("uid=0".into()));
+    }
+
+    #[test]
+    fn either_sudo_is_answered() {
+        for prompt in [SUDO_PROMPT.to_owned(), format!("[sudo: {SUDO_PROMPT}] Password: ")] {
+            let turn = Dialog::new(&escalator(Method::Sudo)).hear(prompt.as_bytes(), false);
+            assert_eq!(turn, Turn::Type(Secret("hunter2\n".into())), "{prompt}");
+        }
     }
 }

@@ -20,7 +20,7 @@ echo '{"changed": true}'
 const MODULES: &str = "kube_activate kube_diagnose kube_drain kube_examine kube_install_plan \
     kube_judge_newcomer kube_kubelet_flags kube_match_peer kube_node_info kube_node_layout kube_package \
     kube_uncordon kube_upgrade_plan kube_wait_api kube_wait_node kube_wait_turn kubeadm_join \
-    kubeadm_join_ticket kubeadm_reset kubeadm_upgrade systemd_service";
+    kubeadm_join_ticket kubeadm_reset kubeadm_upgrade systemd_service wait_for";
 const HOSTS: [&str; 4] = ["c1", "w1", "w2", "w3"];
 
 struct Cluster(Site);
@@ -168,8 +168,10 @@ fn a_drain_gets_the_sites_settings_and_the_wait_its_exceptions() {
     cluster
         .answer("kube_drain-w3", &json!({"changed": true, "troubled_daemon_sets": ["a/broken"]}));
     let settings = json!({"kube_drain_pod_selector": "app!=db", "kube_drain_grace_seconds": 0,
+        "kube_drain_pause_seconds": 1,
         "kube_waive": ["bare-pods", "daemon-set:b/slow"]});
     cluster.upgrade(&format!("-e '{settings}'")).succeeded();
+    assert_eq!(cluster.asked("wait_for"), "c1 w1 w2 w3");
     let drain = cluster.arguments("kube_drain-w3");
     assert_eq!((&drain["pod_selector"], &drain["grace_period"]), (&json!("app!=db"), &json!("0")));
     assert_eq!(cluster.arguments("kube_upgrade_plan-c1")["drain_pod_selector"], "app!=db");

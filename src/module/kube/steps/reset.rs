@@ -121,9 +121,12 @@ impl Module for Reset {
 
 impl Reset {
     fn is_stacked(&self, node: &Node, host: &Host) -> bool {
+        // An earlier attempt has noted its data.
+        if !text::read(RESET_MARK).is_empty() {
+            return true;
+        }
         let Some(server) = Manifest::read(API_SERVER) else {
-            return matches!(host.unfinished, Some(Verb::Init | Verb::Join))
-                || !text::read(RESET_MARK).is_empty();
+            return matches!(host.unfinished, Some(Verb::Init | Verb::Join));
         };
         let configured =
             || Configuration::if_served(node).ok().map(|cluster| cluster.has_stacked_etcd());
