@@ -17,7 +17,8 @@ has_dns_pod() {
 are_cordoned() { [ "$(cordoned_nodes)" = "$*" ]; }
 
 log "The node that did drain is finished and uncordoned, and the next batch does not start"
-play 2 upgrade.yml -e '{"kube_upgrade_batch": 2, "kube_waive": ["disruption-budget:default/ledger"], "kube_drain_seconds": 45}'
+play 2 upgrade.yml -e '{"kube_upgrade_batch": 2, "kube_waive": ["disruption-budget:default/ledger"],
+    "kube_drain_seconds": 60, "kube_drain_grace_seconds": 5}'
 said 'cannot drain site-w2' 'It is schedulable again' 'Upgraded in this batch: w1\. Not begun: w3\.'
 same "the workers' kubelets" 'v1.34.3 v1.33.4 v1.33.4' "$(kubelets)"
 same "cordoned nodes" '' "$(cordoned_nodes)"

@@ -114,7 +114,7 @@ fn a_failure_in_a_batch_blames_that_node_and_finishes_the_other() {
             "w1 is not known to work, so the node stays cordoned",
         ),
         ("systemd_service-restarted-w1", "w1 is not known to work, so the node stays cordoned"),
-        ("kube_drain-w1", "kube_drain-w1 went wrong Upgraded"),
+        ("kube_drain-w1", "kube_drain-w1 went wrong. Upgraded"),
     ] {
         let cluster = Cluster::new();
         cluster.fail(call);

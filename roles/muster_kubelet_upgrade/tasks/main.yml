@@ -121,7 +121,7 @@
 - name: Stop at a node that failed
   fail:
     msg: >-
-      {{ kube_failure | default(kube_drained.msg) }}{{
+      {{ kube_drained.msg ~ '.' if kube_drained is failed else kube_failure }}{{
       ' Upgraded in this batch: %s.' | format(upgraded | join(', ')) if upgraded else '' }}{{
       ' Not begun: %s.' | format(later | join(', ')) if later else '' }}
   vars:
