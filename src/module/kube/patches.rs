@@ -57,6 +57,21 @@ impl Patches {
         self.0.values().map(String::as_str).collect()
     }
 
+    /// What they set in the kubelet's configuration, by path.
+    pub fn kubelet_settings(&self) -> BTreeMap<String, String> {
+        let mut settings = BTreeMap::new();
+        for (_, text) in self.0.iter().filter(|(name, _)| name.starts_with("kubeletconfiguration"))
+        {
+            let patch = document::parse(text);
+            settings.extend(document::settings(&patch));
+            settings.extend(document::items(&patch).iter().filter_map(|operation| {
+                let path = operation["path"].as_str()?.trim_start_matches('/');
+                Some((path.to_owned(), document::plain(operation.get("value")?)))
+            }));
+        }
+        settings
+    }
+
     /// In a folder of their own, for as long as that is held.
     pub fn write(&self) -> Result<TempDir> {
         let folder = program::scratch_folder()?;
@@ -132,5 +147,13 @@ mod tests {
             assert_eq!(document.get("patches").is_some(), is_given);
             assert!(is_given || Patches::read(Some(folder.as_ref())).is_empty());
         }
+    }
+
+    #[test]
+    fn the_kubelets_settings_are_read_from_either_kind_of_patch() {
+        let listed = "patches: [{target: kubeletconfiguration, patch: {a: x, b: x}}, {target: etcd, patch: {c: x}}, \
+                      {target: kubeletconfiguration, type: json, patch: [{op: add, path: /b, value: false}]}]";
+        let found = Patches::default().with_listed(listed).kubelet_settings();
+        assert_eq!(json!(found), json!({"a": "x", "b": "false"}));
     }
 }

@@ -11,10 +11,11 @@ use crate::module::http::{self, Url};
 use crate::module::kube::kubeadm;
 use crate::module::kube::observe::layout::{Joining, Layout};
 use crate::module::kube::observe::{Configuration, Host, Machine, clock_skew, document};
+use crate::module::kube::patches::Patches;
 use crate::module::kube::rules;
 use crate::module::kube::rules::newcomer::{Live, Newcomer};
 use crate::module::kube::version::Version;
-use crate::module::{Node, Report, Result};
+use crate::module::{Node, NodePath, Report, Result};
 
 /// Fail with every reason why this empty machine would not work as a node. It changes nothing.
 ///
@@ -39,6 +40,14 @@ pub struct JudgeNewcomer {
     /// A new cluster's `KubeletConfiguration`.
     #[serde(default)]
     kubelet_config: Json,
+    /// Its kubelet's flags, without their dashes.
+    #[serde(default)]
+    kubelet_args: BTreeMap<String, Json>,
+    /// kubeadm's folder of patches.
+    patches: Option<NodePath>,
+    /// YAML whose `patches` are those of `kubeadm_patches`.
+    #[serde(default)]
+    more_patches: String,
     /// The containerd that it will get, if it has no runtime.
     containerd_version: Option<String>,
     /// Whether containerd will use systemd's cgroups, if its configuration is to be written.
@@ -103,11 +112,18 @@ impl JudgeNewcomer {
     }
 
     fn kubelet_settings(&self) -> BTreeMap<String, String> {
-        match (&self.peer.own_kubelet_config, &self.joining) {
+        let mut settings = match (&self.peer.own_kubelet_config, &self.joining) {
             (Some((_, own)), _) => document::settings(own),
             (None, Some(joining)) => joining.kubelet_settings.clone(),
             (None, None) => document::settings(&self.kubelet_config),
+        };
+        if self.peer.own_kubelet_config.is_none() {
+            let patches = Patches::read(self.patches.as_deref()).with_listed(&self.more_patches);
+            settings.extend(patches.kubelet_settings());
         }
+        let by_flag = self.kubelet_args.get("cgroup-driver");
+        settings.extend(by_flag.map(|driver| ("cgroupDriver".into(), document::plain(driver))));
+        settings
     }
 
     /// With the runtime that it is about to be given.
