@@ -1,7 +1,11 @@
 # shellcheck shell=bash
-# The Corefile imports a file that kubeadm's Deployment does not mount, so new pods cannot start.
+# The Corefile has a plugin that kubeadm cannot migrate, and the new CoreDNS does not start.
 
 stage() {
+    local node ctr='ctr -n k8s.io images'
+    for node in cp1 w1; do
+        on "$node" "$ctr pull $LAB_REGISTRY/toolbox:1 && $ctr tag --force $LAB_REGISTRY/toolbox:1 $LAB_REGISTRY/coredns:v1.12.1" >/dev/null
+    done
     kc -n kube-system get configmap coredns -o json |
         jq '.data.site = "log\n" | .data.Corefile |= sub("errors"; "errors\n    import /etc/coredns/site")' | kc replace -f -
     kc -n kube-system patch deployment coredns --type=json \
