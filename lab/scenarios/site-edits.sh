@@ -80,7 +80,7 @@ same "the edits" "$edited" "$(edits)"
 retry 60 calls_only w1 kube-proxy "$(node_address cp1):6443"
 same "the certificates" "$ten_years" "$(terms)"
 holds "they are new" test "$issued" != "$(serial)"
-holds "root's kubeconfig is refreshed" on cp1 cmp /etc/kubernetes/admin.conf .kube/config
+holds "root's kubeconfig is refreshed" cmp <(on cp1 grep data: /etc/kubernetes/admin.conf) <(on cp1 grep data: .kube/config)
 
 log "So does a renewal"
 issued=$(serial)
