@@ -96,7 +96,8 @@ fn kills_and_cuts_at_random_points_run_every_command_exactly_once() {
     }
     println!("{kills} kills and {cuts} faults of the link, {} logins", node.logins());
     assert!(kills > 0 && cuts > 0);
-    node.sh("signal-sessions KILL");
+    // A frozen session outlives its socket, and an agent that it had just started waits for it.
+    node.sh("signal-sessions KILL; ps -o pid=,stat= -C sshd,sshd-session | awk '$2 ~ /^T/ { print $1 }' | xargs -r kill -s KILL || true");
     node.assert_clean();
 }
 
