@@ -14,8 +14,20 @@ use sha2::{Digest, Sha256};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
-const AGENT_SOURCES: [&str; 7] =
-    ["Cargo.lock", "Cargo.toml", "src/agent", "src/bin", "src/module", "src/protocol", "src/value"];
+const AGENT_SOURCES: [&str; 12] = [
+    "Cargo.lock",
+    "Cargo.toml",
+    "src/agent",
+    "src/bin",
+    "src/catalog",
+    "src/spool",
+    "src/http",
+    "src/kube",
+    "src/module",
+    "src/sys",
+    "src/protocol",
+    "src/value",
+];
 /// `scripts/release` has this too.
 const AGENT_FLAGS: &str = "-Ctarget-feature=+crt-static";
 const EMBEDDED_FOLDERS: [&str; 2] = ["playbooks", "roles"];

@@ -6,8 +6,13 @@
 #![cfg_attr(not(feature = "controller"), allow(dead_code, unused_imports))]
 
 mod agent;
+mod catalog;
+mod http;
+mod kube;
 mod module;
 mod protocol;
+mod spool;
+mod sys;
 mod value;
 mod yaml;
 
@@ -26,25 +31,17 @@ mod config;
 #[cfg(feature = "controller")]
 mod diagnostic;
 #[cfg(feature = "controller")]
-mod embedded;
-#[cfg(feature = "controller")]
 mod engine;
 #[cfg(feature = "controller")]
 mod event;
-#[cfg(all(test, feature = "controller"))]
-mod fuzz;
 #[cfg(feature = "controller")]
-mod identity;
+mod hosts;
 #[cfg(feature = "controller")]
 mod inventory;
 #[cfg(feature = "controller")]
 mod journal;
 #[cfg(feature = "controller")]
-mod key_value;
-#[cfg(feature = "controller")]
 mod loader;
-#[cfg(feature = "controller")]
-mod operator;
 #[cfg(feature = "controller")]
 mod output;
 #[cfg(feature = "controller")]
@@ -61,8 +58,6 @@ mod transport;
 mod vars;
 #[cfg(feature = "controller")]
 mod vault;
-#[cfg(feature = "controller")]
-mod xdg;
 
 #[doc(hidden)]
 pub use agent::main as agent_main;

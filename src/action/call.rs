@@ -5,11 +5,14 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
+use super::Catalog;
+use crate::bundle::Bundle;
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
+use crate::event::Operator;
 use crate::loader::Loader;
-use crate::module::{self, Failure};
-use crate::operator::Operator;
+use crate::module;
+use crate::sys::Failure;
 use crate::template::{self, Dialect, Renderer};
 use crate::transport::{self, Attachments, Payload, RawOutput};
 use crate::value::{Map, Position};
@@ -45,6 +48,9 @@ pub struct Call<'a> {
     pub loader: &'a Loader,
     pub config: &'a Config,
     pub variables: &'a Arc<Variables>,
+    pub catalog: &'static Catalog,
+    /// From `--bundle`, verified.
+    pub bundle: Option<&'a Arc<Bundle>>,
     pub operator: &'a Operator,
     pub remote: &'a dyn Remote,
 }

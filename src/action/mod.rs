@@ -1,24 +1,25 @@
 //! The controller's half of a task. A task whose name is not here goes straight to its module.
 
 mod backend;
-mod bundled;
 mod call;
+mod catalog;
 mod connection;
-mod containerd_config;
 mod control;
+mod downloads;
 mod files;
-mod kube_confirm;
+pub mod foreign;
 mod shell;
 
 use futures_util::future::BoxFuture;
 
-pub use bundled::run_module;
 pub use call::{Call, Error, Remote, Result, flags};
+pub use catalog::Catalog;
+pub use downloads::{run_module, urls_of};
 
 use connection::wait_for_connection::{self, WaitForConnection};
 
 use self::control::validate_argument_spec;
-use crate::module::{self, Signature};
+use crate::module::{Signature, Traits};
 use crate::value::Map;
 
 const BUILTIN: &str = "ansible.builtin";
@@ -29,6 +30,8 @@ pub struct Action {
     pub name: &'static str,
     /// The struct that names and documents its parameters, unless its module's does.
     pub signature: Option<Signature>,
+    /// `None` if they are its module's.
+    pub traits: Option<&'static Traits>,
     pub scheduling: Scheduling,
     pub gives: Gives,
     /// Parameters that reach the action as they were written.
@@ -57,28 +60,34 @@ pub enum Gives {
     IncludedVariables,
     /// Nothing; but `add_host` in the result names a host that joins the play's lists.
     Host,
+    /// Nothing; but the host has joined a group.
+    Groups,
     /// Just data: the result's keys are the user's to choose.
     Nothing,
 }
 
 impl Action {
-    const fn scheduled(self, scheduling: Scheduling) -> Self {
+    pub const fn with(self, traits: &'static Traits) -> Self {
+        Self { traits: Some(traits), ..self }
+    }
+
+    pub const fn scheduled(self, scheduling: Scheduling) -> Self {
         Self { scheduling, ..self }
     }
 
-    const fn refusing_async(self) -> Self {
+    pub const fn refusing_async(self) -> Self {
         Self { allows_async: false, ..self }
     }
 
-    const fn sending_files(self) -> Self {
+    pub const fn sending_files(self) -> Self {
         Self { sends_files: true, ..self }
     }
 
-    const fn giving(self, gives: Gives) -> Self {
+    pub const fn giving(self, gives: Gives) -> Self {
         Self { gives, ..self }
     }
 
-    const fn leaving_unrendered(self, unrendered: &'static [&'static str]) -> Self {
+    pub const fn leaving_unrendered(self, unrendered: &'static [&'static str]) -> Self {
         Self { unrendered, ..self }
     }
 }
@@ -90,8 +99,9 @@ macro_rules! action {
             collection: $collection,
             name: $name,
             signature: None,
-            scheduling: Scheduling::Parallel,
-            gives: Gives::Facts,
+            traits: None,
+            scheduling: $crate::action::Scheduling::Parallel,
+            gives: $crate::action::Gives::Facts,
             unrendered: &[],
             allows_async: true,
             sends_files: false,
@@ -100,63 +110,41 @@ macro_rules! action {
     };
     ($collection:expr, $name:literal, $run:path, $parameters:ty) => {
         Action {
-            signature: Some(Signature::of::<$parameters>()),
+            signature: Some($crate::module::Signature::of::<$parameters>()),
             ..action!($collection, $name, $run)
         }
     };
 }
+pub(crate) use action;
 
-/// Every action, in alphabetical order within its collection.
+/// The actions of Ansible's collections, in alphabetical order within its collection.
 #[rustfmt::skip]
-static REGISTRY: &[Action] = &[
-    action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).scheduled(Scheduling::Once).giving(Gives::Host),
+pub static ACTIONS: &[Action] = &[
+    action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).with(&control::groups::TRAITS).scheduled(Scheduling::Once).giving(Gives::Host),
     action!(BUILTIN, "assemble", files::assemble::run).sending_files().refusing_async(),
-    action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).leaving_unrendered(&["that"]),
+    action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).with(&control::assert::TRAITS).leaving_unrendered(&["that"]),
     action!(BUILTIN, "async_status", connection::async_status::run),
     action!(BUILTIN, "copy", files::copy::run).sending_files().refusing_async(),
-    action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).giving(Gives::Nothing),
+    action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).with(&control::debug::TRAITS).giving(Gives::Nothing),
     action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
     action!(BUILTIN, "fetch", files::fetch::run).refusing_async(),
-    action!(BUILTIN, "gather_facts", control::gather_facts::run, control::gather_facts::GatherFacts),
-    action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).scheduled(Scheduling::InHostOrder),
-    action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).giving(Gives::IncludedVariables),
+    action!(BUILTIN, "gather_facts", control::gather_facts::run, control::gather_facts::GatherFacts).with(&control::gather_facts::TRAITS),
+    action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).with(&control::groups::TRAITS).scheduled(Scheduling::InHostOrder).giving(Gives::Groups),
+    action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).with(&control::include_vars::TRAITS).giving(Gives::IncludedVariables),
     action!(BUILTIN, "package", backend::package),
-    action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).scheduled(Scheduling::Once),
-    action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw),
+    action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).with(&control::pause::TRAITS).scheduled(Scheduling::Once),
+    action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw).with(&connection::raw::TRAITS),
     action!(BUILTIN, "reboot", connection::reboot::run, connection::reboot::Reboot),
     action!(BUILTIN, "script", files::script::run).sending_files().refusing_async(),
     action!(BUILTIN, "service", backend::service),
-    action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).giving(Gives::SetVariables),
+    action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).with(&control::set_fact::TRAITS).giving(Gives::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
     action!(BUILTIN, "shell", shell::run),
-    action!(BUILTIN, "template", files::template::run, files::template::Template).sending_files().refusing_async(),
+    action!(BUILTIN, "template", files::template::run, files::template::Template).with(&files::template::TRAITS).sending_files().refusing_async(),
     action!(BUILTIN, "unarchive", files::unarchive::run).sending_files().refusing_async(),
     action!(BUILTIN, "uri", files::uri::run).sending_files(),
     action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
     action!("ansible.posix", "synchronize", files::synchronize::run),
-    action!(module::KUBE, "bundle_debs", bundled::debs::run, bundled::debs::BundleDebs).refusing_async(),
-    action!(module::KUBE, "bundle_images", bundled::images::run, bundled::images::BundleImages).refusing_async(),
-    action!(module::KUBE, "bundle_missing", bundled::missing::run, bundled::missing::BundleMissing).refusing_async(),
-    action!(module::KUBE, "cached_download", bundled::cached_download::run, bundled::cached_download::CachedDownload),
-    action!(module::KUBE, "kube_addon", bundled::addon::run, bundled::addon::KubeAddon).refusing_async(),
-    action!(module::KUBE, "kube_confirm", kube_confirm::run, kube_confirm::Confirm).scheduled(Scheduling::Once),
-    action!(module::KUBE, "kube_containerd_config", containerd_config::run, containerd_config::ContainerdConfig),
 ];
-
-/// Finds an action by its short name.
-pub fn find(name: &str) -> Option<&'static Action> {
-    REGISTRY.iter().find(|action| action.name == name)
-}
-
-pub fn all() -> &'static [Action] {
-    REGISTRY
-}
-
-/// The parameters of the task with this short name; `None` if they are not known.
-pub fn signature(name: &str) -> Option<Signature> {
-    find(name)
-        .and_then(|action| action.signature)
-        .or(module::find(name).map(|entry| entry.signature))
-}

@@ -16,9 +16,9 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::setsid;
 
 use super::process::OWN_PROGRAM;
-use crate::module::error_text;
 use crate::protocol::escalation::{Dialog, Escalator, Method, Turn};
 use crate::protocol::launch::{Signal, Transcript, upload_header};
+use crate::sys::error_text;
 
 /// How long sudo, su or the launch script may be silent.
 const PATIENCE: Duration = Duration::from_secs(30);

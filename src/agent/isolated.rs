@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 
 use super::job::{self, Answer, Control};
 use super::line::Line;
-use super::spool::{Reader, Record};
 use super::worker::{Note, tell};
 use super::{process, supervisor};
 use crate::module::Channel;
 use crate::protocol::frame::{Decoder, Frame};
 use crate::protocol::{Job, Outcome};
+use crate::spool::{Reader, Record};
 use crate::value::Map;
 
 pub fn run(

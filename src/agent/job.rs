@@ -9,11 +9,14 @@ use nix::unistd::Pid;
 use parking_lot::{Condvar, Mutex};
 
 use super::isolated;
-use super::lease::{self, Lease};
+use super::lease::Lease;
 use super::line::Line;
-use super::spool::{self, Claim, Reader, Record, Spool, State};
-use crate::module::{self, Channel, Failure, Node, crash};
+use crate::catalog::MODULES;
+use crate::module::{Channel, Node, crash};
 use crate::protocol::{EarlierOrder, Job, Outcome};
+use crate::spool::agent_id;
+use crate::spool::{self, Claim, Reader, Record, Spool, State};
+use crate::sys::Failure;
 use crate::value::Map;
 
 /// How often a job that another agent started is looked at.
@@ -119,14 +122,14 @@ fn start_or_join(
     let job: Job = serde_json::from_slice(json)
         .map_err(|error| io::Error::other(format!("the node cannot read the task: {error}")))?;
     line.accept_offers(&job.offers, content);
-    if !leaves_a_trace(&job) {
+    if !MODULES.leaves_a_trace(&job) {
         answer(&Outcome::Finished(run_module(&job, &line, answer.clone())).to_body());
         return Ok(());
     }
     let Shared { spool, lease, supervisors } = shared;
     let rebooted = order.earlier.as_ref().is_some_and(|it| it.boot_id != spool::boot_id());
     let earlier_agents = order.earlier.iter().flat_map(|earlier| &earlier.agents);
-    earlier_agents.filter(|agent| *agent != lease::own_id()).for_each(|agent| spool.revoke(agent));
+    earlier_agents.filter(|agent| *agent != agent_id::own()).for_each(|agent| spool.revoke(agent));
 
     let outcome = loop {
         match spool.claim(&job.id)? {
@@ -140,7 +143,7 @@ fn start_or_join(
                 record.discard();
                 break Outcome::Rebooted.to_body();
             }
-            Claim::New(record) if needs_own_process(&job) => {
+            Claim::New(record) if MODULES.needs_own_process(&job) => {
                 return isolated::run(&job, json, record, &line, control, answer, supervisors);
             }
             Claim::New(record) => break run_in_agent(&job, record, &line, answer),
@@ -157,28 +160,11 @@ fn start_or_join(
     Ok(())
 }
 
-/// False for a job that may be run any number of times, and so needs no record.
-pub fn leaves_a_trace(job: &Job) -> bool {
-    !job.check_mode || needs_own_process(job)
-}
-
-pub fn needs_own_process(job: &Job) -> bool {
-    job.background
-        || job.timeout.is_some()
-        || module::for_job(&job.module).is_some_and(|entry| entry.isolated)
-}
-
-/// Only a change is kept: any other result of a quick module can be had by running it again.
-pub fn is_worth_keeping(job: &Job, result: &Map) -> bool {
-    // As in Ansible, `async_status` reports no change when it removes a job.
-    result.flag("changed") || (job.module == "async_status" && result.contains("erased"))
-}
-
 fn run_in_agent(job: &Job, record: Record, line: &Line, on_crash: &Answer) -> Vec<u8> {
     // If this agent is left with a module that blocks, a later one can cancel it only by ending it.
     record.add_supervisor();
     let result = run_module(job, line, on_crash.clone());
-    let worth_keeping = is_worth_keeping(job, &result) && !line.was_interrupted();
+    let worth_keeping = MODULES.is_worth_keeping(job, &result) && !line.was_interrupted();
     let outcome = Outcome::Finished(result).to_body();
     if worth_keeping {
         record.finish(&outcome);
@@ -190,7 +176,7 @@ fn run_in_agent(job: &Job, record: Record, line: &Line, on_crash: &Answer) -> Ve
 
 /// If the module panics, `on_crash` gets the job's outcome, and this never returns.
 pub fn run_module(job: &Job, channel: &dyn Channel, on_crash: Answer) -> Map {
-    let Some(entry) = module::for_job(&job.module) else {
+    let Some(entry) = MODULES.for_job(job) else {
         return Failure::new(format!("the agent has no module `{}`", job.module)).into_result();
     };
     let report = move |result| on_crash(&Outcome::Finished(result).to_body());

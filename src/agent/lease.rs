@@ -8,15 +8,13 @@
 //! - no other agent has revoked it. One that is sent the same order does so before its own claim.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::unistd::Pid;
 use parking_lot::Mutex;
 
-use super::spool::Spool;
-use super::tree::Status;
+use crate::spool::Spool;
+use crate::spool::agent_id;
 
 pub struct Lease {
     input: OwnedFd,
@@ -43,7 +41,7 @@ impl Lease {
 
     /// After a refusal the agent leaves, so a controller that is still there connects again.
     pub fn allows_a_start(&self, spool: &Spool) -> bool {
-        if self.controller_has_hung_up() || spool.is_revoked(own_id()) {
+        if self.controller_has_hung_up() || spool.is_revoked(agent_id::own()) {
             *self.renewed.lock() = None;
         }
         !self.has_expired()
@@ -53,22 +51,6 @@ impl Lease {
         let hangup = PollFlags::from_bits_retain(libc::POLLRDHUP);
         poll(&mut [PollFd::new(self.input.as_fd(), hangup)], PollTimeout::ZERO) == Ok(1)
     }
-}
-
-/// Tells this agent from every other since the boot.
-pub fn own_id() -> &'static str {
-    static ID: LazyLock<String> = LazyLock::new(|| id_of(Pid::this()).unwrap_or_default());
-    &ID
-}
-
-pub fn is_running(agent: &str) -> bool {
-    let pid = agent.split_once('-').and_then(|(pid, _)| pid.parse().ok());
-    pid.and_then(|pid| id_of(Pid::from_raw(pid))).is_some_and(|id| id == agent)
-}
-
-fn id_of(pid: Pid) -> Option<String> {
-    let status = Status::of(pid).filter(|status| !status.is_zombie)?;
-    Some(format!("{pid}-{}", status.start_time))
 }
 
 #[cfg(test)]
@@ -82,11 +64,5 @@ mod tests {
         std::thread::sleep(Duration::from_millis(20));
         lease.renew();
         assert_eq!(*lease.renewed.lock(), None);
-    }
-
-    #[test]
-    fn an_id_names_one_process() {
-        assert!(is_running(own_id()));
-        assert!(!is_running(&format!("{}1", own_id())));
     }
 }

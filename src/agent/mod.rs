@@ -9,9 +9,7 @@ mod line;
 mod outbox;
 mod process;
 mod server;
-pub mod spool;
 mod supervisor;
-mod tree;
 mod worker;
 
 use std::ffi::OsString;
@@ -19,10 +17,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-pub use job::{is_worth_keeping, leaves_a_trace, needs_own_process};
 pub use process::pin_name_services;
-#[cfg(feature = "controller")]
-pub use tree::kill_tree;
 
 use crate::protocol::AGENT_ARGUMENT;
 

@@ -15,14 +15,16 @@ use parking_lot::Mutex;
 
 use super::crew::Crew;
 use super::job::{self, Answer, Control, Order, Shared};
-use super::lease::{self, Lease};
+use super::lease::Lease;
 use super::line::{Delivery, Line};
 use super::outbox::Outbox;
-use super::spool::{self, Spool};
-use super::{escalate, process, tree};
+use super::{escalate, process};
 use crate::protocol::frame::{Decoder, Frame};
 use crate::protocol::launch::{AgentIdentity, Signal};
 use crate::protocol::{CHUNK_BYTES, Outcome, Reply, Request};
+use crate::spool::agent_id;
+use crate::spool::{self, Spool};
+use crate::sys::process_tree;
 
 const HEARTBEATS_PER_PATIENCE: u32 = 4;
 /// How long a cancelled module on one of our threads has to end by itself.
@@ -75,7 +77,7 @@ fn identity() -> AgentIdentity {
     let machine_id = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
     AgentIdentity {
         boot_id: spool::boot_id().to_owned(),
-        agent: lease::own_id().to_owned(),
+        agent: agent_id::own().to_owned(),
         machine_id: machine_id.trim().to_owned(),
     }
 }
@@ -181,7 +183,7 @@ impl Server {
         others.iter().for_each(|(_, control)| control.wait_until_concluded());
         if !stuck.is_empty() {
             let supervisors = self.shared.supervisors.lock().clone();
-            tree::end_all_but(&supervisors);
+            process_tree::end_all_but(&supervisors);
         }
         for (id, control) in stuck {
             // Unless the end of its programs has just let it finish.

@@ -15,12 +15,12 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::WaitStatus;
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
-use super::spool::Record;
+use super::process;
 use super::worker::{self, Note};
-use super::{process, tree};
-use crate::module;
 use crate::protocol::frame::Decoder;
 use crate::protocol::{Job, Outcome};
+use crate::spool::Record;
+use crate::sys::{self, process_tree};
 
 pub const ARGUMENT: &str = "job";
 
@@ -40,7 +40,7 @@ pub fn run(path: &Path) -> io::Result<()> {
     };
     let job: Job = serde_json::from_slice(&order.body)?;
     let preamble_bytes = record.add_supervisor();
-    let folder_prefix = module::folder_prefix();
+    let folder_prefix = sys::folder_prefix();
 
     // SAFETY: this process has one thread, so the child may do anything.
     let outcome = match unsafe { fork() } {
@@ -53,7 +53,7 @@ pub fn run(path: &Path) -> io::Result<()> {
             let limit = job.timeout.map(Duration::from_secs);
             let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
             let Some(outcome) = watch(child, &signals, deadline)? else { return Ok(()) };
-            tree::end(child);
+            process_tree::end(child);
             remove_folders(folder_prefix, &job);
             outcome
         }
@@ -65,7 +65,7 @@ pub fn run(path: &Path) -> io::Result<()> {
 
 /// A killed worker leaves its temporary folders behind.
 fn remove_folders(prefix: &str, job: &Job) {
-    let home = module::path::variable("HOME", &job.environment).map(PathBuf::from);
+    let home = sys::path::variable("HOME", &job.environment).map(PathBuf::from);
     for entry in
         home.into_iter().chain([env::temp_dir()]).flat_map(fs::read_dir).flatten().flatten()
     {
@@ -79,7 +79,7 @@ fn remove_folders(prefix: &str, job: &Job) {
 fn watch(worker: Pid, signals: &SigSet, deadline: Option<Instant>) -> io::Result<Option<Outcome>> {
     let signals = SignalFd::with_flags(signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
     loop {
-        match tree::reap().find(|status| status.pid() == Some(worker)) {
+        match process_tree::reap().find(|status| status.pid() == Some(worker)) {
             Some(WaitStatus::Exited(_, 0)) => return Ok(None),
             Some(_) => return Ok(Some(Outcome::Vanished)),
             None => {}

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::job::run_module;
 use super::line::for_each_chunk;
-use super::spool::Record;
 use crate::module::Channel;
 use crate::protocol::frame::{self, Decoder, Frame};
 use crate::protocol::{Job, Outcome, Stream};
+use crate::spool::Record;
 
 /// What the agent and a worker say to each other. `End` answers the worker's `Want` and `Data`.
 #[derive(Serialize, Deserialize)]

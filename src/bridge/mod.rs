@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
 use serde_json::{Value as Json, json};
 
-pub use modules::ForeignModule;
+pub use modules::{Code, ForeignModule, Style};
 use process::{HOW_TO_INSTALL, Process};
 pub use process::{Variable, Variables};
 use site::Site;
@@ -141,7 +141,7 @@ impl Bridge {
         self.ansible_version().is_some()
     }
 
-    fn ansible_version(&self) -> Option<String> {
+    pub fn ansible_version(&self) -> Option<String> {
         self.with_process("", |process| Ok(process.ansible_version.clone())).ok()
     }
 

@@ -7,30 +7,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::Bridge;
-use crate::action::{self, Call};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
-use crate::module::{FOREIGN, split_words};
-use crate::template::Renderer;
-use crate::transport::Payload;
-use crate::value::{Map, Position, Text, Value};
+use crate::sys::split_words;
+use crate::value::Position;
 
 const LAUNCHER: &str = include_str!("launcher.py");
-/// Where Ansible looks for a node's Python, in order.
-const PYTHONS: [&str; 8] = [
-    "python3.13",
-    "python3.12",
-    "python3.11",
-    "python3.10",
-    "python3.9",
-    "python3.8",
-    "/usr/bin/python3",
-    "python3",
-];
 
 /// How a module expects to be given its arguments. The names are those of `module::foreign`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Style {
+pub enum Style {
     /// Built on Ansible's `module_utils`.
     Python,
     Binary,
@@ -39,15 +25,23 @@ enum Style {
     KeyValueFile,
 }
 
+/// What the node is sent.
+#[derive(Clone)]
+pub enum Code {
+    File(PathBuf),
+    /// A Python module with all that it imports.
+    Archive(Arc<[u8]>),
+}
+
 pub struct ForeignModule {
-    name: String,
+    pub name: String,
     path: PathBuf,
     /// The first task that uses it.
     pub(super) position: Position,
-    style: Style,
+    pub style: Style,
     /// The words of its `#!` line.
-    shebang: Vec<String>,
-    payload: OnceLock<Result<Payload>>,
+    pub shebang: Vec<String>,
+    code: OnceLock<Result<Code>>,
 }
 
 impl ForeignModule {
@@ -75,7 +69,7 @@ impl ForeignModule {
                 .hint(format!("start {} with #!", path.display())));
         }
         let (name, position) = (name.to_owned(), position.clone());
-        Ok(Self { name, path, position, style, shebang, payload: OnceLock::new() })
+        Ok(Self { name, path, position, style, shebang, code: OnceLock::new() })
     }
 
     /// Whether it needs ansible-core on the controller and Python on the node.
@@ -87,86 +81,20 @@ impl ForeignModule {
         format!("the Python module '{}'", self.name)
     }
 
-    fn payload(&self, bridge: &Bridge) -> Result<Payload> {
+    pub fn code(&self, bridge: &Bridge) -> Result<Code> {
         let package = || {
             if !self.is_python() {
-                return Ok(Payload::File(self.path.clone()));
+                return Ok(Code::File(self.path.clone()));
             }
             let name = self.name.rsplit('.').next();
             let request = json!({ "operation": "package_module", "name": name, "path": self.path, "launcher": LAUNCHER });
             let archive =
                 BASE64_STANDARD.decode(bridge.request(&self.title(), &request, None)?.to_string());
             archive
-                .map(|bytes| Payload::Bytes(bytes.into()))
+                .map(|bytes| Code::Archive(bytes.into()))
                 .map_err(|it| Diagnostic::new(it.to_string()))
         };
-        self.payload.get_or_init(package).clone()
-    }
-
-    /// The command lines that could run it, of which the node takes the first that it has.
-    fn interpreters(&self, call: &Call<'_>, node: &Renderer) -> Result<Vec<Vec<String>>> {
-        let (program, arguments) = match self.shebang.split_first() {
-            _ if self.style == Style::Binary => return Ok(Vec::new()),
-            Some((program, arguments)) => (program.as_str(), arguments),
-            None => ("python", &[][..]),
-        };
-        let language = program.rsplit('/').next().unwrap_or(program);
-        let chosen =
-            node.variable(&format!("ansible_{language}_interpreter"))?.filter(Value::is_truthy);
-        let configured =
-            call.config.settings.text("INTERPRETER_PYTHON").filter(|_| language == "python");
-        let programs = match chosen.map(|it| it.to_string()).as_deref().or(configured) {
-            Some("auto" | "auto_silent" | "auto_legacy" | "auto_legacy_silent") => {
-                match node.variable("ansible_interpreter_python_fallback")? {
-                    Some(Value::List(names)) => {
-                        names.iter().map(|name| vec![name.to_string()]).collect()
-                    }
-                    _ => PYTHONS.map(|name| vec![name.to_owned()]).to_vec(),
-                }
-            }
-            Some(line) => {
-                vec![split_words(line)?]
-            }
-            None => vec![vec![program.to_owned()]],
-        };
-        Ok(programs.into_iter().map(|words| [&words, arguments].concat()).collect())
-    }
-
-    /// `node` has the variables of the host that is connected to, which is the delegate if any.
-    pub async fn run(
-        self: &Arc<Self>,
-        bridge: &Arc<Bridge>,
-        call: &Call<'_>,
-        node: &Renderer,
-    ) -> action::Result<Map> {
-        let (module, packager) = (self.clone(), bridge.clone());
-        let payload = tokio::task::spawn_blocking(move || module.payload(&packager))
-            .await
-            .unwrap_or_else(|error| Err(Diagnostic::new(error.to_string())))
-            .map_err(|error| error.at(call.position))?;
-        let version = if self.is_python() { bridge.ansible_version() } else { None };
-        let mut arguments = call.args.clone();
-        arguments.extend([
-            ("_ansible_check_mode", Value::from(call.check_mode)),
-            ("_ansible_diff", call.diff.into()),
-            // Otherwise the module writes its arguments to the node's system log.
-            ("_ansible_no_log", true.into()),
-            ("_ansible_module_name", self.name.as_str().into()),
-            ("_ansible_verbosity", call.verbosity.into()),
-        ]);
-        arguments.extend(version.map(|version| ("_ansible_version", version)));
-        let style = match self.style {
-            Style::Python => "python",
-            Style::Binary | Style::JsonFile => "json_file",
-            Style::JsonInline => "json_inline",
-            Style::KeyValueFile => "key_value_file",
-        };
-        let job = Map::new()
-            .with("name", Text::from(self.name.as_str()))
-            .with("style", style)
-            .with("interpreters", self.interpreters(call, node)?)
-            .with("arguments", arguments);
-        call.run_with(FOREIGN, job, vec![payload]).await
+        self.code.get_or_init(package).clone()
     }
 }
 

@@ -5,29 +5,32 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use super::addon::{Addon, Source};
 use super::cache::Cache;
-use super::chart::Chart;
-use super::listing::{self, Release, Tool};
-use super::{Debs, Reference, Sha256, web};
-use crate::module::{self, Algorithm, Failure, Result};
+use super::{Chart, Debs, Reference, Sha256, web};
+use crate::module;
+use crate::sys::{Algorithm, Failure, Result};
 use crate::value::Value;
 
 /// An artifact, for the nodes of one architecture.
 #[derive(Clone, PartialEq)]
-pub struct Need {
-    pub(super) artifact: Artifact,
-    pub(super) architecture: String,
+pub struct Need<W> {
+    pub artifact: Artifact<W>,
+    pub architecture: String,
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Artifact {
+pub enum Artifact<W> {
     File(File),
     Image(WantedImage),
     Debs(Debs),
-    /// A chart comes with the helm that can name its images.
-    Addon(Box<Addon>, Source, Option<Tool>),
-    Release(Release),
+    Workload(W),
+}
+
+/// Something that runs images, and must be asked which: a release of Kubernetes, or an add-on.
+pub trait Workload: Sync {
+    fn images(&self, supply: &dyn Supply) -> Result<Vec<WantedImage>>;
+    /// Whether the site declared it. If not, the cluster's own programs bring its images.
+    fn is_sites_own(&self) -> bool;
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -72,21 +75,13 @@ pub trait Supply: Sync {
     }
 }
 
-impl Artifact {
+impl<W: Workload> Artifact<W> {
     /// The images that a node needs for it.
     pub fn images(&self, supply: &dyn Supply) -> Result<Vec<WantedImage>> {
-        let plain = |image| WantedImage { image, source: None, archive: None };
         match self {
             Self::File(_) | Self::Debs(_) => Ok(Vec::new()),
             Self::Image(image) => Ok(vec![image.clone()]),
-            Self::Release(release) => release.images(supply),
-            Self::Addon(addon, source, helm) => {
-                let found =
-                    listing::of_addon(addon, source, helm.as_ref(), supply).map_err(|failure| {
-                        Failure::because(format!("add-on {}", addon.name), failure.message)
-                    })?;
-                Ok(found.into_iter().chain(addon.images.clone()).map(plain).collect())
-            }
+            Self::Workload(workload) => workload.images(supply),
         }
     }
 }

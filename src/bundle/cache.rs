@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use super::checksum::{Blob, Sha256};
 use super::web::{self, Content, Fault, Outcome};
 use super::work::{Counted, Watch};
-use crate::module::{Failure, Result, Staged};
-use crate::xdg;
+use crate::sys::{Failure, Result, Staged, xdg};
 
 /// Gives content from an offset on, or else from its start.
 pub type Open<'a> = &'a dyn Fn(u64) -> Outcome<Content>;

@@ -2,8 +2,8 @@
 
 use super::checksum::{Blob, Sha256};
 use super::{Downloads, Reference, artifact, oci, web};
-use crate::module::http::Url;
-use crate::module::{Failure, Result};
+use crate::http::Url;
+use crate::sys::{Failure, Result};
 use crate::value::Value;
 use crate::yaml;
 

@@ -3,7 +3,7 @@ use std::io::{self, BufReader, Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::module::Algorithm;
+use crate::sys::Algorithm;
 
 /// A digest, in lower-case hexadecimal. It is shown and stored as `sha256:DIGITS`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,17 +6,17 @@ use std::path::Path;
 use parking_lot::Mutex;
 
 use super::archive::{self, Base, Manifest};
-use super::artifact::{Artifact, Need, Supply, WantedImage};
+use super::artifact::{Need, Workload};
 use super::checksum::Blob;
 use super::oci::{self, Pulled};
-use super::{Bundle, Downloads, Reference, SigningKey, parallel};
-use crate::module::{Failure, Result};
+use super::{Artifact, Bundle, Downloads, Reference, SigningKey, Supply, WantedImage, parallel};
+use crate::sys::{Failure, Result};
 
 /// A blob up to this size is never left to a base, so that each bundle has its images' manifests.
 const ALWAYS_CARRIED: u64 = 64 << 10;
 
-pub struct Recipe {
-    pub needs: Vec<Need>,
+pub struct Recipe<W> {
+    pub needs: Vec<Need<W>>,
     pub kubernetes: Vec<String>,
     pub base: Option<Bundle>,
     pub key: Option<SigningKey>,
@@ -25,7 +25,7 @@ pub struct Recipe {
 type WantedImages = BTreeMap<Reference, (WantedImage, BTreeSet<String>)>;
 
 /// Goes on past a failed download, so that one run names them all and the next has the rest cached.
-pub fn create(path: &Path, recipe: Recipe, downloads: Downloads) -> Result<()> {
+pub fn create<W: Workload>(path: &Path, recipe: Recipe<W>, downloads: Downloads) -> Result<()> {
     let Recipe { needs, kubernetes, base, key } = recipe;
     let is_in_base = |Blob { digest, size }: &Blob| {
         *size > ALWAYS_CARRIED

@@ -2,17 +2,16 @@
 
 use parking_lot::Mutex;
 
-use super::Watch;
 use super::archive::Manifest;
-use super::artifact::{self, Expected, File, Supply};
+use super::artifact::{self, Expected};
 use super::cache::Cache;
-use super::chart::Chart;
 use super::checksum::{Blob, Sha256};
 use super::oci::{Access, Reference, Registries};
 use super::web::{self, Outcome};
+use super::{Chart, File, Supply, Watch};
 use crate::diagnostic::{self, Diagnostic};
 use crate::module::network::get_url::listed_digest;
-use crate::module::{Algorithm, Failure, Result};
+use crate::sys::{Algorithm, Failure, Result};
 
 const LARGEST_CHECKSUM_FILE: u64 = 1 << 20;
 

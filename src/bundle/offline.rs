@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::archive::{Build, DebSet, Image};
-use super::artifact::{self, Artifact, Expected, File, Need, Supply};
+use super::artifact::{self, Expected};
+use super::artifact::{Need, Workload};
 use super::cache::Cache;
-use super::chart::Chart;
 use super::web::Content;
-use super::{Bundle, Debs, Reference, Sha256, Watch};
-use crate::module::{Algorithm, Failure, Result};
-use crate::value::Value;
-use crate::vars::magic::trusted_path;
+use super::{Artifact, Bundle, Chart, Debs, File, Reference, Sha256, Supply, Watch};
+use crate::sys::{Algorithm, Failure, Result};
+use crate::value::{Value, trusted_path};
 
 /// What a run needs, held against a bundle.
 #[derive(Default)]
@@ -39,7 +38,7 @@ impl Bundle {
         Ok(Offline { bundle: self, cache: Cache::of_user(watch)? })
     }
 
-    pub fn gaps(&self, needs: &[Need], watch: Watch) -> Result<Gaps> {
+    pub fn gaps<W: Workload>(&self, needs: &[Need<W>], watch: Watch) -> Result<Gaps> {
         let (supply, mut gaps) = (self.supply(watch)?, Gaps::default());
         for Need { artifact, architecture } in needs {
             let held = match artifact {
@@ -55,8 +54,9 @@ impl Bundle {
                 if let Err(failure) = self.image(&name, architecture) {
                     gaps.missing_images.insert(name.clone(), failure.message);
                 }
-                gaps.site_images
-                    .extend((!matches!(artifact, Artifact::Release(_))).then_some(name));
+                if !matches!(artifact, Artifact::Workload(it) if !it.is_sites_own()) {
+                    gaps.site_images.insert(name);
+                }
             }
         }
         Ok(gaps)

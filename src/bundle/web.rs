@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use crate::module::http::{self, Body, Client, Redirects, Request, Response, Url};
+use crate::http::{self, Body, Client, Redirects, Request, Response, Url};
 
 const ATTEMPTS: u32 = 4;
 const MOST_REDIRECTS: usize = 10;

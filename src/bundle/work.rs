@@ -6,7 +6,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use crate::module::{Failure, Result};
+use crate::sys::{Failure, Result};
 
 const AT_ONCE: usize = 6;
 /// Parsing YAML recurses.

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, redaction};
 use crate::output::record::{Problem, Source, VERSION};
-use crate::output::{Palette, Tone, counted, described, printable, short_position};
+use crate::output::{Palette, Tone, counted, described, short_position};
+use crate::sys::printable;
 use crate::value::Position;
-use crate::vault::redaction;
 
 const WARNING_PLACES: usize = 4;
 

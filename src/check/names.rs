@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 
 use super::includes::{loop_variable, matching, patterns};
 use super::walk::{Course, Visit};
-use crate::key_value::FREE_FORM;
-use crate::playbook::{Implementation, Kind, Project, Task};
+use crate::action::Gives;
+use crate::playbook::{Implementation, Kind, Project, Resolved};
 use crate::value::{Position, Text, Value};
 use crate::vars::{Definition, Layer};
 
@@ -133,25 +133,37 @@ impl Names {
             Kind::RunNamedLater => return self.is_open = true,
             _ => return,
         };
-        match (&resolved.implementation, resolved.name.as_str()) {
-            (Implementation::Bridged(_) | Implementation::Unavailable(_), _) | (_, "group_by") => {
-                self.is_open = true;
+        let action = match &resolved.implementation {
+            Implementation::Action(action) => action,
+            Implementation::Module => return,
+            Implementation::Bridged(_) | Implementation::Unavailable(_) => {
+                return self.is_open = true;
             }
-            (_, name @ ("set_fact" | "add_host")) => {
-                let how = if name == "set_fact" { "set_fact" } else { "add_host" };
-                task.arguments.written.iter().for_each(|(name, _)| set(name, how));
+        };
+        let arguments = &task.arguments;
+        match action.gives {
+            Gives::Groups => self.is_open = true,
+            Gives::SetVariables | Gives::Host => {
+                arguments.written.iter().for_each(|(name, _)| set(name, action.name));
                 // A new host's groups bring their own variables.
-                self.is_open |= !task.arguments.indirect.is_empty() || name == "add_host";
+                self.is_open |= !arguments.indirect.is_empty() || action.gives == Gives::Host;
             }
-            (_, "include_vars") => match task.arguments.written.get("name") {
-                Some(name) => set(name, "include_vars"),
-                None => self.included(project, &variable_files(course, visit)),
+            Gives::IncludedVariables => match arguments.written.get("name") {
+                Some(name) => set(name, action.name),
+                None => {
+                    self.included(project, action.name, &variable_files(course, visit, resolved))
+                }
             },
-            _ => {}
+            Gives::Facts | Gives::Nothing => {}
         }
     }
 
-    fn included(&mut self, project: &Project, (files, are_all): &(Vec<PathBuf>, bool)) {
+    fn included(
+        &mut self,
+        project: &Project,
+        how: &'static str,
+        (files, are_all): &(Vec<PathBuf>, bool),
+    ) {
         self.is_open |= !are_all;
         for file in files {
             let layer = project.variables.layer_file(file);
@@ -160,20 +172,18 @@ impl Names {
             let layer = layer.unwrap_or_default();
             self.read(&layer, true);
             for (name, Definition { position, .. }) in layer.iter() {
-                position.iter().for_each(|it| self.set_by(&name.into(), "include_vars", it));
+                position.iter().for_each(|it| self.set_by(&name.into(), how, it));
             }
         }
     }
 }
 
-pub fn variable_file(task: &Task) -> Option<&Value> {
-    task.arguments.written.get(FREE_FORM).or(task.arguments.written.get("file"))
-}
-
 /// The files that an `include_vars` may read, and whether it can read no others.
-fn variable_files(course: &Course, visit: &Visit) -> (Vec<PathBuf>, bool) {
+fn variable_files(course: &Course, visit: &Visit, resolved: &Resolved) -> (Vec<PathBuf>, bool) {
     let task = &*visit.task;
-    let Some(written) = variable_file(task) else { return (Vec::new(), false) };
+    let Some((_, written)) = (resolved.traits.source_file)(&task.arguments.written) else {
+        return (Vec::new(), false);
+    };
     let found = course.renderings(&visit.layers, task, written).and_then(|names| {
         let renderer = course.stack(&visit.layers, task, course.hosts.first())?.into_renderer();
         names

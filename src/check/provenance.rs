@@ -7,13 +7,12 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::names::Names;
 use super::walk::Course;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, redaction};
 use crate::output::{counted, hints_at_secret, indented, short_position};
 use crate::playbook::{Play, Project, TagFilter};
 use crate::template::{Scope, Survey};
 use crate::value::{JsonStyle, Position, Text, Value};
 use crate::vars::{Definition, Layer, PlayLayers, Stack, TaskLayers};
-use crate::vault::redaction;
 use crate::yaml;
 
 const HIDDEN: &str = "(hidden; --reveal shows it)";

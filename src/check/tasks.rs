@@ -2,14 +2,14 @@
 
 use super::Checker;
 use super::includes::not_found;
-use super::names::variable_file;
 use super::templates::Scene;
 use super::walk::{Course, Visit};
-use crate::action;
+use crate::action::Catalog;
 use crate::bridge::Kind as PluginKind;
 use crate::diagnostic::Diagnostic;
 use crate::engine::{ConnectionKind, Strategy};
 use crate::inventory::Mismatch;
+use crate::module::Traits;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, Task};
 use crate::template::{FileOptions, Need, Use};
 use crate::transport::become_method;
@@ -76,7 +76,7 @@ impl Checker<'_> {
             }
         }
         let resolved = if let Kind::Run(resolved) = &task.kind { Some(resolved) } else { None };
-        self.arguments(scene, task, resolved.map_or("", |it| &it.name), need_if(runs));
+        self.arguments(scene, task, resolved.map_or(&Traits::NONE, |it| it.traits), need_if(runs));
         if let Some(resolved) = resolved {
             self.module(scene, task, resolved, runs);
             self.source_files(scene, course, visit, resolved);
@@ -116,18 +116,20 @@ impl Checker<'_> {
         self.examine(scene, scene.renderer.survey_condition(value, position), need);
     }
 
-    fn arguments(&mut self, scene: &Scene, task: &Task, module: &str, need: Need) {
+    fn arguments(&mut self, scene: &Scene, task: &Task, traits: &Traits, need: Need) {
         let position = &task.position;
         for (name, value) in task.arguments.written.iter() {
-            match (module, name.as_str()) {
-                ("assert", Some("that")) => {
+            match name.as_str() {
+                Some(name) if traits.conditions == Some(name) => {
                     for (index, condition) in value.one_or_many().iter().enumerate() {
                         let need = need.min(need_if(index == 0));
                         self.condition(scene, condition, position, need);
                     }
                 }
                 // It says so itself if the variable is undefined.
-                ("debug", Some("var")) => self.condition(scene, value, position, Need::Sometimes),
+                Some(name) if traits.expression == Some(name) => {
+                    self.condition(scene, value, position, Need::Sometimes)
+                }
                 _ => self.examine(scene, scene.renderer.survey(value, position), need),
             }
         }
@@ -149,23 +151,14 @@ impl Checker<'_> {
             }
             Implementation::Bridged(_) => {}
             Implementation::Action(_) | Implementation::Module => {
-                self.findings.errors.extend(wrong_parameters(task, resolved));
+                self.findings.errors.extend(wrong_parameters(self.project.catalog, task, resolved));
             }
         }
     }
 
     fn source_files(&mut self, scene: &Scene, course: &Course, visit: &Visit, resolved: &Resolved) {
         let (task, arguments) = (&*visit.task, &visit.task.arguments.written);
-        let is_remote = arguments.get("remote_src").is_some_and(|it| it.to_bool() != Some(false));
-        let (folder, written) = match resolved.name.as_str() {
-            "template" => ("templates", arguments.get("src")),
-            "copy" | "unarchive" if !is_remote && !arguments.contains("copy") => {
-                ("files", arguments.get("src"))
-            }
-            "include_vars" => ("vars", variable_file(task)),
-            _ => return,
-        };
-        let Some(written) = written else { return };
+        let Some((folder, written)) = (resolved.traits.source_file)(arguments) else { return };
         let is_fixed = !written.contents().unrendered;
         let runs = visit.surely_runs() && is_fixed;
         let names = course.renderings(&visit.layers, task, written).unwrap_or_default();
@@ -214,9 +207,9 @@ fn need_if(is_sure: bool) -> Need {
 }
 
 /// A name, a fixed value or an omission that the module would refuse.
-fn wrong_parameters(task: &Task, resolved: &Resolved) -> Option<Diagnostic> {
+fn wrong_parameters(catalog: &Catalog, task: &Task, resolved: &Resolved) -> Option<Diagnostic> {
     let (module, arguments) = (resolved.name.as_str(), &task.arguments);
-    let signature = action::signature(module)?;
+    let signature = catalog.signature(module)?;
     let refuse = |message| {
         Diagnostic::new(message)
             .at(&task.position)

@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::action::Gives;
 use crate::diagnostic::Diagnostic;
 use crate::engine::Resolution;
 use crate::inventory::Mismatch;
-use crate::playbook::{Kind, Meta, Play, Project, Setting, Step, TagFilter, Task, Yield};
+use crate::playbook::{
+    Implementation, Kind, Meta, Play, Project, Setting, Step, TagFilter, Task, Yield,
+};
 use crate::value::{Position, Text};
 use crate::vars::{PlayLayers, Stack};
 
@@ -80,7 +83,8 @@ impl<'a> Course<'a> {
 
     pub fn makes_groups(&self) -> bool {
         self.visits.iter().any(|visit| {
-            matches!(&visit.task.kind, Kind::Run(it) if matches!(&*it.name, "group_by" | "add_host"))
+            let Kind::Run(resolved) = &visit.task.kind else { return false };
+matches!(resolved.implementation, Implementation::Action(action) if matches!(action.gives, Gives::Groups | Gives::Host))
         })
     }
 

@@ -1,11 +1,13 @@
 //! `muster explain`.
 
 use super::sources::SourceArgs;
+use crate::catalog;
 use crate::check::provenance::Question;
 use crate::config::{Config, paths};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::output::{print_warning, printable};
+use crate::output::print_warning;
 use crate::playbook::{self, Project};
+use crate::sys::printable;
 use crate::value::Text;
 
 /// Show a variable's value on a host, the definition that won and those that it beat
@@ -63,6 +65,6 @@ impl Args {
     fn project(&self) -> Result<Project> {
         let variables = self.sources.open(Config::load()?)?.into_variables()?;
         variables.enter_playbook_folder(&paths::resolve(".", None));
-        Ok(Project::new(variables).for_inspection())
+        Ok(Project::new(&catalog::TASKS, variables).for_inspection())
     }
 }

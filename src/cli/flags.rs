@@ -49,7 +49,7 @@ pub struct RunFlags {
     verbose: u8,
 
     #[command(flatten, next_help_heading = "Air gap")]
-    bundle: super::bundle::BundleFlags,
+    pub bundle: super::bundle::BundleFlags,
 
     #[command(flatten, next_help_heading = "Connection")]
     connection: ConnectionFlags,
@@ -155,7 +155,6 @@ impl RunFlags {
         if config.forks == Some(0) {
             return Err(Diagnostic::options("the number of forks must be at least 1"));
         }
-        config.bundle = self.bundle.open()?;
         config.diff_always |= self.diff;
         config.verbosity = config.verbosity.saturating_add(self.verbose);
         let folders = self.module_path.iter().flat_map(|list| list.split(':'));
@@ -207,7 +206,7 @@ fn resolved(path: &Option<String>) -> Option<PathBuf> {
 }
 
 fn ask(prompt: &str) -> Result<Secret> {
-    crate::vault::ask(prompt).map(Secret)
+    crate::cli::vault::passwords::ask(prompt).map(Secret)
 }
 
 fn read_password(path: PathBuf) -> Result<Secret> {

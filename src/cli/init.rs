@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::{embedded, loader};
+use crate::loader;
+use crate::playbook::embedded;
 
 macro_rules! site_files {
     ($($name:literal),* $(,)?) => {

@@ -7,12 +7,12 @@ use tracing_subscriber::EnvFilter;
 use super::flags::RunFlags;
 use super::resume::{Resumption, this_invocation};
 use super::signals;
+use crate::catalog;
 use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::engine::{self, DEFAULT_FORKS, Ending, Run};
-use crate::event::{Event, INTERRUPTED, Sink};
+use crate::event::{Event, INTERRUPTED, Operator, Sink};
 use crate::journal::{self, Journal, PipedVariables};
-use crate::operator::Operator;
 use crate::output::{Audience, JsonLines, Layout, Outputs};
 use crate::playbook::{Play, Project};
 use crate::vars::Variables;
@@ -41,6 +41,7 @@ pub enum Recording {
 impl<'a> Launch<'a> {
     /// Reads the inventory and the variables; touches no host.
     pub fn prepare(flags: &'a RunFlags, config: Config) -> Result<Self> {
+        let bundle = flags.bundle.open()?;
         start_tracing(config.verbosity);
         let sources = flags.sources.open(config)?;
         let (config, inventory) = (sources.config, sources.inventory);
@@ -71,6 +72,7 @@ impl<'a> Launch<'a> {
             skip_tags: config.tags_skip.clone(),
             limit: sources.limit,
             inventory_sources: sources.inventory_sources,
+            bundle_variables: bundle.iter().flat_map(|bundle| bundle.variables()).collect(),
         };
         let variables = Variables::new(
             config,
@@ -85,11 +87,11 @@ impl<'a> Launch<'a> {
         }
         Ok(Self {
             flags,
-            project: Project::new(variables),
+            project: Project::new(&catalog::TASKS, variables),
             playbook_names: Vec::new(),
             recording: Recording::None,
             piped_variables: sources.piped_variables,
-            options: engine::Options { invocation, ..Default::default() },
+            options: engine::Options { invocation, bundle, ..Default::default() },
         })
     }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::launch::Launch;
 use crate::diagnostic::Result;
 use crate::engine::Resolution;
-use crate::output::printable;
 use crate::playbook::{Play, Step, TagFilter, Task};
+use crate::sys::printable;
 use crate::value::Value;
 
 pub struct Listing {

@@ -27,7 +27,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::print::{note, print};
-use crate::diagnostic::Result;
+use crate::diagnostic::{self, Result};
 use crate::output;
 
 /// Through a link of one of these names, the binary acts as that command of Ansible's.
@@ -74,6 +74,7 @@ pub fn main() -> ExitCode {
         return crate::agent::main(arguments[2..].to_vec());
     }
     crate::agent::pin_name_services();
+    diagnostic::print_warnings_with(output::print_warning);
     let worker =
         std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(arguments, None));
     let status = match worker.map(std::thread::JoinHandle::join) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::diagnostic::Result;
 use crate::loader;
-use crate::output::printable;
+use crate::sys::printable;
 
 pub fn print(text: &str) -> Result<()> {
     write_output(None, text.as_bytes())

@@ -9,7 +9,7 @@ use super::print::ask_aloud;
 use crate::config::paths;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{OnUnknown, ResumeOptions};
-use crate::identity::Fingerprint;
+use crate::journal::identity::Fingerprint;
 use crate::journal::{self, Invocation, Reopened};
 use crate::loader::cannot;
 use crate::value::Map;

@@ -8,10 +8,9 @@ use super::launch::{Launch, Recording};
 use super::listing::Listing;
 use super::resume::Resumption;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::embedded;
 use crate::event::Sink;
 use crate::output::Layout;
-use crate::playbook::{self, Project};
+use crate::playbook::{self, Project, embedded};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  muster run upgrade.yml -i inventory -e kube_version=1.34.3")]
@@ -90,7 +89,9 @@ impl Args {
             }
             return Ok(0);
         }
-        super::bundle::check(&launch.project.variables, &playbooks)?;
+        if let Some(bundle) = &launch.options.bundle {
+            super::bundle::check(bundle, &launch.project.variables, &playbooks)?;
+        }
         (launch.options.start_at_task, launch.options.step) = (self.start_at_task, self.step);
         launch.playbook_names = self.playbooks;
         launch.recording = resumption.map_or(Recording::New, |it| Recording::Resumed(Box::new(it)));

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::diagnostic::Result;
 use crate::journal::{self, StoredRun};
-use crate::output::printable;
+use crate::sys::printable;
 use crate::value::zone;
 
 /// List the runs on record, the latest last

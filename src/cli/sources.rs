@@ -6,17 +6,18 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::vault::passwords::Request;
 use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::Inventory;
 use crate::journal::PipedVariables;
-use crate::loader::{self, Loader};
+use crate::loader::{self, Loader, key_value};
 use crate::template::{Dialect, Templar};
 use crate::value::{Position, Text};
 use crate::vars::magic::Invocation;
 use crate::vars::{Layer, Variables};
 use crate::yaml::DuplicateKeys;
-use crate::{key_value, vault, yaml};
+use crate::{vault, yaml};
 
 pub const COMMAND_LINE: &str = "<command line>";
 
@@ -75,8 +76,8 @@ pub struct VaultArgs {
 }
 
 impl VaultArgs {
-    pub fn request(&self, config: &Config) -> vault::Request {
-        let request = vault::Request {
+    pub fn request(&self, config: &Config) -> Request {
+        let request = Request {
             ids: self.vault_id.clone(),
             files: self.vault_password_file.clone(),
             ask: self.ask_vault_password,

@@ -80,9 +80,6 @@ pub struct Config {
     pub force_color: bool,
     pub no_color: bool,
     pub log_path: Option<PathBuf>,
-
-    /// From `--bundle`, verified.
-    pub bundle: Option<std::sync::Arc<crate::bundle::Bundle>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -187,7 +184,6 @@ impl Config {
             show_custom_stats: flag("SHOW_CUSTOM_STATS"),
             force_color: flag("ANSIBLE_FORCE_COLOR"),
             no_color: flag("ANSIBLE_NOCOLOR"),
-            bundle: None,
             log_path: settings.path("DEFAULT_LOG_PATH"),
             settings,
         }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::module::path::expand_home;
+use crate::sys::path::expand_home;
 
 /// Expands `$NAME` and `~`, makes the path absolute from `base` or the current folder, and drops
 /// its `.` and `..`. Links are not followed.

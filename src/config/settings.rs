@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::ini::Ini;
 use super::paths;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::key_value::unquote;
+use crate::loader::key_value::unquote;
 use crate::value::{Position, Text, Value};
 
 const TABLE: &str = include_str!("settings.txt");

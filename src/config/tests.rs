@@ -1,5 +1,5 @@
 use super::*;
-use crate::fuzz;
+use crate::sys::fuzz;
 use crate::value::Value;
 
 fn read(text: &str, variables: &[(&str, &str)]) -> Result<(Config, Vec<String>)> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::turn::Turn;
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::key_value::FREE_FORM;
+use crate::loader::key_value::FREE_FORM;
 use crate::playbook::{Implementation, Kind, Located, Resolved, takes_command};
 use crate::template;
 use crate::value::{Map, Value};
@@ -55,7 +55,9 @@ impl Turn<'_> {
                 args.extend(self.mapping(defaults)?);
             }
         }
-        if let Some((_, defaults)) = written.iter().rfind(|(name, _)| resolved.is_named(name)) {
+        if let Some((_, defaults)) =
+            written.iter().rfind(|(name, _)| resolved.is_named(project.catalog, name))
+        {
             args.extend(self.mapping(defaults)?);
         }
         Ok(args)
@@ -116,7 +118,8 @@ impl Turn<'_> {
 
     /// A play's environment may build on the node's own, which the first task has yet to gather.
     fn awaits_facts(&self, error: &template::Error) -> bool {
-        let gathers = matches!(&self.task().kind, Kind::Run(resolved) if matches!(&*resolved.name, "gather_facts" | "setup"));
+        let gathers =
+            matches!(&self.task().kind, Kind::Run(resolved) if resolved.traits.gathers_facts);
         let message = &error.diagnostic.message;
         error.undefined
             && (message.contains("ansible_env") || (gathers && message.contains("'env'")))

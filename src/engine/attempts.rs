@@ -11,8 +11,8 @@ use super::turn::{Finished, Learning, Lesson, Turn, add_lines, pause_for};
 use crate::action::{self, Call, Gives, flags};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event};
-use crate::module::Failure;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
+use crate::sys::Failure;
 use crate::template::{Dialect, Renderer};
 use crate::transport;
 use crate::value::{Map, Text, Value};
@@ -115,9 +115,9 @@ impl Turn<'_> {
         let (name, position) =
             (task.action.render(&self.renderer)?.to_string(), &task.action.position);
         let project = &self.execution.batch.run.project;
-        project
-            .resolve(&name, &task.context.keywords.collections, position)
-            .ok_or_else(|| unknown_module(&name, position))
+        project.resolve(&name, &task.context.keywords.collections, position).ok_or_else(|| {
+            unknown_module(self.execution.batch.run.project.catalog, &name, position)
+        })
     }
 
     async fn attempt(&self, prepared: &Prepared, attempt: u64) -> action::Result<Finished> {
@@ -177,6 +177,8 @@ impl Turn<'_> {
             loader: &self.variables().loader,
             config: &self.variables().config,
             variables: self.variables(),
+            catalog: run.project.catalog,
+            bundle: run.options.bundle.as_ref(),
             operator: &run.operator,
             remote: machine,
         };
@@ -190,7 +192,7 @@ impl Turn<'_> {
             Implementation::Module => action::run_module(&call).await,
             Implementation::Bridged(module) => {
                 let node = self.route.settings(&self.renderer)?.theirs;
-                module.run(run.project.bridge(), &call, &node).await
+                action::foreign::run(module, run.project.bridge(), &call, &node).await
             }
             Implementation::Unavailable(reason) => Err(reason.clone().into()),
         }
@@ -268,7 +270,7 @@ impl Turn<'_> {
             match gives {
                 Gives::SetVariables => lessons.push(Lesson::Set(layer())),
                 Gives::IncludedVariables => lessons.push(Lesson::Included(layer())),
-                Gives::Facts | Gives::Host | Gives::Nothing => {}
+                Gives::Facts | Gives::Host | Gives::Groups | Gives::Nothing => {}
             }
         }
         if gives == Gives::Host && result.flag("changed") {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::attempts::Prepared;
 use super::connection;
 use super::turn::Turn;
-use crate::identity::Key;
+use crate::journal::identity::Key;
 use crate::protocol::Outcome;
 use crate::transport::Target;
 use crate::value::{Map, Value};
@@ -51,7 +51,7 @@ impl Turn<'_> {
             return None;
         }
         let has_ended = result.flag("finished") && result.contains("results_file");
-        if prepared.resolved.name.as_str() != "async_status" || prepared.check_mode || !has_ended {
+        if !prepared.resolved.traits.collects_jobs || prepared.check_mode || !has_ended {
             return None;
         }
         let start = jobs.lock().starts.get(&id).cloned();

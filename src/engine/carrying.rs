@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::batch::{Batch, Seat};
 use super::execution::Outcome;
 use crate::event::Status;
-use crate::identity::Key;
 use crate::journal::Trigger;
+use crate::journal::identity::Key;
 
 pub struct CarriedNotifications {
     block: Key,

@@ -11,7 +11,7 @@ use super::remote::Machine;
 use super::turn::Turn;
 use crate::action;
 use crate::event::Event;
-use crate::identity::{Fingerprint, Key};
+use crate::journal::identity::{Fingerprint, Key};
 use crate::journal::{Change, Earlier, Effect, Inputs, Sitting, named};
 use crate::transport::Error;
 
@@ -289,7 +289,7 @@ impl Comparison<'_> {
         let is_exposed = match &begun.inputs {
             Some(then) => then.effect == Effect::Unknown && then.triggers.is_empty(),
             // It touches no node, or the journal is of version 1.
-            None => execution.info.module != "pause",
+            None => !execution.batch.run.project.catalog.traits(&execution.info.module).only_waits,
         };
         if !execution.for_all || !is_exposed {
             return None;

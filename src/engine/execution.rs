@@ -11,7 +11,7 @@ use super::steps::Place;
 use super::turn::{Finished, Learning, Turn};
 use crate::diagnostic::Result;
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
-use crate::identity::Key;
+use crate::journal::identity::Key;
 use crate::journal::{Sitting, Trigger};
 use crate::playbook::{Located, Task};
 use crate::template::{self, Renderer};

@@ -11,7 +11,7 @@ use super::steps::Place;
 use super::turn::{Finished, Turn};
 use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::event::{Detail, Event, TaskInfo};
-use crate::identity::Key;
+use crate::journal::identity::Key;
 use crate::playbook::{Kind, Reader, RoleOptions, Step, Task};
 use crate::value::{Map, Value};
 use crate::vars::Layer;

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::attempts::Prepared;
 use super::turn::Turn;
-use crate::identity::Key;
+use crate::journal::identity::Key;
 use crate::journal::{Content, Effect, Inputs};
+use crate::module::FileEffect;
 use crate::playbook::Implementation;
 use crate::protocol::Offer;
 use crate::transport::{CONTROLLER, Target};
@@ -31,7 +32,7 @@ impl Turn<'_> {
             content,
             effect: effect(prepared),
             reaches_controller: address == CONTROLLER
-                || matches!(prepared.resolved.name.as_str(), "fetch" | "synchronize"),
+                || prepared.resolved.traits.reaches_controller,
             triggers: self.execution.triggers(),
             address,
         }
@@ -51,20 +52,16 @@ pub fn content(offers: &[Offer], listing: &Value) -> Content {
 }
 
 fn effect(Prepared { resolved, args, .. }: &Prepared) -> Effect {
-    let flag = |name| args.get(name).and_then(Value::to_bool);
     let is_native =
         matches!(resolved.implementation, Implementation::Action(_) | Implementation::Module);
     let path = ["dest", "path", "destfile", "name"].into_iter().find_map(|name| args.get(name));
     let Some(path) = path.filter(|_| is_native).map(|path| PathBuf::from(path.to_string())) else {
         return Effect::Unknown;
     };
-    match resolved.name.as_str() {
-        // It would leave a file that is there as it is.
-        "assemble" | "copy" | "template" if flag("force") == Some(false) => Effect::Unknown,
-        "assemble" if flag("remote_src") == Some(false) => Effect::Writes(path),
-        "copy" | "template" if flag("remote_src") != Some(true) => Effect::Writes(path),
-        "blockinfile" | "ini_file" | "lineinfile" | "replace" => Effect::Edits(path),
-        "file" => Effect::SetsState(path),
-        _ => Effect::Unknown,
+    match (resolved.traits.file_effect)(args) {
+        Some(FileEffect::Writes) => Effect::Writes(path),
+        Some(FileEffect::Edits) => Effect::Edits(path),
+        Some(FileEffect::SetsState) => Effect::SetsState(path),
+        None => Effect::Unknown,
     }
 }

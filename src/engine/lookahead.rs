@@ -15,9 +15,6 @@ use crate::transport::Endpoint;
 
 /// How many items are on their way at once.
 pub const WINDOW: usize = 16;
-/// Each is one quick job, whose check mode finds exactly what a real run would change.
-const FILE_TASKS: [&str; 7] =
-    ["blockinfile", "copy", "file", "ini_file", "lineinfile", "replace", "template"];
 
 #[derive(Default)]
 pub struct Queue(Arc<watch::Sender<Front>>);
@@ -69,7 +66,7 @@ impl Turn<'_> {
             matches!(resolved.implementation, Implementation::Action(_) | Implementation::Module);
         let conditions = [&task.until, &task.changed_when, &task.failed_when, &looping.break_when];
         is_native
-            && FILE_TASKS.contains(&resolved.name.as_str())
+            && resolved.traits.exact_check_mode
             && task.register.is_none()
             && conditions.iter().all(|conditions| conditions.is_empty())
             && [&task.retries, &task.time_limit, &looping.pause].iter().all(|it| it.is_none())

@@ -9,7 +9,7 @@ use super::lookahead::{Queue, WINDOW};
 use super::turn::{Finished, Turn, pause_for};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event, Status};
-use crate::identity::{Key, Occurrences};
+use crate::journal::identity::{Key, Occurrences};
 use crate::playbook::{Located, Loop, Task};
 use crate::template::{self, Renderer};
 use crate::value::{Map, Text, Value};

@@ -8,7 +8,7 @@ use super::steps::Place;
 use super::turn::Turn;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Event, TaskInfo};
-use crate::identity::Key;
+use crate::journal::identity::Key;
 use crate::playbook::{Meta, Task};
 
 impl Batch {

@@ -42,11 +42,11 @@ pub use play::Resolution;
 
 use self::background::BackgroundJobs;
 use self::comparison::LateChanges;
+use crate::bundle::Bundle;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::event::{Event, Stats, TaskInfo};
-use crate::identity::{Key, Occurrences};
+use crate::event::{Event, Operator, Stats, TaskInfo};
 use crate::journal::Journal;
-use crate::operator::Operator;
+use crate::journal::identity::{Key, Occurrences};
 use crate::playbook::{Play, Project, TagFilter};
 use crate::transport::{Connections, Endpoint, Secret};
 use crate::value::Text;
@@ -66,6 +66,8 @@ pub struct Options {
     pub password: Option<Secret>,
     pub become_password: Option<Secret>,
     pub resume: ResumeOptions,
+    /// From `--bundle`, verified.
+    pub bundle: Option<Arc<Bundle>>,
 }
 
 /// The operator's decisions about what already ran.
@@ -154,7 +156,7 @@ impl Run {
             late_changes: Mutex::default(),
             asking: Default::default(),
             stop_reason: Mutex::default(),
-            connections: Connections::new(operator.clone()),
+            connections: Connections::new(project.catalog.modules, operator.clone()),
             stats: Mutex::default(),
             failed: Mutex::default(),
             unreachable: Mutex::default(),

@@ -8,7 +8,7 @@ use super::execution::if_written;
 use super::steps::Place;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::Event;
-use crate::identity::Key;
+use crate::journal::identity::Key;
 use crate::playbook::{Located, Play};
 use crate::template::{Renderer, Tape};
 use crate::value::{Map, Text, Value};

@@ -326,9 +326,10 @@ impl Remote for Machine<'_> {
     }
 
     fn defaults_for(&self, module: &str) -> Result<Map> {
-        Ok(self
-            .turn
-            .defaults(&Resolved { name: module.into(), implementation: Implementation::Module })?)
+        let traits = self.turn.execution.batch.run.project.catalog.traits(module);
+        let resolved =
+            Resolved { name: module.into(), traits, implementation: Implementation::Module };
+        Ok(self.turn.defaults(&resolved)?)
     }
 
     fn delegate(&self) -> Option<&str> {

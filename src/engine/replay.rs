@@ -9,7 +9,7 @@ use super::remote::Machine;
 use super::turn::Turn;
 use crate::action::{self, flags};
 use crate::diagnostic::Diagnostic;
-use crate::identity::Fingerprint;
+use crate::journal::identity::Fingerprint;
 use crate::journal::{Ending, Exact, Subject, TaskNote};
 use crate::playbook::Setting;
 use crate::transport::Error;

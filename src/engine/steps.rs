@@ -9,8 +9,8 @@ use super::batch::{Batch, Failure, Seat, Standing, Strategy};
 use super::undoing::Trail;
 use crate::config::Gathering;
 use crate::diagnostic::Result;
-use crate::identity::Key;
 use crate::journal::Trigger;
+use crate::journal::identity::Key;
 use crate::playbook::{Block, Role, Step, starting_at};
 use crate::template::Renderer;
 

@@ -354,6 +354,7 @@ fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
         has_rescue: place.rescuable,
         module: if module.is_empty() { task.action.value.to_string() } else { module.into() },
         runs_a_command: takes_command(module),
+        is_message: matches!(&task.kind, Kind::Run(resolved) if resolved.traits.is_message),
     }
 }
 

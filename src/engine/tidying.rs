@@ -2,7 +2,7 @@
 
 use super::turn::Turn;
 use super::{Run, connection};
-use crate::identity::Key;
+use crate::journal::identity::Key;
 use crate::transport::{Receipt, Target};
 
 /// Names the place where a target's jobs are recorded, in a way that outlasts the process.

@@ -12,8 +12,8 @@ use super::carrying::CarriedNotifications;
 use super::steps::Place;
 use super::turn::{Finished, Turn};
 use crate::event::{Status, TaskInfo};
-use crate::identity::Key;
 use crate::journal::block_restart;
+use crate::journal::identity::Key;
 use crate::playbook::{Block, Step, Task};
 use crate::value::Text;
 

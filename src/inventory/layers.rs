@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::graph::{ALL, Graph, GroupId};
 use super::vars_folder::{Owner, VarsFolder};
 use crate::config::{Config, paths};
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::hosts::graph::{ALL, Graph, GroupId};
+use crate::loader::Layer;
 use crate::value::Text;
-use crate::vars::Layer;
 
 pub struct Stack<'a> {
     pub graph: &'a Graph,

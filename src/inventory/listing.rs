@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use super::Inventory;
-use super::graph::{ALL, GroupId, PRIORITY};
 use super::vars_folder::Owner;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::hosts::graph::{ALL, GroupId, PRIORITY};
+use crate::inventory::FactCache;
+use crate::loader::Layer;
 use crate::value::{Map, Text, Value};
-use crate::vars::{FactCache, Layer};
 
 /// Variables that say where a host is listed, rather than anything that the user set.
 const INTERNAL: [&str; 6] = [

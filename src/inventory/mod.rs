@@ -1,10 +1,8 @@
 //! Hosts, groups and their variables.
 
-pub mod address;
-mod graph;
+mod fact_cache;
 mod layers;
 mod listing;
-mod pattern;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -17,17 +15,18 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexSet;
 use parking_lot::RwLock;
 
-use graph::{ALL, Graph, Naming};
+pub use fact_cache::FactCache;
 pub use listing::Listing;
-pub use pattern::Mismatch;
 use vars_folder::VarsFolder;
 
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::loader::Loader;
+use crate::hosts::graph::{self, ALL, Graph};
+pub use crate::hosts::pattern::Mismatch;
+use crate::hosts::{address, pattern};
+use crate::loader::{Layer, Loader};
 use crate::template::Templar;
 use crate::value::{Map, Text, Value};
-use crate::vars::Layer;
 
 type Layers = Arc<[Arc<Layer>]>;
 
@@ -265,21 +264,4 @@ impl Inventory {
         }
         changed
     }
-}
-
-/// For the `inventory_hostnames` lookup: applies patterns to the `groups` variable.
-pub fn select_from_groups<'a>(
-    groups: &Map,
-    patterns: impl IntoIterator<Item = &'a str>,
-) -> Result<Vec<Text>> {
-    let mut graph = Graph::new(Naming::default(), false);
-    for (name, hosts) in groups.named() {
-        let group = graph.add_group(&name.into());
-        for host in hosts.as_list().unwrap_or_default().iter().filter_map(Value::as_text) {
-            graph.add_host(host, Layer::default)?;
-            graph.join(host, group);
-        }
-    }
-    let terms: Vec<_> = patterns.into_iter().flat_map(pattern::split).collect();
-    Ok(pattern::select(&graph, &terms, Mismatch::Warn)?.into_iter().collect())
 }

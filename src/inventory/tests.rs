@@ -1,7 +1,8 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::fuzz;
+use crate::hosts::graph::Naming;
+use crate::sys::fuzz;
 
 const SITE: &str = "\
 loose

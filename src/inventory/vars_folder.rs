@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 
 use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::loader::{self, Loader};
-use crate::vars::Layer;
+use crate::loader::{self, Layer, Loader};
 
 /// Folders can link back to themselves.
 pub const MAX_FOLDER_DEPTH: usize = 32;

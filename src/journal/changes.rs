@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::history::{Begun, History, Past, Unreached};
 use super::record::{Record, TaskNote};
 use super::{Journal, Subject};
-use crate::identity::Key;
+use crate::journal::identity::Key;
 
 const WHAT_WILL_RUN: &str = "tasks that are new, moved or edited will run";
 
@@ -184,6 +184,6 @@ fn no_longer_reached(task: &TaskNote) -> String {
 
 /// Keywords or parameters, for a sentence.
 pub fn named(names: Vec<&str>) -> String {
-    let spoken = |name| if name == crate::key_value::FREE_FORM { "command" } else { name };
+    let spoken = |name| if name == crate::loader::key_value::FREE_FORM { "command" } else { name };
     format!("'{}'", names.into_iter().map(spoken).collect::<Vec<_>>().join("', '"))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use super::exact::Exact;
 use super::inputs::Inputs;
 use super::record::{Dispatch, Ending, Invocation, Record, Source, TaskNote};
-use crate::identity::{Fingerprint, Key};
+use crate::journal::identity::{Fingerprint, Key};
 use crate::value::Value;
 
 /// The run itself is sitting 1, and each resume is the next.

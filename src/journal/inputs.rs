@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::identity::Key;
+use crate::journal::identity::Key;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Inputs {

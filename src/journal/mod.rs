@@ -6,6 +6,7 @@
 mod changes;
 mod exact;
 mod history;
+pub mod identity;
 mod inputs;
 mod record;
 mod seal;
@@ -34,7 +35,7 @@ use self::sources::SourceDigests;
 use self::surroundings::Surroundings;
 use self::writer::Writer;
 use crate::diagnostic::Result;
-use crate::identity::Key;
+use crate::journal::identity::Key;
 
 pub struct Journal {
     /// `None` for a run that is not recorded.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::exact::Exact;
 use super::inputs::Inputs;
-use crate::identity::{Fingerprint, Key};
+use crate::journal::identity::{Fingerprint, Key};
 
 /// A step is one item of one task on one host.
 #[derive(Serialize, Deserialize)]

@@ -71,7 +71,7 @@ pub fn random<const LENGTH: usize>() -> io::Result<[u8; LENGTH]> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::identity::Key;
+    use crate::journal::identity::Key;
 
     /// Three records, and where each ends.
     fn journal() -> (Seal, Vec<u8>, Vec<usize>) {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 
 use super::record::Source;
-use crate::identity::Key;
+use crate::journal::identity::Key;
 
 /// A larger file is told apart by its size and time, which spares the run from reading it twice.
 const HASHED_BYTES: u64 = 1 << 20;

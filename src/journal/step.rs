@@ -13,10 +13,10 @@ use super::history::{Answers, Begun, Past, Sitting};
 use super::inputs::{Inputs, Trigger};
 use super::record::{Dispatch, Ending, Record, TaskNote};
 use super::{Change, Journal};
-use crate::agent::spool::EXPIRY;
-use crate::identity::{Fingerprint, Key};
+use crate::journal::identity::{Fingerprint, Key};
 use crate::protocol::EarlierOrder;
 use crate::protocol::launch::AgentIdentity;
+use crate::spool::EXPIRY;
 use crate::template::Tape;
 use crate::value::Value;
 

@@ -15,8 +15,7 @@ use super::seal::{self, KEY_BYTES, Seal};
 use super::writer::Writer;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader::cannot;
-use crate::module::open_private;
-use crate::xdg;
+use crate::sys::{open_private, xdg};
 
 const VERSION: u32 = 2;
 const RUNS_KEPT: usize = 100;

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::history::Sitting;
 use super::record::Record;
 use super::{Change, Journal};
-use crate::identity::{Fingerprint, Key};
+use crate::journal::identity::{Fingerprint, Key};
 use crate::template;
 use crate::value::Map;
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::record::Record;
 use super::seal::Seal;
 use crate::diagnostic::{self, Diagnostic};
-use crate::module::error_text;
+use crate::sys::error_text;
 
 /// No task waits for the disk. Until a result is there, its node keeps a copy.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);

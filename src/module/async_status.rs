@@ -3,9 +3,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::{Failure, Module, Node, Plan, Report, Result};
-use crate::agent::spool::{Reader, Spool, State};
+use super::{Failure, Module, Node, Plan, Report, Result, Traits};
 use crate::protocol::Outcome;
+use crate::spool::{Reader, Spool, State};
 use crate::value::Map;
 
 /// Look at a task that was started with `async` and `poll: 0`.
@@ -36,6 +36,8 @@ enum Mode {
 }
 
 impl Module for AsyncStatus {
+    const TRAITS: Traits = Traits { collects_jobs: true, ..Traits::NONE };
+
     /// The record to remove.
     type Step = PathBuf;
 

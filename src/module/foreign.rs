@@ -9,9 +9,8 @@ use std::process::Command;
 
 use serde::Deserialize;
 
-use super::{
-    Failure, Module, Node, Output, Plan, Program, Report, Result, shell_quote, work_folder,
-};
+use super::{Failure, Module, Node, Output, Plan, Program, Report, Result, work_folder};
+use crate::sys::shell_quote;
 use crate::value::{JsonStyle, Map, Value};
 
 /// Its name in a job. No task can use it.

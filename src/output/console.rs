@@ -12,14 +12,14 @@ use parking_lot::Mutex;
 
 use super::lines::{Lines, Options};
 use super::progress::Progress;
-use super::style::{Palette, printable};
+use super::style::Palette;
 use super::{Format, Layout, diff, explain};
 use crate::config::Config;
-use crate::diagnostic;
+use crate::diagnostic::redaction;
 use crate::event::{Event, Sink};
-use crate::loader;
+use crate::sys::printable;
 use crate::value::zone;
-use crate::vault::redaction;
+use crate::{diagnostic, loader};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(80);
 const BAR: &str = "\n{spinner} {bar:12} {pos}/{len} {msg}";

@@ -3,9 +3,9 @@
 use similar::TextDiff;
 
 use super::style::{Palette, Tone};
+use crate::diagnostic::redaction;
 use crate::event::{Report, Status};
 use crate::value::{JsonStyle, Map, Value};
-use crate::vault::redaction;
 
 pub fn of_report(report: &Report, context: usize, palette: Palette) -> String {
     let mut shown = String::new();

@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use super::record::{Entry, Record};
 use super::recorder::{Audience, Recorder};
-use super::style::printable;
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::{Event, Sink};
+use crate::sys::printable;
 
 pub struct JsonLines<W: Write> {
     audience: Audience,

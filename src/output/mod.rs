@@ -23,4 +23,4 @@ pub use gather::{counted, some_of};
 pub use json::JsonLines;
 pub use outputs::{Format, Layout, Outputs};
 pub use recorder::{Audience, Recorder};
-pub use style::{Palette, Tone, printable};
+pub use style::{Palette, Tone};

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
 
-use super::style::{padded, printable};
+use super::style::padded;
 use crate::event::{Event, Status};
+use crate::sys::printable;
 use crate::value::Text;
 
 const HOSTS_SHOWN: usize = 6;
@@ -176,6 +177,7 @@ mod tests {
             is_handler: false,
             has_rescue: false,
             runs_a_command: true,
+            is_message: false,
         };
         let hosts: Vec<Text> = (0..500).map(|number| format!("n{number}").into()).collect();
         let result = Map::new().with("stderr", "first\nconnection refused\n");

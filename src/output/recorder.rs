@@ -5,9 +5,9 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::diff;
 use super::record::{self, Entry, Opening, Outcome, Record, VERSION};
+use crate::diagnostic::redaction::{self, MASK};
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
 use crate::value::{Map, Position, Text, Value};
-use crate::vault::redaction::{self, MASK};
 
 const DIFF_CONTEXT: usize = 3;
 /// In bytes. A stored text keeps its end, where a command says what went wrong.
@@ -176,7 +176,7 @@ impl Recorder {
     fn result(&self, report: &Report) -> Map {
         let is_repeated =
             |key: &Value| matches!(key.as_str(), Some("stdout_lines" | "stderr_lines" | "diff"));
-        let kept = report.result.iter().filter(|(key, _)| match report.task.is_debug() {
+        let kept = report.result.iter().filter(|(key, _)| match report.task.is_message {
             // In a loop the result also holds the whole item, which the console leaves out.
             true if report.result.contains("msg") => key.as_str() == Some("msg"),
             true => true,

@@ -19,11 +19,11 @@ pub fn json(result: Map, spread: bool) -> String {
 /// A result without what its line already says.
 pub fn shown_part(report: &Report) -> Map {
     let mut result = report.result.clone();
-    let only_message = report.task.is_debug() && result.contains("msg");
+    let only_message = report.task.is_message && result.contains("msg");
     result.retain(|key, _| match key.as_str() {
         Some("msg") => true,
         _ if only_message => false,
-        Some("changed") => !report.task.is_debug(),
+        Some("changed") => !report.task.is_message,
         Some("failed" | "skipped" | "diff" | "warnings") => false,
         _ => true,
     });

@@ -1,8 +1,7 @@
 //! Colour, and keeping other people's text from steering the terminal.
 
-use std::borrow::Cow;
-
 use crate::config::Config;
+use crate::sys::printable;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tone {
@@ -50,22 +49,6 @@ impl Palette {
             .collect::<Vec<_>>()
             .join("\n")
     }
-}
-
-/// The text with its control characters spelt out, except newlines and tabs.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_hazard = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
-    if !text.contains(is_hazard) {
-        return text.into();
-    }
-    let mut shown = String::with_capacity(text.len() + 8);
-    for character in text.replace("\r\n", "\n").chars() {
-        match is_hazard(character) {
-            true => shown += &format!("\\u{:04x}", u32::from(character)),
-            false => shown.push(character),
-        }
-    }
-    shown.into()
 }
 
 /// As `{text:width$}`, which panics at a width beyond 65,535.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::collection::split_qualified;
 use super::{Implementation, Project, Resolved};
+use crate::action::Catalog;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::value::{Position, Value};
 
@@ -55,7 +56,7 @@ impl Project {
                         let others = metadata.get("extend_group").map(Value::one_or_many);
                         waiting.extend(others.unwrap_or_default().iter().map(in_full));
                     }
-                    None if is_member(module, &in_full(entry)) => return Ok(true),
+                    None if is_member(self.catalog, module, &in_full(entry)) => return Ok(true),
                     None => {}
                 }
             }
@@ -76,8 +77,8 @@ impl Project {
 }
 
 /// Ansible sends a short name such as `k8s` on to the collection that took the module over.
-fn is_member(module: &Resolved, member: &str) -> bool {
+fn is_member(catalog: &Catalog, module: &Resolved, member: &str) -> bool {
     let is_bridged = matches!(module.implementation, Implementation::Bridged(_));
-    module.is_named(member)
+    module.is_named(catalog, member)
         || (is_bridged && split_qualified(member).is_some_and(|(_, short)| short == &*module.name))
 }

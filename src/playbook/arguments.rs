@@ -2,17 +2,17 @@
 
 use super::fields::{Field, Located, mismatch};
 use super::resolve::core_name;
+use super::task::CONTROL_ACTIONS;
+use crate::action::Catalog;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::key_value;
-use crate::key_value::FREE_FORM;
+use crate::loader::key_value;
+use crate::loader::key_value::FREE_FORM;
+use crate::module::FreeForm;
 use crate::value::{Map, Position, Value};
 use crate::yaml::Node;
 
-/// Their whole text is a command, apart from a few options.
-const COMMANDS: [&str; 6] = ["command", "shell", "raw", "script", "win_command", "win_shell"];
-/// They take a bare word, such as a file name, beside their options.
-const TAKE_A_WORD: [&str; 6] =
-    ["include_vars", "include_tasks", "import_tasks", "include_role", "import_role", "meta"];
+/// They are not native, but Ansible reads their text as a command wherever they come from.
+const WINDOWS_COMMANDS: [&str; 2] = ["win_command", "win_shell"];
 
 #[derive(Clone, Default)]
 pub struct Arguments {
@@ -28,7 +28,18 @@ pub struct Invocation {
 }
 
 pub fn takes_command(module: &str) -> bool {
-    COMMANDS.contains(&module.rsplit('.').next().unwrap_or(module))
+    let short = module.rsplit('.').next().unwrap_or(module);
+    free_form(short) == FreeForm::Command
+}
+
+fn free_form(short: &str) -> FreeForm {
+    if WINDOWS_COMMANDS.contains(&short) {
+        FreeForm::Command
+    } else if CONTROL_ACTIONS.contains(&short) {
+        FreeForm::Word
+    } else {
+        Catalog::ANSIBLE.traits(short).free_form
+    }
 }
 
 impl Invocation {
@@ -81,11 +92,10 @@ impl Invocation {
         let name = module.value.to_string();
         let mut indirect = Vec::new();
         let takes_text = takes_command(&name)
-            || TAKE_A_WORD.contains(&core_name(&name))
+            || free_form(core_name(&name)) == FreeForm::Word
             || matches!(module.value, Value::Template(_));
         if !takes_text && let Some(value) = written.remove(FREE_FORM) {
-            // Ansible takes a stray word in these as a fault of the task, not of the playbook.
-            let fails_later = matches!(core_name(&name), "add_host" | "group_by" | "set_fact");
+            let fails_later = free_form(core_name(&name)) == FreeForm::RefusedWhenRun;
             if !matches!(value, Value::Template(_)) && !fails_later {
                 let message = format!("'{name}' takes only name=value arguments, not '{value}'");
                 return Err(Diagnostic::syntax(message, position));

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::Role;
 use super::keywords::Keywords;
-use crate::value::{Map, Position};
-use crate::vars::magic::{trusted_list, trusted_path};
+use crate::value::{Map, Position, trusted_list, trusted_path};
 use crate::vars::{Layer, TaskLayers};
 
 #[derive(Clone, Default)]

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::collection::split_qualified;
 use super::{Implementation, Project};
-use crate::action;
 use crate::bridge::Installed;
 use crate::diagnostic::Diagnostic;
 use crate::value::Position;
@@ -19,7 +18,7 @@ impl Project {
             return Some(refuse_action(&plugin.to_string_lossy(), position));
         }
         let file = self.bridge().site_module(name)?;
-        if action::find(name).is_some() {
+        if self.catalog.action(name).is_some() {
             let message = format!(
                 "{} cannot replace '{name}', which starts on the controller",
                 file.display()

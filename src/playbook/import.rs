@@ -9,7 +9,7 @@ use super::resolve::core_name;
 use super::task::implied;
 use super::{Context, MAX_IMPORT_DEPTH, MAX_IMPORTED_PLAYS, Play, Project, Reader};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::embedded;
+use crate::playbook::embedded;
 use crate::value::{Map, Position, Value};
 use crate::vars::{Layers, PlayLayers};
 

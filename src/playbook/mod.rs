@@ -4,6 +4,7 @@ mod action_groups;
 mod arguments;
 mod collection;
 mod context;
+pub mod embedded;
 mod fields;
 mod foreign;
 mod import;
@@ -34,6 +35,7 @@ pub use task::{Kind, Loop, Meta, Task, unknown_module};
 
 use parking_lot::Mutex;
 
+use crate::action::Catalog;
 use crate::bridge::Bridge;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::vars::Variables;
@@ -46,6 +48,7 @@ const MAX_IMPORTED_PLAYS: usize = 10_000;
 
 /// What everything that is loaded during one run shares.
 pub struct Project {
+    pub catalog: &'static Catalog,
     pub variables: Arc<Variables>,
     /// While it is only inspected, reading goes on past errors.
     setbacks: Option<Mutex<Setbacks>>,
@@ -58,8 +61,8 @@ struct Setbacks {
 }
 
 impl Project {
-    pub fn new(variables: Arc<Variables>) -> Self {
-        Self { variables, setbacks: None }
+    pub fn new(catalog: &'static Catalog, variables: Arc<Variables>) -> Self {
+        Self { catalog, variables, setbacks: None }
     }
 
     /// For looking without running: errors are collected, and no lookup has an effect.

@@ -10,8 +10,7 @@ use super::steps::as_handlers;
 use super::task::implied;
 use super::{Context, Project, Reader, Setting, Step, Task, Yield};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::value::{Map, Position, Value};
-use crate::vars::magic::trusted_list;
+use crate::value::{Map, Position, Value, trusted_list};
 use crate::vars::{Layer, PlayLayers, VarsFile};
 use crate::yaml::Node;
 

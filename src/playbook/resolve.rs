@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::Project;
 use super::collection::split_qualified;
-use crate::action::{self, Action};
+use crate::action::{Action, Catalog};
 use crate::bridge::ForeignModule;
 use crate::diagnostic::Diagnostic;
-use crate::module;
+use crate::module::Traits;
 use crate::value::{Position, Text};
 
 /// Ansible reaches every module that was once its own through these, and through no prefix.
@@ -17,6 +17,8 @@ const CORE_COLLECTIONS: [&str; 2] = ["ansible.builtin", "ansible.legacy"];
 pub struct Resolved {
     /// Without its collection, if it is native.
     pub name: Text,
+    /// Those of the native task with this name.
+    pub traits: &'static Traits,
     pub implementation: Implementation,
 }
 
@@ -40,15 +42,13 @@ pub fn core_name(name: &str) -> &str {
 
 impl Resolved {
     /// Whether a key of `module_defaults` means this module.
-    pub fn is_named(&self, written: &str) -> bool {
-        let same = |other: &str| {
-            matches!((other, &*self.name), ("setup", "gather_facts")) || other == &*self.name
-        };
+    pub fn is_named(&self, catalog: &Catalog, written: &str) -> bool {
+        let same = |other: &str| other == &*self.name || self.traits.defaults_of == Some(other);
         // The `collections` keyword lets a task and its defaults spell one module differently.
         let is_bridged = matches!(self.implementation, Implementation::Bridged(_));
         same(written)
             || is_bridged && split_qualified(&self.name).is_some_and(|(_, short)| short == written)
-            || native(written).is_some_and(|other| same(&other.name))
+            || native(catalog, written).is_some_and(|other| same(&other.name))
     }
 }
 
@@ -60,10 +60,14 @@ impl Project {
         collections: &[String],
         position: &Position,
     ) -> Option<Resolved> {
-        let foreign =
-            |name: &str, implementation| Resolved { name: Text::trusted(name), implementation };
+        let foreign = |name: &str, implementation| Resolved {
+            name: Text::trusted(name),
+            traits: self.catalog.traits(name),
+            implementation,
+        };
         let installed = |name: &str| {
-            native(name).or_else(|| Some(foreign(name, self.in_collection(name, position)?)))
+            native(self.catalog, name)
+                .or_else(|| Some(foreign(name, self.in_collection(name, position)?)))
         };
         let short = core_name(name);
         let collections_meant: Vec<_> = match split_qualified(name) {
@@ -81,8 +85,11 @@ impl Project {
             }
             Some(foreign(short, self.sites_own(short, position)?))
         };
-        if let Some(resolved) =
-            others.clone().find_map(in_other).or_else(sites_own).or_else(|| native(name))
+        if let Some(resolved) = others
+            .clone()
+            .find_map(in_other)
+            .or_else(sites_own)
+            .or_else(|| native(self.catalog, name))
         {
             return Some(resolved);
         }
@@ -101,17 +108,15 @@ impl Project {
     }
 }
 
-pub fn native_names() -> impl Iterator<Item = &'static str> {
-    let actions = action::all().iter().map(|action| action.name);
-    actions.chain(module::all().iter().map(|entry| entry.name))
-}
-
-fn native(name: &str) -> Option<Resolved> {
+fn native(catalog: &Catalog, name: &str) -> Option<Resolved> {
     let (collection, short) = split_qualified(name).unwrap_or((CORE_COLLECTIONS[0], name));
-    let (home, implementation) = match action::find(short) {
+    let (home, implementation) = match catalog.action(short) {
         Some(action) => (action.collection, Implementation::Action(action)),
-        None => (module::find(short)?.collection, Implementation::Module),
+        None => (catalog.modules.find(short)?.collection, Implementation::Module),
     };
-    (home == collection || CORE_COLLECTIONS.contains(&collection))
-        .then(|| Resolved { name: Text::trusted(short), implementation })
+    (home == collection || CORE_COLLECTIONS.contains(&collection)).then(|| Resolved {
+        name: Text::trusted(short),
+        traits: catalog.traits(short),
+        implementation,
+    })
 }

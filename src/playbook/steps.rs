@@ -12,7 +12,7 @@ use super::{
     Context, Kind, MAX_IMPORT_DEPTH, MAX_IMPORTED_TASKS, Project, Role, RoleOptions, Task, paths,
 };
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::identity::Occurrences;
+use crate::journal::identity::Occurrences;
 use crate::value::{Position, Value};
 use crate::vars::{Layer, PlayLayers};
 use crate::yaml::Node;

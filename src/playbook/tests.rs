@@ -2,6 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
+use crate::catalog;
 use crate::inventory::Inventory;
 use crate::template::{Dialect, Templar};
 use crate::value::Position;
@@ -13,7 +14,7 @@ fn project() -> Project {
     let inventory = Inventory::load(&["a,".into()], &config, &loader, &templar, &extra).unwrap();
     let variables =
         Variables::new(config, loader, templar, inventory, extra, &Invocation::default());
-    Project::new(variables.unwrap())
+    Project::new(&catalog::TASKS, variables.unwrap())
 }
 
 fn read_task(project: &Project, folder: &Path, task: &str) -> Arc<Task> {

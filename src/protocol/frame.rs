@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn damaged_streams_decode_alike_however_they_are_split() {
-        for mut random in crate::fuzz::rounds(3000) {
+        for mut random in crate::sys::fuzz::rounds(3000) {
             let (_, mut bytes) = random_stream(&mut random);
             for _ in 0..random.usize(1..5) {
                 let at = random.usize(..bytes.len());

@@ -41,7 +41,7 @@ pub static FAMILIES: [Family; 7] = [
         ["module::system", "module::facts", "action::control::gather_facts"]
     ),
     family!("Packages", "packages.md", ["module::package"]),
-    family!("Kubernetes", "kubernetes.md", ["module::kube", "action::bundled"]),
+    family!("Kubernetes", "kubernetes.md", ["kube"]),
     family!("Control", "control.md", ["action", "module"]),
 ];
 

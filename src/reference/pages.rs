@@ -6,9 +6,8 @@ use std::path::Path;
 
 use super::FAMILIES;
 use super::source::{Description, Parameter, Sources};
-use crate::action;
-use crate::key_value::FREE_FORM;
-use crate::module;
+use crate::catalog::TASKS;
+use crate::loader::key_value::FREE_FORM;
 
 pub const UPDATE: &str = "UPDATE_DOCS=1 cargo test --lib reference";
 
@@ -30,10 +29,10 @@ struct Task {
 }
 
 fn tasks() -> BTreeMap<&'static str, Task> {
-    let actions = action::all().iter().map(|action| (action.collection, action.name));
-    let all = module::all().iter().map(|entry| (entry.collection, entry.name)).chain(actions);
+    let actions = TASKS.actions().map(|action| (action.collection, action.name));
+    let all = TASKS.modules.all().map(|entry| (entry.collection, entry.name)).chain(actions);
     let described = all.filter_map(|(collection, name)| {
-        let signature = action::signature(name)?;
+        let signature = TASKS.signature(name)?;
         let source = (signature.type_name)().split_once("::")?.1;
         Some((name, Task { collection, source, accepted: signature.names() }))
     });
@@ -134,6 +133,6 @@ fn every_accepted_parameter_is_explained() {
 #[test]
 fn every_module_refuses_parameters_that_it_does_not_know() {
     // `package` passes the rest to the package manager's module, which refuses them.
-    let open = module::all().iter().filter(|entry| entry.signature.names().is_none());
+    let open = TASKS.modules.all().filter(|entry| entry.signature.names().is_none());
     assert_eq!(open.map(|entry| entry.name).collect::<Vec<_>>(), ["package"]);
 }

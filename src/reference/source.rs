@@ -33,9 +33,9 @@ impl Sources {
         let modules = glob::glob(&pattern).unwrap().map(Result::unwrap).filter_map(|file| {
             let path = file.strip_prefix(root).unwrap().with_extension("");
             let path = path.to_string_lossy().trim_end_matches("/mod").replace('/', "::");
-            let is_wanted = path.starts_with("module")
-                || path.starts_with("action")
-                || path.starts_with("bundle");
+            let is_wanted = ["action", "bundle", "http", "kube", "module", "sys"]
+                .iter()
+                .any(|top| path.starts_with(top));
             let items = is_wanted
                 .then(|| syn::parse_file(&fs::read_to_string(&file).unwrap()))?
                 .unwrap()
@@ -104,7 +104,7 @@ impl Sources {
         let (outer, inner) = type_name(&field.ty);
         match names[0].as_str() {
             group if group.starts_with('*') => return self.description(module, &outer).parameters,
-            crate::key_value::FREE_FORM => names.rotate_left(1),
+            crate::loader::key_value::FREE_FORM => names.rotate_left(1),
             hidden if hidden.starts_with('_') => return Vec::new(),
             _ if !settings(&field.attrs, "skip").is_empty() => return Vec::new(),
             _ => {}

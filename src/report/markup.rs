@@ -1,6 +1,6 @@
 //! Text inside HTML and XML.
 
-use crate::output::printable;
+use crate::sys::printable;
 
 /// Safe between tags and in a quoted attribute. What XML forbids is spelt out.
 pub fn escaped(text: &str) -> String {

@@ -39,7 +39,7 @@ pub fn search_path(context: &Context) -> Outcome<Vec<PathBuf>> {
 /// The places where `name` may be, in order.
 pub fn candidates(context: &Context, folder: &str, name: &str) -> Outcome<Vec<PathBuf>> {
     if name.starts_with(['/', '~']) {
-        let expanded = crate::module::path::expand(name, &[]);
+        let expanded = crate::sys::path::expand(name, &[]);
         return Ok(vec![python_path::absolute(&expanded).into()]);
     }
     let in_role = context.binding("role_path").is_some();

@@ -9,8 +9,8 @@ use super::python::{Args, Data};
 use super::{filters, foreign, limits, lookups, predicates};
 pub use crate::bridge::Kind;
 use crate::config::short_name;
+use crate::diagnostic::redaction;
 use crate::value::Text;
-use crate::vault::redaction;
 
 /// Filters whose result gives away a secret that they are given.
 const ENCODERS: &str =

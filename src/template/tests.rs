@@ -133,7 +133,7 @@ fn damaged_templates_never_panic() {
     let mut random = fastrand::Rng::with_seed(7);
     let renderers = DIALECTS.map(|dialect| renderer(dialect, &corpus_variables()));
     let mut rendered = 0;
-    for round in 0..crate::fuzz::rounds(6000).count() {
+    for round in 0..crate::sys::fuzz::rounds(6000).count() {
         let mut parts: Vec<&str> = lines[random.usize(..lines.len())]
             .split_inclusive(|it: char| !it.is_alphabetic())
             .collect();

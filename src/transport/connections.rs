@@ -15,7 +15,8 @@ use super::payload::{Catalogue, Described};
 use super::ssh::Dialer;
 use super::{Attachments, Endpoint, Error, Payload, RawOutput, Receipt, Setback, Target, Watcher};
 use crate::diagnostic::{self, Diagnostic};
-use crate::operator::Operator;
+use crate::event::Operator;
+use crate::module::Registry;
 use crate::protocol::Job;
 use crate::value::Map;
 
@@ -27,6 +28,7 @@ const LONGEST_SETTING: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Every connection of a run, each opened on first use.
 pub struct Connections {
+    modules: Registry,
     hosts: Mutex<HashMap<Endpoint, Arc<Host>>>,
     dialer: Arc<Dialer>,
     catalogue: Catalogue,
@@ -49,8 +51,9 @@ fn seconds_setting(name: &str, least: u64, default: u64) -> Duration {
 }
 
 impl Connections {
-    pub fn new(operator: Arc<Operator>) -> Self {
+    pub fn new(modules: Registry, operator: Arc<Operator>) -> Self {
         Self {
+            modules,
             hosts: Mutex::default(),
             dialer: Arc::new(Dialer::new(operator)),
             catalogue: Catalogue::default(),
@@ -85,7 +88,7 @@ impl Connections {
             Some(described) => described,
             None => self.describe(&attachments.payloads).await?,
         };
-        let mut exchange = Exchange::new(job, described, attachments, watcher)?;
+        let mut exchange = Exchange::new(self.modules, job, described, attachments, watcher)?;
         loop {
             let setback = match recovery.host.link(target).await {
                 Err(Setback::Final(Error::Unreachable(cause))) => {

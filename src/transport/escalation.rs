@@ -1,8 +1,8 @@
 //! Ansible's become settings as a command for sudo or su.
 
 use super::{Escalation, Setback};
-use crate::module::{shell_quote, split_words};
 use crate::protocol::escalation::{ENTERED, Escalator, Method, SUDO_PROMPT};
+use crate::sys::{shell_quote, split_words};
 
 const DEFAULT_SUDO_FLAGS: &str = "-H -S -n";
 

@@ -9,13 +9,14 @@ use super::link::Link;
 use super::payload::{Described, Source};
 use super::releases::Releases;
 use super::{Attachments, Error, Progress, Setback, Watcher};
-use crate::agent::{is_worth_keeping, leaves_a_trace, needs_own_process};
+use crate::module::Registry;
 use crate::protocol::frame::Frame;
 use crate::protocol::{EarlierOrder, Job, Outcome, Reply, Request};
 use crate::value::Map;
 
 /// A job, with what must be remembered from one link to the next.
 pub struct Exchange<'a> {
+    modules: Registry,
     job: Job,
     job_bytes: usize,
     body: Vec<u8>,
@@ -35,6 +36,7 @@ struct Upload {
 
 impl<'a> Exchange<'a> {
     pub fn new(
+        modules: Registry,
         mut job: Job,
         Described { offers, inline }: Described,
         mut attachments: Attachments,
@@ -45,7 +47,17 @@ impl<'a> Exchange<'a> {
         let job_bytes = body.len();
         body.extend(inline);
         let (earlier, output_seen, downloaded) = (attachments.earlier.take(), 0, false);
-        Ok(Self { job, job_bytes, body, attachments, watcher, earlier, output_seen, downloaded })
+        Ok(Self {
+            modules,
+            job,
+            job_bytes,
+            body,
+            attachments,
+            watcher,
+            earlier,
+            output_seen,
+            downloaded,
+        })
     }
 
     pub fn was_sent(&self) -> bool {
@@ -69,11 +81,10 @@ impl<'a> Exchange<'a> {
 
     /// Whether the node has a record of the job that is ours to release.
     fn is_kept(&self, outcome: &Outcome) -> bool {
-        let changed_nothing =
-            matches!(outcome, Outcome::Finished(result) if !is_worth_keeping(&self.job, result));
+        let changed_nothing = matches!(outcome, Outcome::Finished(result) if !self.modules.is_worth_keeping(&self.job, result));
         !self.job.background
-            && leaves_a_trace(&self.job)
-            && (!changed_nothing || needs_own_process(&self.job))
+            && self.modules.leaves_a_trace(&self.job)
+            && (!changed_nothing || self.modules.needs_own_process(&self.job))
     }
 
     /// `None` if the link is lost.

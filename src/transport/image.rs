@@ -7,8 +7,8 @@ use flate2::read::GzDecoder;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
-use crate::module::Algorithm;
 use crate::protocol::launch::SCRIPT;
+use crate::sys::Algorithm;
 
 pub const OWN_PROGRAM: &str = "/proc/self/exe";
 

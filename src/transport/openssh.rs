@@ -9,7 +9,7 @@ use tokio::process::Command;
 use super::process::Process;
 use super::ssh::command_line;
 use super::{Setback, SshSettings};
-use crate::module::{error_text, private_folder};
+use crate::sys::{error_text, private_folder};
 
 /// What `ssh` exits with when the failure is its own.
 const SSH_FAILED: i32 = 255;

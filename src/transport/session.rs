@@ -11,8 +11,8 @@ use super::openssh::OpenSsh;
 use super::process::Process;
 use super::ssh::{Client, Dialer};
 use super::{Endpoint, Setback};
-use crate::module::{accounts, error_text};
 use crate::protocol::AGENT_ARGUMENT;
+use crate::sys::{accounts, error_text};
 
 pub struct Session {
     carrier: Carrier,

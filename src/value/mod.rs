@@ -27,7 +27,7 @@ pub use number::{parse_float, parse_int};
 pub use position::Position;
 pub use python::{Repr, lines_with_ends, split_lines};
 pub use spelling::closest_name;
-pub use text::{Form, Text};
+pub use text::{Form, Text, trusted_list, trusted_path};
 
 /// What the `omit` variable holds. A parameter or keyword that renders to it is left out.
 pub const OMIT: &str = "__omit_place_holder__7d1c5a0e93b64f28a1c0de55b7e2f4906a3d8c17";

@@ -6,6 +6,8 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::Value;
+
 /// Only trusted text may be evaluated as an expression (`when: "{{ test }}"`, `debug: var=`).
 /// Every conversion gives untrusted text, so forgetting the question is safe.
 #[derive(Clone, Default)]
@@ -118,4 +120,12 @@ impl fmt::Display for Text {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(out)
     }
+}
+
+pub fn trusted_path(path: &std::path::Path) -> Value {
+    Text::trusted(path.to_string_lossy()).into()
+}
+
+pub fn trusted_list(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
+    texts.into_iter().map(|text| Text::trusted(text.as_ref())).collect()
 }

@@ -3,7 +3,7 @@
 use super::Layer;
 use crate::config::{Config, paths};
 use crate::template::Dialect;
-use crate::value::{Map, OMIT, Text, Value};
+use crate::value::{Map, OMIT, Text, trusted_list, trusted_path};
 
 /// How the run was asked for, as far as playbooks can see it.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Invocation {
     pub skip_tags: Vec<String>,
     pub limit: Option<String>,
     pub inventory_sources: Vec<String>,
+    /// What a run under `--bundle` can see of it.
+    pub bundle_variables: Map,
 }
 
 pub fn run_layer(invocation: &Invocation, config: &Config, dialect: Dialect) -> Layer {
@@ -32,7 +34,7 @@ pub fn run_layer(invocation: &Invocation, config: &Config, dialect: Dialect) -> 
         .with("ansible_config_file", config.file.as_deref().map(trusted_path))
         .with("ansible_playbook_python", paths::controller_python().map(trusted_path));
     magic.extend(invocation.limit.as_deref().map(|limit| ("ansible_limit", Text::trusted(limit))));
-    magic.extend(config.bundle.iter().flat_map(|bundle| bundle.variables()));
+    magic.extend(&invocation.bundle_variables);
     Layer::from_map(&magic, None)
 }
 
@@ -53,12 +55,4 @@ fn version(dialect: Dialect) -> Map {
         .with("major", major)
         .with("minor", minor)
         .with("revision", revision)
-}
-
-pub fn trusted_path(path: &std::path::Path) -> Value {
-    Text::trusted(path.to_string_lossy()).into()
-}
-
-pub fn trusted_list(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
-    texts.into_iter().map(|text| Text::trusted(text.as_ref())).collect()
 }

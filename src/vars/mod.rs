@@ -1,18 +1,16 @@
 //! Variables: layers in Ansible's order of precedence, shared between hosts and resolved lazily.
 
-mod fact_cache;
 mod files;
-mod layer;
 mod learned;
 pub mod magic;
 mod precedence;
 mod stack;
 
-pub use fact_cache::FactCache;
-pub use layer::{Definition, Layer, merged};
 pub use learned::{GATHERED, expose_facts};
 pub use precedence::{PlayLayers, TaskLayers, Variables, VarsFile};
 pub use stack::Stack;
+
+pub use crate::loader::{Definition, Layer, merged};
 
 /// Lowest precedence first.
 pub type Layers = Vec<std::sync::Arc<Layer>>;

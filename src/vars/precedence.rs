@@ -6,17 +6,16 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::fact_cache::FactCache;
 use super::files::LayerFiles;
 use super::learned::{GATHERED, Learned};
 use super::magic::{self, Invocation};
 use super::{Layer, Layers, Stack};
 use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::inventory::Inventory;
+use crate::inventory::{FactCache, Inventory};
 use crate::loader::Loader;
 use crate::template::{Tape, Templar};
-use crate::value::{Map, Position, Text, Value};
+use crate::value::{Map, Position, Text, Value, trusted_path};
 
 /// What a play gives to all its tasks.
 #[derive(Clone, Default)]
@@ -110,7 +109,7 @@ impl Variables {
 
     /// Sets `playbook_dir`, and takes `group_vars` and `host_vars` from there.
     pub fn enter_playbook_folder(&self, folder: &Path) {
-        let value = magic::trusted_path(folder);
+        let value = trusted_path(folder);
         let mut magic = self.magic.write();
         if magic.get("playbook_dir").is_some_and(|known| known.value == value) {
             return;

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::layer::merged;
-use super::{Layer, Variables};
+use super::{Layer, Variables, merged};
 use crate::template::{Binding, Renderer, Scope, Scopes, Tape};
 use crate::value::{Text, Value};
 

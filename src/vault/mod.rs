@@ -1,9 +1,6 @@
 //! Ansible Vault 1.1 and 1.2.
 
 mod envelope;
-pub mod files;
-mod passwords;
-pub mod redaction;
 #[cfg(test)]
 mod tests;
 
@@ -13,9 +10,8 @@ use parking_lot::Mutex;
 
 use envelope::Envelope;
 pub use envelope::is_encrypted;
-pub use passwords::{Request, ask};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, redaction};
 
 /// The id of a password that was given without one. It is not written to the header.
 pub const DEFAULT_LABEL: &str = "default";
@@ -57,6 +53,10 @@ pub struct Secrets {
 impl Secrets {
     pub fn new(secrets: Vec<Secret>, only_matching: bool) -> Self {
         Self { secrets, only_matching, opened: Mutex::default() }
+    }
+
+    pub fn add(&mut self, secret: Secret) {
+        self.secrets.push(secret);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::fuzz;
+use crate::sys::fuzz;
 
 /// Both were written by ansible-vault 2.18; the second with `vault_encrypt_salt = pepper`.
 const FORMAT_1_1: &str = include_str!("../../tests/samples/vault/format-1.1");

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use super::*;
 use crate::diagnostic::Result;
-use crate::fuzz;
+use crate::sys::fuzz;
 use crate::value::{Repr, Value};
 
 fn read(text: &str) -> Result<Value> {

@@ -97,10 +97,9 @@ fn no_turn_follows_a_failure() {
 
 #[test]
 fn the_manual_has_every_finding() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/module/kube/rules");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/kube/rules");
     let rules = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let steps =
-        ["install_plan", "rehearse"].map(|file| format!("src/module/kube/steps/{file}.rs").into());
+    let steps = ["install_plan", "rehearse"].map(|file| format!("src/kube/steps/{file}.rs").into());
     let code = rules
         .chain(steps)
         .map(|path| source(path).split("#[cfg(test)]").next().unwrap().to_owned());

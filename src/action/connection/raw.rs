@@ -1,8 +1,11 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result};
-use crate::module::shell_quote;
+use crate::module::Traits;
+use crate::sys::shell_quote;
 use crate::value::Map;
+
+pub const TRAITS: Traits = Traits::COMMAND;
 
 /// Run a command through the login shell, without the agent.
 ///

@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Polling, seconds};
 use crate::action::{Call, Error, Result};
-use crate::module::{Failure, shell_quote};
+use crate::sys::{Failure, shell_quote};
 use crate::transport::{self, Endpoint, RawOutput};
 use crate::value::Map;
 

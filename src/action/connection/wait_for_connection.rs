@@ -3,7 +3,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Polling, seconds};
 use crate::action::{Call, Result};
-use crate::module::Failure;
+use crate::sys::Failure;
 use crate::value::Map;
 
 /// Wait until the host can be logged in to and can run modules.

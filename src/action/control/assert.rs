@@ -1,8 +1,11 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result, flags};
-use crate::module::Failure;
+use crate::module::Traits;
+use crate::sys::Failure;
 use crate::value::{Map, Value};
+
+pub const TRAITS: Traits = Traits { conditions: Some("that"), ..Traits::NONE };
 
 /// Fail unless every condition holds.
 ///

@@ -1,9 +1,12 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result, flags};
+use crate::module::Traits;
 use crate::module::mutually_exclusive;
 use crate::template::Dialect;
 use crate::value::{Map, Value};
+
+pub const TRAITS: Traits = Traits { expression: Some("var"), is_message: true, ..Traits::NONE };
 
 /// Show a message or a variable.
 ///

@@ -1,9 +1,13 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result, flags};
+use crate::module::Traits;
 use crate::module::facts::Setup;
 use crate::value::{Map, Value};
 use crate::vars::GATHERED;
+
+pub const TRAITS: Traits =
+    Traits { gathers_facts: true, defaults_of: Some("setup"), ..Traits::NONE };
 
 /// Gather facts about a host, as a play does before its first task.
 ///

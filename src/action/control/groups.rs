@@ -1,10 +1,13 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result};
-use crate::inventory::address;
-use crate::module::Failure;
+use crate::hosts::address;
+use crate::module::{FreeForm, Traits};
+use crate::sys::Failure;
 use crate::value::{Map, Text, Value};
 use crate::vars::Layer;
+
+pub const TRAITS: Traits = Traits { free_form: FreeForm::RefusedWhenRun, ..Traits::NONE };
 
 /// Add a host to the inventory for the rest of the run.
 ///

@@ -3,11 +3,19 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::action::{Call, Result, flags};
-use crate::module::Failure;
+use crate::loader::key_value;
+use crate::module::{FreeForm, Traits};
+use crate::sys::Failure;
 use crate::value::pattern::Pattern;
 use crate::value::{Map, Value};
 use crate::vars::merged;
 use crate::{loader, vault};
+
+pub const TRAITS: Traits = Traits {
+    free_form: FreeForm::Word,
+    source_file: |args| Some(("vars", args.get(key_value::FREE_FORM).or(args.get("file"))?)),
+    ..Traits::NONE
+};
 
 /// Links can make a folder contain itself.
 const MAX_DEPTH: usize = 40;

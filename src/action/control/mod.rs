@@ -11,7 +11,7 @@ pub mod set_fact;
 pub mod set_stats;
 pub mod validate_argument_spec;
 
-use crate::module::Failure;
+use crate::sys::Failure;
 use crate::value::Value;
 use crate::vars::is_valid_name;
 

@@ -5,8 +5,12 @@ use serde::Deserialize;
 use crate::action::{Call, Result, flags};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::Event;
-use crate::module::{Failure, mutually_exclusive, yes};
+use crate::module::Traits;
+use crate::module::mutually_exclusive;
+use crate::sys::{Failure, yes};
 use crate::value::{Map, zone};
+
+pub const TRAITS: Traits = Traits { only_waits: true, ..Traits::NONE };
 
 /// Wait for a time, or for the operator.
 ///

@@ -2,9 +2,12 @@ use serde::Deserialize;
 
 use super::check_variable_name;
 use crate::action::{Call, Result, flags};
-use crate::module::Failure;
+use crate::module::{FreeForm, Traits};
+use crate::sys::Failure;
 use crate::template::Dialect;
 use crate::value::Map;
+
+pub const TRAITS: Traits = Traits { free_form: FreeForm::RefusedWhenRun, ..Traits::NONE };
 
 /// Set variables on the host for the rest of the run.
 ///

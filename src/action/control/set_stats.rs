@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use super::check_variable_name;
 use crate::action::{Call, Result};
-use crate::module::yes;
+use crate::sys::yes;
 use crate::value::Map;
 
 /// Record figures, which `show_custom_stats` prints after the recap.

@@ -1,8 +1,8 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result};
-use crate::key_value;
-use crate::module::Failure;
+use crate::loader::key_value;
+use crate::sys::Failure;
 use crate::value::{Map, Position, Value};
 
 /// Check variables against an argument specification.

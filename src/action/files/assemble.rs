@@ -2,9 +2,9 @@ use std::path::Path;
 
 use super::{copy, find_source, require_src_and_dest};
 use crate::action::{Call, Result};
-use crate::module::Failure;
 use crate::module::files::assemble::Assemble;
 use crate::module::files::copy::{Item, Shape};
+use crate::sys::Failure;
 use crate::value::Map;
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {

@@ -5,8 +5,9 @@ use parking_lot::Mutex;
 
 use super::{find_source, payload};
 use crate::action::{Call, Result};
+use crate::module::Signature;
 use crate::module::files::copy::{Copy, Item, Kind, Placement, Sent, Shape};
-use crate::module::{Algorithm, Failure, Signature};
+use crate::sys::{Algorithm, Failure};
 use crate::transport::{Attachments, Payload};
 use crate::value::{JsonStyle, Map, Value};
 

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::action::{Call, Result};
 use crate::module::files::fetch::Fetch;
-use crate::module::{Algorithm, Failure, path, umask};
+use crate::module::umask;
+use crate::sys::{Algorithm, Failure, path};
 use crate::transport::{Attachments, Endpoint};
 use crate::value::{Map, Value};
 

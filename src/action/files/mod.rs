@@ -14,7 +14,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{Call, Result};
-use crate::module::Failure;
+use crate::sys::Failure;
 use crate::transport::Payload;
 use crate::value::Map;
 

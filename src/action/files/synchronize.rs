@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::action::{Call, Result};
-use crate::module::Failure;
 use crate::module::network::synchronize::{Direction, Login, Synchronize};
+use crate::sys::Failure;
 use crate::transport::{Endpoint, Target};
 use crate::value::{Map, Value};
 

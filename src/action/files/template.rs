@@ -3,9 +3,17 @@ use serde::Deserialize;
 use super::{copy, find_source, require_src_and_dest};
 use crate::action::{Call, Result};
 use crate::module::files::copy::{Item, Placement, Shape};
-use crate::module::{Encoding, Failure};
+use crate::module::{FileEffect, Traits};
+use crate::sys::{Encoding, Failure};
 use crate::template::FileOptions;
 use crate::value::Map;
+
+pub const TRAITS: Traits = Traits {
+    exact_check_mode: true,
+    file_effect: |args| FileEffect::of_sending(args, false),
+    source_file: |args| Some(("templates", args.get("src")?)),
+    ..Traits::NONE
+};
 
 /// Render a Jinja template and put the result on the node.
 ///

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::{self, BufRead};
 
 use crate::bundle::checksum::Blob;
-use crate::module::{Failure, Result};
+use crate::sys::{Failure, Result};
 
 /// What apt needs in order to choose and to verify.
 const KEPT_FIELDS: [&str; 13] = [

@@ -17,7 +17,7 @@ use super::checksum::{Blob, Sha256};
 use super::web::{self, Fault};
 use super::{Downloads, parallel};
 use crate::diagnostic::{self, Diagnostic};
-use crate::module::{Failure, Result};
+use crate::sys::{Failure, Result};
 
 const LARGEST_INDEX: u64 = 64 << 20;
 

@@ -13,7 +13,7 @@ use super::signature::{self, Signers};
 use super::{BLOBS, Base, CHECKSUM, INDEX, LAYOUT, LAYOUT_TEXT, MANIFEST, Manifest, SIGNATURE};
 use crate::bundle::checksum::{Blob, Sha256};
 use crate::bundle::work::{Counted, Watch, parallel};
-use crate::module::{Failure, Result};
+use crate::sys::{Failure, Result};
 use crate::transport::FilePart;
 
 /// Of the manifest and the other files that are read into memory.

@@ -14,7 +14,7 @@ use crate::bundle::cache::Cache;
 use crate::bundle::checksum::{Blob, Sha256};
 use crate::bundle::oci;
 use crate::bundle::work::Counted;
-use crate::module::{self, Staged, path};
+use crate::sys::{Staged, path, tar_header};
 
 const BLOCK: u64 = 512;
 
@@ -57,12 +57,12 @@ pub fn write(
     }
     out.write_all(&[0; 2 * BLOCK as usize])?;
     out.into_inner()?.sync_all()?;
-    staged.file().set_permissions(Permissions::from_mode(0o666 & !module::umask()))?;
+    staged.file().set_permissions(Permissions::from_mode(0o666 & !crate::sys::umask()))?;
     Ok(staged.named()?.persist(path).map(drop)?)
 }
 
 fn append(out: &mut impl Write, name: &str, size: u64, content: impl Read) -> io::Result<Blob> {
-    out.write_all(module::tar_header(name, size)?.as_bytes())?;
+    out.write_all(tar_header(name, size)?.as_bytes())?;
     let blob = Blob::copied(content, &mut *out)?;
     out.write_all(&vec![0; (size.next_multiple_of(BLOCK) - size) as usize])?;
     Ok(blob)

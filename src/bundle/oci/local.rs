@@ -11,7 +11,7 @@ use super::Reference;
 use super::documents::{Descriptor, Document, LARGEST, MANIFEST};
 use crate::bundle::cache::Cache;
 use crate::bundle::checksum::Blob;
-use crate::module::{Failure, Result};
+use crate::sys::{Failure, Result};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 const ZSTD: [u8; 2] = [0x28, 0xb5];

@@ -8,12 +8,12 @@ use serde_json::Value as Json;
 use super::documents::{Descriptor, Document, LARGEST};
 use super::registry::{Registries, Repository};
 use super::{Reference, local};
+use crate::bundle::WantedImage;
 use crate::bundle::archive::{Build, Image};
-use crate::bundle::artifact::WantedImage;
 use crate::bundle::cache::Cache;
 use crate::bundle::checksum::{Blob, Sha256};
 use crate::bundle::web::Content;
-use crate::module::{Failure, Result};
+use crate::sys::{Failure, Result};
 
 const CHART_LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 /// Of indexes within indexes.

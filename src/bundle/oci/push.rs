@@ -8,8 +8,8 @@ use super::registry::{Access, Registries, Repository};
 use crate::bundle::web::{self, Ask, Fault, Outcome};
 use crate::bundle::work::Counted;
 use crate::bundle::{Bundle, Watch, parallel};
-use crate::module::http::{Body, form_encode};
-use crate::module::{Failure, Result};
+use crate::http::{Body, form_encode};
+use crate::sys::{Failure, Result};
 
 /// Pushes each image below `place`, and gives its old and new names. An image that is named for
 /// that place already keeps its name.

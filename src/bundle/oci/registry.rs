@@ -11,7 +11,7 @@ use super::documents::{ACCEPTED, LARGEST};
 use super::reference::{DOCKER_HUB, Reference};
 use crate::bundle::Sha256;
 use crate::bundle::web::{self, Ask, Content, Fault, Outcome, Web};
-use crate::module::http::{self, Body, Response, Url, form_encode, header_parameter};
+use crate::http::{self, Body, Response, Url, form_encode, header_parameter};
 
 /// How to reach registries.
 #[derive(Clone, Default)]

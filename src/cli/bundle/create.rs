@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use super::bars::Bars;
 use super::{AccessFlags, list};
-use crate::bundle::{self, Access, Bundle, Downloads, Recipe, SigningKey, Site, State};
+use crate::bundle::{self, Access, Bundle, Downloads, Recipe, SigningKey};
+use crate::catalog;
 use crate::cli::sources::SourceArgs;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::kube::artifacts::{Site, State, Workload};
 use crate::loader;
-use crate::module::path::folder_of;
 use crate::playbook::{self, Project};
+use crate::sys::path::folder_of;
 use crate::value::Text;
 
 /// Download all that the site's installation and upgrade need, into one file. Touches no node
@@ -84,16 +86,16 @@ impl Args {
         trial.map(drop).map_err(|error| loader::cannot("write", &self.output, &error))
     }
 
-    fn recipe(&self) -> Result<Recipe> {
+    fn recipe(&self) -> Result<Recipe<Workload>> {
         let state = self.state.as_deref().map(State::read).transpose()?;
         let sources = self.sources.open(Config::load()?)?;
         let hosts = sources.inventory.select("all")?;
         let hosts = Vec::from_iter(hosts.iter().map(Text::as_str));
         let variables = sources.into_variables()?;
-        let site = Site::with_its_roles(&variables, &hosts)?;
+        let site = Site::with_its_roles(&catalog::TASKS, &variables, &hosts)?;
         let (mut needs, kubernetes) = site.everything(&hosts, state.as_ref())?;
         for path in &self.playbook {
-            for play in playbook::load(&Project::new(variables.clone()), path)? {
+            for play in playbook::load(&Project::new(&catalog::TASKS, variables.clone()), path)? {
                 super::run::add_needs(&variables, &play, true, &mut needs)?;
             }
         }

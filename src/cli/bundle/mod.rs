@@ -13,7 +13,7 @@ use self::bars::Bars;
 use crate::bundle::{self, Access, Bundle, Signers, Web};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
-use crate::output::printable;
+use crate::sys::printable;
 
 /// Make, inspect and publish the file that carries a site's downloads across an air gap
 #[derive(clap::Args)]

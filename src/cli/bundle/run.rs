@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::bars::Bars;
-use crate::bundle::{Bundle, Need, Site};
+use crate::bundle::Bundle;
+use crate::catalog;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::kube::artifacts::{Need, Site};
 use crate::playbook::{Kind, Play};
 use crate::value::Value;
 use crate::vars::{TaskLayers, Variables};
@@ -30,12 +32,11 @@ impl BundleFlags {
 
 /// Fails with all that the plays will need and the bundle lacks. Plays that look at the nodes and
 /// then ask `bundle_missing` know better, and are left to do so.
-pub fn check(variables: &Arc<Variables>, playbooks: &[Vec<Play>]) -> Result<()> {
-    let Some(bundle) = &variables.config.bundle else { return Ok(()) };
+pub fn check(bundle: &Bundle, variables: &Arc<Variables>, playbooks: &[Vec<Play>]) -> Result<()> {
     let mut needs = Vec::new();
     for plays in playbooks {
         let mut tasks = plays.iter().flat_map(Play::tasks);
-        if !tasks.any(|task| matches!(&task.kind, Kind::Run(it) if *it.name == *"bundle_missing")) {
+        if !tasks.any(|task| matches!(&task.kind, Kind::Run(it) if it.traits.checks_bundle)) {
             plays.iter().try_for_each(|play| add_needs(variables, play, false, &mut needs))?;
         }
     }
@@ -59,7 +60,7 @@ pub(super) fn add_needs(
     needs: &mut Vec<Need>,
 ) -> Result<()> {
     variables.enter_playbook_folder(&play.folder);
-    let mut site = Site::new(variables)?;
+    let mut site = Site::new(&catalog::TASKS, variables)?;
     play.found.roles.iter().for_each(|(role, _)| site.add_role(role));
     let renderer = variables.stack(&play.layers, &TaskLayers::default(), None)?.into_renderer();
     // Which hosts a play has may depend on what earlier ones learn.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::tree::{entries, name_of};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::inventory::Context;
-use crate::inventory::graph::{Graph, valid_group_name};
+use crate::hosts::graph::{Graph, valid_group_name};
 use crate::inventory::layers::Stack;
 use crate::inventory::vars_folder::VarsFolder;
+use crate::inventory::{Context, FactCache};
+use crate::loader::Layer;
 use crate::template::{self, Binding, Renderer, Scope};
 use crate::value::{Text, Value};
-use crate::vars::{FactCache, Layer};
 use crate::yaml::{Kind, Node};
 
 struct Plugin<'a> {

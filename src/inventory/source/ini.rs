@@ -6,12 +6,11 @@ use indexmap::IndexMap;
 
 use super::add_hosts;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::inventory::address;
-use crate::inventory::graph::{Graph, GroupId, UNGROUPED};
-use crate::loader::require_utf8;
+use crate::hosts::address;
+use crate::hosts::graph::{Graph, GroupId, UNGROUPED};
+use crate::loader::{Layer, require_utf8};
 use crate::value::words::{self, Comments, Unfinished};
 use crate::value::{Map, Position, Text, Value};
-use crate::vars::Layer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Section {

@@ -9,14 +9,15 @@ mod tree;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::graph::{self, Graph, GroupId, Naming, UNGROUPED};
+use super::Context;
 use super::vars_folder::{self, VarsFolder};
-use super::{Context, address};
 use crate::config::{paths, short_name};
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::hosts::address;
+use crate::hosts::graph::{self, Graph, GroupId, Naming, UNGROUPED};
+use crate::loader::Layer;
 use crate::value::pattern::Pattern;
 use crate::value::{Position, Text, Value};
-use crate::vars::Layer;
 use crate::yaml::Node;
 
 /// It is no fault for this one to be missing.

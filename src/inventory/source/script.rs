@@ -8,10 +8,10 @@ use indexmap::IndexSet;
 use super::add_hosts;
 use super::tree::{entries, name_of};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::inventory::graph::Graph;
+use crate::hosts::graph::Graph;
 use crate::loader;
+use crate::loader::Layer;
 use crate::value::{Position, Text};
-use crate::vars::Layer;
 use crate::yaml::{self, Kind, Node};
 
 const META: &str = "_meta";

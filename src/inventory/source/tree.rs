@@ -2,10 +2,10 @@
 
 use super::add_hosts;
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::inventory::address;
-use crate::inventory::graph::{Graph, GroupId};
+use crate::hosts::address;
+use crate::hosts::graph::{Graph, GroupId};
+use crate::loader::Layer;
 use crate::value::{Text, Value};
-use crate::vars::Layer;
 use crate::yaml::{Kind, Node};
 
 const SECTIONS: [&str; 3] = ["hosts", "vars", "children"];

@@ -1,7 +1,8 @@
 use serde::Deserialize;
 
 use super::execution::{Execution, Request, Run};
-use crate::module::{Module, Node, Plan, Report, Result, split_words, yes};
+use crate::module::{Module, Node, Plan, Report, Result, Traits, yes};
+use crate::sys::split_words;
 
 /// Run a program, without a shell.
 ///
@@ -26,6 +27,8 @@ pub struct Command {
 }
 
 impl Module for Command {
+    const TRAITS: Traits = Traits::COMMAND;
+
     const ISOLATED: bool = true;
 
     type Step = Run;

@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use jiff::ZonedDateTime;
 use serde::Deserialize;
 
-use crate::module::{
-    Failure, Node, NodePath, Output, Plan, Program, Report, Result, error_text, wildcard, yes,
-};
+use crate::module::{Failure, Node, NodePath, Output, Plan, Program, Report, Result, yes};
+use crate::sys::{error_text, wildcard};
 use crate::value::{Value, zone};
 
 #[derive(Deserialize)]

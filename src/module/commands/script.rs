@@ -6,9 +6,8 @@ use serde::Deserialize;
 
 use super::execution::record;
 use crate::module::files::copy::Content;
-use crate::module::{
-    Failure, Module, Node, NodePath, Plan, Program, Report, Result, shell_quote, split_words, yes,
-};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Program, Report, Result, Traits, yes};
+use crate::sys::{shell_quote, split_words};
 
 /// Send a script from the controller and run it.
 ///
@@ -42,6 +41,8 @@ pub struct Script {
 }
 
 impl Module for Script {
+    const TRAITS: Traits = Traits::COMMAND;
+
     const ISOLATED: bool = true;
 
     type Step = ();

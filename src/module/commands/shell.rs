@@ -1,7 +1,8 @@
 use serde::Deserialize;
 
 use super::execution::{Execution, Request, Run};
-use crate::module::{Module, Node, Plan, Report, Result, shell_quote};
+use crate::module::{Module, Node, Plan, Report, Result, Traits};
+use crate::sys::shell_quote;
 
 /// Run a command line in a shell.
 ///
@@ -21,6 +22,8 @@ pub struct Shell {
 }
 
 impl Module for Shell {
+    const TRAITS: Traits = Traits::COMMAND;
+
     const ISOLATED: bool = true;
 
     type Step = Run;

@@ -6,7 +6,8 @@ use nix::sys::statfs::{BTRFS_SUPER_MAGIC, XFS_SUPER_MAGIC, statfs};
 use nix::unistd::{geteuid, getgid, getuid};
 
 use super::probe::Probe;
-use crate::module::{Node, accounts};
+use crate::module::Node;
+use crate::sys::accounts;
 use crate::value::Map;
 
 pub fn environment(probe: &Probe) -> Map {

@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::probe::Probe;
 use super::subsets::{self, Collector};
-use crate::module::{Module, Node, NodePath, Plan, Report, Result, crash, wildcard};
+use crate::module::{Module, Node, NodePath, Plan, Report, Result, Traits, crash};
+use crate::sys::wildcard;
 use crate::value::{Map, Value};
 
 /// Gather facts about a host.
@@ -34,6 +35,8 @@ pub struct Setup {
 }
 
 impl Module for Setup {
+    const TRAITS: Traits = Traits { gathers_facts: true, ..Traits::NONE };
+
     type Step = Infallible;
 
     fn plan(&self, node: &Node) -> Result<Plan<Infallible>> {

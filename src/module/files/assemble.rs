@@ -6,9 +6,10 @@ use serde::Deserialize;
 use super::edit::reword_validation;
 use super::tree;
 use crate::module::{
-    Algorithm, Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
-    unescape, yes,
+    Attributes, Failure, FileEffect, Module, Node, NodePath, Plan, Replacement, Report, Result,
+    Traits, yes,
 };
+use crate::sys::{Algorithm, unescape};
 use crate::value::Map;
 use crate::value::pattern::Pattern;
 
@@ -55,6 +56,9 @@ pub enum Step {
 }
 
 impl Module for Assemble {
+    const TRAITS: Traits =
+        Traits { file_effect: |args| FileEffect::of_sending(args, true), ..Traits::NONE };
+
     const PREDICTS: bool = false;
 
     type Step = Step;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::edit::{self, Edit, Editing, State, Step, byte_pattern, narrow, widen};
-use crate::module::{Module, Node, NodePath, Plan, Report, Result, mutually_exclusive};
+use crate::module::{Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive};
 
 /// Keep a block of lines in a file, between two marker lines.
 ///
@@ -52,6 +52,8 @@ pub struct Blockinfile {
 }
 
 impl Module for Blockinfile {
+    const TRAITS: Traits = Traits::EDITOR;
+
     type Step = Step;
 
     fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use crate::module::{
     Attributes, Differences, Failure, Node, Plan, Replacement, Report, Result, VALIDATION_FAILED,
-    path, read_if_present,
 };
+use crate::sys::{path, read_if_present};
 use crate::value::Map;
 use crate::value::pattern::Pattern;
 

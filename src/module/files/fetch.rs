@@ -5,9 +5,8 @@ use std::os::unix::fs::MetadataExt;
 
 use serde::Deserialize;
 
-use crate::module::{
-    Algorithm, Failure, Module, Node, NodePath, Plan, Report, Result, error_text, yes,
-};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, Traits, yes};
+use crate::sys::{Algorithm, error_text};
 
 /// Copy a file from the node to the controller.
 ///
@@ -39,6 +38,8 @@ pub struct Fetch {
 }
 
 impl Module for Fetch {
+    const TRAITS: Traits = Traits { reaches_controller: true, ..Traits::NONE };
+
     const PREDICTS: bool = false;
 
     type Step = Infallible;

@@ -5,9 +5,10 @@ use serde::Deserialize;
 
 use super::edit::State;
 use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result, create_parents,
-    mutually_exclusive, path, read_text_if_present, yes,
+    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result, Traits,
+    mutually_exclusive, yes,
 };
+use crate::sys::{create_parents, path, read_text_if_present};
 use crate::value::Map;
 
 /// Set or remove an option, or a section, of an INI file.
@@ -110,6 +111,8 @@ fn setting<'a>(line: &'a str, option: &str) -> Option<Setting<'a>> {
 }
 
 impl Module for IniFile {
+    const TRAITS: Traits = Traits::EDITOR;
+
     type Step = Step;
 
     fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {

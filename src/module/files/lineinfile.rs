@@ -3,7 +3,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::edit::{self, Edit, Editing, State, Step, byte_pattern, narrow, widen};
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, mutually_exclusive};
+use crate::module::{
+    Failure, Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive,
+};
 use crate::value::pattern::{Pattern, Replacement};
 
 /// Make sure that a file has a line, or lacks it.
@@ -70,6 +72,8 @@ impl Search {
 }
 
 impl Module for Lineinfile {
+    const TRAITS: Traits = Traits::EDITOR;
+
     type Step = Step;
 
     fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {

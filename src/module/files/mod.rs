@@ -15,3 +15,14 @@ pub mod stat;
 pub mod tempfile;
 pub mod tree;
 pub mod unarchive;
+
+use crate::value::{Map, Value};
+
+/// The `src` of a task that sends it from the controller, unless told that it is on the node.
+fn sent_source(args: &Map) -> Option<(&'static str, &Value)> {
+    let is_remote = args.get("remote_src").is_some_and(|it| it.to_bool() != Some(false));
+    if is_remote || args.contains("copy") {
+        return None;
+    }
+    Some(("files", args.get("src")?))
+}

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::edit::{self, Edit, Editing, Step};
-use crate::module::{Encoding, Failure, Module, Node, NodePath, Plan, Report, Result};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, Traits};
+use crate::sys::Encoding;
 use crate::value::pattern::{Flags, Pattern};
 
 /// Replace every match of a regular expression in a file.
@@ -42,6 +43,8 @@ pub struct Replace {
 const SECTION: &str = "subsection";
 
 impl Module for Replace {
+    const TRAITS: Traits = Traits::EDITOR;
+
     type Step = Step;
 
     fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {

@@ -5,9 +5,8 @@ use std::io::{ErrorKind, Read};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use crate::module::{
-    Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, os_error,
-};
+use crate::module::{Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result};
+use crate::sys::os_error;
 
 /// Read a file of up to 64 MiB from the node.
 ///

@@ -8,9 +8,9 @@ use nix::unistd::{AccessFlags, access};
 use serde::Deserialize;
 
 use crate::module::{
-    Algorithm, Failure, Module, Node, NodePath, PERMISSION_BITS, Plan, Report, Result, accounts,
-    error_text, file_flags, path, yes,
+    Failure, Module, Node, NodePath, PERMISSION_BITS, Plan, Report, Result, file_flags, yes,
 };
+use crate::sys::{Algorithm, accounts, error_text, path};
 use crate::value::{Map, Value};
 
 /// Describe a file.

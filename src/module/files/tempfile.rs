@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, os_error};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result};
+use crate::sys::os_error;
 
 /// Create a file or a folder with a name of its own, which only its owner can use.
 ///

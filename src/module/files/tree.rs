@@ -5,7 +5,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::module::{Failure, Result, os_error, path};
+use crate::module::{Failure, Result};
+use crate::sys::{os_error, path};
 
 /// Creates a folder and those above it. Each new one is given to `settle` before it is filled.
 pub fn make_folders(folder: &Path, settle: &mut dyn FnMut(&Path) -> Result<()>) -> Result<()> {

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::mode::{BAD_MODE, PERMISSION_BITS, octal};
 use super::target::Target;
-use super::{Failure, Mode, Node, Result, accounts, selinux};
+use super::{Failure, Mode, Node, Result, selinux};
+use crate::sys::{accounts, os_error};
 use crate::value::{Map, Value};
 
 /// Who owns a file and who may use it. What is left out stays as it is.
@@ -164,7 +165,7 @@ impl Subject<'_> {
         if !self.may_change {
             return Ok(());
         }
-        act().map_err(|error| self.failed(what, super::os_error(&error, self.shown)))
+        act().map_err(|error| self.failed(what, os_error(&error, self.shown)))
     }
 
     fn metadata(&self) -> Result<fs::Metadata> {

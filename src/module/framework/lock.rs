@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Algorithm, Failure, Result, path};
+use super::{Failure, Result};
+use crate::sys::{Algorithm, path};
 
 /// How long one holder may keep the others waiting.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -1,50 +1,38 @@
 //! What every module shares: the trait, the runner, and the view of the node.
 
-pub mod accounts;
 mod attributes;
+mod bundled;
 mod capture;
 pub mod crash;
-mod digest;
-mod encoding;
-mod files;
 mod lock;
 mod mode;
 mod node;
 mod parameters;
-pub mod path;
 pub mod patience;
 mod program;
 mod replacement;
 mod report;
 pub mod selinux;
-mod staged;
 mod target;
-pub mod wildcard;
+mod traits;
 
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 
 pub use attributes::{Attributes, Differences, file_flags};
+pub use bundled::{from_bundle, offer_of};
 pub use capture::OUTPUT_LIMIT;
-pub use digest::Algorithm;
-pub use encoding::{Encoding, unescape};
-pub use files::{
-    create_parents, error_text, folder_prefix, open_private, os_error, private_folder,
-    read_if_present, read_text_if_present, sync_folder, tar_header, work_folder,
-};
 pub use mode::{Mode, PERMISSION_BITS, umask};
-pub use node::{Channel, Node};
+pub use node::{Channel, Node, work_folder};
 pub use parameters::{BUNDLED, Signature, parameters};
-pub use path::NodePath;
-pub use program::{Output, Program, parse_umask, shell_quote, split_words};
+pub use program::{Output, Program, parse_umask};
 pub use replacement::{Replacement, VALIDATION_FAILED, back_up};
-pub use report::{Failure, Report};
-pub use staged::{Staged, finish_writing};
+pub use report::Report;
+pub use traits::{FileEffect, FreeForm, Traits};
 
+pub use crate::sys::{Failure, NodePath, Result, yes};
 use crate::value::Map;
-
-pub type Result<T> = std::result::Result<T, Failure>;
 
 pub trait Module: DeserializeOwned {
     /// Whether the job runs in a process of its own, which outlives a lost connection and can be
@@ -53,6 +41,9 @@ pub trait Module: DeserializeOwned {
 
     /// Whether the module can say what it would do. If not, check mode skips the task.
     const PREDICTS: bool = true;
+
+    /// What the controller must know of it.
+    const TRAITS: Traits = Traits::NONE;
 
     type Step;
 
@@ -101,6 +92,7 @@ pub struct Entry {
     pub collection: &'static str,
     pub name: &'static str,
     pub isolated: bool,
+    pub traits: &'static Traits,
     pub signature: Signature,
     run: fn(&Node) -> Result<Map>,
 }
@@ -111,6 +103,7 @@ impl Entry {
             collection,
             name,
             isolated: M::ISOLATED,
+            traits: &M::TRAITS,
             signature: Signature::of::<M>(),
             run: run::<M>,
         }
@@ -160,11 +153,6 @@ fn arguments(node: &Node, signature: Signature) -> Map {
 fn skipped_in_check_mode(module: &str) -> Map {
     let reason = format!("remote module ({module}) does not support check mode");
     Report::new().with("skipped", true).with("msg", reason).into_result(false, false)
-}
-
-/// For a parameter that is true by default: `#[serde(default = "yes")]`.
-pub fn yes() -> bool {
-    true
 }
 
 /// A choice of one word as a task spells it, from its variant's name.

@@ -2,10 +2,15 @@
 //! working folder, the umask or the environment.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 
+use nix::unistd::geteuid;
+
 use crate::protocol::{Job, Stream};
+use crate::sys::{path, private_folder, private_folder_in};
 
 /// A running job's line to the controller.
 pub trait Channel: Send + Sync {
@@ -37,12 +42,12 @@ impl<'a> Node<'a> {
 
     /// A variable of the task's `environment`, or else of the agent's.
     pub fn variable(&self, name: &str) -> Option<String> {
-        super::path::variable(name, &self.job.environment)
+        path::variable(name, &self.job.environment)
     }
 
     /// Expands `$NAME` and a leading `~`, as a [`super::NodePath`] parameter does.
     pub fn expand(&self, text: &str) -> String {
-        super::path::expand(text, &self.job.environment)
+        path::expand(text, &self.job.environment)
     }
 
     /// A command with the task's environment and no standard input.
@@ -51,4 +56,16 @@ impl<'a> Node<'a> {
         command.envs(self.job.environment.iter().cloned()).stdin(Stdio::null());
         command
     }
+}
+
+/// As [`private_folder`], for what is large or must be run. It is in the user's home if it can be,
+/// since `/tmp` is often small or forbids running programs.
+pub fn work_folder(node: &Node) -> io::Result<tempfile::TempDir> {
+    let is_ours =
+        |home: &String| fs::metadata(home).is_ok_and(|home| home.uid() == geteuid().as_raw());
+    let at_home = node
+        .variable("HOME")
+        .filter(is_ours)
+        .and_then(|home| private_folder_in(home.as_ref()).ok());
+    at_home.map_or_else(private_folder, Ok)
 }

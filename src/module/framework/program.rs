@@ -2,35 +2,15 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::capture::{self, Captured};
-use super::{Failure, Node, Result, path};
+use super::{Failure, Node, Result};
 use crate::protocol::Stream;
-use crate::value::words::{self, Comments, Unfinished};
-
-const SYSTEM_FOLDERS: &str = "/sbin:/usr/sbin:/usr/local/sbin";
-const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-
-fn search_path(environment: &[(String, String)]) -> String {
-    let path = path::variable("PATH", environment).unwrap_or(FALLBACK_PATH.into());
-    format!("{path}:{SYSTEM_FOLDERS}")
-}
-
-pub(super) fn locate(name: &str, environment: &[(String, String)]) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    if name.contains('/') {
-        return Some(PathBuf::from(name)).filter(is_program);
-    }
-    let folders = search_path(environment);
-    let folders = folders.split(':').filter(|folder| !folder.is_empty());
-    folders.map(|folder| Path::new(folder).join(name)).find(is_program)
-}
+use crate::sys::programs::{locate, search_path};
+use crate::sys::shell_quote;
 
 impl Node<'_> {
     /// Looks on the task's `PATH`, then in the `sbin` folders.
@@ -201,21 +181,4 @@ impl Output {
 /// A task's `umask` parameter.
 pub fn parse_umask(digits: &str) -> Result<u32> {
     u32::from_str_radix(digits, 8).map_err(|_| Failure::new("umask must be an octal integer"))
-}
-
-/// Python's `shlex.quote`, whose spelling shows in results.
-pub fn shell_quote(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r#"'"'"'"#))
-}
-
-/// Python's `shlex.split`, whose errors playbooks match on.
-pub fn split_words(line: &str) -> Result<Vec<String>> {
-    words::split(line, Comments::None).map_err(|unfinished| match unfinished {
-        Unfinished::Escape => Failure::new("No escaped character"),
-        Unfinished::Quote(_) => Failure::new("No closing quotation"),
-    })
 }

@@ -7,10 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::lock::Locks;
 use super::mode::umask;
-use super::{
-    Attributes, Differences, Failure, Node, Output, Program, Result, Staged, finish_writing, path,
-    selinux, split_words, sync_folder,
-};
+use super::{Attributes, Differences, Failure, Node, Output, Program, Result, selinux};
+use crate::sys::{Staged, finish_writing, path, private_folder, split_words, sync_folder};
 use crate::value::zone;
 
 /// New content for a path. The file keeps its owner, mode and extended attributes unless others
@@ -177,7 +175,7 @@ impl<'a> Replacement<'a> {
     fn check(&self, node: &Node, command: &str, content: &mut File) -> Result<Output> {
         require_placeholder(command)?;
         let failed = |error| Failure::at("validate", self.path, error);
-        let folder = super::private_folder().map_err(failed)?;
+        let folder = private_folder().map_err(failed)?;
         let copy =
             folder.path().join("source").with_extension(self.path.extension().unwrap_or_default());
         let mut file = File::create(&copy).map_err(failed)?;

@@ -1,9 +1,6 @@
 //! What a module returns.
 
-use std::fmt::Display;
-use std::path::Path;
-
-use crate::value::pattern::PatternError;
+use crate::sys::Failure;
 use crate::value::{Map, Value};
 
 /// The fields of a module's result.
@@ -39,7 +36,7 @@ impl Report {
 
     /// A failure that keeps these fields and warnings.
     pub fn into_failure(self, message: impl Into<String>) -> Failure {
-        Failure { message: message.into(), fields: self.into_result(false, false) }
+        Failure::new(message).with_fields(self.into_result(false, false))
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
@@ -62,50 +59,5 @@ impl Report {
             result.insert("warnings", self.warnings);
         }
         result
-    }
-}
-
-/// Why a task failed, with any further fields of its result.
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub message: String,
-    fields: Map,
-}
-
-impl Failure {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), fields: Map::new() }
-    }
-
-    /// `what` could not be done, because of `cause`.
-    pub fn because(what: impl Display, cause: impl Display) -> Self {
-        Self::new(format!("{what}: {cause}"))
-    }
-
-    /// A file could not be used: `Failure::at("read", path, error)`.
-    pub fn at(verb: &str, path: impl AsRef<Path>, cause: impl Display) -> Self {
-        Self::because(format_args!("cannot {verb} {}", path.as_ref().display()), cause)
-    }
-
-    pub fn field(&self, name: &str) -> Option<&Value> {
-        self.fields.get(name)
-    }
-
-    #[must_use]
-    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
-        self.fields.insert(field, value);
-        self
-    }
-
-    pub fn into_result(self) -> Map {
-        let mut result = Map::new().with("changed", false);
-        result.extend(self.fields);
-        result.with("failed", true).with("msg", self.message)
-    }
-}
-
-impl From<PatternError> for Failure {
-    fn from(error: PatternError) -> Self {
-        Self::new(error.to_string())
     }
 }

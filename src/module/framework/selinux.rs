@@ -6,7 +6,8 @@ use std::path::Path;
 
 use xattr::FileExt;
 
-use super::{Node, path};
+use super::Node;
+use crate::sys::path;
 
 const ATTRIBUTE: &str = "security.selinux";
 

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, de};
 
-use crate::module::http::{self, Client, Request, Response, Url};
+use crate::http::{self, Client, Request, Response, Url};
 use crate::module::{
-    Algorithm, Attributes, Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Replacement,
-    Report, Result, Staged, path,
+    Attributes, Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Replacement, Report, Result,
+    Traits, from_bundle, offer_of,
 };
+use crate::sys::{Algorithm, Staged, path, without_passwords};
 use crate::value::Value;
 
 /// Download a file over HTTP or HTTPS.
@@ -61,6 +62,9 @@ struct Checksum {
 }
 
 impl Module for GetUrl {
+    const TRAITS: Traits =
+        Traits { downloads: &["url", "checksum"], always_downloads: true, ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = Step;
@@ -68,7 +72,7 @@ impl Module for GetUrl {
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let started = Instant::now();
         let annotate = |failure: Failure| {
-            let url = http::without_passwords(&self.url);
+            let url = without_passwords(&self.url);
             let failure =
                 if failure.field("src").is_some() { failure.with("src", &url) } else { failure };
             failure
@@ -109,7 +113,7 @@ impl GetUrl {
             checksum.algorithm.of_file(&self.dest).is_ok_and(|digest| digest == checksum.digest)
         };
         let is_bundled = || {
-            let offer = http::offer_of(node, &self.url);
+            let offer = offer_of(node, &self.url);
             offer.is_some_and(|(_, offer)| {
                 Algorithm::Sha1.of_file(&self.dest).is_ok_and(|it| it == offer.sha1)
             })
@@ -176,7 +180,7 @@ impl GetUrl {
     }
 
     fn send(&self, node: &Node, request: Request<'_>) -> Result<Response> {
-        let bundled = http::from_bundle(node, request.method, request.url)?;
+        let bundled = from_bundle(node, request.method, request.url)?;
         bundled.map_or_else(|| Ok(self.client.send(request)?), Ok)
     }
 

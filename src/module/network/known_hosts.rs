@@ -7,8 +7,8 @@ use serde::Deserialize;
 use crate::module::files::edit::State;
 use crate::module::{
     Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
-    read_text_if_present, wildcard,
 };
+use crate::sys::{read_text_if_present, wildcard};
 use crate::value::Map;
 
 /// Add a host's key to an OpenSSH `known_hosts` file, or remove it.

@@ -1,9 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use crate::module::{
-    Failure, Module, Node, NodePath, Plan, Program, Report, Result, path, shell_quote, split_words,
-    yes,
-};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Program, Report, Result, Traits, yes};
+use crate::sys::{path, shell_quote, split_words};
 use crate::value::{Map, Value};
 
 /// Copy files with rsync, between the controller, or the host that the task is delegated to, and the node.
@@ -118,6 +116,8 @@ pub struct Login {
 const MARK: &str = "<<CHANGED>>";
 
 impl Module for Synchronize {
+    const TRAITS: Traits = Traits { reaches_controller: true, ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = ();

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
+use crate::http;
 use crate::module::files::edit::{byte_pattern, narrow, widen};
 use crate::module::{
-    Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, choice_name, error_text,
-    http,
+    Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, choice_name,
 };
+use crate::sys::error_text;
 use crate::value::pattern::{Found, Pattern};
 use crate::value::{Map, Value};
 

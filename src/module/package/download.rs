@@ -4,8 +4,9 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::module::http::{Client, Url};
-use crate::module::{Failure, Node, Result, private_folder};
+use crate::http::{Client, Url};
+use crate::module::{Failure, Node, Result};
+use crate::sys::private_folder;
 
 /// Far more than any keyring or list of keys.
 const LARGEST_IN_MEMORY: u64 = 16 << 20;

@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use super::{Apt, Dnf, apt, dnf};
-use crate::module::{Failure, Module, Node, Plan, Report, Result, facts, parameters};
+use crate::module::{Failure, Module, Node, Plan, Report, Result, Traits, facts, parameters};
 
 /// Install or remove packages with whichever package manager the node has.
 ///
@@ -25,6 +25,8 @@ pub enum Step {
 }
 
 impl Module for Package {
+    const TRAITS: Traits = Traits { downloads: &["name", "deb"], ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = Step;

@@ -22,7 +22,7 @@ pub use generic::Package;
 pub use pip::Pip;
 pub use repositories::{AptKey, AptRepository, Deb822Repository, RpmKey, YumRepository};
 
-use super::wildcard::matches;
+use crate::sys::wildcard::matches;
 
 fn is_pattern(name: &str) -> bool {
     name.contains(['*', '?', '['])

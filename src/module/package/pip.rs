@@ -4,8 +4,9 @@ use serde::Deserialize;
 
 use crate::module::{
     Failure, Module, Node, NodePath, Output, Plan, Program, Report, Result, choice_name,
-    mutually_exclusive, parse_umask, split_words,
+    mutually_exclusive, parse_umask,
 };
+use crate::sys::split_words;
 
 /// Install or remove Python packages with the node's pip.
 ///

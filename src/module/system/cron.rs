@@ -5,11 +5,12 @@ use serde::Deserialize;
 
 use super::crontab::Crontab;
 use super::{Edit, Presence, single_line};
-use crate::module::path::folder_of;
 use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, accounts,
-    choice_name, mutually_exclusive, sync_folder,
+    Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, choice_name,
+    mutually_exclusive,
 };
+use crate::sys::path::folder_of;
+use crate::sys::{accounts, sync_folder};
 
 /// Only the name of a lock: where `crontab` keeps its files differs between systems.
 const CRONTABS: &str = "/var/spool/cron";

@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::module::{
-    Attributes, Failure, Node, Replacement, Report, Result, path, read_if_present,
-};
+use crate::module::{Attributes, Failure, Node, Replacement, Report, Result};
+use crate::sys::{path, read_if_present};
 
 /// A file's text as it is and as it should be. `None` stands for no file.
 #[derive(Clone, Debug)]

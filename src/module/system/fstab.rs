@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::module::facts::unescape_mount_field as unescape;
-use crate::module::path;
+use crate::sys::path;
 
 fn escape(field: &str) -> String {
     let escaped = field.chars().map(|character| match character {

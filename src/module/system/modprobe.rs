@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{Edit, Presence, files_in, folder_and_files, not_an_option, single_line};
-use crate::module::{Failure, Module, Node, Plan, Report, Result, os_error, split_words};
+use crate::module::{Failure, Module, Node, Plan, Report, Result};
+use crate::sys::{os_error, split_words};
 
 const LOAD_FOLDER: &str = "/etc/modules-load.d";
 const OPTIONS_FOLDER: &str = "/etc/modprobe.d";

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use super::Request;
 use super::folder::entries;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::embedded;
 use crate::playbook::collection::split_qualified;
 use crate::playbook::paths::normalized;
-use crate::playbook::{Context, Reader};
+use crate::playbook::{Context, Reader, embedded};
 use crate::value::Text;
 
 impl Reader<'_> {

@@ -11,8 +11,7 @@ use crate::playbook::keywords::{self, Keywords, Level};
 use crate::playbook::paths::normalized;
 use crate::playbook::task::implied;
 use crate::playbook::{Context, MAX_IMPORT_DEPTH, Project, Reader};
-use crate::value::{Map, Position, Text, Value};
-use crate::vars::magic::trusted_path;
+use crate::value::{Map, Position, Text, Value, trusted_path};
 use crate::vars::{Layer, Layers};
 use crate::yaml::Node;
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{Include, Kind, Task};
-use crate::action;
+use crate::action::Catalog;
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::key_value::FREE_FORM;
+use crate::loader::key_value::FREE_FORM;
 use crate::playbook::fields::{Fields, is_null};
 use crate::playbook::keywords::{Keywords, Level};
-use crate::playbook::resolve::{core_name, native_names};
+use crate::playbook::resolve::core_name;
 use crate::playbook::{Context, Implementation, Project, Resolved, RoleOptions};
 use crate::value::{Position, Value};
 use crate::vars::Layer;
@@ -83,9 +83,10 @@ impl Task {
             _ => {
                 let position = &self.action.position;
                 let resolved = project.resolve(&name, &self.context.keywords.collections, position);
-                let resolved = resolved.ok_or_else(|| unknown_module(&name, position))?;
+                let resolved =
+                    resolved.ok_or_else(|| unknown_module(project.catalog, &name, position))?;
                 if !project.is_inspected()
-                    && let Some(reason) = self.certain_failure(&resolved)
+                    && let Some(reason) = self.certain_failure(project.catalog, &resolved)
                 {
                     diagnostic::warn(reason.hint("the task fails if it is reached"));
                 }
@@ -95,7 +96,7 @@ impl Task {
     }
 
     /// Ansible finds these only when the task runs, so a playbook may rely on never reaching it.
-    fn certain_failure(&self, resolved: &Resolved) -> Option<Diagnostic> {
+    fn certain_failure(&self, catalog: &Catalog, resolved: &Resolved) -> Option<Diagnostic> {
         if let Implementation::Unavailable(reason) = &resolved.implementation {
             return Some(reason.clone());
         }
@@ -109,7 +110,8 @@ impl Task {
             .written
             .named()
             .filter(|(_, value)| !matches!(value, Value::Template(_)));
-        let failure = action::signature(&resolved.name)?
+        let failure = catalog
+            .signature(&resolved.name)?
             .check(&resolved.name, given.map(|(name, _)| name))
             .err()?;
         Some(Diagnostic::new(failure.message).at(&self.position))
@@ -168,11 +170,11 @@ pub fn is_absent_module(error: &Diagnostic) -> bool {
     error.message.starts_with(UNKNOWN_MODULE) && error.hint.is_none()
 }
 
-pub fn unknown_module(name: &str, position: &Position) -> Diagnostic {
+pub fn unknown_module(catalog: &Catalog, name: &str, position: &Position) -> Diagnostic {
     let error = Diagnostic::syntax(format!("{UNKNOWN_MODULE} '{name}'"), position);
     match core_name(name) {
         "include" => error.hint("Ansible removed it; use 'include_tasks' or 'import_tasks'"),
         "import_playbook" => error.hint("it belongs among the plays, not in a list of tasks"),
-        short => error.suggest(short, native_names().chain(CONTROL_ACTIONS)),
+        short => error.suggest(short, catalog.names().chain(CONTROL_ACTIONS)),
     }
 }

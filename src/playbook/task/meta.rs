@@ -2,7 +2,7 @@
 
 use super::Task;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::key_value::FREE_FORM;
+use crate::loader::key_value::FREE_FORM;
 use crate::playbook::Context;
 use crate::value::Value;
 

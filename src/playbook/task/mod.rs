@@ -7,14 +7,14 @@ mod read;
 
 use std::sync::Arc;
 
-pub use kind::{is_absent_module, unknown_module};
+pub use kind::{CONTROL_ACTIONS, is_absent_module, unknown_module};
 pub use looping::Loop;
 pub use meta::Meta;
 
 use super::arguments::Arguments;
 use super::{Context, Located, Resolved, RoleOptions};
-use crate::identity::Key;
-use crate::key_value::FREE_FORM;
+use crate::journal::identity::Key;
+use crate::loader::key_value::FREE_FORM;
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::Layer;
 use crate::yaml::{self, Node};

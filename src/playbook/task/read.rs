@@ -3,7 +3,7 @@
 use super::kind::CONTROL_ACTIONS;
 use super::{Kind, Loop, Task, unknown_module};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::identity::{Key, Occurrences};
+use crate::journal::identity::{Key, Occurrences};
 use crate::playbook::arguments::{Arguments, Invocation};
 use crate::playbook::fields::{Field, Fields, Located, check_variable_name};
 use crate::playbook::keywords::{Keywords, Level, Shape, shaped};
@@ -58,7 +58,7 @@ impl Task {
                 if task.is_module(field.name, project) {
                     error
                 } else {
-                    unknown_module(field.name, &field.key.position)
+                    unknown_module(project.catalog, field.name, &field.key.position)
                 }
             })?,
             (None, None, None) => {
@@ -110,7 +110,7 @@ impl Task {
             Some(stray) if has_action || !modules.is_empty() || is_near_keyword(&stray) => {
                 Err(fields.unknown(stray))
             }
-            Some(stray) => Err(unknown_module(stray.name, &stray.key.position)),
+            Some(stray) => Err(unknown_module(project.catalog, stray.name, &stray.key.position)),
             None => {
                 let names: Vec<_> = modules.iter().map(|field| field.name).collect();
                 let message = format!("conflicting action statements: {}", names.join(", "));

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::module::path::{expand_home, expand_variables};
-use crate::module::wildcard;
+use crate::sys::path::{expand_home, expand_variables};
+use crate::sys::wildcard;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::outside::observe;
@@ -56,7 +56,7 @@ fn pair((first, second): (&str, &str)) -> Data {
 
 fn real_path(path: &str) -> Value {
     let whole = std::env::current_dir().unwrap_or_default().join(path);
-    path::normalize(&crate::module::path::resolve(&whole).to_string_lossy()).into()
+    path::normalize(&crate::sys::path::resolve(&whole).to_string_lossy()).into()
 }
 
 /// The regular files that match a shell pattern, sorted.

@@ -1,6 +1,6 @@
 //! Filters that take text and give text.
 
-use crate::module::shell_quote;
+use crate::sys::shell_quote;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::plugins::Table;

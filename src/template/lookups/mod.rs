@@ -18,7 +18,7 @@ use super::python::{Args, Data, Param};
 use super::{foreign, limits, typing};
 use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, warn};
-use crate::key_value;
+use crate::loader::key_value;
 use crate::value::{Form, Position, Text, Value};
 
 /// One call of a lookup.

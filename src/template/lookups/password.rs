@@ -25,7 +25,7 @@ fn password(request: Request<'_>) -> Outcome<Vec<Data>> {
         if !term.starts_with(&name) {
             fail!("Unrecognized value after key=value parameters given to password lookup");
         }
-        let file = base_folder(request.context)?.join(crate::module::path::expand(&name, &[]));
+        let file = base_folder(request.context)?.join(crate::sys::path::expand(&name, &[]));
         let file = path::normalize(&file.to_string_lossy());
         Ok(obtain(request.context, Path::new(&file), overridden(&request.options, options))?.into())
     };

@@ -11,8 +11,8 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::unistd::Pid;
 
 use super::{Lookup, Request, Table};
-use crate::agent::kill_tree;
 use crate::diagnostic::{Class, Diagnostic};
+use crate::sys::kill_tree;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::files::base_folder;
 use crate::template::limits;

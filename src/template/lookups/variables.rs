@@ -2,7 +2,7 @@
 
 use super::{Lookup, Request, Table, switch};
 use crate::diagnostic::{Diagnostic, warn};
-use crate::inventory::select_from_groups;
+use crate::hosts::select_from_groups;
 use crate::template::context::OnUndefined;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::filters::flatten;

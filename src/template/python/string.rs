@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use crate::module::Encoding;
+use crate::sys::Encoding;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::limits;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::options::{Options, Setting};
-use crate::module::{Failure, split_words};
+use crate::sys::{Failure, split_words};
 use crate::transport::{Setback, SshSettings};
 
 /// Flags that take a value, with the setting that each stands for.

@@ -13,7 +13,7 @@ use super::options::{Options, Setting};
 use super::pattern;
 use super::route::Destination;
 use super::tokens::{expand_home, home};
-use crate::module::{accounts, error_text};
+use crate::sys::{accounts, error_text};
 
 const SYSTEM_FOLDER: &str = "/etc/ssh";
 const MAX_INCLUDE_DEPTH: usize = 16;

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 
 use super::profile::Profile;
 use super::prompt::Prompter;
-use crate::module::error_text;
+use crate::sys::error_text;
 
 const PASSPHRASE_TRIES: usize = 3;
 

@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn a_file_says_what_its_lines_say_and_damage_stays_in_its_line() {
         let keys = [key(1), key(2)];
-        for mut random in crate::fuzz::rounds(200) {
+        for mut random in crate::sys::fuzz::rounds(200) {
             let (lines, expected): (String, Vec<_>) =
                 (0..8).map(|_| random_line(&mut random, &keys)).unzip();
             let expected: Vec<_> = expected.into_iter().flatten().collect();

@@ -38,7 +38,7 @@ use route::{Destination, Route};
 
 use super::slot::Slot;
 use super::{Secret, Setback, SshSettings};
-use crate::operator::Operator;
+use crate::event::Operator;
 
 /// Logins in progress at once. More would only make each slower, until they time out.
 const LOGINS: usize = 128;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use crate::operator::Operator;
+use crate::event::Operator;
 use crate::transport::Secret;
 
 pub struct Prompter {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::options::Options;
 use super::tokens::Tokens;
-use crate::module::shell_quote;
+use crate::sys::shell_quote;
 
 /// A host as a command line for `ssh` would name it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

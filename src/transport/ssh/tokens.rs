@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::module::{accounts, path};
+use crate::sys::{accounts, path};
 
 pub static LOCAL_USER: LazyLock<String> =
     LazyLock::new(|| accounts::current_user().map(|user| user.name).unwrap_or_default());

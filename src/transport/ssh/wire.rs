@@ -19,8 +19,8 @@ use tokio::time::{sleep, timeout};
 use super::client::Client;
 use super::profile::Profile;
 use super::route::Route;
-use crate::module::error_text;
 use crate::protocol::launch::Transcript;
+use crate::sys::error_text;
 use crate::transport::Setback;
 
 /// More reads than a login takes.

@@ -5,9 +5,8 @@ use nix::unistd::{getegid, geteuid};
 use super::placement::{Placement, Step, Write, content_diff, linking, settling};
 use super::source::{Content, Item, Kind, not_a_file};
 use crate::module::files::tree;
-use crate::module::{
-    Algorithm, Attributes, Failure, Mode, Node, NodePath, Plan, Report, Result, path,
-};
+use crate::module::{Attributes, Failure, Mode, Node, NodePath, Plan, Report, Result};
+use crate::sys::{Algorithm, path};
 
 pub fn plan(
     node: &Node,

@@ -8,7 +8,9 @@ use serde::Deserialize;
 pub use self::placement::{Placement, Step};
 pub use self::sent::{Sent, Shape};
 pub use self::source::{Content, Item, Kind, store};
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, yes};
+use crate::module::{
+    Failure, FileEffect, Module, Node, NodePath, Plan, Report, Result, Traits, yes,
+};
 use crate::value::Value;
 
 /// Put a file, a folder or some text on the node.
@@ -43,6 +45,13 @@ pub struct Copy {
 }
 
 impl Module for Copy {
+    const TRAITS: Traits = Traits {
+        exact_check_mode: true,
+        file_effect: |args| FileEffect::of_sending(args, false),
+        source_file: super::sent_source,
+        ..Traits::NONE
+    };
+
     type Step = Step;
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {

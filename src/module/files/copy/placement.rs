@@ -10,9 +10,8 @@ use serde::Deserialize;
 
 use super::source::Content;
 use crate::module::files::tree;
-use crate::module::{
-    Attributes, Failure, Mode, Node, NodePath, Replacement, Report, Result, path, yes,
-};
+use crate::module::{Attributes, Failure, Mode, Node, NodePath, Replacement, Report, Result, yes};
+use crate::sys::path;
 use crate::value::Map;
 
 /// Larger files are not shown by `--diff`.

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::placement::{Placement, Step, Write, content_diff, linking, settling};
 use super::source::{Content, Item, Kind};
-use crate::module::{Attributes, Differences, Failure, Node, Plan, Report, Result, path};
+use crate::module::{Attributes, Differences, Failure, Node, Plan, Report, Result};
+use crate::sys::path;
 use crate::value::{Map, Value};
 
 /// What the action tells the module. The files among the items are the job's offers, in order.

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use crate::module::files::tree;
-use crate::module::{Algorithm, Failure, Node, PERMISSION_BITS, Result, work_folder};
+use crate::module::{Failure, Node, PERMISSION_BITS, Result, work_folder};
+use crate::sys::Algorithm;
 
 /// One file, folder or link of a source.
 #[derive(Clone, Serialize, Deserialize)]

@@ -12,9 +12,10 @@ use serde::Deserialize;
 use self::times::{Time, Times, Wanted};
 use super::tree;
 use crate::module::{
-    Attributes, Differences, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
-    Staged, os_error, path, yes,
+    Attributes, Differences, Failure, FileEffect, Module, Node, NodePath, Plan, Replacement,
+    Report, Result, Traits, yes,
 };
+use crate::sys::{Staged, os_error, path};
 use crate::value::{Map, Value};
 
 /// Create or remove a folder, a link or an empty file, or set a file's attributes.
@@ -88,6 +89,12 @@ pub enum Step {
 }
 
 impl Module for File {
+    const TRAITS: Traits = Traits {
+        exact_check_mode: true,
+        file_effect: |_| Some(FileEffect::SetsState),
+        ..Traits::NONE
+    };
+
     type Step = (PathBuf, Step);
 
     fn edited_files(&self, _node: &Node) -> Vec<PathBuf> {

@@ -11,7 +11,8 @@ use nix::sys::time::TimeSpec;
 use serde::Deserialize;
 
 use crate::module::files::stat::seconds;
-use crate::module::{Differences, Failure, Result, os_error};
+use crate::module::{Differences, Failure, Result};
+use crate::sys::os_error;
 use crate::value::zone;
 
 #[derive(Deserialize)]

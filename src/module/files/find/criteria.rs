@@ -7,7 +7,8 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::module::files::stat::seconds;
-use crate::module::{Encoding, Failure, Mode, PERMISSION_BITS, Result, wildcard, yes};
+use crate::module::{Failure, Mode, PERMISSION_BITS, Result, yes};
+use crate::sys::{Encoding, wildcard};
 use crate::value::Value;
 use crate::value::pattern::Pattern;
 

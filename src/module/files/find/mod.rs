@@ -8,9 +8,8 @@ use serde::Deserialize;
 
 use self::criteria::{Criteria, Filter};
 use super::{stat, tree};
-use crate::module::{
-    Algorithm, Failure, Module, Node, NodePath, Plan, Report, Result, accounts, os_error, path,
-};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result};
+use crate::sys::{Algorithm, accounts, os_error, path};
 use crate::value::Map;
 
 /// List the files that meet some criteria.

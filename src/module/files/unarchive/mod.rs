@@ -9,11 +9,12 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 
 use super::copy::{Content, store};
-use crate::module::http::Client;
+use crate::http::Client;
 use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, mutually_exclusive,
-    wildcard, yes,
+    Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, Traits,
+    mutually_exclusive, yes,
 };
+use crate::sys::wildcard;
 use crate::value::Map;
 
 /// Unpack a tar or zip archive into a folder, unless its files are there already.
@@ -82,6 +83,9 @@ pub enum Step {
 }
 
 impl Module for Unarchive {
+    const TRAITS: Traits =
+        Traits { downloads: &["src"], source_file: super::sent_source, ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = Step;

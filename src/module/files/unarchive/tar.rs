@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::{Survey, Unarchive, tool};
-use crate::module::{Failure, Node, Result, unescape};
+use crate::module::{Failure, Node, Result};
+use crate::sys::unescape;
 
 /// Endings of the lines of `tar --diff` that always call for unpacking.
 const DIFFERENCES: [&str; 5] = [

@@ -10,7 +10,8 @@ use nix::unistd::{getegid, geteuid};
 
 use super::{Survey, Unarchive, tool};
 use crate::module::files::file::times::local_time;
-use crate::module::{Failure, Node, Result, umask, wildcard};
+use crate::module::{Failure, Node, Result, umask};
+use crate::sys::wildcard;
 
 /// A line of `unzip -Z -T -s`.
 struct Member<'a> {

@@ -4,7 +4,7 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, IntoDeserializer, Visitor};
 
 use super::{Environment, Error, Fields, PATH_TYPE, Shape};
-use crate::module::framework::path;
+use crate::sys::path;
 use crate::value::{Map, Repr, Value};
 
 type Result<T> = std::result::Result<T, Error>;

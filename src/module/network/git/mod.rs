@@ -7,8 +7,9 @@ use serde::Deserialize;
 
 use self::repository::Repository;
 use crate::module::{
-    Failure, Module, Node, NodePath, Plan, Report, Result, mutually_exclusive, path, yes,
+    Failure, Module, Node, NodePath, Plan, Report, Result, mutually_exclusive, yes,
 };
+use crate::sys::path;
 use crate::value::{Map, Value};
 
 /// Clone a git repository, or bring a clone to a version.

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Git;
-use crate::module::{Failure, Node, Output, Program, Result, parse_umask, path, shell_quote};
+use crate::module::{Failure, Node, Output, Program, Result, parse_umask};
+use crate::sys::{path, shell_quote};
 
 pub struct Repository<'a> {
     pub task: &'a Git,

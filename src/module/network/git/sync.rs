@@ -5,10 +5,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use super::repository::{Reference, Repository, checked};
-use crate::module::{
-    Algorithm, Failure, Node, Output, Replacement, Report, Result, create_parents, path,
-    shell_quote, work_folder,
-};
+use crate::module::{Failure, Node, Output, Replacement, Report, Result, work_folder};
+use crate::sys::{Algorithm, create_parents, path, shell_quote};
 
 fn failed_to(what: String) -> impl FnOnce(&Output) -> String {
     move |output| format!("Failed to {what}: {} {}", output.stdout, output.stderr)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::module::http::form_encode;
+use crate::http::form_encode;
 use crate::module::{Failure, Result};
 use crate::value::{JsonStyle, Value};
 

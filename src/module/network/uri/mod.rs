@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use self::body::Format;
-use crate::module::files::copy::Content;
-use crate::module::http::{
+use crate::http::{
     self, Body, Client, Redirects, Request, Response, header_parameter, percent_decode,
-    without_passwords,
 };
+use crate::module::files::copy::Content;
 use crate::module::{
-    Attributes, Encoding, Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Replacement, Report,
-    Result, mutually_exclusive,
+    Attributes, Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Replacement, Report, Result,
+    mutually_exclusive,
 };
+use crate::sys::{Encoding, without_passwords};
 use crate::value::{Map, Value};
 
 /// Make an HTTP or HTTPS request.

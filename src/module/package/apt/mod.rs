@@ -15,7 +15,7 @@ use parameters::{State, Upgrade};
 use selection::Request;
 use transaction::{Kind, Transaction};
 
-use crate::module::{Failure, Module, Node, Plan, Report, Result, mutually_exclusive};
+use crate::module::{Failure, Module, Node, Plan, Report, Result, Traits, mutually_exclusive};
 
 pub enum Step {
     Clean,
@@ -27,6 +27,8 @@ pub enum Step {
 }
 
 impl Module for Apt {
+    const TRAITS: Traits = Traits { downloads: &["deb"], ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = Step;

@@ -5,7 +5,8 @@ use super::{Apt, policy_script};
 use crate::module::package::download::LocalFile;
 use crate::module::package::lock;
 use crate::module::system::switches;
-use crate::module::{Node, Output, Report, Result, shell_quote};
+use crate::module::{Node, Output, Report, Result};
+use crate::sys::shell_quote;
 use crate::value::Map;
 
 #[derive(Clone, Copy, PartialEq)]

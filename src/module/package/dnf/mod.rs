@@ -12,7 +12,9 @@ use session::{Session, failure};
 use table::Changes;
 
 use crate::module::system::not_an_option;
-use crate::module::{Failure, Module, Node, Output, Plan, Report, Result, mutually_exclusive};
+use crate::module::{
+    Failure, Module, Node, Output, Plan, Report, Result, Traits, mutually_exclusive,
+};
 use crate::value::Value;
 
 /// dnf decides what each command changes, so the result is read off the database afterwards.
@@ -23,6 +25,8 @@ pub struct Step {
 }
 
 impl Module for Dnf {
+    const TRAITS: Traits = Traits { downloads: &["name", "pkg"], ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = Step;

@@ -6,9 +6,10 @@ use super::gpg::{Gpg, Key, last_digits, normal_id};
 use crate::module::package::download;
 use crate::module::system::{Presence, files_in, folder_and_files};
 use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
-    mutually_exclusive, read_if_present, yes,
+    Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result, Traits,
+    mutually_exclusive, yes,
 };
+use crate::sys::read_if_present;
 use crate::value::Value;
 
 const MAIN_KEYRING: &str = "/etc/apt/trusted.gpg";
@@ -51,6 +52,8 @@ pub enum Step {
 }
 
 impl Module for AptKey {
+    const TRAITS: Traits = Traits { downloads: &["url"], ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = Step;
@@ -183,7 +186,7 @@ fn rewrite(node: &Node, file: &Path, added: &[u8], keep: &dyn Fn(&Key) -> bool) 
     }
     let attributes =
         if old.is_some() { Attributes::default() } else { Attributes::with_mode(0o644) };
-    Replacement::new(&crate::module::path::resolve(file))
+    Replacement::new(&crate::sys::path::resolve(file))
         .attributes(&attributes)
         .write(node, keyring)
         .map(drop)

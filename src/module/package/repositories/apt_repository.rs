@@ -8,9 +8,9 @@ use crate::module::package::apt::cache::{self, Retries};
 use crate::module::package::download;
 use crate::module::system::{Edit, Presence, files_in, folder_and_files, single_line};
 use crate::module::{
-    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, create_parents,
-    facts, yes,
+    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, facts, yes,
 };
+use crate::sys::create_parents;
 use crate::value::Value;
 
 const MAIN_LIST: &str = "/etc/apt/sources.list";

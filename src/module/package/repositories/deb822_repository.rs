@@ -7,8 +7,9 @@ use super::{given, joined};
 use crate::module::package::download;
 use crate::module::system::{Edit, Presence};
 use crate::module::{
-    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, read_if_present,
+    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, Traits,
 };
+use crate::sys::read_if_present;
 use crate::value::Value;
 
 const KEYRINGS: &str = "/etc/apt/keyrings";
@@ -100,6 +101,8 @@ pub enum Step {
 }
 
 impl Module for Deb822Repository {
+    const TRAITS: Traits = Traits { downloads: &["signed_by"], ..Traits::NONE };
+
     type Step = Step;
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::module::{Failure, Node, Output, Result, private_folder};
+use crate::module::{Failure, Node, Output, Result};
+use crate::sys::private_folder;
 
 pub struct Gpg<'a> {
     node: &'a Node<'a>,

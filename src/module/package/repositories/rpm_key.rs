@@ -4,7 +4,7 @@ use super::gpg::{Gpg, Key, last_digits, normal_id};
 use crate::module::package::download::{self, LocalFile};
 use crate::module::package::lock;
 use crate::module::system::Presence;
-use crate::module::{Failure, Module, Node, Plan, Report, Result, yes};
+use crate::module::{Failure, Module, Node, Plan, Report, Result, Traits, yes};
 
 /// Have RPM trust a signing key, or stop trusting it. The node needs GnuPG.
 ///
@@ -35,6 +35,8 @@ pub enum Step {
 }
 
 impl Module for RpmKey {
+    const TRAITS: Traits = Traits { downloads: &["key"], ..Traits::NONE };
+
     const ISOLATED: bool = true;
 
     type Step = Step;

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::{State, not_found};
 use crate::module::system::{not_an_option, switches};
-use crate::module::{Failure, Node, Output, Plan, Program, Report, Result, split_words};
+use crate::module::{Failure, Node, Output, Plan, Program, Report, Result};
+use crate::sys::split_words;
 
 /// What only init scripts take.
 #[derive(Deserialize)]

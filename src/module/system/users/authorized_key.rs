@@ -6,9 +6,8 @@ use super::home;
 use super::key_lines::{self, Key};
 use crate::module::package::download;
 use crate::module::system::{Edit, Presence, single_line};
-use crate::module::{
-    Failure, Module, Node, NodePath, Plan, Report, Result, accounts, create_parents, path, yes,
-};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, yes};
+use crate::sys::{accounts, create_parents, path};
 
 /// Let SSH keys log in as a user, or stop them.
 ///

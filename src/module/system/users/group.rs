@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::{ACCOUNTS, Tool, check_account};
 use crate::module::system::Presence;
-use crate::module::{Failure, Module, Node, Plan, Report, Result, accounts};
+use crate::module::{Failure, Module, Node, Plan, Report, Result};
+use crate::sys::accounts;
 
 /// Add, renumber or remove a group.
 ///

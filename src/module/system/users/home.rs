@@ -5,8 +5,9 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::Path;
 
-use crate::module::accounts::User;
-use crate::module::{Attributes, Failure, Node, Result, create_parents, path, selinux};
+use crate::module::{Attributes, Failure, Node, Result, selinux};
+use crate::sys::accounts::User;
+use crate::sys::{create_parents, path};
 
 /// Makes the missing home of a user who exists.
 pub fn create(user: &User, skeleton: Option<&str>) -> Result<()> {

@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::Tool;
 use super::user::Step;
-use crate::module::{Failure, Node, NodePath, Report, Result, accounts, yes};
+use crate::module::{Failure, Node, NodePath, Report, Result, yes};
+use crate::sys::accounts;
 
 #[derive(Deserialize)]
 pub struct Settings {

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::home;
-use crate::module::accounts::User;
 use crate::module::system::single_line;
-use crate::module::{
-    Failure, Node, NodePath, Program, Replacement, Report, Result, path, private_folder,
-};
+use crate::module::{Failure, Node, NodePath, Program, Replacement, Report, Result};
+use crate::sys::accounts::User;
+use crate::sys::{path, private_folder};
 
 #[derive(Deserialize)]
 pub struct KeyPair {

@@ -7,7 +7,8 @@ use super::settings::{Account, Groups, Settings, Shadow};
 use super::ssh_key::KeyPair;
 use super::{ACCOUNTS, Tool, check_account, home};
 use crate::module::system::{Presence, switches};
-use crate::module::{Failure, Module, Node, Plan, Report, Result, accounts, create_parents};
+use crate::module::{Failure, Module, Node, Plan, Report, Result};
+use crate::sys::{accounts, create_parents};
 
 /// Add, change or remove a user.
 ///

@@ -1,0 +1,98 @@
+//! Sends a module that is not native to the node, with the interpreters that could run it.
+
+use std::sync::Arc;
+
+use super::Call;
+use crate::bridge::{Bridge, Code, ForeignModule, Style};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::module::FOREIGN;
+use crate::sys::split_words;
+use crate::template::Renderer;
+use crate::transport::Payload;
+use crate::value::{Map, Text, Value};
+
+/// Where Ansible looks for a node's Python, in order.
+const PYTHONS: [&str; 8] = [
+    "python3.13",
+    "python3.12",
+    "python3.11",
+    "python3.10",
+    "python3.9",
+    "python3.8",
+    "/usr/bin/python3",
+    "python3",
+];
+
+/// The command lines that could run it, of which the node takes the first that it has.
+fn interpreters(
+    module: &ForeignModule,
+    call: &Call<'_>,
+    node: &Renderer,
+) -> Result<Vec<Vec<String>>> {
+    let (program, arguments) = match module.shebang.split_first() {
+        _ if module.style == Style::Binary => return Ok(Vec::new()),
+        Some((program, arguments)) => (program.as_str(), arguments),
+        None => ("python", &[][..]),
+    };
+    let language = program.rsplit('/').next().unwrap_or(program);
+    let chosen =
+        node.variable(&format!("ansible_{language}_interpreter"))?.filter(Value::is_truthy);
+    let configured =
+        call.config.settings.text("INTERPRETER_PYTHON").filter(|_| language == "python");
+    let programs = match chosen.map(|it| it.to_string()).as_deref().or(configured) {
+        Some("auto" | "auto_silent" | "auto_legacy" | "auto_legacy_silent") => {
+            match node.variable("ansible_interpreter_python_fallback")? {
+                Some(Value::List(names)) => {
+                    names.iter().map(|name| vec![name.to_string()]).collect()
+                }
+                _ => PYTHONS.map(|name| vec![name.to_owned()]).to_vec(),
+            }
+        }
+        Some(line) => {
+            vec![split_words(line)?]
+        }
+        None => vec![vec![program.to_owned()]],
+    };
+    Ok(programs.into_iter().map(|words| [&words, arguments].concat()).collect())
+}
+
+/// `node` has the variables of the host that is connected to, which is the delegate if any.
+pub async fn run(
+    module: &Arc<ForeignModule>,
+    bridge: &Arc<Bridge>,
+    call: &Call<'_>,
+    node: &Renderer,
+) -> super::Result<Map> {
+    let (packaged, packager) = (module.clone(), bridge.clone());
+    let code = tokio::task::spawn_blocking(move || packaged.code(&packager))
+        .await
+        .unwrap_or_else(|error| Err(Diagnostic::new(error.to_string())))
+        .map_err(|error| error.at(call.position))?;
+    let payload = match code {
+        Code::File(path) => Payload::File(path),
+        Code::Archive(bytes) => Payload::Bytes(bytes),
+    };
+    let version = if module.is_python() { bridge.ansible_version() } else { None };
+    let mut arguments = call.args.clone();
+    arguments.extend([
+        ("_ansible_check_mode", Value::from(call.check_mode)),
+        ("_ansible_diff", call.diff.into()),
+        // Otherwise the module writes its arguments to the node's system log.
+        ("_ansible_no_log", true.into()),
+        ("_ansible_module_name", module.name.as_str().into()),
+        ("_ansible_verbosity", call.verbosity.into()),
+    ]);
+    arguments.extend(version.map(|version| ("_ansible_version", version)));
+    let style = match module.style {
+        Style::Python => "python",
+        Style::Binary | Style::JsonFile => "json_file",
+        Style::JsonInline => "json_inline",
+        Style::KeyValueFile => "key_value_file",
+    };
+    let job = Map::new()
+        .with("name", Text::from(module.name.as_str()))
+        .with("style", style)
+        .with("interpreters", interpreters(module, call, node)?)
+        .with("arguments", arguments);
+    call.run_with(FOREIGN, job, vec![payload]).await
+}

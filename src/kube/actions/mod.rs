@@ -1,0 +1,71 @@
+//! The controller's half of the `muster.kube` tasks. Most take artifacts from the run's bundle or,
+//! without one, from the network.
+
+mod addon;
+mod cached_download;
+mod confirm;
+mod containerd_config;
+mod debs;
+mod images;
+mod missing;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::action::{Action, Call, Result, Scheduling, action};
+use crate::bundle::{Access, Bundle, Downloads, Supply, Watch};
+use crate::module::{self, KUBE};
+use crate::sys::Failure;
+
+/// In alphabetical order.
+#[rustfmt::skip]
+pub static ACTIONS: &[Action] = &[
+    action!(KUBE, "bundle_debs", debs::run, debs::BundleDebs).refusing_async(),
+    action!(KUBE, "bundle_images", images::run, images::BundleImages).refusing_async(),
+    action!(KUBE, "bundle_missing", missing::run, missing::BundleMissing).with(&missing::TRAITS).refusing_async(),
+    action!(KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
+    action!(KUBE, "kube_addon", addon::run, addon::KubeAddon).refusing_async(),
+    action!(KUBE, "kube_confirm", confirm::run, confirm::Confirm).scheduled(Scheduling::Once),
+    action!(KUBE, "kube_containerd_config", containerd_config::run, containerd_config::ContainerdConfig),
+];
+
+fn required<'a>(call: &'a Call<'_>) -> Result<&'a Arc<Bundle>> {
+    let absent = || Failure::new(format!("{} needs a run with --bundle", call.name)).into();
+    call.bundle.ok_or_else(absent)
+}
+
+/// Does blocking work on another thread, and shows how far its transfers are.
+async fn watched<T: Send + 'static>(
+    call: &Call<'_>,
+    work: impl FnOnce(Watch) -> module::Result<T> + Send + 'static,
+) -> Result<T> {
+    let transfers = Arc::new(Mutex::new(BTreeMap::new()));
+    let shared = transfers.clone();
+    let watch: Watch = Arc::new(move |what, done, total| {
+        shared.lock().insert(what.to_owned(), (done, total));
+    });
+    let mut work = tokio::task::spawn_blocking(move || work(watch));
+    loop {
+        if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(100), &mut work).await {
+            return Ok(outcome.map_err(|error| Failure::because("a download crashed", error))??);
+        }
+        let (done, total) =
+            transfers.lock().values().fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+        call.remote.show_transfer(done, total);
+    }
+}
+
+async fn supplied<T: Send + 'static>(
+    call: &Call<'_>,
+    work: impl FnOnce(&dyn Supply) -> module::Result<T> + Send + 'static,
+) -> Result<T> {
+    let bundle = call.bundle.cloned();
+    watched(call, move |watch| match bundle {
+        Some(bundle) => work(&bundle.supply(watch)?),
+        None => work(&Downloads::new(Access::default(), watch)?),
+    })
+    .await
+}

@@ -1,0 +1,236 @@
+//! What installing and upgrading a cluster needs, read from the variables that the roles use.
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::listing::{self, Release};
+use super::site::{Site, Viewpoint, add};
+use super::{Artifact, Workload};
+use super::{Need, State};
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::kube::steps::images::release_number;
+use crate::value::Value;
+
+const PROGRAMS: [&str; 6] = ["kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni"];
+const ARCHITECTURES: [&str; 6] = ["amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64"];
+const DEFAULT_REPOSITORY: &str = "registry.k8s.io";
+
+/// What a run will do to one host.
+#[derive(Deserialize)]
+pub struct Machine {
+    /// The host's, as release sites spell it.
+    pub architecture: String,
+    /// The version that the cluster ends at.
+    pub version: String,
+    /// The versions that the host is given on the way, that one included.
+    #[serde(default)]
+    pub steps: Vec<String>,
+    /// The entries of `kube_artifacts` that it is given at each.
+    #[serde(default)]
+    pub programs: Vec<String>,
+    /// Whether it is given the packages of `kube_package_artifacts`.
+    #[serde(default)]
+    pub packages: bool,
+    /// Whether it runs a control plane.
+    #[serde(default)]
+    pub control_plane: bool,
+    /// The `ClusterConfiguration` that names its images.
+    #[serde(default)]
+    pub configuration: Json,
+    /// Which of `coredns` and `kube-proxy` kubeadm does not deploy.
+    #[serde(default)]
+    pub unused_addons: Vec<String>,
+}
+
+impl Site {
+    /// Of a host in a run of the cluster playbooks.
+    pub fn needs_of(&self, host: &str, machine: &Machine) -> Result<Vec<Need>> {
+        let mut needs = Vec::new();
+        self.add_machine(host, machine, None, &mut needs)?;
+        Ok(needs)
+    }
+
+    fn add_machine(
+        &self,
+        host: &str,
+        machine: &Machine,
+        image_source: Option<String>,
+        needs: &mut Vec<Need>,
+    ) -> Result<()> {
+        let architecture = &*machine.architecture;
+        let at = |release| Viewpoint { host, architecture, release: Some(release) };
+        for view in machine.steps.iter().map(|step| at(step)) {
+            for name in &machine.programs {
+                add(needs, Artifact::File(self.program(name, view)?), architecture);
+            }
+            let release = Release {
+                kubeadm: self.tool("kubeadm", view)?,
+                settings: listing::naming_settings(&machine.configuration),
+                source: image_source.clone(),
+                control_plane: machine.control_plane,
+                unused_addons: machine.unused_addons.clone(),
+            };
+            add(needs, Artifact::Workload(Workload::Release(release)), architecture);
+            self.declared(view, needs)?;
+        }
+        let view = at(&machine.version);
+        self.declared(view, needs)?;
+        let renderer = self.renderer(view)?;
+        for name in
+            ["kube_addons"].into_iter().chain(machine.packages.then_some("kube_package_artifacts"))
+        {
+            self.add_each(
+                name,
+                &renderer.variable(name)?.unwrap_or_default(),
+                &renderer,
+                view,
+                needs,
+            )?;
+        }
+        let is_chart = |need: &Need| matches!(&need.artifact, Artifact::Workload(Workload::Addon(it, ..)) if it.is_chart());
+        if machine.control_plane && needs.iter().any(is_chart) {
+            add(needs, Artifact::File(self.program("helm", view)?), architecture);
+        }
+        Ok(())
+    }
+
+    /// What the inventory and the roles declare for a host outside the cluster playbooks.
+    pub fn needs_outside(
+        &self,
+        host: &str,
+        architecture: &str,
+        needs: &mut Vec<Need>,
+    ) -> Result<()> {
+        let release = self.versions(host, None)?.pop();
+        self.declared(Viewpoint { host, architecture, release: release.as_deref() }, needs)
+    }
+
+    /// All that these hosts can need, and the Kubernetes versions among it.
+    pub fn everything(
+        &self,
+        hosts: &[&str],
+        state: Option<&State>,
+    ) -> Result<(Vec<Need>, Vec<String>)> {
+        let (mut needs, mut all_versions) = (Vec::new(), Vec::new());
+        for &host in hosts {
+            let groups = self.setting(host, "group_names")?;
+            let is_in = |group: &str| groups.one_or_many().contains(&group.into());
+            let seen = state.and_then(|state| state.architecture_of(host));
+            let architectures =
+                seen.map_or_else(|| self.architectures(host), |it| Ok(vec![it.into()]))?;
+            if !is_in("kube_control_plane") && !is_in("kube_node") {
+                architectures.iter().try_for_each(|it| self.needs_outside(host, it, &mut needs))?;
+                continue;
+            }
+            let mut steps = self.versions(host, state)?;
+            let version = steps.last().cloned().ok_or_else(|| {
+                Diagnostic::new(format!(
+                    "{host} has no kube_version, or one that its cluster has passed"
+                ))
+            })?;
+            // A new machine joins at the version that the cluster has by then.
+            steps.extend(
+                state.filter(|_| seen.is_none()).map(|state| state.joining_version().into()),
+            );
+            all_versions.extend(steps.clone());
+            let source = Some(self.setting(host, "kube_image_source")?).filter(Value::is_truthy);
+            for architecture in architectures {
+                let machine = Machine {
+                    architecture,
+                    version: version.clone(),
+                    steps: steps.clone(),
+                    programs: PROGRAMS.map(String::from).into(),
+                    packages: true,
+                    control_plane: is_in("kube_control_plane"),
+                    configuration: self.configuration(host, state)?,
+                    unused_addons: Vec::new(),
+                };
+                self.add_machine(
+                    host,
+                    &machine,
+                    source.as_ref().map(Value::to_string),
+                    &mut needs,
+                )?;
+            }
+            if seen.is_none() {
+                self.warn_of_packages(host)?;
+            }
+        }
+        all_versions.sort_by_key(|version| release_number(version).ok());
+        all_versions.dedup();
+        Ok((needs, all_versions))
+    }
+
+    pub fn architectures(&self, host: &str) -> Result<Vec<String>> {
+        let names = self.list(host, "kube_architectures")?;
+        match names.iter().find(|name| !ARCHITECTURES.contains(&name.as_str())) {
+            Some(name) => Err(Diagnostic::new(format!("kube_architectures has {name:?}"))
+                .hint(format!("the names are {}", ARCHITECTURES.join(", ")))),
+            None if names.is_empty() => Err(Diagnostic::new("kube_architectures is empty")),
+            None => Ok(names),
+        }
+    }
+
+    fn list(&self, host: &str, name: &str) -> Result<Vec<String>> {
+        Ok(match self.setting(host, name)? {
+            Value::Null => Vec::new(),
+            Value::List(items) => items.iter().map(Value::to_string).collect(),
+            other => other.to_string().split(',').map(|item| item.trim().to_owned()).collect(),
+        })
+    }
+
+    /// The path and the target, in order, without what the cluster has passed.
+    fn versions(&self, host: &str, state: Option<&State>) -> Result<Vec<String>> {
+        let number = |text: &String| release_number(text).map_err(Diagnostic::from);
+        let Some(target) =
+            self.list(host, "kube_version")?.iter().map(number).next().transpose()?
+        else {
+            return Ok(Vec::new());
+        };
+        let oldest = state.map(|state| number(&state.version)).transpose()?;
+        let mut numbers: Vec<_> =
+            self.list(host, "kube_upgrade_path")?.iter().map(number).collect::<Result<_>>()?;
+        numbers.push(target);
+        numbers.retain(|number| Some(*number) >= oldest && *number <= target);
+        numbers.sort_unstable();
+        numbers.dedup();
+        let minors = Vec::from_iter(oldest.iter().chain(&numbers).map(|(minor, _)| *minor));
+        if let Some(pair) = minors.windows(2).find(|pair| pair[1] - pair[0] > 1) {
+            return Err(Diagnostic::new(format!(
+                "the way to kube_version skips 1.{}",
+                pair[0] + 1
+            ))
+            .hint("add one of its releases to kube_upgrade_path"));
+        }
+        Ok(numbers.iter().map(|(minor, patch)| format!("v1.{minor}.{patch}")).collect())
+    }
+
+    /// As `kube_configuration` is in a run, as far as it names images.
+    fn configuration(&self, host: &str, state: Option<&State>) -> Result<Json> {
+        let repository = Some(self.setting(host, "kube_image_repo")?).filter(Value::is_truthy);
+        let mut configuration = match state {
+            Some(state) => state.configuration.clone(),
+            None => match serde_json::to_value(self.setting(host, "kube_cluster_config")?) {
+                Ok(Json::Object(fields)) => fields,
+                _ => Default::default(),
+            },
+        };
+        if state.is_some() && repository.is_some() || !configuration.contains_key("imageRepository")
+        {
+            let repository = repository.map_or(DEFAULT_REPOSITORY.into(), |it| it.to_string());
+            configuration.insert("imageRepository".into(), repository.into());
+        }
+        Ok(configuration.into())
+    }
+
+    fn warn_of_packages(&self, host: &str) -> Result<()> {
+        let is_served = self.list(host, "kube_site_serves")?.contains(&"packages".into());
+        if !is_served && !self.setting(host, "kube_package_artifacts")?.is_truthy() {
+            let message = "the bundle has no packages, so a new node must have conntrack, socat and the rest of kube_required_programs";
+            let hint =
+                "set kube_apt_sources or kube_package_files; or add `packages` to kube_site_serves";
+            diagnostic::warn(Diagnostic::new(message).hint(hint));
+        }
+        Ok(())
+    }
+}

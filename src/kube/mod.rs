@@ -1,0 +1,28 @@
+//! The modules behind the cluster playbooks. `observe` looks, `rules` judge without touching
+//! anything, and each module in `steps` and `system` decides from what it finds at that moment.
+
+#[cfg(feature = "controller")]
+pub mod actions;
+mod api;
+#[cfg(feature = "controller")]
+pub mod artifacts;
+mod backup;
+mod diagnosis;
+mod etcd;
+mod kubeadm;
+mod lock;
+mod observe;
+mod overview;
+mod packages;
+mod patches;
+mod program;
+pub mod registry;
+mod releases;
+mod renewal;
+mod rules;
+mod runtime;
+mod site_edits;
+mod static_pods;
+pub mod steps;
+pub mod system;
+mod version;

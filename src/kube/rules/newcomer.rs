@@ -1,0 +1,184 @@
+//! Whether an empty machine would work as a node, judged before anything on it changes.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::{Finding, machine, some_of};
+use crate::kube::observe::Host;
+use crate::kube::observe::layout::{Joining, Layout};
+use crate::kube::version::Version;
+
+pub struct Newcomer<'a> {
+    /// As it will be once it is prepared.
+    pub host: &'a Host,
+    pub version: Version,
+    pub control_plane: bool,
+    pub system_unverified: bool,
+    pub accepts_cgroup_v1: bool,
+    /// The folder of its stacked member, if an etcd's data is there already.
+    pub etcd_data: Option<PathBuf>,
+    /// None when the cluster is yet to be founded.
+    pub live: Option<Live<'a>>,
+}
+
+pub struct Live<'a> {
+    pub joining: &'a Joining,
+    /// A node of the same kind, or else a control plane.
+    pub peer: &'a Layout,
+    /// Why the machine cannot reach the endpoint.
+    pub endpoint_trouble: Option<String>,
+    /// Those of the peer's control plane that it lacks.
+    pub missing_files: Vec<PathBuf>,
+    /// muster itself gives it a pod network.
+    pub gets_bridge: bool,
+}
+
+impl Newcomer<'_> {
+    pub fn findings(&self) -> Vec<Finding> {
+        let needs = machine::Needs {
+            route: &[self.version],
+            system_unverified: self.system_unverified,
+            accepts_cgroup_v1: self.accepts_cgroup_v1,
+            snapshot_bytes: 0,
+            volume_kinds: &BTreeSet::new(),
+        };
+        let mut findings = machine::findings(self.host, &needs);
+        findings.extend(self.etcd_data.as_ref().map(|folder| {
+            let evidence = format!("{} holds an etcd's data in {}", self.host.name, folder.display());
+            let advice = "If that etcd is to serve the cluster, name it under etcd.external in kube_cluster_config; \
+                          otherwise choose another etcd.local.dataDir, or move the data away";
+            Finding::blocker("etcd-data-present", evidence, advice).so("The new member would start on it")
+        }));
+        findings.extend(self.live.iter().flat_map(|live| self.of_joining(live)));
+        findings
+    }
+
+    fn of_joining(&self, live: &Live) -> Vec<Finding> {
+        let (name, Live { joining, peer, .. }) = (&self.host.name, live);
+        let by_hook = "Give it that in a before_run hook, or add the node with the tool that installed the cluster";
+        let unreachable = live.endpoint_trouble.as_ref().map(|trouble| {
+            let evidence =
+                format!("{name} cannot reach the cluster at {} ({trouble})", joining.endpoint);
+            Finding::blocker(
+                "endpoint-unreachable",
+                evidence,
+                "Mend the name, the route or the firewall",
+            )
+            .so("kubeadm join would wait, and then fail")
+        });
+        let is_served = self.control_plane || !peer.balancer.is_empty();
+        let unserved = joining.proxy_server.as_ref().filter(|url| peer.is_local(url) && !is_served).map(|url| {
+            let evidence = format!(
+                "kube-proxy calls {url} on each node, and {} has no load balancer's static pod to copy",
+                peer.name
+            );
+            Finding::risk("local-balancer-missing", evidence, by_hook)
+                .so(format!("Services would not work on {name}"))
+        });
+        let gets_network =
+            live.gets_bridge || joining.installs_network || !self.host.network_configs.is_empty();
+        let networkless = some_of(&peer.network_configs).filter(|_| !gets_network).map(|files| {
+            let evidence = format!(
+                "{} has {files} in /etc/cni/net.d, and no DaemonSet brings that to {name}",
+                peer.name
+            );
+            Finding::risk("network-not-automatic", evidence, by_hook).so("It would stay NotReady")
+        });
+        let files = some_of(live.missing_files.iter().map(|file| file.display())).map(|files| {
+            let evidence =
+                format!("The control plane on {} reads {files}, which {name} lacks", peer.name);
+            Finding::risk("control-plane-files-missing", evidence, by_hook)
+                .so("Its API server would not start")
+        });
+        [unreachable, unserved, networkless, files].into_iter().flatten().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::{Site, verdicts, version};
+    use super::*;
+    use crate::kube::observe::layout::TextFile;
+
+    #[derive(Default)]
+    struct Case {
+        host: Host,
+        joining: Joining,
+        peer: Layout,
+        control_plane: bool,
+        etcd_data: Option<PathBuf>,
+        endpoint_trouble: Option<String>,
+        missing_files: Vec<PathBuf>,
+    }
+
+    fn call_loopback(case: &mut Case) {
+        case.joining.proxy_server = Some("https://127.0.0.1:6443".into());
+    }
+
+    #[test]
+    fn a_machine_joins_only_if_it_would_work() {
+        type Change = fn(&mut Case);
+        let cases: [(Change, &str); 12] = [
+            (|_| {}, ""),
+            (|case| case.host.machine.cgroup_v1 = true, "Waived cgroup-v1"),
+            (|case| case.etcd_data = Some("/e".into()), "Blocker etcd-data-present"),
+            (|case| case.endpoint_trouble = Some("no".into()), "Blocker endpoint-unreachable"),
+            (|case| case.missing_files.push("/k".into()), "Waived control-plane-files-missing"),
+            (call_loopback, "Waived local-balancer-missing"),
+            (|case| (call_loopback(case), case.control_plane = true).0, ""),
+            (
+                |case| {
+                    call_loopback(case);
+                    case.peer.balancer.push(TextFile {
+                        path: "/b".into(),
+                        mode: 0,
+                        text: String::new(),
+                    });
+                },
+                "",
+            ),
+            (
+                |case| {
+                    case.joining.proxy_server = Some("https://lb:6443".into());
+                    case.peer.hosts.insert("lb".into(), "127.0.0.1".into());
+                },
+                "Waived local-balancer-missing",
+            ),
+            (|case| case.peer.network_configs.push("a".into()), "Waived network-not-automatic"),
+            (
+                |case| {
+                    (case.peer.network_configs, case.joining.installs_network) =
+                        (vec!["a".into()], true)
+                },
+                "",
+            ),
+            (
+                |case| {
+                    (case.peer.network_configs, case.host.network_configs) =
+                        (vec!["a".into()], vec!["a".into()])
+                },
+                "",
+            ),
+        ];
+        for (index, (change, expected)) in cases.into_iter().enumerate() {
+            let mut case = Case { host: Site::at("1.35.1").hosts.remove(2), ..Case::default() };
+            change(&mut case);
+            let newcomer = Newcomer {
+                host: &case.host,
+                version: version("1.35.1"),
+                control_plane: case.control_plane,
+                system_unverified: false,
+                accepts_cgroup_v1: false,
+                etcd_data: case.etcd_data,
+                live: Some(Live {
+                    joining: &case.joining,
+                    peer: &case.peer,
+                    endpoint_trouble: case.endpoint_trouble,
+                    missing_files: case.missing_files,
+                    gets_bridge: false,
+                }),
+            };
+            assert_eq!(verdicts(&newcomer.findings()), expected, "case {index}");
+        }
+    }
+}

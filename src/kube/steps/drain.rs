@@ -1,0 +1,206 @@
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::uncordon::uncordon;
+use super::{five_minutes, to_value};
+use crate::kube::api::objects::{Pod, Workload};
+use crate::kube::api::{Kubectl, is_transient};
+use crate::kube::observe::{Cluster, Cordon, Dns, Member};
+use crate::kube::rules::drain::{self, BARE_PODS, EMPTY_DIR_DATA, NOWHERE_TO_GO};
+use crate::kube::rules::health;
+use crate::kube::rules::upgrade::api_servers_behind;
+use crate::kube::version::Version;
+use crate::kube::{lock, program};
+use crate::module::{Failure, Module, Node, Plan, Report, Result};
+
+/// On a DNS server of one replica, while it has a second.
+const DOUBLED: &str = "muster/doubled-for-a-drain";
+
+/// Cordon a node and evict its pods, within their disruption budgets. Runs on a control plane.
+///
+/// Where the node runs all DNS pods, one moves first and the rest wait for it to serve; a lone
+/// replica gets a second for that time.
+/// If the pods cannot be evicted, the cordon is undone. A cluster's only node is left as it is.
+/// `troubled_daemon_sets` names those whose pods on the node were not ready beforehand.
+///
+/// ```yaml
+/// - kube_drain:
+///     node: worker-1
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Drain {
+    /// The node's name in the cluster.
+    node: String,
+    /// The kubelet that the node is to get. The task fails if any API server is older.
+    version: Option<Version>,
+    /// With `bare-pods`, pods without a controller are deleted; with `empty-dir-data`, pods that
+    /// have such volumes; with `nowhere-to-go`, DNS is not waited for.
+    #[serde(default)]
+    waive: Vec<String>,
+    /// Seconds to wait for the pods to go; 300 by default.
+    #[serde(default = "five_minutes")]
+    wait: u64,
+    /// A label selector. Only the pods that match it are evicted.
+    pod_selector: Option<String>,
+    /// Seconds that each pod gets to stop, instead of its own grace period.
+    grace_period: Option<u32>,
+}
+
+/// The path of a node's pods that have not ended.
+pub(super) fn pods_on(node: &str) -> String {
+    format!("{},spec.nodeName%3D{node}", drain::UNFINISHED_PODS)
+}
+
+impl Module for Drain {
+    const ISOLATED: bool = true;
+    type Step = ();
+
+    fn plan(&self, node: &Node) -> Result<Plan<()>> {
+        let kubectl = Kubectl::find(node)?;
+        if let Some(version) = self.version.filter(|_| !node.job().check_mode) {
+            // Where only mirror pods can tell, they lag for a minute after a kubelet restarts.
+            program::wait_until(&format!("every API server to be at {version}"), 120, || {
+                let cluster = Cluster::observe(&kubectl)?;
+                let behind = api_servers_behind(&cluster, version).into_iter();
+                Ok(behind.map(|name| format!("the new kubelet would be ahead of {name}")).collect())
+            })?;
+        }
+        let pods: Vec<Pod> = kubectl.list(&pods_on(&self.node))?;
+        let troubled =
+            drain::troubled_daemon_sets(&pods, &self.node).into_iter().map(|(name, _)| name);
+        let report =
+            Report::new().with("troubled_daemon_sets", to_value(&Vec::from_iter(troubled))?);
+        Ok(match Member::all(&kubectl)?.len() {
+            1 => Plan::unchanged(report.with("msg", "the pods have nowhere else to go")),
+            _ => Plan::new(vec![()], report.with("msg", format!("cordon and drain {}", self.node))),
+        })
+    }
+
+    fn apply(&self, (): (), node: &Node, report: &mut Report) -> Result<()> {
+        let (_lock, kubectl) = (lock::shared()?, Kubectl::find(node)?);
+        let was = Member::observe(&kubectl, &self.node)?.cordon;
+        if was == Cordon::Open {
+            kubectl
+                .patch(&format!("node/{}", self.node), &json!({"spec": {"unschedulable": true}}))?;
+        }
+        let failure = match self.move_dns(&kubectl).and_then(|()| self.evict(&kubectl)) {
+            Ok(output) => {
+                report.set("stdout", output);
+                return Ok(());
+            }
+            Err(failure) => failure,
+        };
+        let state = match was {
+            Cordon::Open => match uncordon(&kubectl, &self.node) {
+                Ok(()) => "It is schedulable again".to_owned(),
+                Err(failure) => format!("It is still cordoned: {}", failure.message),
+            },
+            _ => "It was cordoned before, and still is".to_owned(),
+        };
+        let reasons = distinct_lines(&failure.message);
+        Err(Failure::new(format!("cannot drain {}:\n{reasons}\n{state}", self.node)))
+    }
+}
+
+impl Drain {
+    fn move_dns(&self, kubectl: &Kubectl) -> Result<()> {
+        let is_waived = self.waive.iter().any(|name| name == NOWHERE_TO_GO);
+        if is_waived || !drain::has_refuge(&Member::all(kubectl)?, &self.node) {
+            return Ok(());
+        }
+        let _lock = lock::for_moving_dns()?;
+        let pods: Vec<Pod> =
+            kubectl.list(&drain::selected(Dns::PODS, self.pod_selector.as_deref()))?;
+        let mut lone = Dns::servers(kubectl)?;
+        if self.pod_selector.is_some()
+            && lone.iter().all(|server| drain::serving(server, &pods).next().is_none())
+        {
+            return Ok(());
+        }
+        lone.retain(|server| {
+            let is_here = drain::serving(server, &pods).any(|pod| pod.spec.node_name == self.node);
+            server.metadata.annotation(DOUBLED).is_some()
+                || (server.spec.replicas == Some(1) && is_here)
+        });
+        let scale = |server: &Workload, replicas: u32| {
+            let patch = json!({"metadata": {"annotations": {DOUBLED: (replicas > 1).then_some("true")}}, "spec": {"replicas": replicas}});
+            kubectl.patch(&format!("deployment/{}", server.metadata.name), &patch)
+        };
+        lone.iter().try_for_each(|server| scale(server, 2))?;
+        let moved = self.await_dns_elsewhere(kubectl);
+        for server in &lone {
+            // Of two ready pods, the one that is about to be evicted must be the one to go.
+            for pod in drain::serving(server, &pods)
+                .filter(|pod| moved.is_ok() && pod.spec.node_name == self.node)
+            {
+                let cheapest = json!({"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}});
+                kubectl.patch(&format!("pod/{}", pod.metadata.name), &cheapest)?;
+            }
+            scale(server, 1)?;
+        }
+        moved
+    }
+
+    fn await_dns_elsewhere(&self, kubectl: &Kubectl) -> Result<()> {
+        program::wait_until("DNS to be served from another node", self.wait, || {
+            let servers = Dns::servers(kubectl)?;
+            let pods: Vec<Pod> = kubectl.list(Dns::PODS)?;
+            // The rest of the batch is being drained too.
+            let mut members = Member::all(kubectl)?;
+            members.retain(|member| member.cordon == Cordon::Ours || member.name == self.node);
+            let leaving: Vec<_> = members.into_iter().map(|member| member.name).collect();
+            let mut problems = Vec::new();
+            for server in servers.iter().filter(|server| server.spec.replicas > Some(1)) {
+                if health::has_old_pods(server) {
+                    problems.push(format!("{} is still rolling out", server.metadata.name));
+                } else if let Some(pod) =
+                    drain::dns_pod_to_move(server, &pods, &leaving, &self.node)
+                {
+                    let name = &pod.metadata.name;
+                    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+                    kubectl.create(&format!("{}/{name}/eviction", Dns::PODS), &eviction)?;
+                }
+                if drain::serving(server, &pods).all(|pod| leaving.contains(&pod.spec.node_name)) {
+                    let name = &server.metadata.name;
+                    problems.push(format!("no pod of {name} is ready elsewhere; to go on regardless, add {NOWHERE_TO_GO} to kube_waive"));
+                }
+            }
+            Ok(problems)
+        })
+    }
+
+    fn evict(&self, kubectl: &Kubectl) -> Result<String> {
+        let start = Instant::now();
+        let left = || self.wait.saturating_sub(start.elapsed().as_secs());
+        loop {
+            let mut drain = kubectl.command();
+            // To kubectl, no time at all means for ever.
+            drain.args(["drain", "--ignore-daemonsets", &format!("--timeout={}s", left().max(1))]);
+            drain.args(
+                self.pod_selector.iter().map(|selector| format!("--pod-selector={selector}")),
+            );
+            drain.args(self.grace_period.map(|seconds| format!("--grace-period={seconds}")));
+            for (finding, flag) in
+                [(BARE_PODS, "--force"), (EMPTY_DIR_DATA, "--delete-emptydir-data")]
+            {
+                drain.args(self.waive.iter().any(|name| name == finding).then_some(flag));
+            }
+            match program::output(drain.args(["--", &self.node])) {
+                Err(failure) if is_transient(&failure.message) && left() > 0 => {
+                    thread::sleep(Duration::from_secs(1));
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+/// kubectl repeats its complaint every few seconds.
+fn distinct_lines(text: &str) -> String {
+    let lines = text.lines().filter(|line| !line.to_lowercase().starts_with("warning:"));
+    lines.collect::<indexmap::IndexSet<_>>().into_iter().collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,63 @@
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::one_step;
+use crate::kube::kubeadm::{self, Run, Turn, Verb};
+use crate::kube::observe::{Host, Membership};
+use crate::kube::patches;
+use crate::kube::rules::{self, install};
+use crate::kube::version::Version;
+use crate::module::{Module, Node, Plan, Report, Result};
+
+/// Found a cluster with `kubeadm init`, unless this node belongs to one.
+///
+/// ```yaml
+/// - kubeadm_init:
+///     version: 1.34.3
+///     documents:
+///       - {kind: ClusterConfiguration, kubernetesVersion: v1.34.3}
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Init {
+    /// The version of the installed kubeadm.
+    version: Version,
+    /// The documents of kubeadm's `--config`. Its own kinds need no `apiVersion`.
+    documents: Vec<Json>,
+}
+
+/// The node's turn and description, if it is empty. One that is half installed is a failure.
+pub(super) fn if_empty(node: &Node) -> Result<Option<(Turn, Host)>> {
+    let turn = Turn::wait(node)?;
+    let host = Host { name: "This node".into(), ..Host::observe(node)? };
+    if host.membership == Membership::Partial {
+        rules::enforce(&[install::half_installed(&host)], &[], &mut Report::new())?;
+    }
+    Ok((host.membership == Membership::Empty).then_some((turn, host)))
+}
+
+impl Module for Init {
+    const ISOLATED: bool = true;
+    type Step = (Turn, Host);
+
+    fn plan(&self, node: &Node) -> Result<Plan<Self::Step>> {
+        Ok(match if_empty(node)? {
+            Some(step) => one_step(step, format!("kubeadm init {}", self.version)),
+            None => Plan::unchanged(Report::new()),
+        })
+    }
+
+    fn apply(&self, (turn, host): Self::Step, node: &Node, report: &mut Report) -> Result<()> {
+        let mut documents = self.documents.clone();
+        documents.iter_mut().for_each(|document| patches::drop_missing_folder(document, report));
+        let run = Run {
+            program: kubeadm::installed(&host, self.version)?.to_owned(),
+            verb: Verb::Init,
+            arguments: vec!["--skip-token-print".into(), "--skip-certificate-key-print".into()],
+            config: Some(kubeadm::config_text(&documents, self.version)),
+            secrets: Vec::new(),
+            passes_proxy: true,
+        };
+        turn.run(node, &run, report)
+    }
+}

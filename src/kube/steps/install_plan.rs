@@ -1,0 +1,113 @@
+use serde::Deserialize;
+
+use super::{read_only, to_value};
+use crate::kube::api::Kubectl;
+use crate::kube::kubeadm;
+use crate::kube::observe::layout::Joining;
+use crate::kube::observe::{Cluster, Dns, Host, Membership};
+use crate::kube::rules::install::{self, Site};
+use crate::kube::rules::{self, Finding, dns};
+use crate::kube::version::Version;
+use crate::module::{Failure, Node, Report, Result};
+use crate::value::{Map, Value};
+
+const BRIDGE: &str = "bridge";
+
+/// Decide whether to found a cluster or join one, or fail with every reason against it.
+///
+/// Runs on a joined control plane if there is one, else on any host. It returns the `version` to
+/// install, the `founder` (null on a live cluster), the `newcomers`, what to `stage` on each,
+/// whether the `bridge` network is ours to set up, and a live cluster's `configuration` and what
+/// `joining` it takes.
+///
+/// ```yaml
+/// - kube_install_plan:
+///     version: 1.34.3
+///     hosts: ["{{ kube_self.host }}"]
+///     control_planes: [cp1]
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InstallPlan {
+    /// The version of a new cluster.
+    version: Version,
+    /// The hosts in the run, as `kube_node_info` describes them.
+    hosts: Vec<Host>,
+    /// Likewise, the control planes outside the run.
+    #[serde(default)]
+    others: Vec<Host>,
+    /// The inventory names of all control planes.
+    control_planes: Vec<String>,
+    /// The pod network that the inventory asks for: `bridge`, the default, or `none`. On a live cluster,
+    /// any other name counts as `none`.
+    network: Option<String>,
+    /// `HOST:PORT` of a new cluster's API.
+    endpoint: Option<String>,
+    /// The checks that kubeadm will be told to ignore; `all` is refused.
+    #[serde(default)]
+    ignore_preflight_errors: Vec<String>,
+}
+
+read_only!(InstallPlan);
+
+impl InstallPlan {
+    fn look(&self, node: &Node) -> Result<Report> {
+        kubeadm::refuse_blanket_waiver(&self.ignore_preflight_errors)?;
+        let mut seen = self.hosts.iter().chain(&self.others);
+        let is_live = seen.any(|host| host.control_plane && host.membership == Membership::Joined);
+        let kubectl = is_live.then(|| Kubectl::find(node)).transpose()?;
+        let cluster = kubectl.as_ref().map(Cluster::observe).transpose()?;
+        let site = Site {
+            hosts: &self.hosts,
+            others: &self.others,
+            control_planes: &self.control_planes,
+            cluster: cluster.as_ref(),
+        };
+
+        let network = self.network.as_deref().unwrap_or(BRIDGE);
+        if cluster.is_none() && ![BRIDGE, "none"].contains(&network) {
+            return Err(Failure::new(format!(
+                "for a new cluster, kube_network_plugin must be one of: bridge, none; got: {network}. \
+                 Bring another network in kube_addons"
+            )));
+        }
+        let mut findings = site.findings(self.version);
+        findings.extend(site.endpoint_finding(self.endpoint.as_deref()));
+        let foreign = site.foreign_network().filter(|_| network == BRIDGE);
+        findings.extend(foreign.map(|file| {
+            let evidence =
+                format!("The cluster has a pod network of its own ({file}), so muster adds none");
+            Finding::warning("foreign-network", evidence, "Set kube_network_plugin to `none`")
+        }));
+        let mut report = Report::new();
+        rules::enforce(&findings, &[], &mut report)?;
+
+        let version = site.version(self.version);
+        let mut stage: Map = self.hosts.iter().map(|host| entry(host, Vec::new())).collect();
+        stage.extend(site.newcomers().map(|host| entry(host, install::lacking(host, version))));
+        let mut unused = Vec::new();
+        if let (Some(kubectl), Some(cluster)) = (&kubectl, &cluster) {
+            let dns = Dns::observe(kubectl)?;
+            unused = dns::unused_addons(&dns, cluster, dns::Manager::Auto, version);
+            if site.newcomers().next().is_some() {
+                report.set("joining", to_value(&Joining::observe(kubectl, cluster, &dns)?)?);
+            }
+            report.set("configuration", to_value(&cluster.configuration)?);
+        }
+        Ok(report
+            .with("version", version.to_string())
+            .with("founder", to_value(&site.founder().map(|host| &host.name))?)
+            .with(
+                "newcomers",
+                site.newcomers().map(|host| Value::from(&*host.name)).collect::<Value>(),
+            )
+            .with("stage", stage)
+            .with("unused_addons", to_value(&unused)?)
+            .with("has_network", network == BRIDGE || site.has_network())
+            .with("bridge", network == BRIDGE && foreign.is_none()))
+    }
+}
+
+fn entry(host: &Host, programs: Vec<&str>) -> (Value, Value) {
+    (host.name.as_str().into(), programs.into_iter().map(Value::from).collect())
+}

@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::kube::runtime::{grpc, protobuf};
+use crate::kube::steps::read_only;
+use crate::module::{Node, Report, Result};
+
+/// Name a pause `image` that the node's runtime has, or null.
+///
+/// ```yaml
+/// - kube_pause_image:
+///     socket: /run/containerd/containerd.sock
+///   register: pause
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PauseImage {
+    /// The runtime's.
+    socket: Option<PathBuf>,
+}
+
+read_only!(PauseImage);
+
+impl PauseImage {
+    fn look(&self, _node: &Node) -> Result<Report> {
+        let method = "/runtime.v1.ImageService/ListImages";
+        let list = |socket: &PathBuf| grpc::call(socket, method, &[], Duration::from_secs(30)).ok();
+        let answer = self.socket.as_ref().and_then(list).unwrap_or_default();
+        let names = protobuf::fields(&answer, 1).flat_map(|image| protobuf::texts(image, 2));
+        Ok(Report::new().with("image", names.filter(|name| is_pause(name)).max()))
+    }
+}
+
+/// Mirrors rename it, to `mirrored-pause` or `pause-amd64`.
+fn is_pause(image: &str) -> bool {
+    let name = image.rsplit('/').next().and_then(|last| last.split(':').next());
+    name.is_some_and(|name| name.split('-').any(|word| word == "pause"))
+}

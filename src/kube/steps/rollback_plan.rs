@@ -1,0 +1,141 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{read_only, to_value};
+use crate::kube::api::Kubectl;
+use crate::kube::backup::{self, SNAPSHOT};
+use crate::kube::observe::{Host, Member, usage};
+use crate::kube::overview;
+use crate::kube::rules::rollback::{self, Rollback};
+use crate::kube::rules::{Consent, Verdict, some_of};
+use crate::module::{Failure, Node, Report, Result};
+
+/// Choose the saved state that a rollback goes to, and say what would be lost.
+///
+/// Runs on a control plane, works with the API down, and changes nothing. It returns the `report` as
+/// lines, the names of the `blockers`, the `backup` and its `version`, what each host `returns` to,
+/// whether the API is `live`, and where the `snapshot` is.
+///
+/// ```yaml
+/// - kube_rollback_plan:
+///     hosts: ["{{ kube_self.host }}"]
+///     control_planes: [cp1]
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RollbackPlan {
+    /// The hosts in the run, as `kube_examine` describes them with `kept_in`.
+    hosts: Vec<Host>,
+    /// The inventory names of all control planes.
+    control_planes: Vec<String>,
+    /// The backup's name; by default, the last one from before a control plane was upgraded.
+    backup: Option<String>,
+    /// Restore etcd's data too.
+    #[serde(default)]
+    etcd: bool,
+    /// The names of findings that the operator accepts.
+    #[serde(default)]
+    waive: Vec<String>,
+}
+
+read_only!(RollbackPlan);
+
+impl RollbackPlan {
+    fn look(&self, node: &Node) -> Result<Report> {
+        let points = rollback::restore_points(&self.hosts);
+        let names = some_of(points.iter().rev().map(|label| &label.name));
+        let names = names.ok_or_else(|| {
+            Failure::new(format!(
+                "no control plane has a backup to go back to, in {}",
+                backup::FOLDER
+            ))
+        })?;
+        let point = points
+            .iter()
+            .rfind(|label| self.backup.as_ref().is_none_or(|name| *name == label.name));
+        let point = point
+            .ok_or_else(|| Failure::new(format!("kube_rollback_to must be one of {names}")))?;
+        let kubectl = Kubectl::find(node).ok().map(Kubectl::impatient);
+        let members = kubectl.as_ref().and_then(|kubectl| Member::all(kubectl).ok());
+        let rollback = Rollback {
+            hosts: &self.hosts,
+            control_planes: &self.control_planes,
+            members: members.as_deref().unwrap_or_default(),
+            point,
+            restores_etcd: self.etcd,
+        };
+        let (findings, consent) =
+            (rollback.findings(), Consent { waive: &self.waive, repair: &[] });
+        let heading = format!(
+            "Back to {}, as saved in {}. The backups are: {names}.",
+            point.from, point.name
+        );
+        let parts = [
+            [vec![heading], self.hosts.iter().map(|host| describe(&rollback, host)).collect()]
+                .concat(),
+            self.losses(&rollback, kubectl.filter(|_| members.is_some())),
+            overview::findings(&findings, consent),
+        ];
+        let returns: BTreeMap<_, _> = self
+            .hosts
+            .iter()
+            .filter_map(|host| Some((&host.name, rollback.return_of(host)?)))
+            .collect();
+        let path = backup::folder(&point.name)?.join(SNAPSHOT);
+        let snapshot = rollback.snapshot().map(|(holder, snapshot)| {
+            serde_json::json!({"holder": holder.name, "path": path, "record": snapshot, "token": format!("muster-{}", backup::stamp())})
+        });
+        Ok(Report::new()
+            .with("report", to_value(&parts.join(&String::new()))?)
+            .with(
+                "blockers",
+                to_value(&overview::names_with(Verdict::Blocker, &findings, consent))?,
+            )
+            .with("backup", &*point.name)
+            .with("version", point.from.to_string())
+            .with("returns", to_value(&returns)?)
+            .with("live", members.is_some())
+            .with("snapshot", to_value(&snapshot)?))
+    }
+
+    fn losses(&self, rollback: &Rollback, kubectl: Option<Kubectl>) -> Vec<String> {
+        let mut losses = vec![
+            "changes made since to the control plane's manifests and the kubelets' configuration"
+                .to_owned(),
+            "any renewal of the control plane's certificates since, unless the saved ones have run out"
+                .to_owned(),
+            "changes made since to kubeadm's ConfigMaps, kube-proxy and kubeadm's CoreDNS"
+                .to_owned(),
+            "uptime: no node is drained, so pods keep their data, but their containers may restart"
+                .to_owned(),
+        ];
+        match rollback.snapshot().filter(|_| self.etcd) {
+            None => losses.push("nothing else in etcd; but the old API server drops fields that only the new one knows".into()),
+            Some((_, snapshot)) => {
+                losses.push(format!("EVERYTHING written to the cluster since {}; volumes keep their newer contents", snapshot.taken));
+                let created = kubectl.and_then(|kubectl| some_of(usage::created_since(&kubectl, &snapshot.taken).ok()?));
+                losses.extend(created.map(|names| format!("among it: {names}")));
+            }
+        }
+        ["This would be lost:".to_owned()]
+            .into_iter()
+            .chain(losses.iter().map(|loss| format!("  - {loss}")))
+            .collect()
+    }
+}
+
+fn describe<'a>(rollback: &Rollback<'a>, host: &'a Host) -> String {
+    let Some(back) = rollback.return_of(host) else {
+        return format!("  {}: not changed since", overview::title(host));
+    };
+    let mut parts: Vec<_> =
+        back.programs.iter().map(|(name, version)| format!("{name} {version}")).collect();
+    parts.push("the kubelet's configuration".into());
+    parts.extend(host.control_plane.then(|| "manifests and certificates".to_owned()));
+    parts.extend((host.control_plane && rollback.restores_etcd).then(|| "etcd's data".to_owned()));
+    let is_packaged = back.programs.keys().any(|name| host.machine.packaged.contains(name));
+    let note =
+        if is_packaged { "; its package database will go on naming the newer version" } else { "" };
+    format!("  {}: {}{note}", overview::title(host), parts.join(", "))
+}

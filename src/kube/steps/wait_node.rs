@@ -1,0 +1,78 @@
+use serde::Deserialize;
+
+use super::drain::pods_on;
+use super::{five_minutes, nothing_to_wait_for, read_only};
+use crate::kube::api::Kubectl;
+use crate::kube::observe::Member;
+use crate::kube::program;
+use crate::kube::rules::{drain, health};
+use crate::kube::version::Version;
+use crate::module::{Node, Report, Result};
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    #[default]
+    Ready,
+    RunsDaemonSets,
+    HasPodSubnet,
+}
+
+/// Wait for a node to be Ready, for its DaemonSets' pods to be, or for it to be given its pod subnet.
+/// Runs on a control plane.
+///
+/// ```yaml
+/// - kube_wait_node:
+///     node: worker-1
+///     version: 1.34.3
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WaitNode {
+    /// The node's name in the cluster.
+    node: String,
+    /// What to wait for.
+    #[serde(default)]
+    state: State,
+    /// With `ready`: the version that its kubelet must report.
+    version: Option<Version>,
+    /// With `runs_daemon_sets`: those not to wait for, each as `NAMESPACE/NAME`.
+    #[serde(default)]
+    except: Vec<String>,
+    /// Seconds to wait at most; 300 by default.
+    #[serde(default = "five_minutes")]
+    wait: u64,
+}
+
+read_only!(WaitNode);
+
+impl WaitNode {
+    fn look(&self, node: &Node) -> Result<Report> {
+        if node.job().check_mode {
+            return Ok(nothing_to_wait_for());
+        }
+        let kubectl = Kubectl::find(node)?.impatient();
+        program::wait_until(&format!("the node {}", self.node), self.wait, || {
+            let member = Member::observe(&kubectl, &self.node)?;
+            Ok(match self.state {
+                State::Ready => health::kubelet(&member, self.version),
+                State::RunsDaemonSets => self.troubled_daemon_sets(&kubectl)?,
+                State::HasPodSubnet if member.pod_subnet.is_some() => Vec::new(),
+                State::HasPodSubnet => {
+                    vec!["the controller manager has given it no pod subnet".into()]
+                }
+            })
+        })?;
+        Ok(Report::new())
+    }
+
+    fn troubled_daemon_sets(&self, kubectl: &Kubectl) -> Result<Vec<String>> {
+        let pods = kubectl.list(&pods_on(&self.node))?;
+        let mut troubled = drain::troubled_daemon_sets(&pods, &self.node);
+        troubled.retain(|(name, _)| !self.except.contains(name));
+        let told = troubled.into_iter().map(|(name, trouble)| {
+            format!("its pod of the DaemonSet {name} is {trouble}; to go on regardless, add daemon-set:{name} to kube_waive")
+        });
+        Ok(told.collect())
+    }
+}

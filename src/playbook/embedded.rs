@@ -1,0 +1,70 @@
+//! The playbooks and roles that the binary carries. They are unpacked into the user's cache, so
+//! that everything reads them as ordinary files and a message names a path that can be opened.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use sha2::{Digest, Sha256};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::sys::xdg;
+
+/// Only a role whose name starts so is looked for here, so a missing role never finds one by luck.
+pub const ROLE_PREFIX: &str = "muster_";
+
+const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+static FOLDER: OnceLock<Result<PathBuf>> = OnceLock::new();
+
+/// The folder that holds `playbooks` and `roles`.
+pub fn folder() -> Result<&'static Path> {
+    FOLDER.get_or_init(unpack).as_deref().map_err(Diagnostic::clone)
+}
+
+pub fn holds(path: &Path) -> bool {
+    matches!(FOLDER.get(), Some(Ok(folder)) if path.starts_with(folder))
+}
+
+pub fn files() -> impl Iterator<Item = (&'static str, &'static [u8])> {
+    FILES.iter().copied()
+}
+
+pub fn playbook_names() -> impl Iterator<Item = &'static str> {
+    FILES.iter().filter_map(|(path, _)| path.strip_prefix("playbooks/"))
+}
+
+fn unpack() -> Result<PathBuf> {
+    let mut digest = Sha256::new();
+    for (path, content) in FILES {
+        digest.update(format!("{path}\0{}\0", content.len()));
+        digest.update(content);
+    }
+    let cache = xdg::cache_home().unwrap_or_default();
+    let folder = cache.join("muster/embedded").join(hex::encode(&digest.finalize()[..8]));
+    FILES
+        .iter()
+        .try_for_each(|(path, content)| restore(&folder.join(path), content))
+        .and_then(|()| folder.canonicalize())
+        .map_err(|error| {
+            Diagnostic::new(format!(
+                "cannot unpack the embedded roles into {}: {error}",
+                folder.display()
+            ))
+            .hint("set XDG_CACHE_HOME to a folder that you can write")
+        })
+}
+
+/// Every file is compared on every run: what runs must be what the binary carries.
+fn restore(path: &Path, content: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|present| present == content) {
+        return Ok(());
+    }
+    let parent = path.parent().unwrap_or(path);
+    fs::create_dir_all(parent)?;
+    let mut file = tempfile::NamedTempFile::new_in(parent)?;
+    file.write_all(content)?;
+    file.persist(path)?;
+    Ok(())
+}

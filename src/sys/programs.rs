@@ -1,0 +1,26 @@
+//! Finding a program by its name.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::path;
+
+const SYSTEM_FOLDERS: &str = "/sbin:/usr/sbin:/usr/local/sbin";
+const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub fn search_path(environment: &[(String, String)]) -> String {
+    let path = path::variable("PATH", environment).unwrap_or(FALLBACK_PATH.into());
+    format!("{path}:{SYSTEM_FOLDERS}")
+}
+
+pub fn locate(name: &str, environment: &[(String, String)]) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    if name.contains('/') {
+        return Some(PathBuf::from(name)).filter(is_program);
+    }
+    let folders = search_path(environment);
+    let folders = folders.split(':').filter(|folder| !folder.is_empty());
+    folders.map(|folder| Path::new(folder).join(name)).find(is_program)
+}
