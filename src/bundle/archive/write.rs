@@ -57,7 +57,7 @@ pub fn write(
     }
     out.write_all(&[0; 2 * BLOCK as usize])?;
     out.into_inner()?.sync_all()?;
-    staged.file().set_permissions(Permissions::from_mode(0o666 & !crate::sys::umask()))?;
+    staged.file().set_permissions(Permissions::from_mode(0o666 & !crate::module::umask()))?;
     Ok(staged.named()?.persist(path).map(drop)?)
 }
 
