@@ -1,13 +1,13 @@
-//! `muster doc`: the reference for a module, or the list of them all.
+//! `muster doc`: the reference for a module or a finding, or the list of modules.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::reference::{FAMILIES, Family, SETTINGS};
+use crate::reference::{FAMILIES, Family, SETTINGS, findings};
 
-/// Show a module's parameters, or list the modules
+/// Show a module's parameters, explain a finding, or list the modules
 #[derive(clap::Parser)]
-#[command(after_help = "Example:\n  muster doc lineinfile")]
+#[command(after_help = "Examples:\n  muster doc lineinfile\n  muster doc etcd-loopback")]
 pub struct Args {
-    /// The module, with or without its collection; or `settings`, for the cluster playbooks'
+    /// The module, with or without its collection; a finding; or `settings`, for the cluster playbooks'
     name: Option<String>,
 }
 
@@ -19,13 +19,19 @@ impl Args {
             return Ok(0);
         };
         let name = written.rsplit('.').next().unwrap_or(written);
-        let section = sections().find(|section| section.name == name).ok_or_else(|| {
-            Diagnostic::new(format!("no built-in module is named '{written}'"))
-                .hint("`muster doc` lists them")
-                .suggest(name, sections().map(|section| section.name))
-        })?;
         let columns = console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns);
-        super::print(&section.plain_text(columns.min(100).into()))?;
+        let width = usize::from(columns.min(100));
+        let text = if let Some(section) = sections().find(|section| section.name == name) {
+            section.plain_text(width)
+        } else if let Some(text) = findings::plain_text(name, width) {
+            text
+        } else {
+            let known = sections().map(|section| section.name).chain(findings::names());
+            return Err(Diagnostic::new(format!("no built-in module is named '{written}'"))
+                .hint("`muster doc` lists them")
+                .suggest(name, known));
+        };
+        super::print(&text)?;
         Ok(0)
     }
 }

@@ -19,7 +19,7 @@ mod program;
 pub mod registry;
 mod releases;
 mod renewal;
-mod rules;
+pub mod rules;
 mod runtime;
 mod site_edits;
 mod static_pods;

@@ -3,7 +3,7 @@
 use super::observe::{Cordon, Host, Member};
 use super::rules::preflight::{Live, Survey};
 use super::rules::upgrade::Work;
-use super::rules::{Consent, Finding, Verdict, coredns, dns, drain, size};
+use super::rules::{Consent, Finding, FindingId, Verdict, coredns, dns, drain, size};
 use super::version::{Version, or_unknown};
 
 const HEADINGS: [&str; 11] = [
@@ -172,9 +172,9 @@ pub fn findings(findings: &[Finding], consent: Consent) -> Vec<String> {
     if lines.is_empty() { vec!["No findings.".to_owned()] } else { lines }
 }
 
-pub fn names_with(verdict: Verdict, findings: &[Finding], consent: Consent) -> Vec<&'static str> {
+pub fn names_with(verdict: Verdict, findings: &[Finding], consent: Consent) -> Vec<FindingId> {
     let chosen = findings.iter().filter(|finding| finding.verdict(consent) == verdict);
-    chosen.map(|finding| finding.name).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    chosen.map(|finding| finding.id).collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@
 //! 3. If etcd's minor version moves, read its upgrade guide for [`ETCD_BEFORE_LEAVING`] and
 //!    [`REMOVED_ETCD_FLAGS`].
 //! 4. From containerd's `RELEASES.md`, extend [`LEAST_CONTAINERD`].
-//! 5. Raise [`NEWEST_KNOWN_MINOR`], here and in docs/findings.md.
+//! 5. Raise [`NEWEST_KNOWN_MINOR`], here and in `rules/catalogue.rs`.
 
 use super::etcd::Release;
 use super::version::Version;

@@ -1,6 +1,9 @@
-//! The module reference: the pages in `docs/modules/`, which a test writes from the parameter
-//! structs' doc comments, and which `muster doc` shows.
+//! The reference for modules, settings and findings: pages in `docs/` that a test writes from the
+//! source, and that `muster doc` shows.
 
+pub mod findings;
+#[cfg(test)]
+mod findings_page;
 #[cfg(test)]
 mod pages;
 #[cfg(test)]

@@ -89,6 +89,7 @@ fn pages(sources: &Sources) -> Vec<(String, String)> {
     }
     pages.push(("modules.md".into(), index));
     pages.push(("settings.md".into(), super::settings::page()));
+    pages.push(("findings.md".into(), super::findings_page::page()));
     pages
 }
 

@@ -31,6 +31,11 @@ fn groups() -> Vec<Value> {
         .collect()
 }
 
+pub fn choices(setting: &str) -> Vec<String> {
+    let spec = groups().iter().find_map(|group| group.get("options")?.get(setting).cloned());
+    spec.unwrap().get("choices").unwrap().one_or_many().iter().map(Value::to_string).collect()
+}
+
 fn row(name: &str, spec: &Value, default: Option<&Value>) -> String {
     let mut kind = match spec.get("type").and_then(Value::as_str).unwrap_or("str") {
         "str" => "text",

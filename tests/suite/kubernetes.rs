@@ -1,27 +1,8 @@
 //! The embedded cluster playbooks, as far as they go without a cluster. `lab/test` does the rest.
 
-use std::fs;
-use std::path::Path;
-
-use regex::Regex;
-
 use crate::site::Site;
 
 const PLAYBOOKS: [&str; 3] = ["install.yml", "upgrade.yml", "rollback.yml"];
-
-fn source(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
-}
-
-/// The first group of each match that the manual does not have in backticks.
-fn undocumented(pattern: &str, text: &str) -> Vec<String> {
-    let manual = source("docs/findings.md");
-    let pattern = Regex::new(pattern).unwrap();
-    let mut names: Vec<_> = pattern.captures_iter(text).map(|found| found[1].to_owned()).collect();
-    assert!(names.len() > 60, "{pattern} finds only {names:?}");
-    names.retain(|name| !manual.contains(&format!("`{name}`")));
-    names
-}
 
 #[test]
 fn the_binary_alone_loads_them_with_the_sample_inventory() {
@@ -96,14 +77,19 @@ fn no_turn_follows_a_failure() {
 }
 
 #[test]
-fn the_manual_has_every_finding() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/kube/rules");
-    let rules = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let steps = ["install_plan", "rehearse"].map(|file| format!("src/kube/steps/{file}.rs").into());
-    let code = rules
-        .chain(steps)
-        .map(|path| source(path).split("#[cfg(test)]").next().unwrap().to_owned());
-    // A finding's name is followed by its evidence, or is a constant.
-    let name = r#"(?:(?:blocker|risk|warning|harmless|weigh)\(\s*|: &str = |  \()"([a-z]+(?:-[a-z0-9]+)+|downgrade)"[,;]"#;
-    assert_eq!(undocumented(name, &code.collect::<String>()), [""; 0]);
+fn doc_explains_a_finding() {
+    let site = Site::with(&[]);
+    let explain = |name: &str| {
+        let text = site.run(&format!("doc {name}")).succeeded();
+        Vec::from_iter(text.split_whitespace()).join(" ")
+    };
+    let repair = explain("etcd-tls-mismatch");
+    for phrase in ["speaks TLS", "unless `kube_repair` lists", "It never turns TLS off"] {
+        assert!(repair.contains(phrase), "{repair}");
+    }
+    let two_weights = explain("etcd-member-down");
+    for phrase in ["does not answer a read", "firm blocker: ", "risk: "] {
+        assert!(two_weights.contains(phrase), "{two_weights}");
+    }
+    site.run("doc clock-skwe").refused(&["did you mean 'clock-skew'"]);
 }

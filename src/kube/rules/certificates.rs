@@ -1,7 +1,6 @@
 //! Certificates that have run out, or soon will.
 
-use super::finding::CERTIFICATE_EXPIRED;
-use super::{Finding, some_of};
+use super::{Finding, FindingId, some_of};
 use crate::kube::observe::Host;
 use crate::kube::observe::certificates::Kind;
 
@@ -23,7 +22,7 @@ pub fn findings(host: &Host) -> Vec<Finding> {
     let mut findings = Vec::new();
     findings.extend(expired(Kind::Authority).map(|files| {
         let advice = "Check the clock; if it is right, rotate the authority by hand";
-        Finding::blocker("authority-expired", evidence(files), advice)
+        Finding::new(FindingId::AuthorityExpired, evidence(files), advice)
             .so("Nothing that it signed is accepted")
     }));
     let unfinished = host.plane.as_ref().is_some_and(|plane| plane.restart_pending);
@@ -35,8 +34,8 @@ pub fn findings(host: &Host) -> Vec<Finding> {
         })
     });
     findings.extend(renewable.map(|evidence| {
-        Finding::blocker(
-            CERTIFICATE_EXPIRED,
+        Finding::new(
+            FindingId::CertificateExpired,
             evidence,
             "Run `kubeadm certs renew all` and restart the static pods",
         )
@@ -49,7 +48,7 @@ pub fn findings(host: &Host) -> Vec<Finding> {
     }));
     findings.extend(expired(Kind::External).map(|files| {
         let advice = "Have them signed again: their authority's key is not on the node";
-        Finding::blocker(CERTIFICATE_EXPIRED, evidence(files), advice).so(refused)
+        Finding::new(FindingId::CertificateExpired, evidence(files), advice).so(refused)
     }));
     // A kubelet renews its own, which a site may make last only hours.
     findings.extend(ending(&[Kind::Kubelet], i64::MIN..0).map(|file| {
@@ -58,16 +57,16 @@ pub fn findings(host: &Host) -> Vec<Finding> {
              --client-name system:node:{}`, run on a control plane, and restart the kubelet",
             host.node_name
         );
-        Finding::blocker(
-            "kubelet-certificate-expired",
+        Finding::new(
+            FindingId::KubeletCertificateExpired,
             format!("On {name}, the certificate of {file} has expired"),
             advice,
         )
         .so("The kubelet and kubeadm cannot log in to the API server")
     }));
     findings.extend(ending(&[Kind::Authority, Kind::External], MARGIN..MONTH).map(|files| {
-        Finding::warning(
-            "certificate-expiring",
+        Finding::new(
+            FindingId::CertificateExpiring,
             format!("On {name}, these expire within 30 days: {files}"),
             "Replace them",
         )

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, drain, some_of};
+use super::{Finding, FindingId, drain, some_of};
 use crate::kube::api::objects::Workload;
 use crate::kube::observe::{Cordon, Dns, Member};
 use crate::kube::releases::{COREDNS, NEWEST_KNOWN_MINOR};
@@ -70,7 +70,8 @@ pub fn age_finding(
     let shipped = COREDNS.at(target.minor)?;
     (Version::find_in(tag)?.minor < Version::find_in(shipped)?.minor).then(|| {
         let evidence = format!("CoreDNS stays at {tag}, and {target} comes with {shipped}");
-        Finding::warning("coredns-outdated", evidence, advice).so("It goes without the fixes since")
+        Finding::new(FindingId::CorednsOutdated, evidence, advice)
+            .so("It goes without the fixes since")
     })
 }
 
@@ -82,7 +83,7 @@ pub fn plugin_finding(dns: &Dns) -> Option<Finding> {
     let repair =
         "save the Corefile and the Deployment, and put them back if the new pods do not start";
     Some(
-        Finding::harmless("coredns-plugins", evidence, repair)
+        Finding::new(FindingId::CorednsPlugins, evidence, repair)
             .so("The new CoreDNS may not start, and leave a broken ReplicaSet"),
     )
 }
@@ -126,7 +127,7 @@ pub fn pod_finding(dns: &Dns, members: &[Member]) -> Option<Finding> {
     let closed = some_of(closed.map(|member| &member.name))
         .map(|names| format!("; cordoned or not Ready: {names}"));
     let evidence = some_of(in_use.filter_map(own))? + &closed.unwrap_or_default();
-    let finding = Finding::risk("dns-down", evidence, "Uncordon a node, or mend those pods");
+    let finding = Finding::new(FindingId::DnsDown, evidence, "Uncordon a node, or mend those pods");
     Some(finding.so("kubeadm would print SUCCESS with DNS down"))
 }
 

@@ -6,9 +6,8 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 
-use super::finding::DNS_ADDRESS_TAKEN;
 use super::subnet::Subnet;
-use super::{Finding, coredns};
+use super::{Finding, FindingId, Weight, coredns};
 use crate::kube::api::objects::{Service, Workload};
 use crate::kube::observe::{Cluster, Configuration, Dns, Host};
 use crate::kube::version::Version;
@@ -142,8 +141,8 @@ fn serves_dns(service: &Service, dns: &Dns) -> bool {
 pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>, Box<Finding>> {
     let Some(address) = Subnet::of_services(configuration).and_then(|subnet| subnet.tenth()) else {
         let evidence = "serviceSubnet in kubeadm-config has no tenth address";
-        return Err(Finding::blocker(
-            "service-subnet-invalid",
+        return Err(Finding::new(
+            FindingId::ServiceSubnetInvalid,
             evidence,
             format!("Correct it, {LEAVE}"),
         )
@@ -155,8 +154,8 @@ pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>
     });
     match (named, holder(dns, address)) {
         (Some(named), _) if named.spec.cluster_ip.parse() == Ok(address) => Ok(None),
-        (Some(named), _) => Err(Finding::blocker(
-            "dns-address-differs",
+        (Some(named), _) => Err(Finding::new(
+            FindingId::DnsAddressDiffers,
             format!(
                 "kube-dns is at {}, and kubeadm would fail to move it to {address}",
                 named.spec.cluster_ip
@@ -178,13 +177,13 @@ pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>
 impl Repair {
     pub fn finding(&self) -> Finding {
         let finding = match self {
-            Self::TakeOver { address, namespace, holder, disruptive: true } => Finding::blocker(
-                DNS_ADDRESS_TAKEN,
+            Self::TakeOver { address, namespace, holder, disruptive: true } => Finding::new(
+                FindingId::DnsAddressTaken,
                 format!("The Service {namespace}/{holder} holds {address}, which kubeadm needs for kube-dns"),
                 format!("Recreate that Service at another address, {LEAVE}"),
             )
             .repaired_by(format!("save it and {self}; its clients must look it up again"), true),
-            _ => Finding::harmless("dns-service-missing", "There is no Service kube-dns", self),
+            _ => Finding::new(FindingId::DnsServiceMissing, "There is no Service kube-dns", self),
         };
         finding.so(ADDON_FAILS)
     }
@@ -209,26 +208,30 @@ fn addon_findings(
         let evidence =
             format!("The site manages CoreDNS ({reason}), and kubeadm {target} cannot skip it");
         let advice = format!("{rename}, or set kube_dns_managed_by to `kubeadm`");
-        let finding = Finding::blocker("dns-would-be-overwritten", evidence, advice)
+        let finding = Finding::new(FindingId::DnsWouldBeOverwritten, evidence, advice)
             .so("The site's CoreDNS would be replaced");
         return Vec::from_iter((!skippable).then_some(finding));
     }
     if let Some(reason) = coredns::unmigratable(dns, target) {
         let evidence = format!("kubeadm cannot migrate this CoreDNS: {reason}");
         let finding = match (skippable, setting) {
-            (true, Manager::Auto) => Finding::harmless(
-                "coredns-unmigratable",
+            (true, Manager::Auto) => Finding::new(
+                FindingId::CorednsUnmigratable,
                 evidence,
                 "save the Corefile, and leave CoreDNS as it is for you to upgrade",
             ),
-            (true, _) => {
-                Finding::risk("coredns-unmigratable", evidence, "Set kube_dns_managed_by to `site`")
-            }
-            (false, _) => Finding::risk(
-                "coredns-unmigratable",
+            (true, _) => Finding::new(
+                FindingId::CorednsUnmigratable,
+                evidence,
+                "Set kube_dns_managed_by to `site`",
+            )
+            .with_weight(Weight::Risk),
+            (false, _) => Finding::new(
+                FindingId::CorednsUnmigratable,
                 evidence,
                 format!("{rename}, and kubeadm skips it"),
-            ),
+            )
+            .with_weight(Weight::Risk),
         };
         return vec![finding.so("kubeadm would fail, or roll out pods that cannot start")];
     }
@@ -273,11 +276,11 @@ pub fn findings(
         );
         let advice = "Set clusterDNS in the ConfigMap kube-system/kubelet-config to keep it";
         findings.push(if dns.kubelet_addresses.iter().any(will_answer) {
-            Finding::warning("kubelet-dns-changes", evidence, advice)
+            Finding::new(FindingId::KubeletDnsChanges, evidence, advice)
                 .so("New pods will use another DNS address")
         } else {
-            Finding::risk(
-                "kubelet-dns-breaks",
+            Finding::new(
+                FindingId::KubeletDnsBreaks,
                 format!("{evidence}, where nothing answers"),
                 advice,
             )
@@ -341,7 +344,8 @@ mod tests {
             ),
         ] {
             let dns = Dns { services: vec![service], ..as_kubeadm_left_it() };
-            let repair = repair(&dns, &Configuration::default()).map_err(|finding| finding.name);
+            let repair =
+                repair(&dns, &Configuration::default()).map_err(|finding| finding.id.name());
             assert_eq!(repair, expected, "{:?}", dns.services[0].metadata.full_name());
         }
     }

@@ -2,14 +2,10 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Consent, Finding, some_of};
+use super::{Consent, Finding, FindingId, Weight, some_of};
 use crate::kube::api::objects::{Budget, Pod, Workload};
 use crate::kube::observe::{Cordon, Member};
 
-pub const BARE_PODS: &str = "bare-pods";
-pub const EMPTY_DIR_DATA: &str = "empty-dir-data";
-const BUDGET: &str = "disruption-budget";
-pub const NOWHERE_TO_GO: &str = "nowhere-to-go";
 pub const UNFINISHED_PODS: &str =
     "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
 
@@ -56,8 +52,8 @@ pub fn refuge_finding(members: &[Member], nodes: &[&str]) -> Option<Finding> {
     let (evidence, consequence) =
         match (&members.iter().filter(will_take_pods).collect::<Vec<_>>()[..], closed) {
             ([_], None) => {
-                let finding = Finding::warning(
-                    "single-node",
+                let finding = Finding::new(
+                    FindingId::SingleNode,
                     "The cluster has one node",
                     "Plan for a short outage",
                 );
@@ -76,7 +72,7 @@ pub fn refuge_finding(members: &[Member], nodes: &[&str]) -> Option<Finding> {
             ),
             (open, _) => return only_worker_finding(open, nodes),
         };
-    Some(Finding::risk(NOWHERE_TO_GO, evidence, "Uncordon another node").so(consequence))
+    Some(Finding::new(FindingId::NowhereToGo, evidence, "Uncordon another node").so(consequence))
 }
 
 /// DNS tolerates a control plane's taint, but most pods do not.
@@ -85,7 +81,7 @@ fn only_worker_finding(open: &[&Member], nodes: &[&str]) -> Option<Finding> {
     let [only] = untainted[..] else { return None };
     nodes.contains(&only.name.as_str()).then(|| {
         let evidence = format!("Only {} takes pods that tolerate no taint", only.name);
-        Finding::warning("only-worker", evidence, "Add a worker, or plan for a short outage")
+        Finding::new(FindingId::OnlyWorker, evidence, "Add a worker, or plan for a short outage")
             .so("They stop while it is drained")
     })
 }
@@ -121,13 +117,13 @@ pub fn findings(
     };
     let bare = evicted(|pod| controller(pod).is_none()).map(|pods| {
         let evidence = format!("These pods have no controller: {pods}");
-        Finding::risk(BARE_PODS, evidence, "Delete them, or give them a controller")
+        Finding::new(FindingId::BarePods, evidence, "Delete them, or give them a controller")
             .so("A drain would delete them for good")
     });
     let scratch = evicted(|pod| pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some()));
     let scratch = scratch.map(|pods| {
         let evidence = format!("These pods have emptyDir volumes: {pods}");
-        Finding::risk(EMPTY_DIR_DATA, evidence, "Save what is more than a cache")
+        Finding::new(FindingId::EmptyDirData, evidence, "Save what is more than a cache")
             .so("A drain would delete that data")
     });
     let blocking = budgets.iter().filter(|budget| {
@@ -142,19 +138,25 @@ pub fn findings(
         budget.status.disruptions_allowed <= 0
             && pods.iter().any(|pod| is_evicted(pod, nodes) && covers(pod))
     });
+    let budget_id = FindingId::DisruptionBudget;
     let (accepted, blocking): (Vec<_>, Vec<_>) = blocking
         .map(|budget| budget.metadata.full_name())
-        .partition(|name| consent.waives(&format!("{BUDGET}:{name}")));
+        .partition(|name| consent.waives_for(budget_id, name));
     let evidence = |budgets| format!("These disruption budgets allow no eviction: {budgets}");
     let blocked = some_of(blocking).map(|budgets| {
         let advice = format!(
-            "Add replicas, or relax them. To accept one, add {BUDGET}:NAMESPACE/NAME to kube_waive"
+            "Add replicas, or relax them. To accept one, add {budget_id}:NAMESPACE/NAME to kube_waive"
         );
-        Finding::risk(BUDGET, evidence(budgets), advice).so("A drain would wait, and then fail")
+        Finding::new(FindingId::DisruptionBudget, evidence(budgets), advice).so("A drain would wait, and then fail")
     });
     let accepted = some_of(accepted).map(|budgets| {
-        Finding::warning(BUDGET, evidence(budgets), "Nothing, as kube_waive accepts them")
-            .so("A drain waits for them, and never bypasses them")
+        Finding::new(
+            FindingId::DisruptionBudget,
+            evidence(budgets),
+            "Nothing, as kube_waive accepts them",
+        )
+        .with_weight(Weight::Warning)
+        .so("A drain waits for them, and never bypasses them")
     });
     [bare, scratch, blocked, accepted].into_iter().flatten().collect()
 }
@@ -201,18 +203,18 @@ mod tests {
         use Cordon::{Open, Operators, Ours};
         for (cordons, drained, expected) in [
             (&[Open][..], "node-cp1", Some("single-node")),
-            (&[Operators], "node-cp1", Some(NOWHERE_TO_GO)),
+            (&[Operators], "node-cp1", Some("nowhere-to-go")),
             (&[Open, Open, Operators], "node-cp1", None),
-            (&[Open, Operators, Operators], "node-cp1", Some(NOWHERE_TO_GO)),
+            (&[Open, Operators, Operators], "node-cp1", Some("nowhere-to-go")),
             (&[Open, Operators, Operators], "node-w1", None),
             (&[Open, Operators, Ours], "node-cp1", None),
-            (&[Operators, Operators], "node-cp1", Some(NOWHERE_TO_GO)),
+            (&[Operators, Operators], "node-cp1", Some("nowhere-to-go")),
         ] {
             let members = Site::at("1.33.4").cluster.members.into_iter().zip(cordons);
             let members: Vec<_> =
                 members.map(|(member, &cordon)| Member { cordon, ..member }).collect();
             assert_eq!(
-                refuge_finding(&members, &[drained]).map(|finding| finding.name),
+                refuge_finding(&members, &[drained]).map(|finding| finding.id.name()),
                 expected,
                 "{cordons:?}"
             );
@@ -254,9 +256,9 @@ mod tests {
         let owned = |kind, controller| json!({"ownerReferences": [{"kind": kind, "controller": controller}]});
         for (node, metadata, volumes, expected) in [
             ("w1", owned("ReplicaSet", true), json!([{"configMap": {}}]), &[][..]),
-            ("w1", owned("ReplicaSet", true), scratch.clone(), &[EMPTY_DIR_DATA]),
-            ("w1", owned("ConfigMap", false), json!([]), &[BARE_PODS]),
-            ("w1", json!({}), scratch.clone(), &[BARE_PODS, EMPTY_DIR_DATA]),
+            ("w1", owned("ReplicaSet", true), scratch.clone(), &["empty-dir-data"]),
+            ("w1", owned("ConfigMap", false), json!([]), &["bare-pods"]),
+            ("w1", json!({}), scratch.clone(), &["bare-pods", "empty-dir-data"]),
             ("w2", json!({}), scratch.clone(), &[]),
             ("w1", owned("DaemonSet", true), scratch.clone(), &[]),
             (
@@ -292,7 +294,7 @@ mod tests {
     fn a_tainted_node_is_no_refuge_for_ordinary_pods() {
         let mut members = Site::at("1.33.4").cluster.members;
         members.iter_mut().for_each(|member| member.tainted = member.control_plane);
-        let found = |node| refuge_finding(&members, &[node]).map(|finding| finding.name);
+        let found = |node| refuge_finding(&members, &[node]).map(|finding| finding.id.name());
         assert_eq!([found("node-w1"), found("node-cp1")], [Some("only-worker"), None]);
     }
 

@@ -1,7 +1,6 @@
 //! Whether etcd is healthy, has room, and can be reached as kubeadm reaches it.
 
-use super::finding::{ETCD_CERTIFICATE_ADDRESS, ETCD_LOOPBACK, ETCD_TLS_MISMATCH};
-use super::{Finding, size, some_of};
+use super::{Finding, FindingId, Weight, size, some_of};
 use crate::kube::etcd::{Release, View};
 use crate::kube::observe::address::is_loopback;
 use crate::kube::observe::{Configuration, Host, Plane, Stacked};
@@ -59,7 +58,7 @@ pub fn member_findings(host: &Host, configuration: &Configuration) -> Vec<Findin
         let advice =
             "Put back a matching pair of manifests, with rollback.yml or from /etc/kubernetes/tmp";
         findings.push(
-            Finding::blocker(ETCD_TLS_MISMATCH, evidence, advice)
+            Finding::new(FindingId::EtcdTlsMismatch, evidence, advice)
                 .so("The API server cannot start, and kubeadm would hang")
                 .repaired_by(
                     format!("save the manifests, and give {side} its TLS settings back"),
@@ -73,12 +72,13 @@ pub fn member_findings(host: &Host, configuration: &Configuration) -> Vec<Findin
             etcd.certified.join(", ")
         );
         findings.push(
-            Finding::blocker(ETCD_CERTIFICATE_ADDRESS, evidence, "Issue one that has the address")
-                .so(unsynced)
-                .repaired_by(
-                    "save it, and issue one with that address too",
-                    etcd.has_authority_key,
-                ),
+            Finding::new(
+                FindingId::EtcdCertificateAddress,
+                evidence,
+                "Issue one that has the address",
+            )
+            .so(unsynced)
+            .repaired_by("save it, and issue one with that address too", etcd.has_authority_key),
         );
     }
     let settings = configuration.extra_arguments("/etcd/local");
@@ -89,7 +89,7 @@ pub fn member_findings(host: &Host, configuration: &Configuration) -> Vec<Findin
         let evidence =
             format!("The ConfigMap kube-system/kubeadm-config sets etcd's {flag} to {urls}");
         findings.push(
-            Finding::blocker(ETCD_LOOPBACK, evidence, "Remove that from its extraArgs")
+            Finding::new(FindingId::EtcdLoopback, evidence, "Remove that from its extraArgs")
                 .so(unsynced),
         );
     } else if is_loopback_only(etcd) {
@@ -99,8 +99,8 @@ pub fn member_findings(host: &Host, configuration: &Configuration) -> Vec<Findin
             etcd.advertises.join(",")
         );
         findings.push(
-            Finding::blocker(
-                ETCD_LOOPBACK,
+            Finding::new(
+                FindingId::EtcdLoopback,
                 evidence,
                 format!("Add {address} to both in etcd.yaml"),
             )
@@ -142,23 +142,24 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
     let problems = view.problems();
     if !problems.is_empty() {
         // muster restarts no member of an external cluster.
-        let weigh = if stacked.is_some() || view.healthy.is_empty() {
-            Finding::blocker
+        let weight = if stacked.is_some() || view.healthy.is_empty() {
+            Weight::FirmBlocker
         } else {
-            Finding::risk
+            Weight::Risk
         };
-        let finding = weigh(
-            "etcd-member-down",
+        let finding = Finding::new(
+            FindingId::EtcdMemberDown,
             format!("Of etcd: {}", problems.join("; ")),
             "Repair or remove that member first",
-        );
+        )
+        .with_weight(weight);
         findings.push(
             finding.so("With one more member away, as in an upgrade, etcd can lose its quorum"),
         );
     }
     let learners = view.members.iter().filter(|member| member.learner);
     findings.extend(some_of(learners.map(|member| format!("{} ({})", member.name, member.id))).map(|names| {
-        Finding::blocker("etcd-learner", format!("etcd has learners: {names}"), "Promote or remove them")
+        Finding::new(FindingId::EtcdLearner, format!("etcd has learners: {names}"), "Promote or remove them")
             .so("A join was left unfinished, and etcd 3.6 can refuse to start with `too many learner member in cluster`")
     }));
     let alarms: std::collections::BTreeSet<_> =
@@ -168,8 +169,8 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
         stacked.map(|etcd| etcd.quota_bytes.filter(|bytes| *bytes > 0).unwrap_or(DEFAULT_QUOTA));
     let shrink = "Compact etcd, defragment its members in turn";
     if let Some(alarms) = some_of(alarms) {
-        let finding = Finding::blocker(
-            "etcd-alarm",
+        let finding = Finding::new(
+            FindingId::EtcdAlarm,
             format!("etcd has raised {alarms}"),
             format!("{shrink}, and disarm the alarm"),
         );
@@ -177,8 +178,11 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
     } else if let Some(quota) = quota.filter(|quota| largest > quota / 10 * 9) {
         let evidence =
             format!("etcd's database takes {} of its quota of {}", size(largest), size(quota));
-        let finding =
-            Finding::risk("etcd-nearly-full", evidence, format!("{shrink}, or raise the quota"));
+        let finding = Finding::new(
+            FindingId::EtcdNearlyFull,
+            evidence,
+            format!("{shrink}, or raise the quota"),
+        );
         findings.push(finding.so("The upgrade's own writes may end in `database space exceeded`"));
     }
     findings
@@ -200,7 +204,7 @@ pub fn patch_finding(view: &View, from: Version, target: Version) -> Option<Find
         from.minor
     );
     Some(
-        Finding::warning("etcd-patch-old", evidence, advice)
+        Finding::new(FindingId::EtcdPatchOld, evidence, advice)
             .so("Members that were removed long ago can come back in the upgrade"),
     )
 }
@@ -232,7 +236,7 @@ pub fn age_finding(view: &View, configuration: &Configuration, target: Version) 
         None => return None,
     };
     let evidence = format!("etcd stays at {release}, and {target} comes with 3.{shipped}");
-    Some(Finding::warning("etcd-outdated", evidence, advice).so(consequence))
+    Some(Finding::new(FindingId::EtcdOutdated, evidence, advice).so(consequence))
 }
 
 #[cfg(test)]

@@ -1,61 +1,12 @@
+//! A finding about a cluster, and what the operator's waivers and allowed repairs make of it.
+
 use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use super::catalogue::{self, FindingId, Weight};
 use crate::module::{Failure, Report, Result};
 use crate::value::Value;
-
-pub const CERTIFICATE_EXPIRED: &str = "certificate-expired";
-pub const DNS_ADDRESS_TAKEN: &str = "dns-address-taken";
-pub const ETCD_CERTIFICATE_ADDRESS: &str = "etcd-certificate-address";
-pub const ETCD_LOOPBACK: &str = "etcd-loopback";
-pub const ETCD_TLS_MISMATCH: &str = "etcd-tls-mismatch";
-/// The findings whose repair disrupts something, and so must be allowed by name.
-const REPAIRS: [&str; 5] = [
-    CERTIFICATE_EXPIRED,
-    DNS_ADDRESS_TAKEN,
-    ETCD_CERTIFICATE_ADDRESS,
-    ETCD_LOOPBACK,
-    ETCD_TLS_MISMATCH,
-];
-
-/// The blockers that no waiver lifts: past them there is no plan to follow, or none that keeps the
-/// version skew policy, etcd's quorum and its data.
-const FIRM: [&str; 21] = [
-    "api-down",
-    "backup-missing",
-    "cluster-too-old",
-    "control-plane-left-out",
-    "downgrade",
-    "duplicate-node",
-    "etcd-data-present",
-    "etcd-member-down",
-    "etcd-version-unknown",
-    "host-unreachable",
-    "kubelet-not-found",
-    "kubelet-too-old",
-    "manifest-missing",
-    "minor-skipped",
-    "not-a-member",
-    "not-joined",
-    "program-not-kept",
-    "role-mismatch",
-    "runtime-silent",
-    "snapshot-unusable",
-    "version-unknown",
-];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Weight {
-    Warning,
-    /// Repaired without asking.
-    Harmless,
-    /// Stops the run, and offers a waiver.
-    Risk,
-    /// The run is expected to fail, so no waiver is offered. One is taken all the same, because a
-    /// rule can be wrong about a site.
-    Blocker,
-}
 
 /// What becomes of a finding in this run, in the order in which findings are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -76,29 +27,36 @@ pub struct Consent<'a> {
 
 impl Consent<'_> {
     pub fn check(&self) -> Result<()> {
-        match self.repair.iter().find(|name| *name != "all" && !REPAIRS.contains(&name.as_str())) {
-            None => Ok(()),
-            Some(name) => Err(Failure::new(format!(
-                "kube_repair names {name:?}, which is no repair; it takes `all`, or any of {}",
-                REPAIRS.join(", ")
-            ))),
+        let repairs = catalogue::disruptive_repairs();
+        for name in self.repair {
+            if name != "all" && !repairs.contains(&name.as_str()) {
+                return Err(Failure::new(format!(
+                    "kube_repair names {name:?}, which is no repair; it takes `all`, or any of {}",
+                    repairs.join(", ")
+                )));
+            }
         }
+        Ok(())
     }
 
-    pub fn waives(&self, finding: &str) -> bool {
-        self.waive.iter().any(|name| name == finding)
+    pub fn waives(&self, id: FindingId) -> bool {
+        self.waive.iter().any(|name| name == id.name())
     }
 
-    pub fn allows(&self, repair: &str) -> bool {
-        self.repair.iter().any(|name| name == repair || name == "all")
+    /// Whether a finding is waived for one object, as in `disruption-budget:NAMESPACE/NAME`.
+    pub fn waives_for(&self, id: FindingId, object: &str) -> bool {
+        self.waive.contains(&format!("{id}:{object}"))
+    }
+
+    pub fn allows(&self, id: FindingId) -> bool {
+        self.repair.iter().any(|name| name == id.name() || name == "all")
     }
 }
 
 /// Something about the cluster that the operator must know before a run.
 #[derive(Debug)]
 pub struct Finding {
-    /// Stable: the docs list it, and `kube_waive` and `kube_repair` take it.
-    pub name: &'static str,
+    pub id: FindingId,
     weight: Weight,
     evidence: String,
     consequence: Option<String>,
@@ -110,30 +68,24 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn blocker(name: &'static str, evidence: impl Display, advice: impl Display) -> Self {
-        let (evidence, advice) = (evidence.to_string(), advice.to_string());
+    /// It has its usual weight. For a harmless one, `advice` continues "muster will".
+    pub fn new(id: FindingId, evidence: impl Display, advice: impl Display) -> Self {
         Self {
-            name,
-            weight: Weight::Blocker,
-            evidence,
+            id,
+            weight: id.weights()[0],
+            evidence: evidence.to_string(),
             consequence: None,
-            advice,
+            advice: advice.to_string(),
             repair: None,
             host: None,
         }
     }
 
-    pub fn risk(name: &'static str, evidence: impl Display, advice: impl Display) -> Self {
-        Self { weight: Weight::Risk, ..Self::blocker(name, evidence, advice) }
-    }
-
-    pub fn warning(name: &'static str, evidence: impl Display, advice: impl Display) -> Self {
-        Self { weight: Weight::Warning, ..Self::blocker(name, evidence, advice) }
-    }
-
-    /// `repair` says what muster will do by itself.
-    pub fn harmless(name: &'static str, evidence: impl Display, repair: impl Display) -> Self {
-        Self { weight: Weight::Harmless, ..Self::blocker(name, evidence, repair) }
+    /// For a finding that has several weights in the catalogue.
+    #[must_use]
+    pub fn with_weight(self, weight: Weight) -> Self {
+        debug_assert!(self.id.weights().contains(&weight), "{} is never {weight:?}", self.id);
+        Self { weight, ..self }
     }
 
     /// What would come of it.
@@ -142,9 +94,10 @@ impl Finding {
         Self { consequence: Some(consequence.to_string()), ..self }
     }
 
-    /// `repair` continues "muster can"; it is offered only if `possible`.
+    /// `repair` continues "muster will"; it is offered only if `possible`.
     #[must_use]
     pub fn repaired_by(self, repair: impl Display, possible: bool) -> Self {
+        debug_assert!(self.id.has_disruptive_repair(), "{} lists no repair", self.id);
         Self { repair: possible.then(|| repair.to_string()), ..self }
     }
 
@@ -163,9 +116,9 @@ impl Finding {
         match self.weight {
             Weight::Warning => Verdict::Warning,
             Weight::Harmless => Verdict::Repair,
-            _ if self.repair.is_some() && consent.allows(self.name) => Verdict::Repair,
-            Weight::Blocker if FIRM.contains(&self.name) => Verdict::Blocker,
-            _ if consent.waives(self.name) => Verdict::Waived,
+            _ if self.repair.is_some() && consent.allows(self.id) => Verdict::Repair,
+            Weight::FirmBlocker => Verdict::Blocker,
+            _ if consent.waives(self.id) => Verdict::Waived,
             Weight::Risk | Weight::Blocker => Verdict::Blocker,
         }
     }
@@ -176,14 +129,14 @@ impl Finding {
 
     /// Its name and evidence, its consequence, and its fix.
     pub fn lines(&self, consent: Consent) -> Vec<String> {
-        let (name, advice, verdict) = (self.name, &self.advice, self.verdict(consent));
+        let (name, advice, verdict) = (self.id, &self.advice, self.verdict(consent));
         let fix = match (verdict, &self.repair) {
             (Verdict::Repair, Some(repair)) => format!("muster will {repair}"),
             (Verdict::Repair, None) => format!("muster will {advice}"),
             (_, Some(repair)) => {
                 format!("{advice}. Or add {name} to kube_repair, and muster will {repair}")
             }
-            (Verdict::Blocker, _) if consent.waives(name) => {
+            (Verdict::Blocker, _) if consent.waives(self.id) => {
                 format!("{advice}. This one cannot be waived")
             }
             (Verdict::Blocker, _) if self.offers_waiver() => {
@@ -203,7 +156,7 @@ impl Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let consequence =
             self.consequence.iter().map(|text| format!(" {text}.")).collect::<String>();
-        write!(out, "[{}] {}.{consequence} {}.", self.name, self.evidence, self.advice)
+        write!(out, "[{}] {}.{consequence} {}.", self.id, self.evidence, self.advice)
     }
 }
 
@@ -217,10 +170,10 @@ pub fn enforce(findings: &[Finding], waive: &[String], report: &mut Report) -> R
         return Ok(());
     }
     let lines = stopping.iter().map(|finding| match finding.weight {
-        Weight::Risk => format!("{finding} To accept this, add {} to kube_waive.", finding.name),
+        Weight::Risk => format!("{finding} To accept this, add {} to kube_waive.", finding.id),
         _ => finding.to_string(),
     });
-    let names: Value = stopping.iter().map(|finding| Value::from(finding.name)).collect();
+    let names: Value = stopping.iter().map(|finding| Value::from(finding.id.name())).collect();
     Err(Failure::new(lines.collect::<Vec<_>>().join("\n")).with("findings", names))
 }
 
@@ -246,18 +199,21 @@ mod tests {
     #[test]
     fn a_waiver_lifts_all_but_a_firm_blocker_and_all_are_told_at_once() {
         let findings = [
-            Finding::warning("w", "W", "Look"),
-            Finding::risk("r", "R", "Mend"),
-            Finding::blocker("b", "B", "Stop"),
-            Finding::blocker("downgrade", "D", "Stop"),
+            Finding::new(FindingId::SingleNode, "W", "Look"),
+            Finding::new(FindingId::DiskLow, "R", "Mend"),
+            Finding::new(FindingId::EtcdAlarm, "B", "Stop"),
+            Finding::new(FindingId::Downgrade, "D", "Stop"),
         ];
         let verdict = |findings, waived| {
             enforce(findings, &words(waived), &mut Report::new()).map_err(|failure| failure.message)
         };
-        let both = "[r] R. Mend. To accept this, add r to kube_waive.\n[b] B. Stop.";
+        let both = "[disk-low] R. Mend. To accept this, add disk-low to kube_waive.\n[etcd-alarm] B. Stop.";
         assert_eq!(verdict(&findings[..3], ""), Err(both.into()));
-        assert_eq!(verdict(&findings[..3], "r b"), Ok(()));
-        assert_eq!(verdict(&findings, "r b downgrade"), Err("[downgrade] D. Stop.".into()));
+        assert_eq!(verdict(&findings[..3], "disk-low etcd-alarm"), Ok(()));
+        assert_eq!(
+            verdict(&findings, "disk-low etcd-alarm downgrade"),
+            Err("[downgrade] D. Stop.".into())
+        );
         let told = findings[3].lines(Consent { waive: &words("downgrade"), repair: &[] });
         assert_eq!(told[1], "    Fix: Stop. This one cannot be waived.");
     }
@@ -268,18 +224,24 @@ mod tests {
             (
                 true,
                 "",
-                "BLOCKER [b] E.|    So:  C.|    Fix: A. Or add b to kube_repair, and muster will mend.",
+                "BLOCKER [etcd-loopback] E.|    So:  C.|    Fix: A. Or add etcd-loopback to kube_repair, and muster will mend.",
             ),
             (
                 true,
                 "other",
-                "BLOCKER [b] E.|    So:  C.|    Fix: A. Or add b to kube_repair, and muster will mend.",
+                "BLOCKER [etcd-loopback] E.|    So:  C.|    Fix: A. Or add etcd-loopback to kube_repair, and muster will mend.",
             ),
-            (true, "b", "REPAIR [b] E.|    So:  C.|    Fix: muster will mend."),
-            (true, "all", "REPAIR [b] E.|    So:  C.|    Fix: muster will mend."),
-            (false, "all", "BLOCKER [b] E.|    So:  C.|    Fix: A."),
+            (
+                true,
+                "etcd-loopback",
+                "REPAIR [etcd-loopback] E.|    So:  C.|    Fix: muster will mend.",
+            ),
+            (true, "all", "REPAIR [etcd-loopback] E.|    So:  C.|    Fix: muster will mend."),
+            (false, "all", "BLOCKER [etcd-loopback] E.|    So:  C.|    Fix: A."),
         ] {
-            let finding = Finding::blocker("b", "E", "A").so("C").repaired_by("mend", possible);
+            let finding = Finding::new(FindingId::EtcdLoopback, "E", "A")
+                .so("C")
+                .repaired_by("mend", possible);
             let consent = Consent { waive: &[], repair: &words(allowed) };
             assert_eq!(finding.lines(consent).join("|"), expected);
         }

@@ -20,18 +20,18 @@ pub fn object<T: DeserializeOwned>(json: Json) -> T {
 }
 
 pub fn names(findings: &[Finding]) -> Vec<&'static str> {
-    findings.iter().map(|finding| finding.name).collect()
+    findings.iter().map(|finding| finding.id.name()).collect()
 }
 
 /// What would become of each finding if the operator took all that is offered. Each must say
 /// what would come of it.
 pub fn verdicts(findings: &[Finding]) -> String {
     let offered = findings.iter().filter(|finding| finding.offers_waiver());
-    let waive: Vec<_> = offered.map(|finding| finding.name.to_owned()).collect();
+    let waive: Vec<_> = offered.map(|finding| finding.id.name().to_owned()).collect();
     let consent = Consent { waive: &waive, repair: &["all".to_owned()] };
     let told = findings.iter().map(|finding| {
         assert_eq!(finding.lines(consent).len(), 3, "{finding}");
-        format!("{:?} {}", finding.verdict(consent), finding.name)
+        format!("{:?} {}", finding.verdict(consent), finding.id)
     });
     told.collect::<Vec<_>>().join(", ")
 }

@@ -1,7 +1,7 @@
 //! Whether to found a cluster, and which hosts may join one.
 
 use super::upgrade::role_mismatch;
-use super::{Finding, plane, release};
+use super::{Finding, FindingId, plane, release};
 use crate::kube::observe::{Cluster, Host, Membership, PROGRAMS};
 use crate::kube::version::Version;
 
@@ -70,8 +70,8 @@ impl Site<'_> {
         let mut unseen: Vec<_> = self.control_planes.iter().map(String::as_str).collect();
         unseen.retain(|name| self.seen().all(|host| host.name != *name));
         if !unseen.is_empty() && (self.cluster.is_none() || self.new_control_planes().count() > 0) {
-            findings.push(Finding::blocker(
-                "control-plane-unreachable",
+            findings.push(Finding::new(
+                FindingId::ControlPlaneUnreachable,
                 format!("{} could not be looked at, and may hold a cluster", unseen.join(", ")),
                 "A cluster is founded, or given a control plane, only when all of them answer",
             ));
@@ -79,7 +79,7 @@ impl Site<'_> {
         let version = self.version(wanted);
         if version < Version::OLDEST_SUPPORTED {
             let evidence = format!("muster handles 1.24 and later, not {version}");
-            findings.push(Finding::blocker("cluster-too-old", evidence, "Use kubeadm itself"));
+            findings.push(Finding::new(FindingId::ClusterTooOld, evidence, "Use kubeadm itself"));
         }
         findings.extend(release::unknown_finding(version));
         match self.cluster {
@@ -110,8 +110,8 @@ impl Site<'_> {
         let Host { name, node_name, .. } = host;
         let in_cluster = self.cluster.is_some_and(|cluster| cluster.member(node_name).is_some());
         (in_cluster || earlier.iter().any(|other| other.node_name == *node_name)).then(|| {
-            Finding::blocker(
-                "node-name-taken",
+            Finding::new(
+                FindingId::NodeNameTaken,
                 format!("{name} would join as {node_name}, which another node is called"),
                 "Give it a host name of its own, or delete the Node that it replaces",
             )
@@ -122,8 +122,8 @@ impl Site<'_> {
         let joined = self.hosts.iter().filter(|host| host.membership == Membership::Joined);
         let used = self.others.iter().filter(|host| host.membership != Membership::Empty);
         if let Some(host) = joined.chain(used).next() {
-            return Some(Finding::blocker(
-                "not-empty",
+            return Some(Finding::new(
+                FindingId::NotEmpty,
                 format!(
                     "{} belongs to a cluster, but no control plane in the inventory does",
                     host.name
@@ -134,8 +134,8 @@ impl Site<'_> {
         let in_run = self.hosts.iter().any(|host| self.control_planes.contains(&host.name));
         (!in_run).then(|| {
             let evidence = "There is no cluster yet, and no control plane in this run";
-            Finding::blocker(
-                "no-control-plane",
+            Finding::new(
+                FindingId::NoControlPlane,
                 evidence,
                 "Put one in kube_control_plane and --limit",
             )
@@ -149,8 +149,8 @@ impl Site<'_> {
             cluster.api_servers().any(|(_, running)| running.is_some_and(|at| at != version));
         if is_mixed && self.newcomers().count() > 0 {
             let evidence = format!("Not every API server is at the cluster's version, {version}");
-            findings.push(Finding::blocker(
-                "upgrade-unfinished",
+            findings.push(Finding::new(
+                FindingId::UpgradeUnfinished,
                 evidence,
                 "Run upgrade.yml first",
             ));
@@ -158,8 +158,8 @@ impl Site<'_> {
         if let Some(host) = self.new_control_planes().next()
             && cluster.configuration.text("/controlPlaneEndpoint").is_none()
         {
-            findings.push(Finding::blocker(
-                "no-endpoint",
+            findings.push(Finding::new(
+                FindingId::NoEndpoint,
                 format!(
                     "The cluster has no controlPlaneEndpoint, so {} cannot join its control plane",
                     host.name
@@ -168,8 +168,8 @@ impl Site<'_> {
             ));
         }
         if version != wanted {
-            findings.push(Finding::warning(
-                "version-differs",
+            findings.push(Finding::new(
+                FindingId::VersionDiffers,
                 format!("The cluster is at {version}, and new nodes join at that version"),
                 format!("Only upgrade.yml takes it to {wanted}"),
             ));
@@ -196,8 +196,8 @@ pub fn half_installed(host: &Host) -> Finding {
             verb.mark().display()
         )
     });
-    Finding::blocker(
-        "half-installed",
+    Finding::new(
+        FindingId::HalfInstalled,
         format!("{} has not joined, but holds {}", host.name, host.traces.join(", ")),
         format!(
             "If none of it is wanted, run reset.yml with --limit on that host{}",
@@ -312,7 +312,7 @@ mod tests {
         site.hosts = ["cp1", "cp2"].map(empty_host).into();
         site.hosts[0].address = Some("10.0.0.1".into());
         let found = |endpoint| {
-            view(&site, false).endpoint_finding(Some(endpoint)).map(|finding| finding.name)
+            view(&site, false).endpoint_finding(Some(endpoint)).map(|finding| finding.id.name())
         };
         assert_eq!([found("10.0.0.1:6443"), found("lb:6443")], [Some("single-endpoint"), None]);
     }

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Finding, some_of};
+use super::{Finding, FindingId, some_of};
 use crate::kube::observe::Host;
 use crate::kube::observe::launch::FLAGS_FILE;
 use crate::kube::releases::{REMOVED_KUBELET_FLAGS, REMOVED_LOGGING_FLAGS};
 use crate::kube::version::Version;
 
-pub const FLAG_REMOVED: &str = "kubelet-flag-removed";
 /// kubeadm wrote these itself, and they had long stopped doing anything when they were removed.
 const INERT: [&str; 2] = ["container-runtime", "pod-infra-container-image"];
 /// kubeadm sets these for each node, or another rule looks after them.
@@ -28,8 +27,12 @@ pub fn is_dropped(flag: &str, file: &str, target: Version) -> bool {
 
 pub fn removed_flags(flags: &str, host: &str, target: Version) -> Finding {
     let evidence = format!("The kubelet on {host} is given flags that {target} lacks: {flags}");
-    Finding::blocker(FLAG_REMOVED, evidence, "Remove them, or move them to its configuration")
-        .so("The new kubelet would exit with `unknown flag`, on a drained node")
+    Finding::new(
+        FindingId::KubeletFlagRemoved,
+        evidence,
+        "Remove them, or move them to its configuration",
+    )
+    .so("The new kubelet would exit with `unknown flag`, on a drained node")
 }
 
 /// Whether the kubelet takes its name from a host name that is no longer the node's.
@@ -54,16 +57,16 @@ pub fn findings(host: &Host, route: &[Version]) -> Vec<Finding> {
     findings.extend(removed(true).map(|flags| {
         let evidence =
             format!("kubeadm once gave the kubelet on {name} flags that {target} lacks: {flags}");
-        Finding::harmless(
-            "kubelet-flag-obsolete",
+        Finding::new(
+            FindingId::KubeletFlagObsolete,
             evidence,
             "save that file and take them out; they have no effect",
         )
         .so("The new kubelet would exit with `unknown flag`")
     }));
     if route.contains(&Version { minor: 35, patch: 0 }) && !machine.has_stored_flags {
-        let finding = Finding::blocker(
-            "kubelet-flags-empty",
+        let finding = Finding::new(
+            FindingId::KubeletFlagsEmpty,
             format!("{FLAGS_FILE} on {name} holds no flag"),
             "Choose a later patch of 1.35",
         );
@@ -77,13 +80,13 @@ pub fn findings(host: &Host, route: &[Version]) -> Vec<Finding> {
             "{name} is the node {node}, but its kubelet will call itself {next} once it restarts"
         );
         let finding = match needs_name_pinned(host) {
-            true => Finding::harmless(
-                "host-renamed",
+            true => Finding::new(
+                FindingId::HostRenamed,
                 evidence,
                 format!("give it --hostname-override={node}"),
             ),
-            false => Finding::blocker(
-                "node-name-differs",
+            false => Finding::new(
+                FindingId::NodeNameDiffers,
                 evidence,
                 format!("Set its --hostname-override to {node}"),
             ),
@@ -110,8 +113,8 @@ pub fn edit_finding(host: &Host, shared: &BTreeMap<String, String>) -> Option<Fi
         "The kubelet on {} has settings that the ConfigMap kube-system/kubelet-config lacks: {settings}",
         host.name
     );
-    let finding = Finding::risk(
-        "kubelet-config-edited",
+    let finding = Finding::new(
+        FindingId::KubeletConfigEdited,
         evidence,
         "Put them in that ConfigMap, or in a patch",
     );

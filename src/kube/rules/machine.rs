@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, size, some_of};
+use super::{Finding, FindingId, Weight, size, some_of};
 use crate::kube::observe::Host;
 use crate::kube::releases;
 use crate::kube::version::Version;
@@ -37,7 +37,7 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
     if let Some(skew) = machine.clock_skew.filter(|skew| skew.abs() > TOLERATED_SKEW) {
         let evidence = format!("The clock of {name} is {skew:+} s from the API server's");
         findings.push(
-            Finding::risk("clock-skew", evidence, "Synchronise the clocks")
+            Finding::new(FindingId::ClockSkew, evidence, "Synchronise the clocks")
                 .so("Renewed certificates may be refused as not yet valid"),
         );
     }
@@ -49,7 +49,7 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
     {
         let advice = "Boot with cgroup v2; or set failCgroupV1 to false in the ConfigMap kube-system/kubelet-config (in the kubelet's file, if it has one of its own), and add SystemVerification to kubeadm_ignore_preflight_errors";
         findings.push(
-            Finding::risk("cgroup-v1", format!("{name} uses cgroup v1"), advice)
+            Finding::new(FindingId::CgroupV1, format!("{name} uses cgroup v1"), advice)
                 .so("From 1.35, the kubelet exits"),
         );
     }
@@ -60,8 +60,8 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
         let evidence = format!(
             "On {name}, the kubelet's cgroup driver is {kubelet} and the runtime's is {runtime}"
         );
-        let finding = Finding::risk(
-            "cgroup-driver-differs",
+        let finding = Finding::new(
+            FindingId::CgroupDriverDiffers,
             evidence,
             "Use systemd for both, with the node drained",
         );
@@ -69,8 +69,8 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
     }
     if let Some(image) = &machine.missing_sandbox_image {
         let evidence = format!("The runtime on {name} starts every pod from {image}, and lacks it");
-        let finding = Finding::warning(
-            "sandbox-image-missing",
+        let finding = Finding::new(
+            FindingId::SandboxImageMissing,
             evidence,
             "Load it, or name an image that the node has",
         );
@@ -83,8 +83,8 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
             && machine.tools.iter().all(|found| found != tool)
     });
     findings.extend(some_of(clients.map(|(_, tool)| tool)).map(|tools| {
-        Finding::warning(
-            "storage-client-missing",
+        Finding::new(
+            FindingId::StorageClientMissing,
             format!("PersistentVolumes need {tools}, which {name} lacks"),
             "Install that",
         )
@@ -106,10 +106,11 @@ fn kernel_finding(host: &Host, needs: &Needs) -> Option<Finding> {
     Some(if needs.route.iter().any(|version| refusing.contains(&version.minor)) {
         let advice =
             "Boot a newer kernel, or add SystemVerification to kubeadm_ignore_preflight_errors";
-        Finding::risk("kernel-too-old", evidence, advice)
+        Finding::new(FindingId::KernelTooOld, evidence, advice)
             .so("kubeadm 1.32 and 1.33 can refuse it with `[ERROR SystemVerification]`")
     } else {
-        Finding::warning("kernel-too-old", evidence, "Boot a newer kernel")
+        Finding::new(FindingId::KernelTooOld, evidence, "Boot a newer kernel")
+            .with_weight(Weight::Warning)
             .so("Kubernetes is no longer tested on it")
     })
 }
@@ -126,17 +127,19 @@ fn runtime_finding(host: &Host, target: Version) -> Option<Finding> {
             let least =
                 releases::LEAST_CONTAINERD.at(target.minor).filter(|least| line < *least)?;
             Some(if target.minor >= releases::FIRST_MINOR_WITHOUT_CONTAINERD_1 && line < (2, 0) {
-                Finding::risk("runtime-too-old", evidence, upgrade_to(least))
+                Finding::new(FindingId::RuntimeTooOld, evidence, upgrade_to(least))
                     .so("Kubernetes 1.38 is announced to drop containerd 1")
             } else {
-                Finding::warning("runtime-unsupported", evidence, upgrade_to(least))
+                Finding::new(FindingId::RuntimeUnsupported, evidence, upgrade_to(least))
                     .so(format!("Its makers do not support it with {target}"))
             })
         }
         // CRI-O's minor versions are Kubernetes' own.
         "cri-o" if line < (1, target.minor) => {
-            let weigh = if line.1 + 1 < target.minor { Finding::risk } else { Finding::warning };
-            let finding = weigh("crio-behind", evidence, upgrade_to((1, target.minor)));
+            let weight = if line.1 + 1 < target.minor { Weight::Risk } else { Weight::Warning };
+            let finding =
+                Finding::new(FindingId::CrioBehind, evidence, upgrade_to((1, target.minor)))
+                    .with_weight(weight);
             Some(finding.so("Each CRI-O is made for one Kubernetes, and muster moves neither it nor its repository"))
         }
         _ => None,
@@ -152,7 +155,7 @@ pub fn repository_finding(host: &Host) -> Option<Finding> {
     );
     let advice = "Fetch the repository's Release.key into that file again, or set kube_programs_from to `files`";
     Some(
-        Finding::risk("repository-key-expired", evidence, advice)
+        Finding::new(FindingId::RepositoryKeyExpired, evidence, advice)
             .so("apt would refuse the new packages"),
     )
 }
@@ -169,7 +172,7 @@ pub fn installer_finding(hosts: &[&Host], target: Version) -> Option<Finding> {
         "Set the version to {target} in that installer's own settings before it runs again"
     );
     Some(
-        Finding::warning("installer-files-stale", evidence, advice)
+        Finding::new(FindingId::InstallerFilesStale, evidence, advice)
             .so("kubeadm does not read them, but the installer would put the old version back"),
     )
 }
@@ -191,7 +194,7 @@ fn disk_finding(host: &Host, needs: &Needs) -> Option<Finding> {
         format!("{} has {} free for {folder}, and needs {}", host.name, size(free), size(needed));
     let advice = "Free some space: nothing prunes /etc/kubernetes/tmp or /var/lib/muster/backups";
     Some(
-        Finding::risk("disk-low", evidence, advice)
+        Finding::new(FindingId::DiskLow, evidence, advice)
             .so("Staging or a backup would fail, as in `failed to back up etcd data`"),
     )
 }

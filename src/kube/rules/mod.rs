@@ -1,5 +1,6 @@
 //! Judgement: pure functions from what was observed to what must be done, or must not.
 
+pub mod catalogue;
 pub mod certificates;
 pub mod coredns;
 pub mod dns;
@@ -21,6 +22,7 @@ pub mod route;
 mod subnet;
 pub mod upgrade;
 
+pub use catalogue::{FindingId, Weight};
 pub use finding::{Consent, Finding, Verdict, enforce, some_of};
 
 pub fn size(bytes: u64) -> String {

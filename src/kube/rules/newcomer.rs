@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::{Finding, machine, some_of};
+use super::{Finding, FindingId, machine, some_of};
 use crate::kube::observe::Host;
 use crate::kube::observe::layout::{Joining, Layout};
 use crate::kube::version::Version;
@@ -47,7 +47,7 @@ impl Newcomer<'_> {
             let evidence = format!("{} holds an etcd's data in {}", self.host.name, folder.display());
             let advice = "If that etcd is to serve the cluster, name it under etcd.external in kube_cluster_config; \
                           otherwise choose another etcd.local.dataDir, or move the data away";
-            Finding::blocker("etcd-data-present", evidence, advice).so("The new member would start on it")
+            Finding::new(FindingId::EtcdDataPresent, evidence, advice).so("The new member would start on it")
         }));
         findings.extend(self.live.iter().flat_map(|live| self.of_joining(live)));
         findings
@@ -59,8 +59,8 @@ impl Newcomer<'_> {
         let unreachable = live.endpoint_trouble.as_ref().map(|trouble| {
             let evidence =
                 format!("{name} cannot reach the cluster at {} ({trouble})", joining.endpoint);
-            Finding::blocker(
-                "endpoint-unreachable",
+            Finding::new(
+                FindingId::EndpointUnreachable,
                 evidence,
                 "Mend the name, the route or the firewall",
             )
@@ -72,7 +72,7 @@ impl Newcomer<'_> {
                 "kube-proxy calls {url} on each node, and {} has no load balancer's static pod to copy",
                 peer.name
             );
-            Finding::risk("local-balancer-missing", evidence, by_hook)
+            Finding::new(FindingId::LocalBalancerMissing, evidence, by_hook)
                 .so(format!("Services would not work on {name}"))
         });
         let gets_network =
@@ -82,12 +82,13 @@ impl Newcomer<'_> {
                 "{} has {files} in /etc/cni/net.d, and no DaemonSet brings that to {name}",
                 peer.name
             );
-            Finding::risk("network-not-automatic", evidence, by_hook).so("It would stay NotReady")
+            Finding::new(FindingId::NetworkNotAutomatic, evidence, by_hook)
+                .so("It would stay NotReady")
         });
         let files = some_of(live.missing_files.iter().map(|file| file.display())).map(|files| {
             let evidence =
                 format!("The control plane on {} reads {files}, which {name} lacks", peer.name);
-            Finding::risk("control-plane-files-missing", evidence, by_hook)
+            Finding::new(FindingId::ControlPlaneFilesMissing, evidence, by_hook)
                 .so("Its API server would not start")
         });
         [unreachable, unserved, networkless, files].into_iter().flatten().collect()

@@ -1,6 +1,6 @@
 //! Whether each control plane works now, and would work with the manifests that kubeadm writes.
 
-use super::{Finding, etcd, some_of};
+use super::{Finding, FindingId, etcd, some_of};
 use crate::http::Url;
 use crate::kube::observe::{Configuration, Host};
 
@@ -11,14 +11,14 @@ pub fn api_down(error: &str, hosts: &[&Host]) -> Finding {
     let evidence =
         format!("The cluster's API does not answer ({error}).{}", problems.collect::<String>());
     let advice = "Read the logs in /var/log/pods there; if an upgrade did this, rollback.yml works without the API";
-    Finding::blocker("api-down", evidence.trim_end_matches('.'), advice)
+    Finding::new(FindingId::ApiDown, evidence.trim_end_matches('.'), advice)
         .so("Nothing else of the cluster can be judged")
 }
 
 pub fn health_finding(host: &Host) -> Option<Finding> {
     let evidence = format!("On {}: {}", host.name, some_of(host.plane.as_ref()?.own_problems())?);
-    let finding = Finding::risk(
-        "control-plane-unhealthy",
+    let finding = Finding::new(
+        FindingId::ControlPlaneUnhealthy,
         evidence,
         "Read its logs in /var/log/pods, or go back with rollback.yml",
     );
@@ -31,7 +31,7 @@ pub fn manifest_findings(host: &Host, configuration: &Configuration) -> Vec<Find
     let of_etcd = plane.stacked.iter().flat_map(|stacked| etcd::hand_edits(stacked, configuration));
     let edited = some_of(plane.hand_edits.iter().cloned().chain(of_etcd)).map(|edits| {
         let evidence = format!("The manifests on {} differ from what kubeadm would write: {edits}", host.name);
-        Finding::risk("manifest-edited", evidence, "Put those in the ConfigMap kube-system/kubeadm-config, or in a patch")
+        Finding::new(FindingId::ManifestEdited, evidence, "Put those in the ConfigMap kube-system/kubeadm-config, or in a patch")
             .so("They would be lost; without its encryption settings, an API server cannot read Secrets")
     });
     let defaulted = plane.stacked.as_ref().filter(|stacked| stacked.has_default_fields).map(|_| {
@@ -41,21 +41,22 @@ pub fn manifest_findings(host: &Host, configuration: &Configuration) -> Vec<Find
         );
         let advice =
             "Remove the fields such as terminationMessagePolicy, dnsPolicy and successThreshold";
-        Finding::warning("etcd-manifest-defaults", evidence, advice)
+        Finding::new(FindingId::EtcdManifestDefaults, evidence, advice)
             .so("If etcd's version stays the same, kubeadm waits for a restart that never comes")
     });
     let (name, edits) = (&host.name, &plane.other_edits);
     let kept = some_of(&edits.kept).map(|kept| {
         let evidence = format!("The manifests on {name} have been edited: {kept}");
         let repair = "carry that into the new ones. To be rid of it, take it out of the manifest";
-        Finding::harmless("manifest-customised", evidence, repair).so("kubeadm alone would undo it")
+        Finding::new(FindingId::ManifestCustomised, evidence, repair)
+            .so("kubeadm alone would undo it")
     });
     let overridden = some_of(&edits.overridden).map(|overridden| {
         let evidence = format!(
             "The manifests on {name} differ from kubeadm's settings and patches in {overridden}"
         );
-        Finding::warning(
-            "manifest-overridden",
+        Finding::new(
+            FindingId::ManifestOverridden,
             evidence,
             "If the manifest is right, say so in a patch",
         )
@@ -64,7 +65,7 @@ pub fn manifest_findings(host: &Host, configuration: &Configuration) -> Vec<Find
     let unchecked = edits.unchecked.as_ref().map(|reason| {
         let evidence =
             format!("The manifests on {name} could not be fully compared with kubeadm's: {reason}");
-        Finding::warning("manifest-unchecked", evidence, "Put any edit of yours in a patch")
+        Finding::new(FindingId::ManifestUnchecked, evidence, "Put any edit of yours in a patch")
             .so("An edit may be lost")
     });
     [edited, kept, overridden, unchecked, defaulted].into_iter().flatten().collect()
@@ -93,7 +94,7 @@ pub fn endpoint_finding(
     let evidence = format!("There are {} control planes, but {evidence}", planes.len());
     let advice = "Give them a load balancer or a virtual address: for a new cluster, as kube_control_plane_endpoint";
     Some(
-        Finding::warning("single-endpoint", evidence, advice)
+        Finding::new(FindingId::SingleEndpoint, evidence, advice)
             .so("While that one is down, no node reaches the API; and it can never be removed"),
     )
 }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{CERTIFICATE_EXPIRED, ETCD_TLS_MISMATCH};
 use super::upgrade::{self, Work};
 use super::{
-    Consent, Finding, Verdict, certificates, coredns, dns, drain, etcd, kubelet, machine, plane,
-    release, some_of,
+    Consent, Finding, FindingId, Verdict, certificates, coredns, dns, drain, etcd, kubelet,
+    machine, plane, release, some_of,
 };
 use crate::kube::api::objects::{Budget, Pod};
 use crate::kube::etcd::View;
@@ -15,10 +14,12 @@ use crate::kube::observe::{Cluster, Configuration, Dns, Host};
 use crate::kube::version::Version;
 
 /// These stop a control plane, and waiting does not mend them.
-const CAUSES: [&str; 2] = [CERTIFICATE_EXPIRED, ETCD_TLS_MISMATCH];
+const CAUSES: [FindingId; 2] = [FindingId::CertificateExpired, FindingId::EtcdTlsMismatch];
 /// These follow from a control plane that is down, or has only just restarted.
-const SYMPTOMS_ON_HOSTS: [&str; 3] = ["api-down", "control-plane-unhealthy", "etcd-member-down"];
-pub const SYMPTOMS_IN_API: [&str; 3] = ["node-not-ready", "dns-down", "disruption-budget"];
+const SYMPTOMS_ON_HOSTS: [FindingId; 3] =
+    [FindingId::ApiDown, FindingId::ControlPlaneUnhealthy, FindingId::EtcdMemberDown];
+pub const SYMPTOMS_IN_API: [FindingId; 3] =
+    [FindingId::NodeNotReady, FindingId::DnsDown, FindingId::DisruptionBudget];
 
 /// What the API server said.
 #[derive(Default)]
@@ -58,7 +59,7 @@ pub struct Survey<'a> {
 pub fn explains_outage(host: &Host) -> bool {
     let mut findings = certificates::findings(host);
     findings.extend(etcd::member_findings(host, &Configuration::default()));
-    findings.iter().any(|finding| CAUSES.contains(&finding.name))
+    findings.iter().any(|finding| CAUSES.contains(&finding.id))
 }
 
 impl Survey<'_> {
@@ -77,8 +78,8 @@ impl Survey<'_> {
     pub fn findings(&self) -> Vec<Finding> {
         let unseen = self.unseen.iter().map(|(name, reason)| {
             let advice = "Mend the connection, or leave a worker out with --limit";
-            Finding::blocker(
-                "host-unreachable",
+            Finding::new(
+                FindingId::HostUnreachable,
                 format!("{name} could not be looked at ({reason})"),
                 advice,
             )
@@ -125,11 +126,11 @@ impl Survey<'_> {
         }
         // All is judged again once the cause is repaired. One that is waived explains nothing.
         let is_waived = |finding: &Finding| {
-            CAUSES.contains(&finding.name) && finding.verdict(self.consent) == Verdict::Waived
+            CAUSES.contains(&finding.id) && finding.verdict(self.consent) == Verdict::Waived
         };
         if self.seen().any(explains_outage) && !findings.iter().any(is_waived) {
             let symptoms = [SYMPTOMS_ON_HOSTS, SYMPTOMS_IN_API].concat();
-            findings.retain(|finding| !symptoms.contains(&finding.name));
+            findings.retain(|finding| !symptoms.contains(&finding.id));
         }
         findings
     }
@@ -189,8 +190,8 @@ impl Survey<'_> {
         });
         findings.extend(some_of(left.map(|member| &member.name)).map(|names| {
             let advice = "Upgrade them in a later wave, or add them to the inventory";
-            Finding::warning(
-                "node-left-out",
+            Finding::new(
+                FindingId::NodeLeftOut,
                 format!("These nodes are not in this run: {names}"),
                 advice,
             )
@@ -311,7 +312,7 @@ mod tests {
     fn waiving_a_cause_does_not_hide_that_the_api_is_down() {
         let mut site = Site::at("1.33.4");
         site.plane(0).etcd_servers = vec!["http://127.0.0.1:2379".into()];
-        let found = judge_waiving(site, &["1.34.3"], false, &[ETCD_TLS_MISMATCH.into()]);
+        let found = judge_waiving(site, &["1.34.3"], false, &["etcd-tls-mismatch".into()]);
         assert_eq!(found, "Repair etcd-tls-mismatch, Blocker api-down");
     }
 

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, some_of};
+use super::{Finding, FindingId, some_of};
 use crate::kube::observe::registry::Obstacle;
 use crate::kube::observe::{API_SERVER, COMPONENT_SETTINGS, Configuration, ETCD};
 use crate::kube::releases::{self, NEWEST_KNOWN_MINOR};
 use crate::kube::version::Version;
-
-pub const FLAG_REMOVED: &str = "flag-removed";
 
 pub fn removed_apis(from: Version, target: Version) -> Vec<&'static str> {
     releases::REMOVED_APIS.between(from, target).flat_map(|(_, apis)| apis.split(' ')).collect()
@@ -18,15 +16,19 @@ pub fn unknown_finding(target: Version) -> Option<Finding> {
     (target.minor > NEWEST_KNOWN_MINOR).then(|| {
         let evidence =
             format!("This muster knows the releases up to 1.{NEWEST_KNOWN_MINOR}, not {target}");
-        Finding::warning("release-unknown", evidence, "Read its changelog, or use a newer muster")
-            .so("What that release removes may go unnoticed")
+        Finding::new(
+            FindingId::ReleaseUnknown,
+            evidence,
+            "Read its changelog, or use a newer muster",
+        )
+        .so("What that release removes may go unnoticed")
     })
 }
 
 pub fn note_findings(from: Version, target: Version) -> Vec<Finding> {
     let notes = releases::NOTES.between(from, target).map(|(minor, note)| {
         let advice = "Check whether the cluster relies on any of it";
-        Finding::warning("release-changes", format!("In 1.{minor}, {note}"), advice)
+        Finding::new(FindingId::ReleaseChanges, format!("In 1.{minor}, {note}"), advice)
             .so("The upgrade can succeed, and the cluster behave otherwise")
     });
     notes.collect()
@@ -35,13 +37,13 @@ pub fn note_findings(from: Version, target: Version) -> Vec<Finding> {
 pub fn removed_flags(flags: &str, target: Version) -> Finding {
     let evidence = format!("The control plane is given flags that {target} lacks: {flags}");
     let advice = "Remove them from the ConfigMap kube-system/kubeadm-config, or from the patches";
-    Finding::blocker(FLAG_REMOVED, evidence, advice)
+    Finding::new(FindingId::FlagRemoved, evidence, advice)
         .so("That component would exit, and kubeadm would wait five minutes before it goes back")
 }
 
 pub fn refused_settings(complaint: &str) -> Finding {
     let advice = "Mend the ConfigMap kube-system/kubeadm-config, or the patches";
-    Finding::risk("settings-refused", complaint.trim_end_matches('.'), advice)
+    Finding::new(FindingId::SettingsRefused, complaint.trim_end_matches('.'), advice)
         .so("The upgrade would fail in the same way")
 }
 
@@ -75,7 +77,7 @@ pub fn setting_findings(
     findings.extend(some_of(gates).map(|gates| {
         let evidence = format!("kubeadm {target} lacks these of its own feature gates: {gates}");
         let advice = "Remove them from featureGates in the ConfigMap kube-system/kubeadm-config";
-        Finding::blocker("kubeadm-gate-removed", evidence, advice)
+        Finding::new(FindingId::KubeadmGateRemoved, evidence, advice)
             .so("It would refuse the whole configuration")
     }));
 
@@ -90,7 +92,7 @@ pub fn setting_findings(
     findings.extend(some_of(stale).map(|entries| {
         let evidence =
             format!("The API server's --runtime-config names APIs that {target} lacks: {entries}");
-        Finding::risk("runtime-config-removed", evidence, "Take those out")
+        Finding::new(FindingId::RuntimeConfigRemoved, evidence, "Take those out")
             .so("It may exit with `has not been registered`")
     }));
     findings
@@ -105,13 +107,13 @@ pub fn findings(configuration: &Configuration, route: &[Version]) -> Vec<Finding
         let evidence = format!("The ConfigMap kube-system/kubeadm-config is in {stored}");
         let advice = "Convert it with the present kubeadm's `config migrate`, and upload it again";
         findings.push(
-            Finding::blocker("config-api-retired", evidence, advice)
+            Finding::new(FindingId::ConfigApiRetired, evidence, advice)
                 .so(format!("kubeadm {first} would fail with `uses an old API spec`")),
         );
     }
     if route.contains(&Version { minor: 30, patch: 0 }) {
-        let finding = Finding::risk(
-            "release-faulty",
+        let finding = Finding::new(
+            FindingId::ReleaseFaulty,
             "The upgrade goes through v1.30.0",
             "Choose a later patch",
         );
@@ -139,8 +141,8 @@ pub fn request_finding(metrics: &[String], target: Version) -> Option<Finding> {
         some_of(removed.collect::<BTreeSet<_>>())?
     );
     Some(
-        Finding::warning(
-            "removed-api-requested",
+        Finding::new(
+            FindingId::RemovedApiRequested,
             evidence,
             "Find them in the audit log, and upgrade them",
         )
@@ -154,7 +156,8 @@ pub fn helm_finding(releases: &[(String, BTreeSet<String>)], removed: &[&str]) -
     });
     let evidence =
         format!("These Helm releases hold APIs that the upgrade removes: {}", some_of(stale)?);
-    let finding = Finding::risk("removed-api-in-helm", evidence, "Upgrade those releases first");
+    let finding =
+        Finding::new(FindingId::RemovedApiInHelm, evidence, "Upgrade those releases first");
     Some(
         finding.so(
             "Helm would fail on them with `no matches for kind`, until `helm mapkubeapis` is run",
@@ -170,7 +173,7 @@ pub fn image_finding(unavailable: &[(String, Obstacle)]) -> Option<Finding> {
     }))?;
     let evidence = format!("The control plane lacks and cannot pull {images}");
     let advice = "Push the release's images, name another kube_image_repo, or use a bundle";
-    let finding = Finding::warning("image-missing", evidence, advice);
+    let finding = Finding::new(FindingId::ImageMissing, evidence, advice);
     Some(finding.so("The upgrade would stop while staging, before it disrupts anything"))
 }
 

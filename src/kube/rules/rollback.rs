@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Finding, some_of};
+use super::{Finding, FindingId, some_of};
 use crate::kube::backup::{Label, Record, Snapshot};
 use crate::kube::etcd::Release;
 use crate::kube::observe::{Host, Member};
@@ -101,8 +101,8 @@ impl<'a> Rollback<'a> {
         let is_in_run = |name: &String| self.hosts.iter().any(|host| host.name == *name);
         findings.extend(some_of(self.control_planes.iter().filter(|name| !is_in_run(name))).map(
             |names| {
-                Finding::blocker(
-                    "control-plane-left-out",
+                Finding::new(
+                    FindingId::ControlPlaneLeftOut,
                     format!("{names} could not be looked at, or is not in this run"),
                     "Bring it in",
                 )
@@ -117,8 +117,8 @@ impl<'a> Rollback<'a> {
                 && self.hosts.iter().all(|host| host.node_name != member.name)
         });
         findings.extend(some_of(ahead.map(|member| &member.name)).map(|names| {
-            Finding::risk(
-                "kubelet-left-ahead",
+            Finding::new(
+                FindingId::KubeletLeftAhead,
                 format!("These nodes are past {from}, and not in this run: {names}"),
                 "Bring them in",
             )
@@ -133,8 +133,8 @@ impl<'a> Rollback<'a> {
             let evidence = format!(
                 "The control plane has run {newest}, more than one minor after the {from} of {point}"
             );
-            let finding = Finding::risk(
-                "data-too-new",
+            let finding = Finding::new(
+                FindingId::DataTooNew,
                 evidence,
                 "Set kube_rollback_etcd, or choose a later backup",
             );
@@ -146,8 +146,8 @@ impl<'a> Rollback<'a> {
             findings.extend(match (etcd_manifest(Some(saved), present), present) {
                 (EtcdManifest::Keep, Some(present)) => {
                     let evidence = format!("etcd on {name} has gone from {saved} to {present}");
-                    let finding = Finding::warning(
-                        "etcd-kept",
+                    let finding = Finding::new(
+                        FindingId::EtcdKept,
                         evidence,
                         "To go back all the same, set kube_rollback_etcd",
                     );
@@ -157,8 +157,8 @@ impl<'a> Rollback<'a> {
                 }
                 (EtcdManifest::Unknown, _) => {
                     let evidence = format!("{name} has no etcd.yaml that names etcd's version");
-                    let finding = Finding::blocker(
-                        "etcd-version-unknown",
+                    let finding = Finding::new(
+                        FindingId::EtcdVersionUnknown,
                         evidence,
                         "Put back the one that last ran, or set kube_rollback_etcd",
                     );
@@ -179,7 +179,7 @@ impl<'a> Rollback<'a> {
             let advice =
                 "Copy its backup back from the controller; or, if it joined later, remove the node";
             return (newest > Some(from)).then(|| {
-                Finding::blocker("backup-missing", evidence, advice).so("It cannot go back")
+                Finding::new(FindingId::BackupMissing, evidence, advice).so("It cannot go back")
             });
         };
         let lost = back.programs.iter().filter(|(program, version)| {
@@ -188,7 +188,7 @@ impl<'a> Rollback<'a> {
         let lost = some_of(lost.map(|(program, version)| format!("{version}/{program}")))?;
         let evidence = format!("The versioned folders on {name} lack {lost}");
         Some(
-            Finding::blocker("program-not-kept", evidence, "Put that there")
+            Finding::new(FindingId::ProgramNotKept, evidence, "Put that there")
                 .so("It cannot go back"),
         )
     }
@@ -196,7 +196,7 @@ impl<'a> Rollback<'a> {
     fn snapshot_finding(&self) -> Option<Finding> {
         let refuse = |evidence: String, advice| {
             Some(
-                Finding::blocker("snapshot-unusable", evidence, advice)
+                Finding::new(FindingId::SnapshotUnusable, evidence, advice)
                     .so("etcd's data cannot be restored"),
             )
         };

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Finding, some_of};
+use super::{Finding, FindingId, some_of};
 use crate::kube::kubeadm::Verb;
 use crate::kube::observe::{COMPONENTS, Cluster, Cordon, Host, Member, Membership};
 use crate::kube::version::Version;
@@ -80,8 +80,8 @@ pub fn findings(
     let mut left_out = api_servers_behind(cluster, target);
     left_out.retain(|name| !is_in_run(name));
     if !left_out.is_empty() {
-        findings.push(Finding::blocker(
-            "control-plane-left-out",
+        findings.push(Finding::new(
+            FindingId::ControlPlaneLeftOut,
             format!(
                 "The API server on {} is not at {target}, nor in this run",
                 left_out.join(", ")
@@ -95,8 +95,8 @@ pub fn findings(
         // One that we cordoned is where an earlier run stopped, and this one goes on from there.
         if !member.ready && member.cordon != Cordon::Ours {
             findings.push(
-                Finding::risk(
-                    "node-not-ready",
+                Finding::new(
+                    FindingId::NodeNotReady,
                     format!("{name} is not Ready ({})", member.condition.trim_end_matches('.')),
                     "Repair the node or delete it from the cluster",
                 )
@@ -132,8 +132,8 @@ fn kubelet_lag(member: &Member, target: Version) -> Option<Finding> {
     let tolerated_lag = if target.minor >= 29 { 3 } else { 1 };
     let kubelet = member.kubelet.filter(|version| version.minor + tolerated_lag < target.minor)?;
     let evidence = format!("The kubelet on {}, {kubelet}, is too far behind {target}", member.name);
-    let finding = Finding::blocker(
-        "kubelet-too-old",
+    let finding = Finding::new(
+        FindingId::KubeletTooOld,
         evidence,
         "Bring it to the control plane's version first",
     );
@@ -144,7 +144,7 @@ fn skipped_minor(from: Version, to: Version) -> Option<Finding> {
     let skipped = some_of((from.minor + 1..to.minor).map(|minor| format!("1.{minor}")))?;
     let evidence = format!("Going from {from} to {to} would skip a minor version");
     let advice = format!("List a release of each of these in kube_upgrade_path: {skipped}");
-    Some(Finding::blocker("minor-skipped", evidence, advice).so("kubeadm would refuse"))
+    Some(Finding::new(FindingId::MinorSkipped, evidence, advice).so("kubeadm would refuse"))
 }
 
 /// Every version that a part of the control plane runs, or is set to run.
@@ -161,7 +161,7 @@ fn version_step(hosts: &[Host], cluster: &Cluster, target: Version) -> Option<Fi
     let Some(oldest) = control_plane.iter().copied().min() else {
         let advice = "Check kubernetesVersion in the ConfigMap kube-system/kubeadm-config";
         return Some(
-            Finding::blocker("version-unknown", "The cluster names no version", advice)
+            Finding::new(FindingId::VersionUnknown, "The cluster names no version", advice)
                 .so("No step can be planned"),
         );
     };
@@ -170,14 +170,18 @@ fn version_step(hosts: &[Host], cluster: &Cluster, target: Version) -> Option<Fi
     if oldest < Version::OLDEST_SUPPORTED {
         let evidence = format!("The cluster is at {oldest}, and muster handles 1.24 and later");
         Some(
-            Finding::blocker("cluster-too-old", evidence, "Bring it to 1.24 with kubeadm itself")
-                .so("muster's checks do not cover it"),
+            Finding::new(
+                FindingId::ClusterTooOld,
+                evidence,
+                "Bring it to 1.24 with kubeadm itself",
+            )
+            .so("muster's checks do not cover it"),
         )
     } else if newest > target {
         let evidence = format!("Part of the cluster is at {newest}, which is newer than {target}");
         Some(
-            Finding::blocker(
-                "downgrade",
+            Finding::new(
+                FindingId::Downgrade,
                 evidence,
                 format!("Set kube_version to {newest} or later, or go back with rollback.yml"),
             )
@@ -196,8 +200,8 @@ pub fn role_mismatch(host: &Host, control_planes: &[String]) -> Option<Finding> 
         _ => return None,
     };
     Some(
-        Finding::blocker(
-            "role-mismatch",
+        Finding::new(
+            FindingId::RoleMismatch,
             format!("{} {evidence}", host.name),
             "Correct the inventory",
         )
@@ -213,31 +217,35 @@ fn host_finding(
 ) -> Option<Finding> {
     let Host { name, node_name, .. } = host;
     let lacking = COMPONENTS.into_iter().find(|component| !host.manifests.contains_key(*component));
-    let (finding, evidence, advice) = if host.membership != Membership::Joined {
+    let (id, evidence, advice) = if host.membership != Membership::Joined {
         let advice = "Join it with install.yml, or leave it out with --limit";
-        ("not-joined", format!("{name} has not joined a cluster"), advice)
+        (FindingId::NotJoined, format!("{name} has not joined a cluster"), advice)
     } else if cluster.member(node_name).is_none() {
         let evidence =
             format!("{name} calls itself {node_name}, and this cluster has no such node");
-        ("not-a-member", evidence, "Check that the inventory holds one cluster")
+        (FindingId::NotAMember, evidence, "Check that the inventory holds one cluster")
     } else if let Some(twin) = earlier.iter().find(|other| other.node_name == *node_name) {
         let evidence = format!("{} and {name} are both the node {node_name}", twin.name);
-        ("duplicate-node", evidence, "List each machine once")
+        (FindingId::DuplicateNode, evidence, "List each machine once")
     } else if let Some(finding) = role_mismatch(host, control_planes) {
         return Some(finding);
     } else if let Some(component) = lacking.filter(|_| host.control_plane) {
         let evidence = format!("{name} lacks /etc/kubernetes/manifests/{component}.yaml");
-        ("manifest-missing", evidence, "Restore it, perhaps from /etc/kubernetes/tmp")
+        (FindingId::ManifestMissing, evidence, "Restore it, perhaps from /etc/kubernetes/tmp")
     } else if !host.has_kubelet_unit || !host.programs.contains_key("kubelet") {
         let evidence = format!("{name} has no kubelet.service whose program can be found");
-        ("kubelet-not-found", evidence, "muster restarts the kubelet through that systemd unit")
+        (
+            FindingId::KubeletNotFound,
+            evidence,
+            "muster restarts the kubelet through that systemd unit",
+        )
     } else if host.runtime.is_none() {
         let evidence = format!("No container runtime answers CRI v1 on {name}");
-        ("runtime-silent", evidence, "Start it; containerd must be 1.6 or later")
+        (FindingId::RuntimeSilent, evidence, "Start it; containerd must be 1.6 or later")
     } else {
         return None;
     };
-    Some(Finding::blocker(finding, evidence, advice).so("That host cannot be upgraded"))
+    Some(Finding::new(id, evidence, advice).so("That host cannot be upgraded"))
 }
 
 #[cfg(test)]

@@ -9,9 +9,8 @@ use super::{five_minutes, to_value};
 use crate::kube::api::objects::{Pod, Workload};
 use crate::kube::api::{Kubectl, is_transient};
 use crate::kube::observe::{Cluster, Cordon, Dns, Member};
-use crate::kube::rules::drain::{self, BARE_PODS, EMPTY_DIR_DATA, NOWHERE_TO_GO};
-use crate::kube::rules::health;
 use crate::kube::rules::upgrade::api_servers_behind;
+use crate::kube::rules::{FindingId, drain, health};
 use crate::kube::version::Version;
 use crate::kube::{lock, program};
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
@@ -108,7 +107,7 @@ impl Module for Drain {
 
 impl Drain {
     fn move_dns(&self, kubectl: &Kubectl) -> Result<()> {
-        let is_waived = self.waive.iter().any(|name| name == NOWHERE_TO_GO);
+        let is_waived = self.waive.iter().any(|name| name == FindingId::NowhereToGo.name());
         if is_waived || !drain::has_refuge(&Member::all(kubectl)?, &self.node) {
             return Ok(());
         }
@@ -166,7 +165,7 @@ impl Drain {
                 }
                 if drain::serving(server, &pods).all(|pod| leaving.contains(&pod.spec.node_name)) {
                     let name = &server.metadata.name;
-                    problems.push(format!("no pod of {name} is ready elsewhere; to go on regardless, add {NOWHERE_TO_GO} to kube_waive"));
+                    problems.push(format!("no pod of {name} is ready elsewhere; to go on regardless, add {} to kube_waive", FindingId::NowhereToGo));
                 }
             }
             Ok(problems)
@@ -184,10 +183,11 @@ impl Drain {
                 self.pod_selector.iter().map(|selector| format!("--pod-selector={selector}")),
             );
             drain.args(self.grace_period.map(|seconds| format!("--grace-period={seconds}")));
-            for (finding, flag) in
-                [(BARE_PODS, "--force"), (EMPTY_DIR_DATA, "--delete-emptydir-data")]
-            {
-                drain.args(self.waive.iter().any(|name| name == finding).then_some(flag));
+            for (finding, flag) in [
+                (FindingId::BarePods, "--force"),
+                (FindingId::EmptyDirData, "--delete-emptydir-data"),
+            ] {
+                drain.args(self.waive.iter().any(|name| name == finding.name()).then_some(flag));
             }
             match program::output(drain.args(["--", &self.node])) {
                 Err(failure) if is_transient(&failure.message) && left() > 0 => {

@@ -6,7 +6,7 @@ use crate::kube::kubeadm;
 use crate::kube::observe::layout::Joining;
 use crate::kube::observe::{Cluster, Dns, Host, Membership};
 use crate::kube::rules::install::{self, Site};
-use crate::kube::rules::{self, Finding, dns};
+use crate::kube::rules::{self, Finding, FindingId, dns};
 use crate::kube::version::Version;
 use crate::module::{Failure, Node, Report, Result};
 use crate::value::{Map, Value};
@@ -77,7 +77,7 @@ impl InstallPlan {
         findings.extend(foreign.map(|file| {
             let evidence =
                 format!("The cluster has a pod network of its own ({file}), so muster adds none");
-            Finding::warning("foreign-network", evidence, "Set kube_network_plugin to `none`")
+            Finding::new(FindingId::ForeignNetwork, evidence, "Set kube_network_plugin to `none`")
         }));
         let mut report = Report::new();
         rules::enforce(&findings, &[], &mut report)?;

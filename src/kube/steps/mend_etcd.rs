@@ -9,8 +9,7 @@ use crate::kube::observe::address::is_loopback;
 use crate::kube::observe::plane::{self, TLS_FILES};
 use crate::kube::observe::{API_SERVER, Configuration, ETCD, Host, Manifest, Plane, certificates};
 use crate::kube::renewal::Terms;
-use crate::kube::rules::finding::{ETCD_CERTIFICATE_ADDRESS, ETCD_LOOPBACK, ETCD_TLS_MISMATCH};
-use crate::kube::rules::{Consent, etcd};
+use crate::kube::rules::{Consent, FindingId, etcd};
 use crate::kube::{backup, kubeadm, lock, static_pods};
 use crate::module::{Attributes, Failure, Module, Node, Plan, Replacement, Report, Result};
 
@@ -44,22 +43,22 @@ pub struct Mending {
 
 impl MendEtcd {
     fn decide(&self, plane: &Plane, mut member: Manifest, mut server: Manifest) -> Mending {
-        let allows = |name| Consent { waive: &[], repair: &self.repair }.allows(name);
+        let allows = |id| Consent { waive: &[], repair: &self.repair }.allows(id);
         let (Some(stacked), Some(address)) = (&plane.stacked, &plane.address) else {
             return Mending::default();
         };
         let written = [member.text.clone(), server.text.clone()];
-        if allows(ETCD_LOOPBACK) && etcd::is_loopback_only(stacked) {
+        if allows(FindingId::EtcdLoopback) && etcd::is_loopback_only(stacked) {
             add_address(&mut member, address);
         }
-        match etcd::plain_side(plane).filter(|_| allows(ETCD_TLS_MISMATCH)) {
+        match etcd::plain_side(plane).filter(|_| allows(FindingId::EtcdTlsMismatch)) {
             Some(ETCD) => turn_tls_on(ETCD, &mut member, &certificates::folder()),
             Some(_) => turn_tls_on(API_SERVER, &mut server, &certificates::folder()),
             None => {}
         }
         let edited = [(ETCD, member), (API_SERVER, server)].into_iter().zip(written);
         Mending {
-            certificate: (allows(ETCD_CERTIFICATE_ADDRESS) && etcd::lacks_address(plane))
+            certificate: (allows(FindingId::EtcdCertificateAddress) && etcd::lacks_address(plane))
                 .then(|| (address.clone(), stacked.certified.clone())),
             manifests: edited
                 .filter(|((_, manifest), written)| manifest.text != *written)

@@ -6,7 +6,7 @@ use super::read_only;
 use crate::kube::observe::kubelet::Service;
 use crate::kube::observe::{launch, text};
 use crate::kube::program;
-use crate::kube::rules::{self, Finding, kubelet, some_of};
+use crate::kube::rules::{self, Finding, FindingId, kubelet, some_of};
 use crate::kube::version::Version;
 use crate::module::{Node, NodePath, Report, Result};
 
@@ -81,7 +81,7 @@ impl Rehearse {
         });
         findings.extend(some_of(refused).map(|gates| {
             let advice = "Remove them from the ConfigMaps kubeadm-config and kubelet-config, and from the kubelet's flags";
-            Finding::risk("feature-gate-removed", format!("{} refuses these feature gates: {gates}", self.version), advice)
+            Finding::new(FindingId::FeatureGateRemoved, format!("{} refuses these feature gates: {gates}", self.version), advice)
                 .so("The component would exit, and say why only in its own log")
         }));
         let mut report = Report::new();

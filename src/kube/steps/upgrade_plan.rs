@@ -11,7 +11,7 @@ use crate::kube::observe::{Cluster, Cordon, Dns, Host, PROGRAMS, kubelet, regist
 use crate::kube::rules::preflight::{self, Live, SYMPTOMS_IN_API, Survey};
 use crate::kube::rules::route::{self, BatchSize};
 use crate::kube::rules::upgrade::{self, Work};
-use crate::kube::rules::{Consent, Finding, Verdict, dns, drain, release};
+use crate::kube::rules::{Consent, Finding, FindingId, Verdict, dns, drain, release};
 use crate::kube::version::Version;
 use crate::kube::{kubeadm, overview};
 use crate::module::{Node, Report, Result};
@@ -179,7 +179,7 @@ impl UpgradePlan {
             && !blockers.is_empty()
             && blockers
                 .iter()
-                .all(|name| SYMPTOMS_IN_API.contains(name) || *name == drain::NOWHERE_TO_GO)
+                .all(|id| SYMPTOMS_IN_API.contains(id) || *id == FindingId::NowhereToGo)
     }
 
     fn report(&self, survey: &Survey, findings: &[Finding]) -> Result<Report> {
@@ -190,7 +190,7 @@ impl UpgradePlan {
             finding
                 .host
                 .iter()
-                .for_each(|host| repairs.entry(host).or_default().push(finding.name));
+                .for_each(|host| repairs.entry(host).or_default().push(finding.id.name()));
         }
         let mut result = json!({
             "version": self.version,
