@@ -77,7 +77,7 @@ pub trait Remote: Send + Sync {
     /// The name of the host that the task is delegated to.
     fn delegate(&self) -> Option<&str>;
     fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>>;
-    /// Closes the connection, so that its next use logs in afresh.
+    /// Closes the connection, so that its next use logs in again.
     fn reset(&self) -> BoxFuture<'_, Result<()>>;
     /// Shows how far a download or another long transfer has come.
     fn show_transfer(&self, done: u64, total: u64);

@@ -33,7 +33,7 @@ pub struct Action {
     /// `None` if they are its module's.
     pub traits: Option<&'static Traits>,
     pub scheduling: Scheduling,
-    pub gives: Gives,
+    pub result_kind: ResultKind,
     /// Parameters that reach the action as they were written.
     pub unrendered: &'static [&'static str],
     /// False for an action that has work left when its module ends, or files to send to it.
@@ -54,7 +54,7 @@ pub enum Scheduling {
 
 /// What the engine takes from the result's `ansible_facts`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Gives {
+pub enum ResultKind {
     Facts,
     SetVariables,
     IncludedVariables,
@@ -63,7 +63,7 @@ pub enum Gives {
     /// Nothing; but the host has joined a group.
     Groups,
     /// Just data: the result's keys are the user's to choose.
-    Nothing,
+    PlainData,
 }
 
 impl Action {
@@ -83,8 +83,8 @@ impl Action {
         Self { sends_files: true, ..self }
     }
 
-    pub const fn giving(self, gives: Gives) -> Self {
-        Self { gives, ..self }
+    pub const fn returning(self, result_kind: ResultKind) -> Self {
+        Self { result_kind, ..self }
     }
 
     pub const fn leaving_unrendered(self, unrendered: &'static [&'static str]) -> Self {
@@ -101,7 +101,7 @@ macro_rules! action {
             signature: None,
             traits: None,
             scheduling: $crate::action::Scheduling::Parallel,
-            gives: $crate::action::Gives::Facts,
+            result_kind: $crate::action::ResultKind::Facts,
             unrendered: &[],
             allows_async: true,
             sends_files: false,
@@ -120,24 +120,24 @@ pub(crate) use action;
 /// The actions of Ansible's collections, in alphabetical order within its collection.
 #[rustfmt::skip]
 pub static ACTIONS: &[Action] = &[
-    action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).with(&control::groups::TRAITS).scheduled(Scheduling::Once).giving(Gives::Host),
+    action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).with(&control::groups::TRAITS).scheduled(Scheduling::Once).returning(ResultKind::Host),
     action!(BUILTIN, "assemble", files::assemble::run).sending_files().refusing_async(),
     action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).with(&control::assert::TRAITS).leaving_unrendered(&["that"]),
     action!(BUILTIN, "async_status", connection::async_status::run),
     action!(BUILTIN, "copy", files::copy::run).sending_files().refusing_async(),
-    action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).with(&control::debug::TRAITS).giving(Gives::Nothing),
+    action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).with(&control::debug::TRAITS).returning(ResultKind::PlainData),
     action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
     action!(BUILTIN, "fetch", files::fetch::run).refusing_async(),
     action!(BUILTIN, "gather_facts", control::gather_facts::run, control::gather_facts::GatherFacts).with(&control::gather_facts::TRAITS),
-    action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).with(&control::groups::TRAITS).scheduled(Scheduling::InHostOrder).giving(Gives::Groups),
-    action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).with(&control::include_vars::TRAITS).giving(Gives::IncludedVariables),
+    action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).with(&control::groups::TRAITS).scheduled(Scheduling::InHostOrder).returning(ResultKind::Groups),
+    action!(BUILTIN, "include_vars", control::include_vars::run, control::include_vars::IncludeVars).with(&control::include_vars::TRAITS).returning(ResultKind::IncludedVariables),
     action!(BUILTIN, "package", backend::package),
     action!(BUILTIN, "pause", control::pause::run, control::pause::Pause).with(&control::pause::TRAITS).scheduled(Scheduling::Once),
     action!(BUILTIN, "raw", connection::raw::run, connection::raw::Raw).with(&connection::raw::TRAITS),
     action!(BUILTIN, "reboot", connection::reboot::run, connection::reboot::Reboot),
     action!(BUILTIN, "script", files::script::run).sending_files().refusing_async(),
     action!(BUILTIN, "service", backend::service),
-    action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).with(&control::set_fact::TRAITS).giving(Gives::SetVariables),
+    action!(BUILTIN, "set_fact", control::set_fact::run, control::set_fact::SetFact).with(&control::set_fact::TRAITS).returning(ResultKind::SetVariables),
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
     action!(BUILTIN, "shell", shell::run),

@@ -16,12 +16,12 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::setsid;
 
 use super::process::OWN_PROGRAM;
-use crate::protocol::escalation::{Dialog, Escalator, Method, Turn};
+use crate::protocol::escalation::{Dialog, DialogStep, Escalator, Method};
 use crate::protocol::launch::{Signal, Transcript, upload_header};
 use crate::sys::error_text;
 
 /// How long sudo, su or the launch script may be silent.
-const PATIENCE: Duration = Duration::from_secs(30);
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn run(escalator: &Escalator, script: &[u8], input: File, mut output: File) -> io::Result<()> {
     // Without a terminal of our making, a local sudo can use the ticket of the user's own.
@@ -99,7 +99,7 @@ impl Program {
             let streams: Vec<_> = self.others.iter().chain([&self.stdout]).collect();
             let watch = streams.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN));
             let mut watched: Vec<_> = watch.collect();
-            poll(&mut watched, PollTimeout::try_from(PATIENCE).unwrap_or(PollTimeout::MAX))?;
+            poll(&mut watched, PollTimeout::try_from(SILENCE_LIMIT).unwrap_or(PollTimeout::MAX))?;
             let Some(ready) = watched.iter().position(|it| it.any() != Some(false)) else {
                 return Ok(None);
             };
@@ -115,11 +115,11 @@ impl Program {
     fn enter(&mut self, escalator: &Escalator) -> io::Result<()> {
         let mut dialog = Dialog::new(escalator);
         while let Some((bytes, is_stdout)) = self.listen()? {
-            match dialog.hear(&bytes, is_stdout) {
-                Turn::Wait => {}
-                Turn::Type(password) => self.input.write_all(password.0.as_bytes())?,
-                Turn::Entered(_) => return Ok(()),
-                Turn::Refused(refusal) => return Err(io::Error::other(refusal)),
+            match dialog.feed(&bytes, is_stdout) {
+                DialogStep::Wait => {}
+                DialogStep::Type(password) => self.input.write_all(password.0.as_bytes())?,
+                DialogStep::Entered(_) => return Ok(()),
+                DialogStep::Refused(refusal) => return Err(io::Error::other(refusal)),
             }
         }
         Err(io::Error::other(dialog.failure()))
@@ -131,10 +131,10 @@ impl Program {
         let mut transcript = Transcript::default();
         while let Some((bytes, is_stdout)) = self.listen()? {
             if !is_stdout {
-                transcript.overhear(&bytes);
+                transcript.keep_as_noise(&bytes);
                 continue;
             }
-            match transcript.hear(&bytes) {
+            match transcript.feed(&bytes) {
                 Some(Signal::Need { .. }) => {
                     let mut agent = File::open(OWN_PROGRAM)?;
                     let header = upload_header(false, agent.metadata()?.len());

@@ -10,9 +10,9 @@ use std::process::{Child, Stdio};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
 
-use super::job::{self, Answer, Control};
-use super::line::Line;
-use super::worker::{Note, tell};
+use super::channel::JobChannel;
+use super::job::{self, Answer, JobControl};
+use super::worker::{WorkerMessage, send_message};
 use super::{process, supervisor};
 use crate::module::Channel;
 use crate::protocol::frame::{Decoder, Frame};
@@ -24,8 +24,8 @@ pub fn run(
     job: &Job,
     json: &[u8],
     record: Record,
-    line: &Line,
-    control: &Control,
+    channel: &JobChannel,
+    control: &JobControl,
     answer: &Answer,
     supervisors: &Mutex<Vec<Pid>>,
 ) -> io::Result<()> {
@@ -42,14 +42,14 @@ pub fn run(
     // The lock on the record is now the supervisor's alone.
     drop(record);
     // The arguments may hold secrets, so they go through the socket. A failure shows in the record.
-    let _ = tell(&socket, &Note::Job, json);
+    let _ = send_message(&socket, &WorkerMessage::Job, json);
     if job.background {
         answer(&started(job, &path).to_body());
-        relay(&socket, line, false);
+        relay(&socket, channel, false);
     } else {
         control.mark_independent(Some(pid));
-        let outcome = relay(&socket, line, true)
-            .or_else(|| job::follow(Reader::open(&path).ok()?, line, control).ok()?);
+        let outcome = relay(&socket, channel, true)
+            .or_else(|| job::follow(Reader::open(&path).ok()?, channel, control).ok()?);
         answer(&outcome.unwrap_or_else(|| Outcome::Vanished.to_body()));
     }
     let _ = supervisor.wait();
@@ -77,21 +77,21 @@ pub fn started(job: &Job, record: &Path) -> Outcome {
 }
 
 /// Serves the worker until it gives its outcome, or until either side is gone.
-fn relay(socket: &UnixStream, line: &Line, show_output: bool) -> Option<Vec<u8>> {
+fn relay(socket: &UnixStream, channel: &JobChannel, show_output: bool) -> Option<Vec<u8>> {
     let mut decoder = Decoder::default();
     while let Ok(Some(Frame { message, body })) = decoder.read(socket) {
         let transfer = match message {
-            Note::Done => return Some(body),
-            Note::Want(offer) => line.receive(offer, &mut Chunks(socket)),
-            Note::Data => line.send_chunk(&body),
-            Note::Output { stream, offset } if show_output => {
-                line.output_at(stream, offset, &body);
+            WorkerMessage::Done => return Some(body),
+            WorkerMessage::Want(offer) => channel.receive(offer, &mut Chunks(socket)),
+            WorkerMessage::Data => channel.send_chunk(&body),
+            WorkerMessage::Output { stream, offset } if show_output => {
+                channel.output_at(stream, offset, &body);
                 continue;
             }
-            Note::Output { .. } | Note::Job | Note::End(_) => continue,
+            WorkerMessage::Output { .. } | WorkerMessage::Job | WorkerMessage::End(_) => continue,
         };
-        let end = Note::End(transfer.err().map(|error| error.to_string()));
-        if line.was_interrupted() || tell(socket, &end, &[]).is_err() {
+        let end = WorkerMessage::End(transfer.err().map(|error| error.to_string()));
+        if channel.was_interrupted() || send_message(socket, &end, &[]).is_err() {
             break;
         }
     }
@@ -103,7 +103,7 @@ struct Chunks<'a>(&'a UnixStream);
 
 impl Write for Chunks<'_> {
     fn write(&mut self, chunk: &[u8]) -> io::Result<usize> {
-        tell(self.0, &Note::Data, chunk).map(|()| chunk.len())
+        send_message(self.0, &WorkerMessage::Data, chunk).map(|()| chunk.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! One job, from its order to its answer: started once, or joined if it was started before.
+//! One job, from its request to its answer: started once, or joined if it was started before.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,12 +8,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use parking_lot::{Condvar, Mutex};
 
+use super::channel::JobChannel;
 use super::isolated;
 use super::lease::Lease;
-use super::line::Line;
 use crate::catalog::MODULES;
 use crate::module::{Channel, Node, crash};
-use crate::protocol::{EarlierOrder, Job, Outcome};
+use crate::protocol::{EarlierRequest, Job, Outcome};
 use crate::spool::agent_id;
 use crate::spool::{self, Claim, Reader, Record, Spool, State};
 use crate::sys::Failure;
@@ -23,10 +23,10 @@ use crate::value::Map;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The parts of `Request::Start`.
-pub struct Order {
+pub struct StartRequest {
     pub body: Vec<u8>,
     pub job_bytes: usize,
-    pub earlier: Option<EarlierOrder>,
+    pub earlier: Option<EarlierRequest>,
 }
 
 /// What all of an agent's jobs share.
@@ -42,7 +42,7 @@ pub type Answer = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 /// What the main loop and a job's thread tell each other.
 #[derive(Default)]
-pub struct Control {
+pub struct JobControl {
     progress: Mutex<Progress>,
     changed: Condvar,
 }
@@ -61,7 +61,7 @@ impl Progress {
     }
 }
 
-impl Control {
+impl JobControl {
     fn update(&self, change: impl FnOnce(&mut Progress)) {
         let mut progress = self.progress.lock();
         change(&mut progress);
@@ -105,30 +105,36 @@ impl Control {
 }
 
 /// Calls `answer` once, unless the agent's lease has ended.
-pub fn run(order: &Order, line: Line, shared: &Shared, control: &Control, answer: &Answer) {
-    if let Err(error) = start_or_join(order, line, shared, control, answer) {
+pub fn run(
+    request: &StartRequest,
+    channel: JobChannel,
+    shared: &Shared,
+    control: &JobControl,
+    answer: &Answer,
+) {
+    if let Err(error) = start_or_join(request, channel, shared, control, answer) {
         answer(&Outcome::Broken(error.to_string()).to_body());
     }
 }
 
 fn start_or_join(
-    order: &Order,
-    mut line: Line,
+    request: &StartRequest,
+    mut channel: JobChannel,
     shared: &Shared,
-    control: &Control,
+    control: &JobControl,
     answer: &Answer,
 ) -> io::Result<()> {
-    let (json, content) = order.body.split_at(order.job_bytes.min(order.body.len()));
+    let (json, content) = request.body.split_at(request.job_bytes.min(request.body.len()));
     let job: Job = serde_json::from_slice(json)
         .map_err(|error| io::Error::other(format!("the node cannot read the task: {error}")))?;
-    line.accept_offers(&job.offers, content);
-    if !MODULES.leaves_a_trace(&job) {
-        answer(&Outcome::Finished(run_module(&job, &line, answer.clone())).to_body());
+    channel.accept_offers(&job.offers, content);
+    if !MODULES.needs_record(&job) {
+        answer(&Outcome::Finished(run_module(&job, &channel, answer.clone())).to_body());
         return Ok(());
     }
     let Shared { spool, lease, supervisors } = shared;
-    let rebooted = order.earlier.as_ref().is_some_and(|it| it.boot_id != spool::boot_id());
-    let earlier_agents = order.earlier.iter().flat_map(|earlier| &earlier.agents);
+    let rebooted = request.earlier.as_ref().is_some_and(|it| it.boot_id != spool::boot_id());
+    let earlier_agents = request.earlier.iter().flat_map(|earlier| &earlier.agents);
     earlier_agents.filter(|agent| *agent != agent_id::own()).for_each(|agent| spool.revoke(agent));
 
     let outcome = loop {
@@ -144,13 +150,13 @@ fn start_or_join(
                 break Outcome::Rebooted.to_body();
             }
             Claim::New(record) if MODULES.needs_own_process(&job) => {
-                return isolated::run(&job, json, record, &line, control, answer, supervisors);
+                return isolated::run(&job, json, record, &channel, control, answer, supervisors);
             }
-            Claim::New(record) => break run_in_agent(&job, record, &line, answer),
+            Claim::New(record) => break run_in_agent(&job, record, &channel, answer),
             Claim::Taken(reader) if job.background => {
                 break isolated::started(&job, reader.path()).to_body();
             }
-            Claim::Taken(reader) => match follow(reader, &line, control)? {
+            Claim::Taken(reader) => match follow(reader, &channel, control)? {
                 Some(outcome) => break outcome,
                 None => control.mark_dependent(),
             },
@@ -160,11 +166,11 @@ fn start_or_join(
     Ok(())
 }
 
-fn run_in_agent(job: &Job, record: Record, line: &Line, on_crash: &Answer) -> Vec<u8> {
+fn run_in_agent(job: &Job, record: Record, channel: &JobChannel, on_crash: &Answer) -> Vec<u8> {
     // If this agent is left with a module that blocks, a later one can cancel it only by ending it.
     record.add_supervisor();
-    let result = run_module(job, line, on_crash.clone());
-    let worth_keeping = MODULES.is_worth_keeping(job, &result) && !line.was_interrupted();
+    let result = run_module(job, channel, on_crash.clone());
+    let worth_keeping = MODULES.is_worth_keeping(job, &result) && !channel.was_interrupted();
     let outcome = Outcome::Finished(result).to_body();
     if worth_keeping {
         record.finish(&outcome);
@@ -183,10 +189,14 @@ pub fn run_module(job: &Job, channel: &dyn Channel, on_crash: Answer) -> Map {
     crash::containing(&job.module, report, || entry.run(&Node::new(job, channel)))
 }
 
-/// Waits for a job through its record. `None` if it was withdrawn and may be started afresh.
-pub fn follow(mut reader: Reader, line: &Line, control: &Control) -> io::Result<Option<Vec<u8>>> {
+/// Waits for a job through its record. `None` if it was withdrawn and may be started again.
+pub fn follow(
+    mut reader: Reader,
+    channel: &JobChannel,
+    control: &JobControl,
+) -> io::Result<Option<Vec<u8>>> {
     loop {
-        match reader.look(|stream, offset, bytes| line.output_at(stream, offset, bytes))? {
+        match reader.look(|stream, offset, bytes| channel.output_at(stream, offset, bytes))? {
             State::Running { supervisor } => control.mark_independent(supervisor),
             State::Ended(outcome) => return Ok(Some(outcome)),
             State::Withdrawn => return Ok(None),

@@ -1,11 +1,12 @@
 //! Whether this agent may still start a job.
 //!
-//! An agent can stall with an order in its input, and wake when the controller has long had another
-//! agent carry it out. So after it has claimed a job, and before it starts it, it makes sure that
+//! An agent can stall with a `Start` request in its input, and wake when the controller has long
+//! had another agent carry it out. So after it has claimed a job, and before it starts it, it makes
+//! sure that
 //!
 //! - it was never silent for so long that the controller gave it up,
 //! - the controller has not hung up, and
-//! - no other agent has revoked it. One that is sent the same order does so before its own claim.
+//! - no other agent has revoked it. One that is sent the same request does so before its own claim.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};

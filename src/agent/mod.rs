@@ -1,15 +1,15 @@
 //! The program that runs on a node: takes jobs from the controller and runs their modules.
 
-mod crew;
+mod channel;
 mod escalate;
 mod isolated;
 mod job;
 mod lease;
-mod line;
 mod outbox;
 mod process;
 mod server;
 mod supervisor;
+mod thread_pool;
 mod worker;
 
 use std::ffi::OsString;

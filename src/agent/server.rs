@@ -13,11 +13,11 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::Mutex;
 
-use super::crew::Crew;
-use super::job::{self, Answer, Control, Order, Shared};
+use super::channel::{Delivery, JobChannel};
+use super::job::{self, Answer, JobControl, Shared, StartRequest};
 use super::lease::Lease;
-use super::line::{Delivery, Line};
 use super::outbox::Outbox;
+use super::thread_pool::ThreadPool;
 use super::{escalate, process};
 use crate::protocol::frame::{Decoder, Frame};
 use crate::protocol::launch::{AgentIdentity, Signal};
@@ -26,7 +26,7 @@ use crate::spool::agent_id;
 use crate::spool::{self, Spool};
 use crate::sys::process_tree;
 
-const HEARTBEATS_PER_PATIENCE: u32 = 4;
+const HEARTBEATS_PER_TIMEOUT: u32 = 4;
 /// How long a cancelled module on one of our threads has to end by itself.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
 
@@ -40,25 +40,25 @@ pub fn serve() -> io::Result<()> {
     output.write_all(Signal::Ready(identity()).line().as_bytes())?;
 
     let mut decoder = Decoder::default();
-    let patience = match decoder.read(&input)? {
-        Some(Frame { message: Request::Open { patience_ms }, .. }) => {
-            Duration::from_millis(patience_ms)
+    let heartbeat_timeout = match decoder.read(&input)? {
+        Some(Frame { message: Request::Open { heartbeat_timeout_ms }, .. }) => {
+            Duration::from_millis(heartbeat_timeout_ms)
         }
         Some(Frame { message: Request::Become(escalator), body }) => {
             return escalate::run(&escalator, &body, input, output);
         }
         _ => return Ok(()),
     };
-    let lease = Arc::new(Lease::new(input.as_fd().try_clone_to_owned()?, patience));
+    let lease = Arc::new(Lease::new(input.as_fd().try_clone_to_owned()?, heartbeat_timeout));
     let (spool, supervisors) = (Spool::of_this_user(), Mutex::default());
     spool.remove_expired();
     let server = Arc::new(Server {
-        outbox: Outbox::open(output, patience / HEARTBEATS_PER_PATIENCE, lease.clone())?,
+        outbox: Outbox::open(output, heartbeat_timeout / HEARTBEATS_PER_TIMEOUT, lease.clone())?,
         shared: Shared { spool, lease: lease.clone(), supervisors },
         jobs: Mutex::default(),
-        crew: Crew::default(),
+        pool: ThreadPool::default(),
     });
-    let mut input = Impatient { input, patience };
+    let mut input = TimeoutReader { input, heartbeat_timeout };
     while let Ok(Some(frame)) = decoder.read(&mut input)
         && frame.message != Request::Close
     {
@@ -83,14 +83,14 @@ fn identity() -> AgentIdentity {
 }
 
 /// Input that ends after a silence, because sshd can take hours to notice a dead link.
-struct Impatient {
+struct TimeoutReader {
     input: File,
-    patience: Duration,
+    heartbeat_timeout: Duration,
 }
 
-impl Read for Impatient {
+impl Read for TimeoutReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let limit = PollTimeout::try_from(self.patience).unwrap_or(PollTimeout::MAX);
+        let limit = PollTimeout::try_from(self.heartbeat_timeout).unwrap_or(PollTimeout::MAX);
         match poll(&mut [PollFd::new(self.input.as_fd(), PollFlags::POLLIN)], limit)? {
             0 => Ok(0),
             _ => self.input.read(buffer),
@@ -102,19 +102,19 @@ struct Server {
     outbox: Outbox,
     shared: Shared,
     jobs: Mutex<HashMap<String, Running>>,
-    crew: Crew,
+    pool: ThreadPool,
 }
 
 struct Running {
     deliveries: Sender<Delivery>,
-    control: Arc<Control>,
+    control: Arc<JobControl>,
 }
 
 impl Server {
     fn handle(self: &Arc<Self>, Frame { message, body }: Frame<Request>) {
         match message {
             Request::Start { id, job_bytes, earlier } => {
-                self.start(id, Order { body, job_bytes, earlier });
+                self.start(id, StartRequest { body, job_bytes, earlier });
             }
             Request::Data { id } => self.deliver(&id, Delivery::Data(body)),
             Request::End { id, error } => self.deliver(&id, Delivery::End(error)),
@@ -131,17 +131,17 @@ impl Server {
         }
     }
 
-    fn start(self: &Arc<Self>, id: String, order: Order) {
+    fn start(self: &Arc<Self>, id: String, request: StartRequest) {
         let mut jobs = self.jobs.lock();
         if jobs.contains_key(&id) {
             return;
         }
         let (deliveries, inbox) = mpsc::channel();
-        let control = Arc::new(Control::default());
+        let control = Arc::new(JobControl::default());
         jobs.insert(id.clone(), Running { deliveries, control: control.clone() });
         drop(jobs);
 
-        let line = Line::new(id.clone(), self.outbox.clone(), inbox);
+        let channel = JobChannel::new(id.clone(), self.outbox.clone(), inbox);
         let answer: Answer = {
             let (server, id, control) = (self.clone(), id.clone(), control.clone());
             Arc::new(move |outcome| {
@@ -150,8 +150,8 @@ impl Server {
             })
         };
         let server = self.clone();
-        let spawned = self.crew.start(move || {
-            job::run(&order, line, &server.shared, &control, &answer);
+        let spawned = self.pool.start(move || {
+            job::run(&request, channel, &server.shared, &control, &answer);
         });
         if let Err(error) = spawned {
             let outcome = Outcome::Broken(format!("the node cannot start a thread: {error}"));
@@ -176,7 +176,7 @@ impl Server {
     }
 
     /// A thread cannot be killed, so a module that blocks is left behind, and ends with the agent.
-    fn confirm_cancellation(&self, jobs: Vec<(String, Arc<Control>)>) {
+    fn confirm_cancellation(&self, jobs: Vec<(String, Arc<JobControl>)>) {
         let deadline = Instant::now() + CANCEL_GRACE;
         let (stuck, others): (Vec<_>, Vec<_>) =
             jobs.into_iter().partition(|(_, control)| control.is_stuck_at(deadline));
@@ -200,6 +200,6 @@ impl Server {
     fn finish(&self) {
         let controls: Vec<_> = self.jobs.lock().drain().map(|(_, job)| job.control).collect();
         controls.iter().for_each(|control| control.wait_until_independent());
-        self.shared.spool.tidy();
+        self.shared.spool.clean_up();
     }
 }

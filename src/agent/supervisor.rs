@@ -16,7 +16,7 @@ use nix::sys::wait::WaitStatus;
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 use super::process;
-use super::worker::{self, Note};
+use super::worker::{self, WorkerMessage};
 use crate::protocol::frame::Decoder;
 use crate::protocol::{Job, Outcome};
 use crate::spool::Record;
@@ -34,11 +34,11 @@ pub fn run(path: &Path) -> io::Result<()> {
     let _ = set_child_subreaper(true);
     let (socket, file) = process::take_stdio()?;
     let (socket, record) = (UnixStream::from(socket), Record::adopt(path, file.into()));
-    let Ok(Some(order)) = Decoder::default().read::<Note>(&socket) else {
+    let Ok(Some(request)) = Decoder::default().read::<WorkerMessage>(&socket) else {
         record.discard();
         return Ok(());
     };
-    let job: Job = serde_json::from_slice(&order.body)?;
+    let job: Job = serde_json::from_slice(&request.body)?;
     let preamble_bytes = record.add_supervisor();
     let folder_prefix = sys::folder_prefix();
 

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::channel::for_each_chunk;
 use super::job::run_module;
-use super::line::for_each_chunk;
 use crate::module::Channel;
 use crate::protocol::frame::{self, Decoder, Frame};
 use crate::protocol::{Job, Outcome, Stream};
@@ -17,7 +17,7 @@ use crate::spool::Record;
 
 /// What the agent and a worker say to each other. `End` answers the worker's `Want` and `Data`.
 #[derive(Serialize, Deserialize)]
-pub enum Note {
+pub enum WorkerMessage {
     Job,
     Want(usize),
     Data,
@@ -26,8 +26,12 @@ pub enum Note {
     Done,
 }
 
-pub fn tell(mut socket: &UnixStream, note: &Note, body: &[u8]) -> io::Result<()> {
-    socket.write_all(&frame::encode(note, body)?)
+pub fn send_message(
+    mut socket: &UnixStream,
+    message: &WorkerMessage,
+    body: &[u8],
+) -> io::Result<()> {
+    socket.write_all(&frame::encode(message, body)?)
 }
 
 pub fn run(job: &Job, socket: UnixStream, record: Record) {
@@ -39,7 +43,7 @@ pub fn run(job: &Job, socket: UnixStream, record: Record) {
         std::process::exit(0)
     });
     let outcome = Outcome::Finished(run_module(job, &*worker, on_crash)).to_body();
-    // A module takes its files before it acts, so one that could not get them may start afresh.
+    // A module takes its files before it acts, so one that could not get them may start again.
     if worker.interrupted.load(Ordering::Relaxed) && !job.background {
         return worker.record.discard();
     }
@@ -49,7 +53,7 @@ pub fn run(job: &Job, socket: UnixStream, record: Record) {
 struct Worker {
     socket: UnixStream,
     record: Record,
-    /// Also the turn to use the socket.
+    /// Whoever holds this lock may use the socket, so that messages are not interleaved.
     output_bytes: Mutex<u64>,
     interrupted: AtomicBool,
 }
@@ -57,19 +61,19 @@ struct Worker {
 impl Worker {
     fn conclude(&self, outcome: &[u8]) {
         self.record.finish(outcome);
-        let _ = tell(&self.socket, &Note::Done, outcome);
+        let _ = send_message(&self.socket, &WorkerMessage::Done, outcome);
     }
 
     /// Sends a note, and writes the data that answers it.
-    fn ask(&self, note: &Note, body: &[u8], into: &mut dyn Write) -> io::Result<()> {
-        let _turn = self.output_bytes.lock();
-        let _ = tell(&self.socket, note, body);
+    fn ask(&self, message: &WorkerMessage, body: &[u8], into: &mut dyn Write) -> io::Result<()> {
+        let _socket_lock = self.output_bytes.lock();
+        let _ = send_message(&self.socket, message, body);
         let mut decoder = Decoder::default();
         let mut written = Ok(());
         while let Ok(Some(Frame { message, body })) = decoder.read(&self.socket) {
             match message {
-                Note::End(None) => return written,
-                Note::End(Some(error)) => return Err(io::Error::other(error)),
+                WorkerMessage::End(None) => return written,
+                WorkerMessage::End(Some(error)) => return Err(io::Error::other(error)),
                 _ => written = written.and_then(|()| into.write_all(&body)),
             }
         }
@@ -80,17 +84,18 @@ impl Worker {
 
 impl Channel for Worker {
     fn receive(&self, offer: usize, into: &mut dyn Write) -> io::Result<()> {
-        self.ask(&Note::Want(offer), &[], into)
+        self.ask(&WorkerMessage::Want(offer), &[], into)
     }
 
     fn send(&self, from: &mut dyn Read) -> io::Result<()> {
-        for_each_chunk(from, |chunk| self.ask(&Note::Data, chunk, &mut io::sink()))
+        for_each_chunk(from, |chunk| self.ask(&WorkerMessage::Data, chunk, &mut io::sink()))
     }
 
     fn output(&self, stream: Stream, bytes: &[u8]) {
         let mut offset = self.output_bytes.lock();
         self.record.add_output(stream, *offset, bytes);
-        let _ = tell(&self.socket, &Note::Output { stream, offset: *offset }, bytes);
+        let _ =
+            send_message(&self.socket, &WorkerMessage::Output { stream, offset: *offset }, bytes);
         *offset += bytes.len() as u64;
     }
 }

@@ -53,7 +53,7 @@ impl Cache {
     pub fn fetch(&self, what: &str, digest: Option<&Sha256>, open: Open<'_>) -> Result<Blob> {
         let outcome = match digest {
             Some(digest) => self.fetch_known(what, digest, open),
-            None => web::patiently(|| Ok(self.store(self.watched(what, open(0)?))?)),
+            None => web::with_retries(|| Ok(self.store(self.watched(what, open(0)?))?)),
         };
         let blob =
             outcome.map_err(|fault| Failure::because(format!("cannot download {what}"), fault))?;
@@ -83,7 +83,7 @@ impl Cache {
         let mut may_start_over = true;
         let outcome = loop {
             let (mut resumed, before) = (false, file.metadata()?.len());
-            let ended = web::patiently(|| self.append(what, &mut file, open, &mut resumed));
+            let ended = web::with_retries(|| self.append(what, &mut file, open, &mut resumed));
             let outcome = ended.and_then(|()| Ok(measure(&partial)?));
             match &outcome {
                 Ok(blob) if blob.digest == *digest => {
@@ -91,8 +91,8 @@ impl Cache {
                     return outcome;
                 }
                 // A link that breaks often but moves forward gets there in the end.
-                Err(Fault::Passing(..)) if resumed && file.metadata()?.len() > before => {}
-                Err(Fault::Passing(..)) if file.metadata()?.len() > 0 => return outcome,
+                Err(Fault::Transient(..)) if resumed && file.metadata()?.len() > before => {}
+                Err(Fault::Transient(..)) if file.metadata()?.len() > 0 => return outcome,
                 // What an earlier attempt left may be the cause.
                 _ if (resumed || before > 0) && mem::take(&mut may_start_over) => {
                     file.set_len(0)?
@@ -109,7 +109,7 @@ impl Cache {
         let content = open(had)?;
         *resumed |= content.offset > 0;
         if content.offset > had {
-            return Err(Fault::Lasting("the server sent another part than was asked for".into()));
+            return Err(Fault::Permanent("the server sent another part than was asked for".into()));
         }
         file.set_len(content.offset)?;
         let mut reader = io::BufReader::with_capacity(1 << 18, self.watched(what, content));

@@ -33,7 +33,7 @@ impl Downloads {
     }
 
     pub(super) fn bytes(&self, url: &str, limit: u64) -> Outcome<Vec<u8>> {
-        web::patiently(|| self.registries.access.web.open(url, 0)?.bytes(limit))
+        web::with_retries(|| self.registries.access.web.open(url, 0)?.bytes(limit))
     }
 
     pub(super) fn document(&self, url: &str, limit: u64) -> Result<Vec<u8>> {

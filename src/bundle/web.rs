@@ -19,10 +19,10 @@ const DOCKER_AUTHORITIES: &str = "/etc/docker/certs.d";
 #[derive(Debug)]
 pub enum Fault {
     /// Trying again would not help.
-    Lasting(String),
+    Permanent(String),
     Missing(String),
     /// With the pause that the server asks for.
-    Passing(String, Duration),
+    Transient(String, Duration),
 }
 
 pub type Outcome<T> = Result<T, Fault>;
@@ -32,8 +32,8 @@ impl From<io::Error> for Fault {
         use io::ErrorKind::{IsADirectory, NotFound, PermissionDenied, StorageFull};
         match error.kind() {
             NotFound => Self::Missing(error.to_string()),
-            PermissionDenied | StorageFull | IsADirectory => Self::Lasting(error.to_string()),
-            _ => Self::Passing(error.to_string(), Duration::ZERO),
+            PermissionDenied | StorageFull | IsADirectory => Self::Permanent(error.to_string()),
+            _ => Self::Transient(error.to_string(), Duration::ZERO),
         }
     }
 }
@@ -42,14 +42,14 @@ impl From<http::Error> for Fault {
     fn from(error: http::Error) -> Self {
         match error {
             // Its text would repeat the URL, password and all.
-            http::Error::Invalid(_) => Self::Lasting("it is no valid URL or request".into()),
+            http::Error::Invalid(_) => Self::Permanent("it is no valid URL or request".into()),
             http::Error::Unreachable(cause) if cause.contains("CERTIFICATE_VERIFY_FAILED") => {
-                Self::Lasting(format!(
+                Self::Permanent(format!(
                     "{cause}; name its authority with --ca-file or SSL_CERT_FILE"
                 ))
             }
             http::Error::Unreachable(cause) | http::Error::Broken(cause) => {
-                Self::Passing(cause, Duration::ZERO)
+                Self::Transient(cause, Duration::ZERO)
             }
         }
     }
@@ -57,7 +57,7 @@ impl From<http::Error> for Fault {
 
 impl std::fmt::Display for Fault {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self::Lasting(text) | Self::Missing(text) | Self::Passing(text, _)) = self;
+        let (Self::Permanent(text) | Self::Missing(text) | Self::Transient(text, _)) = self;
         out.write_str(text)
     }
 }
@@ -115,7 +115,7 @@ impl Content {
     pub fn bytes(self, limit: u64) -> Outcome<Vec<u8>> {
         let mut bytes = Vec::new();
         if self.reader.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-            return Err(Fault::Lasting(format!("it is larger than {limit} bytes")));
+            return Err(Fault::Permanent(format!("it is larger than {limit} bytes")));
         }
         Ok(bytes)
     }
@@ -138,14 +138,14 @@ impl Web {
             };
             if next.scheme != "https" && next.scheme != url.scheme {
                 let to = shown(&next.to_string());
-                return Err(Fault::Lasting(format!("it redirects from {} to {to}", url.scheme)));
+                return Err(Fault::Permanent(format!("it redirects from {} to {to}", url.scheme)));
             }
             if next.authority != url.authority {
                 ask.headers.retain(|(name, _)| *name != "authorization");
             }
             url = next;
         }
-        Err(Fault::Lasting("it redirects in a circle".into()))
+        Err(Fault::Permanent("it redirects in a circle".into()))
     }
 
     fn visit(&self, url: &Url, ask: &Ask<'_>) -> Outcome<Response> {
@@ -201,11 +201,11 @@ pub fn successful(response: Response) -> Outcome<Response> {
     message.extend(reason.map(|reason| format!(" ({})", reason.escape_debug())));
     Err(match status {
         _ if pause > LONGEST_PAUSE => {
-            Fault::Lasting(format!("{message}; it asks for a pause of {} s", pause.as_secs()))
+            Fault::Permanent(format!("{message}; it asks for a pause of {} s", pause.as_secs()))
         }
         Some(404 | 410) => Fault::Missing(message),
-        Some(408 | 429 | 500..) => Fault::Passing(message, pause),
-        _ => Fault::Lasting(message),
+        Some(408 | 429 | 500..) => Fault::Transient(message, pause),
+        _ => Fault::Permanent(message),
     })
 }
 
@@ -218,10 +218,10 @@ fn pause_until(text: &str) -> Duration {
     Duration::from_secs(text.trim().parse().ok().or_else(by_date).unwrap_or(0))
 }
 
-pub fn patiently<T>(mut attempt: impl FnMut() -> Outcome<T>) -> Outcome<T> {
+pub fn with_retries<T>(mut attempt: impl FnMut() -> Outcome<T>) -> Outcome<T> {
     for number in 1..ATTEMPTS {
         match attempt() {
-            Err(Fault::Passing(_, pause)) => {
+            Err(Fault::Transient(_, pause)) => {
                 thread::sleep(pause.max(Duration::from_millis(250 << number)));
             }
             outcome => return outcome,
@@ -307,9 +307,9 @@ pub mod tests {
             answer("503 Busy\nRetry-After: Sun, 06 Nov 1994 08:49:37 GMT", ""),
         ]);
         let fault = || Web::default().open(&format!("http://{origin}/"), 0).err().unwrap();
-        assert!(matches!(fault(), Fault::Passing(_, pause) if pause.as_secs() == 7));
-        assert!(matches!(fault(), Fault::Lasting(text) if text.contains("(quota); it asks for")));
-        assert!(matches!(fault(), Fault::Passing(_, Duration::ZERO)));
+        assert!(matches!(fault(), Fault::Transient(_, pause) if pause.as_secs() == 7));
+        assert!(matches!(fault(), Fault::Permanent(text) if text.contains("(quota); it asks for")));
+        assert!(matches!(fault(), Fault::Transient(_, Duration::ZERO)));
         assert!(pause_until("Fri, 01 Jan 2100 00:00:00 GMT") > LONGEST_PAUSE);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::walk::Course;
+use super::walk::PlayWalk;
 use crate::diagnostic::{self, Censor, Class, Diagnostic, Result};
 use crate::playbook::{Kind, Reader, RoleOptions, Setting, Step, Task};
 use crate::value::{Text, Value};
@@ -15,7 +15,7 @@ use crate::vars::{Layer, PlayLayers};
 /// Of a loop's items, this many are tried.
 const MOST_ITEMS: usize = 1000;
 
-impl Course<'_> {
+impl PlayWalk<'_> {
     /// All that `written` renders to, for each host and item. `None` if any needs a run to tell.
     pub fn renderings(
         &self,

@@ -11,29 +11,29 @@ mod walk;
 pub use findings::Findings;
 
 use self::names::Names;
-use self::walk::Course;
+use self::walk::PlayWalk;
 use crate::playbook::{Play, Project, TagFilter};
 
 /// `project` must be [`Project::for_inspection`].
 pub fn check(project: &Project, plays: &[Play], tags: &TagFilter) -> Findings {
-    let courses: Vec<_> = plays.iter().map(|play| Course::of(project, play, tags)).collect();
+    let walks: Vec<_> = plays.iter().map(|play| PlayWalk::of(project, play, tags)).collect();
     let mut checker = Checker {
         project,
-        names: Names::gather(project, &courses),
+        names: Names::gather(project, &walks),
         findings: Findings::default(),
         seen: templates::Seen::default(),
     };
     let mut may_have_new_groups = false;
-    for course in &courses {
-        checker.play(course, may_have_new_groups);
-        may_have_new_groups |= course.makes_groups();
-        course.visits.iter().for_each(|visit| checker.task(course, visit));
+    for walk in &walks {
+        checker.play(walk, may_have_new_groups);
+        may_have_new_groups |= walk.makes_groups();
+        walk.visits.iter().for_each(|visit| checker.task(walk, visit));
     }
     checker.report_suspects();
     let mut findings = checker.findings;
     findings.errors.extend(project.collected_errors());
-    findings.plays = courses.len();
-    findings.unfollowed.extend(courses.iter().flat_map(|course| course.unfollowed.clone()));
+    findings.plays = walks.len();
+    findings.unfollowed.extend(walks.iter().flat_map(|walk| walk.unfollowed.clone()));
     findings
 }
 

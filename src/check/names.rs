@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::includes::{loop_variable, matching, patterns};
-use super::walk::{Course, Visit};
-use crate::action::Gives;
+use super::walk::{PlayWalk, Visit};
+use crate::action::ResultKind;
 use crate::playbook::{Implementation, Kind, Project, Resolved};
 use crate::value::{Position, Text, Value};
 use crate::vars::{Definition, Layer};
@@ -46,12 +46,12 @@ pub struct Setter {
 }
 
 impl Names {
-    pub fn gather(project: &Project, courses: &[Course]) -> Self {
+    pub fn gather(project: &Project, walks: &[PlayWalk]) -> Self {
         let mut names = Self::default();
-        for course in courses {
-            let play = course.play;
-            for host in &course.hosts {
-                let stack = course.stack(&course.layers, &play.gathering, Some(host));
+        for walk in walks {
+            let play = walk.play;
+            for host in &walk.hosts {
+                let stack = walk.stack(&walk.layers, &play.gathering, Some(host));
                 stack.iter().flat_map(|it| it.layers()).for_each(|layer| names.read(layer, true));
             }
             for prompt in &play.prompts {
@@ -59,11 +59,11 @@ impl Names {
             }
             let mut files = play.layers.vars_files.iter().flat_map(|entry| &entry.alternatives);
             names.is_open |= files.any(|name| name.contents().unrendered);
-            names.is_open |= !course.unfollowed.is_empty();
-            for visit in &course.visits {
-                let stack = course.stack(&visit.layers, &visit.task, course.hosts.first());
+            names.is_open |= !walk.unfollowed.is_empty();
+            for visit in &walk.visits {
+                let stack = walk.stack(&visit.layers, &visit.task, walk.hosts.first());
                 stack.iter().flat_map(|it| it.layers()).for_each(|layer| names.read(layer, false));
-                names.task(project, course, visit);
+                names.task(project, walk, visit);
             }
         }
         // What could not be read may have defined anything.
@@ -117,7 +117,7 @@ impl Names {
         }
     }
 
-    fn task(&mut self, project: &Project, course: &Course, visit: &Visit) {
+    fn task(&mut self, project: &Project, walk: &PlayWalk, visit: &Visit) {
         let task = &*visit.task;
         let mut set = |name: &Value, how| self.set_by(name, how, &task.position);
         task.register.iter().for_each(|name| set(&name.into(), "register"));
@@ -141,20 +141,19 @@ impl Names {
             }
         };
         let arguments = &task.arguments;
-        match action.gives {
-            Gives::Groups => self.is_open = true,
-            Gives::SetVariables | Gives::Host => {
+        match action.result_kind {
+            ResultKind::Groups => self.is_open = true,
+            ResultKind::SetVariables | ResultKind::Host => {
                 arguments.written.iter().for_each(|(name, _)| set(name, action.name));
                 // A new host's groups bring their own variables.
-                self.is_open |= !arguments.indirect.is_empty() || action.gives == Gives::Host;
+                self.is_open |=
+                    !arguments.indirect.is_empty() || action.result_kind == ResultKind::Host;
             }
-            Gives::IncludedVariables => match arguments.written.get("name") {
+            ResultKind::IncludedVariables => match arguments.written.get("name") {
                 Some(name) => set(name, action.name),
-                None => {
-                    self.included(project, action.name, &variable_files(course, visit, resolved))
-                }
+                None => self.included(project, action.name, &variable_files(walk, visit, resolved)),
             },
-            Gives::Facts | Gives::Nothing => {}
+            ResultKind::Facts | ResultKind::PlainData => {}
         }
     }
 
@@ -179,13 +178,13 @@ impl Names {
 }
 
 /// The files that an `include_vars` may read, and whether it can read no others.
-fn variable_files(course: &Course, visit: &Visit, resolved: &Resolved) -> (Vec<PathBuf>, bool) {
+fn variable_files(walk: &PlayWalk, visit: &Visit, resolved: &Resolved) -> (Vec<PathBuf>, bool) {
     let task = &*visit.task;
     let Some((_, written)) = (resolved.traits.source_file)(&task.arguments.written) else {
         return (Vec::new(), false);
     };
-    let found = course.renderings(&visit.layers, task, written).and_then(|names| {
-        let renderer = course.stack(&visit.layers, task, course.hosts.first())?.into_renderer();
+    let found = walk.renderings(&visit.layers, task, written).and_then(|names| {
+        let renderer = walk.stack(&visit.layers, task, walk.hosts.first())?.into_renderer();
         names
             .iter()
             .map(|name| {
@@ -194,7 +193,7 @@ fn variable_files(course: &Course, visit: &Visit, resolved: &Resolved) -> (Vec<P
             .collect()
     });
     found.map(|files| (files, true)).unwrap_or_else(|| {
-        let root = task.context.role().map_or(&course.play.folder, |role| &role.path);
+        let root = task.context.role().map_or(&walk.play.folder, |role| &role.path);
         let mut patterns = patterns(task, written);
         patterns.extend(patterns.is_empty().then(|| "*".into()));
         (matching([root.join("vars").as_path()], &patterns), false)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 
 use super::names::Names;
-use super::walk::Course;
+use super::walk::PlayWalk;
 use crate::diagnostic::{Diagnostic, Result, redaction};
 use crate::output::{counted, hints_at_secret, indented, short_position};
 use crate::playbook::{Play, Project, TagFilter};
@@ -52,18 +52,17 @@ impl Question<'_> {
             });
         }
         let tags = TagFilter::default();
-        let mut courses: Vec<_> =
-            plays.iter().map(|it| Course::of(self.project, it, &tags)).collect();
+        let mut walks: Vec<_> =
+            plays.iter().map(|it| PlayWalk::of(self.project, it, &tags)).collect();
         // The host may join a group that a task makes.
-        let has_new_groups = courses.iter().any(Course::makes_groups);
-        courses
-            .retain(|it| it.hosts.contains(self.host) || has_new_groups && it.unmatched.is_some());
-        if courses.is_empty() {
+        let has_new_groups = walks.iter().any(PlayWalk::makes_groups);
+        walks.retain(|it| it.hosts.contains(self.host) || has_new_groups && it.unmatched.is_some());
+        if walks.is_empty() {
             return Err(Diagnostic::new(format!("no play of the playbook runs on {}", self.host)));
         }
-        courses.iter_mut().for_each(|course| course.hosts = vec![self.host.clone()]);
-        let names = Names::gather(self.project, &courses);
-        let mut parts = self.by_task(&courses);
+        walks.iter_mut().for_each(|walk| walk.hosts = vec![self.host.clone()]);
+        let names = Names::gather(self.project, &walks);
+        let mut parts = self.by_task(&walks);
         let setters = names.setters(self.name()).iter();
         let setters: String =
             setters.map(|it| format!("  {}  {}\n", short_position(&it.position), it.how)).collect();
@@ -75,12 +74,12 @@ impl Question<'_> {
     }
 
     /// One account for each way in which tasks see the variable.
-    fn by_task(&self, courses: &[Course]) -> Vec<String> {
+    fn by_task(&self, walks: &[PlayWalk]) -> Vec<String> {
         let mut accounts: IndexMap<Option<String>, (String, usize)> = IndexMap::new();
-        for course in courses {
-            for visit in &course.visits {
+        for walk in walks {
+            for visit in &walk.visits {
                 let (play, task) = (&*visit.layers, &*visit.task);
-                let Some(stack) = course.stack(play, task, Some(self.host)) else { continue };
+                let Some(stack) = walk.stack(play, task, Some(self.host)) else { continue };
                 let account =
                     View { question: self, stack, play, task: &task.context.layers }.account();
                 let first = || {

@@ -2,8 +2,8 @@
 
 use super::Checker;
 use super::includes::not_found;
-use super::templates::Scene;
-use super::walk::{Course, Visit};
+use super::templates::TemplateScope;
+use super::walk::{PlayWalk, Visit};
 use crate::action::Catalog;
 use crate::bridge::Kind as PluginKind;
 use crate::diagnostic::Diagnostic;
@@ -16,16 +16,16 @@ use crate::transport::become_method;
 use crate::value::{Map, Position, Value};
 
 impl Checker<'_> {
-    pub(super) fn play(&mut self, course: &Course, may_have_new_groups: bool) {
+    pub(super) fn play(&mut self, walk: &PlayWalk, may_have_new_groups: bool) {
         let mismatch = self.project.variables.inventory().mismatch();
-        if let Some(unmatched) = &course.unmatched
+        if let Some(unmatched) = &walk.unmatched
             && mismatch != Mismatch::Ignore
             && (!may_have_new_groups || unmatched.hint.is_some())
         {
             self.findings
                 .lack(unmatched.clone(), mismatch == Mismatch::Error && !may_have_new_groups);
         }
-        let (play, config) = (course.play, &self.project.variables.config);
+        let (play, config) = (walk.play, &self.project.variables.config);
         let (strategy, position) = match &play.strategy {
             Some(written) => (written.value.clone(), &written.position),
             None => (config.strategy.as_str().into(), &play.position),
@@ -33,8 +33,8 @@ impl Checker<'_> {
         if let Value::Str(name) = strategy {
             self.findings.errors.extend(Strategy::named(&name).err().map(|it| it.at(position)));
         }
-        for host in &course.hosts {
-            let Some(stack) = course.stack(&course.layers, &play.gathering, Some(host)) else {
+        for host in &walk.hosts {
+            let Some(stack) = walk.stack(&walk.layers, &play.gathering, Some(host)) else {
                 continue;
             };
             for (name, setting, configured) in [
@@ -61,84 +61,84 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn task(&mut self, course: &Course, visit: &Visit) {
+    pub(super) fn task(&mut self, walk: &PlayWalk, visit: &Visit) {
         let task = &*visit.task;
         self.findings.tasks.insert(task.position.clone());
-        let Some(stack) = course.stack(&visit.layers, task, course.hosts.first()) else { return };
+        let Some(stack) = walk.stack(&visit.layers, task, walk.hosts.first()) else { return };
         let title = task.written_name().unwrap_or(&task.action.value).to_string();
-        let scene = &Scene { renderer: stack.renderer(), stack, title };
+        let scope = &TemplateScope { renderer: stack.renderer(), stack, title };
         let runs = visit.surely_runs();
-        self.keywords(scene, visit);
-        self.notifications(course, task);
+        self.keywords(scope, visit);
+        self.notifications(walk, task);
         for setting in [Setting::Connection, Setting::BecomeMethod] {
             if let Some(Located { value, position }) = task.context.keywords.written(setting) {
                 self.way_in(setting, value, Some(position), runs);
             }
         }
         let resolved = if let Kind::Run(resolved) = &task.kind { Some(resolved) } else { None };
-        self.arguments(scene, task, resolved.map_or(&Traits::NONE, |it| it.traits), need_if(runs));
+        self.arguments(scope, task, resolved.map_or(&Traits::NONE, |it| it.traits), need_if(runs));
         if let Some(resolved) = resolved {
-            self.module(scene, task, resolved, runs);
-            self.source_files(scene, course, visit, resolved);
+            self.module(scope, task, resolved, runs);
+            self.source_files(scope, walk, visit, resolved);
         }
     }
 
-    fn keywords(&mut self, scene: &Scene, visit: &Visit) {
+    fn keywords(&mut self, scope: &TemplateScope, visit: &Visit) {
         let (task, keywords) = (&*visit.task, &visit.task.context.keywords);
         let looping = task.looping.as_ref();
         for (index, condition) in keywords.when.iter().enumerate() {
             let is_first = visit.is_reached && index == 0 && looping.is_none();
-            self.condition(scene, &condition.value, &condition.position, need_if(is_first));
+            self.condition(scope, &condition.value, &condition.position, need_if(is_first));
         }
         let verdicts = task.changed_when.iter().chain(&task.failed_when).chain(&task.until);
         for condition in verdicts.chain(looping.iter().flat_map(|it| &it.break_when)) {
-            self.condition(scene, &condition.value, &condition.position, Need::Sometimes);
+            self.condition(scope, &condition.value, &condition.position, Need::Sometimes);
         }
         if let Some(looping) = looping {
             let Located { value, position } = &looping.items;
             let need = need_if(visit.is_reached && keywords.when.is_empty());
             let is_tolerant = looping.lookup.as_ref().is_some_and(|it| it.ends_with("first_found"));
-            let survey = scene.renderer.survey(value, position);
-            self.examine(scene, survey, if is_tolerant { Need::Optional } else { need });
+            let survey = scope.renderer.survey(value, position);
+            self.examine(scope, survey, if is_tolerant { Need::Optional } else { need });
             if let Some(lookup) = &looping.lookup {
                 let usage = Use { name: lookup.as_str().into(), position: position.clone(), need };
-                self.plugin(scene, PluginKind::Lookup, &usage);
+                self.plugin(scope, PluginKind::Lookup, &usage);
             }
         }
         let own = [&task.retries, &task.delay, &task.time_limit, &task.poll].into_iter().flatten();
         let label = looping.and_then(|it| it.label.as_ref());
         for Located { value, position } in own.chain(label).chain(keywords.all_written()) {
-            self.examine(scene, scene.renderer.survey(value, position), Need::Sometimes);
+            self.examine(scope, scope.renderer.survey(value, position), Need::Sometimes);
         }
     }
 
-    fn condition(&mut self, scene: &Scene, value: &Value, position: &Position, need: Need) {
-        self.examine(scene, scene.renderer.survey_condition(value, position), need);
+    fn condition(&mut self, scope: &TemplateScope, value: &Value, position: &Position, need: Need) {
+        self.examine(scope, scope.renderer.survey_condition(value, position), need);
     }
 
-    fn arguments(&mut self, scene: &Scene, task: &Task, traits: &Traits, need: Need) {
+    fn arguments(&mut self, scope: &TemplateScope, task: &Task, traits: &Traits, need: Need) {
         let position = &task.position;
         for (name, value) in task.arguments.written.iter() {
             match name.as_str() {
                 Some(name) if traits.conditions == Some(name) => {
                     for (index, condition) in value.one_or_many().iter().enumerate() {
                         let need = need.min(need_if(index == 0));
-                        self.condition(scene, condition, position, need);
+                        self.condition(scope, condition, position, need);
                     }
                 }
                 // It says so itself if the variable is undefined.
                 Some(name) if traits.expression == Some(name) => {
-                    self.condition(scene, value, position, Need::Sometimes)
+                    self.condition(scope, value, position, Need::Sometimes)
                 }
-                _ => self.examine(scene, scene.renderer.survey(value, position), need),
+                _ => self.examine(scope, scope.renderer.survey(value, position), need),
             }
         }
         for Located { value, position } in task.arguments.indirect.iter().chain([&task.action]) {
-            self.examine(scene, scene.renderer.survey(value, position), need);
+            self.examine(scope, scope.renderer.survey(value, position), need);
         }
     }
 
-    fn module(&mut self, scene: &Scene, task: &Task, resolved: &Resolved, runs: bool) {
+    fn module(&mut self, scope: &TemplateScope, task: &Task, resolved: &Resolved, runs: bool) {
         match &resolved.implementation {
             Implementation::Unavailable(reason) => self.findings.lack(reason.clone(), runs),
             Implementation::Bridged(module) if module.is_python() => {
@@ -147,7 +147,7 @@ impl Checker<'_> {
                     self.findings.lack(lack.at(&task.position), runs);
                 }
                 let places = self.findings.bridged.entry(needer).or_default();
-                places.insert((task.position.clone(), scene.title.clone()));
+                places.insert((task.position.clone(), scope.title.clone()));
             }
             Implementation::Bridged(_) => {}
             Implementation::Action(_) | Implementation::Module => {
@@ -156,17 +156,23 @@ impl Checker<'_> {
         }
     }
 
-    fn source_files(&mut self, scene: &Scene, course: &Course, visit: &Visit, resolved: &Resolved) {
+    fn source_files(
+        &mut self,
+        scope: &TemplateScope,
+        walk: &PlayWalk,
+        visit: &Visit,
+        resolved: &Resolved,
+    ) {
         let (task, arguments) = (&*visit.task, &visit.task.arguments.written);
         let Some((folder, written)) = (resolved.traits.source_file)(arguments) else { return };
         let is_fixed = !written.contents().unrendered;
         let runs = visit.surely_runs() && is_fixed;
-        let names = course.renderings(&visit.layers, task, written).unwrap_or_default();
+        let names = walk.renderings(&visit.layers, task, written).unwrap_or_default();
         for name in names.iter().filter(|name| !name.is_omit()).map(Value::to_string) {
-            match scene.renderer.find_file(folder, name.trim()) {
+            match scope.renderer.find_file(folder, name.trim()) {
                 Ok(path) if folder == "templates" => {
-                    let survey = scene.renderer.survey_file(&path, &delimiters(arguments));
-                    self.examine(scene, survey, need_if(runs));
+                    let survey = scope.renderer.survey_file(&path, &delimiters(arguments));
+                    self.examine(scope, survey, need_if(runs));
                     self.findings.templates.insert(path);
                 }
                 // An earlier task may make it, or a run may set the variables otherwise.
@@ -178,13 +184,13 @@ impl Checker<'_> {
         }
     }
 
-    fn notifications(&mut self, course: &Course, task: &Task) {
+    fn notifications(&mut self, walk: &PlayWalk, task: &Task) {
         let Some(notify) = task.context.keywords.written(Setting::Notify) else { return };
-        let handlers = course.visits.iter().map(|it| &it.task).filter(|it| it.context.in_handler);
-        let (mut known, mut has_unknown) = (Vec::new(), !course.unfollowed.is_empty());
+        let handlers = walk.visits.iter().map(|it| &it.task).filter(|it| it.context.in_handler);
+        let (mut known, mut has_unknown) = (Vec::new(), !walk.unfollowed.is_empty());
         for handler in handlers {
             for Located { value, .. } in handler.name.iter().chain(&handler.listen) {
-                let rendered = course.renderings(&course.layers, handler, value);
+                let rendered = walk.renderings(&walk.layers, handler, value);
                 has_unknown |= rendered.is_none();
                 known.extend(rendered.iter().flatten().flat_map(|it| handler.with_role_names(it)));
             }

@@ -23,7 +23,7 @@ pub struct Seen {
 }
 
 /// Where templates are looked at.
-pub struct Scene {
+pub struct TemplateScope {
     pub stack: Stack,
     pub renderer: Renderer,
     pub title: String,
@@ -31,13 +31,18 @@ pub struct Scene {
 
 impl Checker<'_> {
     /// `need` is how surely a run renders what was surveyed.
-    pub(super) fn examine(&mut self, scene: &Scene, survey: template::Result<Survey>, need: Need) {
-        self.examine_through(scene, survey, need, &mut Vec::new());
+    pub(super) fn examine(
+        &mut self,
+        scope: &TemplateScope,
+        survey: template::Result<Survey>,
+        need: Need,
+    ) {
+        self.examine_through(scope, survey, need, &mut Vec::new());
     }
 
     fn examine_through(
         &mut self,
-        scene: &Scene,
+        scope: &TemplateScope,
         survey: template::Result<Survey>,
         need: Need,
         chain: &mut Vec<Text>,
@@ -47,24 +52,29 @@ impl Checker<'_> {
             Err(error) => return self.findings.errors.extend([error.diagnostic]),
         };
         for (kind, usage) in plugins {
-            self.plugin(scene, kind, &Use { need: usage.need.min(need), ..usage });
+            self.plugin(scope, kind, &Use { need: usage.need.min(need), ..usage });
         }
         for usage in variables {
             if usage.need == Need::Optional {
                 self.seen.optional.insert(usage.name.clone());
             }
-            self.variable(scene, &Use { need: usage.need.min(need), ..usage }, chain);
+            self.variable(scope, &Use { need: usage.need.min(need), ..usage }, chain);
         }
     }
 
-    pub(super) fn plugin(&mut self, scene: &Scene, kind: Kind, Use { name, position, need }: &Use) {
+    pub(super) fn plugin(
+        &mut self,
+        scope: &TemplateScope,
+        kind: Kind,
+        Use { name, position, need }: &Use,
+    ) {
         let known = self.seen.providers.entry((kind, name.clone()));
         let findings = &mut self.findings;
-        match known.or_insert_with(|| scene.renderer.provider(kind, name)) {
+        match known.or_insert_with(|| scope.renderer.provider(kind, name)) {
             Provider::Native => {}
             Provider::Bridge => {
                 let places = findings.bridged.entry(format!("the {} '{name}'", kind.word()));
-                places.or_default().insert((position.clone(), scene.title.clone()));
+                places.or_default().insert((position.clone(), scope.title.clone()));
             }
             Provider::Misspelt(error) => drop(findings.errors.insert(error.clone().at(position))),
             Provider::Lacking(lack) => {
@@ -73,7 +83,7 @@ impl Checker<'_> {
         }
     }
 
-    fn variable(&mut self, scene: &Scene, usage: &Use, chain: &mut Vec<Text>) {
+    fn variable(&mut self, scope: &TemplateScope, usage: &Use, chain: &mut Vec<Text>) {
         let name = &usage.name;
         if !self.names.has(name) {
             return self.undefined(usage, chain);
@@ -86,7 +96,7 @@ impl Checker<'_> {
                 "a definition cannot use the one that it beats; give one of them another name";
             self.findings.errors.insert(Diagnostic::new(message).at(&usage.position).hint(hint));
         }
-        let winner = scene.stack.layers().iter().rev().find_map(|layer| layer.get(name));
+        let winner = scope.stack.layers().iter().rev().find_map(|layer| layer.get(name));
         let need = if is_settled { usage.need } else { usage.need.min(Need::Sometimes) };
         let others = self.names.templates_elsewhere(name).iter();
         let definitions: Vec<(Definition, Need)> = (winner.map(|it| (it, need)).into_iter())
@@ -102,10 +112,10 @@ impl Checker<'_> {
             // Of a list or a mapping, a task may use only a part.
             let need = if value.as_text().is_some() { need } else { need.min(Need::Sometimes) };
             let survey =
-                scene.renderer.survey(&value, position.as_ref().unwrap_or(&usage.position));
-            self.examine_through(scene, survey, need, chain);
+                scope.renderer.survey(&value, position.as_ref().unwrap_or(&usage.position));
+            self.examine_through(scope, survey, need, chain);
             if matches!(value, Value::Vault(_))
-                && let Err(error) = scene.renderer.render(&value)
+                && let Err(error) = scope.renderer.render(&value)
             {
                 self.findings.lack(error.diagnostic, need == Need::Always);
             }

@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::action::Gives;
+use crate::action::ResultKind;
 use crate::diagnostic::Diagnostic;
-use crate::engine::Resolution;
+use crate::engine::RenderedPlay;
 use crate::inventory::Mismatch;
 use crate::playbook::{
-    Implementation, Kind, Meta, Play, Project, Setting, Step, TagFilter, Task, Yield,
+    Implementation, Kind, Meta, Play, Project, RolesAndHandlers, Setting, Step, TagFilter, Task,
 };
 use crate::value::{Position, Text};
 use crate::vars::{PlayLayers, Stack};
 
-pub struct Course<'a> {
+pub struct PlayWalk<'a> {
     pub(super) project: &'a Project,
     pub(super) tags: &'a TagFilter,
     pub play: &'a Play,
@@ -38,10 +38,10 @@ pub struct Visit {
     pub is_reached: bool,
 }
 
-impl<'a> Course<'a> {
+impl<'a> PlayWalk<'a> {
     pub fn of(project: &'a Project, play: &'a Play, tags: &'a TagFilter) -> Self {
         let (visits, unfollowed, handlers_to_visit, followed) = Default::default();
-        let mut course = Self {
+        let mut walk = Self {
             hosts: Vec::new(),
             unmatched: None,
             layers: Arc::new(play.layers.clone()),
@@ -54,22 +54,22 @@ impl<'a> Course<'a> {
             handlers_to_visit,
             followed,
         };
-        course.find_hosts();
-        course.absorb(&play.found);
-        let is_reached = !course.hosts.is_empty();
-        play.sections.iter().for_each(|steps| course.steps(steps, is_reached));
-        while !course.handlers_to_visit.is_empty() {
-            for handler in std::mem::take(&mut course.handlers_to_visit) {
-                course.task(&handler, false);
+        walk.find_hosts();
+        walk.absorb(&play.found);
+        let is_reached = !walk.hosts.is_empty();
+        play.sections.iter().for_each(|steps| walk.steps(steps, is_reached));
+        while !walk.handlers_to_visit.is_empty() {
+            for handler in std::mem::take(&mut walk.handlers_to_visit) {
+                walk.task(&handler, false);
             }
         }
-        course
+        walk
     }
 
     fn find_hosts(&mut self) {
         let (play, variables) = (self.play, &self.project.variables);
-        let hosts = Resolution::of(play, &play.layers, variables).and_then(|resolution| {
-            let patterns = resolution.patterns.iter().map(String::as_str);
+        let hosts = RenderedPlay::of(play, &play.layers, variables).and_then(|rendered_play| {
+            let patterns = rendered_play.patterns.iter().map(String::as_str);
             let select = |mismatch| variables.inventory().select_with(patterns.clone(), mismatch);
             let hosts = select(Mismatch::Ignore)?;
             self.unmatched = select(Mismatch::Error).err().map(|it| it.at(&play.hosts.position));
@@ -84,7 +84,7 @@ impl<'a> Course<'a> {
     pub fn makes_groups(&self) -> bool {
         self.visits.iter().any(|visit| {
             let Kind::Run(resolved) = &visit.task.kind else { return false };
-matches!(resolved.implementation, Implementation::Action(action) if matches!(action.gives, Gives::Groups | Gives::Host))
+matches!(resolved.implementation, Implementation::Action(action) if matches!(action.result_kind, ResultKind::Groups | ResultKind::Host))
         })
     }
 
@@ -99,7 +99,7 @@ matches!(resolved.implementation, Implementation::Action(action) if matches!(act
         stack.ok().flatten().or_else(|| on(None).ok())
     }
 
-    pub(super) fn absorb(&mut self, found: &Yield) {
+    pub(super) fn absorb(&mut self, found: &RolesAndHandlers) {
         if !found.roles.is_empty() {
             found.add_to(Arc::make_mut(&mut self.layers));
         }

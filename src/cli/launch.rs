@@ -192,7 +192,7 @@ async fn run_in_turn(run: &Arc<Run>, playbooks: Vec<Vec<Play>>) -> Result<u8> {
         );
     }
     run.confirm_completion().await?;
-    run.tidy_nodes().await;
+    run.clean_up_nodes().await;
     Ok(0)
 }
 

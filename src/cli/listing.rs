@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::launch::Launch;
 use crate::diagnostic::Result;
-use crate::engine::Resolution;
+use crate::engine::RenderedPlay;
 use crate::playbook::{Play, Step, TagFilter, Task};
 use crate::sys::printable;
 use crate::value::Value;
@@ -29,8 +29,8 @@ impl Listing {
     }
 
     fn play(&self, number: usize, play: &Play, launch: &Launch) -> Result<String> {
-        let Resolution { name, patterns, renderer } =
-            Resolution::of(play, &play.layers, &launch.project.variables)?;
+        let RenderedPlay { name, patterns, renderer } =
+            RenderedPlay::of(play, &play.layers, &launch.project.variables)?;
         let mut all_tags = TagFilter::render(&play.tags, &renderer)?;
         let mut text = format!(
             "\n  play #{number} ({}): {name}\tTAGS: [{}]\n",

@@ -74,8 +74,10 @@ impl Args {
         let Some(mut invocation) = history.invocation.clone() else {
             return Err(Diagnostic::new(format!("run {id} ended before it began; start it again")));
         };
-        let on_unknown = match (self.unknown, history.doubts()) {
-            (None, doubts) if !doubts.is_empty() => Some(ask_about(&doubts)?),
+        let on_unknown = match (self.unknown, history.unknown_outcomes()) {
+            (None, unknown_outcomes) if !unknown_outcomes.is_empty() => {
+                Some(ask_about(&unknown_outcomes)?)
+            }
             (given, _) => given,
         };
         for variables in self.extra_vars {
@@ -111,8 +113,8 @@ fn from_here(variables: OsString) -> OsString {
     }
 }
 
-fn ask_about(doubts: &[String]) -> Result<OnUnknown> {
-    let problem = format!("the outcome of {} is unknown", doubts.join(", and of "));
+fn ask_about(unknown_outcomes: &[String]) -> Result<OnUnknown> {
+    let problem = format!("the outcome of {} is unknown", unknown_outcomes.join(", and of "));
     if io::stdin().is_terminal() {
         let question = format!("Look at the node: {problem}.\nrerun, skip or stop? ");
         let answer = ask_aloud(&question).unwrap_or_default();

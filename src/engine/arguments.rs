@@ -1,15 +1,15 @@
-//! A task's arguments and environment, rendered for one turn.
+//! A task's arguments and environment, rendered for one iteration.
 
 use std::sync::Arc;
 
-use super::turn::Turn;
+use super::iteration::Iteration;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader::key_value::FREE_FORM;
 use crate::playbook::{Implementation, Kind, Located, Resolved, takes_command};
 use crate::template;
 use crate::value::{Map, Value};
 
-impl Turn<'_> {
+impl Iteration<'_> {
     pub(super) fn arguments(&self, resolved: &Resolved) -> Result<Map> {
         let task = self.task();
         let unrendered = match resolved.implementation {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::comparison::Verdict;
 use super::execution::{Execution, all_hold, if_written};
-use super::remote::{Limits, Machine};
-use super::turn::{Finished, Learning, Lesson, Turn, add_lines, pause_for};
-use crate::action::{self, Call, Gives, flags};
+use super::iteration::{Finished, Iteration, StateUpdate, UpdateKind, add_lines, pause_for};
+use super::remote::{Limits, RemoteHost};
+use crate::action::{self, Call, ResultKind, flags};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event};
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
@@ -31,11 +31,11 @@ pub struct Prepared {
     pub limits: Limits,
 }
 
-impl Turn<'_> {
+impl Iteration<'_> {
     pub(super) async fn attempts(&self) -> action::Result<Finished> {
         let (task, operator) = (self.task(), &self.execution.batch.run.operator);
         let mut prepared = self.prepare()?;
-        if self.compare(&prepared).await? == Verdict::StartAgain {
+        if self.compare(&prepared).await? == Verdict::Restart {
             // Its templates get new answers, from its conditions on.
             if let Some(skipped) = self.skipped()? {
                 return Ok(skipped);
@@ -51,7 +51,7 @@ impl Turn<'_> {
             if retries > 0 {
                 finished.result.insert("attempts", attempt);
             }
-            self.judge(&mut finished);
+            self.apply_conditions(&mut finished);
             if retries == 0 || self.is_done(&finished)? {
                 return Ok(finished);
             }
@@ -94,7 +94,7 @@ impl Turn<'_> {
             return Err(Failure::new("Check mode and async cannot be used on same task.").into());
         }
         Ok(Prepared {
-            delegate: self.route.delegate()?,
+            delegate: self.delegation.delegate()?,
             args: self.arguments(&resolved)?,
             diff: self.flag(Setting::Diff)?.unwrap_or(invocation.diff),
             limits: Limits {
@@ -147,7 +147,7 @@ impl Turn<'_> {
             Err(other) => return Err(other),
         };
         let failed_job = self.follow_background_job(prepared, &result);
-        Ok(Finished { failed_job, ..self.digest(result, prepared)? })
+        Ok(Finished { failed_job, ..self.interpret_result(result, prepared)? })
     }
 
     fn timed_out(&self, seconds: u64) -> Failure {
@@ -159,7 +159,7 @@ impl Turn<'_> {
     pub(super) async fn dispatch(
         &self,
         prepared: &Prepared,
-        machine: &Machine<'_>,
+        remote: &RemoteHost<'_>,
     ) -> action::Result<Map> {
         let (execution, name) = (self.execution, &prepared.resolved.name);
         let run = &execution.batch.run;
@@ -180,7 +180,7 @@ impl Turn<'_> {
             catalog: run.project.catalog,
             bundle: run.options.bundle.as_ref(),
             operator: &run.operator,
-            remote: machine,
+            remote,
         };
         match &prepared.resolved.implementation {
             Implementation::Action(action)
@@ -191,7 +191,7 @@ impl Turn<'_> {
             Implementation::Action(action) => (action.run)(&call).await,
             Implementation::Module => action::run_module(&call).await,
             Implementation::Bridged(module) => {
-                let node = self.route.settings(&self.renderer)?.theirs;
+                let node = self.delegation.settings(&self.renderer)?.theirs;
                 action::foreign::run(module, run.project.bridge(), &call, &node).await
             }
             Implementation::Unavailable(reason) => Err(reason.clone().into()),
@@ -199,7 +199,7 @@ impl Turn<'_> {
     }
 
     /// Takes from a result what is meant for the engine, and fills in what every result has.
-    fn digest(&self, mut result: Map, prepared: &Prepared) -> Result<Finished> {
+    fn interpret_result(&self, mut result: Map, prepared: &Prepared) -> Result<Finished> {
         let mut take = |flag| result.remove(flag).is_some_and(|value| value.is_truthy());
         let (no_log, cacheable) = (take(flags::NO_LOG), take(flags::CACHEABLE));
         let detail = match (take(flags::ALWAYS_SHOWN), take(flags::BULKY)) {
@@ -207,37 +207,44 @@ impl Turn<'_> {
             (_, true) => Detail::Bulky,
             _ => Detail::Ordinary,
         };
-        let gives = match prepared.resolved.implementation {
-            Implementation::Action(action) => action.gives,
-            _ => Gives::Facts,
+        let result_kind = match prepared.resolved.implementation {
+            Implementation::Action(action) => action.result_kind,
+            _ => ResultKind::Facts,
         };
-        if gives == Gives::Facts {
+        if result_kind == ResultKind::Facts {
             add_lines(&mut result);
-            self.spell_job_state(&mut result);
+            self.convert_job_state(&mut result);
         }
         if !result.contains("failed") {
-            let status = result.get("rc").filter(|_| gives == Gives::Facts).map(Value::to_string);
+            let status =
+                result.get("rc").filter(|_| result_kind == ResultKind::Facts).map(Value::to_string);
             result.insert("failed", status.is_some_and(|status| status != "0"));
         }
         if !result.contains("changed") {
             result.insert("changed", false);
         }
-        let warnings =
-            result.get("warnings").and_then(Value::as_list).filter(|_| gives != Gives::Nothing);
+        let warnings = result
+            .get("warnings")
+            .and_then(Value::as_list)
+            .filter(|_| result_kind != ResultKind::PlainData);
         for warning in warnings.filter(|_| !no_log && !self.no_log()).unwrap_or_default() {
             diagnostic::warn(Diagnostic::new(warning.to_string()));
         }
 
         let about_delegate =
             prepared.delegate.is_some() && self.flag(Setting::DelegateFacts)? == Some(true);
-        let learning = |lesson| Learning {
-            lesson,
+        let update = |kind| StateUpdate {
+            kind,
             delegate: prepared.delegate.clone().filter(|_| about_delegate),
         };
         Ok(Finished {
-            learnings: self.lessons(&result, gives, cacheable).into_iter().map(learning).collect(),
+            updates: self
+                .update_kinds(&result, result_kind, cacheable)
+                .into_iter()
+                .map(update)
+                .collect(),
             delegate: prepared.delegate.clone(),
-            shows_diff: prepared.diff && gives == Gives::Facts,
+            shows_diff: prepared.diff && result_kind == ResultKind::Facts,
             no_log,
             detail,
             ..Finished::new(result)
@@ -245,7 +252,7 @@ impl Turn<'_> {
     }
 
     /// 2.18 writes a job's `started` and `finished` as numbers, and 2.19 as booleans.
-    fn spell_job_state(&self, result: &mut Map) {
+    fn convert_job_state(&self, result: &mut Map) {
         for key in ["started", "finished"]
             .into_iter()
             .filter(|_| result.contains("ansible_job_id"))
@@ -260,36 +267,47 @@ impl Turn<'_> {
         }
     }
 
-    fn lessons(&self, result: &Map, gives: Gives, cacheable: bool) -> Vec<Lesson> {
-        let mut lessons = Vec::new();
+    fn update_kinds(
+        &self,
+        result: &Map,
+        result_kind: ResultKind,
+        cacheable: bool,
+    ) -> Vec<UpdateKind> {
+        let mut update_kinds = Vec::new();
         if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
             let layer = || Layer::from_map(facts, Some(&self.task().position));
-            if gives == Gives::Facts || cacheable {
-                lessons.push(Lesson::Facts(facts.clone()));
+            if result_kind == ResultKind::Facts || cacheable {
+                update_kinds.push(UpdateKind::Facts(facts.clone()));
             }
-            match gives {
-                Gives::SetVariables => lessons.push(Lesson::Set(layer())),
-                Gives::IncludedVariables => lessons.push(Lesson::Included(layer())),
-                Gives::Facts | Gives::Host | Gives::Groups | Gives::Nothing => {}
+            match result_kind {
+                ResultKind::SetVariables => update_kinds.push(UpdateKind::SetVariables(layer())),
+                ResultKind::IncludedVariables => {
+                    update_kinds.push(UpdateKind::IncludedVariables(layer()))
+                }
+                ResultKind::Facts
+                | ResultKind::Host
+                | ResultKind::Groups
+                | ResultKind::PlainData => {}
             }
         }
-        if gives == Gives::Host && result.flag("changed") {
+        if result_kind == ResultKind::Host && result.flag("changed") {
             let added = result.get("add_host").and_then(|added| added.get("host_name")?.as_text());
-            lessons.extend(added.cloned().map(Lesson::Host));
+            update_kinds.extend(added.cloned().map(UpdateKind::AddedHost));
         }
-        if let Some(stats) = result.get("ansible_stats").filter(|_| gives != Gives::Nothing)
+        if let Some(stats) =
+            result.get("ansible_stats").filter(|_| result_kind != ResultKind::PlainData)
             && let Some(data) =
                 stats.get("data").and_then(Value::as_map).filter(|data| !data.is_empty())
         {
             let per_host = stats.get("per_host").is_none_or(Value::is_truthy);
             let aggregate = stats.get("aggregate").is_some_and(Value::is_truthy);
-            lessons.push(Lesson::Stats { data: data.clone(), per_host, aggregate });
+            update_kinds.push(UpdateKind::Stats { data: data.clone(), per_host, aggregate });
         }
-        lessons
+        update_kinds
     }
 
     /// Applies `changed_when` and then `failed_when`, which sees its verdict.
-    fn judge(&self, finished: &mut Finished) {
+    fn apply_conditions(&self, finished: &mut Finished) {
         let task = self.task();
         if finished.result.flag("skipped") {
             return;

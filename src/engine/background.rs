@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::attempts::Prepared;
 use super::connection;
-use super::turn::Turn;
+use super::iteration::Iteration;
 use crate::journal::identity::Key;
 use crate::protocol::Outcome;
 use crate::transport::Target;
@@ -32,8 +32,9 @@ pub struct JobStart {
     pub description: String,
 }
 
-impl Turn<'_> {
-    /// Takes note of an attempt's result. If that tells of a job that failed, gives the job's start.
+impl Iteration<'_> {
+    /// Takes note of an attempt's result. If that tells of a job that failed, gives the job's
+    /// start.
     pub(super) fn follow_background_job(
         &self,
         prepared: &Prepared,
@@ -46,7 +47,8 @@ impl Turn<'_> {
             if self.task().register.is_none() && !run.options.is_ad_hoc {
                 self.mark_spent(id.clone());
             }
-            let description = format!("{} on {}", self.note().cited(), self.execution.host);
+            let description =
+                format!("{} on {}", self.task_description().cited(), self.execution.host);
             jobs.lock().starts.insert(id, JobStart { step: self.step.key, description });
             return None;
         }

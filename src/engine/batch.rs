@@ -1,4 +1,4 @@
-//! The hosts that go through a play together, and where each of them stands.
+//! The hosts that go through a play together, and the state of each.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -9,16 +9,16 @@ use tokio::sync::Semaphore;
 
 use super::Run;
 use super::handlers::Handlers;
-use super::play::After;
+use super::play::AfterPlay;
 use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::journal::Trigger;
-use crate::playbook::{Play, Task, Yield};
+use crate::playbook::{Play, RolesAndHandlers, Task};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::{Layer, PlayLayers};
 
-/// A host's place in its batch.
-pub type Seat = usize;
+/// The index of a host in [`Batch::hosts`].
+pub type HostIndex = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strategy {
@@ -43,7 +43,7 @@ impl Strategy {
 }
 
 #[derive(Clone, Copy)]
-pub struct Rules {
+pub struct PlayOptions {
     pub strategy: Strategy,
     pub gather_facts: Option<bool>,
     pub force_handlers: bool,
@@ -62,7 +62,7 @@ pub enum Failure {
 }
 
 #[derive(Default)]
-pub struct Standing {
+pub struct HostState {
     pub failure: Failure,
     pub unreachable: bool,
     /// Runs nothing more in this play.
@@ -80,7 +80,7 @@ pub struct Standing {
     pub roles_done: HashSet<Text>,
 }
 
-impl Standing {
+impl HostState {
     pub fn is_present(&self) -> bool {
         !self.ended && !self.unreachable
     }
@@ -90,12 +90,12 @@ impl Standing {
     }
 }
 
-pub struct State {
-    pub standings: Vec<Standing>,
+pub struct BatchState {
+    pub host_states: Vec<HostState>,
     /// Those of all the play's batches, in inventory order whatever the play's.
     all_hosts: Vec<Text>,
     pub handlers: Handlers,
-    roles: Yield,
+    roles: RolesAndHandlers,
     /// Rebuilt when a host leaves or returns, or a role is included.
     layers: Option<Arc<PlayLayers>>,
     pub too_many_failed: bool,
@@ -106,18 +106,19 @@ pub struct State {
     throttles: HashMap<Position, Arc<Semaphore>>,
 }
 
-impl State {
-    pub fn fail(&mut self, seat: Seat, failure: Failure) {
-        self.standings[seat].failure = failure;
-        self.set_removed(seat, true);
+impl BatchState {
+    pub fn fail(&mut self, host_index: HostIndex, failure: Failure) {
+        self.host_states[host_index].failure = failure;
+        self.set_removed(host_index, true);
     }
 
-    pub fn end(&mut self, seat: Seat) {
-        self.standings[seat].ended = true;
-        self.set_removed(seat, true);
+    pub fn end(&mut self, host_index: HostIndex) {
+        self.host_states[host_index].ended = true;
+        self.set_removed(host_index, true);
     }
 
-    /// Ansible lists a host that `add_host` made among the play's, though it runs none of its tasks.
+    /// Ansible lists a host that `add_host` made among the play's, though it runs none of its
+    /// tasks.
     pub fn list_host(&mut self, host: &Text) {
         if !self.all_hosts.contains(host) {
             self.all_hosts.push(host.clone());
@@ -125,8 +126,8 @@ impl State {
         }
     }
 
-    pub fn set_removed(&mut self, seat: Seat, removed: bool) {
-        self.standings[seat].removed = removed;
+    pub fn set_removed(&mut self, host_index: HostIndex, removed: bool) {
+        self.host_states[host_index].removed = removed;
         self.layers = None;
     }
 }
@@ -134,12 +135,12 @@ impl State {
 pub struct Batch {
     pub run: Arc<Run>,
     pub play: Arc<Play>,
-    pub rules: Rules,
+    pub options: PlayOptions,
     pub hosts: Vec<Text>,
     own_layers: PlayLayers,
     /// How many of the hosts had failed or were unreachable before the batch began.
     out_before: usize,
-    state: Mutex<State>,
+    state: Mutex<BatchState>,
 }
 
 impl Batch {
@@ -147,77 +148,90 @@ impl Batch {
         run: &Arc<Run>,
         play: &Arc<Play>,
         own_layers: PlayLayers,
-        rules: Rules,
+        options: PlayOptions,
         hosts: &[Text],
         all_hosts: &[Text],
     ) -> Arc<Self> {
-        let standing = |host| {
+        let host_state = |host| {
             let (failed, unreachable) =
                 (run.failed.lock().contains(host), run.unreachable.lock().contains(host));
             let failure = if failed { Failure::Once } else { Failure::None };
-            Standing {
+            HostState {
                 failure,
                 unreachable,
                 ended: failed,
                 removed: failed || unreachable,
-                ..Standing::default()
+                ..HostState::default()
             }
         };
-        let standings: Vec<_> = hosts.iter().map(standing).collect();
+        let host_states: Vec<_> = hosts.iter().map(host_state).collect();
         Arc::new(Self {
             run: run.clone(),
             play: play.clone(),
             hosts: hosts.to_vec(),
-            out_before: standings.iter().filter(|standing| standing.removed).count(),
-            state: Mutex::new(State {
-                standings,
+            out_before: host_states.iter().filter(|host_state| host_state.removed).count(),
+            state: Mutex::new(BatchState {
+                host_states,
                 all_hosts: all_hosts.to_vec(),
                 handlers: Handlers::default(),
-                roles: Yield::default(),
+                roles: RolesAndHandlers::default(),
                 layers: None,
                 too_many_failed: false,
                 play_ended: false,
                 errors_cleared: 0,
                 throttles: HashMap::new(),
             }),
-            rules,
+            options,
             own_layers,
         })
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, BatchState> {
         self.state.lock()
     }
 
-    pub fn seats(&self) -> Vec<Seat> {
+    pub fn host_indices(&self) -> Vec<HostIndex> {
         (0..self.hosts.len()).collect()
     }
 
-    pub fn names(&self, seats: &[Seat]) -> Vec<Text> {
-        seats.iter().map(|&seat| self.hosts[seat].clone()).collect()
+    pub fn names(&self, host_indices: &[HostIndex]) -> Vec<Text> {
+        host_indices.iter().map(|&host_index| self.hosts[host_index].clone()).collect()
     }
 
-    /// Those of `seats` whose standing passes the test; none once the batch has been stopped.
-    pub fn those(&self, seats: &[Seat], test: impl Fn(&Standing) -> bool) -> Vec<Seat> {
+    /// Those of `host_indices` whose state passes the test; none once the batch has been stopped.
+    pub fn hosts_where(
+        &self,
+        host_indices: &[HostIndex],
+        test: impl Fn(&HostState) -> bool,
+    ) -> Vec<HostIndex> {
         let state = self.state();
         if state.too_many_failed || self.run.operator.has_interrupted() {
             return Vec::new();
         }
-        seats.iter().copied().filter(|&seat| test(&state.standings[seat])).collect()
+        host_indices
+            .iter()
+            .copied()
+            .filter(|&host_index| test(&state.host_states[host_index]))
+            .collect()
     }
 
-    /// Those of `seats` that are to run the task.
-    pub fn runners(&self, seats: &[Seat], task: &Task, in_flush: bool) -> Vec<Seat> {
+    /// Those of `host_indices` that are to run the task.
+    pub fn runners(
+        &self,
+        host_indices: &[HostIndex],
+        task: &Task,
+        in_flush: bool,
+    ) -> Vec<HostIndex> {
         let once_only = task.context.role().filter(|role| !role.allow_duplicates && !in_flush);
-        self.those(seats, |standing| {
-            standing.is_working()
-                && !standing.leaving_role
-                && !once_only.is_some_and(|role| standing.roles_done.contains(&role.identity))
+        self.hosts_where(host_indices, |host_state| {
+            host_state.is_working()
+                && !host_state.leaving_role
+                && !once_only.is_some_and(|role| host_state.roles_done.contains(&role.identity))
         })
     }
 
     /// Makes roles and handlers that were just read part of the play.
-    pub fn absorb(&self, found: &Yield) {
+    pub fn absorb(&self, found: &RolesAndHandlers) {
         if !found.roles.is_empty() {
             let mut state = self.state();
             state.roles.roles.extend_from_slice(&found.roles);
@@ -241,11 +255,11 @@ impl Batch {
         state.layers.insert(Arc::new(layers)).clone()
     }
 
-    fn host_lists(&self, state: &State) -> Layer {
-        let seated: HashMap<_, _> = self.hosts.iter().zip(&state.standings).collect();
+    fn host_lists(&self, state: &BatchState) -> Layer {
+        let in_this_batch: HashMap<_, _> = self.hosts.iter().zip(&state.host_states).collect();
         let (failed, unreachable) = (self.run.failed.lock(), self.run.unreachable.lock());
-        let remains = |host: &&Text| match seated.get(host) {
-            Some(standing) => !standing.removed,
+        let remains = |host: &&Text| match in_this_batch.get(host) {
+            Some(host_state) => !host_state.removed,
             None => !failed.contains(*host) && !unreachable.contains(*host),
         };
         let in_batch: Value = self.hosts.iter().filter(remains).collect();
@@ -254,7 +268,7 @@ impl Batch {
             .with("ansible_play_hosts", state.all_hosts.iter().filter(remains).collect::<Value>())
             .with(
                 "ansible_failed_hosts",
-                self.hosts.iter().filter(|host| seated[host].lost).collect::<Value>(),
+                self.hosts.iter().filter(|host| in_this_batch[host].lost).collect::<Value>(),
             )
             .with("ansible_current_hosts", &in_batch)
             .with("ansible_play_batch", &in_batch)
@@ -264,28 +278,28 @@ impl Batch {
 
     pub fn throttle(&self, task: &Task, width: usize) -> Arc<Semaphore> {
         let new = || Arc::new(Semaphore::new(width.min(Semaphore::MAX_PERMITS)));
-        match self.rules.strategy {
+        match self.options.strategy {
             Strategy::Linear => new(),
             _ => self.state().throttles.entry(task.position.clone()).or_insert_with(new).clone(),
         }
     }
 
     /// Records the failed hosts for later plays. `None` means that the play goes on.
-    pub fn conclude(&self) -> Option<After> {
+    pub fn conclude(&self) -> Option<AfterPlay> {
         let state = self.state();
         let mut out = 0;
-        for (host, standing) in self.hosts.iter().zip(&state.standings) {
-            if standing.failure != Failure::None {
+        for (host, host_state) in self.hosts.iter().zip(&state.host_states) {
+            if host_state.failure != Failure::None {
                 self.run.failed.lock().insert(host.clone());
             }
-            out += usize::from(standing.failure != Failure::None || standing.unreachable);
+            out += usize::from(host_state.failure != Failure::None || host_state.unreachable);
         }
         if state.too_many_failed {
-            Some(After::TooManyFailed)
+            Some(AfterPlay::TooManyFailed)
         } else if state.play_ended {
-            Some(After::NextPlay)
+            Some(AfterPlay::NextPlay)
         } else {
-            (out == self.hosts.len() && self.out_before == 0).then_some(After::Stop)
+            (out == self.hosts.len() && self.out_before == 0).then_some(AfterPlay::Stop)
         }
     }
 }

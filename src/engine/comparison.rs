@@ -1,43 +1,43 @@
-//! Whether a step that an earlier sitting ran still stands.
+//! Whether a step that an earlier invocation ran still stands.
 //!
-//! It does if it would now do the same. Otherwise a file is written again, a handler fires again, or
-//! the operator is asked. Whatever runs again is named first.
+//! It does if it would now do the same. Otherwise a file is written again, a handler fires again,
+//! or the operator is asked. Whatever runs again is named first.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::attempts::Prepared;
-use super::remote::Machine;
-use super::turn::Turn;
+use super::iteration::Iteration;
+use super::remote::RemoteHost;
 use crate::action;
 use crate::event::Event;
 use crate::journal::identity::{Fingerprint, Key};
-use crate::journal::{Change, Earlier, Effect, Inputs, Sitting, named};
+use crate::journal::{Change, EarlierRun, Effect, Inputs, InvocationNumber, named};
 use crate::transport::Error;
 
 #[derive(PartialEq)]
 pub enum Verdict {
-    Stands,
+    Keep,
     /// With the same answers from its lookups.
-    ApplyAgain,
-    StartAgain,
+    Reapply,
+    Restart,
 }
 
 /// The changes that resumes made to nodes, up to the present point of the playbook. A step after
 /// this point that is older than they are has not seen them.
 #[derive(Default)]
-pub struct LateChanges {
-    /// The one of the latest sitting: its task and its host.
-    pub latest: Option<(Sitting, String)>,
+pub struct ResumeChanges {
+    /// The one of the latest invocation: its task and its host.
+    pub latest: Option<(InvocationNumber, String)>,
     /// By address.
-    written_files: HashMap<String, Vec<(Sitting, PathBuf)>>,
+    written_files: HashMap<String, Vec<(InvocationNumber, PathBuf)>>,
 }
 
 /// One finished step, then and now.
 struct Comparison<'a> {
-    turn: &'a Turn<'a>,
+    iteration: &'a Iteration<'a>,
     task: String,
-    earlier: Earlier,
+    earlier: EarlierRun,
     arguments: Fingerprint,
     /// `None` if they were not recorded, or cannot be worked out.
     inputs: Option<Inputs>,
@@ -45,33 +45,40 @@ struct Comparison<'a> {
     state: Key,
 }
 
-impl Turn<'_> {
+impl Iteration<'_> {
     /// Compares the step with what it did before, and has the journal forget that if it must.
     pub(super) async fn compare(&self, prepared: &Prepared) -> action::Result<Verdict> {
-        let Some(earlier) = self.step.take_earlier(|| self.note()) else {
-            return Ok(Verdict::Stands);
+        let Some(earlier) = self.step.take_earlier(|| self.task_description()) else {
+            return Ok(Verdict::Keep);
         };
         let inputs = match &earlier.begun.inputs {
-            Some(then) => Machine::rehearse(self, prepared, then).await,
+            Some(then) => RemoteHost::dry_run(self, prepared, then).await,
             None => None,
         };
-        let (note, arguments) = (self.note(), Fingerprint::of(&prepared.args));
-        let state = serde_json::to_vec(&(&note.written, &arguments, &inputs)).unwrap_or_default();
+        let (description, arguments) = (self.task_description(), Fingerprint::of(&prepared.args));
+        let state =
+            serde_json::to_vec(&(&description.written, &arguments, &inputs)).unwrap_or_default();
         let state = self.step.key.then(state);
-        let comparison =
-            Comparison { turn: self, task: note.cited(), earlier, arguments, inputs, state };
+        let comparison = Comparison {
+            iteration: self,
+            task: description.cited(),
+            earlier,
+            arguments,
+            inputs,
+            state,
+        };
         if comparison.is_to_run_on_a_new_machine().await? {
             self.step.start_again();
-            return Ok(Verdict::StartAgain);
+            return Ok(Verdict::Restart);
         }
         let verdict = comparison.verdict().await?;
-        if verdict != Verdict::Stands {
+        if verdict != Verdict::Keep {
             self.collect_earlier_job(prepared).await?;
         }
         match verdict {
-            Verdict::Stands => {}
-            Verdict::ApplyAgain => self.step.reapply(),
-            Verdict::StartAgain => self.step.start_again(),
+            Verdict::Keep => {}
+            Verdict::Reapply => self.step.reapply(),
+            Verdict::Restart => self.step.start_again(),
         }
         Ok(verdict)
     }
@@ -79,11 +86,11 @@ impl Turn<'_> {
     /// A step must not run again while its first run goes on.
     async fn collect_earlier_job(&self, prepared: &Prepared) -> action::Result<()> {
         let Some(attempt) = self.step.attempt_to_collect() else { return Ok(()) };
-        self.step.begin_rehearsal();
+        self.step.begin_dry_run();
         self.step.enter_phase(2 * attempt - 1);
-        let ending = self.dispatch(prepared, &Machine::new(self, prepared, attempt)).await;
+        let ending = self.dispatch(prepared, &RemoteHost::new(self, prepared, attempt)).await;
         self.step.enter_phase(0);
-        self.step.end_rehearsal();
+        self.step.end_dry_run();
         match ending {
             Err(error @ action::Error::Transport(Error::Unreachable(_))) => Err(error),
             Err(error) if self.execution.batch.run.operator.has_interrupted() => Err(error),
@@ -94,25 +101,29 @@ impl Turn<'_> {
     /// A step that ran has had its effect, whatever its conditions now say.
     pub(super) async fn confirm_skipping(&self) -> action::Result<()> {
         let run = &self.execution.batch.run;
-        if run.journal.may_take_another_course() || self.step.take_earlier(|| self.note()).is_none()
+        if run.journal.may_diverge() || self.step.take_earlier(|| self.task_description()).is_none()
         {
             return Ok(());
         }
         let sentence = format!(
             "{} already ran, and its conditions now skip it; the run will go on without it",
-            self.note().cited()
+            self.task_description().cited()
         );
         run.confirm(vec![self.change(sentence, self.step.unreached_key())]).await
     }
 
-    /// For a turn that reports a change. Gives the resume that made it, if one did.
-    pub(super) fn note_late_change(&self) -> Option<Sitting> {
-        let (sitting, inputs) = self.step.ended_in_a_resume()?;
+    /// For an iteration that reports a change. Gives the resume that made it, if one did.
+    pub(super) fn note_resume_change(&self) -> Option<InvocationNumber> {
+        let (invocation_number, inputs) = self.step.ended_in_a_resume()?;
         if let Effect::Writes(path) = inputs.effect {
-            let late = &mut self.execution.batch.run.late_changes.lock();
-            late.written_files.entry(inputs.address).or_default().push((sitting, path));
+            let changes = &mut self.execution.batch.run.resume_changes.lock();
+            changes
+                .written_files
+                .entry(inputs.address)
+                .or_default()
+                .push((invocation_number, path));
         }
-        Some(sitting)
+        Some(invocation_number)
     }
 
     fn change(&self, sentence: String, key: Key) -> Change {
@@ -126,19 +137,20 @@ impl Comparison<'_> {
     }
 
     fn announce(&self, what: &str) {
-        let (task, execution) = (&self.task, self.turn.execution);
+        let (task, execution) = (&self.task, self.iteration.execution);
         let text = format!("{task} {what}, for {}.", execution.host);
         execution.batch.run.operator.tell(&Event::Note(&text));
     }
 
     async fn is_to_run_on_a_new_machine(&self) -> action::Result<bool> {
-        let (run, task) = (&self.turn.execution.batch.run, &self.task);
+        let (run, task) = (&self.iteration.execution.batch.run, &self.task);
         let Some((then, now)) = self.then_and_now().filter(|(then, now)| then.node == now.node)
         else {
             return Ok(false);
         };
         let replaced_in = run.journal.replaced_in(&then.machine());
-        let replaced_in = replaced_in.filter(|sitting| *sitting >= self.earlier.begun.sitting);
+        let replaced_in = replaced_in
+            .filter(|invocation_number| *invocation_number >= self.earlier.begun.invocation_number);
         let (node, address) = (&now.node, &now.address);
         let difference = if then.address != *address {
             format!("{node} was at {} and is now at {address}", then.address)
@@ -154,7 +166,7 @@ impl Comparison<'_> {
         if run.journal.has_accepted(key.then("same machine")) || self.is_kept() {
             return Ok(false);
         }
-        let what = match self.turn.execution.for_all {
+        let what = match self.iteration.execution.for_all {
             true => format!("{task}, which ran once for all hosts,"),
             false => "the tasks that already ran on it".into(),
         };
@@ -166,51 +178,51 @@ impl Comparison<'_> {
         Ok(true)
     }
 
-    /// Whether the operator has said that the step stands, in this sitting or an earlier one.
+    /// Whether the operator has said that the step stands, in this invocation or an earlier one.
     fn is_kept(&self) -> bool {
-        let run = &self.turn.execution.batch.run;
+        let run = &self.iteration.execution.batch.run;
         let key = self.state.then("kept");
-        if self.turn.execution.is_among(&run.options.resume.keep) {
+        if self.iteration.execution.is_among(&run.options.resume.keep) {
             run.journal.accept_key(key);
         }
         run.journal.has_accepted(key)
     }
 
     async fn verdict(&self) -> action::Result<Verdict> {
-        let (turn, task) = (self.turn, &self.task);
+        let (iteration, task) = (self.iteration, &self.task);
         if self.is_kept() {
-            return Ok(Verdict::Stands);
+            return Ok(Verdict::Keep);
         }
         if self.is_notified_anew() {
             self.announce("runs again, because it was notified anew");
-            return Ok(Verdict::StartAgain);
+            return Ok(Verdict::Restart);
         }
         let stands = |difference: &String| {
             let sentence = format!("{task} already ran, and {difference}; it will not run again");
-            turn.change(sentence, self.state)
+            iteration.change(sentence, self.state)
         };
         let keywords = self.earlier.edited_keywords.as_ref();
         let mut changes = Vec::from_iter(keywords.map(|it| stands(&format!("its {it} changed"))));
-        let (differences, mut verdict) = (self.differences(), Verdict::Stands);
+        let (differences, mut verdict) = (self.differences(), Verdict::Keep);
         match self.earlier.begun.inputs.as_deref().map(|then| &then.effect) {
             Some(Effect::Writes(path)) if !differences.is_empty() => {
                 changes.extend(self.obstacle_to_writing(path, &differences.join(", and ")));
-                verdict = Verdict::ApplyAgain;
+                verdict = Verdict::Reapply;
             }
             _ => changes.extend(differences.iter().map(stands).chain(self.unseen_change())),
         }
-        turn.execution.batch.run.confirm(changes).await?;
-        if verdict == Verdict::ApplyAgain {
+        iteration.execution.batch.run.confirm(changes).await?;
+        if verdict == Verdict::Reapply {
             self.announce(&format!("is applied again, because {}", differences.join(", and ")));
         } else if self.was_overwritten() {
             self.announce("is applied again, because its file was written anew");
-            verdict = Verdict::ApplyAgain;
+            verdict = Verdict::Reapply;
         }
         Ok(verdict)
     }
 
     fn is_notified_anew(&self) -> bool {
-        let triggers = self.turn.execution.triggers();
+        let triggers = self.iteration.execution.triggers();
         self.earlier.begun.inputs.as_ref().is_some_and(|then| {
             let known: HashSet<_> = then.triggers.iter().collect();
             triggers.iter().any(|trigger| !known.contains(trigger))
@@ -245,19 +257,19 @@ impl Comparison<'_> {
     fn other_circumstances(&self) -> Vec<String> {
         let Some((then, now)) = self.then_and_now() else { return Vec::new() };
         let is_elsewhere = then.node != now.node && then.address != now.address;
-        let place = || format!("it would now run on {} instead of {}", now.node, then.node);
+        let other_node = || format!("it would now run on {} instead of {}", now.node, then.node);
         let others = [
             (then.user != now.user, "it would now run as another user"),
             (then.environment != now.environment, "its environment is now different"),
             (then.check_mode != now.check_mode, "check mode was turned on or off"),
         ];
         let others = others.into_iter().filter(|(differs, _)| *differs);
-        is_elsewhere.then(place).into_iter().chain(others.map(|(_, it)| it.into())).collect()
+        is_elsewhere.then(other_node).into_iter().chain(others.map(|(_, it)| it.into())).collect()
     }
 
     /// `None` if writing the file again gives what a run with the new content would have left.
     fn obstacle_to_writing(&self, path: &Path, differences: &str) -> Option<Change> {
-        let (begun, run) = (&self.earlier.begun, &self.turn.execution.batch.run);
+        let (begun, run) = (&self.earlier.begun, &self.iteration.execution.batch.run);
         let listing = |inputs: &Inputs| inputs.content.map(|content| content.listing);
         let only_content_differs = self.other_circumstances().is_empty()
             && begun.arguments.differences(&self.arguments).iter().all(|name| *name == "content")
@@ -272,20 +284,22 @@ impl Comparison<'_> {
              applied again{caveat}",
             self.task
         );
-        Some(self.turn.change(sentence, self.state.then("again")))
+        Some(self.iteration.change(sentence, self.state.then("again")))
     }
 
     fn was_overwritten(&self) -> bool {
         let begun = &self.earlier.begun;
         let Some(then) = &begun.inputs else { return false };
-        let late = self.turn.execution.batch.run.late_changes.lock();
-        let mut written = late.written_files.get(&then.address).into_iter().flatten();
-        written.any(|(sitting, path)| *sitting > begun.sitting && then.effect.is_undone_by(path))
+        let changes = self.iteration.execution.batch.run.resume_changes.lock();
+        let mut written = changes.written_files.get(&then.address).into_iter().flatten();
+        written.any(|(invocation_number, path)| {
+            *invocation_number > begun.invocation_number && then.effect.is_undone_by(path)
+        })
     }
 
     /// What runs once for all hosts may depend on any of them, in ways that no input shows.
     fn unseen_change(&self) -> Option<Change> {
-        let (execution, begun) = (self.turn.execution, &self.earlier.begun);
+        let (execution, begun) = (self.iteration.execution, &self.earlier.begun);
         let is_exposed = match &begun.inputs {
             Some(then) => then.effect == Effect::Unknown && then.triggers.is_empty(),
             // It touches no node, or the journal is of version 1.
@@ -294,13 +308,17 @@ impl Comparison<'_> {
         if !execution.for_all || !is_exposed {
             return None;
         }
-        let latest = execution.batch.run.late_changes.lock().latest.clone();
-        let (sitting, change) = latest.filter(|(sitting, _)| *sitting > begun.sitting)?;
+        let latest = execution.batch.run.resume_changes.lock().latest.clone();
+        let (invocation_number, change) =
+            latest.filter(|(invocation_number, _)| *invocation_number > begun.invocation_number)?;
         let sentence = format!(
             "{} already ran once for all hosts, without the change that {change} has made since; \
              it will not run again, unless you name it with --rerun",
             self.task
         );
-        Some(self.turn.change(sentence, self.turn.step.key.then_number(sitting.into())))
+        Some(
+            self.iteration
+                .change(sentence, self.iteration.step.key.then_number(invocation_number.into())),
+        )
     }
 }

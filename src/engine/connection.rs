@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::turn::Turn;
+use super::iteration::Iteration;
 use crate::config::{Config, short_name};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::{Located, Setting, Task};
@@ -53,12 +53,12 @@ impl ConnectionKind {
     }
 }
 
-pub fn target(turn: &Turn) -> Result<Target> {
-    let execution = turn.execution;
-    let settings = turn.route.settings(&turn.renderer)?;
+pub fn target(iteration: &Iteration) -> Result<Target> {
+    let execution = iteration.execution;
+    let settings = iteration.delegation.settings(&iteration.renderer)?;
     let options = &execution.batch.run.options;
     let kind = ConnectionKind::named(&settings.connection()?);
-    let endpoint = match kind.map_err(|error| error.at(&turn.task().position))? {
+    let endpoint = match kind.map_err(|error| error.at(&iteration.task().position))? {
         ConnectionKind::Local => Endpoint::Local { folder: execution.batch.play.folder.clone() },
         ConnectionKind::Ssh => Endpoint::Ssh(settings.ssh(&options.password)?),
         ConnectionKind::OpenSsh => Endpoint::OpenSsh(settings.ssh(&options.password)?),

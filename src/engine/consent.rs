@@ -53,7 +53,7 @@ impl Run {
         self.operator.interrupt();
     }
 
-    /// A run succeeds only if it came to all that the earlier sittings did.
+    /// A run succeeds only if it came to all that the earlier invocations did.
     pub async fn confirm_completion(&self) -> Result<()> {
         let unreached = {
             let inventory = self.variables().inventory();

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::batch::{Batch, Seat};
+use super::batch::{Batch, HostIndex};
 use super::include::Inclusion;
-use super::returning::Precedence;
-use super::steps::Place;
-use super::turn::{Finished, Learning, Turn};
+use super::iteration::{Finished, Iteration, StateUpdate};
+use super::resume_barrier::BarrierHold;
+use super::steps::ExecutionPath;
 use crate::diagnostic::Result;
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
 use crate::journal::identity::Key;
-use crate::journal::{Sitting, Trigger};
+use crate::journal::{InvocationNumber, Trigger};
 use crate::playbook::{Located, Task};
 use crate::template::{self, Renderer};
 use crate::value::{Map, Text, Value};
@@ -28,8 +28,8 @@ pub struct Execution {
     pub info: Arc<TaskInfo>,
     pub layers: Arc<PlayLayers>,
     pub host: Text,
-    pub seat: Seat,
-    pub place: Place,
+    pub host_index: HostIndex,
+    pub path: ExecutionPath,
     /// Of the task at its place in the run.
     pub task_key: Key,
     /// Of the task on its host.
@@ -37,17 +37,17 @@ pub struct Execution {
     /// One host runs it on behalf of the batch.
     pub for_all: bool,
     /// In a resume, holds up the hosts to which the task is new.
-    pub precedence: Mutex<Option<Precedence>>,
+    pub barrier_hold: Mutex<Option<BarrierHold>>,
 }
 
 pub struct Outcome {
     pub status: Status,
     /// As `register` stores it.
     pub result: Value,
-    pub learnings: Vec<Learning>,
+    pub updates: Vec<StateUpdate>,
     pub notifications: Vec<Text>,
     pub triggers: Vec<Trigger>,
-    pub changed_in: Option<Sitting>,
+    pub changed_in: Option<InvocationNumber>,
     pub inclusions: Vec<Inclusion>,
 }
 
@@ -64,10 +64,10 @@ impl Execution {
 
     /// What made its handler due; nothing, if it is no part of one.
     pub fn triggers(&self) -> Vec<Trigger> {
-        match (&self.place.triggers, self.for_all) {
+        match (&self.path.triggers, self.for_all) {
             (None, _) => Vec::new(),
-            (Some(by_seat), true) => by_seat.values().flatten().copied().collect(),
-            (Some(by_seat), false) => by_seat.get(&self.seat).cloned().unwrap_or_default(),
+            (Some(by_host), true) => by_host.values().flatten().copied().collect(),
+            (Some(by_host), false) => by_host.get(&self.host_index).cloned().unwrap_or_default(),
         }
     }
 
@@ -80,14 +80,14 @@ impl Execution {
         operator.tell(&Event::HostStarted { host: &self.host });
         let stack = self.stack()?;
         let finished = match &self.task.looping {
-            None => Turn::new(&self, stack, Key::default()).run().await,
+            None => Iteration::new(&self, stack, Key::default()).run().await,
             Some(looping) => self.run_loop(looping, stack).await,
         };
         self.report(&finished, |report| operator.tell(&Event::HostFinished(report)));
         Ok(Outcome {
             status: finished.status(),
             result: finished.result.into(),
-            learnings: finished.learnings,
+            updates: finished.updates,
             notifications: finished.notifications,
             triggers: finished.triggers,
             changed_in: finished.changed_in,

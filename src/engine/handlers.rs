@@ -6,9 +6,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use indexmap::IndexSet;
 
-use super::batch::{Batch, Seat, Standing};
+use super::batch::{Batch, HostIndex, HostState};
 use super::execution::Outcome;
-use super::steps::Place;
+use super::steps::ExecutionPath;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::journal::Trigger;
 use crate::playbook::{Handler, Setting, Task};
@@ -17,9 +17,9 @@ use crate::vars::{PlayLayers, Variables};
 
 /// In the order in which they run.
 #[derive(Default)]
-pub struct Handlers(Vec<Known>);
+pub struct Handlers(Vec<NamedHandler>);
 
-struct Known {
+struct NamedHandler {
     task: Arc<Task>,
     starts_list: bool,
     /// Its own name first, then with its role's. Empty if it has none.
@@ -38,7 +38,7 @@ impl Handlers {
                 }
                 plain => Some(plain.clone()),
             });
-            self.0.push(Known {
+            self.0.push(NamedHandler {
                 task: task.clone(),
                 starts_list: *starts_list,
                 names: name.iter().flat_map(|name| task.with_role_names(name)).collect(),
@@ -52,15 +52,15 @@ impl Handlers {
     }
 
     /// One handler of that name, and every listener; of two with one name, only the winner.
-    fn answering(&self, notification: &str) -> Vec<usize> {
+    fn matching(&self, notification: &str) -> Vec<usize> {
         let numbered: Vec<_> = self.0.iter().enumerate().collect();
         let by_precedence = || numbered.chunk_by(|_, (_, next)| !next.starts_list).rev().flatten();
-        let named =
-            by_precedence().find(|(_, known)| known.names.iter().any(|name| name == notification));
+        let named = by_precedence()
+            .find(|(_, handler)| handler.names.iter().any(|name| name == notification));
         let mut seen = HashSet::new();
         let listening = by_precedence()
-            .filter(|(_, known)| known.topics.iter().any(|topic| topic == notification))
-            .filter(|(_, known)| known.names.first().is_none_or(|name| seen.insert(name)));
+            .filter(|(_, handler)| handler.topics.iter().any(|topic| topic == notification))
+            .filter(|(_, handler)| handler.names.first().is_none_or(|name| seen.insert(name)));
         named.into_iter().chain(listening).map(|(index, _)| *index).collect()
     }
 
@@ -68,14 +68,15 @@ impl Handlers {
         let message = format!(
             "The requested handler '{notification}' was not found in either the main handlers list nor in the listening handlers list"
         );
-        let known = self.0.iter().flat_map(|known| known.names.iter().chain(&known.topics));
-        Diagnostic::new(message).suggest(notification, known)
+        let names = self.0.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+        Diagnostic::new(message).suggest(notification, names)
     }
 
     fn warn_of_unusable(&self) {
-        for known in self.0.iter().filter(|known| known.names.is_empty() && known.topics.is_empty())
+        for handler in
+            self.0.iter().filter(|handler| handler.names.is_empty() && handler.topics.is_empty())
         {
-            if let Some(name) = &known.task.name {
+            if let Some(name) = &handler.task.name {
                 let warning = Diagnostic::new(format!("Handler '{}' is unusable", name.value));
                 let hint = "a handler's name cannot use facts or inventory variables; use 'listen'";
                 diagnostic::warn(warning.at(&name.position).hint(hint));
@@ -84,7 +85,7 @@ impl Handlers {
     }
 }
 
-impl Standing {
+impl HostState {
     fn make_due(&mut self, handlers: Vec<usize>, triggers: &[Trigger]) {
         handlers.into_iter().for_each(|index| self.due.entry(index).or_default().extend(triggers));
     }
@@ -93,21 +94,21 @@ impl Standing {
 impl Batch {
     pub(super) fn notify(
         &self,
-        seat: Seat,
+        host_index: HostIndex,
         Outcome { notifications, triggers, .. }: &Outcome,
         task: &Task,
-        place: &Place,
+        path: &ExecutionPath,
     ) -> Result<()> {
         let state = &mut *self.state();
         for notification in IndexSet::<_>::from_iter(notifications) {
-            let standing = &mut state.standings[seat];
-            if let Some(earlier) = standing.notifications.get_mut(notification) {
+            let host_state = &mut state.host_states[host_index];
+            if let Some(earlier) = host_state.notifications.get_mut(notification) {
                 earlier.extend(triggers);
                 continue;
             }
             state.handlers.warn_of_unusable();
-            let answering = state.handlers.answering(notification);
-            if answering.is_empty() {
+            let matching = state.handlers.matching(notification);
+            if matching.is_empty() {
                 let written = task.context.keywords.written(Setting::Notify);
                 let error = state
                     .handlers
@@ -117,54 +118,56 @@ impl Batch {
                     return Err(error);
                 }
                 diagnostic::warn(error);
-            } else if place.in_flush {
-                standing.make_due(answering, triggers);
+            } else if path.in_flush {
+                host_state.make_due(matching, triggers);
             } else {
                 // Matched again at the flush: a role included until then may bring a better answer.
-                standing.notifications.insert(notification.clone(), triggers.clone());
+                host_state.notifications.insert(notification.clone(), triggers.clone());
             }
         }
         Ok(())
     }
 
-    /// Goes through the handlers once. One that is notified after its turn waits for the next flush.
+    /// Goes through the handlers once. One that is notified after its turn waits for the next
+    /// flush.
     pub(super) fn flush_handlers<'a>(
         self: &'a Arc<Self>,
-        seats: &'a [Seat],
-        place: &'a Place,
+        host_indices: &'a [HostIndex],
+        path: &'a ExecutionPath,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let seats = self.those(seats, Standing::is_working);
-            for &seat in &seats {
+            let host_indices = self.hosts_where(host_indices, HostState::is_working);
+            for &host_index in &host_indices {
                 let state = &mut *self.state();
-                let standing = &mut state.standings[seat];
-                for (notification, triggers) in std::mem::take(&mut standing.notifications) {
-                    standing.make_due(state.handlers.answering(&notification), &triggers);
+                let host_state = &mut state.host_states[host_index];
+                for (notification, triggers) in std::mem::take(&mut host_state.notifications) {
+                    host_state.make_due(state.handlers.matching(&notification), &triggers);
                 }
             }
             let mut next = 0;
-            while let Some((index, task)) = self.first_due(&seats, next) {
-                let due = self.those(&seats, |standing| {
-                    standing.is_working() && standing.due.contains_key(&index)
+            while let Some((index, task)) = self.first_due(&host_indices, next) {
+                let due = self.hosts_where(&host_indices, |host_state| {
+                    host_state.is_working() && host_state.due.contains_key(&index)
                 });
-                let take =
-                    |&seat: &Seat| Some((seat, self.state().standings[seat].due.remove(&index)?));
+                let take = |&host_index: &HostIndex| {
+                    Some((host_index, self.state().host_states[host_index].due.remove(&index)?))
+                };
                 let triggers = Some(Arc::new(BTreeMap::from_iter(due.iter().filter_map(take))));
-                let place = place.within(format!("handler {index}"));
-                let place = Place { in_flush: true, triggers, ..place };
-                self.task(&task, &due, &place).await?;
+                let path = path.within(format!("handler {index}"));
+                let path = ExecutionPath { in_flush: true, triggers, ..path };
+                self.task(&task, &due, &path).await?;
                 next = index + 1;
             }
-            self.settle(&seats);
+            self.settle(&host_indices);
             Ok(())
         })
     }
 
-    fn first_due(&self, seats: &[Seat], from: usize) -> Option<(usize, Arc<Task>)> {
+    fn first_due(&self, host_indices: &[HostIndex], from: usize) -> Option<(usize, Arc<Task>)> {
         let state = self.state();
-        let index = *seats
+        let index = *host_indices
             .iter()
-            .filter_map(|&seat| state.standings[seat].due.range(from..).next())
+            .filter_map(|&host_index| state.host_states[host_index].due.range(from..).next())
             .map(|(index, _)| index)
             .min()?;
         Some((index, state.handlers.0[index].task.clone()))

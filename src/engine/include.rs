@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::batch::{Batch, Seat};
+use super::batch::{Batch, HostIndex};
 use super::execution::{CENSORED_LABEL, Execution};
-use super::steps::Place;
-use super::turn::{Finished, Turn};
+use super::iteration::{Finished, Iteration};
+use super::steps::ExecutionPath;
 use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::event::{Detail, Event, TaskInfo};
 use crate::journal::identity::Key;
@@ -30,18 +30,18 @@ pub struct Inclusion {
 }
 
 enum Included {
-    File { name: String, path: PathBuf },
+    File { name: String, file: PathBuf },
     Role(RoleOptions),
 }
 
 /// What was read, and for whom.
 pub struct Loaded {
     steps: Vec<Step>,
-    seats: Vec<Seat>,
-    place: Place,
+    host_indices: Vec<HostIndex>,
+    path: ExecutionPath,
 }
 
-impl Turn<'_> {
+impl Iteration<'_> {
     pub(super) fn inclusion(&self) -> Result<Finished> {
         let task = self.task();
         let render = |value: &Value| {
@@ -56,7 +56,7 @@ impl Turn<'_> {
             let name = render(task.file().unwrap_or(&Value::Null))?.to_string().trim().to_owned();
             result = result.with("include", &name).with("include_args", Map::new());
             Included::File {
-                path: Reader::find_included(task, &name, &self.execution.batch.play.folder),
+                file: Reader::find_included(task, &name, &self.execution.batch.play.folder),
                 name,
             }
         };
@@ -70,7 +70,7 @@ impl Turn<'_> {
 impl Inclusion {
     fn key(&self) -> String {
         let what = match &self.what {
-            Included::File { path, .. } => path.display().to_string(),
+            Included::File { file, .. } => file.display().to_string(),
             Included::Role(options) => Value::from(options.0.clone()).to_string(),
         };
         format!("{what}\0{}", Value::from(self.item.to_map()))
@@ -84,44 +84,45 @@ impl Batch {
         self: &Arc<Self>,
         task: &Arc<Task>,
         info: &Arc<TaskInfo>,
-        inclusions: Vec<(Seat, Inclusion)>,
-        place: &Place,
-        failed: &mut Vec<Seat>,
+        inclusions: Vec<(HostIndex, Inclusion)>,
+        path: &ExecutionPath,
+        failed: &mut Vec<HostIndex>,
     ) -> Result<Vec<Loaded>> {
         let (mut loaded, layers) = (Vec::new(), self.layers());
-        for (inclusion, seats) in grouped(inclusions) {
-            let mut place = place.within(task.identity.then(inclusion.identity));
-            place.include_depth += 1;
+        for (inclusion, host_indices) in grouped(inclusions) {
+            let mut path = path.within(task.identity.then(inclusion.identity));
+            path.include_depth += 1;
             let mut reader = Reader::new(&self.run.project, &self.play.folder, (*layers).clone());
             let (what, steps) = match (&task.kind, inclusion.what) {
-                _ if place.include_depth > MAX_INCLUDE_DEPTH => {
+                _ if path.include_depth > MAX_INCLUDE_DEPTH => {
                     let message = format!("includes nest more than {MAX_INCLUDE_DEPTH} deep");
                     return Err(Diagnostic::new(message)
                         .at(&task.position)
                         .hint("does a file or role include itself without end?"));
                 }
-                (Kind::IncludeTasks(include), Included::File { name, path }) => (
-                    path.display().to_string(),
-                    reader.include_tasks(task, include, &name, &path, &inclusion.item),
+                (Kind::IncludeTasks(include), Included::File { name, file }) => (
+                    file.display().to_string(),
+                    reader.include_tasks(task, include, &name, &file, &inclusion.item),
                 ),
                 (Kind::IncludeRole(include), Included::Role(options)) => {
                     (options.name(), reader.role_by_task(task, include, options, &inclusion.item))
                 }
                 _ => continue,
             };
-            let hosts = self.names(&seats);
+            let hosts = self.names(&host_indices);
             match steps {
                 Err(error) if error.class == Class::Syntax => return Err(error),
                 Err(error) => {
                     let failure = failure_to_include(error, inclusion.no_log);
-                    for &seat in &seats {
-                        self.execution(task, info, seat, &place, false).fail_to_include(&failure);
+                    for &host_index in &host_indices {
+                        self.execution(task, info, host_index, &path, false)
+                            .fail_to_include(&failure);
                     }
-                    failed.extend(seats);
+                    failed.extend(host_indices);
                 }
                 Ok(mut steps) => {
                     self.absorb(&reader.found);
-                    if !place.in_flush {
+                    if !path.in_flush {
                         let stack =
                             self.run.variables().stack(&layers, &task.context.layers, None)?;
                         steps = self
@@ -136,7 +137,7 @@ impl Batch {
                         hosts: &hosts,
                         label: inclusion.label.as_deref(),
                     });
-                    loaded.push(Loaded { steps, seats, place });
+                    loaded.push(Loaded { steps, host_indices, path });
                 }
             }
         }
@@ -144,9 +145,9 @@ impl Batch {
     }
 
     pub(super) async fn run_inclusions(self: &Arc<Self>, inclusions: Vec<Loaded>) -> Result<()> {
-        for Loaded { steps, seats, place } in inclusions {
-            self.steps(&steps, &seats, &place).await?;
-            self.settle(&seats);
+        for Loaded { steps, host_indices, path } in inclusions {
+            self.steps(&steps, &host_indices, &path).await?;
+            self.settle(&host_indices);
         }
         Ok(())
     }
@@ -164,25 +165,25 @@ impl Execution {
         let run = &self.batch.run;
         run.stats.lock().of(&self.host).failed += 1;
         self.report(failure, |report| run.operator.tell(&Event::HostFinished(report)));
-        self.batch.fail(&self.task, self.seat, &failure.result.clone().into(), &self.place);
+        self.batch.fail(&self.task, self.host_index, &failure.result.clone().into(), &self.path);
     }
 }
 
 /// In order of first mention. A host that includes the same thing twice runs it twice.
-fn grouped(inclusions: Vec<(Seat, Inclusion)>) -> Vec<(Inclusion, Vec<Seat>)> {
-    let mut groups: Vec<(Inclusion, Vec<Seat>)> = Vec::new();
+fn grouped(inclusions: Vec<(HostIndex, Inclusion)>) -> Vec<(Inclusion, Vec<HostIndex>)> {
+    let mut groups: Vec<(Inclusion, Vec<HostIndex>)> = Vec::new();
     let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
-    for (seat, inclusion) in inclusions {
+    for (host_index, inclusion) in inclusions {
         let alike = by_key.entry(inclusion.key()).or_default();
         // Hosts come in order, so one that is in a group is its last.
-        match alike.iter().find(|&&group| groups[group].1.last() != Some(&seat)) {
+        match alike.iter().find(|&&group| groups[group].1.last() != Some(&host_index)) {
             Some(&group) => {
                 groups[group].0.no_log |= inclusion.no_log;
-                groups[group].1.push(seat);
+                groups[group].1.push(host_index);
             }
             None => {
                 alike.push(groups.len());
-                groups.push((inclusion, vec![seat]));
+                groups.push((inclusion, vec![host_index]));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::attempts::Prepared;
-use super::turn::Turn;
+use super::iteration::Iteration;
 use crate::journal::identity::Key;
 use crate::journal::{Content, Effect, Inputs};
 use crate::module::FileEffect;
@@ -12,7 +12,7 @@ use crate::protocol::Offer;
 use crate::transport::{CONTROLLER, Target};
 use crate::value::Value;
 
-impl Turn<'_> {
+impl Iteration<'_> {
     pub(super) fn inputs(
         &self,
         prepared: &Prepared,
@@ -38,7 +38,7 @@ impl Turn<'_> {
         }
     }
 
-    /// The name of the host that the turn runs on.
+    /// The name of the host that the iteration runs on.
     pub(super) fn node<'a>(&'a self, prepared: &'a Prepared) -> &'a str {
         prepared.delegate.as_ref().unwrap_or(&self.execution.host)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::connection;
-use super::turn::Turn;
+use super::iteration::Iteration;
 use crate::playbook::{Implementation, Kind, Loop, Setting};
 use crate::transport::Endpoint;
 
@@ -57,7 +57,7 @@ impl Ticket {
     }
 }
 
-impl Turn<'_> {
+impl Iteration<'_> {
     /// Whether no item can depend on another but through the node, and no variable keeps a result.
     pub(super) fn may_look_ahead(&self, looping: &Loop) -> bool {
         let (task, keywords) = (self.task(), &self.task().context.keywords);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures_util::stream::{FuturesOrdered, StreamExt};
 
 use super::execution::{CENSORED_LABEL, Execution, all_hold, if_written};
+use super::iteration::{Finished, Iteration, pause_for};
 use super::lookahead::{Queue, WINDOW};
-use super::turn::{Finished, Turn, pause_for};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event, Status};
 use crate::journal::identity::{Key, Occurrences};
@@ -26,18 +26,18 @@ struct Control {
 
 impl Execution {
     pub(super) async fn run_loop(&self, looping: &Loop, stack: Stack) -> Finished {
-        let whole = Turn::new(self, stack, Key::default());
+        let whole = Iteration::new(self, stack, Key::default());
         let finished = self.run_items(looping, &whole).await;
         // A failed item is no reason to choose the items anew.
         if finished.detail == Detail::Redundant {
-            whole.leave_trace(&Finished::default());
+            whole.log_for_resume(&Finished::default());
         } else {
-            whole.leave_trace(&finished);
+            whole.log_for_resume(&finished);
         }
         finished
     }
 
-    async fn run_items(&self, looping: &Loop, whole: &Turn<'_>) -> Finished {
+    async fn run_items(&self, looping: &Loop, whole: &Iteration<'_>) -> Finished {
         let stack = &whole.stack;
         let items = match items(looping, &self.task, &whole.renderer) {
             Ok(items) => items,
@@ -66,8 +66,8 @@ impl Execution {
             diagnostic::warn(Diagnostic::new(message).at(&self.task.position).hint(hint));
         }
 
-        let run = Pass { execution: self, looping, stack, control, all_items: items.into() };
-        summed(if whole.may_look_ahead(looping) {
+        let run = LoopRun { execution: self, looping, stack, control, all_items: items.into() };
+        loop_result(if whole.may_look_ahead(looping) {
             run.looking_ahead().await
         } else {
             run.one_by_one().await
@@ -76,7 +76,7 @@ impl Execution {
 }
 
 /// One pass through a loop's items.
-struct Pass<'a> {
+struct LoopRun<'a> {
     execution: &'a Execution,
     looping: &'a Loop,
     stack: &'a Stack,
@@ -92,7 +92,7 @@ struct Item<'a> {
     layer: Arc<Layer>,
 }
 
-impl Pass<'_> {
+impl LoopRun<'_> {
     fn items(&self) -> impl ExactSizeIterator<Item = Item<'_>> {
         let mut earlier = Occurrences::default();
         self.all_items.as_list().unwrap_or_default().iter().enumerate().map(
@@ -112,18 +112,19 @@ impl Pass<'_> {
 
     async fn one_by_one(&self) -> Vec<Finished> {
         let (execution, run) = (self.execution, &self.execution.batch.run);
-        let (mut turns, mut carried) = (Vec::<Finished>::new(), Arc::new(Layer::default()));
+        let (mut iterations, mut carried) = (Vec::<Finished>::new(), Arc::new(Layer::default()));
         for item in self.items() {
-            let pause =
-                turns.last().map(|last| if last.was_replayed { 0.0 } else { self.control.pause });
+            let pause = iterations
+                .last()
+                .map(|last| if last.was_replayed { 0.0 } else { self.control.pause });
             if let Some(pause) = pause
                 && !pause_for(pause, &run.operator).await
             {
-                turns.push(Finished::interrupted());
+                iterations.push(Finished::interrupted());
                 break;
             }
             let stack = self.stack.with(&carried).with(&item.layer);
-            let mut finished = Turn::new(execution, stack, item.key).run().await;
+            let mut finished = Iteration::new(execution, stack, item.key).run().await;
             finished.result.extend(&item.variables);
             finished.expose(
                 &execution.task,
@@ -132,33 +133,34 @@ impl Pass<'_> {
                 run.variables(),
             );
             let stop = self.conclude(&item, self.stack.with(&carried), &mut finished);
-            turns.push(finished);
+            iterations.push(finished);
             if stop {
                 break;
             }
         }
-        turns
+        iterations
     }
 
     async fn looking_ahead(&self) -> Vec<Finished> {
-        let (queue, mut turns) = (Queue::default(), Vec::new());
+        let (queue, mut iterations) = (Queue::default(), Vec::new());
         let (mut waiting, mut started) = (self.items().enumerate(), FuturesOrdered::new());
         loop {
             for (index, item) in waiting.by_ref().take(WINDOW - started.len()) {
-                let mut turn = Turn::new(self.execution, self.stack.with(&item.layer), item.key);
-                turn.ticket = Some(queue.ticket(index));
-                started.push_back(async move { (turn.run().await, item) });
+                let mut iteration =
+                    Iteration::new(self.execution, self.stack.with(&item.layer), item.key);
+                iteration.ticket = Some(queue.ticket(index));
+                started.push_back(async move { (iteration.run().await, item) });
             }
-            let Some((mut finished, item)) = started.next().await else { return turns };
+            let Some((mut finished, item)) = started.next().await else { return iterations };
             finished.result.extend(&item.variables);
             self.conclude(&item, self.stack.clone(), &mut finished);
             queue.advance(matches!(finished.status(), Status::Ok | Status::Skipped));
-            turns.push(finished);
+            iterations.push(finished);
             if started.len() + waiting.len() > 0
                 && self.execution.batch.run.operator.has_interrupted()
             {
-                turns.push(Finished::interrupted());
-                return turns;
+                iterations.push(Finished::interrupted());
+                return iterations;
             }
         }
     }
@@ -231,27 +233,29 @@ fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finis
 }
 
 /// The result of a whole loop.
-fn summed(turns: Vec<Finished>) -> Finished {
-    let any = |test: fn(&Finished) -> bool| turns.iter().any(test);
-    let failed = any(|turn| matches!(turn.status(), Status::Failed { .. }));
-    let unreachable = any(|turn| turn.result.flag("unreachable"));
-    let skipped = !any(|turn| !turn.result.flag("skipped"));
-    let changed = any(|turn| turn.result.flag("changed"));
+fn loop_result(iterations: Vec<Finished>) -> Finished {
+    let any = |test: fn(&Finished) -> bool| iterations.iter().any(test);
+    let failed = any(|iteration| matches!(iteration.status(), Status::Failed { .. }));
+    let unreachable = any(|iteration| iteration.result.flag("unreachable"));
+    let skipped = !any(|iteration| !iteration.result.flag("skipped"));
+    let changed = any(|iteration| iteration.result.flag("changed"));
     let mut whole = Finished {
-        no_log: any(|turn| turn.no_log),
-        ignores_errors: !any(|turn| turn.status() == Status::Failed { ignored: false }),
-        ignores_unreachable: !any(|turn| turn.status() == Status::Unreachable { ignored: false }),
+        no_log: any(|iteration| iteration.no_log),
+        ignores_errors: !any(|iteration| iteration.status() == Status::Failed { ignored: false }),
+        ignores_unreachable: !any(|iteration| {
+            iteration.status() == Status::Unreachable { ignored: false }
+        }),
         detail: Detail::Redundant,
         ..Finished::default()
     };
-    let mut results = Vec::with_capacity(turns.len());
-    for turn in turns {
-        results.push(turn.result);
-        whole.learnings.extend(turn.learnings);
-        whole.notifications.extend(turn.notifications);
-        whole.triggers.extend(turn.triggers);
-        whole.changed_in = whole.changed_in.max(turn.changed_in);
-        whole.inclusions.extend(turn.inclusions);
+    let mut results = Vec::with_capacity(iterations.len());
+    for iteration in iterations {
+        results.push(iteration.result);
+        whole.updates.extend(iteration.updates);
+        whole.notifications.extend(iteration.notifications);
+        whole.triggers.extend(iteration.triggers);
+        whole.changed_in = whole.changed_in.max(iteration.changed_in);
+        whole.inclusions.extend(iteration.inclusions);
     }
     let message = match (failed, skipped) {
         (true, _) => "One or more items failed",

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batch, Failure, Seat};
+use super::batch::{Batch, Failure, HostIndex};
 use super::connection;
-use super::steps::Place;
-use super::turn::Turn;
+use super::iteration::Iteration;
+use super::steps::ExecutionPath;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Event, TaskInfo};
 use crate::journal::identity::Key;
@@ -17,8 +17,8 @@ impl Batch {
         meta: Meta,
         task: &Arc<Task>,
         info: &Arc<TaskInfo>,
-        seats: &[Seat],
-        place: &Place,
+        host_indices: &[HostIndex],
+        path: &ExecutionPath,
     ) -> Result<()> {
         let operator = &self.run.operator;
         operator.tell(&Event::TaskStarted { task: info, hosts: 0 });
@@ -35,14 +35,14 @@ impl Batch {
         }
 
         let mut chosen = Vec::new();
-        for &seat in if is_per_host { seats } else { &seats[..1] } {
-            let execution = self.execution(task, info, seat, place, !is_per_host);
-            let turn = Turn::new(&execution, execution.stack()?, Key::default());
+        for &host_index in if is_per_host { host_indices } else { &host_indices[..1] } {
+            let execution = self.execution(task, info, host_index, path, !is_per_host);
+            let iteration = Iteration::new(&execution, execution.stack()?, Key::default());
             if meta == Meta::ResetConnection {
-                let target = connection::target(&turn)?;
+                let target = connection::target(&iteration)?;
                 self.run.reset_connection(&target.endpoint).await;
             }
-            match if is_unconditional { None } else { turn.skipped()? } {
+            match if is_unconditional { None } else { iteration.skipped()? } {
                 Some(mut skipped) => {
                     let (action, host) = (meta.name(), &execution.host);
                     let reason = format!(
@@ -56,7 +56,7 @@ impl Batch {
                 None => {
                     operator
                         .tell(&Event::Aside(&format!("META: {}", effect(meta, &execution.host))));
-                    chosen.push(seat);
+                    chosen.push(host_index);
                 }
             }
         }
@@ -67,16 +67,16 @@ impl Batch {
         match meta {
             Meta::Noop | Meta::ResetConnection => {}
             Meta::FlushHandlers => {
-                self.flush_handlers(&chosen, &place.within(task.identity)).await?;
+                self.flush_handlers(&chosen, &path.within(task.identity)).await?;
             }
-            Meta::EndHost => chosen.iter().for_each(|&seat| self.state().end(seat)),
-            Meta::EndRole => {
-                chosen.iter().for_each(|&seat| self.state().standings[seat].leaving_role = true)
-            }
+            Meta::EndHost => chosen.iter().for_each(|&host_index| self.state().end(host_index)),
+            Meta::EndRole => chosen
+                .iter()
+                .for_each(|&host_index| self.state().host_states[host_index].leaving_role = true),
             Meta::EndBatch | Meta::EndPlay => {
                 let mut state = self.state();
                 state.play_ended = meta == Meta::EndPlay;
-                self.seats().into_iter().for_each(|seat| state.end(seat));
+                self.host_indices().into_iter().for_each(|host_index| state.end(host_index));
             }
             Meta::ClearFacts => {
                 self.hosts.iter().for_each(|host| self.run.variables().clear_facts(host))
@@ -91,11 +91,12 @@ impl Batch {
     fn clear_host_errors(&self) {
         let mut state = self.state();
         state.errors_cleared += 1;
-        for (host, standing) in self.hosts.iter().zip(&mut state.standings) {
+        for (host, host_state) in self.hosts.iter().zip(&mut state.host_states) {
             self.run.failed.lock().remove(host);
             self.run.unreachable.lock().remove(host);
-            standing.ended |= standing.failure != Failure::None;
-            (standing.failure, standing.unreachable, standing.lost) = (Failure::None, false, false);
+            host_state.ended |= host_state.failure != Failure::None;
+            (host_state.failure, host_state.unreachable, host_state.lost) =
+                (Failure::None, false, false);
         }
     }
 }

@@ -1,18 +1,22 @@
 //! Who runs what next. A run is plays; a play is batches of hosts; a batch walks its steps with the
-//! hosts that are still in it; a task is one execution per host, of one turn per loop item.
+//! hosts that are still in it; a task is one execution per host, of one iteration per loop item.
 
 mod arguments;
 mod attempts;
 mod background;
 mod batch;
-mod carrying;
+mod carried_notifications;
 mod comparison;
 mod connection;
 mod consent;
+mod delegation;
 mod execution;
 mod handlers;
 mod include;
 mod inputs;
+mod invalidation;
+mod iteration;
+mod job_cleanup;
 mod lookahead;
 mod looping;
 mod meta;
@@ -20,13 +24,9 @@ mod play;
 mod prompts;
 mod remote;
 mod replay;
-mod returning;
-mod route;
+mod resume_barrier;
 mod steps;
 mod task;
-mod tidying;
-mod turn;
-mod undoing;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -38,10 +38,10 @@ use tokio::sync::Semaphore;
 pub use batch::Strategy;
 pub use connection::ConnectionKind;
 pub use consent::abridged;
-pub use play::Resolution;
+pub use play::RenderedPlay;
 
 use self::background::BackgroundJobs;
-use self::comparison::LateChanges;
+use self::comparison::ResumeChanges;
 use crate::bundle::Bundle;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::{Event, Operator, Stats, TaskInfo};
@@ -118,13 +118,13 @@ pub struct Run {
     failed: Mutex<HashSet<Text>>,
     unreachable: Mutex<HashSet<Text>>,
     /// Set until `--start-at-task` has found its task.
-    seeking: Mutex<Option<String>>,
+    start_at_task: Mutex<Option<String>>,
     stepping: AtomicBool,
     plays_started: Mutex<Occurrences>,
     /// The tasks that wait for a node, by step: each host, and what it runs.
     running: Mutex<HashMap<Key, (Text, Arc<TaskInfo>)>>,
     background_jobs: Mutex<BackgroundJobs>,
-    late_changes: Mutex<LateChanges>,
+    resume_changes: Mutex<ResumeChanges>,
     /// Held while the operator is asked about a change.
     asking: tokio::sync::Mutex<()>,
     stop_reason: Mutex<Option<Diagnostic>>,
@@ -148,12 +148,12 @@ impl Run {
             journal,
             tags: options.tag_filter(),
             forks: Semaphore::new(invocation.forks.clamp(1, Semaphore::MAX_PERMITS)),
-            seeking: Mutex::new(options.start_at_task.clone()),
+            start_at_task: Mutex::new(options.start_at_task.clone()),
             stepping: AtomicBool::new(options.step),
             plays_started: Mutex::default(),
             running: Mutex::default(),
             background_jobs: Mutex::default(),
-            late_changes: Mutex::default(),
+            resume_changes: Mutex::default(),
             asking: Default::default(),
             stop_reason: Mutex::default(),
             connections: Connections::new(project.catalog.modules, operator.clone()),
@@ -182,9 +182,9 @@ impl Run {
         let mut too_many_failed = false;
         for play in plays {
             match self.play(Arc::new(play)).await? {
-                play::After::NextPlay => {}
-                play::After::Stop => break,
-                play::After::TooManyFailed => {
+                play::AfterPlay::NextPlay => {}
+                play::AfterPlay::Stop => break,
+                play::AfterPlay::TooManyFailed => {
                     too_many_failed = true;
                     break;
                 }
@@ -220,7 +220,7 @@ impl Run {
         tasks
     }
 
-    /// Logs in afresh at the next use. The agents that leave are told what they may forget.
+    /// Logs in again at the next use. The agents that leave are told what they may forget.
     async fn reset_connection(&self, endpoint: &Endpoint) {
         self.journal.sync();
         self.connections.reset(endpoint).await;
@@ -228,6 +228,6 @@ impl Run {
 
     /// The name given to `--start-at-task`, if no task had it.
     pub fn unmatched_start(&self) -> Option<String> {
-        self.seeking.lock().clone()
+        self.start_at_task.lock().clone()
     }
 }

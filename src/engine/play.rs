@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use super::Run;
-use super::batch::{Batch, Rules, Strategy};
+use super::batch::{Batch, PlayOptions, Strategy};
 use super::execution::if_written;
-use super::steps::Place;
+use super::steps::ExecutionPath;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::Event;
 use crate::journal::identity::Key;
 use crate::playbook::{Located, Play};
-use crate::template::{Renderer, Tape};
+use crate::template::{Renderer, ReplayLog};
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, PlayLayers, Stack, TaskLayers, Variables};
 
-pub enum After {
+pub enum AfterPlay {
     NextPlay,
     /// Every host of a batch failed, or the operator interrupted.
     Stop,
@@ -22,14 +22,14 @@ pub enum After {
 }
 
 /// A play's own keywords, rendered.
-pub struct Resolution {
+pub struct RenderedPlay {
     pub name: String,
     pub patterns: Vec<String>,
     /// Has the play's variables, and no host's.
     pub renderer: Renderer,
 }
 
-impl Resolution {
+impl RenderedPlay {
     pub fn of(play: &Play, own_layers: &PlayLayers, variables: &Arc<Variables>) -> Result<Self> {
         Self::recorded(play, own_layers, variables, None)
     }
@@ -38,13 +38,13 @@ impl Resolution {
         play: &Play,
         own_layers: &PlayLayers,
         variables: &Arc<Variables>,
-        tape: Option<Arc<dyn Tape>>,
+        replay_log: Option<Arc<dyn ReplayLog>>,
     ) -> Result<Self> {
         variables.enter_playbook_folder(&play.folder);
         let mut layers = own_layers.clone();
         play.found.add_to(&mut layers);
         let stack = variables.stack(&layers, &TaskLayers::default(), None)?;
-        let renderer = tape.into_iter().fold(stack, Stack::with_tape).into_renderer();
+        let renderer = replay_log.into_iter().fold(stack, Stack::with_replay_log).into_renderer();
         let hosts = play.hosts.render(&renderer)?;
         let patterns: Vec<_> = hosts.one_or_many().iter().map(Value::to_string).collect();
         let name = match &play.name {
@@ -56,23 +56,23 @@ impl Resolution {
 }
 
 impl Run {
-    pub(super) async fn play(self: &Arc<Self>, play: Arc<Play>) -> Result<After> {
+    pub(super) async fn play(self: &Arc<Self>, play: Arc<Play>) -> Result<AfterPlay> {
         let known_by = Key::default().then_value(&play.name.as_ref().unwrap_or(&play.hosts).value);
         let key = self.plays_started.lock().distinct(known_by);
-        let tape: Arc<dyn Tape> = self.journal.step(key, false, false);
+        let replay_log: Arc<dyn ReplayLog> = self.journal.step(key, false, false);
         let mut layers = play.layers.clone();
         self.variables().enter_playbook_folder(&play.folder);
-        self.ask_prompts(&play, &mut layers, &tape).await?;
-        let Resolution { name, patterns, renderer } =
-            Resolution::recorded(&play, &layers, self.variables(), Some(tape.clone()))?;
+        self.ask_prompts(&play, &mut layers, &replay_log).await?;
+        let RenderedPlay { name, patterns, renderer } =
+            RenderedPlay::recorded(&play, &layers, self.variables(), Some(replay_log.clone()))?;
         let selected =
             self.variables().inventory().select_list(patterns.iter().map(String::as_str));
         let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
         let named = Map::new().with("ansible_play_name", Text::trusted(name.as_str()));
         layers.magic.push(Arc::new(Layer::from_map(&named, None)));
         let all_hosts = hosts.clone();
-        put_in_order(&mut hosts, play.order.as_ref(), &renderer, &*tape)?;
-        let rules = self.rules(&play, &renderer)?;
+        put_in_order(&mut hosts, play.order.as_ref(), &renderer, &*replay_log)?;
+        let options = self.play_options(&play, &renderer)?;
         let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;
         if hosts.is_empty() {
             self.operator.tell(&Event::PlayStarted { name: &name });
@@ -84,26 +84,26 @@ impl Run {
             let hosts;
             (hosts, waiting) = waiting.split_at(size);
             self.operator.tell(&Event::PlayStarted { name: &name });
-            let batch = Batch::new(self, &play, layers.clone(), rules, hosts, &all_hosts);
-            batch.run(Place::of_batch(key, index), &renderer).await?;
+            let batch = Batch::new(self, &play, layers.clone(), options, hosts, &all_hosts);
+            batch.run(ExecutionPath::of_batch(key, index), &renderer).await?;
             let ending = batch.conclude();
             if self.operator.has_interrupted() {
-                return Ok(After::Stop);
+                return Ok(AfterPlay::Stop);
             }
             if let Some(after) = ending {
                 return Ok(after);
             }
         }
-        Ok(After::NextPlay)
+        Ok(AfterPlay::NextPlay)
     }
 
-    fn rules(&self, play: &Play, renderer: &Renderer) -> Result<Rules> {
+    fn play_options(&self, play: &Play, renderer: &Renderer) -> Result<PlayOptions> {
         let config = &self.variables().config;
         let flag = |keyword| if_written(keyword, Located::flag, renderer);
         let text = |keyword| if_written(keyword, Located::text, renderer);
         let name = text(&play.strategy)?.unwrap_or_else(|| config.strategy.clone());
-        let place = play.strategy.as_ref().map_or(&play.position, |written| &written.position);
-        let strategy = Strategy::named(&name).map_err(|error| error.at(place))?;
+        let position = play.strategy.as_ref().map_or(&play.position, |written| &written.position);
+        let strategy = Strategy::named(&name).map_err(|error| error.at(position))?;
         let percentage = |text: String| {
             text.trim().trim_end_matches('%').parse().map_err(|_| {
                 Diagnostic::syntax(
@@ -112,7 +112,7 @@ impl Run {
                 )
             })
         };
-        Ok(Rules {
+        Ok(PlayOptions {
             strategy,
             gather_facts: flag(&play.gather_facts)?,
             force_handlers: flag(&play.force_handlers)?.unwrap_or(config.force_handlers),
@@ -125,7 +125,7 @@ fn put_in_order(
     hosts: &mut [Text],
     order: Option<&Located>,
     renderer: &Renderer,
-    tape: &dyn Tape,
+    replay_log: &dyn ReplayLog,
 ) -> Result<()> {
     let Some(order) = order else {
         return Ok(());
@@ -137,10 +137,10 @@ fn put_in_order(
         Some("reverse_sorted") => hosts.sort_by(|left, right| right.cmp(left)),
         Some("shuffle") => {
             let question = "shuffle".into();
-            let seed = tape.recall(&question, &Value::Null).and_then(|seed| seed.as_int());
+            let seed = replay_log.recall(&question, &Value::Null).and_then(|seed| seed.as_int());
             let seed = seed.unwrap_or_else(|| {
                 let seed = fastrand::i64(..);
-                tape.record(&question, &Value::Null, &seed.into());
+                replay_log.record(&question, &Value::Null, &seed.into());
                 seed
             });
             hosts.sort_by_cached_key(|host| {

@@ -8,7 +8,7 @@ use super::execution::if_written;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::Event;
 use crate::playbook::{Located, Play, Prompt};
-use crate::template::Tape;
+use crate::template::ReplayLog;
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, PlayLayers, Stack, TaskLayers};
 
@@ -18,20 +18,22 @@ impl Run {
         &self,
         play: &Play,
         layers: &mut PlayLayers,
-        tape: &Arc<dyn Tape>,
+        replay_log: &Arc<dyn ReplayLog>,
     ) -> Result<()> {
         if play.prompts.is_empty() {
             return Ok(());
         }
         let mut known = layers.clone();
         play.found.add_to(&mut known);
-        let stack =
-            self.variables().stack(&known, &TaskLayers::default(), None)?.with_tape(tape.clone());
+        let stack = self
+            .variables()
+            .stack(&known, &TaskLayers::default(), None)?
+            .with_replay_log(replay_log.clone());
         let mut answers = Layer::default();
         for prompt in &play.prompts {
             let name = prompt.name.render(&stack.renderer())?.to_string();
             if !self.variables().is_extra(&name) {
-                let answer = self.answer(prompt, &name, &stack, &**tape).await?;
+                let answer = self.answer(prompt, &name, &stack, &**replay_log).await?;
                 answers.set(Text::trusted(name), answer, Some(&prompt.name.position));
             }
         }
@@ -44,7 +46,7 @@ impl Run {
         prompt: &Prompt,
         name: &str,
         stack: &Stack,
-        tape: &dyn Tape,
+        replay_log: &dyn ReplayLog,
     ) -> Result<Value> {
         let renderer = stack.renderer();
         let value = |keyword: &Option<Located>| {
@@ -61,17 +63,17 @@ impl Run {
             (flag(&prompt.private)? != Some(false), flag(&prompt.confirm)? == Some(true));
         // A hidden answer is a password, which a resumed run asks for again.
         let topic = vec!["prompt", name].into();
-        let typed = match tape.recall(&topic, &Value::Null) {
+        let typed = match replay_log.recall(&topic, &Value::Null) {
             Some(earlier) => Some(earlier.to_string()),
             None => self.ask_confirmed(&question, hidden, confirm).await.inspect(|typed| {
                 if !hidden {
-                    tape.record(&topic, &Value::Null, &typed.as_str().into());
+                    replay_log.record(&topic, &Value::Null, &typed.as_str().into());
                 }
             }),
         };
         if hidden && !self.operator.has_interrupted() {
             let hint = format!("resume on a terminal, or with -e {name}=VALUE");
-            require_hidden_answer_again(tape, name, typed.is_some())
+            require_hidden_answer_again(replay_log, name, typed.is_some())
                 .map_err(|error| error.at(&prompt.name.position).hint(hint))?;
         }
         let answer = match typed.filter(|typed| !typed.is_empty() || default.is_none()) {
@@ -131,11 +133,16 @@ impl Run {
     }
 }
 
-/// The journal keeps only the fact of a hidden answer. A resume must not go on with a default instead.
-pub fn require_hidden_answer_again(tape: &dyn Tape, name: &str, is_given: bool) -> Result<()> {
+/// The journal keeps only the fact of a hidden answer. A resume must not go on with a default
+/// instead.
+pub fn require_hidden_answer_again(
+    replay_log: &dyn ReplayLog,
+    name: &str,
+    is_given: bool,
+) -> Result<()> {
     let topic = vec!["hidden answer", name].into();
-    match (tape.recall(&topic, &Value::Null), is_given) {
-        (None, true) => tape.record(&topic, &Value::Null, &true.into()),
+    match (replay_log.recall(&topic, &Value::Null), is_given) {
+        (None, true) => replay_log.record(&topic, &Value::Null, &true.into()),
         (Some(_), false) => {
             let problem =
                 format!("the run was given a hidden answer for '{name}', which is not kept");

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::attempts::Prepared;
-use super::tidying::spool_of;
-use super::turn::Turn;
+use super::iteration::Iteration;
+use super::job_cleanup::spool_of;
 use super::{connection, inputs};
 use crate::action::{Remote, Result, flags};
 use crate::diagnostic::{self, Diagnostic};
@@ -36,8 +36,8 @@ pub struct Limits {
     pub background: bool,
 }
 
-pub struct Machine<'a> {
-    turn: &'a Turn<'a>,
+pub struct RemoteHost<'a> {
+    iteration: &'a Iteration<'a>,
     prepared: &'a Prepared,
     attempt: u64,
     deadline: Option<Instant>,
@@ -47,18 +47,18 @@ pub struct Machine<'a> {
     has_begun: AtomicBool,
     receipts: Mutex<Vec<Receipt>>,
     /// If there is one, the first job is described here instead of being sent.
-    rehearsal: Option<OnceLock<Inputs>>,
+    dry_run_inputs: Option<OnceLock<Inputs>>,
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(turn: &'a Turn<'a>, prepared: &'a Prepared, attempt: u64) -> Self {
+impl<'a> RemoteHost<'a> {
+    pub fn new(iteration: &'a Iteration<'a>, prepared: &'a Prepared, attempt: u64) -> Self {
         let deadline = prepared
             .limits
             .timeout
             .and_then(|seconds| Instant::now().checked_add(Duration::from_secs(seconds)));
         let (jobs_started, jobs_finished, has_begun, receipts) = Default::default();
         Self {
-            turn,
+            iteration,
             prepared,
             attempt,
             deadline,
@@ -67,31 +67,32 @@ impl<'a> Machine<'a> {
             jobs_finished,
             has_begun,
             receipts,
-            rehearsal: None,
+            dry_run_inputs: None,
         }
     }
 
     /// The inputs that the step would now have, in the shape of `then`. Nothing reaches a node.
-    pub async fn rehearse(
-        turn: &'a Turn<'a>,
+    pub async fn dry_run(
+        iteration: &'a Iteration<'a>,
         prepared: &'a Prepared,
         then: &Inputs,
     ) -> Option<Inputs> {
-        let machine = Self { rehearsal: Some(OnceLock::new()), ..Self::new(turn, prepared, 1) };
-        turn.step.begin_rehearsal();
-        turn.step.enter_phase(1);
-        if then.content.is_some() && machine.sends_files() {
-            let _ = turn.dispatch(prepared, &machine).await;
+        let remote =
+            Self { dry_run_inputs: Some(OnceLock::new()), ..Self::new(iteration, prepared, 1) };
+        iteration.step.begin_dry_run();
+        iteration.step.enter_phase(1);
+        if then.content.is_some() && remote.sends_files() {
+            let _ = iteration.dispatch(prepared, &remote).await;
         }
         let without_content = || {
-            let target = machine.target().ok()?;
-            let environment = then.environment.and_then(|_| turn.environment().ok());
-            Some(turn.inputs(prepared, &target, environment.as_deref(), None))
+            let target = remote.target().ok()?;
+            let environment = then.environment.and_then(|_| iteration.environment().ok());
+            Some(iteration.inputs(prepared, &target, environment.as_deref(), None))
         };
-        let described = machine.rehearsal.as_ref().and_then(OnceLock::get);
+        let described = remote.dry_run_inputs.as_ref().and_then(OnceLock::get);
         let inputs = described.cloned().or_else(without_content);
-        turn.step.enter_phase(0);
-        turn.step.end_rehearsal();
+        iteration.step.enter_phase(0);
+        iteration.step.end_dry_run();
         inputs
     }
 
@@ -106,25 +107,30 @@ impl<'a> Machine<'a> {
 
     /// Call once the journal has the attempt's ending.
     pub fn release_jobs(&self) {
-        self.turn.release(std::mem::take(&mut *self.receipts.lock()));
+        self.iteration.release(std::mem::take(&mut *self.receipts.lock()));
     }
 
     /// Comes before anything is done to a node.
     async fn begin(&self, inputs: impl FnOnce() -> Inputs) -> Result<Running<'a>> {
-        let (turn, execution) = (self.turn, self.turn.execution);
+        let (iteration, execution) = (self.iteration, self.iteration.execution);
         let run = &execution.batch.run;
         if !self.was_used() {
-            let missed = turn.with_subject(self.prepared, |it| turn.step.changes_before(it));
+            let missed =
+                iteration.with_description(self.prepared, |it| iteration.step.changes_before(it));
             run.confirm(Vec::from_iter(missed)).await?;
             if run.operator.has_interrupted() {
                 return Err(transport::Error::Cancelled.into());
             }
         }
         self.has_begun.store(true, Ordering::Relaxed);
-        execution.precedence.lock().take();
-        turn.with_subject(self.prepared, |subject| turn.step.begin(subject, || Some(inputs())));
-        run.running.lock().insert(turn.step.key, (execution.host.clone(), execution.info.clone()));
-        Ok(Running(turn))
+        execution.barrier_hold.lock().take();
+        iteration.with_description(self.prepared, |description| {
+            iteration.step.begin(description, || Some(inputs()))
+        });
+        run.running
+            .lock()
+            .insert(iteration.step.key, (execution.host.clone(), execution.info.clone()));
+        Ok(Running(iteration))
     }
 
     /// The node enforces the timeout of a job; this does so for whatever else the task waits on.
@@ -147,17 +153,17 @@ impl<'a> Machine<'a> {
     }
 
     fn connections(&self) -> &Connections {
-        &self.turn.execution.batch.run.connections
+        &self.iteration.execution.batch.run.connections
     }
 
     fn job(&self, module: &str, args: Map) -> Result<Job> {
-        let (execution, limits) = (self.turn.execution, self.prepared.limits);
-        let environment = self.turn.environment()?;
+        let (execution, limits) = (self.iteration.execution, self.prepared.limits);
+        let environment = self.iteration.environment()?;
         let call = self.jobs_started.fetch_add(1, Ordering::Relaxed);
         let left = self.deadline.map(|deadline| {
             deadline.duration_since(Instant::now()).as_secs_f64().ceil().max(1.0) as u64
         });
-        let id = self.turn.step.job_id(self.attempt, call.into());
+        let id = self.iteration.step.job_id(self.attempt, call.into());
         tracing::debug!(job = %id, host = %execution.host, module, "starting");
         Ok(Job {
             id,
@@ -179,15 +185,15 @@ impl<'a> Machine<'a> {
         args: Map,
         mut attachments: Attachments,
     ) -> Result<Map> {
-        let (execution, step) = (self.turn.execution, &self.turn.step);
+        let (execution, step) = (self.iteration.execution, &self.iteration.step);
         let job = self.job(module, args)?;
         let content = self.describe(&mut attachments).await?;
         // `synchronize` sends its job elsewhere, but its effect is on the task's own host.
         let own_target = self.target()?;
         let inputs =
-            || self.turn.inputs(self.prepared, &own_target, Some(&job.environment), content);
-        if let Some(rehearsal) = &self.rehearsal {
-            rehearsal.get_or_init(inputs);
+            || self.iteration.inputs(self.prepared, &own_target, Some(&job.environment), content);
+        if let Some(dry_run_inputs) = &self.dry_run_inputs {
+            dry_run_inputs.get_or_init(inputs);
             return Err(transport::Error::Cancelled.into());
         }
         if let Some(result) = self.ask_early(&target, &job, &attachments).await {
@@ -196,8 +202,8 @@ impl<'a> Machine<'a> {
         }
         let _running = self.begin(inputs).await?;
         let has_expired;
-        (attachments.earlier, has_expired) = step.earlier_order(&job.id).unzip();
-        let (id, silent) = (job.id.clone(), self.turn.no_log());
+        (attachments.earlier, has_expired) = step.earlier_request(&job.id).unzip();
+        let (id, silent) = (job.id.clone(), self.iteration.no_log());
         let before_sending = |agent: &AgentIdentity| {
             if target == own_target {
                 self.refuse_another_machine(&target, agent)?;
@@ -246,10 +252,10 @@ impl<'a> Machine<'a> {
         target: &Target,
         agent: &AgentIdentity,
     ) -> std::result::Result<(), transport::Error> {
-        let (run, node) = (&self.turn.execution.batch.run, self.turn.node(self.prepared));
+        let (run, node) = (&self.iteration.execution.batch.run, self.iteration.node(self.prepared));
         let machine = machine_name(node, &target.address());
-        let is_vouched_for = run.options.resume.same_machine.iter().any(|host| host == node);
-        if !run.journal.is_replacement(&machine, &agent.machine_id, is_vouched_for) {
+        let is_same_machine = run.options.resume.same_machine.iter().any(|host| host == node);
+        if !run.journal.is_replacement(&machine, &agent.machine_id, is_same_machine) {
             return Ok(());
         }
         let problem = format!(
@@ -262,14 +268,15 @@ impl<'a> Machine<'a> {
         Err(transport::Error::Cancelled)
     }
 
-    /// Waits for the turn's place in its loop. Gives the result if the job has nothing to change.
+    /// Waits for the iteration's place in its loop. Gives the result if the job has nothing to
+    /// change.
     async fn ask_early(
         &self,
         target: &Target,
         job: &Job,
         attachments: &Attachments,
     ) -> Option<Map> {
-        let (ticket, step) = (self.turn.ticket.as_ref()?, &self.turn.step);
+        let (ticket, step) = (self.iteration.ticket.as_ref()?, &self.iteration.step);
         let mut answer = None;
         if ticket.may_ask_early() && !step.was_under_way(self.attempt) {
             let question = Job { id: format!("{}.early", job.id), check_mode: true, ..job.clone() };
@@ -292,8 +299,8 @@ fn without_instructions(mut result: Map) -> Map {
     result
 }
 
-/// Keeps a turn among the running tasks.
-struct Running<'a>(&'a Turn<'a>);
+/// Keeps an iteration among the running tasks.
+struct Running<'a>(&'a Iteration<'a>);
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
@@ -301,9 +308,9 @@ impl Drop for Running<'_> {
     }
 }
 
-impl Remote for Machine<'_> {
+impl Remote for RemoteHost<'_> {
     fn target(&self) -> Result<Target> {
-        let find = || connection::target(self.turn);
+        let find = || connection::target(self.iteration);
         Ok(self.target.get_or_init(find).clone()?)
     }
 
@@ -326,10 +333,10 @@ impl Remote for Machine<'_> {
     }
 
     fn defaults_for(&self, module: &str) -> Result<Map> {
-        let traits = self.turn.execution.batch.run.project.catalog.traits(module);
+        let traits = self.iteration.execution.batch.run.project.catalog.traits(module);
         let resolved =
             Resolved { name: module.into(), traits, implementation: Implementation::Module };
-        Ok(self.turn.defaults(&resolved)?)
+        Ok(self.iteration.defaults(&resolved)?)
     }
 
     fn delegate(&self) -> Option<&str> {
@@ -338,19 +345,20 @@ impl Remote for Machine<'_> {
 
     fn raw<'a>(&'a self, command: &'a str) -> BoxFuture<'a, Result<RawOutput>> {
         Box::pin(async move {
-            let (turn, target) = (self.turn, self.target()?);
-            let _running = self.begin(|| turn.inputs(self.prepared, &target, None, None)).await?;
+            let (iteration, target) = (self.iteration, self.target()?);
+            let _running =
+                self.begin(|| iteration.inputs(self.prepared, &target, None, None)).await?;
             let before_sending = || {
-                if turn.step.send_raw() {
+                if iteration.step.send_raw() {
                     return Ok(());
                 }
                 let problem = format!(
                     "stopped before {}: the journal cannot be written, and a node keeps no record \
                      of a raw command, so a resume could run it twice",
-                    turn.note().cited()
+                    iteration.task_description().cited()
                 );
                 let hint = "make room for the journal, and resume";
-                turn.execution.batch.run.stop(Diagnostic::new(problem).hint(hint));
+                iteration.execution.batch.run.stop(Diagnostic::new(problem).hint(hint));
                 Err(transport::Error::Cancelled)
             };
             Ok(self.connections().raw(&target, command, &before_sending).await?)
@@ -359,13 +367,13 @@ impl Remote for Machine<'_> {
 
     fn reset(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            self.turn.execution.batch.run.reset_connection(&self.target()?.endpoint).await;
+            self.iteration.execution.batch.run.reset_connection(&self.target()?.endpoint).await;
             Ok(())
         })
     }
 
     fn show_transfer(&self, done: u64, total: u64) {
-        let execution = self.turn.execution;
+        let execution = self.iteration.execution;
         execution.batch.run.operator.tell(&Event::Transfer { host: &execution.host, done, total });
     }
 }

@@ -4,37 +4,37 @@ use std::sync::atomic::Ordering;
 
 use super::OnUnknown;
 use super::attempts::Prepared;
+use super::iteration::Iteration;
 use super::prompts::require_hidden_answer_again;
-use super::remote::Machine;
-use super::turn::Turn;
+use super::remote::RemoteHost;
 use crate::action::{self, flags};
 use crate::diagnostic::Diagnostic;
 use crate::journal::identity::Fingerprint;
-use crate::journal::{Ending, Exact, Subject, TaskNote};
+use crate::journal::{Ending, LosslessValue, StepDescription, TaskDescription};
 use crate::playbook::Setting;
 use crate::transport::Error;
 use crate::value::{Map, Value};
 
-impl Turn<'_> {
-    pub(super) fn note(&self) -> TaskNote {
+impl Iteration<'_> {
+    pub(super) fn task_description(&self) -> TaskDescription {
         let (task, title) = (self.task(), self.execution.info.title.clone());
         let written = task.source.to_value().as_map().map(Fingerprint::of).unwrap_or_default();
         let file = task.position.file.display().to_string();
-        TaskNote { title, file, line: task.position.line, written }
+        TaskDescription { title, file, line: task.position.line, written }
     }
 
-    /// Lends the journal a description of this turn, which it works out only if it needs to.
-    pub(super) fn with_subject<T>(
+    /// Lends the journal a description of this iteration, which it works out only if it needs to.
+    pub(super) fn with_description<T>(
         &self,
         prepared: &Prepared,
-        then: impl FnOnce(&Subject) -> T,
+        then: impl FnOnce(&StepDescription) -> T,
     ) -> T {
         let execution = self.execution;
-        then(&Subject {
+        then(&StepDescription {
             host: execution.owner().map(|host| host.as_str()),
             task: execution.task_key,
-            is_handler: execution.place.in_flush,
-            about: &|| self.note(),
+            is_handler: execution.path.in_flush,
+            about: &|| self.task_description(),
             arguments: &|| Fingerprint::of(&prepared.args),
         })
     }
@@ -48,19 +48,19 @@ impl Turn<'_> {
         loop {
             let (recorded, was_under_way) = (step.ending(attempt), step.was_under_way(attempt));
             self.was_replayed.store(recorded.is_some(), Ordering::Relaxed);
-            let is_open = was_under_way || step.is_doubted(attempt);
-            let machine = Machine::new(self, prepared, attempt);
+            let is_open = was_under_way || step.has_unknown_outcome(attempt);
+            let remote = RemoteHost::new(self, prepared, attempt);
             let mut ending = match recorded {
-                Some(ending) => revived(ending),
+                Some(ending) => from_stored(ending),
                 None if step.left_a_raw_command(attempt) => Err(unrecorded_command().into()),
                 None => {
                     step.enter_phase(2 * attempt - 1);
-                    machine.within_timeout(self.dispatch(prepared, &machine)).await
+                    remote.within_timeout(self.dispatch(prepared, &remote)).await
                 }
             };
-            let mut is_news = machine.was_used() || was_under_way;
+            let mut must_record = remote.was_used() || was_under_way;
             match (&ending, run.options.resume.on_unknown.filter(|_| is_open)) {
-                // The operator ended it in an earlier sitting, and has now asked to go on.
+                // The operator ended it in an earlier invocation, and has now asked to go on.
                 (Err(action::Error::Transport(Error::Cancelled)), _)
                     if was_under_way && !run.operator.has_interrupted() =>
                 {
@@ -72,7 +72,7 @@ impl Turn<'_> {
                     continue;
                 }
                 (Err(action::Error::Transport(Error::Unknown { .. })), Some(OnUnknown::Skip)) => {
-                    (ending, is_news) = (Ok(taken_as_done()), true);
+                    (ending, must_record) = (Ok(taken_as_done()), true);
                 }
                 _ => {}
             }
@@ -80,8 +80,8 @@ impl Turn<'_> {
             let remembered =
                 ending.as_mut().ok().and_then(|result| result.remove(flags::REMEMBERED));
             if remembered.is_some_and(|flag| flag.is_truthy()) {
-                self.with_subject(prepared, |subject| step.begin(subject, || None));
-                is_news = true;
+                self.with_description(prepared, |description| step.begin(description, || None));
+                must_record = true;
             }
             // What follows from the first change, such as a handler, is still to be done.
             if let Ok(result) = &mut ending
@@ -90,10 +90,10 @@ impl Turn<'_> {
                 result.insert("changed", true);
             }
             if self.is_final(&ending) {
-                if is_news {
+                if must_record {
                     step.end(attempt, || stored(&ending));
                 }
-                machine.release_jobs();
+                remote.release_jobs();
             }
             step.enter_phase(2 * attempt);
             return ending;
@@ -137,7 +137,7 @@ fn taken_as_done() -> Map {
 }
 
 fn stored(ending: &action::Result<Map>) -> Ending {
-    let result = |result: Map| Ending::Result(Exact(result.into()));
+    let result = |result: Map| Ending::Result(LosslessValue(result.into()));
     match ending {
         Ok(given) => result(given.clone()),
         Err(action::Error::Failed(failure)) => result(failure.clone().into_result()),
@@ -151,9 +151,11 @@ fn stored(ending: &action::Result<Map>) -> Ending {
     }
 }
 
-fn revived(ending: Ending) -> action::Result<Map> {
+fn from_stored(ending: Ending) -> action::Result<Map> {
     Err(match ending {
-        Ending::Result(Exact(result)) => return Ok(result.as_map().cloned().unwrap_or_default()),
+        Ending::Result(LosslessValue(result)) => {
+            return Ok(result.as_map().cloned().unwrap_or_default());
+        }
         Ending::Invalid(message) => Diagnostic::new(message).into(),
         Ending::TimedOut => Error::TimedOut.into(),
         Ending::Failed(message) => Error::Failed(message).into(),

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use tokio::sync::Semaphore;
 
-use super::batch::{Batch, Failure, Seat, Strategy};
+use super::batch::{Batch, Failure, HostIndex, Strategy};
 use super::execution::{Execution, Outcome};
-use super::returning::Returning;
-use super::steps::Place;
-use super::turn::{Learning, Lesson};
+use super::iteration::{StateUpdate, UpdateKind};
+use super::resume_barrier::ResumeBarrier;
+use super::steps::ExecutionPath;
 use crate::action::Scheduling;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Event, Status, TaskInfo};
@@ -22,7 +22,7 @@ use crate::vars::{Layer, merged};
 const HOSTS_PER_THREAD: usize = 16;
 
 /// What the first host's variables decide for all.
-struct Terms {
+struct TaskOptions {
     run_once: bool,
     /// Only the first host runs it, with or without `run_once`.
     single: bool,
@@ -35,64 +35,67 @@ impl Batch {
     pub(super) async fn task(
         self: &Arc<Self>,
         task: &Arc<Task>,
-        seats: &[Seat],
-        place: &Place,
+        host_indices: &[HostIndex],
+        path: &ExecutionPath,
     ) -> Result<()> {
-        let mut runners = self.runners(seats, task, place.in_flush);
+        let mut runners = self.runners(host_indices, task, path.in_flush);
         let Some(&first) = runners.first() else {
             return Ok(());
         };
-        let (info, terms) = {
+        let (info, options) = {
             let renderer = self.renderer(task, first)?;
-            (Arc::new(describe(task, place, &renderer)), self.terms(task, &renderer)?)
+            (Arc::new(describe(task, path, &renderer)), self.task_options(task, &renderer)?)
         };
         if let Kind::Meta(meta) = task.kind {
-            return self.meta(meta, task, &info, &runners, place).await;
+            return self.meta(meta, task, &info, &runners, path).await;
         }
         if !self.run.may_step(&info.title).await? {
             return Ok(());
         }
-        runners.truncate(if terms.single { 1 } else { usize::MAX });
+        runners.truncate(if options.single { 1 } else { usize::MAX });
         self.run.operator.tell(&Event::TaskStarted { task: &info, hosts: runners.len() });
 
-        let outcomes = self.execute(task, &info, &runners, &terms, place).await?;
+        let outcomes = self.execute(task, &info, &runners, &options, path).await?;
         let (mut failed, mut inclusions) = (Vec::new(), Vec::new());
-        for (seat, outcome) in runners.into_iter().zip(outcomes) {
-            // Without an outcome, the run was interrupted before the host's turn came.
+        for (host_index, outcome) in runners.into_iter().zip(outcomes) {
+            // Without an outcome, the run was interrupted before the host started the task.
             let Some(mut outcome) = outcome else { continue };
-            self.remember(task, seat, &outcome, terms.run_once);
-            self.count(task, seat, &outcome, place);
-            self.note_late_change(&info, seat, &outcome);
+            self.remember(task, host_index, &outcome, options.run_once);
+            self.count(task, host_index, &outcome, path);
+            self.note_resume_change(&info, host_index, &outcome);
             match outcome.status {
                 Status::Failed { ignored: false } | Status::Unreachable { ignored: false } => {
-                    failed.push(seat)
+                    failed.push(host_index)
                 }
-                Status::Changed => self.notify(seat, &outcome, task, place)?,
+                Status::Changed => self.notify(host_index, &outcome, task, path)?,
                 _ => {}
             }
-            if let Some(carried) = place.trail.as_ref().and_then(|trail| trail.carried.as_ref()) {
-                let key = place.path.then(task.identity);
-                self.deliver_carried(carried, key, (seat, terms.single), &outcome);
+            if let Some(carried) =
+                path.step_log.as_ref().and_then(|step_log| step_log.carried.as_ref())
+            {
+                let key = path.key.then(task.identity);
+                self.deliver_carried(carried, key, (host_index, options.single), &outcome);
             }
             if outcome.status != (Status::Failed { ignored: false }) {
-                inclusions.extend(outcome.inclusions.drain(..).map(|inclusion| (seat, inclusion)));
+                inclusions
+                    .extend(outcome.inclusions.drain(..).map(|inclusion| (host_index, inclusion)));
             }
         }
-        let included = self.load_inclusions(task, &info, inclusions, place, &mut failed)?;
-        self.spread_failures(&failed, seats, &terms, place);
+        let included = self.load_inclusions(task, &info, inclusions, path, &mut failed)?;
+        self.spread_failures(&failed, host_indices, &options, path);
         self.run_inclusions(included).await
     }
 
-    pub(super) fn renderer(&self, task: &Task, seat: Seat) -> Result<Renderer> {
+    pub(super) fn renderer(&self, task: &Task, host_index: HostIndex) -> Result<Renderer> {
         let stack = self.run.variables().stack(
             &self.layers(),
             &task.context.layers,
-            Some(&self.hosts[seat]),
+            Some(&self.hosts[host_index]),
         )?;
         Ok(stack.into_renderer())
     }
 
-    fn terms(&self, task: &Task, renderer: &Renderer) -> Result<Terms> {
+    fn task_options(&self, task: &Task, renderer: &Renderer) -> Result<TaskOptions> {
         let keywords = &task.context.keywords;
         let scheduling = match &task.kind {
             Kind::Run(resolved) => match resolved.implementation {
@@ -105,7 +108,7 @@ impl Batch {
         let mut fatal = keywords
             .flag(Setting::AnyErrorsFatal, renderer)?
             .unwrap_or(self.run.variables().config.any_errors_fatal);
-        if self.rules.strategy != Strategy::Linear {
+        if self.options.strategy != Strategy::Linear {
             if scheduling == Scheduling::Once {
                 let message = format!(
                     "'{}' runs once for all hosts, so it needs the linear strategy",
@@ -123,7 +126,7 @@ impl Batch {
         }
         let single = run_once || scheduling == Scheduling::Once;
         let width = keywords.number(Setting::Throttle, renderer)?.unwrap_or(0.0) as usize;
-        Ok(Terms {
+        Ok(TaskOptions {
             run_once,
             single,
             in_host_order: scheduling == Scheduling::InHostOrder || width == 1,
@@ -136,65 +139,65 @@ impl Batch {
         self: &Arc<Self>,
         task: &Arc<Task>,
         info: &Arc<TaskInfo>,
-        seats: &[Seat],
-        terms: &Terms,
-        place: &Place,
+        host_indices: &[HostIndex],
+        options: &TaskOptions,
+        path: &ExecutionPath,
     ) -> Result<Vec<Option<Outcome>>> {
-        let on_own_threads = seats.len() > HOSTS_PER_THREAD && !terms.in_host_order;
-        let returning = self.returning_hosts(task, seats, place).await;
-        let returning = returning.as_ref();
-        let start = |&seat: &Seat| {
-            let execution = self.execution(task, info, seat, place, terms.single);
-            *execution.precedence.lock() = returning.and_then(|it| it.precedence_of(seat));
-            self.in_its_turn(execution, terms, returning, on_own_threads)
+        let on_own_threads = host_indices.len() > HOSTS_PER_THREAD && !options.in_host_order;
+        let barrier = self.resume_barrier(task, host_indices, path).await;
+        let barrier = barrier.as_ref();
+        let start = |&host_index: &HostIndex| {
+            let execution = self.execution(task, info, host_index, path, options.single);
+            *execution.barrier_hold.lock() = barrier.and_then(|it| it.hold_for(host_index));
+            self.run_within_limits(execution, options, barrier, on_own_threads)
         };
-        try_join_all(seats.iter().map(start).collect::<Vec<_>>()).await
+        try_join_all(host_indices.iter().map(start).collect::<Vec<_>>()).await
     }
 
     pub(super) fn execution(
         self: &Arc<Self>,
         task: &Arc<Task>,
         info: &Arc<TaskInfo>,
-        seat: Seat,
-        place: &Place,
+        host_index: HostIndex,
+        path: &ExecutionPath,
         for_all: bool,
     ) -> Execution {
-        let (host, task_key) = (self.hosts[seat].clone(), place.path.then(task.identity));
+        let (host, task_key) = (self.hosts[host_index].clone(), path.key.then(task.identity));
         Execution {
             batch: self.clone(),
             task: task.clone(),
             info: info.clone(),
             layers: self.layers(),
-            place: place.clone(),
+            path: path.clone(),
             // Which host runs it for all may change when a failed host comes back.
             key: if for_all {
-                task_key.then_number(place.batch as u64)
+                task_key.then_number(path.batch as u64)
             } else {
                 task_key.then(&*host)
             },
             task_key,
             for_all,
-            precedence: Default::default(),
-            seat,
+            barrier_hold: Default::default(),
+            host_index,
             host,
         }
     }
 
-    async fn in_its_turn(
+    async fn run_within_limits(
         &self,
         execution: Execution,
-        terms: &Terms,
-        returning: Option<&Returning>,
+        options: &TaskOptions,
+        barrier: Option<&ResumeBarrier>,
         on_own_thread: bool,
     ) -> Result<Option<Outcome>> {
-        if let Some(returning) = returning {
-            returning.give_way(&execution).await;
+        if let Some(barrier) = barrier {
+            barrier.wait(&execution).await;
         }
-        let _turn = match &terms.throttle {
+        let _throttled = match &options.throttle {
             Some(throttle) => throttle.acquire().await.ok(),
             None => None,
         };
-        let _fork = match self.rules.strategy {
+        let _fork = match self.options.strategy {
             Strategy::HostPinned => None,
             _ => self.run.forks.acquire().await.ok(),
         };
@@ -211,21 +214,23 @@ impl Batch {
     }
 
     /// Stores variables only once every host has finished, so that none sees another's half-way.
-    fn remember(&self, task: &Task, seat: Seat, outcome: &Outcome, run_once: bool) {
+    fn remember(&self, task: &Task, host_index: HostIndex, outcome: &Outcome, run_once: bool) {
         let variables = self.run.variables();
         let hosts = match run_once {
-            true => self.names(&self.those(&self.seats(), |standing| !standing.unreachable)),
-            false => self.names(&[seat]),
+            true => self.names(
+                &self.hosts_where(&self.host_indices(), |host_state| !host_state.unreachable),
+            ),
+            false => self.names(&[host_index]),
         };
         let succeeded = matches!(outcome.status, Status::Ok | Status::Changed);
-        for Learning { lesson, delegate } in outcome.learnings.iter().filter(|_| succeeded) {
+        for StateUpdate { kind, delegate } in outcome.updates.iter().filter(|_| succeeded) {
             for host in delegate.as_ref().map_or(&hosts[..], std::slice::from_ref) {
-                match lesson {
-                    Lesson::Facts(facts) => variables.add_facts(host, facts, &task.position),
-                    Lesson::Set(layer) => variables.set(host, layer),
-                    Lesson::Included(layer) => variables.add_included(host, layer),
-                    Lesson::Host(added) => self.state().list_host(added),
-                    Lesson::Stats { data, per_host, aggregate } => {
+                match kind {
+                    UpdateKind::Facts(facts) => variables.add_facts(host, facts, &task.position),
+                    UpdateKind::SetVariables(layer) => variables.set(host, layer),
+                    UpdateKind::IncludedVariables(layer) => variables.add_included(host, layer),
+                    UpdateKind::AddedHost(added) => self.state().list_host(added),
+                    UpdateKind::Stats { data, per_host, aggregate } => {
                         self.add_stats(per_host.then_some(host), data, *aggregate);
                         if !per_host {
                             break;
@@ -253,22 +258,22 @@ impl Batch {
         }
     }
 
-    fn count(&self, task: &Task, seat: Seat, outcome: &Outcome, place: &Place) {
-        let host = &self.hosts[seat];
+    fn count(&self, task: &Task, host_index: HostIndex, outcome: &Outcome, path: &ExecutionPath) {
+        let host = &self.hosts[host_index];
         match outcome.status {
-            Status::Failed { ignored: false } => self.fail(task, seat, &outcome.result, place),
+            Status::Failed { ignored: false } => self.fail(task, host_index, &outcome.result, path),
             Status::Unreachable { ignored: false } => {
                 self.run.unreachable.lock().insert(host.clone());
                 let mut state = self.state();
-                state.standings[seat].unreachable = true;
-                state.set_removed(seat, true);
+                state.host_states[host_index].unreachable = true;
+                state.set_removed(host_index, true);
             }
             _ => {}
         }
         if let Some(role) = task.context.role()
             && !matches!(outcome.status, Status::Skipped | Status::Unreachable { .. })
         {
-            self.state().standings[seat].roles_begun.insert(role.identity.clone());
+            self.state().host_states[host_index].roles_begun.insert(role.identity.clone());
         }
 
         let mut stats = self.run.stats.lock();
@@ -279,7 +284,7 @@ impl Batch {
             Status::Ok => counts.ok += 1,
             Status::Changed => (counts.ok, counts.changed) = (counts.ok + 1, counts.changed + 1),
             Status::Skipped => counts.skipped += 1,
-            Status::Failed { ignored: false } if place.rescuable => counts.rescued += 1,
+            Status::Failed { ignored: false } if path.rescuable => counts.rescued += 1,
             Status::Failed { ignored: false } => counts.failed += 1,
             Status::Unreachable { ignored: false } => counts.unreachable += 1,
             Status::Failed { ignored: true } | Status::Unreachable { ignored: true } => {
@@ -290,40 +295,54 @@ impl Batch {
         }
     }
 
-    pub(super) fn fail(&self, task: &Task, seat: Seat, result: &Value, place: &Place) {
-        if place.rescuable {
+    pub(super) fn fail(
+        &self,
+        task: &Task,
+        host_index: HostIndex,
+        result: &Value,
+        path: &ExecutionPath,
+    ) {
+        if path.rescuable {
             let about = Map::new()
                 .with("ansible_failed_task", task.summary())
                 .with("ansible_failed_result", result);
             self.run
                 .variables()
-                .set(&self.hosts[seat], &Layer::from_map(&about, Some(&task.position)));
+                .set(&self.hosts[host_index], &Layer::from_map(&about, Some(&task.position)));
         }
         let mut state = self.state();
-        state.standings[seat].lost = !place.rescuable;
-        state.fail(seat, Failure::Once);
+        state.host_states[host_index].lost = !path.rescuable;
+        state.fail(host_index, Failure::Once);
     }
 
     /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` to the other hosts.
-    fn spread_failures(&self, failed: &[Seat], seats: &[Seat], terms: &Terms, place: &Place) {
-        if failed.is_empty() || self.rules.strategy != Strategy::Linear {
+    fn spread_failures(
+        &self,
+        failed: &[HostIndex],
+        host_indices: &[HostIndex],
+        options: &TaskOptions,
+        path: &ExecutionPath,
+    ) {
+        if failed.is_empty() || self.options.strategy != Strategy::Linear {
             return;
         }
         // A host that has left the play fails too, or it would carry the run into the next one.
-        let others = self.those(&self.seats(), |standing| {
-            let has_left = standing.ended && standing.failure == Failure::None && !place.rescuable;
-            terms.errors_are_fatal && (standing.is_working() || has_left)
+        let others = self.hosts_where(&self.host_indices(), |host_state| {
+            let has_left =
+                host_state.ended && host_state.failure == Failure::None && !path.rescuable;
+            options.errors_are_fatal && (host_state.is_working() || has_left)
         });
         let mut state = self.state();
-        let failed_itself = failed.iter().any(|&seat| !state.standings[seat].unreachable);
-        for seat in others {
-            let twice = terms.run_once && failed_itself && seats.contains(&seat);
-            state.standings[seat].lost = !place.rescuable;
-            state.fail(seat, if twice { Failure::Twice } else { Failure::Once });
+        let failed_itself =
+            failed.iter().any(|&host_index| !state.host_states[host_index].unreachable);
+        for host_index in others {
+            let twice = options.run_once && failed_itself && host_indices.contains(&host_index);
+            state.host_states[host_index].lost = !path.rescuable;
+            state.fail(host_index, if twice { Failure::Twice } else { Failure::Once });
         }
-        let lost = state.standings.iter().filter(|standing| standing.lost).count();
+        let lost = state.host_states.iter().filter(|host_state| host_state.lost).count();
         if self
-            .rules
+            .options
             .max_fail_percentage
             .is_some_and(|limit| lost as f64 / self.hosts.len() as f64 > limit / 100.0)
         {
@@ -333,7 +352,7 @@ impl Batch {
     }
 }
 
-fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
+fn describe(task: &Task, path: &ExecutionPath, renderer: &Renderer) -> TaskInfo {
     let name =
         task.written_name().map(|name| renderer.render(name).unwrap_or_else(|_| name.clone()));
     let module = match &task.kind {
@@ -341,7 +360,7 @@ fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
         _ => "",
     };
     TaskInfo {
-        id: place.path.then(task.identity).then_number(place.batch as u64).to_string(),
+        id: path.key.then(task.identity).then_number(path.batch as u64).to_string(),
         title: task.title(name.as_ref()).trim().to_owned(),
         position: task.position.clone(),
         included_from: task
@@ -350,8 +369,8 @@ fn describe(task: &Task, place: &Place, renderer: &Renderer) -> TaskInfo {
             .iter()
             .map(|inclusion| inclusion.position.clone())
             .collect(),
-        is_handler: place.in_flush,
-        has_rescue: place.rescuable,
+        is_handler: path.in_flush,
+        has_rescue: path.rescuable,
         module: if module.is_empty() { task.action.value.to_string() } else { module.into() },
         runs_a_command: takes_command(module),
         is_message: matches!(&task.kind, Kind::Run(resolved) if resolved.traits.is_message),

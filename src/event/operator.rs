@@ -41,7 +41,7 @@ impl Operator {
     }
 
     async fn read(&self, prompt: &str, hidden: bool) -> Option<String> {
-        let _turn = self.terminal.lock().await;
+        let _one_question_at_a_time = self.terminal.lock().await;
         self.tell(&Event::Prompting(true));
         let prompt = crate::sys::printable(prompt).into_owned();
         let answer = tokio::task::spawn_blocking(move || read_answer(&prompt, hidden));

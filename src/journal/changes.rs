@@ -1,4 +1,4 @@
-//! Differences from the earlier sittings that need the operator's consent, and the steps that a
+//! Differences from the earlier invocations that need the operator's consent, and the steps that a
 //! resumed run no longer comes to.
 
 use std::collections::{BTreeMap, HashSet};
@@ -7,18 +7,18 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
-use super::history::{Begun, History, Past, Unreached};
-use super::record::{Record, TaskNote};
-use super::{Journal, Subject};
+use super::history::{Begun, History, StepHistory, Unreached};
+use super::record::{Record, TaskDescription};
+use super::{Journal, StepDescription};
 use crate::journal::identity::Key;
 
 const WHAT_WILL_RUN: &str = "tasks that are new, moved or edited will run";
 
 pub struct Change {
-    /// Without the host, so that in this sitting one answer serves for all.
+    /// Without the host, so that in this invocation one answer serves for all.
     pub sentence: String,
     pub host: Option<String>,
-    /// What exactly differs. Consent to these holds in later sittings too.
+    /// What exactly differs. Consent to these holds in later invocations too.
     pub keys: Vec<Key>,
 }
 
@@ -51,12 +51,13 @@ impl Journal {
         }
     }
 
-    /// After a step that ran afresh, the run may rightly take another course.
-    pub fn may_take_another_course(&self) -> bool {
-        self.looked_again.load(Ordering::Relaxed)
+    /// A step with `muster_afresh` may give another result than before, so after one the run may
+    /// rightly take other branches.
+    pub fn may_diverge(&self) -> bool {
+        self.has_unreplayed_step.load(Ordering::Relaxed)
     }
 
-    pub(super) fn reach(&self, past: &Past) {
+    pub(super) fn reach(&self, past: &StepHistory) {
         if let (Some(history), Some(begun)) = (&self.history, &past.begun)
             && let Some(ahead) = history.lock().ahead.get_mut(&begun.host)
         {
@@ -66,15 +67,19 @@ impl Journal {
 
     /// A host replays all that it did before it does anything new. If some is left over, the
     /// playbook is not the one that ran. `order` is that of a step that is known.
-    pub(super) fn missed(&self, order: Option<usize>, subject: &Subject) -> Option<Change> {
+    pub(super) fn missed(
+        &self,
+        order: Option<usize>,
+        description: &StepDescription,
+    ) -> Option<Change> {
         let history = self.history.as_ref()?.lock();
-        let host = subject.host.map(String::from);
+        let host = description.host.map(String::from);
         // The items of a loop that come after a failed one are still ahead, and rightly so.
         let earlier = history.ahead.get(&host)?.range(..order.unwrap_or(usize::MAX));
-        let missed = earlier.map(|(_, it)| it).filter(|it| it.task != subject.task);
+        let missed = earlier.map(|(_, it)| it).filter(|it| it.task != description.task);
         let mut notes = missed.clone().filter_map(|it| history.tasks.get(&it.task)).peekable();
-        let (first, now) = (*notes.peek()?, (subject.about)());
-        let is_this_one = |then: &&TaskNote| {
+        let (first, now) = (*notes.peek()?, (description.about)());
+        let is_this_one = |then: &&TaskDescription| {
             then.file == now.file
                 && then.written != now.written
                 && (then.line == now.line || (then.title == now.title && then.written.has("name")))
@@ -82,7 +87,7 @@ impl Journal {
         let mut keys = Vec::new();
         let sentence = match notes.find(is_this_one) {
             Some(then) => {
-                keys.push(subject.task.then("edited"));
+                keys.push(description.task.then("edited"));
                 let edited = named(then.written.differences(&now.written));
                 format!(
                     "{} already ran, and its {edited} changed; it will run as it is now written",
@@ -90,7 +95,7 @@ impl Journal {
                 )
             }
             // A handler that was not due before may be now, whatever comes after it.
-            None if subject.is_handler || self.may_take_another_course() => return None,
+            None if description.is_handler || self.may_diverge() => return None,
             None => format!(
                 "{} already ran, but the playbook no longer leads to it as it did: {} did not run \
                  before, and now comes first; {WHAT_WILL_RUN}",
@@ -102,7 +107,7 @@ impl Journal {
         Some(Change { sentence, host, keys })
     }
 
-    /// For each host, whether it began the task in an earlier sitting. `None` if no host did.
+    /// For each host, whether it began the task in an earlier invocation. `None` if no host did.
     pub fn has_begun<'a>(
         &self,
         task: Key,
@@ -136,7 +141,7 @@ impl Journal {
         counts: impl Fn(&Unreached) -> bool,
     ) -> Vec<Change> {
         let mut by_order = BTreeMap::new();
-        for (host, steps) in ahead.filter(|_| !self.may_take_another_course()) {
+        for (host, steps) in ahead.filter(|_| !self.may_diverge()) {
             for (order, step) in steps.iter().filter(|(_, step)| counts(step)) {
                 if let Some(sentence) = history.tasks.get(&step.task).map(no_longer_reached) {
                     let keys = vec![step.key()];
@@ -163,7 +168,7 @@ impl Journal {
         let begun = history.steps.values().filter_map(|it| Some((it.order, it.begun.as_ref()?)));
         let (_, first) =
             begun.filter(|(_, later)| depends(later)).min_by_key(|(order, _)| *order)?;
-        history.tasks.get(&first.task).map(TaskNote::cited)
+        history.tasks.get(&first.task).map(TaskDescription::cited)
     }
 }
 
@@ -177,7 +182,7 @@ pub(super) fn unreached_key(step: Key) -> Key {
     step.then("unreached")
 }
 
-fn no_longer_reached(task: &TaskNote) -> String {
+fn no_longer_reached(task: &TaskDescription) -> String {
     let task = task.cited();
     format!("{task} already ran, but the playbook no longer leads to it as it did; {WHAT_WILL_RUN}")
 }

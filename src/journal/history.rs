@@ -1,25 +1,25 @@
-//! What the records of a run's earlier sittings come to.
+//! What the records of a run's earlier invocations come to.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
-use super::exact::Exact;
 use super::inputs::Inputs;
-use super::record::{Dispatch, Ending, Invocation, Record, Source, TaskNote};
+use super::lossless::LosslessValue;
+use super::record::{Dispatch, Ending, Invocation, Record, Source, TaskDescription};
 use crate::journal::identity::{Fingerprint, Key};
 use crate::value::Value;
 
-/// The run itself is sitting 1, and each resume is the next.
-pub type Sitting = u32;
+/// The run itself is invocation 1, and each resume is the next.
+pub type InvocationNumber = u32;
 
 #[derive(Default)]
 pub struct History {
     pub(super) nonce: Key,
     pub invocation: Option<Invocation>,
-    pub(super) latest_sitting: Sitting,
-    pub(super) tasks: HashMap<Key, TaskNote>,
+    pub(super) latest_invocation: InvocationNumber,
+    pub(super) tasks: HashMap<Key, TaskDescription>,
     /// Each is taken out when the resumed run reaches it.
-    pub(super) steps: HashMap<Key, Past>,
-    /// For each host, the begun steps that are still to be reached, by `Past::order`.
+    pub(super) steps: HashMap<Key, StepHistory>,
+    /// For each host, the begun steps that are still to be reached, by `StepHistory::order`.
     pub(super) ahead: HashMap<Option<String>, BTreeMap<usize, Unreached>>,
     /// For each task, the hosts that began it.
     pub(super) hosts_by_task: HashMap<Key, HashSet<String>>,
@@ -29,16 +29,16 @@ pub struct History {
     pub(super) failed_tasks: HashSet<Key>,
     pub(super) carried: HashMap<(Key, String), HashSet<Carried>>,
     pub(super) accepted: HashSet<Key>,
-    /// The blocks that a sitting of version 1 left to start again: where, and on which hosts.
+    /// The blocks that an invocation of version 1 left to start again: where, and on which hosts.
     restarts: BTreeMap<String, Vec<String>>,
-    /// The announcements of what is to run again, until a sitting has begun with that.
+    /// The announcements of what is to run again, until an invocation has begun with that.
     pending_announcements: HashSet<String>,
     /// The variables of the controller's environment that templates read.
     pub environment: HashMap<String, Option<String>>,
     /// The ids of the machines on which steps have run.
     pub(super) machine_ids: HashMap<String, String>,
-    /// The sitting that found another machine in the place of each.
-    pub(super) replaced_in: HashMap<String, Sitting>,
+    /// The invocation that found another machine in the place of each.
+    pub(super) replaced_in: HashMap<String, InvocationNumber>,
 }
 
 /// A notification from a block that starts again, with the task that made it if that is known.
@@ -54,16 +54,16 @@ pub type Answers = HashMap<Key, VecDeque<(Option<Key>, Value)>>;
 
 /// One step.
 #[derive(Default)]
-pub struct Past {
+pub struct StepHistory {
     /// When it was first heard of.
     pub order: usize,
-    /// How often it was started afresh.
+    /// How often it was given new job ids, in order to run again.
     pub generation: u64,
     pub begun: Option<Begun>,
     pub answers: Answers,
     /// By attempt.
     pub endings: Vec<Ending>,
-    pub ended_in: Sitting,
+    pub ended_in: InvocationNumber,
     pub sources: Vec<Source>,
     /// Of the attempt that has no ending.
     pub under_way: Vec<Dispatch>,
@@ -71,7 +71,7 @@ pub struct Past {
     pub jobs: Vec<String>,
     /// Those that `async_status` may ask for.
     pub background_jobs: Vec<String>,
-    pub doubted: bool,
+    pub outcome_unknown: bool,
     /// It had made a change before it was to run again, so it may now find nothing to do.
     pub changed_before: bool,
     announcement: Option<String>,
@@ -83,10 +83,10 @@ pub struct Begun {
     pub task: Key,
     pub arguments: Fingerprint,
     pub inputs: Option<Box<Inputs>>,
-    pub sitting: Sitting,
+    pub invocation_number: InvocationNumber,
 }
 
-impl Past {
+impl StepHistory {
     pub fn repeat(&mut self, attempt: u64) {
         self.generation += 1;
         self.cut_before(attempt);
@@ -94,10 +94,10 @@ impl Past {
 
     fn cut_before(&mut self, attempt: u64) {
         self.endings.truncate(attempt.saturating_sub(1) as usize);
-        (self.under_way, self.doubted) = Default::default();
+        (self.under_way, self.outcome_unknown) = Default::default();
     }
 
-    pub fn void(&mut self) {
+    pub fn invalidate(&mut self) {
         self.reapply();
         let Self { order, generation, mut jobs, background_jobs, changed_before, .. } =
             std::mem::take(self);
@@ -107,7 +107,7 @@ impl Past {
 
     pub fn reapply(&mut self) {
         self.changed_before |= self.endings.iter().any(|ending| {
-            matches!(ending, Ending::Result(Exact(Value::Map(result))) if result.flag("changed"))
+            matches!(ending, Ending::Result(LosslessValue(Value::Map(result))) if result.flag("changed"))
         });
         self.begun = None;
         self.repeat(1);
@@ -120,11 +120,11 @@ impl Past {
 
 impl History {
     pub(super) fn take(&mut self, record: Record) {
-        let sitting = self.latest_sitting;
+        let invocation_number = self.latest_invocation;
         match record {
             Record::Invoked { nonce, invocation } => {
                 (self.nonce, self.invocation) = (nonce, Some(invocation));
-                self.latest_sitting += 1;
+                self.latest_invocation += 1;
                 self.restarts.clear();
             }
             Record::Task { task, about } => drop(self.tasks.insert(task, about)),
@@ -133,7 +133,7 @@ impl History {
             }
             Record::Begun { step, host, task, arguments, inputs } => {
                 let past = self.step(step);
-                past.begun = Some(Begun { host, task, arguments, inputs, sitting });
+                past.begun = Some(Begun { host, task, arguments, inputs, invocation_number });
                 if let Some(announcement) = past.announcement.take() {
                     self.pending_announcements.remove(&announcement);
                 }
@@ -154,15 +154,15 @@ impl History {
                 let past = self.step(step);
                 past.cut_before(attempt);
                 past.endings.push(ending);
-                (past.sources, past.ended_in) = (sources, sitting);
+                (past.sources, past.ended_in) = (sources, invocation_number);
             }
             Record::Repeated { step, attempt } => self.step(step).repeat(attempt),
-            Record::Voided { steps, announcement } => {
-                steps.into_iter().for_each(|step| self.void(step, announcement.clone()));
+            Record::Invalidated { steps, announcement } => {
+                steps.into_iter().for_each(|step| self.invalidate(step, announcement.clone()));
                 self.pending_announcements.extend(announcement);
             }
             Record::Reapplied { step } => self.step(step).reapply(),
-            Record::Doubted { step } => self.step(step).doubted = true,
+            Record::OutcomeUnknown { step } => self.step(step).outcome_unknown = true,
             Record::Restarted { block, host, place, notifications, notifiers } => {
                 if let Some(place) = place {
                     self.restarts.entry(place).or_default().push(host.clone());
@@ -174,22 +174,23 @@ impl History {
             Record::Accepted { change } => drop(self.accepted.insert(change)),
             Record::Environment { name, value } => drop(self.environment.insert(name, value)),
             Record::Machine { machine, id, is_replacement } => {
-                self.replaced_in.extend(is_replacement.then(|| (machine.clone(), sitting)));
+                self.replaced_in
+                    .extend(is_replacement.then(|| (machine.clone(), invocation_number)));
                 self.machine_ids.insert(machine, id);
             }
         }
     }
 
-    fn step(&mut self, step: Key) -> &mut Past {
+    fn step(&mut self, step: Key) -> &mut StepHistory {
         let order = self.steps.len();
-        self.steps.entry(step).or_insert_with(|| Past { order, ..Past::default() })
+        self.steps.entry(step).or_insert_with(|| StepHistory { order, ..StepHistory::default() })
     }
 
-    fn void(&mut self, step: Key, announcement: Option<String>) {
+    fn invalidate(&mut self, step: Key, announcement: Option<String>) {
         let task = self.step(step).begun.as_ref().map(|begun| begun.task);
         self.failed_tasks.extend(task);
         let past = self.step(step);
-        past.void();
+        past.invalidate();
         past.announcement = announcement;
     }
 
@@ -218,17 +219,18 @@ impl History {
     }
 
     /// The steps that may or may not have had their effect, each as a phrase.
-    pub fn doubts(&self) -> Vec<String> {
-        let doubted = self.steps.values().filter(|past| past.doubted || past.left_a_raw_command());
-        let mut doubts: Vec<_> = doubted
+    pub fn unknown_outcomes(&self) -> Vec<String> {
+        let outcome_unknown =
+            self.steps.values().filter(|past| past.outcome_unknown || past.left_a_raw_command());
+        let mut unknown_outcomes: Vec<_> = outcome_unknown
             .filter_map(|past| {
                 let Begun { host, task, .. } = past.begun.as_ref()?;
                 let host = host.as_deref().unwrap_or("the first host");
                 Some(format!("{} on {host}", self.tasks.get(task)?.cited()))
             })
             .collect();
-        doubts.sort();
-        doubts
+        unknown_outcomes.sort();
+        unknown_outcomes
     }
 }
 

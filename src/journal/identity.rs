@@ -101,7 +101,8 @@ impl<'de> Deserialize<'de> for Key {
     }
 }
 
-/// Tells equal things apart by how many came before, so that inserting a different one renames none.
+/// Tells equal things apart by how many came before, so that inserting a different one renames
+/// none.
 #[derive(Default)]
 pub struct Occurrences(HashMap<Key, u64>);
 

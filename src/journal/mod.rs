@@ -4,16 +4,16 @@
 //! its result from here. Variables, includes and handlers then come back by the ordinary path.
 
 mod changes;
-mod exact;
+mod cipher;
+mod environment;
 mod history;
 pub mod identity;
 mod inputs;
+mod lossless;
 mod record;
-mod seal;
 mod sources;
 mod step;
 mod store;
-mod surroundings;
 mod writer;
 
 use std::collections::{HashMap, HashSet};
@@ -23,16 +23,16 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 pub use changes::{Change, named};
-pub use exact::Exact;
-pub use history::{Carried, History, Sitting, block_restart};
+pub use history::{Carried, History, InvocationNumber, block_restart};
 pub use inputs::{Content, Effect, Inputs, Trigger, machine_name};
-pub use record::{Ending, Invocation, PipedVariables, TaskNote};
-pub use step::{Earlier, Step, Subject};
+pub use lossless::LosslessValue;
+pub use record::{Ending, Invocation, PipedVariables, TaskDescription};
+pub use step::{EarlierRun, Step, StepDescription};
 pub use store::{State, StoredRun, all, find};
 
+use self::environment::RunEnvironment;
 use self::record::Record;
 use self::sources::SourceDigests;
-use self::surroundings::Surroundings;
 use self::writer::Writer;
 use crate::diagnostic::Result;
 use crate::journal::identity::Key;
@@ -44,12 +44,12 @@ pub struct Journal {
     nonce: Key,
     /// `None` unless the run is resumed.
     history: Option<Mutex<History>>,
-    sitting: Sitting,
-    surroundings: Mutex<Surroundings>,
-    tasks_noted: Mutex<HashSet<Key>>,
+    invocation_number: InvocationNumber,
+    environment: Mutex<RunEnvironment>,
+    tasks_described: Mutex<HashSet<Key>>,
     sources: SourceDigests,
-    /// A step was run afresh.
-    looked_again: AtomicBool,
+    /// This resume has come to a step with `muster_afresh`.
+    has_unreplayed_step: AtomicBool,
 }
 
 /// A run that this process has taken over, and has yet to go on with.
@@ -71,13 +71,14 @@ impl Journal {
         let fallback = || std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         Self {
             storage: None,
-            nonce: Key::default().then(seal::random().unwrap_or_else(|_| fallback().to_be_bytes())),
+            nonce: Key::default()
+                .then(cipher::random().unwrap_or_else(|_| fallback().to_be_bytes())),
             history: None,
-            sitting: 1,
-            surroundings: Mutex::default(),
-            tasks_noted: Mutex::default(),
+            invocation_number: 1,
+            environment: Mutex::default(),
+            tasks_described: Mutex::default(),
             sources: SourceDigests::default(),
-            looked_again: AtomicBool::new(false),
+            has_unreplayed_step: AtomicBool::new(false),
         }
     }
 
@@ -89,10 +90,10 @@ impl Journal {
 
     pub fn resume(Reopened { run, history, writer }: Reopened, invocation: Invocation) -> Self {
         run.mark(State::Running);
-        let (nonce, sitting) = (history.nonce, history.latest_sitting + 1);
+        let (nonce, invocation_number) = (history.nonce, history.latest_invocation + 1);
         writer.append(&Record::Invoked { nonce, invocation });
         let (storage, history) = (Some((run, writer)), Some(Mutex::new(history)));
-        Self { storage, nonce, history, sitting, ..Self::unrecorded() }
+        Self { storage, nonce, history, invocation_number, ..Self::unrecorded() }
     }
 
     pub fn stored(&self) -> Option<&StoredRun> {
@@ -123,9 +124,10 @@ impl Journal {
         self.storage.as_ref().is_some_and(|(_, writer)| writer.is_broken())
     }
 
-    /// For a run that has only its nodes left to tidy: does what waits for the disk, at once. A run
-    /// that is killed after this is resumed to finish the tidying, so it needs all of its records.
-    pub fn prepare_to_tidy(&self) {
+    /// For a run that has only its nodes left to clean up: does what waits for the disk, at once. A
+    /// run that is killed after this is resumed to finish the clean-up, so it needs all of its
+    /// records.
+    pub fn prepare_for_cleanup(&self) {
         if let Some((run, writer)) = &self.storage {
             if writer.is_broken() {
                 run.mark(State::Succeeded);
@@ -134,7 +136,7 @@ impl Journal {
         }
     }
 
-    /// The node with this spool is being told to forget a job of an earlier sitting.
+    /// The node with this spool is being told to forget a job of an earlier invocation.
     pub fn note_release(&self, job: &str, spool: Key) {
         if let Some(mut history) = self.history.as_ref().map(Mutex::lock)
             && history.spent_jobs.get(job) == Some(&spool)
@@ -143,7 +145,7 @@ impl Journal {
         }
     }
 
-    /// The jobs of earlier sittings that no step of this one has released, by spool.
+    /// The jobs of earlier invocations that no step of this one has released, by spool.
     pub fn take_leftover_jobs(&self) -> HashMap<Key, Vec<String>> {
         let mut by_spool = HashMap::<_, Vec<_>>::new();
         if let Some(history) = &self.history {
@@ -165,15 +167,15 @@ impl Journal {
     }
 
     /// Has the next resume run these steps again, after it has made the announcement.
-    pub fn void(&self, steps: Vec<Key>, announcement: Option<String>) {
+    pub fn invalidate(&self, steps: Vec<Key>, announcement: Option<String>) {
         if !steps.is_empty() {
-            self.append(|| Record::Voided { steps, announcement });
+            self.append(|| Record::Invalidated { steps, announcement });
         }
     }
 
     /// Has the next resume ask the operator about this step.
-    pub fn doubt(&self, step: Key) {
-        self.append(|| Record::Doubted { step });
+    pub fn mark_outcome_unknown(&self, step: Key) {
+        self.append(|| Record::OutcomeUnknown { step });
     }
 
     /// `notifiers` are the block's tasks that notified a handler, each with what it notified.

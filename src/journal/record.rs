@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::exact::Exact;
 use super::inputs::Inputs;
+use super::lossless::LosslessValue;
 use crate::journal::identity::{Fingerprint, Key};
 
 /// A step is one item of one task on one host.
@@ -24,7 +24,7 @@ pub enum Record {
     /// Comes before the first `Begun` of the task.
     Task {
         task: Key,
-        about: TaskNote,
+        about: TaskDescription,
     },
     /// A template asked the clock, chance or a lookup.
     Observed {
@@ -32,7 +32,7 @@ pub enum Record {
         question: Key,
         /// Of the call's keyword arguments.
         options: Option<Key>,
-        answer: Exact,
+        answer: LosslessValue,
     },
     /// The step is about to have an effect. `host` is `None` if it runs once for all.
     Begun {
@@ -54,13 +54,14 @@ pub enum Record {
         ending: Ending,
         sources: Vec<Source>,
     },
-    /// The attempt is to be made afresh, with new job ids.
+    /// The attempt is to be made again, with new job ids.
     Repeated {
         step: Key,
         attempt: u64,
     },
     /// The steps are to run from their start, with new job ids.
-    Voided {
+    #[serde(rename = "voided")]
+    Invalidated {
         steps: Vec<Key>,
         /// What a resume says before it runs steps again that had not failed.
         announcement: Option<String>,
@@ -70,10 +71,11 @@ pub enum Record {
         step: Key,
     },
     /// The step stopped its host with an unknown outcome, so the operator must decide.
-    Doubted {
+    #[serde(rename = "doubted")]
+    OutcomeUnknown {
         step: Key,
     },
-    /// The block's steps were voided. The handlers that they notified are still due.
+    /// The block's steps were invalidated. The handlers that they notified are still due.
     Restarted {
         block: Key,
         host: String,
@@ -99,7 +101,7 @@ pub enum Record {
         /// As [`Inputs::machine`] gives it.
         machine: String,
         id: String,
-        /// It changed between two sittings, so the steps so far ran on another machine.
+        /// It changed between two invocations, so the steps so far ran on another machine.
         is_replacement: bool,
     },
 }
@@ -121,7 +123,7 @@ pub struct Invocation {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct TaskNote {
+pub struct TaskDescription {
     pub title: String,
     pub file: String,
     pub line: u32,
@@ -129,7 +131,7 @@ pub struct TaskNote {
     pub written: Fingerprint,
 }
 
-impl TaskNote {
+impl TaskDescription {
     pub fn cited(&self) -> String {
         format!("'{}' ({}:{})", self.title, self.file, self.line)
     }
@@ -157,7 +159,7 @@ pub enum Dispatch {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    Result(Exact),
+    Result(LosslessValue),
     TimedOut,
     Invalid(String),
     Failed(String),

@@ -8,34 +8,34 @@ use std::time::UNIX_EPOCH;
 use parking_lot::Mutex;
 
 use super::changes::{named, unreached_key};
-use super::exact::Exact;
-use super::history::{Answers, Begun, Past, Sitting};
+use super::history::{Answers, Begun, InvocationNumber, StepHistory};
 use super::inputs::{Inputs, Trigger};
-use super::record::{Dispatch, Ending, Record, TaskNote};
+use super::lossless::LosslessValue;
+use super::record::{Dispatch, Ending, Record, TaskDescription};
 use super::{Change, Journal};
 use crate::journal::identity::{Fingerprint, Key};
-use crate::protocol::EarlierOrder;
+use crate::protocol::EarlierRequest;
 use crate::protocol::launch::AgentIdentity;
 use crate::spool::EXPIRY;
-use crate::template::Tape;
+use crate::template::ReplayLog;
 use crate::value::Value;
 
 pub struct Step {
     journal: Arc<Journal>,
     pub key: Key,
-    /// Never replayed, so only its jobs are recorded, for the sake of tidying the node.
-    afresh: bool,
-    state: Mutex<Progress>,
+    /// It has `muster_afresh`. Only its jobs are recorded, so that the node can be cleaned up.
+    never_replayed: bool,
+    state: Mutex<StepState>,
 }
 
 #[derive(Default)]
-struct Progress {
-    past: Past,
+struct StepState {
+    past: StepHistory,
     is_on_record: bool,
-    /// It began in an earlier sitting, and this one has yet to look at that.
+    /// It began in an earlier invocation, and this one has yet to look at that.
     awaits_comparison: bool,
     has_recorded_raw: bool,
-    /// During a rehearsal, the answers as they are to be afterwards.
+    /// During a dry run, the answers as they are to be afterwards.
     answers_to_restore: Option<Answers>,
     /// Keeps the questions that an action asks, which a replay never runs, from the others.
     phase: u64,
@@ -43,17 +43,17 @@ struct Progress {
 }
 
 /// What a step is about to do.
-pub struct Subject<'a> {
+pub struct StepDescription<'a> {
     /// `None` if it runs once for all.
     pub host: Option<&'a str>,
     pub task: Key,
     pub is_handler: bool,
-    pub about: &'a (dyn Fn() -> TaskNote + Sync),
+    pub about: &'a (dyn Fn() -> TaskDescription + Sync),
     pub arguments: &'a (dyn Fn() -> Fingerprint + Sync),
 }
 
-/// What an earlier sitting did of a step.
-pub struct Earlier {
+/// What an earlier invocation did of a step.
+pub struct EarlierRun {
     pub begun: Begun,
     /// The task's keywords that were edited since, for a sentence.
     pub edited_keywords: Option<String>,
@@ -63,21 +63,21 @@ pub struct Earlier {
 
 impl Journal {
     /// With `again`, what the step did before no longer counts.
-    pub fn step(self: &Arc<Self>, key: Key, afresh: bool, again: bool) -> Arc<Step> {
-        let mut progress = Progress::default();
+    pub fn step(self: &Arc<Self>, key: Key, never_replayed: bool, again: bool) -> Arc<Step> {
+        let mut progress = StepState::default();
         if let Some(history) = &self.history {
-            self.looked_again.fetch_or(afresh, Ordering::Relaxed);
+            self.has_unreplayed_step.fetch_or(never_replayed, Ordering::Relaxed);
             if let Some(past) = history.lock().steps.remove(&key) {
                 (progress.past, progress.is_on_record) = (past, true);
             }
-            if progress.is_on_record && (afresh || again) {
+            if progress.is_on_record && (never_replayed || again) {
                 self.reach(&progress.past);
-                progress.past.void();
-                self.void(vec![key], None);
+                progress.past.invalidate();
+                self.invalidate(vec![key], None);
             }
             progress.awaits_comparison = progress.past.begun.is_some();
         }
-        Arc::new(Step { journal: self.clone(), key, afresh, state: Mutex::new(progress) })
+        Arc::new(Step { journal: self.clone(), key, never_replayed, state: Mutex::new(progress) })
     }
 }
 
@@ -95,7 +95,8 @@ impl Step {
         self.journal.append(record);
     }
 
-    /// The jobs of earlier sittings that the node may forget: all but those still to be collected.
+    /// The jobs of earlier invocations that the node may forget: all but those still to be
+    /// collected.
     pub fn take_earlier_jobs(&self) -> Vec<String> {
         let past = &mut self.state.lock().past;
         let mut jobs = std::mem::take(&mut past.jobs);
@@ -109,8 +110,8 @@ impl Step {
         self.state.lock().awaits_comparison
     }
 
-    /// Marks the step as reached, and gives what it did in the earlier sittings.
-    pub fn take_earlier(&self, now: impl FnOnce() -> TaskNote) -> Option<Earlier> {
+    /// Marks the step as reached, and gives what it did in the earlier invocations.
+    pub fn take_earlier(&self, now: impl FnOnce() -> TaskDescription) -> Option<EarlierRun> {
         let (state, journal) = (&mut *self.state.lock(), &self.journal);
         let past = std::mem::take(&mut state.awaits_comparison).then_some(&state.past)?;
         let (begun, now) = (past.begun.clone()?, now());
@@ -130,7 +131,7 @@ impl Step {
                 then.written != now.written && !history.failed_tasks.contains(&begun.task)
             })
             .map(|then| named(then.written.differences(&now.written)));
-        Some(Earlier { begun, edited_keywords, edited_sources, lacks_a_source })
+        Some(EarlierRun { begun, edited_keywords, edited_sources, lacks_a_source })
     }
 
     /// The key of the operator's consent to go on without this step.
@@ -138,52 +139,59 @@ impl Step {
         unreached_key(self.key)
     }
 
-    /// What the earlier sittings did before this point, and this one has not come to.
-    pub fn changes_before(&self, subject: &Subject) -> Option<Change> {
+    /// What the earlier invocations did before this point, and this one has not come to.
+    pub fn changes_before(&self, description: &StepDescription) -> Option<Change> {
         let state = self.state.lock();
-        match self.afresh || state.past.begun.is_some() {
+        match self.never_replayed || state.past.begun.is_some() {
             true => None,
-            false => self.journal.missed(state.is_on_record.then_some(state.past.order), subject),
+            false => {
+                self.journal.missed(state.is_on_record.then_some(state.past.order), description)
+            }
         }
     }
 
     /// Comes before the step's first effect.
-    pub fn begin(&self, subject: &Subject, inputs: impl FnOnce() -> Option<Inputs>) {
-        if self.afresh || self.journal.storage.is_none() || self.state.lock().past.begun.is_some() {
+    pub fn begin(&self, description: &StepDescription, inputs: impl FnOnce() -> Option<Inputs>) {
+        if self.never_replayed
+            || self.journal.storage.is_none()
+            || self.state.lock().past.begun.is_some()
+        {
             return;
         }
-        let (step, task, sitting) = (self.key, subject.task, self.journal.sitting);
-        let mut noted = self.journal.tasks_noted.lock();
+        let (step, task, invocation_number) =
+            (self.key, description.task, self.journal.invocation_number);
+        let mut noted = self.journal.tasks_described.lock();
         if noted.insert(task) {
-            self.journal.append(|| Record::Task { task, about: (subject.about)() });
+            self.journal.append(|| Record::Task { task, about: (description.about)() });
         }
         drop(noted);
-        let (host, arguments) = (subject.host.map(String::from), (subject.arguments)());
-        let begun = Begun { host, task, arguments, inputs: inputs().map(Box::new), sitting };
+        let (host, arguments) = (description.host.map(String::from), (description.arguments)());
+        let begun =
+            Begun { host, task, arguments, inputs: inputs().map(Box::new), invocation_number };
         let Begun { host, arguments, inputs, .. } = begun.clone();
         self.append(|| Record::Begun { step, host, task, arguments, inputs });
         self.state.lock().past.begun = Some(begun);
     }
 
     /// What the step was given, if it ended in a resume; and which resume that was.
-    pub fn ended_in_a_resume(&self) -> Option<(Sitting, Inputs)> {
+    pub fn ended_in_a_resume(&self) -> Option<(InvocationNumber, Inputs)> {
         let past = &self.state.lock().past;
         let inputs = past.begun.as_ref()?.inputs.as_deref().filter(|_| past.ended_in > 1)?;
         Some((past.ended_in, inputs.clone()))
     }
 
-    /// The same in every sitting, until the step runs again.
+    /// The same in every invocation, until the step runs again.
     pub fn trigger(&self, task: Key) -> Trigger {
         Trigger { task, run: self.key.then_number(self.state.lock().past.generation) }
     }
 
-    /// Until [`Step::end_rehearsal`], answers that templates take stay there to be taken again.
-    pub fn begin_rehearsal(&self) {
+    /// Until [`Step::end_dry_run`], answers that templates take stay there to be taken again.
+    pub fn begin_dry_run(&self) {
         let state = &mut *self.state.lock();
         state.answers_to_restore = Some(state.past.answers.clone());
     }
 
-    pub fn end_rehearsal(&self) {
+    pub fn end_dry_run(&self) {
         let state = &mut *self.state.lock();
         state.past.answers = state.answers_to_restore.take().unwrap_or_default();
     }
@@ -194,24 +202,24 @@ impl Step {
         state.files_found.clear();
     }
 
-    /// How the attempt ended in an earlier sitting.
+    /// How the attempt ended in an earlier invocation.
     pub fn ending(&self, attempt: u64) -> Option<Ending> {
         self.state.lock().past.endings.get(attempt as usize - 1).cloned()
     }
 
     /// Whether the attempt stopped its host with an unknown outcome.
-    pub fn is_doubted(&self, attempt: u64) -> bool {
+    pub fn has_unknown_outcome(&self, attempt: u64) -> bool {
         let past = &self.state.lock().past;
-        past.doubted && past.endings.len() as u64 == attempt
+        past.outcome_unknown && past.endings.len() as u64 == attempt
     }
 
-    /// Whether an earlier sitting ended in the middle of the attempt.
+    /// Whether an earlier invocation ended in the middle of the attempt.
     pub fn was_under_way(&self, attempt: u64) -> bool {
         let past = &self.state.lock().past;
         !past.under_way.is_empty() && past.endings.len() as u64 + 1 == attempt
     }
 
-    /// The attempt whose jobs an earlier sitting left on their node.
+    /// The attempt whose jobs an earlier invocation left on their node.
     pub fn attempt_to_collect(&self) -> Option<u64> {
         let past = &self.state.lock().past;
         (!past.under_way.is_empty() && !past.left_a_raw_command())
@@ -222,7 +230,7 @@ impl Step {
         self.was_under_way(attempt) && self.state.lock().past.left_a_raw_command()
     }
 
-    /// The same in every sitting, so that a job that is sent again is joined, not started.
+    /// The same in every invocation, so that a job that is sent again is joined, not started.
     pub fn job_id(&self, attempt: u64, call: u64) -> String {
         let numbers = [self.state.lock().past.generation, attempt, call].map(u64::to_be_bytes);
         let digest = self.journal.nonce.then(self.key).then(numbers.as_flattened()).number();
@@ -230,9 +238,9 @@ impl Step {
         format!("j{}.{}", digest as u64, (digest >> 64) as u32)
     }
 
-    /// Where earlier sittings sent the job, and whether that was so long ago that a node with no
+    /// Where earlier invocations sent the job, and whether that was so long ago that a node with no
     /// record of it may have run it all the same.
-    pub fn earlier_order(&self, job: &str) -> Option<(EarlierOrder, bool)> {
+    pub fn earlier_request(&self, job: &str) -> Option<(EarlierRequest, bool)> {
         let mut found = None;
         for dispatch in &self.state.lock().past.under_way {
             if let Dispatch::Job { id, boot, time, agent, .. } = dispatch
@@ -241,7 +249,7 @@ impl Step {
                 let has_expired = now().saturating_sub(*time) >= EXPIRY.as_secs();
                 // Like any other boot than the present one, this keeps the node from starting it.
                 let boot_id = if has_expired { "expired".into() } else { boot.clone() };
-                let first = (EarlierOrder { boot_id, agents: Vec::new() }, has_expired);
+                let first = (EarlierRequest { boot_id, agents: Vec::new() }, has_expired);
                 found.get_or_insert(first).0.agents.extend(agent.clone());
             }
         }
@@ -261,16 +269,16 @@ impl Step {
         self.append(|| Record::Sent { step: self.key, dispatch: Dispatch::Raw });
         let state = &mut *self.state.lock();
         state.has_recorded_raw |= !self.journal.is_broken();
-        state.has_recorded_raw || self.afresh
+        state.has_recorded_raw || self.never_replayed
     }
 
     pub fn end(&self, attempt: u64, ending: impl FnOnce() -> Ending) {
         let mut state = self.state.lock();
-        (state.past.under_way, state.past.ended_in) = (Vec::new(), self.journal.sitting);
+        (state.past.under_way, state.past.ended_in) = (Vec::new(), self.journal.invocation_number);
         state.has_recorded_raw = false;
         let found = std::mem::take(&mut state.files_found);
         drop(state);
-        if !self.afresh {
+        if !self.never_replayed {
             self.append(|| {
                 let sources = found.into_iter().filter_map(|it| self.journal.sources.of(it));
                 Record::Ended {
@@ -291,8 +299,8 @@ impl Step {
 
     /// Forgets all that the step did and was told.
     pub fn start_again(&self) {
-        self.state.lock().past.void();
-        self.journal.void(vec![self.key], None);
+        self.state.lock().past.invalidate();
+        self.journal.invalidate(vec![self.key], None);
     }
 
     /// Forgets how the step ended, but not what its templates were told.
@@ -310,7 +318,7 @@ impl Step {
     }
 }
 
-impl Tape for Step {
+impl ReplayLog for Step {
     fn recall(&self, question: &Value, options: &Value) -> Option<Value> {
         let (question, options) = (self.question(question), Key::default().then_value(options));
         let state = &mut *self.state.lock();
@@ -320,12 +328,17 @@ impl Tape for Step {
     }
 
     fn record(&self, question: &Value, options: &Value, answer: &Value) {
-        if self.afresh {
+        if self.never_replayed {
             return;
         }
         let (step, question) = (self.key, self.question(question));
         let options = Some(Key::default().then_value(options));
-        self.append(|| Record::Observed { step, question, options, answer: Exact(answer.clone()) });
+        self.append(|| Record::Observed {
+            step,
+            question,
+            options,
+            answer: LosslessValue(answer.clone()),
+        });
         if let Some(answers) = &mut self.state.lock().answers_to_restore {
             answers.entry(question).or_default().push_back((options, answer.clone()));
         }

@@ -10,8 +10,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::cipher::{self, Cipher, KEY_BYTES};
 use super::history::History;
-use super::seal::{self, KEY_BYTES, Seal};
 use super::writer::Writer;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader::cannot;
@@ -116,12 +116,12 @@ impl StoredRun {
             folder: std::env::current_dir().unwrap_or_default().display().to_string(),
         };
         let fill = || {
-            let (file, key) = (open_private(&run.journal_path())?, seal::random::<KEY_BYTES>()?);
+            let (file, key) = (open_private(&run.journal_path())?, cipher::random::<KEY_BYTES>()?);
             file.lock()?;
             open_private(&run.key_path())?.write_all(&key)?;
             writeln!(open_private(&run.heading_path())?, "{}", serde_json::to_string(&heading)?)?;
             let needed = vec![run.key_path(), run.heading_path(), run.folder(), runs, keys];
-            Writer::start(run.journal_path(), file, Seal::new(&key)?, 0, needed)
+            Writer::start(run.journal_path(), file, Cipher::new(&key)?, 0, needed)
         };
         let writer = fill().inspect_err(|_| run.remove())?;
         Ok((run, writer))
@@ -145,11 +145,11 @@ impl StoredRun {
         let key = fs::read(self.key_path()).map_err(|it| cannot("read", &self.key_path(), &it))?;
         let mut history = History::default();
         let read = move |history: &mut History| {
-            let (seal, mut bytes) = (Seal::new(&key)?, Vec::new());
+            let (cipher, mut bytes) = (Cipher::new(&key)?, Vec::new());
             file.read_to_end(&mut bytes)?;
-            let length = seal.read(&mut bytes, |record| history.take(record))?;
+            let length = cipher.read(&mut bytes, |record| history.take(record))?;
             file.set_len(length)?;
-            Writer::start(self.journal_path(), file, seal, length, Vec::new())
+            Writer::start(self.journal_path(), file, cipher, length, Vec::new())
         };
         let writer = read(&mut history).map_err(unreadable)?;
         history.index();
@@ -177,7 +177,7 @@ impl StoredRun {
         self.store.join("keys").join(&self.id)
     }
 
-    /// Empties the file of events, for a sitting to write them all.
+    /// Empties the file of events, for an invocation to write them all.
     pub fn start_events(&self) -> io::Result<File> {
         let file = open_private(&self.events_path())?;
         file.set_len(0).map(|()| file)

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::cipher::Cipher;
 use super::record::Record;
-use super::seal::Seal;
 use crate::diagnostic::{self, Diagnostic};
 use crate::sys::error_text;
 
@@ -31,7 +31,7 @@ pub struct Writer {
 }
 
 struct Tail {
-    seal: Seal,
+    cipher: Cipher,
     length: u64,
 }
 
@@ -45,14 +45,14 @@ impl Writer {
     pub fn start(
         path: PathBuf,
         file: File,
-        seal: Seal,
+        cipher: Cipher,
         length: u64,
         still_to_sync: Vec<PathBuf>,
     ) -> io::Result<Arc<Self>> {
         let writer = Arc::new(Self {
             path,
             file,
-            tail: Mutex::new(Tail { seal, length }),
+            tail: Mutex::new(Tail { cipher, length }),
             broken: AtomicBool::new(false),
             deferred: Mutex::default(),
             synced: Mutex::new(Synced { length: 0, still_to_sync }),
@@ -68,7 +68,7 @@ impl Writer {
             let json = serde_json::to_vec(record)?;
             let tail = &mut *self.tail.lock();
             if !self.is_broken() {
-                let frame = tail.seal.frame(json, tail.length)?;
+                let frame = tail.cipher.frame(json, tail.length)?;
                 (&self.file).write_all(&frame).inspect_err(|error| self.give_up(error))?;
                 tail.length += frame.len() as u64;
             }

@@ -25,7 +25,7 @@ impl Registry {
     }
 
     /// False for a job that may be run any number of times, and so needs no record.
-    pub fn leaves_a_trace(self, job: &Job) -> bool {
+    pub fn needs_record(self, job: &Job) -> bool {
         !job.check_mode || self.needs_own_process(job)
     }
 

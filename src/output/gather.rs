@@ -14,11 +14,11 @@ use crate::value::Position;
 pub const CROWD: usize = 20;
 const NAMED_IN_SUCCESS: usize = 3;
 /// How long a failure waits for others like it.
-const PATIENCE: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// `word: [hosts]rest`, and the lines around it.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Saying {
+pub struct StatusLine {
     pub tone: Tone,
     pub word: &'static str,
     pub rest: String,
@@ -27,7 +27,7 @@ pub struct Saying {
     pub below: String,
 }
 
-impl Saying {
+impl StatusLine {
     pub fn new(tone: Tone, word: &'static str, rest: String) -> Self {
         Self { tone, word, rest, above: String::new(), below: String::new() }
     }
@@ -43,7 +43,7 @@ impl Saying {
 /// Of one task.
 #[derive(Default)]
 pub struct Gathered {
-    waiting: IndexMap<Saying, Group>,
+    waiting: IndexMap<StatusLine, Group>,
     first_failure: Option<Instant>,
     /// What has been said, and of which host first.
     said: HashMap<String, String>,
@@ -56,31 +56,34 @@ struct Group {
 }
 
 impl Gathered {
-    pub fn add(&mut self, saying: Saying, host: String, explanation: Option<Explanation>) {
-        if saying.tone == Tone::Failed {
+    pub fn add(&mut self, status_line: StatusLine, host: String, explanation: Option<Explanation>) {
+        if status_line.tone == Tone::Failed {
             self.first_failure.get_or_insert_with(Instant::now);
         }
-        let group = self.waiting.entry(saying).or_insert(Group { hosts: Vec::new(), explanation });
+        let group =
+            self.waiting.entry(status_line).or_insert(Group { hosts: Vec::new(), explanation });
         group.hosts.push(host);
     }
 
     /// Failures come last, where they are seen.
     pub fn release(&mut self, palette: Palette, out: &mut String) {
-        for (saying, group) in self.take(false) {
-            saying.write(&some_of(&group.hosts, NAMED_IN_SUCCESS), palette, out);
+        for (status_line, group) in self.take(false) {
+            status_line.write(&some_of(&group.hosts, NAMED_IN_SUCCESS), palette, out);
         }
         self.release_failures(palette, out);
     }
 
     pub fn release_overdue(&mut self, palette: Palette, out: &mut String) {
-        if self.first_failure.is_some_and(|since| since.elapsed() > PATIENCE) {
+        if self.first_failure.is_some_and(|since| since.elapsed() > LONGEST_WAIT) {
             self.release_failures(palette, out);
         }
     }
 
     /// In the order of the hosts' names, so that it does not depend on who was quickest.
-    fn take(&mut self, failures: bool) -> Vec<(Saying, Group)> {
-        let is_wanted = |saying: &Saying, _: &mut Group| (saying.tone == Tone::Failed) == failures;
+    fn take(&mut self, failures: bool) -> Vec<(StatusLine, Group)> {
+        let is_wanted = |status_line: &StatusLine, _: &mut Group| {
+            (status_line.tone == Tone::Failed) == failures
+        };
         let mut taken: Vec<_> = self.waiting.extract_if(.., is_wanted).collect();
         taken.iter_mut().for_each(|(_, group)| group.hosts.sort());
         taken.sort_by(|(_, left), (_, right)| left.hosts[0].cmp(&right.hosts[0]));
@@ -90,12 +93,16 @@ impl Gathered {
     fn release_failures(&mut self, palette: Palette, out: &mut String) {
         self.first_failure = None;
         let mut explanations = Vec::new();
-        for (mut saying, Group { hosts, explanation }) in self.take(true) {
-            match self.said.get(&saying.below).filter(|_| saying.below.lines().count() > 1) {
-                Some(first) => saying.below = format!("the same as for {first}, above"),
-                None => drop(self.said.insert(saying.below.clone(), hosts[0].clone())),
+        for (mut status_line, Group { hosts, explanation }) in self.take(true) {
+            match self
+                .said
+                .get(&status_line.below)
+                .filter(|_| status_line.below.lines().count() > 1)
+            {
+                Some(first) => status_line.below = format!("the same as for {first}, above"),
+                None => drop(self.said.insert(status_line.below.clone(), hosts[0].clone())),
             }
-            saying.write(&some_of(&hosts, CROWD), palette, out);
+            status_line.write(&some_of(&hosts, CROWD), palette, out);
             explanations
                 .extend(explanation.filter(|it| self.places_shown.insert(it.place.clone())));
         }

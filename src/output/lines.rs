@@ -1,7 +1,7 @@
 //! Events as lines: Ansible's own, or the text for people that builds on them.
 
 use super::explain::{self, Explanation};
-use super::gather::{CROWD, Gathered, Saying};
+use super::gather::{CROWD, Gathered, StatusLine};
 use super::result::{host_label, json, shown_part};
 use super::style::{Palette, Tone};
 use super::{Layout, ad_hoc, diff, recap};
@@ -120,10 +120,10 @@ impl Lines {
         self.options.line(out, Tone::Faint, &text);
     }
 
-    fn say(&mut self, out: &mut String, report: &Report, saying: Saying) {
+    fn say(&mut self, out: &mut String, report: &Report, status_line: StatusLine) {
         match self.crowded {
-            true => self.gathered.add(saying, host_label(report), None),
-            false => saying.write(&host_label(report), self.options.palette, out),
+            true => self.gathered.add(status_line, host_label(report), None),
+            false => status_line.write(&host_label(report), self.options.palette, out),
         }
     }
 
@@ -135,7 +135,7 @@ impl Lines {
         self.heading(out, report.task);
         let mut rest = format!(": {} ({retries_left} retries left).", report.task.title);
         rest.extend((verbosity > 2).then(|| format!("Result was: {}", self.dump(report))));
-        self.say(out, report, Saying::new(Tone::Faint, "FAILED - RETRYING", rest));
+        self.say(out, report, StatusLine::new(Tone::Faint, "FAILED - RETRYING", rest));
     }
 
     fn outcome(&mut self, out: &mut String, report: &Report, label: Option<&str>) {
@@ -167,7 +167,7 @@ impl Lines {
             None => {}
         }
         let diff = diff::of_report(report, options.diff_context, options.palette);
-        self.say(out, report, Saying { above: diff, ..Saying::new(tone, word, rest) });
+        self.say(out, report, StatusLine { above: diff, ..StatusLine::new(tone, word, rest) });
     }
 
     fn failure(&mut self, out: &mut String, report: &Report, label: Option<&str>, ignored: bool) {
@@ -188,9 +188,9 @@ impl Lines {
                 below.extend(
                     (options.verbosity > 0).then(|| format!("result: {}\n", self.dump(report))),
                 );
-                let saying = Saying { below, ..Saying::new(Tone::Failed, word, rest) };
+                let status_line = StatusLine { below, ..StatusLine::new(Tone::Failed, word, rest) };
                 let explanation = (!ignored).then(|| Explanation::of(report, options.verbosity));
-                self.gathered.add(saying, host_label(report), explanation);
+                self.gathered.add(status_line, host_label(report), explanation);
             }
             return;
         }
@@ -199,7 +199,7 @@ impl Lines {
                 self.task_path(out, report.task);
             }
             rest += &format!(" => {}", self.dump(report));
-            self.say(out, report, Saying::new(Tone::Failed, word, rest));
+            self.say(out, report, StatusLine::new(Tone::Failed, word, rest));
         }
         if ignored && label.is_none() {
             options.line(out, Tone::Skipped, "...ignoring");

@@ -30,7 +30,7 @@ pub use play::{Play, Prompt};
 pub use resolve::{Implementation, Resolved};
 pub use role::{Role, RoleOptions};
 pub use select::{TagFilter, starting_at};
-pub use steps::{Block, Handler, Reader, Step, Yield};
+pub use steps::{Block, Handler, Reader, RolesAndHandlers, Step};
 pub use task::{Kind, Loop, Meta, Task, unknown_module};
 
 use parking_lot::Mutex;
@@ -51,50 +51,50 @@ pub struct Project {
     pub catalog: &'static Catalog,
     pub variables: Arc<Variables>,
     /// While it is only inspected, reading goes on past errors.
-    setbacks: Option<Mutex<Setbacks>>,
+    inspection: Option<Mutex<Inspection>>,
 }
 
 #[derive(Default)]
-struct Setbacks {
+struct Inspection {
     errors: Vec<Diagnostic>,
     has_unread_files: bool,
 }
 
 impl Project {
     pub fn new(catalog: &'static Catalog, variables: Arc<Variables>) -> Self {
-        Self { catalog, variables, setbacks: None }
+        Self { catalog, variables, inspection: None }
     }
 
     /// For looking without running: errors are collected, and no lookup has an effect.
     #[must_use]
     pub fn for_inspection(self) -> Self {
         self.variables.templar.forbid_effects();
-        Self { setbacks: Some(Mutex::default()), ..self }
+        Self { inspection: Some(Mutex::default()), ..self }
     }
 
     fn is_inspected(&self) -> bool {
-        self.setbacks.is_some()
+        self.inspection.is_some()
     }
 
     /// During an inspection, notes the error and gives an empty value in its place.
     pub fn tolerate<T: Default>(&self, result: Result<T>) -> Result<T> {
-        let Some(setbacks) = &self.setbacks else { return result };
-        Ok(result.map_err(|error| setbacks.lock().errors.push(error)).unwrap_or_default())
+        let Some(inspection) = &self.inspection else { return result };
+        Ok(result.map_err(|error| inspection.lock().errors.push(error)).unwrap_or_default())
     }
 
     /// As [`Project::tolerate`], where the error leaves a whole file or role unread.
     pub fn tolerate_file<T: Default>(&self, result: Result<T>) -> Result<T> {
-        self.setbacks.iter().for_each(|it| it.lock().has_unread_files |= result.is_err());
+        self.inspection.iter().for_each(|it| it.lock().has_unread_files |= result.is_err());
         self.tolerate(result)
     }
 
     /// For reading what a run may never read. A module there that is unknown, and no misspelling,
     /// is most often another platform's: that is only a warning.
     pub fn leniently<T>(&self, read: impl FnOnce() -> T) -> T {
-        let Some(setbacks) = &self.setbacks else { return read() };
-        let earlier = setbacks.lock().errors.len();
+        let Some(inspection) = &self.inspection else { return read() };
+        let earlier = inspection.lock().errors.len();
         let result = read();
-        let errors = &mut setbacks.lock().errors;
+        let errors = &mut inspection.lock().errors;
         errors
             .extract_if(earlier.., |error| task::is_absent_module(error))
             .for_each(diagnostic::warn);
@@ -102,11 +102,11 @@ impl Project {
     }
 
     pub fn collected_errors(&self) -> Vec<Diagnostic> {
-        self.setbacks.as_ref().map(|it| it.lock().errors.clone()).unwrap_or_default()
+        self.inspection.as_ref().map(|it| it.lock().errors.clone()).unwrap_or_default()
     }
 
     pub fn has_unread_files(&self) -> bool {
-        self.setbacks.as_ref().is_some_and(|it| it.lock().has_unread_files)
+        self.inspection.as_ref().is_some_and(|it| it.lock().has_unread_files)
     }
 
     pub fn bridge(&self) -> &Arc<Bridge> {

@@ -8,7 +8,7 @@ use super::import::Importer;
 use super::keywords::{Keywords, Level, Shape, shaped};
 use super::steps::as_handlers;
 use super::task::implied;
-use super::{Context, Project, Reader, Setting, Step, Task, Yield};
+use super::{Context, Project, Reader, RolesAndHandlers, Setting, Step, Task};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::value::{Map, Position, Value, trusted_list};
 use crate::vars::{Layer, PlayLayers, VarsFile};
@@ -34,7 +34,7 @@ pub struct Play {
     pub gathering: Arc<Task>,
     /// `pre_tasks`; roles and `tasks`; `post_tasks`. Handlers run after each.
     pub sections: [Vec<Step>; 3],
-    pub found: Yield,
+    pub found: RolesAndHandlers,
 }
 
 /// An entry of `vars_prompt`.
@@ -168,7 +168,7 @@ impl<'a> Body<'a> {
         mut reader: Reader,
         context: &Context,
         handler_context: &Context,
-    ) -> Result<([Vec<Step>; 3], Yield)> {
+    ) -> Result<([Vec<Step>; 3], RolesAndHandlers)> {
         let Self { roles, handlers, pre_tasks, tasks, post_tasks } = self;
         let project = reader.project;
         let mut listed = Vec::new();
@@ -194,7 +194,7 @@ impl<'a> Body<'a> {
     }
 }
 
-impl Yield {
+impl RolesAndHandlers {
     /// The play's variables with those of its roles.
     pub fn add_to(&self, layers: &mut PlayLayers) {
         let mut dependencies = Vec::new();

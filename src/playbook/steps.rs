@@ -41,7 +41,7 @@ pub struct Handler {
 
 /// What reading tasks adds to their play, beside the tasks themselves.
 #[derive(Clone, Default)]
-pub struct Yield {
+pub struct RolesAndHandlers {
     pub handlers: Vec<Handler>,
     /// With whether the role's variables are public.
     pub roles: Vec<(Arc<Role>, bool)>,
@@ -54,7 +54,7 @@ pub struct Reader<'a> {
     pub(super) folder: &'a Path,
     /// The play's variables so far, for names that must be known before any host is.
     layers: PlayLayers,
-    pub found: Yield,
+    pub found: RolesAndHandlers,
     tasks_read: Occurrences,
     steps_read: usize,
     depth: usize,
@@ -67,7 +67,7 @@ impl<'a> Reader<'a> {
             project,
             folder,
             layers,
-            found: Yield::default(),
+            found: RolesAndHandlers::default(),
             tasks_read: Occurrences::default(),
             steps_read: 0,
             depth: 0,

@@ -63,7 +63,7 @@ pub struct Escalator {
 
 /// What to do after more output from sudo or su.
 #[derive(Debug, PartialEq)]
-pub enum Turn {
+pub enum DialogStep {
     Wait,
     Type(Secret),
     /// The command runs, and has printed these bytes.
@@ -89,28 +89,28 @@ impl<'a> Dialog<'a> {
         }
     }
 
-    pub fn hear(&mut self, bytes: &[u8], is_stdout: bool) -> Turn {
+    pub fn feed(&mut self, bytes: &[u8], is_stdout: bool) -> DialogStep {
         const MAX_LINE_BYTES: usize = 1024;
-        self.transcript.overhear(bytes);
+        self.transcript.keep_as_noise(bytes);
         let line = &mut self.lines[usize::from(is_stdout)];
         for (at, byte) in bytes.iter().enumerate() {
             if *byte != b'\n' {
                 line.push(*byte);
             } else if std::mem::take(line).trim_ascii_end().ends_with(ENTERED.as_bytes()) {
-                return Turn::Entered(bytes[at + 1..].to_vec());
+                return DialogStep::Entered(bytes[at + 1..].to_vec());
             }
         }
         line.drain(..line.len().saturating_sub(MAX_LINE_BYTES));
         if !is_prompt(self.escalator.method, &String::from_utf8_lossy(line)) {
-            return Turn::Wait;
+            return DialogStep::Wait;
         }
         line.clear();
         match &self.escalator.password {
-            None => Turn::Refused(self.about_password("Missing")),
-            Some(_) if self.answered => Turn::Refused(self.about_password("Incorrect")),
+            None => DialogStep::Refused(self.about_password("Missing")),
+            Some(_) if self.answered => DialogStep::Refused(self.about_password("Incorrect")),
             Some(password) => {
                 self.answered = true;
-                Turn::Type(Secret(format!("{}\n", password.0)))
+                DialogStep::Type(Secret(format!("{}\n", password.0)))
             }
         }
     }
@@ -162,14 +162,14 @@ mod tests {
     fn only_a_prompt_is_answered_and_only_once() {
         let escalator = escalator(Method::Su);
         let mut dialog = Dialog::new(&escalator);
-        assert_eq!(dialog.hear(b"Password policy:\nLast login: ", true), Turn::Wait);
+        assert_eq!(dialog.feed(b"Password policy:\nLast login: ", true), DialogStep::Wait);
         assert_eq!(
-            dialog.hear("Mot de passe\u{a0}: ".as_bytes(), false),
-            Turn::Type(Secret("hunter2\n".into()))
+            dialog.feed("Mot de passe\u{a0}: ".as_bytes(), false),
+            DialogStep::Type(Secret("hunter2\n".into()))
         );
         assert_eq!(
-            dialog.hear(b"Password: ", false),
-            Turn::Refused("Incorrect su password".into())
+            dialog.feed(b"Password: ", false),
+            DialogStep::Refused("Incorrect su password".into())
         );
     }
 
@@ -178,18 +178,21 @@ mod tests {
         let escalator = escalator(Method::Sudo);
         let mut dialog = Dialog::new(&escalator);
         assert_eq!(
-            dialog.hear(b"hunter2 may not run 'echo muster-became; id'\n", false),
-            Turn::Wait
+            dialog.feed(b"hunter2 may not run 'echo muster-became; id'\n", false),
+            DialogStep::Wait
         );
         assert!(dialog.failure().starts_with("sudo did not let us become root: ******** may not"));
-        assert_eq!(dialog.hear(b"muster-became\r\nuid=0", true), Turn::Entered("uid=0".into()));
+        assert_eq!(
+            dialog.feed(b"muster-became\r\nuid=0", true),
+            DialogStep::Entered("uid=0".into())
+        );
     }
 
     #[test]
     fn either_sudo_is_answered() {
         for prompt in [SUDO_PROMPT.to_owned(), format!("[sudo: {SUDO_PROMPT}] Password: ")] {
-            let turn = Dialog::new(&escalator(Method::Sudo)).hear(prompt.as_bytes(), false);
-            assert_eq!(turn, Turn::Type(Secret("hunter2\n".into())), "{prompt}");
+            let step = Dialog::new(&escalator(Method::Sudo)).feed(prompt.as_bytes(), false);
+            assert_eq!(step, DialogStep::Type(Secret("hunter2\n".into())), "{prompt}");
         }
     }
 }

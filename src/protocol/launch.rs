@@ -81,7 +81,7 @@ pub struct Transcript {
 
 impl Transcript {
     /// Takes standard output. Each signal waits for an answer, so at most one is in `bytes`.
-    pub fn hear(&mut self, bytes: &[u8]) -> Option<Signal> {
+    pub fn feed(&mut self, bytes: &[u8]) -> Option<Signal> {
         let mut signal = None;
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             keep_end(&mut self.line, piece);
@@ -97,7 +97,7 @@ impl Transcript {
     }
 
     /// Takes standard error.
-    pub fn overhear(&mut self, bytes: &[u8]) {
+    pub fn keep_as_noise(&mut self, bytes: &[u8]) {
         keep_end(&mut self.noise, bytes);
     }
 
@@ -124,7 +124,7 @@ mod tests {
         let output = format!("{}\x1b[1mWelcome{}", "x\n".repeat(5000), need().line());
         for size in [1, 7, output.len()] {
             let mut transcript = Transcript::default();
-            let heard = output.as_bytes().chunks(size).filter_map(|piece| transcript.hear(piece));
+            let heard = output.as_bytes().chunks(size).filter_map(|piece| transcript.feed(piece));
             assert_eq!(heard.collect::<Vec<_>>(), [need()]);
             assert!(transcript.noise().ends_with("x [1mWelcome"));
             assert!(transcript.noise().len() <= TRANSCRIPT_BYTES);

@@ -17,16 +17,17 @@ pub enum Request {
     /// Instead of `Open`: start an agent as another user, and stand aside. The body is the launch
     /// script, and the answer is a line of text, as from that script.
     Become(Escalator),
-    /// The first request. Each side gives the other up after a silence of `patience_ms`.
+    /// The first request. Each side gives the other up after a silence of `heartbeat_timeout_ms`.
     Open {
-        patience_ms: u64,
+        #[serde(rename = "patience_ms")]
+        heartbeat_timeout_ms: u64,
     },
     /// Starts a job, or joins it if it was started before. The body is the job as JSON, and then
     /// the content of its offers if they are small.
     Start {
         id: String,
         job_bytes: usize,
-        earlier: Option<EarlierOrder>,
+        earlier: Option<EarlierRequest>,
     },
     /// A chunk of the offer that the job wants.
     Data {
@@ -53,10 +54,10 @@ pub enum Request {
 
 /// Where a job was sent before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EarlierOrder {
+pub struct EarlierRequest {
     /// The node's, the first time.
     pub boot_id: String,
-    /// The agents that may still have the order in their input.
+    /// The agents that may still have the request in their input.
     pub agents: Vec<String>,
 }
 

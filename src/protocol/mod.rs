@@ -7,7 +7,7 @@ mod message;
 
 use serde::{Deserialize, Serialize};
 
-pub use message::{CHUNK_BYTES, EarlierOrder, Outcome, Reply, Request, WINDOW_CHUNKS};
+pub use message::{CHUNK_BYTES, EarlierRequest, Outcome, Reply, Request, WINDOW_CHUNKS};
 
 use crate::value::Map;
 
@@ -17,7 +17,8 @@ pub const AGENT_ARGUMENT: &str = "__agent";
 /// One run of one module.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
-    /// Starting an id twice starts it once, so ids differ between hosts and runs. Safe as a file name.
+    /// Starting an id twice starts it once, so ids differ between hosts and runs. Safe as a file
+    /// name.
     pub id: String,
     /// The module's short name in the registry.
     pub module: String,

@@ -32,12 +32,12 @@ pub struct Task {
     pub play: usize,
     pub start: f64,
     /// By the host's place in [`History::hosts`].
-    pub turns: IndexMap<usize, Turn>,
+    pub host_runs: IndexMap<usize, HostRun>,
 }
 
 /// One host's part in a task.
 #[derive(Default)]
-pub struct Turn {
+pub struct HostRun {
     pub verdict: Verdict,
     pub start: f64,
     pub duration: f64,
@@ -85,19 +85,23 @@ impl History {
             Record::PlayStarted { name } => self.plays.push(name),
             Record::TaskStarted(about) => {
                 let play = self.plays.len().saturating_sub(1);
-                let turns = IndexMap::new();
-                self.tasks.insert(about.task, Task { about, play, start: now, turns });
+                let host_runs = IndexMap::new();
+                self.tasks.insert(about.task, Task { about, play, start: now, host_runs });
             }
             Record::Retrying { task, host, .. } => {
-                self.turn(task, &host, now).into_iter().for_each(|turn| turn.retries += 1);
+                self.host_run(task, &host, now)
+                    .into_iter()
+                    .for_each(|host_run| host_run.retries += 1);
             }
             Record::ItemFinished(outcome) | Record::HostFinished(outcome) => {
-                let Some(turn) = self.turn(outcome.task, &outcome.host, now) else { return };
+                let Some(host_run) = self.host_run(outcome.task, &outcome.host, now) else {
+                    return;
+                };
                 if let Some(duration) = outcome.duration {
-                    (turn.start, turn.duration) = ((now - duration).max(0.0), duration);
-                    turn.verdict = Verdict::of(&outcome);
+                    (host_run.start, host_run.duration) = ((now - duration).max(0.0), duration);
+                    host_run.verdict = Verdict::of(&outcome);
                 }
-                turn.remarks.extend(remarks(outcome));
+                host_run.remarks.extend(remarks(outcome));
             }
             Record::Warning(warning) => self.warnings.push(warning),
             Record::Recap { hosts, .. } => self.recap = hosts,
@@ -108,13 +112,16 @@ impl History {
         }
     }
 
-    fn turn(&mut self, task: usize, host: &str, now: f64) -> Option<&mut Turn> {
+    fn host_run(&mut self, task: usize, host: &str, now: f64) -> Option<&mut HostRun> {
         let task = self.tasks.get_mut(&task)?;
         let known = self.hosts.get_index_of(host);
         let host = known.unwrap_or_else(|| self.hosts.insert_full(host.into()).0);
-        let turn = task.turns.entry(host).or_insert(Turn { start: task.start, ..Turn::default() });
-        turn.duration = now - turn.start;
-        Some(turn)
+        let host_run = task
+            .host_runs
+            .entry(host)
+            .or_insert(HostRun { start: task.start, ..HostRun::default() });
+        host_run.duration = now - host_run.start;
+        Some(host_run)
     }
 
     pub fn title(&self) -> String {
@@ -152,12 +159,12 @@ impl History {
 impl Task {
     /// That of its slowest host.
     pub fn duration(&self) -> f64 {
-        self.turns.values().map(|turn| turn.duration).fold(0.0, f64::max)
+        self.host_runs.values().map(|host_run| host_run.duration).fold(0.0, f64::max)
     }
 
     /// The most alarming of its hosts'. A `meta` task has none.
     pub fn verdict(&self) -> Option<Verdict> {
-        self.turns.values().map(|turn| turn.verdict).max()
+        self.host_runs.values().map(|host_run| host_run.verdict).max()
     }
 
     /// Its own place, then the includes that led to it, innermost first.

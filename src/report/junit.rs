@@ -1,6 +1,6 @@
 //! A run as JUnit XML: a suite for each play, and a case for each task on each host.
 
-use super::history::{History, Remark, RemarkKind, Task, Turn, Verdict};
+use super::history::{History, HostRun, Remark, RemarkKind, Task, Verdict};
 use super::markup::escaped;
 
 /// The counts of a suite, or of them all.
@@ -45,10 +45,10 @@ pub fn render(history: &History) -> String {
     for tasks in tasks.chunk_by(|left, right| left.play == right.play) {
         let (mut cases, mut tally) = (String::new(), Tally::default());
         for task in tasks {
-            for (&host, turn) in &task.turns {
-                cases += &case(history, task, &history.hosts[host], turn);
-                tally.count(turn.verdict, turn.duration);
-                total.count(turn.verdict, 0.0);
+            for (&host, host_run) in &task.host_runs {
+                cases += &case(history, task, &history.hosts[host], host_run);
+                tally.count(host_run.verdict, host_run.duration);
+                total.count(host_run.verdict, 0.0);
             }
         }
         suites += &tally.suite(history.play_name(tasks[0]), &cases);
@@ -68,14 +68,14 @@ pub fn render(history: &History) -> String {
     )
 }
 
-fn case(history: &History, task: &Task, host: &str, turn: &Turn) -> String {
-    let said = turn.remarks.iter().map(text_of).collect::<Vec<_>>().join("\n");
+fn case(history: &History, task: &Task, host: &str, host_run: &HostRun) -> String {
+    let said = host_run.remarks.iter().map(text_of).collect::<Vec<_>>().join("\n");
     let problem = |name| {
-        let first = turn.remarks.iter().find(|remark| remark.kind == RemarkKind::Failure);
-        let message = first.map_or(turn.verdict.word(), |remark| &remark.text);
+        let first = host_run.remarks.iter().find(|remark| remark.kind == RemarkKind::Failure);
+        let message = first.map_or(host_run.verdict.word(), |remark| &remark.text);
         element(name, message, &format!("{said}\n{}", task.whereabouts()))
     };
-    let content = match turn.verdict {
+    let content = match host_run.verdict {
         Verdict::Failed => problem("failure"),
         Verdict::Unreachable | Verdict::Unfinished => problem("error"),
         Verdict::Skipped => "<skipped/>".into(),
@@ -88,7 +88,7 @@ fn case(history: &History, task: &Task, host: &str, turn: &Turn) -> String {
         escaped(history.play_name(task)),
         escaped(&task.about.source.file),
         task.about.source.line,
-        turn.duration,
+        host_run.duration,
     )
 }
 

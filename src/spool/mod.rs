@@ -115,7 +115,7 @@ impl Spool {
     }
 
     /// For an agent that is leaving: removes empty folders, and revocations that have served.
-    pub fn tidy(&self) {
+    pub fn clean_up(&self) {
         for folder in self.private_folders() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 if let Some(agent) =

@@ -9,7 +9,7 @@ use super::error::{Fault, Outcome, fail, nested};
 use super::eval::{Evaluator, Origin};
 use super::python::{Data, Dict, List};
 use super::syntax::Purpose;
-use super::{Binding, Dialect, Renderer, Scope, Tape, Templar, typing};
+use super::{Binding, Dialect, Renderer, ReplayLog, Scope, Templar, typing};
 use crate::value::pattern::{Flags, Pattern};
 use crate::value::{Authored, Map, Text, Value};
 
@@ -23,7 +23,7 @@ pub struct Context {
 struct Session {
     /// The template being rendered has touched text that the user did not write.
     tainted: Cell<bool>,
-    reach: Cell<Reach>,
+    dependency: Cell<Dependency>,
     templates_rendered: Cell<usize>,
     /// `None` unless a variable is being rendered.
     reads: RefCell<Option<Vec<Read>>>,
@@ -31,19 +31,19 @@ struct Session {
     active: RefCell<Vec<(usize, usize)>>,
     /// The result is encoded for a file, so bytes that are not UTF-8 come out as they went in.
     keeps_bytes: Cell<bool>,
-    tape: Cell<Option<Arc<dyn Tape>>>,
+    replay_log: Cell<Option<Arc<dyn ReplayLog>>>,
 }
 
 /// What a result depends on, and so how long it stays true.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Dependency {
     /// The variables that it read.
     #[default]
     Variables,
     /// More of its scope than can be listed.
     Scope,
     /// The clock, chance or a file.
-    Outside,
+    External,
 }
 
 /// What becomes of a template that uses something undefined.
@@ -56,13 +56,14 @@ pub enum OnUndefined {
 
 impl Context {
     pub fn new(renderer: &Renderer) -> Self {
-        let session = Session { tape: Cell::new(renderer.scope().tape()), ..Session::default() };
+        let session =
+            Session { replay_log: Cell::new(renderer.scope().replay_log()), ..Session::default() };
         Self { renderer: renderer.clone(), session: Rc::new(session) }
     }
 
     /// The same call, in another scope.
     pub fn enter(&self, scope: Arc<dyn Scope>) -> Self {
-        self.widen(Reach::Scope);
+        self.depend_on(Dependency::Scope);
         Self { renderer: self.templar().renderer(scope), session: self.session.clone() }
     }
 
@@ -82,11 +83,11 @@ impl Context {
         self.templar().compiled.pattern(source, flags)
     }
 
-    /// Lends the tape of the scope in which the call began.
-    pub fn with_tape<T>(&self, work: impl FnOnce(Option<&dyn Tape>) -> T) -> T {
-        let tape = self.session.tape.take();
-        let result = work(tape.as_deref());
-        self.session.tape.set(tape);
+    /// Lends the replay log of the scope in which the call began.
+    pub fn with_replay_log<T>(&self, work: impl FnOnce(Option<&dyn ReplayLog>) -> T) -> T {
+        let replay_log = self.session.replay_log.take();
+        let result = work(replay_log.as_deref());
+        self.session.replay_log.set(replay_log);
         result
     }
 
@@ -102,8 +103,8 @@ impl Context {
         self.session.tainted.set(true);
     }
 
-    pub fn widen(&self, reach: Reach) {
-        self.session.reach.set(self.session.reach.get().max(reach));
+    pub fn depend_on(&self, dependency: Dependency) {
+        self.session.dependency.set(self.session.dependency.get().max(dependency));
     }
 
     fn note(&self, read: impl FnOnce() -> Read) {
@@ -122,7 +123,7 @@ impl Context {
 
     /// Names that a template may list.
     pub fn adopt_names(&self, names: Vec<Text>) -> Vec<Text> {
-        self.widen(Reach::Scope);
+        self.depend_on(Dependency::Scope);
         if !names.iter().all(Text::is_trusted) {
             self.taint();
         }
@@ -132,7 +133,7 @@ impl Context {
     pub fn binding(&self, name: &str) -> Option<Binding> {
         let binding = self.scope().get(name);
         match &binding {
-            Some(Binding::Scopes(_)) => self.widen(Reach::Scope),
+            Some(Binding::Scopes(_)) => self.depend_on(Dependency::Scope),
             Some(Binding::Value(raw)) => {
                 self.note(|| Read::Variable(name.into(), Some(raw.clone())))
             }
@@ -193,18 +194,19 @@ impl Context {
 
     fn render_variable(&self, name: &str, raw: &Value) -> Outcome<Value> {
         let session = &self.session;
-        let (rendered, reach) = match self.renderer.recall(name) {
+        let (rendered, dependency) = match self.renderer.recall(name) {
             Some(known) => known,
             None => {
                 let shared = self.templar().rendered.find(raw, self.scope().as_ref());
-                let found = shared.map_or_else(|| self.measure(raw), |hit| (hit, Reach::Variables));
-                if found.1 < Reach::Outside {
+                let found =
+                    shared.map_or_else(|| self.measure(raw), |hit| (hit, Dependency::Variables));
+                if found.1 < Dependency::External {
                     self.renderer.remember(name, found.clone());
                 }
                 found
             }
         };
-        self.widen(reach);
+        self.depend_on(dependency);
         session
             .templates_rendered
             .set(session.templates_rendered.get().saturating_add(rendered.cost));
@@ -213,24 +215,24 @@ impl Context {
     }
 
     /// Renders a variable's value, and records what that read.
-    fn measure(&self, raw: &Value) -> (Arc<Rendered>, Reach) {
+    fn measure(&self, raw: &Value) -> (Arc<Rendered>, Dependency) {
         let session = &self.session;
         let outer_reads = session.reads.replace(Some(Vec::new()));
-        let outer_reach = session.reach.take();
+        let outer_dependency = session.dependency.take();
         let outer_count = session.templates_rendered.take();
         let result = self.render(raw, OnUndefined::Fail);
         // Other faults can depend on how deep the render began.
         if result.as_ref().is_err_and(|fault| !fault.is_undefined()) {
-            self.widen(Reach::Outside);
+            self.depend_on(Dependency::External);
         }
         let reads = session.reads.replace(outer_reads).unwrap_or_default();
         let cost = session.templates_rendered.replace(outer_count);
-        let reach = session.reach.replace(outer_reach);
+        let dependency = session.dependency.replace(outer_dependency);
         let rendered = Rendered { result, reads, cost };
-        if reach == Reach::Variables {
+        if dependency == Dependency::Variables {
             self.templar().rendered.offer(raw, &rendered);
         }
-        (Arc::new(rendered), reach)
+        (Arc::new(rendered), dependency)
     }
 
     /// The value with all its templates and vaults rendered. Keys stay as they are.

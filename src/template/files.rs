@@ -4,13 +4,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::context::{Context, Reach};
+use super::context::{Context, Dependency};
 use super::error::{Fault, Outcome, fail};
 use super::eval::{Evaluator, Origin};
 use super::python::{DateTime, path as python_path, string};
 use super::syntax::{Program, Syntax};
 use super::typing::Output;
-use super::{Binding, FileOptions, Scope, outside};
+use super::{Binding, FileOptions, Scope, external};
 use crate::value::{Map, Position, Text, Value, zone};
 
 /// The playbook's folder.
@@ -73,7 +73,7 @@ pub fn read(context: &Context, path: &Path) -> Outcome<String> {
 }
 
 pub fn load(context: &Context, path: &Path, syntax: &Syntax) -> Outcome<Arc<Program>> {
-    context.widen(Reach::Outside);
+    context.depend_on(Dependency::External);
     let file = Position::of_file(path);
     let syntax = Syntax { file: Some(file.clone()), literal_backslashes: false, ..syntax.clone() };
     let source = read(context, path)?.into();
@@ -87,7 +87,7 @@ pub fn included(
     name: &str,
     syntax: &Syntax,
 ) -> Outcome<Option<Arc<Program>>> {
-    context.widen(Reach::Outside);
+    context.depend_on(Dependency::External);
     if name.split('/').any(|part| part == "..") {
         return Ok(None);
     }
@@ -127,7 +127,7 @@ pub fn render(
         evaluator.provide("template_mtime", DateTime::local(modified).into());
     }
     if program.mentions_run_date {
-        evaluator.provide("template_run_date", DateTime::local(outside::now(context)?).into());
+        evaluator.provide("template_run_date", DateTime::local(external::now(context)?).into());
     }
     Ok((evaluator.run(&program)?, program))
 }

@@ -1,9 +1,9 @@
 //! Filters, tests and lookups that are written in Python, by way of the bridge.
 
 use super::Binding;
-use super::context::{Context, Reach};
+use super::context::{Context, Dependency};
 use super::error::{Fault, Outcome};
-use super::outside::observe_call;
+use super::external::observe_call;
 use super::plugins;
 use super::python::{Args, Data};
 use crate::bridge::{Kind, Variable, Variables};
@@ -83,7 +83,7 @@ impl Variables for Context {
     }
 
     fn names(&self, path: &[Text]) -> Vec<Text> {
-        self.widen(Reach::Scope);
+        self.depend_on(Dependency::Scope);
         let keys = || match path
             .split_last()
             .and_then(|(name, before)| self.scope_at(before)?.binding(name))

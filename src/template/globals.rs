@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::context::Context;
 use super::error::{Fault, Outcome, fail};
 use super::python::{Args, Data, DateTime, Dict, Object, Range};
-use super::{lookups, outside};
+use super::{external, lookups};
 
 pub fn named(name: &str) -> Option<Data> {
     let function = match name {
@@ -52,7 +52,7 @@ fn joiner(_: &Context, args: Args) -> Outcome<Data> {
 
 fn now(context: &Context, args: Args) -> Outcome<Data> {
     let [utc, format] = args.bind(["utc", "fmt"])?;
-    let instant = outside::now(context)?;
+    let instant = external::now(context)?;
     let now = if utc.flag(false)? { DateTime::utc(instant) } else { DateTime::local(instant) };
     match format.optional_text()?.filter(|format| !format.is_empty()) {
         Some(format) => Ok(now.format(&format)?.into()),

@@ -8,6 +8,7 @@ mod cache;
 mod context;
 mod error;
 mod eval;
+mod external;
 mod files;
 mod filters;
 mod foreign;
@@ -15,7 +16,6 @@ mod globals;
 mod limits;
 mod lookups;
 mod network;
-mod outside;
 mod plugins;
 mod predicates;
 mod python;
@@ -35,8 +35,8 @@ use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
 
 pub use error::{Error, Result};
+pub use external::{ReplayLog, take_environment_reads};
 pub use limits::interrupt;
-pub use outside::{Tape, take_environment_reads};
 pub use renderer::Renderer;
 pub use survey::{Need, Provider, Survey, Use};
 
@@ -53,7 +53,7 @@ pub trait Scope: Send + Sync {
     fn get(&self, name: &str) -> Option<Binding>;
     fn names(&self) -> Vec<Text>;
 
-    fn tape(&self) -> Option<Arc<dyn Tape>> {
+    fn replay_log(&self) -> Option<Arc<dyn ReplayLog>> {
         None
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 
 use super::cache::Rendered;
-use super::context::{Context, OnUndefined, Reach};
+use super::context::{Context, Dependency, OnUndefined};
 use super::error::{Fault, Outcome, Result, fail};
 use super::python::Data;
 use super::syntax::Purpose;
@@ -24,7 +24,7 @@ pub struct Renderer(Arc<Inner>);
 struct Inner {
     templar: Arc<Templar>,
     scope: Arc<dyn Scope>,
-    variables: Mutex<HashMap<Text, (Arc<Rendered>, Reach)>>,
+    variables: Mutex<HashMap<Text, (Arc<Rendered>, Dependency)>>,
     censors_warnings: AtomicBool,
 }
 
@@ -83,7 +83,7 @@ impl Renderer {
     /// Finds `name` under `folder` (`files`, `templates`, `vars`) along the search path.
     pub fn find_file(&self, folder: &str, name: &str) -> Result<PathBuf> {
         let path = self.call(|context| files::find(context, folder, name))?;
-        self.scope().tape().inspect(|tape| tape.note_file(&path));
+        self.scope().replay_log().inspect(|replay_log| replay_log.note_file(&path));
         Ok(path)
     }
 
@@ -115,11 +115,11 @@ impl Renderer {
         Arc::as_ptr(&self.0).addr()
     }
 
-    pub(super) fn recall(&self, name: &str) -> Option<(Arc<Rendered>, Reach)> {
+    pub(super) fn recall(&self, name: &str) -> Option<(Arc<Rendered>, Dependency)> {
         self.0.variables.lock().get(name).cloned()
     }
 
-    pub(super) fn remember(&self, name: &str, rendered: (Arc<Rendered>, Reach)) {
+    pub(super) fn remember(&self, name: &str, rendered: (Arc<Rendered>, Dependency)) {
         self.0.variables.lock().insert(name.into(), rendered);
     }
 }

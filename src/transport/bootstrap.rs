@@ -10,14 +10,14 @@ use tokio::time::timeout;
 use super::image::{self, Image};
 use super::process::{Event, Process};
 use super::session::Session;
-use super::{Escalation, Setback, escalation};
+use super::{AttemptError, Escalation, escalation};
 use crate::protocol::launch::{AgentIdentity, Signal, Transcript, upload_header};
 use crate::protocol::{Request, frame};
 
 /// Every login shell, csh and fish too, understands this. The script follows on standard input.
 const SHELL: &str = "exec /bin/sh";
 /// Longer than the agent waits for sudo, so that its explanation arrives.
-const PATIENCE: Duration = Duration::from_secs(60);
+const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 /// The script asks once for each folder that it tries.
 const MAX_UPLOADS: usize = 8;
 const BURST_BYTES: usize = 256 << 10;
@@ -31,7 +31,10 @@ pub struct Agent {
     pub identity: AgentIdentity,
 }
 
-pub async fn start(session: &Session, escalation: Option<&Escalation>) -> Result<Agent, Setback> {
+pub async fn start(
+    session: &Session,
+    escalation: Option<&Escalation>,
+) -> Result<Agent, AttemptError> {
     let escalator = escalation.map(|to| escalation::escalator(to, SHELL)).transpose()?;
     let process = match session.local_agent() {
         Some(process) => process?,
@@ -50,24 +53,25 @@ pub async fn start(session: &Session, escalation: Option<&Escalation>) -> Result
     };
     let request = script
         .and_then(|script| frame::encode(&Request::Become(escalator), script.as_bytes()))
-        .map_err(|error| Setback::failed(format!("cannot prepare become: {error}")))?;
+        .map_err(|error| AttemptError::failed(format!("cannot prepare become: {error}")))?;
     agent.process.write(&request).await;
     await_ready(session, agent.process).await
 }
 
-async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, Setback> {
+async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, AttemptError> {
     let mut transcript = Transcript::default();
     let (mut uploads, mut place) = (0, None);
     loop {
-        let signal = timeout(PATIENCE, next_signal(session, &mut process, &mut transcript)).await;
+        let signal =
+            timeout(SILENCE_LIMIT, next_signal(session, &mut process, &mut transcript)).await;
         match signal.map_err(|_| stalled(&transcript))?? {
             Signal::Ready(identity) => return Ok(Agent { process, identity }),
-            Signal::Failed(cause) => return Err(Setback::failed(cause)),
+            Signal::Failed(cause) => return Err(AttemptError::failed(cause)),
             Signal::Foreign { machine } => {
-                return Err(Setback::failed(image::explain_missing(&machine)));
+                return Err(AttemptError::failed(image::explain_missing(&machine)));
             }
             Signal::Need { .. } if uploads == MAX_UPLOADS => {
-                return Err(Setback::failed("the node keeps asking for the agent"));
+                return Err(AttemptError::failed("the node keeps asking for the agent"));
             }
             Signal::Need { gzip, machine } => {
                 uploads += 1;
@@ -81,7 +85,7 @@ async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, S
                     if let Some(backlog) = process.backlog.as_mut().filter(|_| index > 0) {
                         backlog.shrink().await;
                     }
-                    timeout(PATIENCE, process.write(chunk))
+                    timeout(SILENCE_LIMIT, process.write(chunk))
                         .await
                         .map_err(|_| stalled(&transcript))?;
                 }
@@ -94,23 +98,23 @@ async fn next_signal(
     session: &Session,
     process: &mut Process,
     transcript: &mut Transcript,
-) -> Result<Signal, Setback> {
+) -> Result<Signal, AttemptError> {
     loop {
         match process.events.next().await {
             Some(Event::Stdout(bytes)) => {
-                if let Some(signal) = transcript.hear(&bytes) {
+                if let Some(signal) = transcript.feed(&bytes) {
                     return Ok(signal);
                 }
             }
-            Some(Event::Stderr(bytes)) => transcript.overhear(&bytes),
+            Some(Event::Stderr(bytes)) => transcript.keep_as_noise(&bytes),
             Some(Event::Exit(status)) => {
                 let said = transcript.noise();
                 session.check_exit(status, &said)?;
                 let problem = format!("the agent did not start (exit status {status}): {said}");
-                return Err(Setback::failed(problem));
+                return Err(AttemptError::failed(problem));
             }
             None => {
-                return Err(Setback::Passing(
+                return Err(AttemptError::Transient(
                     "the connection closed before the agent started".into(),
                 ));
             }
@@ -118,19 +122,19 @@ async fn next_signal(
     }
 }
 
-fn content_for(machine: &str, gzip: bool) -> Result<Cow<'static, [u8]>, Setback> {
+fn content_for(machine: &str, gzip: bool) -> Result<Cow<'static, [u8]>, AttemptError> {
     match Image::for_machine(machine) {
-        None => Err(Setback::failed(image::explain_missing(machine))),
+        None => Err(AttemptError::failed(image::explain_missing(machine))),
         Some(image) if gzip => Ok(image.gzipped.into()),
         Some(image) => {
-            image.unpacked().map(Cow::from).map_err(|it| Setback::failed(it.to_string()))
+            image.unpacked().map(Cow::from).map_err(|it| AttemptError::failed(it.to_string()))
         }
     }
 }
 
-fn stalled(transcript: &Transcript) -> Setback {
-    let problem = format!("the agent did not start within {} s", PATIENCE.as_secs());
-    Setback::Passing(match transcript.noise().as_str() {
+fn stalled(transcript: &Transcript) -> AttemptError {
+    let problem = format!("the agent did not start within {} s", SILENCE_LIMIT.as_secs());
+    AttemptError::Transient(match transcript.noise().as_str() {
         "" => problem,
         said => format!("{problem}; the node said: {said}"),
     })

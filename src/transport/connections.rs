@@ -11,9 +11,11 @@ use tokio::time::{sleep, timeout};
 
 use super::exchange::Exchange;
 use super::host::Host;
-use super::payload::{Catalogue, Described};
+use super::payload::{Described, DigestCache};
 use super::ssh::Dialer;
-use super::{Attachments, Endpoint, Error, Payload, RawOutput, Receipt, Setback, Target, Watcher};
+use super::{
+    Attachments, AttemptError, Endpoint, Error, Payload, RawOutput, Receipt, Target, Watcher,
+};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::Operator;
 use crate::module::Registry;
@@ -31,7 +33,7 @@ pub struct Connections {
     modules: Registry,
     hosts: Mutex<HashMap<Endpoint, Arc<Host>>>,
     dialer: Arc<Dialer>,
-    catalogue: Catalogue,
+    digests: DigestCache,
     /// The silence after which a connection counts as lost.
     heartbeat_timeout: Duration,
     /// How long a lost host is tried before it is unreachable.
@@ -56,7 +58,7 @@ impl Connections {
             modules,
             hosts: Mutex::default(),
             dialer: Arc::new(Dialer::new(operator)),
-            catalogue: Catalogue::default(),
+            digests: DigestCache::default(),
             heartbeat_timeout: seconds_setting("MUSTER_HEARTBEAT_TIMEOUT", 1, 30),
             reconnect_timeout: seconds_setting("MUSTER_RECONNECT_TIMEOUT", 0, 120),
             cancellations: watch::Sender::default(),
@@ -90,30 +92,30 @@ impl Connections {
         };
         let mut exchange = Exchange::new(self.modules, job, described, attachments, watcher)?;
         loop {
-            let setback = match recovery.host.link(target).await {
-                Err(Setback::Final(Error::Unreachable(cause))) => {
+            let error = match recovery.host.link(target).await {
+                Err(AttemptError::Permanent(Error::Unreachable(cause))) => {
                     return Err(Error::Unreachable(qualify(cause, exchange.was_sent())));
                 }
-                Err(setback) => setback,
+                Err(error) => error,
                 Ok(link) => {
                     recovery.check_cancellation(exchange.was_sent())?;
                     let connected = Instant::now();
                     match exchange.run_on(&link, &recovery.host.releases(target)).await {
                         Ok(result) => return Ok(result),
-                        Err(setback) => {
+                        Err(error) => {
                             recovery.note_connection(connected.elapsed());
-                            setback
+                            error
                         }
                     }
                 }
             };
-            recovery.pause_after(setback, exchange.was_sent()).await?;
+            recovery.pause_after(error, exchange.was_sent()).await?;
         }
     }
 
     /// Hashes what a job is to offer.
     pub async fn describe(&self, payloads: &[Payload]) -> Result<Described, Error> {
-        self.catalogue.describe(payloads).await
+        self.digests.describe(payloads).await
     }
 
     /// Runs a command in the login shell, without the agent.
@@ -127,7 +129,7 @@ impl Connections {
         loop {
             match recovery.host.raw(target, command, before_sending).await {
                 Ok(output) => return Ok(output),
-                Err(setback) => recovery.pause_after(setback, false).await?,
+                Err(error) => recovery.pause_after(error, false).await?,
             }
         }
     }
@@ -142,7 +144,7 @@ impl Connections {
         self.hosts.lock().values().flat_map(|host| host.targets()).collect()
     }
 
-    /// Closes a connection, so that its next use logs in afresh.
+    /// Closes a connection, so that its next use logs in again.
     pub async fn reset(&self, endpoint: &Endpoint) {
         self.host(endpoint).close().await;
     }
@@ -162,12 +164,13 @@ impl Connections {
     }
 
     /// Has every node forget the jobs that were released, connecting again where that takes it.
-    pub async fn tidy(&self) {
+    pub async fn clean_up(&self) {
         let hosts: Vec<_> = self.hosts.lock().values().cloned().collect();
-        let tidied = join_all(hosts.iter().map(|host| host.tidy_and_close())).await;
-        let untidy = tidied.iter().filter(|is_tidy| !**is_tidy).count();
-        if untidy > 0 {
-            let problem = format!("{untidy} node(s) could not be told to forget the run's results");
+        let cleaned = join_all(hosts.iter().map(|host| host.clean_up_and_close())).await;
+        let not_clean = cleaned.iter().filter(|is_clean| !**is_clean).count();
+        if not_clean > 0 {
+            let problem =
+                format!("{not_clean} node(s) could not be told to forget the run's results");
             let hint = "a later run removes them once they are seven days old";
             diagnostic::warn(Diagnostic::new(problem).hint(hint));
         }
@@ -202,7 +205,7 @@ impl<'a> Recovery<'a> {
         Self { connections, host, cancellations, retries_left, lost_at: None, pause: FIRST_PAUSE }
     }
 
-    /// A connection that held starts the count afresh; one that breaks at once does not.
+    /// A connection that held resets the count; one that breaks at once does not.
     fn note_connection(&mut self, lasted: Duration) {
         if lasted > self.connections.heartbeat_timeout.min(LONGEST_PAUSE) {
             (self.lost_at, self.pause) = (None, FIRST_PAUSE);
@@ -220,10 +223,10 @@ impl<'a> Recovery<'a> {
     }
 
     /// Waits until it is time to try again, or gives the error that ends the task.
-    async fn pause_after(&mut self, setback: Setback, was_sent: bool) -> Result<(), Error> {
-        let cause = match setback {
-            Setback::Passing(cause) => cause,
-            Setback::Final(error) => return Err(error),
+    async fn pause_after(&mut self, error: AttemptError, was_sent: bool) -> Result<(), Error> {
+        let cause = match error {
+            AttemptError::Transient(cause) => cause,
+            AttemptError::Permanent(error) => return Err(error),
         };
         let limit = self.connections.reconnect_timeout;
         if was_sent || self.lost_at.is_some() || self.host.is_established() {

@@ -1,6 +1,6 @@
 //! Ansible's become settings as a command for sudo or su.
 
-use super::{Escalation, Setback};
+use super::{AttemptError, Escalation};
 use crate::protocol::escalation::{ENTERED, Escalator, Method, SUDO_PROMPT};
 use crate::sys::{shell_quote, split_words};
 
@@ -15,14 +15,15 @@ pub fn become_method(name: &str) -> Result<Method, String> {
 }
 
 /// The command that runs `script` in `/bin/sh` as the other user.
-pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, Setback> {
+pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, AttemptError> {
     let Escalation { method, user, password, executable, flags } = escalation;
-    let method = become_method(method).map_err(Setback::failed)?;
+    let method = become_method(method).map_err(AttemptError::failed)?;
     if user.is_empty() || user.starts_with('-') {
-        return Err(Setback::failed(format!("become_user `{user}` is not a user's name")));
+        return Err(AttemptError::failed(format!("become_user `{user}` is not a user's name")));
     }
     let words = |setting: &str, text: &str| {
-        split_words(text).map_err(|fault| Setback::failed(format!("{setting}: {}", fault.message)))
+        split_words(text)
+            .map_err(|fault| AttemptError::failed(format!("{setting}: {}", fault.message)))
     };
     let executable = executable.as_deref().filter(|it| !it.trim().is_empty());
     let mut command = words("become_exe", executable.unwrap_or(method.name()))?;

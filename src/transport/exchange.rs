@@ -8,10 +8,10 @@ use super::credits::Credits;
 use super::link::Link;
 use super::payload::{Described, Source};
 use super::releases::Releases;
-use super::{Attachments, Error, Progress, Setback, Watcher};
+use super::{Attachments, AttemptError, Error, Progress, Watcher};
 use crate::module::Registry;
 use crate::protocol::frame::Frame;
-use crate::protocol::{EarlierOrder, Job, Outcome, Reply, Request};
+use crate::protocol::{EarlierRequest, Job, Outcome, Reply, Request};
 use crate::value::Map;
 
 /// A job, with what must be remembered from one link to the next.
@@ -22,7 +22,7 @@ pub struct Exchange<'a> {
     body: Vec<u8>,
     attachments: Attachments,
     watcher: Watcher<'a>,
-    earlier: Option<EarlierOrder>,
+    earlier: Option<EarlierRequest>,
     output_seen: u64,
     downloaded: bool,
 }
@@ -64,17 +64,21 @@ impl<'a> Exchange<'a> {
         self.earlier.is_some()
     }
 
-    pub async fn run_on(&mut self, link: &Link, releases: &Arc<Releases>) -> Result<Map, Setback> {
-        let (was_resent, parcel) = (self.was_sent(), releases.for_a_job());
-        match self.converse(link, &parcel.frames).await.map_err(Setback::Final)? {
-            None => Err(Setback::Passing(link.lost().await.to_string())),
+    pub async fn run_on(
+        &mut self,
+        link: &Link,
+        releases: &Arc<Releases>,
+    ) -> Result<Map, AttemptError> {
+        let (was_resent, in_flight) = (self.was_sent(), releases.for_a_job());
+        match self.send_and_wait(link, &in_flight.frames).await.map_err(AttemptError::Permanent)? {
+            None => Err(AttemptError::Transient(link.lost().await.to_string())),
             Some(outcome) => {
-                parcel.has_arrived();
+                in_flight.has_arrived();
                 if self.is_kept(&outcome) {
                     let receipt = releases.receipt(self.job.id.clone(), was_resent);
                     (self.watcher.progress)(Progress::Collected(receipt));
                 }
-                interpret(outcome).map_err(Setback::Final)
+                interpret(outcome).map_err(AttemptError::Permanent)
             }
         }
     }
@@ -83,17 +87,22 @@ impl<'a> Exchange<'a> {
     fn is_kept(&self, outcome: &Outcome) -> bool {
         let changed_nothing = matches!(outcome, Outcome::Finished(result) if !self.modules.is_worth_keeping(&self.job, result));
         !self.job.background
-            && self.modules.leaves_a_trace(&self.job)
+            && self.modules.needs_record(&self.job)
             && (!changed_nothing || self.modules.needs_own_process(&self.job))
     }
 
     /// `None` if the link is lost.
-    async fn converse(&mut self, link: &Link, releases: &[u8]) -> Result<Option<Outcome>, Error> {
+    async fn send_and_wait(
+        &mut self,
+        link: &Link,
+        releases: &[u8],
+    ) -> Result<Option<Outcome>, Error> {
         let id = self.job.id.clone();
         (self.watcher.before_sending)(&link.identity)?;
         let mut replies = link.subscribe(&id);
         let earlier = self.earlier.clone();
-        let first = || EarlierOrder { boot_id: link.identity.boot_id.clone(), agents: Vec::new() };
+        let first =
+            || EarlierRequest { boot_id: link.identity.boot_id.clone(), agents: Vec::new() };
         self.earlier.get_or_insert_with(first).agents.push(link.identity.agent.clone());
         let start = Request::Start { id: id.clone(), job_bytes: self.job_bytes, earlier };
         link.send_after(releases, &start, &self.body).await.map_err(unsendable)?;

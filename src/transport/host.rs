@@ -10,25 +10,25 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
 use super::link::Link;
-use super::releases::{Parcel, Releases};
+use super::releases::{Releases, ReleasesInFlight};
 use super::session::Session;
 use super::slot::Slot;
 use super::ssh::Dialer;
-use super::{Endpoint, Error, Escalation, RawOutput, Setback, Target, bootstrap, raw};
+use super::{AttemptError, Endpoint, Error, Escalation, RawOutput, Target, bootstrap, raw};
 
 /// How long an agent has to finish and leave when it is told to.
-const FAREWELL: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// sshd allows ten sessions on a connection by default. Idle agents leave before that is reached.
 const MAX_AGENTS: usize = 8;
 
-/// How often a finished run connects again to tidy a node.
-const TIDYING_TRIES: usize = 3;
-const TIDYING_PAUSE: Duration = Duration::from_millis(200);
+/// How often a finished run connects again to clean up a node.
+const CLEANUP_TRIES: usize = 3;
+const CLEANUP_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Host {
     endpoint: Endpoint,
     dialer: Arc<Dialer>,
-    patience: Duration,
+    heartbeat_timeout: Duration,
     session: Slot<Session>,
     links: Mutex<HashMap<Option<Escalation>, Arc<Slot<Link>>>>,
     /// By the become that a task asked for.
@@ -38,9 +38,9 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(endpoint: Endpoint, dialer: Arc<Dialer>, patience: Duration) -> Self {
+    pub fn new(endpoint: Endpoint, dialer: Arc<Dialer>, heartbeat_timeout: Duration) -> Self {
         let (session, links, releases, established) = Default::default();
-        Self { endpoint, dialer, patience, session, links, releases, established }
+        Self { endpoint, dialer, heartbeat_timeout, session, links, releases, established }
     }
 
     pub fn releases(&self, target: &Target) -> Arc<Releases> {
@@ -64,20 +64,20 @@ impl Host {
     async fn session<'a>(
         &self,
         target: &'a Target,
-    ) -> Result<(Arc<Session>, Option<&'a Escalation>), Setback> {
-        let open = || Session::open(&target.endpoint, &self.dialer, self.patience);
+    ) -> Result<(Arc<Session>, Option<&'a Escalation>), AttemptError> {
+        let open = || Session::open(&target.endpoint, &self.dialer, self.heartbeat_timeout);
         let session = self.session.get(Session::is_usable, open).await?;
         self.established.store(true, Ordering::Relaxed);
         let escalation = target.escalation.as_ref().filter(|to| !session.is_user(&to.user));
         Ok((session, escalation))
     }
 
-    pub async fn link(&self, target: &Target) -> Result<Arc<Link>, Setback> {
+    pub async fn link(&self, target: &Target) -> Result<Arc<Link>, AttemptError> {
         let (session, escalation) = self.session(target).await?;
         let slot = self.links.lock().entry(escalation.cloned()).or_default().clone();
         let open = || async {
             let agent = self.with_room(&session, || bootstrap::start(&session, escalation)).await?;
-            Ok(Link::open(agent, session.clone(), self.patience))
+            Ok(Link::open(agent, session.clone(), self.heartbeat_timeout))
         };
         slot.get(|link| link.loss().is_none(), open).await
     }
@@ -87,24 +87,24 @@ impl Host {
         target: &Target,
         command: &str,
         before_sending: &(dyn Fn() -> Result<(), Error> + Sync),
-    ) -> Result<RawOutput, Setback> {
+    ) -> Result<RawOutput, AttemptError> {
         let (session, escalation) = self.session(target).await?;
-        before_sending().map_err(Setback::Final)?;
+        before_sending().map_err(AttemptError::Permanent)?;
         self.with_room(&session, || raw::run(&session, escalation, command)).await
     }
 
     /// Starts something on the session. If that fails, as when the server allows fewer sessions
-    /// than usual, the next try logs in afresh.
-    async fn with_room<T, Starting: Future<Output = Result<T, Setback>>>(
+    /// than usual, the next try logs in again.
+    async fn with_room<T, Starting: Future<Output = Result<T, AttemptError>>>(
         &self,
         session: &Session,
         start: impl Fn() -> Starting,
-    ) -> Result<T, Setback> {
+    ) -> Result<T, AttemptError> {
         if self.links().len() >= MAX_AGENTS {
-            self.dismiss_agents(Link::is_idle).await;
+            self.stop_agents(Link::is_idle).await;
         }
-        start().await.inspect_err(|setback| {
-            if matches!(setback, Setback::Passing(_)) {
+        start().await.inspect_err(|error| {
+            if matches!(error, AttemptError::Transient(_)) {
                 session.abandon();
             }
         })
@@ -116,47 +116,48 @@ impl Host {
         slots.values().filter_map(|slot| slot.peek()).filter(|link| link.loss().is_none()).collect()
     }
 
-    async fn dismiss_agents(&self, which: impl Fn(&Link) -> bool) {
+    async fn stop_agents(&self, which: impl Fn(&Link) -> bool) {
         let slots = self.links.lock().clone();
         let links = slots.iter().filter_map(|(user, slot)| Some((user, slot.peek()?)));
         let leaving =
-            links.filter(|(_, link)| which(link)).map(|(user, link)| self.dismiss(user, link));
-        let _ = timeout(FAREWELL, join_all(leaving.collect::<Vec<_>>())).await;
+            links.filter(|(_, link)| which(link)).map(|(user, link)| self.stop_agent(user, link));
+        let _ = timeout(CLOSE_TIMEOUT, join_all(leaving.collect::<Vec<_>>())).await;
     }
 
-    async fn dismiss(&self, user: &Option<Escalation>, link: Arc<Link>) {
+    async fn stop_agent(&self, user: &Option<Escalation>, link: Arc<Link>) {
         let session = self.session.peek();
         let is_login_user =
             |to: &Escalation| session.as_ref().is_some_and(|it| it.is_user(&to.user));
         let mut theirs = self.releases.lock().clone();
         theirs.retain(|asked, _| asked.as_ref().filter(|to| !is_login_user(to)) == user.as_ref());
-        let parcels: Vec<_> = theirs.values().map(|releases| releases.all()).collect();
-        let frames: Vec<_> = parcels.iter().flat_map(|parcel| parcel.frames.clone()).collect();
+        let all_in_flight: Vec<_> = theirs.values().map(|releases| releases.all()).collect();
+        let frames: Vec<_> =
+            all_in_flight.iter().flat_map(|in_flight| in_flight.frames.clone()).collect();
         if link.close(&frames).await {
-            parcels.into_iter().for_each(Parcel::has_arrived);
+            all_in_flight.into_iter().for_each(ReleasesInFlight::has_arrived);
         }
     }
 
     /// Closes, having started any agent that still has jobs to forget. False if some are left.
-    pub async fn tidy_and_close(&self) -> bool {
-        for tries_left in (0..TIDYING_TRIES).rev() {
+    pub async fn clean_up_and_close(&self) -> bool {
+        for tries_left in (0..CLEANUP_TRIES).rev() {
             let mut waiting = self.releases.lock().clone();
             waiting.retain(|_, releases| !releases.is_empty());
             let mut is_reachable = true;
             for escalation in waiting.into_keys() {
                 let target = Target { endpoint: self.endpoint.clone(), escalation };
-                is_reachable &= match timeout(FAREWELL, self.link(&target)).await {
-                    Ok(Err(Setback::Final(_))) => false,
+                is_reachable &= match timeout(CLOSE_TIMEOUT, self.link(&target)).await {
+                    Ok(Err(AttemptError::Permanent(_))) => false,
                     Ok(_) => true,
-                    Err(_) => tries_left + 1 == TIDYING_TRIES,
+                    Err(_) => tries_left + 1 == CLEANUP_TRIES,
                 };
             }
             self.close().await;
-            let is_tidy = self.releases.lock().values().all(|releases| releases.is_empty());
-            if is_tidy || !is_reachable {
-                return is_tidy;
+            let is_clean = self.releases.lock().values().all(|releases| releases.is_empty());
+            if is_clean || !is_reachable {
+                return is_clean;
             }
-            sleep(TIDYING_PAUSE).await;
+            sleep(CLEANUP_PAUSE).await;
         }
         false
     }
@@ -164,10 +165,10 @@ impl Host {
     /// A job that is still running finds its way back through a new session.
     pub async fn close(&self) {
         self.established.store(self.links().iter().any(|link| !link.is_idle()), Ordering::Relaxed);
-        self.dismiss_agents(|_| true).await;
+        self.stop_agents(|_| true).await;
         self.links.lock().clear();
         if let Some(session) = self.session.take() {
-            let _ = timeout(FAREWELL, session.close()).await;
+            let _ = timeout(CLOSE_TIMEOUT, session.close()).await;
         }
     }
 }

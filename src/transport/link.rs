@@ -53,18 +53,18 @@ impl Link {
     pub fn open(
         Agent { process, identity }: Agent,
         session: Arc<Session>,
-        patience: Duration,
+        heartbeat_timeout: Duration,
     ) -> Self {
         let Process { input, events, .. } = process;
         let (outbox, queue) = mpsc::channel(QUEUED_FRAMES);
-        let open = Request::Open { patience_ms: patience.as_millis() as u64 };
+        let open = Request::Open { heartbeat_timeout_ms: heartbeat_timeout.as_millis() as u64 };
         let _ = outbox.try_send(frame::encode(&open, &[]).unwrap_or_default());
         let (jobs, loss, cancelled) = Default::default();
         let shared = Arc::new(Shared { jobs, loss, cancelled });
         let state = shared.clone();
         tokio::spawn(async move {
-            let writer = tokio::spawn(write(input, queue, patience / SILENT_STEPS));
-            let loss = state.read(events, patience).await;
+            let writer = tokio::spawn(write(input, queue, heartbeat_timeout / SILENT_STEPS));
+            let loss = state.read(events, heartbeat_timeout).await;
             writer.abort();
             if matches!(loss, Loss::Silent(_)) {
                 session.abandon();
@@ -152,11 +152,15 @@ async fn write(
 }
 
 impl Shared {
-    async fn read(&self, mut events: BoxStream<'static, Event>, patience: Duration) -> Loss {
+    async fn read(
+        &self,
+        mut events: BoxStream<'static, Event>,
+        heartbeat_timeout: Duration,
+    ) -> Loss {
         let mut decoder = Decoder::default();
         let mut silent_steps = 0;
         while silent_steps < SILENT_STEPS {
-            match timeout(patience / SILENT_STEPS, events.next()).await {
+            match timeout(heartbeat_timeout / SILENT_STEPS, events.next()).await {
                 Err(_) => silent_steps += 1,
                 Ok(Some(Event::Exit(0))) => return Loss::Left,
                 Ok(None | Some(Event::Exit(_))) => return Loss::Closed,
@@ -170,7 +174,7 @@ impl Shared {
                 }
             }
         }
-        Loss::Silent(patience)
+        Loss::Silent(heartbeat_timeout)
     }
 
     /// Replies for jobs that nobody waits for are dropped.

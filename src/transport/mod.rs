@@ -28,7 +28,7 @@ pub use part::FilePart;
 pub use payload::Described;
 pub use releases::Receipt;
 
-use crate::protocol::EarlierOrder;
+use crate::protocol::EarlierRequest;
 pub use crate::protocol::Secret;
 use crate::protocol::launch::AgentIdentity;
 
@@ -126,27 +126,27 @@ pub enum Error {
 
 /// A failure, and whether it is worth another try.
 #[derive(Clone, Debug)]
-enum Setback {
+enum AttemptError {
     /// The network or the node may recover.
-    Passing(String),
-    Final(Error),
+    Transient(String),
+    Permanent(Error),
 }
 
-impl Setback {
+impl AttemptError {
     fn refused(message: impl Into<String>) -> Self {
-        Self::Final(Error::Unreachable(message.into()))
+        Self::Permanent(Error::Unreachable(message.into()))
     }
 
     fn failed(message: impl Into<String>) -> Self {
-        Self::Final(Error::Failed(message.into()))
+        Self::Permanent(Error::Failed(message.into()))
     }
 
     /// Says in which step the host could not be reached.
     fn during(self, step: impl std::fmt::Display) -> Self {
         match self {
-            Self::Passing(cause) => Self::Passing(format!("{step}: {cause}")),
-            Self::Final(Error::Unreachable(cause)) => Self::refused(format!("{step}: {cause}")),
-            Self::Final(_) => self,
+            Self::Transient(cause) => Self::Transient(format!("{step}: {cause}")),
+            Self::Permanent(Error::Unreachable(cause)) => Self::refused(format!("{step}: {cause}")),
+            Self::Permanent(_) => self,
         }
     }
 }
@@ -171,7 +171,7 @@ pub struct Attachments {
     /// The payloads, if they have been read and hashed already.
     pub described: Option<Described>,
     /// If an earlier process sent this job.
-    pub earlier: Option<EarlierOrder>,
+    pub earlier: Option<EarlierRequest>,
 }
 
 /// News of a job that is still running.

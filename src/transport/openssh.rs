@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::process::Process;
 use super::ssh::command_line;
-use super::{Setback, SshSettings};
+use super::{AttemptError, SshSettings};
 use crate::sys::{error_text, private_folder};
 
 /// What `ssh` exits with when the failure is its own.
@@ -30,20 +30,21 @@ pub struct OpenSsh {
 }
 
 impl OpenSsh {
-    pub fn new(settings: &SshSettings, patience: Duration) -> Result<Self, Setback> {
+    pub fn new(settings: &SshSettings, heartbeat_timeout: Duration) -> Result<Self, AttemptError> {
         if settings.password.is_some() {
             let problem =
                 "the `openssh` connection cannot pass a password; use the `ssh` connection";
-            return Err(Setback::failed(problem));
+            return Err(AttemptError::failed(problem));
         }
-        let folder = private_folder()
-            .map_err(|error| Setback::failed(format!("cannot make a temporary folder: {error}")))?;
+        let folder = private_folder().map_err(|error| {
+            AttemptError::failed(format!("cannot make a temporary folder: {error}"))
+        })?;
         let socket = folder.path().join(SOCKET).to_string_lossy().replace('%', "%%");
         let defaults = [
             "ControlMaster=auto".to_owned(),
             "ControlPersist=30".to_owned(),
             format!("ControlPath=\"{socket}\""),
-            format!("ServerAliveInterval={}", patience.as_secs().div_ceil(3)),
+            format!("ServerAliveInterval={}", heartbeat_timeout.as_secs().div_ceil(3)),
             "PreferredAuthentications=gssapi-with-mic,gssapi-keyex,hostbased,publickey".to_owned(),
         ];
         let mut options = command_line(settings)?;
@@ -70,20 +71,20 @@ impl OpenSsh {
             .find_map(|it| Some(it.strip_prefix("user ")?.into()))
     }
 
-    pub fn execute(&self, command: &str, terminal: bool) -> Result<Process, Setback> {
+    pub fn execute(&self, command: &str, terminal: bool) -> Result<Process, AttemptError> {
         let flags = [if terminal { "-tt" } else { "-T" }, "-e", "none"];
         Process::spawn(self.command(&flags).arg(command).kill_on_drop(true)).map_err(|error| {
-            Setback::refused(format!("cannot run {}: {}", self.executable, error_text(&error)))
+            AttemptError::refused(format!("cannot run {}: {}", self.executable, error_text(&error)))
         })
     }
 
-    pub fn check_exit(&self, status: i32, said: &str) -> Result<(), Setback> {
+    pub fn check_exit(&self, status: i32, said: &str) -> Result<(), AttemptError> {
         let problem = format!("{} failed to reach {}: {said}", self.executable, self.host);
         match status {
             SSH_FAILED if REFUSALS.iter().any(|it| said.contains(it)) => {
-                Err(Setback::refused(problem))
+                Err(AttemptError::refused(problem))
             }
-            SSH_FAILED | ..0 => Err(Setback::Passing(problem)),
+            SSH_FAILED | ..0 => Err(AttemptError::Transient(problem)),
             _ => Ok(()),
         }
     }

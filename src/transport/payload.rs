@@ -23,7 +23,7 @@ const INLINE_BYTES: u64 = 32 << 10;
 type Version = (Arc<Path>, u64, u64, u64, i64, i64);
 
 #[derive(Default)]
-pub struct Catalogue {
+pub struct DigestCache {
     hashes: Mutex<HashMap<Version, Arc<OnceCell<Offer>>>>,
 }
 
@@ -34,7 +34,7 @@ pub struct Described {
     pub inline: Vec<u8>,
 }
 
-impl Catalogue {
+impl DigestCache {
     pub async fn describe(&self, payloads: &[Payload]) -> Result<Described, Error> {
         let mut described = Described::default();
         let mut total = 0;

@@ -4,16 +4,16 @@ use futures_util::StreamExt;
 
 use super::process::Event;
 use super::session::Session;
-use super::{Escalation, RawOutput, Setback, escalation};
+use super::{AttemptError, Escalation, RawOutput, escalation};
 use crate::module::OUTPUT_LIMIT;
-use crate::protocol::escalation::{Dialog, Turn};
+use crate::protocol::escalation::{Dialog, DialogStep};
 
 /// As in Ansible, the command has a terminal over SSH: both streams arrive as one, with CRLF.
 pub async fn run(
     session: &Session,
     escalation: Option<&Escalation>,
     command: &str,
-) -> Result<RawOutput, Setback> {
+) -> Result<RawOutput, AttemptError> {
     let escalator = escalation.map(|to| escalation::escalator(to, command)).transpose()?;
     let wrapped = escalator.as_ref().map(|it| escalation::command_line(&it.command));
     let mut process = session.execute(wrapped.as_deref().unwrap_or(command), true).await?;
@@ -31,40 +31,42 @@ pub async fn run(
                     .check_exit(status, String::from_utf8_lossy(&stderr).trim())
                     .map_err(never_again)?;
                 return match dialog {
-                    Some(dialog) => Err(Setback::failed(dialog.failure())),
+                    Some(dialog) => Err(AttemptError::failed(dialog.failure())),
                     None => Ok(RawOutput { status, stdout, stderr }),
                 };
             }
-            None => return Err(never_again(Setback::Passing("the connection closed".into()))),
+            None => {
+                return Err(never_again(AttemptError::Transient("the connection closed".into())));
+            }
         };
-        let shown = match dialog.as_mut().map(|dialog| dialog.hear(&bytes, is_stdout)) {
+        let shown = match dialog.as_mut().map(|dialog| dialog.feed(&bytes, is_stdout)) {
             None => bytes,
-            Some(Turn::Entered(rest)) => {
+            Some(DialogStep::Entered(rest)) => {
                 dialog = None;
                 rest
             }
-            Some(Turn::Type(password)) => {
+            Some(DialogStep::Type(password)) => {
                 process.write(password.0.as_bytes()).await;
                 continue;
             }
-            Some(Turn::Refused(refusal)) => return Err(Setback::failed(refusal)),
-            Some(Turn::Wait) if is_stdout => continue,
-            Some(Turn::Wait) => bytes,
+            Some(DialogStep::Refused(refusal)) => return Err(AttemptError::failed(refusal)),
+            Some(DialogStep::Wait) if is_stdout => continue,
+            Some(DialogStep::Wait) => bytes,
         };
         let stream = if is_stdout { &mut stdout } else { &mut stderr };
         stream.extend(shown);
         if stream.len() > OUTPUT_LIMIT {
             let limit = OUTPUT_LIMIT >> 20;
-            return Err(Setback::failed(format!("the command printed more than {limit} MiB")));
+            return Err(AttemptError::failed(format!("the command printed more than {limit} MiB")));
         }
     }
 }
 
 /// Nothing records a raw command on the node, so one that may have started is not tried again.
-fn never_again(setback: Setback) -> Setback {
-    match setback {
-        Setback::Passing(cause) => {
-            Setback::refused(format!("{cause}, so the raw command's outcome is unknown"))
+fn never_again(error: AttemptError) -> AttemptError {
+    match error {
+        AttemptError::Transient(cause) => {
+            AttemptError::refused(format!("{cause}, so the raw command's outcome is unknown"))
         }
         other => other,
     }

@@ -32,18 +32,18 @@ impl Receipt {
 }
 
 /// Frames on their way. Unless they are known to have arrived, they go back to wait.
-pub struct Parcel<'a> {
+pub struct ReleasesInFlight<'a> {
     releases: &'a Releases,
     pub frames: Vec<u8>,
 }
 
-impl Parcel<'_> {
+impl ReleasesInFlight<'_> {
     pub fn has_arrived(mut self) {
         self.frames.clear();
     }
 }
 
-impl Drop for Parcel<'_> {
+impl Drop for ReleasesInFlight<'_> {
     fn drop(&mut self) {
         self.releases.0.lock().at_close.append(&mut self.frames);
     }
@@ -54,13 +54,16 @@ impl Releases {
         Receipt { releases: self.clone(), id, was_resent }
     }
 
-    pub fn for_a_job(&self) -> Parcel<'_> {
-        Parcel { releases: self, frames: std::mem::take(&mut self.0.lock().with_next_job) }
+    pub fn for_a_job(&self) -> ReleasesInFlight<'_> {
+        ReleasesInFlight {
+            releases: self,
+            frames: std::mem::take(&mut self.0.lock().with_next_job),
+        }
     }
 
-    pub fn all(&self) -> Parcel<'_> {
+    pub fn all(&self) -> ReleasesInFlight<'_> {
         let Waiting { with_next_job, at_close } = std::mem::take(&mut *self.0.lock());
-        Parcel { releases: self, frames: [with_next_job, at_close].concat() }
+        ReleasesInFlight { releases: self, frames: [with_next_job, at_close].concat() }
     }
 
     pub fn is_empty(&self) -> bool {

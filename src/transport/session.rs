@@ -10,7 +10,7 @@ use super::image::OWN_PROGRAM;
 use super::openssh::OpenSsh;
 use super::process::Process;
 use super::ssh::{Client, Dialer};
-use super::{Endpoint, Setback};
+use super::{AttemptError, Endpoint};
 use crate::protocol::AGENT_ARGUMENT;
 use crate::sys::{accounts, error_text};
 
@@ -32,19 +32,19 @@ impl Session {
     pub async fn open(
         endpoint: &Endpoint,
         dialer: &Dialer,
-        patience: Duration,
-    ) -> Result<Self, Setback> {
+        heartbeat_timeout: Duration,
+    ) -> Result<Self, AttemptError> {
         let (user, carrier, remote_tmp) = match endpoint {
             Endpoint::Local { folder } => {
                 let user = accounts::current_user().map(|user| user.name);
                 (user, Carrier::Local { folder: folder.clone() }, None)
             }
             Endpoint::Ssh(settings) => {
-                let client = Box::pin(dialer.connect(settings, patience)).await?;
+                let client = Box::pin(dialer.connect(settings, heartbeat_timeout)).await?;
                 (Some(client.user().to_owned()), Carrier::Ssh(client), settings.remote_tmp.clone())
             }
             Endpoint::OpenSsh(settings) => {
-                let program = OpenSsh::new(settings, patience)?;
+                let program = OpenSsh::new(settings, heartbeat_timeout)?;
                 (program.user().await, Carrier::OpenSsh(program), settings.remote_tmp.clone())
             }
         };
@@ -74,13 +74,13 @@ impl Session {
     }
 
     /// On this machine, the running program is its own agent.
-    pub fn local_agent(&self) -> Option<Result<Process, Setback>> {
+    pub fn local_agent(&self) -> Option<Result<Process, AttemptError>> {
         let Carrier::Local { folder } = &self.carrier else { return None };
         Some(spawn_in(folder, Command::new(OWN_PROGRAM).arg0("muster-agent").arg(AGENT_ARGUMENT)))
     }
 
     /// Runs a command in the login shell. Only SSH can give it a terminal.
-    pub async fn execute(&self, command: &str, terminal: bool) -> Result<Process, Setback> {
+    pub async fn execute(&self, command: &str, terminal: bool) -> Result<Process, AttemptError> {
         match &self.carrier {
             Carrier::Local { folder } => {
                 spawn_in(folder, Command::new("/bin/sh").args(["-c", command]))
@@ -91,7 +91,7 @@ impl Session {
     }
 
     /// Fails if an exit status is the connection's rather than the command's.
-    pub fn check_exit(&self, status: i32, said: &str) -> Result<(), Setback> {
+    pub fn check_exit(&self, status: i32, said: &str) -> Result<(), AttemptError> {
         match &self.carrier {
             Carrier::OpenSsh(program) => program.check_exit(status, said),
             _ => Ok(()),
@@ -108,9 +108,9 @@ impl Session {
 }
 
 /// The program gets its own process group, which the terminal's Ctrl-C does not reach.
-fn spawn_in(folder: &Path, command: &mut Command) -> Result<Process, Setback> {
+fn spawn_in(folder: &Path, command: &mut Command) -> Result<Process, AttemptError> {
     Process::spawn(command.current_dir(folder).process_group(0)).map_err(|error| {
         let (folder, cause) = (folder.display(), error_text(&error));
-        Setback::failed(format!("cannot start a program in {folder}: {cause}"))
+        AttemptError::failed(format!("cannot start a program in {folder}: {cause}"))
     })
 }

@@ -5,39 +5,39 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::Setback;
+use super::AttemptError;
 
 pub struct Slot<T> {
     current: Mutex<Option<Arc<T>>>,
     /// Held while opening. Keeps the last failure, and when it happened.
-    turn: tokio::sync::Mutex<Option<(Instant, Setback)>>,
+    opening: tokio::sync::Mutex<Option<(Instant, AttemptError)>>,
 }
 
 impl<T> Default for Slot<T> {
     fn default() -> Self {
-        Self { current: Mutex::default(), turn: Default::default() }
+        Self { current: Mutex::default(), opening: Default::default() }
     }
 }
 
 impl<T> Slot<T> {
     /// All who wait during one attempt share its failure, rather than each timing out in turn.
-    pub async fn get<Opening: Future<Output = Result<T, Setback>>>(
+    pub async fn get<Opening: Future<Output = Result<T, AttemptError>>>(
         &self,
         is_usable: impl Fn(&T) -> bool,
         open: impl FnOnce() -> Opening,
-    ) -> Result<Arc<T>, Setback> {
+    ) -> Result<Arc<T>, AttemptError> {
         let asked = Instant::now();
-        let mut failure = self.turn.lock().await;
+        let mut failure = self.opening.lock().await;
         if let Some(current) = self.peek().filter(|current| is_usable(current)) {
             return Ok(current);
         }
-        if let Some((_, setback)) = failure.as_ref().filter(|(failed, _)| *failed > asked) {
-            return Err(setback.clone());
+        if let Some((_, error)) = failure.as_ref().filter(|(failed, _)| *failed > asked) {
+            return Err(error.clone());
         }
         let opened = Box::pin(open()).await.map(Arc::new);
         match &opened {
             Ok(opened) => *self.current.lock() = Some(opened.clone()),
-            Err(setback) => *failure = Some((Instant::now(), setback.clone())),
+            Err(error) => *failure = Some((Instant::now(), error.clone())),
         }
         opened
     }

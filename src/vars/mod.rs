@@ -1,13 +1,13 @@
 //! Variables: layers in Ansible's order of precedence, shared between hosts and resolved lazily.
 
 mod files;
-mod learned;
 pub mod magic;
 mod precedence;
+mod runtime;
 mod stack;
 
-pub use learned::{GATHERED, expose_facts};
 pub use precedence::{PlayLayers, TaskLayers, Variables, VarsFile};
+pub use runtime::{GATHERED, expose_facts};
 pub use stack::Stack;
 
 pub use crate::loader::{Definition, Layer, merged};

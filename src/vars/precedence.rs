@@ -7,14 +7,14 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::files::LayerFiles;
-use super::learned::{GATHERED, Learned};
 use super::magic::{self, Invocation};
+use super::runtime::{GATHERED, RuntimeVariables};
 use super::{Layer, Layers, Stack};
 use crate::config::Config;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::inventory::{FactCache, Inventory};
 use crate::loader::Loader;
-use crate::template::{Tape, Templar};
+use crate::template::{ReplayLog, Templar};
 use crate::value::{Map, Position, Text, Value, trusted_path};
 
 /// What a play gives to all its tasks.
@@ -54,9 +54,9 @@ pub struct Variables {
     inventory: RwLock<Inventory>,
     extra: Arc<Layer>,
     magic: RwLock<Arc<Layer>>,
-    learned: RwLock<HashMap<Text, Learned>>,
+    runtime: RwLock<HashMap<Text, RuntimeVariables>>,
     fact_cache: Option<FactCache>,
-    cache_tape: OnceLock<Arc<dyn Tape>>,
+    cache_replay_log: OnceLock<Arc<dyn ReplayLog>>,
     files: LayerFiles,
 }
 
@@ -73,8 +73,8 @@ impl Variables {
             magic: RwLock::new(Arc::new(magic::run_layer(invocation, &config, templar.dialect()))),
             fact_cache: FactCache::open(&config)?,
             inventory: RwLock::new(inventory),
-            learned: RwLock::default(),
-            cache_tape: OnceLock::new(),
+            runtime: RwLock::default(),
+            cache_replay_log: OnceLock::new(),
             files: LayerFiles::default(),
             config,
             loader,
@@ -129,8 +129,8 @@ impl Variables {
     ) -> Result<Stack> {
         let mut stack = Stack::new(self);
         stack.push(play.role_defaults.iter().chain(&task.role_defaults));
-        let learned = host.map(|host| self.learned_layers(host));
-        if let (Some(host), Some([facts, ..])) = (host, &learned) {
+        let runtime = host.map(|host| self.runtime_layers(host));
+        if let (Some(host), Some([facts, ..])) = (host, &runtime) {
             let inventory = self.inventory();
             match inventory.host_layers(host)? {
                 Some(layers) => stack.push(layers.iter()),
@@ -145,7 +145,7 @@ impl Variables {
             stack.push(&self.vars_file(entry, known, host.is_some())?);
         }
         stack.push(play.role_vars.iter().chain(&task.role_vars).chain(&task.vars));
-        stack.push(learned.iter().flat_map(|[_, by_tasks @ ..]| by_tasks));
+        stack.push(runtime.iter().flat_map(|[_, by_tasks @ ..]| by_tasks));
         self.push_highest(&mut stack, play, task);
         Ok(stack)
     }
@@ -206,55 +206,57 @@ impl Variables {
     }
 
     /// Facts, included variables and set variables, in that order.
-    fn learned_layers(&self, host: &str) -> [Arc<Layer>; 3] {
-        let layers = |learned: &Learned| {
-            [&learned.fact_variables, &learned.included, &learned.set].map(Arc::clone)
+    fn runtime_layers(&self, host: &str) -> [Arc<Layer>; 3] {
+        let layers = |runtime: &RuntimeVariables| {
+            [&runtime.fact_variables, &runtime.included, &runtime.set].map(Arc::clone)
         };
-        let known = self.learned.read().get(host).map(layers);
-        known.unwrap_or_else(|| self.update(host, |learned| layers(learned)))
+        let known = self.runtime.read().get(host).map(layers);
+        known.unwrap_or_else(|| self.update(host, |runtime| layers(runtime)))
     }
 
-    fn update<T>(&self, host: &str, change: impl FnOnce(&mut Learned) -> T) -> T {
-        let mut all = self.learned.write();
+    fn update<T>(&self, host: &str, change: impl FnOnce(&mut RuntimeVariables) -> T) -> T {
+        let mut all = self.runtime.write();
         change(all.entry(host.into()).or_insert_with(|| {
-            Learned::with_facts(&self.cached_facts(host), self.config.inject_facts_as_vars)
+            RuntimeVariables::with_facts(&self.cached_facts(host), self.config.inject_facts_as_vars)
         }))
     }
 
     /// A resumed run must start from the cache as it was, not as the run itself left it.
-    pub fn record_cached_facts(&self, tape: Arc<dyn Tape>) {
-        self.cache_tape.get_or_init(|| tape);
+    pub fn record_cached_facts(&self, replay_log: Arc<dyn ReplayLog>) {
+        self.cache_replay_log.get_or_init(|| replay_log);
     }
 
     fn cached_facts(&self, host: &str) -> Map {
         let Some(cache) = &self.fact_cache else { return Map::new() };
-        let (tape, question) = (self.cache_tape.get(), host.into());
-        let facts =
-            tape.and_then(|tape| tape.recall(&question, &Value::Null)).unwrap_or_else(|| {
+        let (replay_log, question) = (self.cache_replay_log.get(), host.into());
+        let facts = replay_log
+            .and_then(|replay_log| replay_log.recall(&question, &Value::Null))
+            .unwrap_or_else(|| {
                 let facts = cache.load(host).unwrap_or_default().into();
-                tape.inspect(|tape| tape.record(&question, &Value::Null, &facts));
+                replay_log.inspect(|replay_log| replay_log.record(&question, &Value::Null, &facts));
                 facts
             });
         facts.as_map().cloned().unwrap_or_default()
     }
 
     pub fn has_gathered_facts(&self, host: &str) -> bool {
-        self.update(host, |learned| learned.facts.flag(GATHERED))
+        self.update(host, |runtime| runtime.facts.flag(GATHERED))
     }
 
     pub fn add_facts(&self, host: &str, facts: &Map, position: &Position) {
-        self.update(host, |learned| {
-            learned.add_facts(facts, self.config.inject_facts_as_vars, Some(position));
+        self.update(host, |runtime| {
+            runtime.add_facts(facts, self.config.inject_facts_as_vars, Some(position));
             if let Some(cache) = &self.fact_cache {
-                cache.store(host, &learned.facts);
+                cache.store(host, &runtime.facts);
             }
         });
     }
 
     pub fn clear_facts(&self, host: &str) {
-        self.update(host, |learned| {
-            learned.facts = Map::new();
-            learned.fact_variables = Learned::with_facts(&Map::new(), false).fact_variables;
+        self.update(host, |runtime| {
+            runtime.facts = Map::new();
+            runtime.fact_variables =
+                RuntimeVariables::with_facts(&Map::new(), false).fact_variables;
         });
         if let Some(cache) = &self.fact_cache {
             cache.remove(host);
@@ -263,10 +265,10 @@ impl Variables {
 
     pub fn add_included(&self, host: &str, variables: &Layer) {
         let merge = self.config.merge_mappings;
-        self.update(host, |learned| Arc::make_mut(&mut learned.included).absorb(variables, merge));
+        self.update(host, |runtime| Arc::make_mut(&mut runtime.included).absorb(variables, merge));
     }
 
     pub fn set(&self, host: &str, variables: &Layer) {
-        self.update(host, |learned| Arc::make_mut(&mut learned.set).absorb(variables, false));
+        self.update(host, |runtime| Arc::make_mut(&mut runtime.set).absorb(variables, false));
     }
 }

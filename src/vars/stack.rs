@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::{Layer, Variables, merged};
-use crate::template::{Binding, Renderer, Scope, Scopes, Tape};
+use crate::template::{Binding, Renderer, ReplayLog, Scope, Scopes};
 use crate::value::{Text, Value};
 
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct Stack {
     fallback: Option<Arc<dyn Scope>>,
     /// False inside `hostvars` itself, which would otherwise never end when printed.
     has_hostvars: bool,
-    tape: Option<Arc<dyn Tape>>,
+    replay_log: Option<Arc<dyn ReplayLog>>,
 }
 
 impl Stack {
@@ -28,7 +28,7 @@ impl Stack {
             layers,
             fallback: None,
             has_hostvars: true,
-            tape: None,
+            replay_log: None,
         }
     }
 
@@ -50,8 +50,8 @@ impl Stack {
     }
 
     #[must_use]
-    pub fn with_tape(self, tape: Arc<dyn Tape>) -> Self {
-        Self { tape: Some(tape), ..self }
+    pub fn with_replay_log(self, replay_log: Arc<dyn ReplayLog>) -> Self {
+        Self { replay_log: Some(replay_log), ..self }
     }
 
     pub fn renderer(&self) -> Renderer {
@@ -97,8 +97,8 @@ impl Scope for Stack {
         names.into_iter().collect()
     }
 
-    fn tape(&self) -> Option<Arc<dyn Tape>> {
-        self.tape.clone()
+    fn replay_log(&self) -> Option<Arc<dyn ReplayLog>> {
+        self.replay_log.clone()
     }
 }
 

@@ -63,8 +63,8 @@ impl Debs {
             other => other,
         };
         // A distribution's catalogue takes 60 MiB, so there is one at a time.
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock();
+        static APT_LOCK: Mutex<()> = Mutex::new(());
+        let _one_at_a_time = APT_LOCK.lock();
         let mut catalogue = Catalogue::default();
         for repository in &self.apt {
             repository.read(in_debian, downloads, &mut catalogue).map_err(|failure| {

@@ -51,18 +51,18 @@ struct Upload<'a> {
 impl Upload<'_> {
     /// All that a manifest names goes first.
     fn manifest(&self, root: &Descriptor, selector: &str) -> Outcome<()> {
-        let lasting = |failure: Failure| Fault::Lasting(failure.message);
+        let lasting = |failure: Failure| Fault::Permanent(failure.message);
         let bytes = self.bundle.bytes(&root.digest, LARGEST).map_err(lasting)?;
         let document = Document::parse(&bytes).map_err(lasting)?;
         for child in &document.manifests {
             self.manifest(child, &child.digest.to_string())?;
         }
         for part in document.parts() {
-            web::patiently(|| self.blob(part))?;
+            web::with_retries(|| self.blob(part))?;
         }
         let url = self.to.url(&format!("manifests/{selector}"));
         let put = Ask::new("PUT", &url).sending(&root.media_type, Body::Bytes(&bytes));
-        web::patiently(|| web::successful(self.to.send(&put)?)).map(drop)
+        web::with_retries(|| web::successful(self.to.send(&put)?)).map(drop)
     }
 
     fn blob(&self, Descriptor { digest, size, .. }: &Descriptor) -> Outcome<()> {
@@ -71,11 +71,11 @@ impl Upload<'_> {
             Err(Fault::Missing(_)) => {}
             known => return known.map(drop),
         }
-        let part = self.bundle.part(digest).map_err(|failure| Fault::Lasting(failure.message))?;
+        let part = self.bundle.part(digest).map_err(|failure| Fault::Permanent(failure.message))?;
         let url = self.to.url("blobs/uploads/");
         let session = web::successful(self.to.send(&Ask::new("POST", &url))?)?;
         let location = session.header("location");
-        let location = location.ok_or_else(|| Fault::Lasting("it offers no upload".into()))?;
+        let location = location.ok_or_else(|| Fault::Permanent("it offers no upload".into()))?;
         let location = session.url.join(&location)?.to_string();
         let separator = if location.contains('?') { '&' } else { '?' };
         let url = format!("{location}{separator}digest={}", form_encode(&digest.to_string()));

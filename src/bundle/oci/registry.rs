@@ -76,7 +76,7 @@ impl Repository<'_> {
     pub fn manifest(&self, selector: &str) -> Outcome<Vec<u8>> {
         let url = self.url(&format!("manifests/{selector}"));
         let ask = Ask::new("GET", &url).with("accept", ACCEPTED.join(", "));
-        web::patiently(|| Content::of(self.send(&ask)?)?.bytes(LARGEST))
+        web::with_retries(|| Content::of(self.send(&ask)?)?.bytes(LARGEST))
     }
 
     pub fn blob(&self, digest: &Sha256, offset: u64) -> Outcome<Content> {
@@ -105,7 +105,7 @@ impl Repository<'_> {
         };
         let file = self.registries.logins.as_deref();
         let login = file.map(|file| credentials::find(file, &self.image.registry));
-        let login = login.transpose().map_err(Fault::Lasting)?.flatten();
+        let login = login.transpose().map_err(Fault::Permanent)?.flatten();
         let grant = self.answer(&challenge, login.as_ref())?;
         let response = attempt(Some(grant.clone()))?;
         if response.status == Some(401) {
@@ -127,7 +127,7 @@ impl Repository<'_> {
         let is_plain = |url: &str| url.starts_with("http://");
         if !(realm.starts_with("https://") || is_plain(&realm) && is_plain(&self.base)) {
             let realm = web::shown(&realm);
-            return Err(Fault::Lasting(format!("it asks for a login without TLS, at {realm}")));
+            return Err(Fault::Permanent(format!("it asks for a login without TLS, at {realm}")));
         }
         let service = header_parameter(challenge, "service").unwrap_or_default();
         let query = format!("service={}&scope={}", form_encode(&service), form_encode(&self.scope));
@@ -150,14 +150,14 @@ impl Repository<'_> {
         let mut tokens = ["token", "access_token"].into_iter().filter_map(|key| said[key].as_str());
         match tokens.find(|token| !token.is_empty()) {
             Some(token) => Ok(format!("Bearer {token}")),
-            None => Err(Fault::Lasting(format!("{} gave no token", web::shown(&realm)))),
+            None => Err(Fault::Permanent(format!("{} gave no token", web::shown(&realm)))),
         }
     }
 
     fn refusal(&self, login: Option<&Login>) -> Fault {
         let (registry, file) = (&self.image.registry, self.registries.logins.clone());
         let file = file.unwrap_or_else(|| "DOCKER_CONFIG".into());
-        Fault::Lasting(match login {
+        Fault::Permanent(match login {
             Some(_) => format!("{registry} refuses the login that {} has for it", file.display()),
             None => format!(
                 "{registry} has no such image, or wants a login and {} has none for it",

@@ -106,7 +106,7 @@ fn slowest(history: &History) -> String {
     let Some(&(longest, _)) = tasks.first() else { return String::new() };
     let mut table = String::from("<table class=\"slowest\">\n");
     for (seconds, task) in tasks.into_iter().take(SLOWEST_SHOWN) {
-        let host = task.turns.iter().find(|(_, turn)| turn.duration == seconds);
+        let host = task.host_runs.iter().find(|(_, host_run)| host_run.duration == seconds);
         table += &format!(
             "<tr><td>{}</td><td>{}</td><td>{}</td><td><div style=\"width:{:.0}%\"></div></td></tr>\n",
             tasks::link(task),

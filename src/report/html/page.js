@@ -1,8 +1,8 @@
 // @ts-check
 "use strict";
 
-/** @typedef {{task: number, verdict: string, start: number, duration: number}} Turn */
-/** @typedef {{name: string, turns: Turn[]}} Host */
+/** @typedef {{task: number, verdict: string, start: number, duration: number}} HostRun */
+/** @typedef {{name: string, runs: HostRun[]}} Host */
 
 const AXIS_HEIGHT = 22;
 const TALLEST_CANVAS = 16000;
@@ -21,12 +21,12 @@ function readFigures() {
   const { duration, verdicts, hosts, lanes } = JSON.parse(find("#figures").textContent);
   /** @type {(name: string, index: number) => Host} */
   const host = (name, index) => {
-    const turns = [];
+    const runs = [];
     for (let at = 0; at < lanes[index].length; at += 4) {
       const [task, verdict, start, duration] = lanes[index].slice(at, at + 4);
-      turns.push({ task, verdict: verdicts[verdict], start, duration });
+      runs.push({ task, verdict: verdicts[verdict], start, duration });
     }
-    return { name, turns };
+    return { name, runs };
   };
   const byName = new Intl.Collator(undefined, { numeric: true });
   /** @type {Host[]} */
@@ -53,8 +53,8 @@ class Timeline {
     this.canvas = find("canvas");
     this.canvas.onmousemove = (event) => this.describe(event);
     this.canvas.onclick = (event) => {
-      const { turn } = this.under(event);
-      if (turn) location.hash = `t${turn.task}`;
+      const { run } = this.under(event);
+      if (run) location.hash = `t${run.task}`;
     };
     addEventListener("resize", () => this.draw());
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
@@ -80,13 +80,13 @@ class Timeline {
     this.scale = (width - this.left - 4) / this.duration;
 
     this.drawAxis(pen, style, height);
-    this.hosts.forEach(({ name, turns }, index) => {
+    this.hosts.forEach(({ name, runs }, index) => {
       const top = AXIS_HEIGHT + index * this.lane;
       pen.fillStyle = style.getPropertyValue("--ink");
       if (this.lane >= 12) pen.fillText(name, 0, top + this.lane / 2, this.left - 8);
       // Trouble is drawn last and wider, so that no neighbour hides it.
       for (const troubled of [false, true]) {
-        for (const { verdict, start, duration } of turns) {
+        for (const { verdict, start, duration } of runs) {
           if (TROUBLE.includes(verdict) !== troubled) continue;
           const length = Math.max(duration * this.scale - 1, troubled ? 3 : 0.5);
           pen.fillStyle = style.getPropertyValue(COLOURS[verdict] ?? "--failed");
@@ -109,24 +109,24 @@ class Timeline {
     }
   }
 
-  /** @param {MouseEvent} event @returns {{host?: Host, turn?: Turn}} */
+  /** @param {MouseEvent} event @returns {{host?: Host, run?: HostRun}} */
   under({ offsetX, offsetY }) {
     const host = this.hosts[Math.floor((offsetY - AXIS_HEIGHT) / this.lane)];
     const time = (offsetX - this.left) / this.scale;
     const slack = 2 / this.scale;
-    const near = (host?.turns ?? []).filter(
+    const near = (host?.runs ?? []).filter(
       ({ start, duration }) => start - slack <= time && time <= start + duration + slack,
     );
     near.sort((a, b) => b.duration - a.duration);
-    return { host, turn: near.find(({ verdict }) => TROUBLE.includes(verdict)) ?? near[0] };
+    return { host, run: near.find(({ verdict }) => TROUBLE.includes(verdict)) ?? near[0] };
   }
 
   /** @param {MouseEvent} event */
   describe(event) {
-    const { host, turn } = this.under(event);
-    if (!host || !turn) return;
-    const name = rowOf(turn.task).querySelector("b")?.textContent;
-    find("#pointed").textContent = `${host.name} · ${name} · ${turn.verdict} · ${clock(turn.duration)}`;
+    const { host, run } = this.under(event);
+    if (!host || !run) return;
+    const name = rowOf(run.task).querySelector("b")?.textContent;
+    find("#pointed").textContent = `${host.name} · ${name} · ${run.verdict} · ${clock(run.duration)}`;
   }
 }
 
@@ -144,7 +144,7 @@ function enableFilter(hosts) {
   const apply = () => {
     const words = form.text.value.toLowerCase().split(/\s+/);
     const host = form.host.value === "" ? undefined : hosts[form.host.value];
-    const own = new Map(host?.turns.map(({ task, verdict }) => [`t${task}`, [verdict]]));
+    const own = new Map(host?.runs.map(({ task, verdict }) => [`t${task}`, [verdict]]));
     const kind = form.kind.value;
     let shown = 0;
     for (const { element, text, verdicts: ofAll, hasDiff } of rows) {

@@ -50,10 +50,10 @@ pub fn failure(history: &History, task: &Task) -> String {
 
 fn row(history: &History, task: &Task) -> String {
     let mut by_verdict: BTreeMap<Verdict, Vec<String>> = BTreeMap::new();
-    for (&host, turn) in &task.turns {
-        let retries = (turn.retries > 0).then(|| format!(" (retried {}×)", turn.retries));
+    for (&host, host_run) in &task.host_runs {
+        let retries = (host_run.retries > 0).then(|| format!(" (retried {}×)", host_run.retries));
         let name = history.hosts[host].clone() + &retries.unwrap_or_default();
-        by_verdict.entry(turn.verdict).or_default().push(name);
+        by_verdict.entry(host_run.verdict).or_default().push(name);
     }
     let (mut counts, mut hosts) = (String::new(), String::new());
     for (verdict, names) in by_verdict.iter().rev() {
@@ -82,8 +82,8 @@ fn place(task: &Task) -> String {
 /// Each once, with the hosts that made it.
 fn remarks(history: &History, task: &Task, is_wanted: fn(&Remark) -> bool) -> String {
     let mut alike: IndexMap<&Remark, Vec<&String>> = IndexMap::new();
-    for (&host, turn) in &task.turns {
-        for remark in turn.remarks.iter().filter(|remark| is_wanted(remark)) {
+    for (&host, host_run) in &task.host_runs {
+        for remark in host_run.remarks.iter().filter(|remark| is_wanted(remark)) {
             alike.entry(remark).or_default().push(&history.hosts[host]);
         }
     }

@@ -12,9 +12,11 @@ pub fn render(history: &History) -> String {
     // For each host, four numbers for each task that it did not skip.
     let mut lanes: Vec<Vec<u64>> = vec![Vec::new(); history.hosts.len()];
     for task in history.tasks.values() {
-        for (&host, turn) in task.turns.iter().filter(|(_, it)| it.verdict != Verdict::Skipped) {
-            let (start, duration) = (milliseconds(turn.start), milliseconds(turn.duration));
-            lanes[host].extend([task.about.task as u64, turn.verdict as u64, start, duration]);
+        for (&host, host_run) in
+            task.host_runs.iter().filter(|(_, it)| it.verdict != Verdict::Skipped)
+        {
+            let (start, duration) = (milliseconds(host_run.start), milliseconds(host_run.duration));
+            lanes[host].extend([task.about.task as u64, host_run.verdict as u64, start, duration]);
         }
     }
     let figures = json!({

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Evaluator, Place};
+use super::{Evaluator, LexicalScope};
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::python::{Args, Data, Dict, Object};
 use crate::template::syntax::{For, Macro};
@@ -12,7 +12,7 @@ use crate::template::typing::Output;
 use crate::value::Text;
 
 pub enum Callable {
-    Macro(Arc<Macro>, Place),
+    Macro(Arc<Macro>, LexicalScope),
     Loop(Loop),
     /// A block, and how many definitions up from the child template's.
     Block(Text, usize),
@@ -34,7 +34,7 @@ pub struct Loop {
     pub(super) depth: usize,
     /// What `loop.changed` was last given.
     pub(super) seen: Rc<RefCell<Option<Data>>>,
-    pub(super) recursion: Option<(Arc<For>, Place)>,
+    pub(super) recursion: Option<(Arc<For>, LexicalScope)>,
 }
 
 impl Callable {
@@ -93,15 +93,17 @@ impl Evaluator<'_> {
         let Object::Callable(callable) = object else { return object.call(self.context, args) };
         let mut output = Output::default();
         match callable {
-            Callable::Macro(definition, place) => {
-                return self.in_frame_at(place.clone(), |inner| {
+            Callable::Macro(definition, lexical_scope) => {
+                return self.in_frame_at(lexical_scope.clone(), |inner| {
                     inner.bind_parameters(definition, args)?;
                     inner.capture(&definition.body)
                 });
             }
-            Callable::Loop(Loop { recursion: Some((repetition, place)), depth, .. }) => {
+            Callable::Loop(Loop {
+                recursion: Some((repetition, lexical_scope)), depth, ..
+            }) => {
                 let [source] = args.bind(["iterable"])?;
-                self.in_frame_at(place.clone(), |inner| {
+                self.in_frame_at(lexical_scope.clone(), |inner| {
                     inner.repeat(repetition, &source.required()?, depth + 1, &mut output)
                 })?;
             }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Callable, Evaluator, Origin, Place};
+use super::{Callable, Evaluator, LexicalScope, Origin};
 use crate::template::error::{Fault, Outcome, fail, nested};
 use crate::template::files;
 use crate::template::python::{Data, Dict, Object};
@@ -14,7 +14,7 @@ use crate::value::Text;
 impl Evaluator<'_> {
     /// Runs a template in the current frame, and then each template that it extends.
     pub(super) fn run_template(&mut self, program: &Arc<Program>, out: &mut Output) -> Outcome<()> {
-        self.place.program = Some(program.clone());
+        self.lexical_scope.program = Some(program.clone());
         for block in &program.blocks {
             let definitions = self.blocks.entry(block.name.clone()).or_default();
             Rc::make_mut(definitions).push((block.clone(), program.clone()));
@@ -28,8 +28,9 @@ impl Evaluator<'_> {
         let Some((block, program)) = definitions.get(level) else {
             return Err(Fault::undefined(format!("there is no parent block called '{name}'")));
         };
-        let place = Place { frame: self.place.frame, program: Some(program.clone()) };
-        self.in_frame_at(place, |inner| {
+        let lexical_scope =
+            LexicalScope { frame: self.lexical_scope.frame, program: Some(program.clone()) };
+        self.in_frame_at(lexical_scope, |inner| {
             inner.bind(&"super".into(), Callable::Block(name.clone(), level + 1).into());
             inner.execute(&block.body, out).map(drop)
         })
@@ -85,8 +86,9 @@ impl Evaluator<'_> {
         out: &mut Output,
     ) -> Outcome<Dict> {
         let outer = (std::mem::take(&mut self.blocks), self.parent.take());
-        let place = if with_context { self.place.clone() } else { Place::default() };
-        let exports = self.in_frame_at(place, |inner| {
+        let lexical_scope =
+            if with_context { self.lexical_scope.clone() } else { LexicalScope::default() };
+        let exports = self.in_frame_at(lexical_scope, |inner| {
             inner.frame().into_iter().for_each(|frame| frame.sealed = !with_context);
             inner.run_template(program, out)?;
             let names = inner.frame().map(|frame| frame.names.clone()).unwrap_or_default();
@@ -107,7 +109,7 @@ impl Evaluator<'_> {
             Origin::Inline => vec![files::base_folder(self.context)?],
         };
         let syntax =
-            self.place.program.as_ref().map_or_else(Syntax::inline, |it| it.syntax.clone());
+            self.lexical_scope.program.as_ref().map_or_else(Syntax::inline, |it| it.syntax.clone());
         for name in names.iter() {
             if let Some(program) = files::included(self.context, &folders, name.text()?, &syntax)? {
                 return Ok(Some(program));

@@ -34,7 +34,7 @@ pub struct Evaluator<'a> {
     frames: Vec<Frame>,
     /// Frames below this one may be held by a macro, and stay.
     pinned: usize,
-    place: Place,
+    lexical_scope: LexicalScope,
     /// Each block's definitions, from the child template up.
     blocks: Blocks,
     /// The template that the current one extends.
@@ -45,7 +45,7 @@ type Blocks = HashMap<Text, Rc<Vec<(Arc<Block>, Arc<Program>)>>>;
 
 /// Where code runs: its innermost frame, and the template that holds it.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct LexicalScope {
     frame: Option<usize>,
     program: Option<Arc<Program>>,
 }
@@ -59,8 +59,8 @@ struct Frame {
 
 impl<'a> Evaluator<'a> {
     pub fn new(context: &'a Context, origin: Origin) -> Self {
-        let (variables, frames, pinned, place, blocks, parent) = Default::default();
-        Self { context, origin, variables, frames, pinned, place, blocks, parent }
+        let (variables, frames, pinned, lexical_scope, blocks, parent) = Default::default();
+        Self { context, origin, variables, frames, pinned, lexical_scope, blocks, parent }
     }
 
     /// Adds a variable that no scope can hold, such as a date.
@@ -76,31 +76,34 @@ impl<'a> Evaluator<'a> {
 
     /// Runs `work` in a new frame inside the current one.
     fn in_frame<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        self.in_frame_at(self.place.clone(), work)
+        self.in_frame_at(self.lexical_scope.clone(), work)
     }
 
     fn in_frame_at<T>(
         &mut self,
-        place: Place,
+        lexical_scope: LexicalScope,
         work: impl FnOnce(&mut Self) -> Outcome<T>,
     ) -> Outcome<T> {
         let index = self.frames.len();
-        self.frames.push(Frame { parent: place.frame, sealed: false, names: Vec::new() });
-        let outer = std::mem::replace(&mut self.place, Place { frame: Some(index), ..place });
+        self.frames.push(Frame { parent: lexical_scope.frame, sealed: false, names: Vec::new() });
+        let outer = std::mem::replace(
+            &mut self.lexical_scope,
+            LexicalScope { frame: Some(index), ..lexical_scope },
+        );
         let result = work(self);
-        self.place = outer;
+        self.lexical_scope = outer;
         self.frames.truncate(index.max(self.pinned));
         result
     }
 
-    /// The current place, for code that runs later.
-    fn pin(&mut self) -> Place {
+    /// The current lexical scope, for code that runs later.
+    fn pin(&mut self) -> LexicalScope {
         self.pinned = self.frames.len();
-        self.place.clone()
+        self.lexical_scope.clone()
     }
 
     fn frame(&mut self) -> Option<&mut Frame> {
-        self.frames.get_mut(self.place.frame?)
+        self.frames.get_mut(self.lexical_scope.frame?)
     }
 
     fn bind(&mut self, name: &Text, value: Data) {
@@ -112,7 +115,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn resolve(&mut self, name: &Text) -> Data {
-        let (mut next, mut sealed) = (self.place.frame, false);
+        let (mut next, mut sealed) = (self.lexical_scope.frame, false);
         while let Some(frame) = next.and_then(|index| self.frames.get(index)) {
             if let Some((_, value)) = frame.names.iter().find(|(known, _)| known == name) {
                 return value.clone();
@@ -147,7 +150,7 @@ impl<'a> Evaluator<'a> {
 
     /// Gives a fault its line, if the current template is a file.
     fn locate(&self, fault: Fault, line: u32) -> Fault {
-        match self.place.program.as_ref().and_then(|program| program.syntax.file.as_ref()) {
+        match self.lexical_scope.program.as_ref().and_then(|program| program.syntax.file.as_ref()) {
             Some(file) => fault.at(&file.at(line, 0)),
             None => fault,
         }

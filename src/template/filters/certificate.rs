@@ -14,7 +14,7 @@ use x509_cert::time::Time;
 use super::encoding::{DIGESTS, digest, lenient_base64};
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
-use crate::template::outside;
+use crate::template::external;
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, Dict};
 
@@ -36,7 +36,7 @@ fn info(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let fields = certificate.tbs_certificate();
     let (validity, key) = (fields.validity(), fields.subject_public_key_info());
     let alternatives = fields.get_extension::<SubjectAltName>().map_err(unreadable)?;
-    let expired = u64::try_from(outside::now(context)?.as_second()).unwrap_or(0)
+    let expired = u64::try_from(external::now(context)?.as_second()).unwrap_or(0)
         > validity.not_after.to_unix_duration().as_secs();
     let info = Dict::from_iter([
         ("version", Data::Int(fields.version() as i128 + 1)),

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
-use crate::template::outside;
+use crate::template::external;
 use crate::template::plugins::Table;
 use crate::template::python::{self, Args, Data, DateTime};
 use crate::value::{Form, zone};
@@ -105,7 +105,7 @@ fn to_datetime(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 fn strftime(context: &Context, format: Data, args: Args) -> Outcome<Data> {
     let [second, utc] = args.bind(["second", "utc"])?;
     let instant = match second.get() {
-        None => outside::now(context)?,
+        None => external::now(context)?,
         Some(given) => match given.read_float().map(|it| Timestamp::from_second(it.floor() as i64))
         {
             Some(Ok(instant)) => instant,

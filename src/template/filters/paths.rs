@@ -6,7 +6,7 @@ use crate::sys::path::{expand_home, expand_variables};
 use crate::sys::wildcard;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
-use crate::template::outside::observe;
+use crate::template::external::observe;
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, path};
 use crate::value::Value;

@@ -6,7 +6,7 @@ use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
-use crate::template::outside::{entropy, observe};
+use crate::template::external::{entropy, observe};
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, string};
 use crate::vault::{Secret, Secrets, is_encrypted};

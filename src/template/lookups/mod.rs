@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 
 use super::context::{Context, OnUndefined};
 use super::error::{Fault, Outcome, fail};
-use super::outside::{observe_call, observe_rendering};
+use super::external::{observe_call, observe_rendering};
 use super::plugins::{Kind, Registry};
 use super::python::{Args, Data, Param};
 use super::{foreign, limits, typing};

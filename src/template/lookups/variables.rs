@@ -105,7 +105,7 @@ fn env(mut request: Request<'_>) -> Outcome<Vec<Data>> {
     request.context.taint();
     let value_of = |term: &Data| {
         let name = term.text()?.split_whitespace().next().unwrap_or_default();
-        match (crate::template::outside::environment(name), &default) {
+        match (crate::template::external::environment(name), &default) {
             (Some(value), _) => Ok(value.into()),
             (None, Data::Undefined(_)) => Err(Fault::undefined(format!(
                 "The \"env\" lookup, found an undefined variable: {name}"

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use super::context::Context;
 use super::error::{Fault, Outcome, fail};
+use super::external::observe;
 use super::filters::regex_flags;
-use super::outside::observe;
 use super::plugins::{Kind, Plugin, Table};
 use super::python::{Args, Comparison, Data, Object, Operator, Seen};
 use crate::value::Form;

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha512};
 use super::Data;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
-use crate::template::outside;
+use crate::template::external;
 
 pub struct Random(Mt);
 
@@ -14,7 +14,7 @@ impl Random {
     /// With no seed, the numbers are unpredictable.
     pub fn new(context: &Context, seed: Option<&Data>) -> Outcome<Self> {
         let big_endian = match seed {
-            None => outside::entropy(context, 32)?,
+            None => external::entropy(context, 32)?,
             Some(Data::Str(text)) => [text.as_bytes(), &Sha512::digest(text.as_bytes())].concat(),
             Some(Data::Float(number)) => float_hash(*number).to_be_bytes().into(),
             Some(other) => other.int()?.unsigned_abs().to_be_bytes().into(),

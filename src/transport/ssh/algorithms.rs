@@ -7,14 +7,14 @@ use super::options::Options;
 use super::pattern;
 
 /// A list's defaults in order of preference, and the weak ones that a user may add.
-struct Menu {
+struct AlgorithmList {
     keyword: &'static str,
     defaults: &'static str,
     on_request: &'static str,
 }
 
 /// OpenSSH's sntrup761 is left out: it costs a tenth of a second on each side of every login.
-const KEY_EXCHANGES: Menu = Menu {
+const KEY_EXCHANGES: AlgorithmList = AlgorithmList {
     keyword: "KexAlgorithms",
     defaults: "mlkem768x25519-sha256 curve25519-sha256 curve25519-sha256@libssh.org \
         ecdh-sha2-nistp256 ecdh-sha2-nistp384 ecdh-sha2-nistp521 diffie-hellman-group16-sha512 \
@@ -23,18 +23,18 @@ const KEY_EXCHANGES: Menu = Menu {
     on_request: "diffie-hellman-group14-sha1 diffie-hellman-group-exchange-sha1",
 };
 /// AES-GCM comes first because processors do it in hardware, several times faster than ChaCha20.
-const CIPHERS: Menu = Menu {
+const CIPHERS: AlgorithmList = AlgorithmList {
     keyword: "Ciphers",
     defaults: "aes128-gcm@openssh.com aes256-gcm@openssh.com chacha20-poly1305@openssh.com \
         aes128-ctr aes192-ctr aes256-ctr",
     on_request: "",
 };
-const MACS: Menu = Menu {
+const MACS: AlgorithmList = AlgorithmList {
     keyword: "MACs",
     defaults: "hmac-sha2-256-etm@openssh.com hmac-sha2-512-etm@openssh.com hmac-sha2-256 hmac-sha2-512",
     on_request: "hmac-sha1-etm@openssh.com hmac-sha1",
 };
-const HOST_KEYS: Menu = Menu {
+const HOST_KEYS: AlgorithmList = AlgorithmList {
     keyword: "HostKeyAlgorithms",
     defaults: "ssh-ed25519 ecdsa-sha2-nistp256 ecdsa-sha2-nistp384 ecdsa-sha2-nistp521 \
         rsa-sha2-512 rsa-sha2-256",
@@ -52,7 +52,7 @@ pub struct Algorithms {
 
 impl Algorithms {
     pub fn read(options: &Options) -> Result<Self, String> {
-        let choose = |menu: Menu| menu.choose(options.first(&menu.keyword.to_lowercase()));
+        let choose = |menu: AlgorithmList| menu.choose(options.first(&menu.keyword.to_lowercase()));
         Ok(Self {
             key_exchanges: choose(KEY_EXCHANGES)?,
             ciphers: choose(CIPHERS)?,
@@ -85,7 +85,7 @@ fn named<Name: for<'a> TryFrom<&'a str>>(names: &[&str]) -> Vec<Name> {
     names.iter().filter_map(|name| Name::try_from(name).ok()).collect()
 }
 
-impl Menu {
+impl AlgorithmList {
     /// A list replaces the defaults; with `+`, `^` or `-` it adds to their end or start, or removes.
     fn choose(&self, setting: Option<&str>) -> Result<Vec<&'static str>, String> {
         let defaults = self.defaults.split_whitespace();
@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn lists_are_changed_as_in_openssh() {
-        let menu = Menu { keyword: "Ciphers", defaults: "a1 a2 b", on_request: "weak" };
+        let menu = AlgorithmList { keyword: "Ciphers", defaults: "a1 a2 b", on_request: "weak" };
         for (setting, expected) in [
             ("b,unknown,a*", "b a1 a2"),
             ("+weak,b", "a1 a2 b weak"),
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn the_library_has_every_listed_algorithm() {
-        let all = |menu: Menu| menu.choose(Some("*")).unwrap();
+        let all = |menu: AlgorithmList| menu.choose(Some("*")).unwrap();
         let (key_exchanges, ciphers) = (all(KEY_EXCHANGES), all(CIPHERS));
         let listed =
             Algorithms { key_exchanges, ciphers, macs: all(MACS), host_keys: all(HOST_KEYS) };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::options::{Options, Setting};
 use crate::sys::{Failure, split_words};
-use crate::transport::{Setback, SshSettings};
+use crate::transport::{AttemptError, SshSettings};
 
 /// Flags that take a value, with the setting that each stands for.
 const WITH_VALUE: [(char, &str); 15] = [
@@ -36,7 +36,7 @@ const WITHOUT_VALUE: [(char, &str, &str); 7] = [
 const HARMLESS_FLAGS: &str = "2CkMqTtvxy";
 
 /// The options for `ssh`, without the host. Where two give one setting, the first wins.
-pub fn command_line(settings: &SshSettings) -> Result<Vec<String>, Setback> {
+pub fn command_line(settings: &SshSettings) -> Result<Vec<String>, AttemptError> {
     // Both may come from a node, through `add_host`, and both may reach a ProxyCommand's shell.
     check_name("host", &settings.host, "")?;
     settings.user.as_deref().map_or(Ok(()), |user| check_name("user", user, "\\ $"))?;
@@ -53,18 +53,18 @@ pub fn command_line(settings: &SshSettings) -> Result<Vec<String>, Setback> {
     }
     for text in &settings.arguments {
         let unreadable =
-            |fault: Failure| Setback::refused(format!("the SSH arguments: {}", fault.message));
+            |fault: Failure| AttemptError::refused(format!("the SSH arguments: {}", fault.message));
         line.extend(split_words(text).map_err(unreadable)?);
     }
     line.extend(["-o".to_owned(), format!("ConnectTimeout={}", settings.timeout.as_secs())]);
     Ok(line)
 }
 
-fn check_name(what: &str, name: &str, also_allowed: &str) -> Result<(), Setback> {
+fn check_name(what: &str, name: &str, also_allowed: &str) -> Result<(), AttemptError> {
     let is_plain =
         |it: char| it.is_alphanumeric() || "._-:%@+=/~[]".contains(it) || also_allowed.contains(it);
     if name.is_empty() || name.starts_with('-') || !name.chars().all(is_plain) {
-        return Err(Setback::refused(format!("{name:?} cannot be the name of an SSH {what}")));
+        return Err(AttemptError::refused(format!("{name:?} cannot be the name of an SSH {what}")));
     }
     Ok(())
 }

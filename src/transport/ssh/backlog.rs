@@ -10,7 +10,7 @@ use tokio::time::timeout;
 /// OpenSSH widens the window whenever more than three packets of 32 KiB are outstanding.
 const SMALL_BYTES: u32 = 128 << 10;
 /// A distant server is slower to tell than to work, and some tell only at half a window.
-const PATIENCE: Duration = Duration::from_millis(50);
+const WAIT_LIMIT: Duration = Duration::from_millis(50);
 
 /// The window of the channel that was last adjusted.
 #[derive(Clone, Copy, Default)]
@@ -42,6 +42,6 @@ impl Backlog {
         let waiting = async {
             while self.window.changed().await.is_ok() && !is_small(*self.window.borrow()) {}
         };
-        let _ = timeout(PATIENCE, waiting).await;
+        let _ = timeout(WAIT_LIMIT, waiting).await;
     }
 }

@@ -20,7 +20,7 @@ use super::backlog::{Backlog, Window};
 use super::host_key::{Records, Trust};
 use super::profile::{Profile, TIMEOUTS_PER_STEP};
 use super::wire::{Proxy, Wire};
-use crate::transport::Setback;
+use crate::transport::AttemptError;
 use crate::transport::process::{Event, Process};
 
 pub type Handle = client::Handle<Handler>;
@@ -38,7 +38,7 @@ pub struct Handler {
 impl client::Handler for Handler {
     type Error = russh::Error;
 
-    /// The key is judged by the caller of [`greet`], before anything is sent: judging may mean
+    /// The key is judged by the caller of [`shake_hands`], before anything is sent: judging may mean
     /// asking the operator, which the time-out on the key exchange must not cut short.
     async fn check_server_key(
         &mut self,
@@ -77,7 +77,7 @@ impl client::Handler for Handler {
 }
 
 /// A server that has proved that it holds `host_key`. Whether that is the right key is still open.
-pub struct Greeted {
+pub struct Handshake {
     pub handle: Handle,
     pub host_key: PublicKeyOrCertificate,
     forwarded_agent: Arc<OnceLock<PathBuf>>,
@@ -85,22 +85,22 @@ pub struct Greeted {
     proxy: Option<Proxy>,
 }
 
-pub enum Snub {
+pub enum HandshakeError {
     /// The server hung up at once, as it does past its `MaxStartups`.
     Busy(String),
-    Other(Setback),
+    Other(AttemptError),
 }
 
-pub async fn greet(
+pub async fn shake_hands(
     Wire { stream, mut proxy }: Wire,
     profile: &Profile,
     records: &Records,
-    patience: Duration,
-) -> Result<Greeted, Snub> {
+    heartbeat_timeout: Duration,
+) -> Result<Handshake, HandshakeError> {
     let config = Config {
         client_id: SshId::Standard(concat!("SSH-2.0-muster_", env!("CARGO_PKG_VERSION")).into()),
         preferred: profile.algorithms.preferred(&records.algorithms(), records.has_authority()),
-        keepalive_interval: Some(patience / KEEPALIVES),
+        keepalive_interval: Some(heartbeat_timeout / KEEPALIVES),
         keepalive_max: KEEPALIVES as usize,
         ..Config::default()
     };
@@ -118,7 +118,7 @@ pub async fn greet(
     };
     let error = match timeout(profile.timeout, exchange).await {
         Ok(Ok((handle, host_key))) => {
-            return Ok(Greeted { handle, host_key, forwarded_agent, window, proxy });
+            return Ok(Handshake { handle, host_key, forwarded_agent, window, proxy });
         }
         Ok(Err(error)) => Some(error),
         Err(_) => None,
@@ -129,13 +129,14 @@ pub async fn greet(
     };
     let aside =
         said.as_ref().map(|said| format!("; the ProxyCommand said: {said}")).unwrap_or_default();
-    let passing = |problem: String| Snub::Other(Setback::Passing(problem + &aside));
+    let transient =
+        |problem: String| HandshakeError::Other(AttemptError::Transient(problem + &aside));
     Err(match error {
         None => {
-            passing(format!("the server did not greet us within {} s", profile.timeout.as_secs()))
+            transient(format!("the server did not greet us within {} s", profile.timeout.as_secs()))
         }
         Some(russh::Error::NoCommonAlgo { kind, theirs, .. }) => {
-            Snub::Other(Setback::refused(format!(
+            HandshakeError::Other(AttemptError::refused(format!(
                 "no {kind:?} algorithm in common; the server offers {}",
                 theirs.join(",").escape_debug()
             )))
@@ -143,11 +144,11 @@ pub async fn greet(
         Some(russh::Error::Disconnect | russh::Error::IO(_)) => {
             let problem = "the server closed the connection before the key exchange";
             match said.is_none_or(|said| said.contains("_exchange_identification")) {
-                true => Snub::Busy(format!("{problem}{aside}")),
-                false => passing(problem.to_owned()),
+                true => HandshakeError::Busy(format!("{problem}{aside}")),
+                false => transient(problem.to_owned()),
             }
         }
-        Some(error) => passing(format!("the key exchange failed: {error}")),
+        Some(error) => transient(format!("the key exchange failed: {error}")),
     })
 }
 
@@ -165,21 +166,22 @@ pub struct Client {
 
 impl Client {
     pub fn new(
-        greeted: Greeted,
+        handshake: Handshake,
         profile: &Profile,
         trust: Trust,
         jump_host: Option<Arc<Self>>,
     ) -> Self {
         let agent = profile.forwarded_agent.clone().filter(|_| trust == Trust::Full);
         Self {
-            handle: greeted.handle,
+            handle: handshake.handle,
             user: profile.user.clone(),
             timeout: profile.timeout,
             environment: profile.environment.clone(),
-            forwards_agent: agent.is_some_and(|socket| greeted.forwarded_agent.set(socket).is_ok()),
+            forwards_agent: agent
+                .is_some_and(|socket| handshake.forwarded_agent.set(socket).is_ok()),
             unresponsive: AtomicBool::new(false),
-            window: greeted.window,
-            _proxy: greeted.proxy,
+            window: handshake.window,
+            _proxy: handshake.proxy,
             _jump_host: jump_host,
         }
     }
@@ -193,7 +195,7 @@ impl Client {
     }
 
     /// The requests go out together, so this takes the one round trip that opens the channel.
-    pub async fn execute(&self, command: &str, terminal: bool) -> Result<Process, Setback> {
+    pub async fn execute(&self, command: &str, terminal: bool) -> Result<Process, AttemptError> {
         let start = async {
             let (reader, writer) = self.handle.channel_open_session().await?.split();
             if self.forwards_agent {
@@ -211,13 +213,13 @@ impl Client {
         let started = timeout(self.timeout * TIMEOUTS_PER_STEP, start)
             .await
             .unwrap_or_else(|it| Err(it.into()));
-        let remote =
-            started.map_err(|it| Setback::Passing(format!("cannot open an SSH session: {it}")))?;
+        let remote = started
+            .map_err(|it| AttemptError::Transient(format!("cannot open an SSH session: {it}")))?;
         Ok(remote.into_process(self.window.clone()))
     }
 
     /// A stream to another host, opened by this one.
-    pub async fn tunnel(&self, to: &Profile) -> Result<ChannelStream<Msg>, Setback> {
+    pub async fn tunnel(&self, to: &Profile) -> Result<ChannelStream<Msg>, AttemptError> {
         let opening =
             self.handle.channel_open_direct_tcpip(&to.hostname, to.port.into(), "127.0.0.1", 0);
         let cause = match timeout(to.timeout, opening).await {
@@ -230,7 +232,7 @@ impl Client {
                 format!("timed out after {} s", to.timeout.as_secs())
             }
         };
-        Err(Setback::Passing(format!("the jump host cannot connect to it: {cause}")))
+        Err(AttemptError::Transient(format!("the jump host cannot connect to it: {cause}")))
     }
 
     pub async fn close(&self) {

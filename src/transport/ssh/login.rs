@@ -16,7 +16,7 @@ use super::host_key::Trust;
 use super::identity::{Identity, KeyFile, Keyring, Signer};
 use super::profile::{Method, Profile, TIMEOUTS_PER_STEP};
 use super::prompt::Prompter;
-use crate::transport::{Secret, Setback};
+use crate::transport::{AttemptError, Secret};
 
 const MAX_INTERACTIONS: usize = 8;
 
@@ -31,7 +31,7 @@ pub async fn authenticate(
     profile: &Profile,
     Credentials { keyring, password, prompter }: Credentials<'_>,
     trust: Trust,
-) -> Result<(), Setback> {
+) -> Result<(), AttemptError> {
     let mut login = Login { handle, profile, prompter, agent: None, tried: Vec::new() };
     let held = login.connect_agent().await;
     let mut identities = VecDeque::from(keyring.identities(profile, held, &mut login.tried));
@@ -86,13 +86,16 @@ fn kind(method: Method) -> MethodKind {
 async fn within<T, E: Display>(
     profile: &Profile,
     step: impl Future<Output = Result<T, E>>,
-) -> Result<T, Setback> {
+) -> Result<T, AttemptError> {
     let limit = profile.timeout * TIMEOUTS_PER_STEP;
     match timeout(limit, step).await {
-        Ok(done) => done.map_err(|error| Setback::Passing(format!("logging in failed: {error}"))),
-        Err(_) => {
-            Err(Setback::Passing(format!("logging in got no answer within {} s", limit.as_secs())))
+        Ok(done) => {
+            done.map_err(|error| AttemptError::Transient(format!("logging in failed: {error}")))
         }
+        Err(_) => Err(AttemptError::Transient(format!(
+            "logging in got no answer within {} s",
+            limit.as_secs()
+        ))),
     }
 }
 
@@ -132,7 +135,7 @@ impl Login<'_> {
     }
 
     /// The strongest hash that the server takes for an RSA signature.
-    async fn hash_for(&self, key: &PublicKey) -> Result<Option<HashAlg>, Setback> {
+    async fn hash_for(&self, key: &PublicKey) -> Result<Option<HashAlg>, AttemptError> {
         match key.algorithm().is_rsa() {
             true => {
                 Ok(within(self.profile, self.handle.best_supported_rsa_hash()).await?.flatten())
@@ -142,7 +145,7 @@ impl Login<'_> {
     }
 
     /// `None` if the identity could not be used.
-    async fn offer(&mut self, identity: Identity) -> Result<Option<AuthResult>, Setback> {
+    async fn offer(&mut self, identity: Identity) -> Result<Option<AuthResult>, AttemptError> {
         self.tried.push(identity.label.clone());
         match &identity.signer {
             Signer::File(file) => self.offer_file(&identity, file).await,
@@ -162,7 +165,7 @@ impl Login<'_> {
         &mut self,
         identity: &Identity,
         file: &KeyFile,
-    ) -> Result<Option<AuthResult>, Setback> {
+    ) -> Result<Option<AuthResult>, AttemptError> {
         let user = &self.profile.user;
         // Nobody is asked for the passphrase of a key that the server does not want.
         if let (true, Some(public)) = (file.is_locked(), identity.signer.public_key()) {
@@ -191,14 +194,14 @@ impl Login<'_> {
         result.map(Some)
     }
 
-    async fn give_password(&mut self, password: &Secret) -> Result<AuthResult, Setback> {
+    async fn give_password(&mut self, password: &Secret) -> Result<AuthResult, AttemptError> {
         self.tried.push("the password".into());
         within(self.profile, self.handle.authenticate_password(&self.profile.user, &password.0))
             .await
     }
 
     /// The password answers the first hidden question, and no other.
-    async fn interact(&mut self, password: &Secret) -> Result<AuthResult, Setback> {
+    async fn interact(&mut self, password: &Secret) -> Result<AuthResult, AttemptError> {
         self.tried.push("the password by keyboard-interactive".into());
         let starting =
             self.handle.authenticate_keyboard_interactive_start(&self.profile.user, None);
@@ -226,18 +229,18 @@ impl Login<'_> {
         Err(self.refusal(None))
     }
 
-    fn refusal(&self, accepted: Option<&MethodSet>) -> Setback {
+    fn refusal(&self, accepted: Option<&MethodSet>) -> AttemptError {
         let tried = match self.tried.as_slice() {
             [] => "There was nothing to try: no key file, no key in ssh-agent and no password fits"
                 .to_owned(),
             tried => format!("Tried {}", tried.join(", ")),
         };
         let Some(accepted) = accepted else {
-            return Setback::refused(format!("Permission denied. {tried}"));
+            return AttemptError::refused(format!("Permission denied. {tried}"));
         };
         // A node that is starting or stopping does this too, so it is worth another try.
         if accepted.is_empty() {
-            return Setback::Passing(format!(
+            return AttemptError::Transient(format!(
                 "the server closed the connection during login. {tried}"
             ));
         }
@@ -246,7 +249,7 @@ impl Login<'_> {
             true => ". Kerberos needs `ansible_connection: openssh`",
             false => "",
         };
-        Setback::refused(format!("Permission denied ({names}). {tried}{advice}"))
+        AttemptError::refused(format!("Permission denied ({names}). {tried}{advice}"))
     }
 }
 

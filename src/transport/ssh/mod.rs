@@ -37,7 +37,7 @@ use prompt::Prompter;
 use route::{Destination, Route};
 
 use super::slot::Slot;
-use super::{Secret, Setback, SshSettings};
+use super::{AttemptError, Secret, SshSettings};
 use crate::event::Operator;
 
 /// Logins in progress at once. More would only make each slower, until they time out.
@@ -45,7 +45,7 @@ const LOGINS: usize = 128;
 /// Logins in progress at one server, which by default drops some when it has ten (`MaxStartups`).
 const LOGINS_PER_SERVER: usize = 8;
 /// A login that takes longer gives up its place, so that silent hosts hold up no others.
-const TURN: Duration = Duration::from_secs(2);
+const LOGIN_SLOT_TIME: Duration = Duration::from_secs(2);
 /// A busy server closes connections unread; this many more are tried.
 const BUSY_RETRIES: u32 = 3;
 const MAX_JUMPS: usize = 16;
@@ -62,9 +62,9 @@ pub struct Dialer {
 
 /// What holds for every hop on the way to a host.
 #[derive(Clone, Copy)]
-struct Trip {
+struct Timeouts {
     timeout: Duration,
-    patience: Duration,
+    heartbeat_timeout: Duration,
 }
 
 impl Dialer {
@@ -82,59 +82,64 @@ impl Dialer {
     pub async fn connect(
         &self,
         settings: &SshSettings,
-        patience: Duration,
-    ) -> Result<Client, Setback> {
+        heartbeat_timeout: Duration,
+    ) -> Result<Client, AttemptError> {
         raise_open_file_limit();
         let destination = Destination {
             host: settings.host.clone(),
             arguments: command_line(settings)?,
             executable: settings.executable.clone(),
         };
-        let trip = Trip { timeout: settings.timeout, patience };
-        self.reach(&destination, settings.password.as_ref(), trip).await
+        let timeouts = Timeouts { timeout: settings.timeout, heartbeat_timeout };
+        self.reach(&destination, settings.password.as_ref(), timeouts).await
     }
 
     fn reach<'a>(
         &'a self,
         destination: &'a Destination,
         password: Option<&'a Secret>,
-        trip: Trip,
-    ) -> BoxFuture<'a, Result<Client, Setback>> {
+        timeouts: Timeouts,
+    ) -> BoxFuture<'a, Result<Client, AttemptError>> {
         async move {
-            let profile =
-                Profile::resolve(destination, trip.timeout).await.map_err(Setback::refused)?;
+            let profile = Profile::resolve(destination, timeouts.timeout)
+                .await
+                .map_err(AttemptError::refused)?;
             let jump_host = match &profile.route {
-                Route::Jump(hop) => Some(self.jump_host(hop, trip).await?),
+                Route::Jump(hop) => Some(self.jump_host(hop, timeouts).await?),
                 Route::Direct | Route::Command(_) => None,
             };
-            let login = self.log_in(&profile, jump_host, password, trip.patience);
-            let client = self.taking_turns(&profile, login).await;
-            client.map_err(|setback| setback.during(format_args!("ssh to {profile}")))
+            let login = self.log_in(&profile, jump_host, password, timeouts.heartbeat_timeout);
+            let client = self.with_login_slot(&profile, login).await;
+            client.map_err(|error| error.during(format_args!("ssh to {profile}")))
         }
         .boxed()
     }
 
     /// All hosts behind a jump host share one connection to it.
-    async fn jump_host(&self, hop: &Destination, trip: Trip) -> Result<Arc<Client>, Setback> {
+    async fn jump_host(
+        &self,
+        hop: &Destination,
+        timeouts: Timeouts,
+    ) -> Result<Arc<Client>, AttemptError> {
         let slot = self.jump_hosts.lock().entry(hop.clone()).or_default().clone();
         let open = || async {
-            check_for_circle(hop, trip).await.map_err(Setback::refused)?;
-            self.reach(hop, None, trip).await
+            check_for_circle(hop, timeouts).await.map_err(AttemptError::refused)?;
+            self.reach(hop, None, timeouts).await
         };
         let client = slot.get(|client| !client.is_closed(), open).await;
-        client.map_err(|setback| setback.during("the jump host failed"))
+        client.map_err(|error| error.during("the jump host failed"))
     }
 
-    async fn taking_turns<T>(&self, profile: &Profile, login: impl Future<Output = T>) -> T {
+    async fn with_login_slot<T>(&self, profile: &Profile, login: impl Future<Output = T>) -> T {
         let new_gate = || Arc::new(Semaphore::new(LOGINS_PER_SERVER));
         let gate =
             self.servers.lock().entry(profile.first_server()).or_insert_with(new_gate).clone();
-        let places = (gate.acquire().await, self.logins.acquire().await);
+        let slots = (gate.acquire().await, self.logins.acquire().await);
         let mut login = Box::pin(login);
-        if let Ok(done) = timeout(TURN, &mut login).await {
+        if let Ok(done) = timeout(LOGIN_SLOT_TIME, &mut login).await {
             return done;
         }
-        drop(places);
+        drop(slots);
         login.await
     }
 
@@ -143,42 +148,44 @@ impl Dialer {
         profile: &Profile,
         jump_host: Option<Arc<Client>>,
         password: Option<&Secret>,
-        patience: Duration,
-    ) -> Result<Client, Setback> {
+        heartbeat_timeout: Duration,
+    ) -> Result<Client, AttemptError> {
         let records = host_key::Records::of(profile);
         let mut tries = 0;
-        let mut greeted = loop {
+        let mut handshake = loop {
             let wire = wire::open(profile, jump_host.as_deref()).await?;
-            match client::greet(wire, profile, &records, patience).await {
-                Err(client::Snub::Busy(_)) if tries < BUSY_RETRIES => tries += 1,
-                Err(client::Snub::Busy(cause)) => return Err(Setback::Passing(cause)),
-                Err(client::Snub::Other(setback)) => return Err(setback),
-                Ok(greeted) => break greeted,
+            match client::shake_hands(wire, profile, &records, heartbeat_timeout).await {
+                Err(client::HandshakeError::Busy(_)) if tries < BUSY_RETRIES => tries += 1,
+                Err(client::HandshakeError::Busy(cause)) => {
+                    return Err(AttemptError::Transient(cause));
+                }
+                Err(client::HandshakeError::Other(error)) => return Err(error),
+                Ok(handshake) => break handshake,
             }
             sleep(Duration::from_millis(fastrand::u64(50..150) << tries)).await;
         };
         let prompter = profile.may_prompt.then_some(&self.prompter);
-        let trust = host_key::verify(profile, &records, &greeted.host_key, prompter)
+        let trust = host_key::verify(profile, &records, &handshake.host_key, prompter)
             .await
-            .map_err(Setback::refused)?;
+            .map_err(AttemptError::refused)?;
         let credentials = login::Credentials { keyring: &self.keyring, password, prompter };
-        login::authenticate(&mut greeted.handle, profile, credentials, trust).await?;
-        Ok(Client::new(greeted, profile, trust, jump_host))
+        login::authenticate(&mut handshake.handle, profile, credentials, trust).await?;
+        Ok(Client::new(handshake, profile, trust, jump_host))
     }
 
     pub async fn close(&self) {
         let slots = std::mem::take(&mut *self.jump_hosts.lock());
         for client in slots.values().filter_map(|slot| slot.take()).collect::<Vec<_>>() {
-            let _ = timeout(TURN, client.close()).await;
+            let _ = timeout(LOGIN_SLOT_TIME, client.close()).await;
         }
     }
 }
 
 /// In a circle, each jump host would wait for ever for the next.
-async fn check_for_circle(first: &Destination, trip: Trip) -> Result<(), String> {
+async fn check_for_circle(first: &Destination, timeouts: Timeouts) -> Result<(), String> {
     let mut hop = first.clone();
     for _ in 0..MAX_JUMPS {
-        let Route::Jump(next) = Profile::resolve(&hop, trip.timeout).await?.route else {
+        let Route::Jump(next) = Profile::resolve(&hop, timeouts.timeout).await?.route else {
             return Ok(());
         };
         hop = next;

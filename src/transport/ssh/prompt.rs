@@ -13,12 +13,12 @@ use crate::transport::Secret;
 
 pub struct Prompter {
     operator: Arc<Operator>,
-    turn: Mutex<()>,
+    asking: Mutex<()>,
 }
 
 impl Prompter {
     pub fn new(operator: Arc<Operator>) -> Self {
-        Self { operator, turn: Mutex::default() }
+        Self { operator, asking: Mutex::default() }
     }
 
     /// `false` if there is nobody to ask.
@@ -33,7 +33,7 @@ impl Prompter {
     }
 
     async fn ask(&self, question: &str, hidden: bool) -> Option<String> {
-        let _turn = self.turn.lock().await;
+        let _one_question_at_a_time = self.asking.lock().await;
         let Some(program) = env::var_os("SSH_ASKPASS").filter(|_| wants_program()) else {
             return self.operator.ask(question, hidden).await;
         };

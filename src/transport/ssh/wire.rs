@@ -21,7 +21,7 @@ use super::profile::Profile;
 use super::route::Route;
 use crate::protocol::launch::Transcript;
 use crate::sys::error_text;
-use crate::transport::Setback;
+use crate::transport::AttemptError;
 
 /// More reads than a login takes.
 const LOGIN_READS: u8 = 32;
@@ -56,16 +56,20 @@ impl Drop for Proxy {
     }
 }
 
-pub async fn open(profile: &Profile, jump_host: Option<&Client>) -> Result<Wire, Setback> {
+pub async fn open(profile: &Profile, jump_host: Option<&Client>) -> Result<Wire, AttemptError> {
     let stream: Box<dyn Duplex> = match (&profile.route, jump_host) {
         (Route::Command(command), _) => {
             return run_proxy(command).map_err(|error| {
-                Setback::refused(format!("cannot run the ProxyCommand: {}", error_text(&error)))
+                AttemptError::refused(format!(
+                    "cannot run the ProxyCommand: {}",
+                    error_text(&error)
+                ))
             });
         }
         (_, Some(jump_host)) => Box::new(jump_host.tunnel(profile).await?),
         (_, None) => {
-            let (reader, writer) = connect(profile).await.map_err(Setback::Passing)?.into_split();
+            let (reader, writer) =
+                connect(profile).await.map_err(AttemptError::Transient)?.into_split();
             Box::new(join(PromptlyAcknowledged { reader, reads_left: LOGIN_READS }, writer))
         }
     };
@@ -137,7 +141,7 @@ fn run_proxy(command: &str) -> io::Result<Wire> {
     let owner = tokio::spawn(async move {
         let mut buffer = [0; 1024];
         while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
-            transcript.lock().overhear(&buffer[..count]);
+            transcript.lock().keep_as_noise(&buffer[..count]);
         }
         let _ = child.wait().await;
     });

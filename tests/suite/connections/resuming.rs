@@ -53,7 +53,7 @@ fn start(node: &Node, arguments: &[&str]) -> Child {
 fn kills_and_cuts_at_random_points_run_every_command_exactly_once() {
     let wanted: usize = std::env::var("MUSTER_FAULTS").map_or(20, |count| count.parse().unwrap());
     let (node, mut random) = (root_node(), fastrand::Rng::with_seed(7));
-    // A fault during the first login of a sitting looks like a host that was never there.
+    // A fault during the first login of an invocation looks like a host that was never there.
     node.hosts("ansible_user=root ansible_ssh_private_key_file=id ansible_ssh_retries=20 ansible_ssh_timeout=5");
     node.site.write("large", vec![b'x'; 300 << 10]);
     node.site.write("round.yml", ROUND);

@@ -97,12 +97,12 @@ pub fn not_a_file(path: &Path) -> Failure {
 
 /// The bytes of one file.
 pub struct Content {
-    place: Place,
+    location: Location,
     pub size: u64,
     pub sha1: String,
 }
 
-enum Place {
+enum Location {
     Offer(usize),
     Node(PathBuf),
 }
@@ -114,18 +114,22 @@ impl Content {
             .offers
             .get(index)
             .ok_or(Failure::new("the controller offered no content"))?;
-        Ok(Self { place: Place::Offer(index), size: offer.size, sha1: offer.sha1.clone() })
+        Ok(Self { location: Location::Offer(index), size: offer.size, sha1: offer.sha1.clone() })
     }
 
     pub fn on_node(path: &Path) -> Result<Self> {
         let unreadable = |_| Failure::new(format!("Source {} not readable", path.display()));
         let (size, sha1) =
             (path.metadata().map_err(unreadable)?.len(), Algorithm::Sha1.of_file(path));
-        Ok(Self { place: Place::Node(path.to_owned()), size, sha1: sha1.map_err(unreadable)? })
+        Ok(Self {
+            location: Location::Node(path.to_owned()),
+            size,
+            sha1: sha1.map_err(unreadable)?,
+        })
     }
 
     pub fn is_at(&self, path: &Path) -> bool {
-        let is_offer = matches!(self.place, Place::Offer(_));
+        let is_offer = matches!(self.location, Location::Offer(_));
         // Files under /proc misstate their size.
         path.metadata().is_ok_and(|file| file.is_file() && (file.len() == self.size || !is_offer))
             && Algorithm::Sha1.of_file(path).is_ok_and(|sha1| sha1 == self.sha1)
@@ -137,9 +141,9 @@ impl Content {
     }
 
     pub fn write_to(&self, node: &Node, into: &mut dyn Write) -> io::Result<()> {
-        match &self.place {
-            Place::Node(path) => io::copy(&mut File::open(path)?, into).map(drop),
-            Place::Offer(index) => node.channel().receive(*index, into),
+        match &self.location {
+            Location::Node(path) => io::copy(&mut File::open(path)?, into).map(drop),
+            Location::Offer(index) => node.channel().receive(*index, into),
         }
     }
 }

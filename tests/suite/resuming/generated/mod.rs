@@ -20,7 +20,7 @@ use crate::site::Site;
 
 const SEEDS_IN_CI: Range<u64> = 0..32;
 const ROUNDS_PER_PLAYBOOK: u64 = 4;
-const MAX_SITTINGS: usize = 20;
+const MAX_INVOCATIONS: usize = 20;
 const SIGNALS: [Signal; 4] = [Signal::SIGKILL, Signal::SIGKILL, Signal::SIGTERM, Signal::SIGINT];
 const STOP: &str = "stopped, because the resume differs from the run";
 
@@ -77,7 +77,7 @@ struct Round<'a> {
     undisturbed: &'a EndState,
     site: Site,
     faults: BTreeSet<String>,
-    /// The output of all the sittings so far.
+    /// The output of all the invocations so far.
     said: String,
     signals: usize,
     has_stopped: bool,
@@ -111,8 +111,8 @@ impl<'a> Round<'a> {
     /// `length` is the number of lines that a whole run prints.
     fn go_on_to_success(&mut self, random: &mut Rng, length: usize) {
         let signals = random.usize(usize::from(self.faults.is_empty())..4);
-        for sitting in 0..MAX_SITTINGS {
-            let arguments = match (sitting, self.has_stopped) {
+        for invocation in 0..MAX_INVOCATIONS {
+            let arguments = match (invocation, self.has_stopped) {
                 (0, _) => RUN,
                 (_, false) => "resume",
                 (_, true) => "resume --accept-changes",

@@ -7,15 +7,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::background::JobStart;
+use super::delegation::Delegation;
 use super::execution::Execution;
 use super::include::Inclusion;
 use super::lookahead::Ticket;
-use super::route::Route;
 use crate::action;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::{Detail, Operator, Status};
 use crate::journal::identity::Key;
-use crate::journal::{Sitting, Step, Trigger};
+use crate::journal::{InvocationNumber, Step, Trigger};
 use crate::playbook::{Kind, Setting, Task};
 use crate::sys::Failure;
 use crate::template::{self, Renderer};
@@ -24,16 +24,16 @@ use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, Stack, Variables, expose_facts};
 
 /// The variable that has a step run again on resume, as a health check or a token must.
-const AFRESH: &str = "muster_afresh";
+const NEVER_REPLAY_VARIABLE: &str = "muster_afresh";
 
-pub struct Turn<'a> {
+pub struct Iteration<'a> {
     pub execution: &'a Execution,
     /// The host's variables with those of the loop.
     pub stack: Stack,
     /// As `stack`, with connection variables filled in where the user set none.
     pub visible: Stack,
     pub renderer: Renderer,
-    pub route: Arc<Route>,
+    pub delegation: Arc<Delegation>,
     /// Of the loop's item.
     pub item: Key,
     pub step: Arc<Step>,
@@ -64,25 +64,25 @@ pub struct Finished {
     /// The start of the background job whose failure this reports.
     pub failed_job: Option<JobStart>,
     /// The latest resume in which it changed a node.
-    pub changed_in: Option<Sitting>,
-    pub learnings: Vec<Learning>,
+    pub changed_in: Option<InvocationNumber>,
+    pub updates: Vec<StateUpdate>,
     pub notifications: Vec<Text>,
-    /// The turns behind the notifications.
+    /// The iterations behind the notifications.
     pub triggers: Vec<Trigger>,
     pub inclusions: Vec<Inclusion>,
 }
 
-pub struct Learning {
-    pub lesson: Lesson,
+pub struct StateUpdate {
+    pub kind: UpdateKind,
     /// With `delegate_facts`, the host that it is about.
     pub delegate: Option<Text>,
 }
 
-pub enum Lesson {
+pub enum UpdateKind {
     Facts(Map),
-    Set(Layer),
-    Included(Layer),
-    Host(Text),
+    SetVariables(Layer),
+    IncludedVariables(Layer),
+    AddedHost(Text),
     Stats { data: Map, per_host: bool, aggregate: bool },
 }
 
@@ -124,10 +124,12 @@ impl Finished {
 
     /// Puts into `layer` what the task's own conditions, and its later items, see of this result.
     pub fn expose(&self, task: &Task, below: &Stack, layer: &mut Layer, variables: &Variables) {
-        for learning in self.learnings.iter().filter(|learning| learning.delegate.is_none()) {
-            match &learning.lesson {
-                Lesson::Set(more) | Lesson::Included(more) => layer.absorb(more, false),
-                Lesson::Facts(facts) => {
+        for update in self.updates.iter().filter(|update| update.delegate.is_none()) {
+            match &update.kind {
+                UpdateKind::SetVariables(more) | UpdateKind::IncludedVariables(more) => {
+                    layer.absorb(more, false)
+                }
+                UpdateKind::Facts(facts) => {
                     if layer.get("ansible_facts").is_none() {
                         layer.set(
                             "ansible_facts",
@@ -137,7 +139,7 @@ impl Finished {
                     }
                     expose_facts(layer, facts, variables.config.inject_facts_as_vars, None);
                 }
-                Lesson::Host(_) | Lesson::Stats { .. } => {}
+                UpdateKind::AddedHost(_) | UpdateKind::Stats { .. } => {}
             }
         }
         if let Some(name) = &task.register {
@@ -146,33 +148,33 @@ impl Finished {
     }
 }
 
-impl<'a> Turn<'a> {
+impl<'a> Iteration<'a> {
     pub fn new(execution: &'a Execution, stack: Stack, item: Key) -> Self {
         let run = &execution.batch.run;
-        let afresh = stack.raw(AFRESH).is_some_and(|written| {
+        let never_replayed = stack.raw(NEVER_REPLAY_VARIABLE).is_some_and(|written| {
             stack.renderer().render(&written).is_ok_and(|flag| flag.to_bool() == Some(true))
         });
         let again = execution.is_among(&run.options.resume.rerun);
-        let step = run.journal.step(execution.key.then(item), afresh, again);
-        let stack = stack.with_tape(step.clone());
-        let route = Arc::new(Route::new(execution, &stack));
-        let visible = stack.with_fallback(route.clone());
-        let turn = Self {
+        let step = run.journal.step(execution.key.then(item), never_replayed, again);
+        let stack = stack.with_replay_log(step.clone());
+        let delegation = Arc::new(Delegation::new(execution, &stack));
+        let visible = stack.with_fallback(delegation.clone());
+        let iteration = Self {
             execution,
             renderer: visible.renderer(),
             stack,
             visible,
-            route,
+            delegation,
             item,
             step,
             ticket: None,
             was_replayed: AtomicBool::new(false),
             receipts: Arc::default(),
         };
-        if turn.no_log() {
-            turn.renderer.censor_warnings();
+        if iteration.no_log() {
+            iteration.renderer.censor_warnings();
         }
-        turn
+        iteration
     }
 
     pub fn task(&self) -> &'a Task {
@@ -200,12 +202,12 @@ impl<'a> Turn<'a> {
             Err(error) => self.failure(error.diagnostic.into()),
         };
         if finished.status() == Status::Changed {
-            finished.changed_in = self.note_late_change();
+            finished.changed_in = self.note_resume_change();
             if !finished.notifications.is_empty() {
                 finished.triggers.push(self.step.trigger(self.execution.task_key));
             }
         }
-        self.leave_trace(&finished);
+        self.log_for_resume(&finished);
         self.release_earlier_jobs();
         Finished { was_replayed: self.was_replayed.load(Ordering::Relaxed), ..finished }
     }
@@ -230,7 +232,7 @@ impl<'a> Turn<'a> {
         self.flag(Setting::NoLog)?;
         let mut finished = match &self.task().kind {
             Kind::IncludeTasks(_) | Kind::IncludeRole(_) => self.inclusion()?,
-            // Boxed, so that the many turns that are skipped stay small.
+            // Boxed, so that the many iterations that are skipped stay small.
             _ => Box::pin(self.attempts()).await?,
         };
         if let Some(notify) = self.task().context.keywords.written(Setting::Notify) {
@@ -243,7 +245,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn failure(&self, error: action::Error) -> Finished {
-        let delegate = self.route.delegate().ok().flatten();
+        let delegate = self.delegation.delegate().ok().flatten();
         self.with_keywords(Finished { delegate, ..failed(error) })
     }
 

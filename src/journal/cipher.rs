@@ -9,13 +9,13 @@ use super::record::Record;
 pub const KEY_BYTES: usize = 32;
 const HEAD_BYTES: usize = 8 + NONCE_LEN;
 
-pub struct Seal {
+pub struct Cipher {
     key: LessSafeKey,
     /// Starts at random, because a resumed run writes again where a torn record was.
     next_nonce: u128,
 }
 
-impl Seal {
+impl Cipher {
     pub fn new(key: &[u8]) -> io::Result<Self> {
         let key = UnboundKey::new(&CHACHA20_POLY1305, key)
             .map_err(|_| io::Error::other("its key is damaged"))?;
@@ -74,23 +74,25 @@ mod tests {
     use crate::journal::identity::Key;
 
     /// Three records, and where each ends.
-    fn journal() -> (Seal, Vec<u8>, Vec<usize>) {
-        let (mut seal, mut bytes, mut ends) = (Seal::new(&[7; KEY_BYTES]).unwrap(), vec![], vec![]);
-        seal.next_nonce = 1 << 90;
+    fn journal() -> (Cipher, Vec<u8>, Vec<usize>) {
+        let (mut cipher, mut bytes, mut ends) =
+            (Cipher::new(&[7; KEY_BYTES]).unwrap(), vec![], vec![]);
+        cipher.next_nonce = 1 << 90;
         for _ in 0..3 {
-            let json = serde_json::to_vec(&Record::Doubted { step: Key::default() }).unwrap();
-            bytes.extend(seal.frame(json, bytes.len() as u64).unwrap());
+            let json =
+                serde_json::to_vec(&Record::OutcomeUnknown { step: Key::default() }).unwrap();
+            bytes.extend(cipher.frame(json, bytes.len() as u64).unwrap());
             ends.push(bytes.len());
         }
-        (seal, bytes, ends)
+        (cipher, bytes, ends)
     }
 
     #[test]
     fn a_journal_that_is_cut_anywhere_keeps_its_whole_records() {
-        let (seal, bytes, ends) = journal();
+        let (cipher, bytes, ends) = journal();
         for (cut, zeros) in (0..=bytes.len()).flat_map(|cut| [(cut, 0), (cut, 4096)]) {
             let (mut torn, mut count) = ([&bytes[..cut], &vec![0; zeros]].concat(), 0);
-            let valid = seal.read(&mut torn, |_| count += 1).unwrap();
+            let valid = cipher.read(&mut torn, |_| count += 1).unwrap();
             let whole: Vec<_> = ends.iter().filter(|&&end| end <= cut).collect();
             assert_eq!((count, valid as usize), (whole.len(), **whole.last().unwrap_or(&&0)));
         }
@@ -98,11 +100,11 @@ mod tests {
 
     #[test]
     fn any_altered_byte_is_refused() {
-        let (seal, bytes, _) = journal();
+        let (cipher, bytes, _) = journal();
         for index in 0..bytes.len() {
             let mut altered = bytes.clone();
             altered[index] = altered[index].wrapping_add(1).max(1);
-            assert!(seal.read(&mut altered, drop).is_err(), "byte {index}");
+            assert!(cipher.read(&mut altered, drop).is_err(), "byte {index}");
         }
     }
 }

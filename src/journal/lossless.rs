@@ -11,11 +11,11 @@ const FORMS: [Form; 5] =
     [Form::Plain, Form::Computed, Form::Verbatim, Form::Decrypted, Form::Timestamp];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Exact(pub Value);
+pub struct LosslessValue(pub Value);
 
 struct Borrowed<'a>(&'a Value);
 
-impl Serialize for Exact {
+impl Serialize for LosslessValue {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         Borrowed(&self.0).serialize(out)
     }
@@ -48,7 +48,7 @@ impl Serialize for Borrowed<'_> {
     }
 }
 
-impl<'de> Deserialize<'de> for Exact {
+impl<'de> Deserialize<'de> for LosslessValue {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let restored = restore(&Value::deserialize(input)?);
         restored.map(Self).ok_or_else(|| serde::de::Error::custom("a value of an unknown kind"))
@@ -91,8 +91,8 @@ mod tests {
     use super::*;
 
     fn stored_and_read(value: &Value) -> Value {
-        let json = serde_json::to_string(&Exact(value.clone())).unwrap();
-        serde_json::from_str::<Exact>(&json).unwrap().0
+        let json = serde_json::to_string(&LosslessValue(value.clone())).unwrap();
+        serde_json::from_str::<LosslessValue>(&json).unwrap().0
     }
 
     #[test]

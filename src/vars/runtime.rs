@@ -1,4 +1,4 @@
-//! What a run learns about a host: facts, and variables that tasks set.
+//! The variables that a host gets while the run goes on: facts, and those that tasks set.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::value::{Map, Position, Value};
 pub const GATHERED: &str = "_ansible_facts_gathered";
 
 #[derive(Clone, Default)]
-pub struct Learned {
+pub struct RuntimeVariables {
     /// As modules returned them, which is how the fact cache holds them.
     pub facts: Map,
     /// `ansible_facts`, and each fact under its own name.
@@ -21,11 +21,11 @@ pub struct Learned {
     pub set: Arc<Layer>,
 }
 
-impl Learned {
+impl RuntimeVariables {
     pub fn with_facts(facts: &Map, inject: bool) -> Self {
-        let mut learned = Self::default();
-        learned.add_facts(facts, inject, None);
-        learned
+        let mut runtime = Self::default();
+        runtime.add_facts(facts, inject, None);
+        runtime
     }
 
     pub fn add_facts(&mut self, facts: &Map, inject: bool, position: Option<&Position>) {
@@ -103,7 +103,7 @@ mod tests {
         ];
         let shown = ["ansible_hostname", "ansible_ssh_host_key_rsa_public", "ansible_user_id"];
         let facts = hidden.iter().chain(&shown).map(|name| (*name, "x")).collect();
-        let layer = Learned::with_facts(&facts, true).fact_variables;
+        let layer = RuntimeVariables::with_facts(&facts, true).fact_variables;
         assert!(hidden.iter().all(|name| layer.get(name).is_none()));
         assert!(shown.iter().all(|name| layer.get(name).is_some()));
         assert!(layer.get("ansible_facts").unwrap().value.get("connection").is_some());

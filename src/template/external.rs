@@ -1,4 +1,4 @@
-//! Everything that a template learns from outside its variables passes through here.
+//! Everything that a template reads from outside its variables passes through here.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,13 +6,13 @@ use std::path::Path;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::context::{Context, Reach};
+use super::context::{Context, Dependency};
 use super::error::{Fault, Outcome};
 use super::python::{Args, Data};
 use crate::value::{Map, Value};
 
 /// Keeps the answers from outside, and gives them back in order when a run is resumed.
-pub trait Tape: Send + Sync {
+pub trait ReplayLog: Send + Sync {
     fn recall(&self, question: &Value, options: &Value) -> Option<Value>;
     fn record(&self, question: &Value, options: &Value, answer: &Value);
     /// An action is about to read this file of the user's.
@@ -37,33 +37,34 @@ pub fn observe_call(
     args: &Args,
     ask: impl FnOnce() -> Outcome<Value>,
 ) -> Outcome<Value> {
-    context.widen(Reach::Outside);
+    context.depend_on(Dependency::External);
     // While it is lent, what `ask` itself observes goes unrecorded: a replay would not ask that.
-    context.with_tape(|tape| {
-        let Some(tape) = tape else { return ask() };
+    context.with_replay_log(|replay_log| {
+        let Some(replay_log) = replay_log else { return ask() };
         let (question, options) = question(topic, args);
-        match tape.recall(&question, &options) {
+        match replay_log.recall(&question, &options) {
             Some(answer) => Ok(answer),
-            None => ask().inspect(|answer| tape.record(&question, &options, answer)),
+            None => ask().inspect(|answer| replay_log.record(&question, &options, answer)),
         }
     })
 }
 
 /// For an answer that depends on the variables as well as on a file. It is worked out in every
-/// sitting, and the recorded one serves only if the file is gone or broken.
+/// invocation, and the recorded one serves only if the file is gone or broken.
 pub fn observe_rendering(
     context: &Context,
     topic: &str,
     args: &Args,
     render: impl FnOnce() -> Outcome<Value>,
 ) -> Outcome<Value> {
-    context.widen(Reach::Outside);
-    // A journal of version 1 has nothing of what the rendering itself observed, so its answer stands.
-    let standing = context.with_tape(|tape| {
+    context.depend_on(Dependency::External);
+    // A journal of version 1 has nothing of what the rendering itself observed, so its answer
+    // stands.
+    let recorded = context.with_replay_log(|replay_log| {
         let (question, options) = question(topic, args);
-        tape?.recall(&question, &options)
+        replay_log?.recall(&question, &options)
     });
-    if let Some(answer) = standing {
+    if let Some(answer) = recorded {
         return Ok(answer);
     }
     match render() {

@@ -18,7 +18,7 @@ pub enum Delivery {
     Cancelled,
 }
 
-pub struct Line {
+pub struct JobChannel {
     id: String,
     outbox: Outbox,
     inbox: Mutex<Inbox>,
@@ -34,7 +34,7 @@ struct Inbox {
     credits: usize,
 }
 
-impl Line {
+impl JobChannel {
     pub fn new(id: String, outbox: Outbox, deliveries: Receiver<Delivery>) -> Self {
         Self {
             id,
@@ -113,7 +113,7 @@ impl Line {
     }
 }
 
-impl Channel for Line {
+impl Channel for JobChannel {
     fn receive(&self, offer: usize, into: &mut dyn Write) -> io::Result<()> {
         let Some(Offer { size, .. }) = self.offers.get(offer) else {
             return Err(io::Error::other("the controller offered no such file"));

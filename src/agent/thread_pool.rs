@@ -12,19 +12,19 @@ const MAX_IDLE: usize = 8;
 type Work = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-pub struct Crew {
+pub struct ThreadPool {
     idle: Arc<Mutex<Vec<Sender<Work>>>>,
 }
 
-impl Crew {
+impl ThreadPool {
     /// The work starts at once, however much else is running.
     pub fn start(&self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let waiting = self.idle.lock().pop();
-        let thread = waiting.map_or_else(|| self.hire(), Ok)?;
+        let thread = waiting.map_or_else(|| self.spawn_thread(), Ok)?;
         thread.send(Box::new(work)).map_err(|_| io::Error::other("it has ended"))
     }
 
-    fn hire(&self) -> io::Result<Sender<Work>> {
+    fn spawn_thread(&self) -> io::Result<Sender<Work>> {
         let (sender, inbox) = mpsc::channel::<Work>();
         let (own, idle) = (sender.clone(), self.idle.clone());
         thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn no_work_waits_for_other_work_and_threads_are_used_again() {
-        let (crew, count) = (Crew::default(), 3 * MAX_IDLE);
+        let (pool, count) = (ThreadPool::default(), 3 * MAX_IDLE);
         let (tell, told) = mpsc::channel();
         let round = || {
             let all_running = Arc::new(Barrier::new(count));
@@ -59,12 +59,12 @@ mod tests {
                     all_running.wait();
                     tell.send(thread::current().id()).unwrap();
                 };
-                crew.start(work).unwrap();
+                pool.start(work).unwrap();
             }
             Vec::from_iter(told.iter().take(count))
         };
         let first = round();
-        while crew.idle.lock().len() < MAX_IDLE {
+        while pool.idle.lock().len() < MAX_IDLE {
             thread::yield_now();
         }
         assert!(round().iter().filter(|thread| first.contains(thread)).count() >= MAX_IDLE);

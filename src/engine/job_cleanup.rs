@@ -1,6 +1,6 @@
 //! Having nodes forget the jobs whose results the run no longer needs of them.
 
-use super::turn::Turn;
+use super::iteration::Iteration;
 use super::{Run, connection};
 use crate::journal::identity::Key;
 use crate::transport::{Receipt, Target};
@@ -10,7 +10,7 @@ pub fn spool_of(target: &Target) -> Key {
     Key::default().then(target.address()).then(target.user().unwrap_or_default())
 }
 
-impl Turn<'_> {
+impl Iteration<'_> {
     /// Once the journal has the jobs' results on the disk.
     pub(super) fn release(&self, receipts: Vec<Receipt>) {
         if receipts.is_empty() {
@@ -27,7 +27,7 @@ impl Turn<'_> {
         self.receipts.lock().iter_mut().flat_map(std::mem::take).for_each(Receipt::release);
     }
 
-    /// An earlier sitting may have ended before it could tell the node to forget these.
+    /// An earlier invocation may have ended before it could tell the node to forget these.
     pub(super) fn release_earlier_jobs(&self) {
         let (run, jobs) = (&self.execution.batch.run, self.step.take_earlier_jobs());
         if !jobs.is_empty()
@@ -41,10 +41,11 @@ impl Turn<'_> {
 
 impl Run {
     /// For a run that has done all its tasks: leaves none of its results on any node.
-    pub async fn tidy_nodes(&self) {
-        self.journal.prepare_to_tidy();
+    pub async fn clean_up_nodes(&self) {
+        self.journal.prepare_for_cleanup();
         let mut jobs = self.background_jobs.lock().take_spent();
-        // Those of steps that this sitting did not come to, such as a rescue that it did not need.
+        // Those of steps that this invocation did not come to, such as a rescue that it did not
+        // need.
         let leftovers = self.journal.take_leftover_jobs();
         for target in self.connections.targets() {
             let theirs = leftovers.get(&spool_of(&target)).into_iter().flatten();
@@ -53,6 +54,6 @@ impl Run {
         for (job, target) in jobs {
             self.connections.receipt(&target, job).release();
         }
-        self.connections.tidy().await;
+        self.connections.clean_up().await;
     }
 }

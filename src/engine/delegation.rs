@@ -1,4 +1,4 @@
-//! Which host a turn really runs on, and what its templates may know of that.
+//! Which host an iteration really runs on, and what its templates may know of that.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +11,7 @@ use crate::value::Text;
 use crate::vars::{Layer, PlayLayers, Stack, Variables};
 
 /// As a scope, it answers for the connection variables that nobody defined.
-pub struct Route {
+pub struct Delegation {
     variables: Arc<Variables>,
     layers: Arc<PlayLayers>,
     task: Arc<Task>,
@@ -21,7 +21,7 @@ pub struct Route {
     delegate: OnceLock<Result<Option<Text>>>,
 }
 
-impl Route {
+impl Delegation {
     pub fn new(execution: &Execution, stack: &Stack) -> Self {
         Self {
             variables: execution.batch.run.variables().clone(),
@@ -73,7 +73,7 @@ impl Route {
     }
 }
 
-impl Scope for Route {
+impl Scope for Delegation {
     fn get(&self, name: &str) -> Option<Binding> {
         match name {
             "environment" => {

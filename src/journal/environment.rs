@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::history::Sitting;
+use super::history::InvocationNumber;
 use super::record::Record;
 use super::{Change, Journal};
 use crate::journal::identity::{Fingerprint, Key};
@@ -11,7 +11,7 @@ use crate::template;
 use crate::value::Map;
 
 #[derive(Default)]
-pub(super) struct Surroundings {
+pub(super) struct RunEnvironment {
     /// Variables that templates have read, and that wait for the operator's consent.
     changed_variables: Vec<(String, Option<String>)>,
     machine_ids: HashMap<String, String>,
@@ -19,9 +19,10 @@ pub(super) struct Surroundings {
 }
 
 impl Journal {
-    /// Records what templates have read of the environment, and gives what is not as the run had it.
+    /// Records what templates have read of the environment, and gives what is not as the run had
+    /// it.
     pub fn environment_changes(&self) -> Vec<Change> {
-        let (waiting, mut changes) = (&mut self.surroundings.lock().changed_variables, Vec::new());
+        let (waiting, mut changes) = (&mut self.environment.lock().changed_variables, Vec::new());
         waiting.extend(template::take_environment_reads());
         waiting.retain(|(name, value)| {
             match self.environment_change(name, value).filter(|it| !self.is_accepted(it)) {
@@ -64,15 +65,15 @@ impl Journal {
     }
 
     /// Notes the id that a machine gave. True if the finished steps ran on another; with
-    /// `is_vouched_for`, the operator has said that they did not.
-    pub fn is_replacement(&self, machine: &str, id: &str, is_vouched_for: bool) -> bool {
-        let known = &mut *self.surroundings.lock();
+    /// `is_same_machine`, the operator has said that they did not.
+    pub fn is_replacement(&self, machine: &str, id: &str, is_same_machine: bool) -> bool {
+        let known = &mut *self.environment.lock();
         if !id.is_empty() && known.machine_ids.get(machine).is_none_or(|seen| seen != id) {
             known.machine_ids.insert(machine.into(), id.into());
-            // Only the first id of a sitting is compared: a playbook may itself renew it.
+            // Only the first id of an invocation is compared: a playbook may itself renew it.
             let earlier =
                 self.history.as_ref().and_then(|it| it.lock().machine_ids.remove(machine));
-            let is_replacement = !is_vouched_for && earlier.is_some_and(|earlier| earlier != id);
+            let is_replacement = !is_same_machine && earlier.is_some_and(|earlier| earlier != id);
             known.replaced_machines.extend(is_replacement.then(|| machine.into()));
             self.append(|| Record::Machine {
                 machine: machine.into(),
@@ -83,8 +84,8 @@ impl Journal {
         known.replaced_machines.contains(machine)
     }
 
-    /// The earlier sitting that found the machine replaced, if one did.
-    pub fn replaced_in(&self, machine: &str) -> Option<Sitting> {
+    /// The earlier invocation that found the machine replaced, if one did.
+    pub fn replaced_in(&self, machine: &str) -> Option<InvocationNumber> {
         self.history.as_ref()?.lock().replaced_in.get(machine).copied()
     }
 }
