@@ -1,5 +1,7 @@
 //! The embedded cluster playbooks, as far as they go without a cluster. `lab/test` does the rest.
 
+use regex::Regex;
+
 use crate::site::Site;
 
 const PLAYBOOKS: [&str; 3] = ["install.yml", "upgrade.yml", "rollback.yml"];
