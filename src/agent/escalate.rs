@@ -26,7 +26,7 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 pub fn run(escalator: &Escalator, script: &[u8], input: File, mut output: File) -> io::Result<()> {
     // Without a terminal of our making, a local sudo can use the ticket of the user's own.
     let started = match start(escalator, script, escalator.method == Method::Su) {
-        Err(refusal) if escalator.method == Method::Sudo && asks_for_terminal(&refusal) => {
+        Err(StartError::NeedsTerminal(_)) if escalator.method == Method::Sudo => {
             start(escalator, script, true)
         }
         started => started,
@@ -40,18 +40,24 @@ pub fn run(escalator: &Escalator, script: &[u8], input: File, mut output: File) 
     }
 }
 
-/// sudo's message about `requiretty` has one of these in nearly every language.
-fn asks_for_terminal(refusal: &io::Error) -> bool {
-    let refusal = refusal.to_string().to_lowercase();
-    ["tty", "terminal", "терминал", "端末", "终端"].iter().any(|word| refusal.contains(word))
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error("{0}")]
+    NeedsTerminal(String),
+    #[error(transparent)]
+    Other(#[from] io::Error),
 }
 
-fn start(escalator: &Escalator, script: &[u8], terminal: bool) -> io::Result<(Program, Signal)> {
+fn start(
+    escalator: &Escalator,
+    script: &[u8],
+    terminal: bool,
+) -> Result<(Program, Signal), StartError> {
     let mut program = Program::spawn(escalator, terminal).map_err(|error| {
         let (name, cause) = (escalator.command.first(), error_text(&error));
         io::Error::other(format!("cannot run {} on the node: {cause}", name.map_or("", |it| it)))
     })?;
-    match program.enter(escalator).and_then(|()| program.launch(script, &escalator.user)) {
+    match program.enter(escalator).and_then(|()| Ok(program.launch(script, &escalator.user)?)) {
         Ok(ready) => Ok((program, ready)),
         Err(error) => {
             let _ = program.child.kill();
@@ -75,7 +81,7 @@ impl Program {
         let (name, arguments) = escalator.command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(name);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let terminal = with_terminal.then(|| give_terminal(&mut command)).transpose()?;
+        let terminal = if with_terminal { Some(give_terminal(&mut command)?) } else { None };
         if let (Some(terminal), Method::Su) = (&terminal, escalator.method) {
             // Some versions of su insist on reading the password from a terminal.
             command.stdin(terminal.slave.try_clone()?);
@@ -112,17 +118,20 @@ impl Program {
         }
     }
 
-    fn enter(&mut self, escalator: &Escalator) -> io::Result<()> {
+    fn enter(&mut self, escalator: &Escalator) -> Result<(), StartError> {
         let mut dialog = Dialog::new(escalator);
         while let Some((bytes, is_stdout)) = self.listen()? {
             match dialog.feed(&bytes, is_stdout) {
                 DialogStep::Wait => {}
                 DialogStep::Type(password) => self.input.write_all(password.0.as_bytes())?,
                 DialogStep::Entered(_) => return Ok(()),
-                DialogStep::Refused(refusal) => return Err(io::Error::other(refusal)),
+                DialogStep::Refused(refusal) => return Err(io::Error::other(refusal).into()),
             }
         }
-        Err(io::Error::other(dialog.failure()))
+        if dialog.needs_terminal() {
+            return Err(StartError::NeedsTerminal(dialog.failure()));
+        }
+        Err(io::Error::other(dialog.failure()).into())
     }
 
     fn launch(&mut self, script: &[u8], user: &str) -> io::Result<Signal> {

@@ -230,12 +230,14 @@ fn wrong_parameters(catalog: &Catalog, task: &Task, resolved: &Resolved) -> Opti
     }
     let mut fixed: Map = arguments.written.clone();
     fixed.retain(|_, value| !value.contents().unrendered);
-    let message = signature.try_reading(module, &fixed).err()?.message;
+    let refusal = signature.refusal(module, &fixed)?;
     let is_whole = fixed.len() == arguments.written.len()
         && arguments.indirect.is_empty()
         && task.context.keywords.module_defaults.is_empty();
-    (is_whole || !message.starts_with("missing required"))
-        .then(|| refuse(format!("{module}: {message}")))
+    if refusal.lacks_a_parameter && !is_whole {
+        return None;
+    }
+    Some(refuse(format!("{module}: {}", refusal.failure.message)))
 }
 
 fn delimiters(arguments: &Map) -> FileOptions {

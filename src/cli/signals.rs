@@ -12,9 +12,10 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::diagnostic::{Class, Diagnostic, Result};
-use crate::engine::{Run, abridged};
+use crate::engine::Run;
 use crate::event::{Event, INTERRUPTED};
 use crate::journal::State;
+use crate::sys::abridged;
 use crate::template;
 
 /// How long the engine has to let go. After that it is taken to be in a call that blocks.
@@ -159,6 +160,8 @@ fn hangup_is_ignored() -> bool {
 
 /// A line for each.
 fn running_tasks(run: &Run) -> String {
-    let line = |(title, hosts)| format!("\n  {title}: {}", abridged(hosts).join(", "));
+    const HOSTS_NAMED: usize = 10;
+    let line =
+        |(title, hosts)| format!("\n  {title}: {}", abridged(hosts, HOSTS_NAMED, ", ", ", "));
     run.running_tasks().into_iter().map(line).collect()
 }

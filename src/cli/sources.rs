@@ -16,8 +16,8 @@ use crate::template::{Dialect, Templar};
 use crate::value::{Position, Text};
 use crate::vars::magic::Invocation;
 use crate::vars::{Layer, Variables};
+use crate::yaml;
 use crate::yaml::DuplicateKeys;
-use crate::{vault, yaml};
 
 pub const COMMAND_LINE: &str = "<command line>";
 
@@ -126,7 +126,9 @@ impl SourceArgs {
         let piped_variables = self.read_pipes()?;
         for (index, argument) in self.extra_vars.iter().enumerate() {
             let layer = match (piped_variables.get(&index), file_named_by(argument)) {
-                (Some(bytes), Some(pipe)) => parse_piped(bytes, &pipe, &loader, duplicate_keys)?,
+                (Some(bytes), Some(pipe)) => {
+                    Layer::from_node(&loader.yaml_from(bytes.clone(), &pipe)?)?
+                }
                 _ => read_extra_vars(argument, &loader)?,
             };
             extra_vars.supersede(&layer, config.merge_mappings);
@@ -190,19 +192,6 @@ fn is_pipe(path: &Path) -> bool {
 fn empty_pipe(what: &str, pipe: &Path) -> Diagnostic {
     Diagnostic::new(format!("the run takes {what} from {}, which is empty", pipe.display()))
         .hint("give 'muster resume' the same input")
-}
-
-fn parse_piped(
-    bytes: &[u8],
-    pipe: &Path,
-    loader: &Loader,
-    duplicate_keys: DuplicateKeys,
-) -> Result<Layer> {
-    let text = match vault::is_encrypted(bytes) {
-        true => loader::decode(&loader.secrets().decrypt(bytes)?, pipe)?,
-        false => loader::decode(bytes, pipe)?,
-    };
-    Layer::from_node(&yaml::parse_with(&text, pipe, duplicate_keys)?)
 }
 
 fn absolute(source: &str) -> String {

@@ -19,6 +19,16 @@ pub struct Diagnostic {
     pub position: Option<Position>,
     pub hint: Option<String>,
     pub class: Class,
+    /// Set where some caller acts on the reason, so that none has to read the message.
+    pub reason: Option<Reason>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    /// A template used a variable or an attribute that does not exist.
+    UndefinedName,
+    /// A task names a module that is neither native nor installed.
+    UnknownModule,
 }
 
 /// The kinds of error that Ansible's exit codes tell apart.
@@ -46,7 +56,13 @@ impl Class {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), position: None, hint: None, class: Class::General }
+        Self {
+            message: message.into(),
+            position: None,
+            hint: None,
+            class: Class::General,
+            reason: None,
+        }
     }
 
     pub fn syntax(message: impl Into<String>, position: &Position) -> Self {

@@ -120,9 +120,12 @@ impl Iteration<'_> {
     fn awaits_facts(&self, error: &template::Error) -> bool {
         let gathers =
             matches!(&self.task().kind, Kind::Run(resolved) if resolved.traits.gathers_facts);
-        let message = &error.diagnostic.message;
-        error.undefined
-            && (message.contains("ansible_env") || (gathers && message.contains("'env'")))
+        match error.undefined_name.as_deref() {
+            Some("ansible_env") => true,
+            // As in `ansible_facts.env`.
+            Some("env") => gathers,
+            _ => false,
+        }
     }
 }
 

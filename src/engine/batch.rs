@@ -1,23 +1,23 @@
 //! The hosts that go through a play together, and the state of each.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 
 use super::Run;
 use super::handlers::Handlers;
+use super::host_state::HostState;
 use super::play::AfterPlay;
 use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::journal::Trigger;
+
 use crate::playbook::{Play, RolesAndHandlers, Task};
 use crate::value::{Map, Position, Text, Value};
 use crate::vars::{Layer, PlayLayers};
 
-/// The index of a host in [`Batch::hosts`].
+/// The index of a host in [`Batch::host_names`].
 pub type HostIndex = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,85 +50,63 @@ pub struct PlayOptions {
     pub max_fail_percentage: Option<f64>,
 }
 
-/// A failure that is unwinding: the host skips tasks until a `rescue` or `always` takes it.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Failure {
-    #[default]
-    None,
-    Once,
-    /// When a `run_once` task fails, Ansible fails the other hosts twice: they also skip the next
-    /// section of the block that holds the task.
-    Twice,
-}
-
-#[derive(Default)]
-pub struct HostState {
-    pub failure: Failure,
-    pub unreachable: bool,
-    /// Runs nothing more in this play.
-    pub ended: bool,
-    /// Skips the rest of the role that it is in.
-    pub leaving_role: bool,
-    /// Left out of `ansible_play_hosts`.
-    removed: bool,
-    /// Counts towards `max_fail_percentage`.
-    pub lost: bool,
-    pub notifications: IndexMap<Text, Vec<Trigger>>,
-    /// The handlers that are due, by index.
-    pub due: BTreeMap<usize, Vec<Trigger>>,
-    pub roles_begun: HashSet<Text>,
-    pub roles_done: HashSet<Text>,
-}
-
-impl HostState {
-    pub fn is_present(&self) -> bool {
-        !self.ended && !self.unreachable
-    }
-
-    pub fn is_working(&self) -> bool {
-        self.is_present() && self.failure == Failure::None
-    }
-}
-
 pub struct BatchState {
-    pub host_states: Vec<HostState>,
-    /// Those of all the play's batches, in inventory order whatever the play's.
-    all_hosts: Vec<Text>,
+    hosts: Vec<HostState>,
+    /// The hosts of all the play's batches, in the inventory's order even if the play has another.
+    play_hosts: Vec<Text>,
     pub handlers: Handlers,
     roles: RolesAndHandlers,
-    /// Rebuilt when a host leaves or returns, or a role is included.
+    /// Built again when a host leaves or returns, or a role is included.
     layers: Option<Arc<PlayLayers>>,
     pub too_many_failed: bool,
     pub play_ended: bool,
-    /// Counts `clear_host_errors`, so that an `always` section can tell that its failure is gone.
-    pub errors_cleared: u32,
+    errors_cleared: u32,
     /// For `throttle`, which must hold across hosts that do not move in step.
     throttles: HashMap<Position, Arc<Semaphore>>,
 }
 
 impl BatchState {
-    pub fn fail(&mut self, host_index: HostIndex, failure: Failure) {
-        self.host_states[host_index].failure = failure;
-        self.set_removed(host_index, true);
+    pub fn host(&self, host: HostIndex) -> &HostState {
+        &self.hosts[host]
     }
 
-    pub fn end(&mut self, host_index: HostIndex) {
-        self.host_states[host_index].ended = true;
-        self.set_removed(host_index, true);
-    }
-
-    /// Ansible lists a host that `add_host` made among the play's, though it runs none of its
-    /// tasks.
-    pub fn list_host(&mut self, host: &Text) {
-        if !self.all_hosts.contains(host) {
-            self.all_hosts.push(host.clone());
+    /// Applies a transition, and keeps the variables that list hosts up to date.
+    pub fn change(&mut self, host: HostIndex, transition: impl FnOnce(&mut HostState)) {
+        let state = &mut self.hosts[host];
+        let before = (state.is_listed(), state.has_unrescued_failure());
+        transition(state);
+        if before != (state.is_listed(), state.has_unrescued_failure()) {
             self.layers = None;
         }
     }
 
-    pub fn set_removed(&mut self, host_index: HostIndex, removed: bool) {
-        self.host_states[host_index].removed = removed;
-        self.layers = None;
+    pub fn change_each(&mut self, hosts: &[HostIndex], transition: impl Fn(&mut HostState)) {
+        for &host in hosts {
+            self.change(host, &transition);
+        }
+    }
+
+    pub fn clear_errors(&mut self) {
+        self.errors_cleared += 1;
+        self.hosts.iter_mut().for_each(HostState::clear_errors);
+    }
+
+    /// How often [`BatchState::clear_errors`] was called. By this an `always` section can tell that
+    /// the failure which led to it is gone.
+    pub fn errors_cleared(&self) -> u32 {
+        self.errors_cleared
+    }
+
+    pub fn unrescued_failures(&self) -> usize {
+        self.hosts.iter().filter(|host| host.has_unrescued_failure()).count()
+    }
+
+    /// Ansible lists a host from `add_host` among the play's, though it runs none of the play's tasks.
+    pub fn list_host(&mut self, name: &Text) {
+        if !self.play_hosts.contains(name) {
+            self.play_hosts.push(name.clone());
+            self.layers = None;
+        }
     }
 }
 
@@ -136,7 +114,7 @@ pub struct Batch {
     pub run: Arc<Run>,
     pub play: Arc<Play>,
     pub options: PlayOptions,
-    pub hosts: Vec<Text>,
+    pub host_names: Vec<Text>,
     own_layers: PlayLayers,
     /// How many of the hosts had failed or were unreachable before the batch began.
     out_before: usize,
@@ -149,31 +127,23 @@ impl Batch {
         play: &Arc<Play>,
         own_layers: PlayLayers,
         options: PlayOptions,
-        hosts: &[Text],
-        all_hosts: &[Text],
+        host_names: &[Text],
+        play_hosts: &[Text],
     ) -> Arc<Self> {
-        let host_state = |host| {
-            let (failed, unreachable) =
-                (run.failed.lock().contains(host), run.unreachable.lock().contains(host));
-            let failure = if failed { Failure::Once } else { Failure::None };
-            HostState {
-                failure,
-                unreachable,
-                ended: failed,
-                removed: failed || unreachable,
-                ..HostState::default()
-            }
+        let initial_state = |name| {
+            let has_failed = run.failed.lock().contains(name);
+            HostState::new(has_failed, run.unreachable.lock().contains(name))
         };
-        let host_states: Vec<_> = hosts.iter().map(host_state).collect();
+        let hosts: Vec<_> = host_names.iter().map(initial_state).collect();
         Arc::new(Self {
             run: run.clone(),
             play: play.clone(),
-            hosts: hosts.to_vec(),
-            out_before: host_states.iter().filter(|host_state| host_state.removed).count(),
+            host_names: host_names.to_vec(),
+            out_before: hosts.iter().filter(|host| !host.is_listed()).count(),
             state: Mutex::new(BatchState {
-                host_states,
-                all_hosts: all_hosts.to_vec(),
-                handlers: Handlers::default(),
+                handlers: Handlers::for_hosts(hosts.len()),
+                hosts,
+                play_hosts: play_hosts.to_vec(),
                 roles: RolesAndHandlers::default(),
                 layers: None,
                 too_many_failed: false,
@@ -190,43 +160,33 @@ impl Batch {
         self.state.lock()
     }
 
-    pub fn host_indices(&self) -> Vec<HostIndex> {
-        (0..self.hosts.len()).collect()
+    pub fn all_hosts(&self) -> Vec<HostIndex> {
+        (0..self.host_names.len()).collect()
     }
 
-    pub fn names(&self, host_indices: &[HostIndex]) -> Vec<Text> {
-        host_indices.iter().map(|&host_index| self.hosts[host_index].clone()).collect()
+    pub fn names(&self, hosts: &[HostIndex]) -> Vec<Text> {
+        hosts.iter().map(|&host| self.host_names[host].clone()).collect()
     }
 
-    /// Those of `host_indices` whose state passes the test; none once the batch has been stopped.
+    /// Those of `hosts` whose state passes the test; none once the batch has been stopped.
     pub fn hosts_where(
         &self,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         test: impl Fn(&HostState) -> bool,
     ) -> Vec<HostIndex> {
         let state = self.state();
         if state.too_many_failed || self.run.operator.has_interrupted() {
             return Vec::new();
         }
-        host_indices
-            .iter()
-            .copied()
-            .filter(|&host_index| test(&state.host_states[host_index]))
-            .collect()
+        hosts.iter().copied().filter(|&host| test(state.host(host))).collect()
     }
 
-    /// Those of `host_indices` that are to run the task.
-    pub fn runners(
-        &self,
-        host_indices: &[HostIndex],
-        task: &Task,
-        in_flush: bool,
-    ) -> Vec<HostIndex> {
+    /// Those of `hosts` that are to run the task.
+    pub fn runners(&self, hosts: &[HostIndex], task: &Task, in_flush: bool) -> Vec<HostIndex> {
         let once_only = task.context.role().filter(|role| !role.allow_duplicates && !in_flush);
-        self.hosts_where(host_indices, |host_state| {
-            host_state.is_working()
-                && !host_state.leaving_role
-                && !once_only.is_some_and(|role| host_state.roles_done.contains(&role.identity))
+        self.hosts_where(hosts, |state| {
+            state.takes_next_task()
+                && !once_only.is_some_and(|role| state.has_done_role(&role.identity))
         })
     }
 
@@ -256,19 +216,20 @@ impl Batch {
     }
 
     fn host_lists(&self, state: &BatchState) -> Layer {
-        let in_this_batch: HashMap<_, _> = self.hosts.iter().zip(&state.host_states).collect();
+        let in_this_batch: HashMap<_, _> = self.host_names.iter().zip(&state.hosts).collect();
         let (failed, unreachable) = (self.run.failed.lock(), self.run.unreachable.lock());
-        let remains = |host: &&Text| match in_this_batch.get(host) {
-            Some(host_state) => !host_state.removed,
-            None => !failed.contains(*host) && !unreachable.contains(*host),
+        let remains = |name: &&Text| match in_this_batch.get(name) {
+            Some(host) => host.is_listed(),
+            None => !failed.contains(*name) && !unreachable.contains(*name),
         };
-        let in_batch: Value = self.hosts.iter().filter(remains).collect();
+        let in_batch: Value = self.host_names.iter().filter(remains).collect();
+        let has_failed = |name: &&Text| in_this_batch[name].has_unrescued_failure();
         let lists = Map::new()
-            .with("ansible_play_hosts_all", state.all_hosts.iter().collect::<Value>())
-            .with("ansible_play_hosts", state.all_hosts.iter().filter(remains).collect::<Value>())
+            .with("ansible_play_hosts_all", state.play_hosts.iter().collect::<Value>())
+            .with("ansible_play_hosts", state.play_hosts.iter().filter(remains).collect::<Value>())
             .with(
                 "ansible_failed_hosts",
-                self.hosts.iter().filter(|host| in_this_batch[host].lost).collect::<Value>(),
+                self.host_names.iter().filter(has_failed).collect::<Value>(),
             )
             .with("ansible_current_hosts", &in_batch)
             .with("ansible_play_batch", &in_batch)
@@ -288,18 +249,22 @@ impl Batch {
     pub fn conclude(&self) -> Option<AfterPlay> {
         let state = self.state();
         let mut out = 0;
-        for (host, host_state) in self.hosts.iter().zip(&state.host_states) {
-            if host_state.failure != Failure::None {
-                self.run.failed.lock().insert(host.clone());
+        for (name, host) in self.host_names.iter().zip(&state.hosts) {
+            if host.has_failed() {
+                self.run.failed.lock().insert(name.clone());
             }
-            out += usize::from(host_state.failure != Failure::None || host_state.unreachable);
+            if host.has_failed() || host.is_unreachable() {
+                out += 1;
+            }
         }
         if state.too_many_failed {
             Some(AfterPlay::TooManyFailed)
         } else if state.play_ended {
             Some(AfterPlay::NextPlay)
+        } else if out == self.host_names.len() && self.out_before == 0 {
+            Some(AfterPlay::Stop)
         } else {
-            (out == self.hosts.len() && self.out_before == 0).then_some(AfterPlay::Stop)
+            None
         }
     }
 }

@@ -19,19 +19,15 @@ pub struct CarriedNotifications {
 }
 
 impl Batch {
-    pub(super) fn carried_into(
-        &self,
-        block: Key,
-        host_indices: &[HostIndex],
-    ) -> CarriedNotifications {
+    pub(super) fn carried_into(&self, block: Key, hosts: &[HostIndex]) -> CarriedNotifications {
         let mut by_task = HashMap::<_, Vec<_>>::new();
-        for &host_index in host_indices {
+        for &host in hosts {
             for (task, name) in
-                self.run.journal.carried_notifications(block, &self.hosts[host_index])
+                self.run.journal.carried_notifications(block, &self.host_names[host])
             {
                 match task {
-                    Some(task) => by_task.entry(task).or_default().push((host_index, name)),
-                    None => self.notify_again(block, host_index, name),
+                    Some(task) => by_task.entry(task).or_default().push((host, name)),
+                    None => self.notify_again(block, host, name),
                 }
             }
         }
@@ -43,32 +39,28 @@ impl Batch {
         &self,
         carried: &CarriedNotifications,
         task: Key,
-        (host_index, for_all): (HostIndex, bool),
+        (host, for_all): (HostIndex, bool),
         outcome: &Outcome,
     ) {
         let mut by_task = carried.by_task.lock();
         let Some(waiting) = by_task.get_mut(&task) else { return };
-        for (_, name) in waiting.extract_if(.., |(owner, _)| for_all || *owner == host_index) {
+        for (_, name) in waiting.extract_if(.., |(owner, _)| for_all || *owner == host) {
             let has_notified = outcome.status == Status::Changed
                 && outcome.notifications.iter().any(|it| **it == name);
             if !has_notified {
-                self.notify_again(carried.block, host_index, name);
+                self.notify_again(carried.block, host, name);
             }
         }
     }
 
     pub(super) fn deliver_all_carried(&self, carried: &CarriedNotifications) {
-        for (host_index, name) in carried.by_task.lock().drain().flat_map(|(_, waiting)| waiting) {
-            self.notify_again(carried.block, host_index, name);
+        for (host, name) in carried.by_task.lock().drain().flat_map(|(_, waiting)| waiting) {
+            self.notify_again(carried.block, host, name);
         }
     }
 
-    fn notify_again(&self, block: Key, host_index: HostIndex, name: String) {
-        let trigger = Trigger { task: block, run: block.then(&*self.hosts[host_index]) };
-        self.state().host_states[host_index]
-            .notifications
-            .entry(name.into())
-            .or_default()
-            .push(trigger);
+    fn notify_again(&self, block: Key, host: HostIndex, name: String) {
+        let trigger = Trigger { task: block, run: block.then(&*self.host_names[host]) };
+        self.state().handlers.add_notification(host, name.into(), trigger);
     }
 }

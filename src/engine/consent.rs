@@ -8,6 +8,7 @@ use super::Run;
 use crate::action;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::journal::Change;
+use crate::sys::abridged;
 use crate::transport::Error;
 
 const NAMED_AT_MOST: usize = 10;
@@ -82,17 +83,11 @@ fn described(changes: &[&Change]) -> String {
     for change in changes {
         hosts.entry(&change.sentence).or_default().extend(change.host.clone());
     }
-    let line = |(sentence, hosts): (&String, IndexSet<String>)| match hosts.is_empty() {
-        true => sentence.clone(),
-        false => format!("on {}, {sentence}", abridged(hosts).join(", ")),
+    let line = |(sentence, hosts): (&String, IndexSet<String>)| {
+        if hosts.is_empty() {
+            return sentence.clone();
+        }
+        format!("on {}, {sentence}", abridged(hosts, NAMED_AT_MOST, ", ", ", "))
     };
-    abridged(hosts.into_iter().map(line)).join("\n")
-}
-
-/// The first few, and how many more there are.
-pub fn abridged(all: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut all = all.into_iter();
-    let mut named: Vec<_> = all.by_ref().take(NAMED_AT_MOST).collect();
-    named.extend(Some(all.count()).filter(|more| *more > 0).map(|more| format!("{more} more")));
-    named
+    abridged(hosts.into_iter().map(line), NAMED_AT_MOST, "\n", "\n")
 }

@@ -97,27 +97,44 @@ impl Execution {
 
     /// The one way from a result to the event stream, so that `no_log` holds for all who read it.
     pub fn report(&self, finished: &Finished, tell: impl FnOnce(&Report)) {
-        let censored = finished.no_log.then(|| {
-            let harmless = ["attempts", "changed", "retries"].into_iter();
-            let mut censored = Map::new().with("censored", CENSORED);
-            censored.extend(harmless.filter_map(|key| Some((key, finished.result.get(key)?))));
-            censored
-        });
-        let is_hidden = finished.no_log && finished.detail == Detail::Always;
-        // A replay decrypts no file, so nothing could tell whether its diff came from a vault.
-        let may_be_secret = finished.no_log
-            || finished.was_replayed && !self.batch.run.variables().loader.secrets().is_empty();
-        tell(&Report {
+        let censored_result;
+        let mut report = Report {
             task: &self.info,
             host: &self.host,
             delegate: finished.delegate.as_ref(),
             status: finished.status(),
-            result: censored.as_ref().unwrap_or(&finished.result),
-            detail: if is_hidden { Detail::Ordinary } else { finished.detail },
-            diff: finished.result.get("diff").filter(|_| finished.shows_diff && !may_be_secret),
-            cause: finished.cause.as_ref().filter(|_| !finished.no_log),
-        });
+            result: &finished.result,
+            is_censored: finished.no_log,
+            detail: finished.detail,
+            diff: None,
+            cause: finished.cause.as_ref(),
+        };
+        // A replay decrypts no file, so nothing could tell whether its diff came from a vault.
+        let diff_may_be_secret =
+            finished.was_replayed && !self.batch.run.variables().loader.secrets().is_empty();
+        if finished.no_log {
+            censored_result = censored(&finished.result);
+            report.result = &censored_result;
+            report.cause = None;
+            if report.detail == Detail::Always {
+                report.detail = Detail::Ordinary;
+            }
+        } else if finished.shows_diff && !diff_may_be_secret {
+            report.diff = finished.result.get("diff");
+        }
+        tell(&report);
     }
+}
+
+/// What is shown of a result under `no_log`.
+fn censored(result: &Map) -> Map {
+    let mut censored = Map::new().with("censored", CENSORED);
+    for harmless in ["attempts", "changed", "retries"] {
+        if let Some(value) = result.get(harmless) {
+            censored.insert(harmless, value);
+        }
+    }
+    censored
 }
 
 /// Reads a keyword that may be absent.

@@ -4,20 +4,33 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
-use super::batch::{Batch, HostIndex, HostState};
+use super::batch::{Batch, HostIndex};
 use super::execution::Outcome;
+use super::host_state::HostState;
 use super::steps::ExecutionPath;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::journal::Trigger;
 use crate::playbook::{Handler, Setting, Task};
-use crate::value::Value;
+use crate::value::{Text, Value};
 use crate::vars::{PlayLayers, Variables};
 
-/// In the order in which they run.
-#[derive(Default)]
-pub struct Handlers(Vec<NamedHandler>);
+pub struct Handlers {
+    /// In the order in which they run.
+    all: Vec<NamedHandler>,
+    /// By [`HostIndex`].
+    queues: Vec<HandlerQueue>,
+}
+
+/// What one host is to run at the next flush, and which steps asked for it.
+#[derive(Clone, Default)]
+struct HandlerQueue {
+    /// Names and topics, which the flush matches with handlers.
+    notifications: IndexMap<Text, Vec<Trigger>>,
+    /// Handlers that have been matched, by their index.
+    due: BTreeMap<usize, Vec<Trigger>>,
+}
 
 struct NamedHandler {
     task: Arc<Task>,
@@ -28,6 +41,14 @@ struct NamedHandler {
 }
 
 impl Handlers {
+    pub fn for_hosts(count: usize) -> Self {
+        Self { all: Vec::new(), queues: vec![HandlerQueue::default(); count] }
+    }
+
+    pub fn add_notification(&mut self, host: HostIndex, notification: Text, trigger: Trigger) {
+        self.queues[host].notifications.entry(notification).or_default().push(trigger);
+    }
+
     /// Names are rendered once, without any host's variables.
     pub fn add(&mut self, handlers: &[Handler], layers: &PlayLayers, variables: &Arc<Variables>) {
         for Handler { task, starts_list } in handlers {
@@ -38,7 +59,7 @@ impl Handlers {
                 }
                 plain => Some(plain.clone()),
             });
-            self.0.push(NamedHandler {
+            self.all.push(NamedHandler {
                 task: task.clone(),
                 starts_list: *starts_list,
                 names: name.iter().flat_map(|name| task.with_role_names(name)).collect(),
@@ -51,9 +72,10 @@ impl Handlers {
         }
     }
 
-    /// One handler of that name, and every listener; of two with one name, only the winner.
+    /// The handler of that name, and all that listen to it. Of two handlers with the same name, only
+    /// the one that Ansible prefers counts: the first in the list that was read last.
     fn matching(&self, notification: &str) -> Vec<usize> {
-        let numbered: Vec<_> = self.0.iter().enumerate().collect();
+        let numbered: Vec<_> = self.all.iter().enumerate().collect();
         let by_precedence = || numbered.chunk_by(|_, (_, next)| !next.starts_list).rev().flatten();
         let named = by_precedence()
             .find(|(_, handler)| handler.names.iter().any(|name| name == notification));
@@ -68,13 +90,13 @@ impl Handlers {
         let message = format!(
             "The requested handler '{notification}' was not found in either the main handlers list nor in the listening handlers list"
         );
-        let names = self.0.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+        let names = self.all.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
         Diagnostic::new(message).suggest(notification, names)
     }
 
     fn warn_of_unusable(&self) {
         for handler in
-            self.0.iter().filter(|handler| handler.names.is_empty() && handler.topics.is_empty())
+            self.all.iter().filter(|handler| handler.names.is_empty() && handler.topics.is_empty())
         {
             if let Some(name) = &handler.task.name {
                 let warning = Diagnostic::new(format!("Handler '{}' is unusable", name.value));
@@ -85,33 +107,33 @@ impl Handlers {
     }
 }
 
-impl HostState {
+impl HandlerQueue {
     fn make_due(&mut self, handlers: Vec<usize>, triggers: &[Trigger]) {
-        handlers.into_iter().for_each(|index| self.due.entry(index).or_default().extend(triggers));
+        for index in handlers {
+            self.due.entry(index).or_default().extend(triggers);
+        }
     }
 }
 
 impl Batch {
     pub(super) fn notify(
         &self,
-        host_index: HostIndex,
+        host: HostIndex,
         Outcome { notifications, triggers, .. }: &Outcome,
         task: &Task,
         path: &ExecutionPath,
     ) -> Result<()> {
-        let state = &mut *self.state();
+        let handlers = &mut self.state().handlers;
         for notification in IndexSet::<_>::from_iter(notifications) {
-            let host_state = &mut state.host_states[host_index];
-            if let Some(earlier) = host_state.notifications.get_mut(notification) {
+            if let Some(earlier) = handlers.queues[host].notifications.get_mut(notification) {
                 earlier.extend(triggers);
                 continue;
             }
-            state.handlers.warn_of_unusable();
-            let matching = state.handlers.matching(notification);
+            handlers.warn_of_unusable();
+            let matching = handlers.matching(notification);
             if matching.is_empty() {
                 let written = task.context.keywords.written(Setting::Notify);
-                let error = state
-                    .handlers
+                let error = handlers
                     .not_found(notification)
                     .at(written.map_or(&task.position, |notify| &notify.position));
                 if self.run.variables().config.error_on_missing_handler {
@@ -119,57 +141,60 @@ impl Batch {
                 }
                 diagnostic::warn(error);
             } else if path.in_flush {
-                host_state.make_due(matching, triggers);
+                handlers.queues[host].make_due(matching, triggers);
             } else {
-                // Matched again at the flush: a role included until then may bring a better answer.
-                host_state.notifications.insert(notification.clone(), triggers.clone());
+                // Matched again at the flush: a role included until then may bring a better match.
+                handlers.queues[host].notifications.insert(notification.clone(), triggers.clone());
             }
         }
         Ok(())
     }
 
-    /// Goes through the handlers once. One that is notified after its turn waits for the next
-    /// flush.
+    /// Goes through the handlers once. One that is notified when the flush has already passed it waits for
+    /// the next flush.
     pub(super) fn flush_handlers<'a>(
         self: &'a Arc<Self>,
-        host_indices: &'a [HostIndex],
+        hosts: &'a [HostIndex],
         path: &'a ExecutionPath,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let host_indices = self.hosts_where(host_indices, HostState::is_working);
-            for &host_index in &host_indices {
-                let state = &mut *self.state();
-                let host_state = &mut state.host_states[host_index];
-                for (notification, triggers) in std::mem::take(&mut host_state.notifications) {
-                    host_state.make_due(state.handlers.matching(&notification), &triggers);
+            let hosts = self.hosts_where(hosts, HostState::is_working);
+            for &host in &hosts {
+                let handlers = &mut self.state().handlers;
+                let notifications = std::mem::take(&mut handlers.queues[host].notifications);
+                for (notification, triggers) in notifications {
+                    let matching = handlers.matching(&notification);
+                    handlers.queues[host].make_due(matching, &triggers);
                 }
             }
             let mut next = 0;
-            while let Some((index, task)) = self.first_due(&host_indices, next) {
-                let due = self.hosts_where(&host_indices, |host_state| {
-                    host_state.is_working() && host_state.due.contains_key(&index)
-                });
-                let take = |&host_index: &HostIndex| {
-                    Some((host_index, self.state().host_states[host_index].due.remove(&index)?))
-                };
-                let triggers = Some(Arc::new(BTreeMap::from_iter(due.iter().filter_map(take))));
+            while let Some((index, task)) = self.first_due(&hosts, next) {
+                let mut triggers = BTreeMap::new();
+                let mut due = Vec::new();
+                for host in self.hosts_where(&hosts, HostState::is_working) {
+                    if let Some(causes) = self.state().handlers.queues[host].due.remove(&index) {
+                        triggers.insert(host, causes);
+                        due.push(host);
+                    }
+                }
+                let triggers = Some(Arc::new(triggers));
                 let path = path.within(format!("handler {index}"));
                 let path = ExecutionPath { in_flush: true, triggers, ..path };
                 self.task(&task, &due, &path).await?;
                 next = index + 1;
             }
-            self.settle(&host_indices);
+            self.pass_section(&hosts);
             Ok(())
         })
     }
 
-    fn first_due(&self, host_indices: &[HostIndex], from: usize) -> Option<(usize, Arc<Task>)> {
-        let state = self.state();
-        let index = *host_indices
+    fn first_due(&self, hosts: &[HostIndex], from: usize) -> Option<(usize, Arc<Task>)> {
+        let handlers = &self.state().handlers;
+        let index = *hosts
             .iter()
-            .filter_map(|&host_index| state.host_states[host_index].due.range(from..).next())
+            .filter_map(|&host| handlers.queues[host].due.range(from..).next())
             .map(|(index, _)| index)
             .min()?;
-        Some((index, state.handlers.0[index].task.clone()))
+        Some((index, handlers.all[index].task.clone()))
     }
 }

@@ -37,7 +37,7 @@ enum Included {
 /// What was read, and for whom.
 pub struct Loaded {
     steps: Vec<Step>,
-    host_indices: Vec<HostIndex>,
+    hosts: Vec<HostIndex>,
     path: ExecutionPath,
 }
 
@@ -89,7 +89,7 @@ impl Batch {
         failed: &mut Vec<HostIndex>,
     ) -> Result<Vec<Loaded>> {
         let (mut loaded, layers) = (Vec::new(), self.layers());
-        for (inclusion, host_indices) in grouped(inclusions) {
+        for (inclusion, hosts) in grouped(inclusions) {
             let mut path = path.within(task.identity.then(inclusion.identity));
             path.include_depth += 1;
             let mut reader = Reader::new(&self.run.project, &self.play.folder, (*layers).clone());
@@ -109,16 +109,15 @@ impl Batch {
                 }
                 _ => continue,
             };
-            let hosts = self.names(&host_indices);
+            let names = self.names(&hosts);
             match steps {
                 Err(error) if error.class == Class::Syntax => return Err(error),
                 Err(error) => {
                     let failure = failure_to_include(error, inclusion.no_log);
-                    for &host_index in &host_indices {
-                        self.execution(task, info, host_index, &path, false)
-                            .fail_to_include(&failure);
+                    for &host in &hosts {
+                        self.execution(task, info, host, &path, false).fail_to_include(&failure);
                     }
-                    failed.extend(host_indices);
+                    failed.extend(hosts);
                 }
                 Ok(mut steps) => {
                     self.absorb(&reader.found);
@@ -130,14 +129,16 @@ impl Batch {
                             .tags
                             .select(&steps, &stack.with(&inclusion.item).into_renderer())?;
                     }
-                    hosts.iter().for_each(|host| self.run.stats.lock().of(host).ok += 1);
+                    for name in &names {
+                        self.run.stats.lock().of(name).ok += 1;
+                    }
                     self.run.operator.tell(&Event::Included {
                         task: info,
                         what: if inclusion.no_log { CENSORED_LABEL } else { &what },
-                        hosts: &hosts,
+                        hosts: &names,
                         label: inclusion.label.as_deref(),
                     });
-                    loaded.push(Loaded { steps, host_indices, path });
+                    loaded.push(Loaded { steps, hosts, path });
                 }
             }
         }
@@ -145,9 +146,9 @@ impl Batch {
     }
 
     pub(super) async fn run_inclusions(self: &Arc<Self>, inclusions: Vec<Loaded>) -> Result<()> {
-        for Loaded { steps, host_indices, path } in inclusions {
-            self.steps(&steps, &host_indices, &path).await?;
-            self.settle(&host_indices);
+        for Loaded { steps, hosts, path } in inclusions {
+            self.steps(&steps, &hosts, &path).await?;
+            self.pass_section(&hosts);
         }
         Ok(())
     }
@@ -173,17 +174,17 @@ impl Execution {
 fn grouped(inclusions: Vec<(HostIndex, Inclusion)>) -> Vec<(Inclusion, Vec<HostIndex>)> {
     let mut groups: Vec<(Inclusion, Vec<HostIndex>)> = Vec::new();
     let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
-    for (host_index, inclusion) in inclusions {
+    for (host, inclusion) in inclusions {
         let alike = by_key.entry(inclusion.key()).or_default();
         // Hosts come in order, so one that is in a group is its last.
-        match alike.iter().find(|&&group| groups[group].1.last() != Some(&host_index)) {
+        match alike.iter().find(|&&group| groups[group].1.last() != Some(&host)) {
             Some(&group) => {
                 groups[group].0.no_log |= inclusion.no_log;
-                groups[group].1.push(host_index);
+                groups[group].1.push(host);
             }
             None => {
                 alike.push(groups.len());
-                groups.push((inclusion, vec![host_index]));
+                groups.push((inclusion, vec![host]));
             }
         }
     }

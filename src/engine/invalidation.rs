@@ -7,8 +7,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::background::JobStart;
-use super::batch::{Batch, Failure, HostIndex, HostState};
+use super::batch::{Batch, HostIndex};
 use super::carried_notifications::CarriedNotifications;
+use super::host_state::HostState;
 use super::iteration::{Finished, Iteration};
 use super::steps::ExecutionPath;
 use crate::event::{Status, TaskInfo};
@@ -31,13 +32,13 @@ pub struct StepLog {
 struct LoggedStep {
     step: Key,
     /// `None` if it ran once for all.
-    host: Option<Text>,
+    owner: Option<Text>,
     task: Arc<TaskInfo>,
     task_key: Key,
     in_cleanup: bool,
     failed: bool,
     /// The host that it ran for, and the handlers that it notified there.
-    host_index: HostIndex,
+    host: HostIndex,
     notified: Vec<Text>,
     /// To ask again about a job that failed would only fail again.
     failed_job: Option<JobStart>,
@@ -61,12 +62,12 @@ impl Iteration<'_> {
         let failed = status == Status::Failed { ignored: false };
         let logged = LoggedStep {
             step: self.step.key,
-            host: execution.owner().cloned(),
+            owner: execution.owner().cloned(),
             task: execution.info.clone(),
             task_key: execution.task_key,
             in_cleanup: execution.path.in_cleanup,
             failed,
-            host_index: execution.host_index,
+            host: execution.host_index,
             notified: match status {
                 Status::Changed => finished.notifications.clone(),
                 _ => Vec::new(),
@@ -112,26 +113,24 @@ impl Batch {
         }
     }
 
-    /// Those of `host_indices` that have failed, and are not still to finish what they were doing.
-    pub(super) fn failed_and_reachable(&self, host_indices: &[HostIndex]) -> Vec<HostIndex> {
+    /// Those of `hosts` that have failed, and are not still to finish what they were doing.
+    pub(super) fn failed_and_reachable(&self, hosts: &[HostIndex]) -> Vec<HostIndex> {
         let state = self.state();
-        let has_failed = |&host_index: &HostIndex| {
-            let host_state = &state.host_states[host_index];
-            host_state.failure != Failure::None && !host_state.unreachable
-        };
-        host_indices.iter().copied().filter(has_failed).collect()
+        let has_failed =
+            |&host: &HostIndex| state.host(host).has_failed() && !state.host(host).is_unreachable();
+        hosts.iter().copied().filter(has_failed).collect()
     }
 
     /// Takes from the log what these hosts did, and what was done once for all.
     fn take_steps(
         &self,
         step_log: &StepLog,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
     ) -> (Vec<LoggedStep>, Vec<LoggedStep>) {
-        let hosts: HashSet<_> = self.names(host_indices).into_iter().collect();
-        let is_theirs = |it: &LoggedStep| it.host.as_ref().is_none_or(|host| hosts.contains(host));
+        let names: HashSet<_> = self.names(hosts).into_iter().collect();
+        let is_theirs = |it: &LoggedStep| it.owner.as_ref().is_none_or(|name| names.contains(name));
         let steps = std::mem::take(&mut *step_log.steps.lock());
-        steps.into_iter().filter(is_theirs).partition(|it| it.host.is_some())
+        steps.into_iter().filter(is_theirs).partition(|it| it.owner.is_some())
     }
 
     pub(super) fn invalidate_forced_handlers(&self, step_log: &StepLog, failed: &[HostIndex]) {
@@ -148,14 +147,14 @@ impl Batch {
         self.invalidate(steps, Some(announcement));
     }
 
-    fn host_list(&self, host_indices: &[HostIndex]) -> Vec<String> {
-        host_indices.iter().map(|&host_index| self.hosts[host_index].to_string()).collect()
+    fn host_list(&self, hosts: &[HostIndex]) -> Vec<String> {
+        hosts.iter().map(|&host| self.host_names[host].to_string()).collect()
     }
 
     pub(super) fn restartable_block(
         &self,
         block: &Block,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         path: &ExecutionPath,
     ) -> Option<RestartableBlock> {
         let is_plain = block.rescue.is_empty() && block.always.is_empty();
@@ -164,7 +163,7 @@ impl Batch {
         }
         let first_task = first_task(block)?.clone();
         let key = path.key.then(first_task.identity);
-        let carried = Some(self.carried_into(key, host_indices));
+        let carried = Some(self.carried_into(key, hosts));
         let step_log = Arc::new(StepLog { is_block: true, carried, ..StepLog::default() });
         let path = ExecutionPath { step_log: Some(step_log.clone()), ..path.clone() };
         Some(RestartableBlock { key, first_task, step_log, path })
@@ -175,18 +174,18 @@ impl Batch {
         let mut notified = HashMap::<_, HashSet<_>>::new();
         for step in step_log.steps.lock().iter() {
             let notifiers = step.notified.iter().map(|name| (step.task_key, name.to_string()));
-            notified.entry(step.host_index).or_default().extend(notifiers);
+            notified.entry(step.host).or_default().extend(notifiers);
         }
-        for host_index in failed {
-            let notifiers = Vec::from_iter(notified.remove(host_index).unwrap_or_default());
-            self.run.journal.note_restart(block, &self.hosts[*host_index], notifiers);
+        for host in failed {
+            let notifiers = Vec::from_iter(notified.remove(host).unwrap_or_default());
+            self.run.journal.note_restart(block, &self.host_names[*host], notifiers);
         }
     }
 
     pub(super) fn leave_restartable_block(
         &self,
         RestartableBlock { key, first_task, step_log, .. }: RestartableBlock,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
     ) {
         if self.run.operator.has_interrupted() {
             return;
@@ -195,10 +194,10 @@ impl Batch {
         if self.state().too_many_failed {
             // The play stopped at once, so nothing was undone: only each host's last step counts.
             let (steps, mut seen) = (step_log.steps.lock(), HashSet::new());
-            let last = steps.iter().rev().filter(|logged| seen.insert(&logged.host));
+            let last = steps.iter().rev().filter(|logged| seen.insert(&logged.owner));
             return self.invalidate(last.filter(|logged| logged.failed).cloned(), None);
         }
-        let failed = self.failed_and_reachable(host_indices);
+        let failed = self.failed_and_reachable(hosts);
         if failed.is_empty() {
             return;
         }
@@ -207,7 +206,7 @@ impl Batch {
         let position = first_task.position.to_string();
         let mut announcement = block_restart(&position, &self.host_list(&failed));
         // What ran once for all stands for the hosts that got through, unless it may be undone too.
-        let none_got_through = self.hosts_where(host_indices, HostState::is_working).is_empty();
+        let none_got_through = self.hosts_where(hosts, HostState::is_working).is_empty();
         if !shared.is_empty() && (none_got_through || shared.iter().any(|it| it.in_cleanup)) {
             announcement += &format!(" What it runs once for all runs again: {}.", cited(&shared));
             steps.extend(shared);

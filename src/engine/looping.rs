@@ -210,10 +210,7 @@ fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<V
                 other.kind()
             );
             let hint = "for a lookup, use query(); for a mapping, the dict2items filter";
-            Err(template::Error {
-                diagnostic: Diagnostic::new(message).at(position).hint(hint),
-                undefined: false,
-            })
+            Err(Diagnostic::new(message).at(position).hint(hint).into())
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batch, Failure, HostIndex};
+use super::batch::{Batch, HostIndex};
 use super::connection;
+use super::host_state::HostState;
 use super::iteration::Iteration;
 use super::steps::ExecutionPath;
 use crate::diagnostic::{self, Diagnostic, Result};
@@ -17,7 +18,7 @@ impl Batch {
         meta: Meta,
         task: &Arc<Task>,
         info: &Arc<TaskInfo>,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         path: &ExecutionPath,
     ) -> Result<()> {
         let operator = &self.run.operator;
@@ -35,18 +36,20 @@ impl Batch {
         }
 
         let mut chosen = Vec::new();
-        for &host_index in if is_per_host { host_indices } else { &host_indices[..1] } {
-            let execution = self.execution(task, info, host_index, path, !is_per_host);
+        let deciding = if is_per_host { hosts } else { &hosts[..1] };
+        for &host in deciding {
+            let execution = self.execution(task, info, host, path, !is_per_host);
             let iteration = Iteration::new(&execution, execution.stack()?, Key::default());
             if meta == Meta::ResetConnection {
                 let target = connection::target(&iteration)?;
                 self.run.reset_connection(&target.endpoint).await;
             }
-            match if is_unconditional { None } else { iteration.skipped()? } {
+            let skipped = if is_unconditional { None } else { iteration.skipped()? };
+            match skipped {
                 Some(mut skipped) => {
-                    let (action, host) = (meta.name(), &execution.host);
+                    let (action, name) = (meta.name(), &execution.host);
                     let reason = format!(
-                        "{action} conditional evaluated to False, continuing execution for {host}"
+                        "{action} conditional evaluated to False, continuing execution for {name}"
                     );
                     operator.tell(&Event::Aside(&format!("META: {reason}")));
                     skipped.result.insert("skip_reason", reason);
@@ -56,7 +59,7 @@ impl Batch {
                 None => {
                     operator
                         .tell(&Event::Aside(&format!("META: {}", effect(meta, &execution.host))));
-                    chosen.push(host_index);
+                    chosen.push(host);
                 }
             }
         }
@@ -69,17 +72,15 @@ impl Batch {
             Meta::FlushHandlers => {
                 self.flush_handlers(&chosen, &path.within(task.identity)).await?;
             }
-            Meta::EndHost => chosen.iter().for_each(|&host_index| self.state().end(host_index)),
-            Meta::EndRole => chosen
-                .iter()
-                .for_each(|&host_index| self.state().host_states[host_index].leaving_role = true),
+            Meta::EndHost => self.state().change_each(&chosen, HostState::end),
+            Meta::EndRole => self.state().change_each(&chosen, HostState::skip_rest_of_role),
             Meta::EndBatch | Meta::EndPlay => {
                 let mut state = self.state();
                 state.play_ended = meta == Meta::EndPlay;
-                self.host_indices().into_iter().for_each(|host_index| state.end(host_index));
+                state.change_each(&self.all_hosts(), HostState::end);
             }
             Meta::ClearFacts => {
-                self.hosts.iter().for_each(|host| self.run.variables().clear_facts(host))
+                self.host_names.iter().for_each(|name| self.run.variables().clear_facts(name))
             }
             Meta::ClearHostErrors => self.clear_host_errors(),
             Meta::RefreshInventory => self.run.variables().inventory_mut().refresh()?,
@@ -87,16 +88,12 @@ impl Batch {
         Ok(())
     }
 
-    /// A host that was unreachable goes on at once; one that failed, with the next play.
     fn clear_host_errors(&self) {
         let mut state = self.state();
-        state.errors_cleared += 1;
-        for (host, host_state) in self.hosts.iter().zip(&mut state.host_states) {
-            self.run.failed.lock().remove(host);
-            self.run.unreachable.lock().remove(host);
-            host_state.ended |= host_state.failure != Failure::None;
-            (host_state.failure, host_state.unreachable, host_state.lost) =
-                (Failure::None, false, false);
+        state.clear_errors();
+        for name in &self.host_names {
+            self.run.failed.lock().remove(name);
+            self.run.unreachable.lock().remove(name);
         }
     }
 }

@@ -12,6 +12,7 @@ mod consent;
 mod delegation;
 mod execution;
 mod handlers;
+mod host_state;
 mod include;
 mod inputs;
 mod invalidation;
@@ -20,6 +21,7 @@ mod job_cleanup;
 mod lookahead;
 mod looping;
 mod meta;
+mod outcomes;
 mod play;
 mod prompts;
 mod remote;
@@ -37,7 +39,7 @@ use tokio::sync::Semaphore;
 
 pub use batch::Strategy;
 pub use connection::ConnectionKind;
-pub use consent::abridged;
+
 pub use play::RenderedPlay;
 
 use self::background::BackgroundJobs;

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use tokio::sync::watch;
 
-use super::batch::{Batch, HostIndex, HostState, Strategy};
+use super::batch::{Batch, HostIndex, Strategy};
 use super::execution::{Execution, Outcome};
+use super::host_state::HostState;
 use super::steps::ExecutionPath;
 use crate::event::TaskInfo;
 use crate::playbook::Task;
@@ -23,8 +24,8 @@ pub struct ResumeBarrier {
 pub type BarrierHold = watch::Receiver<()>;
 
 impl ResumeBarrier {
-    pub fn hold_for(&self, host_index: HostIndex) -> Option<BarrierHold> {
-        self.ran_before.contains(&host_index).then(|| self.comparing.subscribe())
+    pub fn hold_for(&self, host: HostIndex) -> Option<BarrierHold> {
+        self.ran_before.contains(&host).then(|| self.comparing.subscribe())
     }
 
     pub async fn wait(&self, execution: &Execution) {
@@ -35,46 +36,38 @@ impl ResumeBarrier {
 }
 
 impl Batch {
-    /// `None` unless the task ran before, and is new to some of `host_indices`.
+    /// `None` unless the task ran before, and is new to some of `hosts`.
     pub(super) async fn resume_barrier(
         &self,
         task: &Task,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         path: &ExecutionPath,
     ) -> Option<ResumeBarrier> {
         let (journal, task) = (&self.run.journal, path.key.then(task.identity));
-        let name = |&host_index: &HostIndex| self.hosts[host_index].as_str();
-        let has_begun = journal.has_begun(task, host_indices.iter().map(name))?;
+        let name = |&host: &HostIndex| self.host_names[host].as_str();
+        let has_begun = journal.has_begun(task, hosts.iter().map(name))?;
         if !has_begun.contains(&false) {
             return None;
         }
         if self.options.strategy == Strategy::Linear {
-            let mut absent = HashSet::<_>::from_iter(
-                self.hosts_where(&self.host_indices(), HostState::is_working),
-            );
-            host_indices.iter().for_each(|host_index| _ = absent.remove(host_index));
+            let mut absent =
+                HashSet::<_>::from_iter(self.hosts_where(&self.all_hosts(), HostState::is_working));
+            hosts.iter().for_each(|host| _ = absent.remove(host));
             // A refusal stops the run, so that no host starts the task.
             let _ = self.run.confirm(journal.unreached_of(task, absent.iter().map(name))).await;
         }
-        let ran_before = host_indices.iter().zip(has_begun).filter(|(_, has_begun)| *has_begun);
-        let ran_before = ran_before.map(|(host_index, _)| *host_index).collect();
+        let ran_before = hosts.iter().zip(has_begun).filter(|(_, has_begun)| *has_begun);
+        let ran_before = ran_before.map(|(host, _)| *host).collect();
         Some(ResumeBarrier { ran_before, comparing: watch::Sender::default() })
     }
 
     /// Only once a task has ended, so that the items of its loop do not count against each other.
-    pub(super) fn note_resume_change(
-        &self,
-        info: &TaskInfo,
-        host_index: HostIndex,
-        outcome: &Outcome,
-    ) {
+    pub(super) fn note_resume_change(&self, info: &TaskInfo, host: HostIndex, outcome: &Outcome) {
         let Some(invocation_number) = outcome.changed_in else { return };
         let latest = &mut self.run.resume_changes.lock().latest;
         if latest.as_ref().is_none_or(|(known, _)| *known < invocation_number) {
-            *latest = Some((
-                invocation_number,
-                format!("'{}' on {}", info.title, self.hosts[host_index]),
-            ));
+            *latest =
+                Some((invocation_number, format!("'{}' on {}", info.title, self.host_names[host])));
         }
     }
 }

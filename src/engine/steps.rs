@@ -5,19 +5,21 @@ use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, try_join_all};
 
-use super::batch::{Batch, Failure, HostIndex, HostState, Strategy};
+use super::batch::{Batch, HostIndex, Strategy};
+use super::host_state::HostState;
 use super::invalidation::StepLog;
 use crate::config::Gathering;
 use crate::diagnostic::Result;
 use crate::journal::Trigger;
 use crate::journal::identity::Key;
-use crate::playbook::{Block, Role, Step, starting_at};
+use crate::playbook::{Block, Step, starting_at};
 use crate::template::Renderer;
 
-/// Where in the run a list of steps is.
+/// How the run came to a list of tasks: through which play, includes, blocks and handler flushes.
 #[derive(Clone, Default)]
 pub struct ExecutionPath {
-    /// The play, and the includes and handler flushes on the way: the stem of a step's identity.
+    /// A digest of the play, and of the includes and handler flushes on the way here. The key of each
+    /// step is derived from it.
     pub key: Key,
     pub batch: usize,
     /// Collects the steps that a failure may invalidate.
@@ -26,6 +28,7 @@ pub struct ExecutionPath {
     pub rescuable: bool,
     /// Inside a `rescue` or an `always`.
     pub in_cleanup: bool,
+    /// Inside a handler.
     pub in_flush: bool,
     /// In a handler: what made it due on each host.
     pub triggers: Option<Arc<BTreeMap<HostIndex, Vec<Trigger>>>>,
@@ -56,14 +59,14 @@ impl Batch {
         self.absorb(&self.play.found);
         let gathers = self.run.tags.selects(&self.play.gathering, renderer)?;
         if self.options.strategy == Strategy::Linear {
-            return self.sections(gathers, &sections, &self.host_indices(), &path).await;
+            return self.sections(gathers, &sections, &self.all_hosts(), &path).await;
         }
-        let alone = async |host_index| {
+        let alone = async |host| {
             let pinned = self.options.strategy == Strategy::HostPinned;
             let _fork = if pinned { self.run.forks.acquire().await.ok() } else { None };
-            self.sections(gathers, &sections, &[host_index], &path).await
+            self.sections(gathers, &sections, &[host], &path).await
         };
-        try_join_all(self.host_indices().into_iter().map(alone)).await.map(drop)
+        try_join_all(self.all_hosts().into_iter().map(alone)).await.map(drop)
     }
 
     /// Applies `--start-at-task`. False if its task is still to come in a later play.
@@ -74,7 +77,9 @@ impl Batch {
                 break;
             };
             let rest = starting_at(section, name);
-            start_at_task.take_if(|_| rest.is_some());
+            if rest.is_some() {
+                *start_at_task = None;
+            }
             *section = rest.unwrap_or_default();
         }
         start_at_task.is_none()
@@ -84,21 +89,18 @@ impl Batch {
         self: &Arc<Self>,
         gathers: bool,
         sections: &[Vec<Step>],
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         path: &ExecutionPath,
     ) -> Result<()> {
         if gathers {
-            let lacking: Vec<_> = host_indices
-                .iter()
-                .copied()
-                .filter(|&host_index| self.needs_facts(host_index))
-                .collect();
+            let lacking: Vec<_> =
+                hosts.iter().copied().filter(|&host| self.needs_facts(host)).collect();
             self.task(&self.play.gathering, &lacking, path).await?;
         }
         for (number, steps) in sections.iter().enumerate() {
-            let entering = self.hosts_where(host_indices, HostState::is_working);
+            let entering = self.hosts_where(hosts, HostState::is_working);
             self.steps(steps, &entering, path).await?;
-            self.settle(&entering);
+            self.pass_section(&entering);
             let flush = path.within(format!("section {number}"));
             match self.options.force_handlers {
                 true => self.force_handlers(&entering, flush).await?,
@@ -108,25 +110,26 @@ impl Batch {
         Ok(())
     }
 
-    /// A host that resumes has tasks left, which may notify these handlers again.
+    /// Runs the handlers on failed hosts too. A resume runs them again there, because such a host
+    /// still has tasks left that may notify them.
     async fn force_handlers(
         self: &Arc<Self>,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         flush: ExecutionPath,
     ) -> Result<()> {
-        let (failed, step_log) =
-            (self.failed_and_reachable(host_indices), Arc::new(StepLog::default()));
+        let failed = self.failed_and_reachable(hosts);
+        let step_log = Arc::new(StepLog::default());
         let flush = ExecutionPath { step_log: Some(step_log.clone()), ..flush };
-        self.despite_failures(host_indices, self.flush_handlers(host_indices, &flush)).await?;
+        self.despite_failures(hosts, self.flush_handlers(hosts, &flush)).await?;
         self.invalidate_forced_handlers(&step_log, &failed);
         Ok(())
     }
 
-    fn needs_facts(&self, host_index: HostIndex) -> bool {
+    fn needs_facts(&self, host: HostIndex) -> bool {
         let variables = self.run.variables();
         match (variables.config.gathering, self.options.gather_facts) {
             (_, Some(false)) | (Gathering::Explicit, None) => false,
-            (Gathering::Smart, _) => !variables.has_gathered_facts(&self.hosts[host_index]),
+            (Gathering::Smart, _) => !variables.has_gathered_facts(&self.host_names[host]),
             _ => true,
         }
     }
@@ -134,15 +137,17 @@ impl Batch {
     pub(super) fn steps<'a>(
         self: &'a Arc<Self>,
         steps: &'a [Step],
-        host_indices: &'a [HostIndex],
+        hosts: &'a [HostIndex],
         path: &'a ExecutionPath,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             for step in steps {
                 match step {
-                    Step::Task(task) => self.task(task, host_indices, path).await?,
-                    Step::Block(block) => self.block(block, host_indices, path).await?,
-                    Step::RoleEnd(role) => self.end_role(role, host_indices),
+                    Step::Task(task) => self.task(task, hosts, path).await?,
+                    Step::Block(block) => self.block(block, hosts, path).await?,
+                    Step::RoleEnd(role) => {
+                        self.state().change_each(hosts, |state| state.finish_role(&role.identity))
+                    }
                 }
             }
             Ok(())
@@ -152,86 +157,58 @@ impl Batch {
     async fn block(
         self: &Arc<Self>,
         block: &Block,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         path: &ExecutionPath,
     ) -> Result<()> {
-        let host_indices = &self.hosts_where(host_indices, |host_state| {
-            host_state.is_working() && !host_state.leaving_role
-        });
-        if host_indices.is_empty() {
+        let hosts = &self.hosts_where(hosts, HostState::takes_next_task);
+        if hosts.is_empty() {
             return Ok(());
         }
-        let restartable = self.restartable_block(block, host_indices, path);
+        let restartable = self.restartable_block(block, hosts, path);
         let path = restartable.as_ref().map_or(path, |restartable| &restartable.path);
         let in_body =
             ExecutionPath { rescuable: path.rescuable || !block.rescue.is_empty(), ..path.clone() };
-        self.steps(&block.body, host_indices, &in_body).await?;
+        self.steps(&block.body, hosts, &in_body).await?;
         let path = &ExecutionPath { in_cleanup: true, ..path.clone() };
         if !block.rescue.is_empty() {
-            let rescued = self.hosts_where(host_indices, |host_state| {
-                host_state.is_present() && host_state.failure == Failure::Once
-            });
-            self.settle(host_indices);
-            for &host_index in &rescued {
-                let mut state = self.state();
-                (state.host_states[host_index].failure, state.host_states[host_index].lost) =
-                    (Failure::None, false);
-                state.set_removed(host_index, false);
-            }
+            let rescued = self.hosts_where(hosts, HostState::enters_rescue);
+            self.pass_section(hosts);
+            self.state().change_each(&rescued, HostState::rescue);
             self.steps(&block.rescue, &rescued, path).await?;
         }
         if !block.always.is_empty() {
-            let entering =
-                self.hosts_where(host_indices, |host_state| host_state.failure != Failure::Twice);
+            let entering = self.hosts_where(hosts, |state| !state.skips_next_section());
             self.despite_failures(&entering, self.steps(&block.always, &entering, path)).await?;
         }
-        self.settle(host_indices);
-        restartable
-            .into_iter()
-            .for_each(|restartable| self.leave_restartable_block(restartable, host_indices));
+        self.pass_section(hosts);
+        if let Some(restartable) = restartable {
+            self.leave_restartable_block(restartable, hosts);
+        }
         Ok(())
     }
 
-    /// Runs `work` with failed hosts taking part. They are failed again afterwards.
+    /// Runs `work` with failed hosts taking part. They are failed again afterwards, unless it has
+    /// cleared their errors.
     async fn despite_failures(
         &self,
-        host_indices: &[HostIndex],
+        hosts: &[HostIndex],
         work: impl Future<Output = Result<()>>,
     ) -> Result<()> {
-        let failed =
-            self.hosts_where(host_indices, |host_state| host_state.failure != Failure::None);
-        let cleared_before = self.state().errors_cleared;
-        let mark = |failure| {
-            let mut state = self.state();
-            if state.errors_cleared == cleared_before {
-                failed
-                    .iter()
-                    .for_each(|&host_index| state.host_states[host_index].failure = failure);
-            }
-        };
-        mark(Failure::None);
+        let failed = self.hosts_where(hosts, HostState::has_failed);
+        let cleared_before = self.state().errors_cleared();
+        self.state().change_each(&failed, HostState::suspend_failure);
         work.await?;
-        mark(Failure::Once);
+        let mut state = self.state();
+        if state.errors_cleared() == cleared_before {
+            state.change_each(&failed, HostState::restore_failure);
+        }
         Ok(())
     }
 
-    /// A second failure reaches no further than the block that holds its task.
-    pub(super) fn settle(&self, host_indices: &[HostIndex]) {
-        for host_index in
-            self.hosts_where(host_indices, |host_state| host_state.failure == Failure::Twice)
-        {
-            self.state().host_states[host_index].failure = Failure::Once;
-        }
-    }
-
-    fn end_role(&self, role: &Role, host_indices: &[HostIndex]) {
-        let mut state = self.state();
-        for &host_index in host_indices {
-            let host_state = &mut state.host_states[host_index];
-            host_state.leaving_role = false;
-            if host_state.is_working() && host_state.roles_begun.contains(&role.identity) {
-                host_state.roles_done.insert(role.identity.clone());
-            }
-        }
+    /// Call at the end of a section, an include or a flush. A host that a `run_once` task has failed
+    /// skips a section only of the block that holds that task, and not of the blocks around it.
+    pub(super) fn pass_section(&self, hosts: &[HostIndex]) {
+        let skipping = self.hosts_where(hosts, HostState::skips_next_section);
+        self.state().change_each(&skipping, HostState::pass_section);
     }
 }

@@ -106,6 +106,8 @@ pub struct Report<'a> {
     pub delegate: Option<&'a Text>,
     pub status: Status,
     pub result: &'a Map,
+    /// The task has `no_log`, so `result` is only a notice of that.
+    pub is_censored: bool,
     pub detail: Detail,
     /// How files change, if the task was to show that.
     pub diff: Option<&'a Value>,

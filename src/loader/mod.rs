@@ -60,7 +60,11 @@ impl Loader {
 
     /// The file as one YAML or JSON document. A file that has not changed is parsed once.
     pub fn yaml(&self, path: &Path) -> Result<Node> {
-        let stored = read(path)?;
+        self.yaml_from(read(path)?, path)
+    }
+
+    /// As [`Loader::yaml`], for bytes that were already read from `path`, which may be a pipe.
+    pub fn yaml_from(&self, stored: Vec<u8>, path: &Path) -> Result<Node> {
         if let Some((bytes, document)) = self.documents.lock().get(path)
             && *bytes == stored
         {

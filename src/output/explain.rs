@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use super::style::{Palette, Tone};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Reason};
 use crate::event::{Report, Status};
 use crate::value::{Map, Position, Value};
 
@@ -119,7 +119,7 @@ impl Explanation {
         let hint = report.cause.and_then(|cause| cause.hint.clone());
         Self {
             place: place.clone(),
-            shows_line: !report.result.contains("censored"),
+            shows_line: !report.is_censored,
             chain: own.into_iter().chain(task.included_from.iter().rev()).cloned().collect(),
             hint: hint.or_else(|| next_step(report, verbosity)),
         }
@@ -144,12 +144,13 @@ fn next_step(report: &Report, verbosity: u8) -> Option<String> {
             )
         }
         _ if report.task.has_rescue => "the block's 'rescue' takes it from here".into(),
-        _ if report.result.contains("censored") => {
+        _ if report.is_censored => {
             "to see the result, secrets and all, run the task once without no_log".into()
         }
-        _ if report.cause.is_some() && says(&["is undefined", "has no attribute"]) => {
+        _ if report.cause.is_some_and(|cause| cause.reason == Some(Reason::UndefinedName)) => {
             format!("`muster explain VARIABLE --host {}` shows where one is defined", report.host)
         }
+        // Ansible's fixed wording. A result, from a Python module or a native one, has no other sign.
         _ if says(&["Unsupported parameters", "missing required arguments", "must be one of"]) => {
             format!("`muster doc {}` lists the parameters", report.task.module)
         }

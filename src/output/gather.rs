@@ -114,11 +114,7 @@ impl Gathered {
 
 /// `a, b and 7 more`.
 pub fn some_of(names: &[impl Display], most: usize) -> String {
-    let shown: Vec<_> = names.iter().take(most).map(ToString::to_string).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    crate::sys::abridged(names, most, ", ", " and ")
 }
 
 /// `1 task`, `2 tasks`.

@@ -187,6 +187,7 @@ mod tests {
             delegate: None,
             status: Status::Failed { ignored: false },
             result: &result,
+            is_censored: false,
             detail: Detail::Ordinary,
             diff: None,
             cause: None,

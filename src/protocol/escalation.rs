@@ -9,6 +9,8 @@ use super::launch::Transcript;
 pub const ENTERED: &str = "muster-became";
 pub const SUDO_PROMPT: &str = "[muster] sudo password:";
 
+/// sudo's message about `requiretty` has one of these in nearly every language.
+const TERMINAL_WORDS: [&str; 5] = ["tty", "terminal", "терминал", "端末", "终端"];
 /// Parts of the word "password" in the languages that su is translated into.
 const PASSWORD_WORDS: [&str; 24] = [
     "passw",
@@ -71,6 +73,13 @@ pub enum DialogStep {
     Refused(String),
 }
 
+/// What sudo or su said before it ended.
+enum Complaint {
+    MissingPassword,
+    IncorrectPassword,
+    Other(String),
+}
+
 pub struct Dialog<'a> {
     escalator: &'a Escalator,
     transcript: Transcript,
@@ -117,18 +126,37 @@ impl<'a> Dialog<'a> {
 
     /// Why the program ended, or fell silent, without running the command.
     pub fn failure(&self) -> String {
-        let Escalator { method, user, password, .. } = self.escalator;
+        let Escalator { method, user, .. } = self.escalator;
+        let method = method.name();
+        match self.complaint() {
+            Complaint::MissingPassword => self.about_password("Missing"),
+            Complaint::IncorrectPassword => self.about_password("Incorrect"),
+            Complaint::Other(said) if said.is_empty() => {
+                format!("{method} did not let us become {user}, and gave no reason")
+            }
+            Complaint::Other(said) => format!("{method} did not let us become {user}: {said}"),
+        }
+    }
+
+    /// Whether the program ended for lack of a terminal, as sudo does under `requiretty`.
+    pub fn needs_terminal(&self) -> bool {
+        let Complaint::Other(said) = self.complaint() else { return false };
+        let said = said.to_lowercase();
+        TERMINAL_WORDS.iter().any(|word| said.contains(word))
+    }
+
+    fn complaint(&self) -> Complaint {
+        let password = &self.escalator.password;
         let mut said = self.transcript.noise().replace(SUDO_PROMPT, "");
         if let Some(Secret(password)) = password.as_ref().filter(|it| !it.0.is_empty()) {
             said = said.replace(password, "********");
         }
-        match said.trim() {
-            said if said.contains("a password is required") => self.about_password("Missing"),
-            said if self.answered && said.contains("Authentication failure") => {
-                self.about_password("Incorrect")
-            }
-            "" => format!("{} did not let us become {user}, and gave no reason", method.name()),
-            said => format!("{} did not let us become {user}: {said}", method.name()),
+        if said.contains("a password is required") {
+            Complaint::MissingPassword
+        } else if self.answered && said.contains("Authentication failure") {
+            Complaint::IncorrectPassword
+        } else {
+            Complaint::Other(said.trim().to_owned())
         }
     }
 
@@ -186,6 +214,21 @@ mod tests {
             dialog.feed(b"muster-became\r\nuid=0", true),
             DialogStep::Entered("uid=0".into())
         );
+    }
+
+    #[test]
+    fn only_sudos_own_words_ask_for_a_terminal() {
+        let escalator = Escalator { user: "betty".into(), ..escalator(Method::Sudo) };
+        let table = [
+            ("sudo: sorry, you must have a tty to run sudo\n", true),
+            ("sudo: a terminal is required to read it\nsudo: a password is required\n", false),
+            ("app is not in the sudoers file.\n", false),
+        ];
+        for (said, expected) in table {
+            let mut dialog = Dialog::new(&escalator);
+            dialog.feed(said.as_bytes(), false);
+            assert_eq!(dialog.needs_terminal(), expected, "{said}");
+        }
     }
 
     #[test]

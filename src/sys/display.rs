@@ -1,6 +1,22 @@
-//! Text made safe to show: without passwords, and without control characters.
+//! Text made fit to show: short enough, without passwords, and without control characters.
 
 use std::borrow::Cow;
+use std::fmt::Display;
+
+/// At most `most` items, and then how many more there are, as in `a, b and 7 more`.
+pub fn abridged(
+    items: impl IntoIterator<Item = impl Display>,
+    most: usize,
+    separator: &str,
+    before_count: &str,
+) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(separator),
+        more => format!("{}{before_count}{more} more", shown.join(separator)),
+    }
+}
 
 /// The text, with stars for the password of each URL in it.
 pub fn without_passwords(text: &str) -> String {
@@ -37,6 +53,12 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_is_cut_only_past_its_limit() {
+        assert_eq!(abridged(["a", "b"], 2, ", ", " and "), "a, b");
+        assert_eq!(abridged(["a", "b", "c"], 2, ", ", " and "), "a, b and 1 more");
+    }
 
     #[test]
     fn only_passwords_are_starred() {

@@ -17,7 +17,7 @@ pub mod wildcard;
 pub mod xdg;
 
 pub use digest::Algorithm;
-pub use display::{printable, without_passwords};
+pub use display::{abridged, printable, without_passwords};
 pub use encoding::{Encoding, unescape};
 pub use failure::{Failure, Result};
 pub use files::{

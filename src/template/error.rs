@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{Scope, limits};
-use crate::diagnostic::{Class, Diagnostic};
+use crate::diagnostic::{Class, Diagnostic, Reason};
 use crate::value::pattern::PatternError;
 use crate::value::{Position, Text};
 
@@ -13,6 +13,14 @@ pub struct Error {
     pub diagnostic: Diagnostic,
     /// The cause is an undefined variable, attribute or item.
     pub undefined: bool,
+    /// The variable, attribute or key that does not exist, if that is the cause.
+    pub undefined_name: Option<Text>,
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, undefined: false, undefined_name: None }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -32,6 +40,7 @@ pub struct Fault(Arc<Details>);
 struct Details {
     diagnostic: Diagnostic,
     undefined: bool,
+    undefined_name: Option<Text>,
     /// The variable that does not exist. Searching for a similar one waits until it is reported.
     missing: Option<Text>,
     /// The variables that were being rendered, innermost first.
@@ -58,8 +67,16 @@ impl Fault {
         Self::new(message).edit(|details| details.undefined = true)
     }
 
+    /// `name` is a variable, an attribute or a key that does not exist.
+    pub fn undefined_name(name: impl Into<Text>, message: impl ToString) -> Self {
+        Self::undefined(message).edit(|details| {
+            details.undefined_name = Some(name.into());
+            details.diagnostic.reason = Some(Reason::UndefinedName);
+        })
+    }
+
     pub fn missing_variable(name: &Text) -> Self {
-        Self::undefined(format!("'{name}' is undefined"))
+        Self::undefined_name(name.clone(), format!("'{name}' is undefined"))
             .edit(|details| details.missing = Some(name.clone()))
     }
 
@@ -108,7 +125,8 @@ impl Fault {
     }
 
     pub fn report(self, scope: &dyn Scope) -> Error {
-        let Details { mut diagnostic, undefined, missing, chain } = Arc::unwrap_or_clone(self.0);
+        let Details { mut diagnostic, undefined, undefined_name, missing, chain } =
+            Arc::unwrap_or_clone(self.0);
         let is_in_vault = diagnostic.is_in_vault();
         // Unlike muster's own messages, the parser's and the filters' repeat text without quoting it.
         if is_in_vault && !undefined && diagnostic.class != Class::Interrupted {
@@ -117,21 +135,29 @@ impl Fault {
                 Some("if the value is not meant as a template, tag it !unsafe".into());
         }
         if !chain.is_empty() {
-            let shown = chain.iter().rev().take(CHAIN_SHOWN).map(Text::as_str);
-            let more = (chain.len() > CHAIN_SHOWN).then_some("...");
-            let names: Vec<&str> = shown.chain(more).collect();
+            let mut names: Vec<_> =
+                chain.iter().rev().take(CHAIN_SHOWN).map(Text::as_str).collect();
+            if chain.len() > CHAIN_SHOWN {
+                names.push("...");
+            }
             diagnostic.message += &format!(", in the value of {}", names.join(" -> "));
         }
         if let Some(name) = missing.filter(|_| !is_in_vault) {
             diagnostic = diagnostic.suggest(&name, scope.names().iter().map(Text::as_str));
         }
-        Error { diagnostic: diagnostic.redacted(), undefined }
+        Error { diagnostic: diagnostic.redacted(), undefined, undefined_name }
     }
 }
 
 impl From<Diagnostic> for Fault {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self(Arc::new(Details { diagnostic, undefined: false, missing: None, chain: Vec::new() }))
+        Self(Arc::new(Details {
+            diagnostic,
+            undefined: false,
+            undefined_name: None,
+            missing: None,
+            chain: Vec::new(),
+        }))
     }
 }
 

@@ -160,3 +160,15 @@ fn a_vault_that_does_not_parse_is_named_by_its_line_alone() {
         }
     }
 }
+
+#[test]
+fn a_vault_on_standard_input_is_as_secret_as_one_in_a_file() {
+    let site = planted();
+    site.write("play.yml", "- { hosts: localhost, tasks: [debug: { msg: '{{ piped }}' }] }");
+    let mut command = site.command("run play.yml --vault-password-file in/password -e @/dev/stdin");
+    site.write("piped.yml", "piped: '{{ 1 | HIDDEN }}'");
+    site.run("vault encrypt --vault-password-file in/password piped.yml").succeeded();
+    let said = said(Ran::of(command.stdin(fs::File::open(site.path("piped.yml")).unwrap())));
+    assert!(said.contains("its text is not shown"), "{said}");
+    assert_lacks(&said, &[HIDDEN], "the run");
+}

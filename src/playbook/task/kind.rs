@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Include, Kind, Task};
 use crate::action::Catalog;
-use crate::diagnostic::{self, Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Reason, Result};
 use crate::loader::key_value::FREE_FORM;
 use crate::playbook::fields::{Fields, is_null};
 use crate::playbook::keywords::{Keywords, Level};
@@ -164,14 +164,15 @@ impl Task {
     }
 }
 
-const UNKNOWN_MODULE: &str = "couldn't resolve module/action";
-
+/// Whether the error is about an unknown module whose name is not like any known one.
 pub fn is_absent_module(error: &Diagnostic) -> bool {
-    error.message.starts_with(UNKNOWN_MODULE) && error.hint.is_none()
+    error.reason == Some(Reason::UnknownModule) && error.hint.is_none()
 }
 
 pub fn unknown_module(catalog: &Catalog, name: &str, position: &Position) -> Diagnostic {
-    let error = Diagnostic::syntax(format!("{UNKNOWN_MODULE} '{name}'"), position);
+    let mut error =
+        Diagnostic::syntax(format!("couldn't resolve module/action '{name}'"), position);
+    error.reason = Some(Reason::UnknownModule);
     match core_name(name) {
         "include" => error.hint("Ansible removed it; use 'include_tasks' or 'import_tasks'"),
         "import_playbook" => error.hint("it belongs among the plays, not in a list of tasks"),

@@ -94,7 +94,8 @@ fn type_debug(context: &Context, value: Data, args: Args) -> Outcome<Data> {
 fn attr(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let name = args.single("name")?.show()?;
     let message = format!("'{} object' has no attribute '{name}'", value.type_name());
-    Ok(value.own_attribute(&name).unwrap_or_else(|| Data::Undefined(Fault::undefined(message))))
+    let missing = || Data::Undefined(Fault::undefined_name(name.clone(), message));
+    Ok(value.own_attribute(&name).unwrap_or_else(missing))
 }
 
 fn to_datetime(_: &Context, value: Data, args: Args) -> Outcome<Data> {

@@ -34,7 +34,8 @@ fn vars(mut request: Request<'_>) -> Outcome<Vec<Data>> {
     let value_of = |term: &Data| {
         let name = name_in(term)?;
         let missing = || {
-            Data::Undefined(Fault::undefined(format!("No variable found with this name: {name}")))
+            let message = format!("No variable found with this name: {name}");
+            Data::Undefined(Fault::undefined_name(name.to_string(), message))
         };
         match (request.context.variable(name, OnUndefined::Fail).unwrap_or_else(missing), &default)
         {

@@ -69,14 +69,15 @@ impl Data {
             (_, Some(class)) => format!("ansible.vars.hostvars.{class} object"),
             _ => format!("{class} object"),
         };
-        Ok(Fault::undefined(match key {
+        let message = match key {
             _ if special == Some("HostVars") => format!("\"hostvars[{shown}]\" is undefined"),
             _ if !context.is_legacy() => {
                 format!("object of type '{class}' has no attribute {shown}")
             }
             Self::Str(_) => format!("'{owner}' has no attribute {shown}"),
-            _ => format!("{owner} has no element {shown}"),
-        }))
+            _ => return Ok(Fault::undefined(format!("{owner} has no element {shown}"))),
+        };
+        Ok(Fault::undefined_name(key.show()?, message))
     }
 
     pub fn slice(&self, bounds: [Self; 3]) -> Outcome<Self> {

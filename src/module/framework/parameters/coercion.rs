@@ -213,7 +213,7 @@ impl<'de> Deserializer<'de> for Argument<'_> {
         let shape = &Shape::default();
         Fields { given: &given, shape, environment: self.environment, declared: None }
             .deserialize_any(visitor)
-            .map_err(|error| Error::Other(format!("{error} found in {}", self.name)))
+            .map_err(|error| Error::Within { name: self.name.to_string(), error: Box::new(error) })
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

@@ -10,11 +10,21 @@ pub enum Error {
     Unknown { given: String, known: &'static [&'static str] },
     #[error("{field} is given twice, once as {spelling}")]
     Repeated { field: &'static str, spelling: String },
+    #[error("{error} found in {name}")]
+    Within { name: String, error: Box<Error> },
     #[error("{0}")]
     Other(String),
 }
 
 impl Error {
+    pub fn is_missing(&self) -> bool {
+        match self {
+            Self::Missing(_) => true,
+            Self::Within { error, .. } => error.is_missing(),
+            _ => false,
+        }
+    }
+
     /// Notes the name that was being read when a field came up a second time.
     pub fn spelt(self, name: &str) -> Self {
         match self {

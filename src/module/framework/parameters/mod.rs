@@ -46,6 +46,27 @@ pub(super) fn parameters_within<P: DeserializeOwned>(
     args: &Map,
     environment: Environment<'_>,
 ) -> Result<P> {
+    Ok(read(module, args, environment)?)
+}
+
+/// Why a module does not take its arguments.
+pub struct Refusal {
+    pub failure: Failure,
+    /// A required parameter is absent, which more arguments could mend.
+    pub lacks_a_parameter: bool,
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        refusal.failure
+    }
+}
+
+fn read<P: DeserializeOwned>(
+    module: &str,
+    args: &Map,
+    environment: Environment<'_>,
+) -> std::result::Result<P, Refusal> {
     let mut reading = Reading::new(module, args, Signature::of::<P>());
     loop {
         match P::deserialize(reading.fields(environment)) {
@@ -75,7 +96,7 @@ impl<'a> Reading<'a> {
 
     /// Drops a name that its alias overrides, or else fails. serde does not say which names are
     /// aliases until two of them collide.
-    fn recover(&mut self, error: Error) -> Result<()> {
+    fn recover(&mut self, error: Error) -> std::result::Result<(), Refusal> {
         let position = |wanted: &str| self.given.iter().position(|(name, _)| *name == wanted);
         if let Error::Repeated { field, spelling } = &error
             && let Some(loser) = position(field).or_else(|| position(spelling))
@@ -83,8 +104,14 @@ impl<'a> Reading<'a> {
             self.given.remove(loser);
             return Ok(());
         }
-        self.signature.check(self.module, self.given.iter().map(|(name, _)| *name))?;
-        Err(Failure::new(error.to_string()))
+        let names = self.given.iter().map(|(name, _)| *name);
+        Err(match self.signature.check(self.module, names) {
+            Err(failure) => Refusal { failure, lacks_a_parameter: false },
+            Ok(()) => Refusal {
+                failure: Failure::new(error.to_string()),
+                lacks_a_parameter: error.is_missing(),
+            },
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde::de::DeserializeOwned;
 
-use super::{Error, Fields};
+use super::{Error, Fields, Refusal};
 use crate::module::{Failure, Result};
 use crate::value::{Map, Value, closest_name};
 
@@ -13,7 +13,7 @@ use crate::value::{Map, Value, closest_name};
 pub struct Signature {
     pub(super) shape: fn() -> Shape,
     #[cfg(feature = "controller")]
-    try_reading: fn(&str, &Map) -> Result<()>,
+    refusal: fn(&str, &Map) -> Option<Refusal>,
     /// Where the reference finds the struct's doc comments.
     #[cfg(test)]
     pub type_name: fn() -> &'static str,
@@ -24,7 +24,7 @@ impl Signature {
         Self {
             shape: Shape::of::<P>,
             #[cfg(feature = "controller")]
-            try_reading: |module, args| super::parameters::<P>(module, args).map(drop),
+            refusal: |module, args| super::read::<P>(module, args, &[]).err(),
             #[cfg(test)]
             type_name: std::any::type_name::<P>,
         }
@@ -39,10 +39,10 @@ impl Signature {
         shape.is_closed.then_some(names)
     }
 
-    /// Fails as the module would on these arguments, before it looks at a node.
+    /// Why the module would refuse these arguments, before it looks at a node.
     #[cfg(feature = "controller")]
-    pub fn try_reading(&self, module: &str, args: &Map) -> Result<()> {
-        (self.try_reading)(module, args)
+    pub fn refusal(&self, module: &str, args: &Map) -> Option<Refusal> {
+        (self.refusal)(module, args)
     }
 
     pub fn accepts(&self, name: &str) -> bool {
