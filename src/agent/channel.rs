@@ -1,4 +1,4 @@
-//! One job's line to the controller: files in both directions, and live output.
+//! One job's channel to the controller: files in both directions, and live output.
 
 use std::io::{self, Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -49,7 +49,7 @@ impl JobChannel {
 
     pub fn accept_offers(&mut self, offers: &[Offer], content: &[u8]) {
         let total: u64 = offers.iter().map(|offer| offer.size).sum();
-        self.inline = (total == content.len() as u64).then(|| content.to_vec());
+        self.inline = if total == content.len() as u64 { Some(content.to_vec()) } else { None };
         self.offers = offers.to_vec();
     }
 
@@ -78,7 +78,9 @@ impl JobChannel {
         match inbox.deliveries.recv() {
             Ok(Delivery::Cancelled) => Err(io::Error::other("the run was cancelled")),
             Ok(delivery) => {
-                inbox.credits += usize::from(matches!(delivery, Delivery::Credit));
+                if matches!(delivery, Delivery::Credit) {
+                    inbox.credits += 1;
+                }
                 Ok(delivery)
             }
             Err(_) => {

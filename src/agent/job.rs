@@ -65,7 +65,9 @@ impl JobControl {
     fn update(&self, change: impl FnOnce(&mut Progress)) {
         let mut progress = self.progress.lock();
         change(&mut progress);
-        if let (true, Some(supervisor)) = (progress.cancelled, progress.supervisor) {
+        if progress.cancelled
+            && let Some(supervisor) = progress.supervisor
+        {
             let _ = kill(supervisor, Signal::SIGTERM);
         }
         self.changed.notify_all();
@@ -77,11 +79,17 @@ impl JobControl {
 
     /// The job no longer needs this process. `supervisor` is whom to tell of a cancellation.
     pub fn mark_independent(&self, supervisor: Option<Pid>) {
-        self.update(|progress| (progress.independent, progress.supervisor) = (true, supervisor));
+        self.update(|progress| {
+            progress.independent = true;
+            progress.supervisor = supervisor;
+        });
     }
 
     pub fn mark_concluded(&self) {
-        self.update(|progress| (progress.concluded, progress.supervisor) = (true, None));
+        self.update(|progress| {
+            progress.concluded = true;
+            progress.supervisor = None;
+        });
     }
 
     pub fn wait_until_concluded(&self) {
@@ -100,7 +108,10 @@ impl JobControl {
     }
 
     fn mark_dependent(&self) {
-        self.update(|progress| (progress.independent, progress.supervisor) = (false, None));
+        self.update(|progress| {
+            progress.independent = false;
+            progress.supervisor = None;
+        });
     }
 }
 
@@ -135,7 +146,9 @@ fn start_or_join(
     let Shared { spool, lease, supervisors } = shared;
     let rebooted = request.earlier.as_ref().is_some_and(|it| it.boot_id != spool::boot_id());
     let earlier_agents = request.earlier.iter().flat_map(|earlier| &earlier.agents);
-    earlier_agents.filter(|agent| *agent != agent_id::own()).for_each(|agent| spool.revoke(agent));
+    for agent in earlier_agents.filter(|agent| *agent != agent_id::own()) {
+        spool.revoke(agent);
+    }
 
     let outcome = loop {
         match spool.claim(&job.id)? {

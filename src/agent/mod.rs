@@ -1,4 +1,40 @@
-//! The program that runs on a node: takes jobs from the controller and runs their modules.
+//! The agent is the program that runs on a node. It reads requests from the controller on standard
+//! input, runs a module for each job, and writes replies to standard output. There is one agent for
+//! each connection and become user. `docs/connections.md` has the start-up and the messages.
+//!
+//! # Terms
+//!
+//! | Term | What it is |
+//! | --- | --- |
+//! | Job | One run of one module, with an id that the controller chose. |
+//! | Spool | A private folder with one record for each job. It outlives the agent and the connection. |
+//! | Claim | The attempt to create and lock a job's record. Whoever succeeds runs the job. |
+//! | Lease | The agent's right to start jobs. It ends when the controller may have given the agent up. |
+//! | Offer | A file of the controller's, described by size and digest, that a job may ask for. |
+//! | Supervisor | The detached parent of an isolated job. It enforces the timeout and cancellation. |
+//! | Worker | The supervisor's child, in which the module of an isolated job runs. |
+//!
+//! A quick module runs on a thread of the agent. A job is *isolated* in processes of its own if it
+//! has `timeout` or `async`, or if its module asks for that, as `command` does.
+//!
+//! # Invariants
+//!
+//! - A job starts only after a claim, and only while the lease holds. An agent that finds the record
+//!   taken follows it to its result. A quick job in check mode changes nothing, and needs no record.
+//! - An isolated job goes on when the agent or the connection is gone. If its record is unlocked and
+//!   has no result, the outcome is reported as unknown, and the job is not started again.
+//! - A result is kept until the controller releases it, or for seven days. A quick job that changed
+//!   nothing is forgotten at once, since running it again does no harm.
+//! - Jobs share the process, so a module never changes its folder, umask or environment.
+//! - A job's arguments are never stored, and no child inherits the connection's descriptors.
+//!
+//! # Example
+//!
+//! The controller sends `Start` for `command: systemctl restart sshd`. `server.rs` gives the job a
+//! thread, `job.rs` claims its record, and `isolated.rs` starts a supervisor, which forks a worker.
+//! If the connection now breaks, the agent leaves, but the worker goes on and writes its result to
+//! the record. The controller connects again and sends the same `Start` to a new agent. That one
+//! finds the record taken, reads the output and the result from it, and replies with `Done`.
 
 mod channel;
 mod escalate;

@@ -180,7 +180,9 @@ impl Server {
         let deadline = Instant::now() + CANCEL_GRACE;
         let (stuck, others): (Vec<_>, Vec<_>) =
             jobs.into_iter().partition(|(_, control)| control.is_stuck_at(deadline));
-        others.iter().for_each(|(_, control)| control.wait_until_concluded());
+        for (_, control) in &others {
+            control.wait_until_concluded();
+        }
         if !stuck.is_empty() {
             let supervisors = self.shared.supervisors.lock().clone();
             process_tree::end_all_but(&supervisors);
@@ -199,7 +201,9 @@ impl Server {
     /// Waits for the jobs that would die with this process. Dropping their senders ends transfers.
     fn finish(&self) {
         let controls: Vec<_> = self.jobs.lock().drain().map(|(_, job)| job.control).collect();
-        controls.iter().for_each(|control| control.wait_until_independent());
+        for control in &controls {
+            control.wait_until_independent();
+        }
         self.shared.spool.clean_up();
     }
 }

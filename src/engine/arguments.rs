@@ -27,9 +27,10 @@ impl Iteration<'_> {
             }
             let value = self.renderer.render(written).map_err(|error| self.in_option(error))?;
             let name = self.renderer.render(name)?;
-            match value.is_omit() {
-                true => args.retain(|known, _| *known != name),
-                false => drop(args.insert(name, without_omitted(value))),
+            if value.is_omit() {
+                args.retain(|known, _| *known != name)
+            } else {
+                args.insert(name, without_omitted(value));
             }
         }
         // Only now is it known whether the module takes text as it is.

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use super::comparison::Verdict;
 use super::execution::{Execution, all_hold, if_written};
-use super::iteration::{Finished, Iteration, StateUpdate, UpdateKind, add_lines, pause_for};
+use super::iteration::{Finished, Iteration, pause_for};
 use super::remote::{Limits, RemoteHost};
-use crate::action::{self, Call, ResultKind, flags};
-use crate::diagnostic::{self, Diagnostic, Result};
-use crate::event::{Detail, Event};
+use crate::action::{self, Call};
+use crate::diagnostic::Result;
+use crate::event::Event;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
 use crate::sys::Failure;
-use crate::template::{Dialect, Renderer};
+use crate::template::Renderer;
 use crate::transport;
-use crate::value::{Map, Text, Value};
+use crate::value::{Map, Text};
 use crate::vars::Layer;
 
 const RETRIES_WITH_UNTIL: u64 = 3;
@@ -85,9 +85,10 @@ impl Iteration<'_> {
         let invocation = &self.execution.batch.run.options.invocation;
         let resolved = self.resolved()?;
         let seconds = |number: Option<f64>| number.map(|number| number as u64);
-        let positive = |seconds: &u64| *seconds > 0;
+
         let timeout = seconds(task.context.keywords.number(Setting::Timeout, &self.renderer)?);
-        let time_limit = seconds(self.number(&task.time_limit)?).filter(positive);
+        let timeout = timeout.unwrap_or(config.task_timeout);
+        let time_limit = seconds(self.number(&task.time_limit)?).filter(|seconds| *seconds > 0);
         let poll = seconds(self.number(&task.poll)?).unwrap_or(config.poll_interval);
         let check_mode = self.flag(Setting::CheckMode)?.unwrap_or(invocation.check_mode);
         if check_mode && time_limit.is_some() {
@@ -98,7 +99,7 @@ impl Iteration<'_> {
             args: self.arguments(&resolved)?,
             diff: self.flag(Setting::Diff)?.unwrap_or(invocation.diff),
             limits: Limits {
-                timeout: Some(timeout.unwrap_or(config.task_timeout)).filter(positive),
+                timeout: if timeout > 0 { Some(timeout) } else { None },
                 time_limit,
                 background: time_limit.is_some() && poll == 0,
             },
@@ -196,114 +197,6 @@ impl Iteration<'_> {
             }
             Implementation::Unavailable(reason) => Err(reason.clone().into()),
         }
-    }
-
-    /// Takes from a result what is meant for the engine, and fills in what every result has.
-    fn interpret_result(&self, mut result: Map, prepared: &Prepared) -> Result<Finished> {
-        let mut take = |flag| result.remove(flag).is_some_and(|value| value.is_truthy());
-        let (no_log, cacheable) = (take(flags::NO_LOG), take(flags::CACHEABLE));
-        let detail = match (take(flags::ALWAYS_SHOWN), take(flags::BULKY)) {
-            (true, _) => Detail::Always,
-            (_, true) => Detail::Bulky,
-            _ => Detail::Ordinary,
-        };
-        let result_kind = match prepared.resolved.implementation {
-            Implementation::Action(action) => action.result_kind,
-            _ => ResultKind::Facts,
-        };
-        if result_kind == ResultKind::Facts {
-            add_lines(&mut result);
-            self.convert_job_state(&mut result);
-        }
-        if !result.contains("failed") {
-            let status =
-                result.get("rc").filter(|_| result_kind == ResultKind::Facts).map(Value::to_string);
-            result.insert("failed", status.is_some_and(|status| status != "0"));
-        }
-        if !result.contains("changed") {
-            result.insert("changed", false);
-        }
-        let warnings = result
-            .get("warnings")
-            .and_then(Value::as_list)
-            .filter(|_| result_kind != ResultKind::PlainData);
-        for warning in warnings.filter(|_| !no_log && !self.no_log()).unwrap_or_default() {
-            diagnostic::warn(Diagnostic::new(warning.to_string()));
-        }
-
-        let about_delegate =
-            prepared.delegate.is_some() && self.flag(Setting::DelegateFacts)? == Some(true);
-        let update = |kind| StateUpdate {
-            kind,
-            delegate: prepared.delegate.clone().filter(|_| about_delegate),
-        };
-        Ok(Finished {
-            updates: self
-                .update_kinds(&result, result_kind, cacheable)
-                .into_iter()
-                .map(update)
-                .collect(),
-            delegate: prepared.delegate.clone(),
-            shows_diff: prepared.diff && result_kind == ResultKind::Facts,
-            no_log,
-            detail,
-            ..Finished::new(result)
-        })
-    }
-
-    /// 2.18 writes a job's `started` and `finished` as numbers, and 2.19 as booleans.
-    fn convert_job_state(&self, result: &mut Map) {
-        for key in ["started", "finished"]
-            .into_iter()
-            .filter(|_| result.contains("ansible_job_id"))
-            .collect::<Vec<_>>()
-        {
-            if let Some(value) = result.get_mut(key) {
-                *value = match self.variables().templar.dialect() {
-                    Dialect::V218 => u8::from(value.is_truthy()).into(),
-                    Dialect::V219 => value.is_truthy().into(),
-                };
-            }
-        }
-    }
-
-    fn update_kinds(
-        &self,
-        result: &Map,
-        result_kind: ResultKind,
-        cacheable: bool,
-    ) -> Vec<UpdateKind> {
-        let mut update_kinds = Vec::new();
-        if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
-            let layer = || Layer::from_map(facts, Some(&self.task().position));
-            if result_kind == ResultKind::Facts || cacheable {
-                update_kinds.push(UpdateKind::Facts(facts.clone()));
-            }
-            match result_kind {
-                ResultKind::SetVariables => update_kinds.push(UpdateKind::SetVariables(layer())),
-                ResultKind::IncludedVariables => {
-                    update_kinds.push(UpdateKind::IncludedVariables(layer()))
-                }
-                ResultKind::Facts
-                | ResultKind::Host
-                | ResultKind::Groups
-                | ResultKind::PlainData => {}
-            }
-        }
-        if result_kind == ResultKind::Host && result.flag("changed") {
-            let added = result.get("add_host").and_then(|added| added.get("host_name")?.as_text());
-            update_kinds.extend(added.cloned().map(UpdateKind::AddedHost));
-        }
-        if let Some(stats) =
-            result.get("ansible_stats").filter(|_| result_kind != ResultKind::PlainData)
-            && let Some(data) =
-                stats.get("data").and_then(Value::as_map).filter(|data| !data.is_empty())
-        {
-            let per_host = stats.get("per_host").is_none_or(Value::is_truthy);
-            let aggregate = stats.get("aggregate").is_some_and(Value::is_truthy);
-            update_kinds.push(UpdateKind::Stats { data: data.clone(), per_host, aggregate });
-        }
-        update_kinds
     }
 
     /// Applies `changed_when` and then `failed_when`, which sees its verdict.

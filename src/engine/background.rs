@@ -57,12 +57,12 @@ impl Iteration<'_> {
             return None;
         }
         let start = jobs.lock().starts.get(&id).cloned();
-        // The id of another run's job is a handle that yet another run may use.
+        // A job that another run started stays on its node, because later runs may ask for it too.
         if start.is_some() || self.no_log() {
             self.mark_spent(id);
         }
         let message = result.get("msg").and_then(Value::as_str).unwrap_or_default();
-        start.filter(|_| result.flag("failed") && !Outcome::tells_of_unknown(message))
+        if result.flag("failed") && !Outcome::tells_of_unknown(message) { start } else { None }
     }
 
     fn mark_spent(&self, job: String) {

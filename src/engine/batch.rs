@@ -101,7 +101,8 @@ impl BatchState {
         self.hosts.iter().filter(|host| host.has_unrescued_failure()).count()
     }
 
-    /// Ansible lists a host from `add_host` among the play's, though it runs none of the play's tasks.
+    /// Ansible lists a host from `add_host` among the play's, though it runs none of the play's
+    /// tasks.
     pub fn list_host(&mut self, name: &Text) {
         if !self.play_hosts.contains(name) {
             self.play_hosts.push(name.clone());

@@ -1,7 +1,7 @@
-//! Whether a step that an earlier invocation ran still stands.
+//! Whether the recorded result of a step is still valid.
 //!
-//! It does if it would now do the same. Otherwise a file is written again, a handler fires again,
-//! or the operator is asked. Whatever runs again is named first.
+//! It is if the step would now do the same. Otherwise a file is written again, a handler fires
+//! again, or the operator is asked. Whatever runs again is named first.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,14 +12,16 @@ use super::remote::RemoteHost;
 use crate::action;
 use crate::event::Event;
 use crate::journal::identity::{Fingerprint, Key};
-use crate::journal::{Change, EarlierRun, Effect, Inputs, InvocationNumber, named};
+use crate::journal::{Change, EarlierRun, Effect, Inputs, InvocationNumber, Phase, named};
 use crate::transport::Error;
 
 #[derive(PartialEq)]
 pub enum Verdict {
+    /// The recorded result is replayed.
     Keep,
-    /// With the same answers from its lookups.
+    /// The step runs again, with the same answers from its lookups.
     Reapply,
+    /// The step runs again as if it had never run.
     Restart,
 }
 
@@ -41,7 +43,7 @@ struct Comparison<'a> {
     arguments: Fingerprint,
     /// `None` if they were not recorded, or cannot be worked out.
     inputs: Option<Inputs>,
-    /// Of all that the step would now be given.
+    /// A digest of all that the step would now be given. The operator's consent is tied to it.
     state: Key,
 }
 
@@ -87,9 +89,9 @@ impl Iteration<'_> {
     async fn collect_earlier_job(&self, prepared: &Prepared) -> action::Result<()> {
         let Some(attempt) = self.step.attempt_to_collect() else { return Ok(()) };
         self.step.begin_dry_run();
-        self.step.enter_phase(2 * attempt - 1);
+        self.step.enter_phase(Phase::Attempt(attempt));
         let ending = self.dispatch(prepared, &RemoteHost::new(self, prepared, attempt)).await;
-        self.step.enter_phase(0);
+        self.step.enter_phase(Phase::Preparation);
         self.step.end_dry_run();
         match ending {
             Err(error @ action::Error::Transport(Error::Unreachable(_))) => Err(error),
@@ -166,9 +168,10 @@ impl Comparison<'_> {
         if run.journal.has_accepted(key.then("same machine")) || self.is_kept() {
             return Ok(false);
         }
-        let what = match self.iteration.execution.for_all {
-            true => format!("{task}, which ran once for all hosts,"),
-            false => "the tasks that already ran on it".into(),
+        let what = if self.iteration.execution.for_all {
+            format!("{task}, which ran once for all hosts,")
+        } else {
+            "the tasks that already ran on it".into()
         };
         let sentence = format!(
             "{difference}; {what} will run again there, unless you give --same-machine {node}"
@@ -197,19 +200,20 @@ impl Comparison<'_> {
             self.announce("runs again, because it was notified anew");
             return Ok(Verdict::Restart);
         }
-        let stands = |difference: &String| {
+        let kept_despite = |difference: &String| {
             let sentence = format!("{task} already ran, and {difference}; it will not run again");
             iteration.change(sentence, self.state)
         };
         let keywords = self.earlier.edited_keywords.as_ref();
-        let mut changes = Vec::from_iter(keywords.map(|it| stands(&format!("its {it} changed"))));
+        let mut changes =
+            Vec::from_iter(keywords.map(|it| kept_despite(&format!("its {it} changed"))));
         let (differences, mut verdict) = (self.differences(), Verdict::Keep);
         match self.earlier.begun.inputs.as_deref().map(|then| &then.effect) {
             Some(Effect::Writes(path)) if !differences.is_empty() => {
                 changes.extend(self.obstacle_to_writing(path, &differences.join(", and ")));
                 verdict = Verdict::Reapply;
             }
-            _ => changes.extend(differences.iter().map(stands).chain(self.unseen_change())),
+            _ => changes.extend(differences.iter().map(kept_despite).chain(self.unseen_change())),
         }
         iteration.execution.batch.run.confirm(changes).await?;
         if verdict == Verdict::Reapply {
@@ -256,15 +260,20 @@ impl Comparison<'_> {
 
     fn other_circumstances(&self) -> Vec<String> {
         let Some((then, now)) = self.then_and_now() else { return Vec::new() };
-        let is_elsewhere = then.node != now.node && then.address != now.address;
-        let other_node = || format!("it would now run on {} instead of {}", now.node, then.node);
-        let others = [
-            (then.user != now.user, "it would now run as another user"),
-            (then.environment != now.environment, "its environment is now different"),
-            (then.check_mode != now.check_mode, "check mode was turned on or off"),
-        ];
-        let others = others.into_iter().filter(|(differs, _)| *differs);
-        is_elsewhere.then(other_node).into_iter().chain(others.map(|(_, it)| it.into())).collect()
+        let mut found = Vec::new();
+        if then.node != now.node && then.address != now.address {
+            found.push(format!("it would now run on {} instead of {}", now.node, then.node));
+        }
+        if then.user != now.user {
+            found.push("it would now run as another user".into());
+        }
+        if then.environment != now.environment {
+            found.push("its environment is now different".into());
+        }
+        if then.check_mode != now.check_mode {
+            found.push("check mode was turned on or off".into());
+        }
+        found
     }
 
     /// `None` if writing the file again gives what a run with the new content would have left.

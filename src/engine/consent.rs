@@ -26,7 +26,9 @@ impl Run {
         if !new.is_empty() && !self.is_agreed(&described(&new)).await {
             return Err(Error::Cancelled.into());
         }
-        all.iter().for_each(|change| self.journal.accept(change));
+        for change in &all {
+            self.journal.accept(change);
+        }
         Ok(())
     }
 
@@ -60,10 +62,9 @@ impl Run {
             let inventory = self.variables().inventory();
             let mut outside_limit: HashSet<_> =
                 inventory.host_names().iter().map(ToString::to_string).collect();
-            inventory
-                .select("all")?
-                .iter()
-                .for_each(|host| _ = outside_limit.remove(host.as_str()));
+            for host in inventory.select("all")? {
+                outside_limit.remove(host.as_str());
+            }
             self.journal.unreached(&outside_limit)
         };
         match self.confirm(unreached).await {

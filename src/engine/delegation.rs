@@ -101,7 +101,7 @@ struct Delegated(Text, Stack);
 
 impl Scopes for Delegated {
     fn get(&self, host: &str) -> Option<Arc<dyn Scope>> {
-        (host == &*self.0).then(|| Arc::new(self.1.clone()) as Arc<dyn Scope>)
+        if host == &*self.0 { Some(Arc::new(self.1.clone())) } else { None }
     }
 
     fn keys(&self) -> Vec<Text> {

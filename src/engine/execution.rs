@@ -30,9 +30,9 @@ pub struct Execution {
     pub host: Text,
     pub host_index: HostIndex,
     pub path: ExecutionPath,
-    /// Of the task at its place in the run.
+    /// Identifies the task at this point of the run, on any host.
     pub task_key: Key,
-    /// Of the task on its host.
+    /// Identifies the task on this host.
     pub key: Key,
     /// One host runs it on behalf of the batch.
     pub for_all: bool,
@@ -52,8 +52,9 @@ pub struct Outcome {
 }
 
 impl Execution {
+    /// The host under whose name the journal keeps its steps. `None` if it runs once for all.
     pub fn owner(&self) -> Option<&Text> {
-        (!self.for_all).then_some(&self.host)
+        if self.for_all { None } else { Some(&self.host) }
     }
 
     /// Whether its task has one of these names, with or without its role's.

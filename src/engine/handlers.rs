@@ -72,8 +72,8 @@ impl Handlers {
         }
     }
 
-    /// The handler of that name, and all that listen to it. Of two handlers with the same name, only
-    /// the one that Ansible prefers counts: the first in the list that was read last.
+    /// The handler of that name, and all that listen to it. Of two handlers with the same name,
+    /// only the one that Ansible prefers counts: the first in the list that was read last.
     fn matching(&self, notification: &str) -> Vec<usize> {
         let numbered: Vec<_> = self.all.iter().enumerate().collect();
         let by_precedence = || numbered.chunk_by(|_, (_, next)| !next.starts_list).rev().flatten();
@@ -150,8 +150,8 @@ impl Batch {
         Ok(())
     }
 
-    /// Goes through the handlers once. One that is notified when the flush has already passed it waits for
-    /// the next flush.
+    /// Goes through the handlers once. One that is notified when the flush has already passed it
+    /// waits for the next flush.
     pub(super) fn flush_handlers<'a>(
         self: &'a Arc<Self>,
         hosts: &'a [HostIndex],

@@ -55,8 +55,9 @@ fn effect(Prepared { resolved, args, .. }: &Prepared) -> Effect {
     let is_native =
         matches!(resolved.implementation, Implementation::Action(_) | Implementation::Module);
     let path = ["dest", "path", "destfile", "name"].into_iter().find_map(|name| args.get(name));
-    let Some(path) = path.filter(|_| is_native).map(|path| PathBuf::from(path.to_string())) else {
-        return Effect::Unknown;
+    let path = match path {
+        Some(path) if is_native => PathBuf::from(path.to_string()),
+        _ => return Effect::Unknown,
     };
     match (resolved.traits.file_effect)(args) {
         Some(FileEffect::Writes) => Effect::Writes(path),

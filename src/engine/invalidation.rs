@@ -21,8 +21,8 @@ use crate::value::Text;
 /// The recorded steps of a block, or of forced handlers.
 #[derive(Default)]
 pub struct StepLog {
-    /// In a block, a failure stands until the block ends: a resume must go on with the section
-    /// that the failure led to.
+    /// In a block, a failed step is invalidated only when the block ends. Until then a resume must
+    /// replay the failure, to get back into the `rescue` or `always` that it led to.
     is_block: bool,
     steps: Mutex<Vec<LoggedStep>>,
     pub carried: Option<CarriedNotifications>,
@@ -40,12 +40,15 @@ struct LoggedStep {
     /// The host that it ran for, and the handlers that it notified there.
     host: HostIndex,
     notified: Vec<Text>,
-    /// To ask again about a job that failed would only fail again.
+    /// A failed background job that this step reported. It must start again, or the step could only
+    /// report the same failure.
     failed_job: Option<JobStart>,
+    /// Its job may or may not have had its effect.
     unknown: bool,
 }
 
 impl Iteration<'_> {
+    /// Invalidates a step that stopped its host, or logs it for the block or flush around it.
     pub(super) fn log_for_resume(&self, finished: &Finished) {
         let (execution, status) = (self.execution, finished.status());
         let run = &execution.batch.run;
@@ -72,12 +75,15 @@ impl Iteration<'_> {
                 Status::Changed => finished.notifications.clone(),
                 _ => Vec::new(),
             },
-            failed_job: finished.failed_job.clone().filter(|_| failed),
+            failed_job: if failed { finished.failed_job.clone() } else { None },
             unknown: finished.outcome_unknown,
         };
         let step_log = execution.path.step_log.as_ref();
-        let is_lost = logged.unknown && status == Status::Unreachable { ignored: false };
-        if is_lost || (logged.failed && !step_log.is_some_and(|step_log| step_log.is_block)) {
+        let is_unknown_and_unreachable =
+            logged.unknown && status == Status::Unreachable { ignored: false };
+        if is_unknown_and_unreachable
+            || (logged.failed && !step_log.is_some_and(|step_log| step_log.is_block))
+        {
             if run.journal.is_broken() && !logged.unknown {
                 // A resume will not hear of the failure, so it must not find it on the node either.
                 self.release_at_once();
@@ -89,7 +95,8 @@ impl Iteration<'_> {
     }
 }
 
-/// The outermost block that has a `rescue` or an `always`.
+/// The outermost block that has a `rescue` or an `always`. If a host leaves it failed, a resume
+/// starts the block again from its top on that host.
 pub struct RestartableBlock {
     key: Key,
     first_task: Arc<Task>,
@@ -105,7 +112,9 @@ impl Batch {
     ) {
         let journal = &self.run.journal;
         let (unknown, known): (Vec<_>, Vec<_>) = steps.into_iter().partition(|it| it.unknown);
-        unknown.iter().for_each(|logged| journal.mark_outcome_unknown(logged.step));
+        for logged in &unknown {
+            journal.mark_outcome_unknown(logged.step);
+        }
         journal.invalidate(known.iter().map(|logged| logged.step).collect(), announcement);
         for JobStart { step, description } in known.into_iter().filter_map(|it| it.failed_job) {
             let announcement = format!("{description} starts again: its background job failed.");
@@ -113,7 +122,7 @@ impl Batch {
         }
     }
 
-    /// Those of `hosts` that have failed, and are not still to finish what they were doing.
+    /// An unreachable host is left out, because a resume goes on where it was lost.
     pub(super) fn failed_and_reachable(&self, hosts: &[HostIndex]) -> Vec<HostIndex> {
         let state = self.state();
         let has_failed =
@@ -169,7 +178,8 @@ impl Batch {
         Some(RestartableBlock { key, first_task, step_log, path })
     }
 
-    /// A flush in the block may have spent them on a handler that failed, or whose work was undone.
+    /// Records what the block notified, for its next start. A flush inside it may have used a
+    /// notification up on a handler that failed, or whose work was then undone.
     fn carry_notifications(&self, block: Key, step_log: &StepLog, failed: &[HostIndex]) {
         let mut notified = HashMap::<_, HashSet<_>>::new();
         for step in step_log.steps.lock().iter() {
@@ -190,7 +200,9 @@ impl Batch {
         if self.run.operator.has_interrupted() {
             return;
         }
-        step_log.carried.iter().for_each(|carried| self.deliver_all_carried(carried));
+        if let Some(carried) = &step_log.carried {
+            self.deliver_all_carried(carried);
+        }
         if self.state().too_many_failed {
             // The play stopped at once, so nothing was undone: only each host's last step counts.
             let (steps, mut seen) = (step_log.steps.lock(), HashSet::new());

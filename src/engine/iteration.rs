@@ -20,10 +20,10 @@ use crate::playbook::{Kind, Setting, Task};
 use crate::sys::Failure;
 use crate::template::{self, Renderer};
 use crate::transport::{self, Receipt};
-use crate::value::{Map, Text, Value};
+use crate::value::{Map, Text};
 use crate::vars::{Layer, Stack, Variables, expose_facts};
 
-/// The variable that has a step run again on resume, as a health check or a token must.
+/// A step with this variable is never replayed. It runs in every resume, as a health check must.
 const NEVER_REPLAY_VARIABLE: &str = "muster_afresh";
 
 pub struct Iteration<'a> {
@@ -34,17 +34,18 @@ pub struct Iteration<'a> {
     pub visible: Stack,
     pub renderer: Renderer,
     pub delegation: Arc<Delegation>,
-    /// Of the loop's item.
+    /// A digest of the loop's item.
     pub item: Key,
     pub step: Arc<Step>,
     /// Its place in line, if it was started before the items ahead of it have ended.
     pub ticket: Option<Ticket>,
     /// Whether the latest attempt's result came from the journal.
     pub was_replayed: AtomicBool,
-    /// Of its jobs, until the journal has their results on the disk.
+    /// Each lets a node forget a job, and is held until the journal has the result on the disk.
     pub receipts: Arc<Mutex<Vec<Vec<Receipt>>>>,
 }
 
+/// The result of an iteration or of a whole loop, with all that the engine knows about it.
 #[derive(Default)]
 pub struct Finished {
     pub result: Map,
@@ -67,11 +68,12 @@ pub struct Finished {
     pub changed_in: Option<InvocationNumber>,
     pub updates: Vec<StateUpdate>,
     pub notifications: Vec<Text>,
-    /// The iterations behind the notifications.
+    /// The steps that made the notifications.
     pub triggers: Vec<Trigger>,
     pub inclusions: Vec<Inclusion>,
 }
 
+/// Something that a result adds to the run, once the task has ended on all its hosts.
 pub struct StateUpdate {
     pub kind: UpdateKind,
     /// With `delegate_facts`, the host that it is about.
@@ -301,17 +303,5 @@ pub async fn pause_for(seconds: f64, operator: &Operator) -> bool {
             operator.unless_interrupted(tokio::time::sleep(pause)).await.is_some()
         }
         _ => !operator.has_interrupted(),
-    }
-}
-
-/// Adds the `_lines` twins of `stdout` and `stderr` where a module gave none.
-pub fn add_lines(result: &mut Map) {
-    for (stream, twin) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
-        if let Some(text) =
-            result.get(stream).and_then(Value::as_str).filter(|_| !result.contains(twin))
-        {
-            let lines: Value = crate::value::split_lines(text).collect();
-            result.insert(twin, lines);
-        }
     }
 }

@@ -33,7 +33,9 @@ impl Iteration<'_> {
         if !jobs.is_empty()
             && let Ok(target) = connection::target(self)
         {
-            jobs.iter().for_each(|job| run.journal.note_release(job, spool_of(&target)));
+            for job in &jobs {
+                run.journal.note_release(job, spool_of(&target));
+            }
             self.release(jobs.into_iter().map(|it| run.connections.receipt(&target, it)).collect());
         }
     }

@@ -28,7 +28,8 @@ impl Execution {
     pub(super) async fn run_loop(&self, looping: &Loop, stack: Stack) -> Finished {
         let whole = Iteration::new(self, stack, Key::default());
         let finished = self.run_items(looping, &whole).await;
-        // A failed item is no reason to choose the items anew.
+        // The loop is a step too, which records the lookups that made its list. If only an item
+        // failed, that step stays valid, so that a resume goes through the same list.
         if finished.detail == Detail::Redundant {
             whole.log_for_resume(&Finished::default());
         } else {
@@ -114,14 +115,12 @@ impl LoopRun<'_> {
         let (execution, run) = (self.execution, &self.execution.batch.run);
         let (mut iterations, mut carried) = (Vec::<Finished>::new(), Arc::new(Layer::default()));
         for item in self.items() {
-            let pause = iterations
-                .last()
-                .map(|last| if last.was_replayed { 0.0 } else { self.control.pause });
-            if let Some(pause) = pause
-                && !pause_for(pause, &run.operator).await
-            {
-                iterations.push(Finished::interrupted());
-                break;
+            if let Some(last) = iterations.last() {
+                let pause = if last.was_replayed { 0.0 } else { self.control.pause };
+                if !pause_for(pause, &run.operator).await {
+                    iterations.push(Finished::interrupted());
+                    break;
+                }
             }
             let stack = self.stack.with(&carried).with(&item.layer);
             let mut finished = Iteration::new(execution, stack, item.key).run().await;
@@ -178,7 +177,8 @@ impl LoopRun<'_> {
                 true
             });
         for inclusion in &mut finished.inclusions {
-            (inclusion.item, inclusion.label) = (item.layer.clone(), Some(label.clone()));
+            inclusion.item = item.layer.clone();
+            inclusion.label = Some(label.clone());
         }
         let operator = &self.execution.batch.run.operator;
         self.execution.report(finished, |report| {
@@ -234,7 +234,7 @@ fn loop_result(iterations: Vec<Finished>) -> Finished {
     let any = |test: fn(&Finished) -> bool| iterations.iter().any(test);
     let failed = any(|iteration| matches!(iteration.status(), Status::Failed { .. }));
     let unreachable = any(|iteration| iteration.result.flag("unreachable"));
-    let skipped = !any(|iteration| !iteration.result.flag("skipped"));
+    let skipped = iterations.iter().all(|iteration| iteration.result.flag("skipped"));
     let changed = any(|iteration| iteration.result.flag("changed"));
     let mut whole = Finished {
         no_log: any(|iteration| iteration.no_log),
@@ -261,9 +261,12 @@ fn loop_result(iterations: Vec<Finished>) -> Finished {
     };
     whole.result =
         Map::new().with("results", results).with("skipped", skipped).with("changed", changed);
-    whole.result.extend(
-        [("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, holds)| *holds),
-    );
+    if failed {
+        whole.result.insert("failed", true);
+    }
+    if unreachable {
+        whole.result.insert("unreachable", true);
+    }
     whole.result.insert("msg", message);
     whole
 }
@@ -307,9 +310,15 @@ impl Control {
                 .with("length", length)
                 .with("revindex", length - index)
                 .with("revindex0", length - index - 1);
-            about.extend(self.with_all_items.then_some(("allitems", all_items)));
-            about.extend(items.get(index + 1).map(|next| ("nextitem", next)));
-            about.extend(index.checked_sub(1).map(|previous| ("previtem", &items[previous])));
+            if self.with_all_items {
+                about.insert("allitems", all_items);
+            }
+            if let Some(next) = items.get(index + 1) {
+                about.insert("nextitem", next);
+            }
+            if index > 0 {
+                about.insert("previtem", &items[index - 1]);
+            }
             variables.insert("ansible_loop", about);
         }
         variables

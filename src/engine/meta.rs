@@ -80,7 +80,9 @@ impl Batch {
                 state.change_each(&self.all_hosts(), HostState::end);
             }
             Meta::ClearFacts => {
-                self.host_names.iter().for_each(|name| self.run.variables().clear_facts(name))
+                for name in &self.host_names {
+                    self.run.variables().clear_facts(name);
+                }
             }
             Meta::ClearHostErrors => self.clear_host_errors(),
             Meta::RefreshInventory => self.run.variables().inventory_mut().refresh()?,

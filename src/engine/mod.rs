@@ -1,5 +1,45 @@
-//! Who runs what next. A run is plays; a play is batches of hosts; a batch walks its steps with the
-//! hosts that are still in it; a task is one execution per host, of one iteration per loop item.
+//! The engine decides which host runs which task next. It takes plays that are already read, calls
+//! an action or a module for each task, and reports what happens as events.
+//!
+//! # Terms
+//!
+//! | Type | What it is |
+//! | --- | --- |
+//! | [`Run`] | One call of `muster run` or `muster exec`. It runs plays one after another. |
+//! | `Batch` | The hosts that go through a play together: all of them, or as many as `serial` says. |
+//! | `HostState` | Whether a host of the batch is working, failed, unreachable or ended. |
+//! | `ExecutionPath` | The play, includes, blocks and handler flushes that led to a task. |
+//! | `Execution` | One task on one host. |
+//! | `Iteration` | One loop item of an execution; a task with no loop has one. The journal calls it a *step*. |
+//! | `RemoteHost` | The node as one attempt of an iteration sees it. `retries` makes more attempts. |
+//!
+//! A batch walks the play's tree of blocks with a set of hosts (`steps.rs`). A failed host stays in
+//! the set, and skips tasks until a `rescue` or an `always` takes it. An include splits the set by
+//! what each host included. The `linear` strategy is one walk with all the hosts, and `free` is the
+//! same walk once for each host.
+//!
+//! # Invariants
+//!
+//! - A host's state changes only through the transitions in `host_state.rs`.
+//! - Under `linear`, variables are stored only when all hosts have finished the task (`outcomes.rs`).
+//!   What one host sees of another therefore never depends on timing.
+//! - A result becomes an event only through `Execution::report`, which applies `no_log`.
+//! - Every attempt goes through `Iteration::replay_or_run`. A resume takes the same path as a first
+//!   run, except that attempts which had ended get their results from the journal.
+//! - A job's id is in the journal before the job is sent, and its node is told to forget the result
+//!   only when the journal has that on the disk.
+//!
+//! # Example
+//!
+//! ```yaml
+//! - { command: "touch {{ item }}", loop: [a, b], register: made }
+//! ```
+//!
+//! On the hosts `web1` and `web2`, `Batch::task` starts two executions, which run at the same time.
+//! Each runs two iterations in order (`looping.rs`). An iteration checks `when`, renders its
+//! arguments and makes one attempt (`attempts.rs`), which sends one job to the node (`remote.rs`).
+//! When both hosts have finished, `made` is stored for each and the recap is updated. If `b` failed
+//! on `web2`, the batch calls `HostState::fail`, and only `web1` runs the next task.
 
 mod arguments;
 mod attempts;
@@ -26,6 +66,7 @@ mod play;
 mod prompts;
 mod remote;
 mod replay;
+mod results;
 mod resume_barrier;
 mod steps;
 mod task;

@@ -138,8 +138,9 @@ impl Batch {
         self.state().change(host, |state| state.fail(path.rescuable));
     }
 
-    /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` to the other hosts. `failed`
-    /// are those that failed the task or were unreachable, and `hosts` are all that came to it.
+    /// Applies `any_errors_fatal`, `run_once` and `max_fail_percentage` to the other hosts.
+    /// `failed` are those that failed the task or were unreachable, and `hosts` are all that came
+    /// to it.
     pub(super) fn spread_failures(
         &self,
         failed: &[HostIndex],

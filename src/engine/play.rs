@@ -12,7 +12,7 @@ use crate::journal::identity::Key;
 use crate::playbook::{Located, Play};
 use crate::template::{Renderer, ReplayLog};
 use crate::value::{Map, Text, Value};
-use crate::vars::{Layer, PlayLayers, Stack, TaskLayers, Variables};
+use crate::vars::{Layer, PlayLayers, TaskLayers, Variables};
 
 pub enum AfterPlay {
     NextPlay,
@@ -43,8 +43,11 @@ impl RenderedPlay {
         variables.enter_playbook_folder(&play.folder);
         let mut layers = own_layers.clone();
         play.found.add_to(&mut layers);
-        let stack = variables.stack(&layers, &TaskLayers::default(), None)?;
-        let renderer = replay_log.into_iter().fold(stack, Stack::with_replay_log).into_renderer();
+        let mut stack = variables.stack(&layers, &TaskLayers::default(), None)?;
+        if let Some(replay_log) = replay_log {
+            stack = stack.with_replay_log(replay_log);
+        }
+        let renderer = stack.into_renderer();
         let hosts = play.hosts.render(&renderer)?;
         let patterns: Vec<_> = hosts.one_or_many().iter().map(Value::to_string).collect();
         let name = match &play.name {
@@ -81,8 +84,8 @@ impl Run {
 
         let mut waiting = &hosts[..];
         for (index, size) in sizes.into_iter().enumerate() {
-            let hosts;
-            (hosts, waiting) = waiting.split_at(size);
+            let (hosts, rest) = waiting.split_at(size);
+            waiting = rest;
             self.operator.tell(&Event::PlayStarted { name: &name });
             let batch = Batch::new(self, &play, layers.clone(), options, hosts, &all_hosts);
             batch.run(ExecutionPath::of_batch(key, index), &renderer).await?;

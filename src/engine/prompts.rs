@@ -56,7 +56,9 @@ impl Run {
         let default = value(&prompt.default)?;
         let mut question =
             value(&prompt.prompt)?.map_or_else(|| name.to_owned(), |text| text.to_string());
-        question.extend(default.as_ref().map(|default| format!(" [{default}]")));
+        if let Some(default) = &default {
+            question += &format!(" [{default}]");
+        }
         question.push_str(": ");
 
         let (hidden, confirm) =
@@ -121,9 +123,10 @@ impl Run {
         }
         let question = format!("Perform task: TASK: {title} (N)o/(y)es/(c)ontinue: ");
         let Some(answer) = self.operator.ask_even_a_pipe(&question).await else {
-            return match self.operator.has_interrupted() {
-                true => Ok(false),
-                false => Err(Diagnostic::new("--step needs an answer, but the input has ended")),
+            return if self.operator.has_interrupted() {
+                Ok(false)
+            } else {
+                Err(Diagnostic::new("--step needs an answer, but the input has ended"))
             };
         };
         let answer = answer.trim().to_lowercase();

@@ -15,7 +15,7 @@ use super::{connection, inputs};
 use crate::action::{Remote, Result, flags};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::Event;
-use crate::journal::{Content, Inputs, machine_name};
+use crate::journal::{Content, Inputs, Phase, machine_name};
 use crate::playbook::{Implementation, Resolved};
 use crate::protocol::Job;
 use crate::protocol::launch::AgentIdentity;
@@ -80,7 +80,7 @@ impl<'a> RemoteHost<'a> {
         let remote =
             Self { dry_run_inputs: Some(OnceLock::new()), ..Self::new(iteration, prepared, 1) };
         iteration.step.begin_dry_run();
-        iteration.step.enter_phase(1);
+        iteration.step.enter_phase(Phase::Attempt(1));
         if then.content.is_some() && remote.sends_files() {
             let _ = iteration.dispatch(prepared, &remote).await;
         }
@@ -91,7 +91,7 @@ impl<'a> RemoteHost<'a> {
         };
         let described = remote.dry_run_inputs.as_ref().and_then(OnceLock::get);
         let inputs = described.cloned().or_else(without_content);
-        iteration.step.enter_phase(0);
+        iteration.step.enter_phase(Phase::Preparation);
         iteration.step.end_dry_run();
         inputs
     }
@@ -160,9 +160,13 @@ impl<'a> RemoteHost<'a> {
         let (execution, limits) = (self.iteration.execution, self.prepared.limits);
         let environment = self.iteration.environment()?;
         let call = self.jobs_started.fetch_add(1, Ordering::Relaxed);
-        let left = self.deadline.map(|deadline| {
-            deadline.duration_since(Instant::now()).as_secs_f64().ceil().max(1.0) as u64
-        });
+        let mut timeout = limits.time_limit;
+        if let Some(deadline) = self.deadline
+            && !limits.background
+        {
+            let left = deadline.duration_since(Instant::now()).as_secs_f64().ceil().max(1.0) as u64;
+            timeout = Some(timeout.map_or(left, |limit| limit.min(left)));
+        }
         let id = self.iteration.step.job_id(self.attempt, call.into());
         tracing::debug!(job = %id, host = %execution.host, module, "starting");
         Ok(Job {
@@ -172,7 +176,7 @@ impl<'a> RemoteHost<'a> {
             check_mode: self.prepared.check_mode,
             diff: self.prepared.diff,
             environment,
-            timeout: left.filter(|_| !limits.background).into_iter().chain(limits.time_limit).min(),
+            timeout,
             background: limits.background,
             ..Job::default()
         })
@@ -201,8 +205,8 @@ impl<'a> RemoteHost<'a> {
             return Ok(without_instructions(result));
         }
         let _running = self.begin(inputs).await?;
-        let has_expired;
-        (attachments.earlier, has_expired) = step.earlier_request(&job.id).unzip();
+        let (earlier, has_expired) = step.earlier_request(&job.id).unzip();
+        attachments.earlier = earlier;
         let (id, silent) = (job.id.clone(), self.iteration.no_log());
         let before_sending = |agent: &AgentIdentity| {
             if target == own_target {
@@ -246,7 +250,9 @@ impl<'a> RemoteHost<'a> {
         Ok(Some(inputs::content(offers, &attachments.listing)))
     }
 
-    /// The replay has passed the host's finished steps by now, so only another resume can run them.
+    /// Stops the run if the node is not the machine on which the host's finished steps ran. Those
+    /// have
+    /// been replayed by now, so only another resume can run them on the new machine.
     fn refuse_another_machine(
         &self,
         target: &Target,
@@ -285,14 +291,15 @@ impl<'a> RemoteHost<'a> {
             let files = Attachments { payloads, described, ..Attachments::default() };
             answer = self.connections().run(target, question, files, Watcher::NONE).await.ok();
         }
-        let stands = ticket.wait().await;
-        answer.filter(|result| {
-            stands && !["changed", "failed", "skipped"].iter().any(|it| result.flag(it))
-        })
+        let is_still_valid = ticket.wait().await;
+        let answer = answer?;
+        let is_no_change = !["changed", "failed", "skipped"].iter().any(|key| answer.flag(key));
+        if is_still_valid && is_no_change { Some(answer) } else { None }
     }
 }
 
-/// Such keys instruct the engine, which a node may not do, except to hide its own result.
+/// Removes the `_ansible_` keys, by which actions instruct the engine. A node may use only the one
+/// that hides its result.
 fn without_instructions(mut result: Map) -> Map {
     let is_instruction = |key: &str| key.starts_with("_ansible_") && key != flags::NO_LOG;
     result.retain(|key, _| !key.as_str().is_some_and(is_instruction));

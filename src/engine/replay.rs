@@ -10,7 +10,7 @@ use super::remote::RemoteHost;
 use crate::action::{self, flags};
 use crate::diagnostic::Diagnostic;
 use crate::journal::identity::Fingerprint;
-use crate::journal::{Ending, LosslessValue, StepDescription, TaskDescription};
+use crate::journal::{Ending, LosslessValue, Phase, StepDescription, TaskDescription};
 use crate::playbook::Setting;
 use crate::transport::Error;
 use crate::value::{Map, Value};
@@ -23,7 +23,9 @@ impl Iteration<'_> {
         TaskDescription { title, file, line: task.position.line, written }
     }
 
-    /// Lends the journal a description of this iteration, which it works out only if it needs to.
+    /// Calls `then` with a description of this step. Its costly parts are closures, because the
+    /// journal
+    /// seldom needs them.
     pub(super) fn with_description<T>(
         &self,
         prepared: &Prepared,
@@ -54,12 +56,13 @@ impl Iteration<'_> {
                 Some(ending) => from_stored(ending),
                 None if step.left_a_raw_command(attempt) => Err(unrecorded_command().into()),
                 None => {
-                    step.enter_phase(2 * attempt - 1);
+                    step.enter_phase(Phase::Attempt(attempt));
                     remote.within_timeout(self.dispatch(prepared, &remote)).await
                 }
             };
             let mut must_record = remote.was_used() || was_under_way;
-            match (&ending, run.options.resume.on_unknown.filter(|_| is_open)) {
+            let on_unknown = if is_open { run.options.resume.on_unknown } else { None };
+            match (&ending, on_unknown) {
                 // The operator ended it in an earlier invocation, and has now asked to go on.
                 (Err(action::Error::Transport(Error::Cancelled)), _)
                     if was_under_way && !run.operator.has_interrupted() =>
@@ -72,7 +75,8 @@ impl Iteration<'_> {
                     continue;
                 }
                 (Err(action::Error::Transport(Error::Unknown { .. })), Some(OnUnknown::Skip)) => {
-                    (ending, must_record) = (Ok(taken_as_done()), true);
+                    ending = Ok(taken_as_done());
+                    must_record = true;
                 }
                 _ => {}
             }
@@ -83,7 +87,9 @@ impl Iteration<'_> {
                 self.with_description(prepared, |description| step.begin(description, || None));
                 must_record = true;
             }
-            // What follows from the first change, such as a handler, is still to be done.
+            // The step changed its node before it was invalidated, so it may now find nothing to
+            // do. It
+            // still reports a change, or its handlers would not run.
             if let Ok(result) = &mut ending
                 && step.changed_before()
             {
@@ -95,7 +101,7 @@ impl Iteration<'_> {
                 }
                 remote.release_jobs();
             }
-            step.enter_phase(2 * attempt);
+            step.enter_phase(Phase::AfterAttempt(attempt));
             return ending;
         }
     }

@@ -15,17 +15,17 @@ use crate::playbook::Task;
 /// it is no longer the first of the play, the run stops before another repeats what it did.
 pub struct ResumeBarrier {
     ran_before: HashSet<HostIndex>,
-    /// Closed once none of them holds up the others.
+    /// Its receivers are the holds. The barrier opens when the last is dropped.
     comparing: watch::Sender<()>,
 }
 
-/// Dropped when its host has finished the task, or turns to its node: a job that is under way may
-/// be waiting for those that are still to start.
+/// Keeps the barrier closed. Its host drops it on finishing the task, or on sending a job, because
+/// a job that is under way may be waiting for the hosts that are still to start.
 pub type BarrierHold = watch::Receiver<()>;
 
 impl ResumeBarrier {
     pub fn hold_for(&self, host: HostIndex) -> Option<BarrierHold> {
-        self.ran_before.contains(&host).then(|| self.comparing.subscribe())
+        if self.ran_before.contains(&host) { Some(self.comparing.subscribe()) } else { None }
     }
 
     pub async fn wait(&self, execution: &Execution) {
@@ -52,7 +52,9 @@ impl Batch {
         if self.options.strategy == Strategy::Linear {
             let mut absent =
                 HashSet::<_>::from_iter(self.hosts_where(&self.all_hosts(), HostState::is_working));
-            hosts.iter().for_each(|host| _ = absent.remove(host));
+            for host in hosts {
+                absent.remove(host);
+            }
             // A refusal stops the run, so that no host starts the task.
             let _ = self.run.confirm(journal.unreached_of(task, absent.iter().map(name))).await;
         }

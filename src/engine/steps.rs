@@ -18,8 +18,8 @@ use crate::template::Renderer;
 /// How the run came to a list of tasks: through which play, includes, blocks and handler flushes.
 #[derive(Clone, Default)]
 pub struct ExecutionPath {
-    /// A digest of the play, and of the includes and handler flushes on the way here. The key of each
-    /// step is derived from it.
+    /// A digest of the play, and of the includes and handler flushes on the way here. The key of
+    /// each step is derived from it.
     pub key: Key,
     pub batch: usize,
     /// Collects the steps that a failure may invalidate.
@@ -102,9 +102,10 @@ impl Batch {
             self.steps(steps, &entering, path).await?;
             self.pass_section(&entering);
             let flush = path.within(format!("section {number}"));
-            match self.options.force_handlers {
-                true => self.force_handlers(&entering, flush).await?,
-                false => self.flush_handlers(&entering, &flush).await?,
+            if self.options.force_handlers {
+                self.force_handlers(&entering, flush).await?
+            } else {
+                self.flush_handlers(&entering, &flush).await?
             }
         }
         Ok(())
@@ -205,8 +206,9 @@ impl Batch {
         Ok(())
     }
 
-    /// Call at the end of a section, an include or a flush. A host that a `run_once` task has failed
-    /// skips a section only of the block that holds that task, and not of the blocks around it.
+    /// Call at the end of a section, an include or a flush. A host that a `run_once` task has
+    /// failed skips a section only of the block that holds that task, and not of the blocks around
+    /// it.
     pub(super) fn pass_section(&self, hosts: &[HostIndex]) {
         let skipping = self.hosts_where(hosts, HostState::skips_next_section);
         self.state().change_each(&skipping, HostState::pass_section);

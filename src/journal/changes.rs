@@ -45,7 +45,9 @@ impl Journal {
     }
 
     pub fn accept(&self, change: &Change) {
-        change.keys.iter().for_each(|key| self.accept_key(*key));
+        for key in &change.keys {
+            self.accept_key(*key);
+        }
         if let Some(history) = &self.history {
             history.lock().accepted.insert(change.sentence_key());
         }
@@ -140,8 +142,11 @@ impl Journal {
         ahead: impl Iterator<Item = (&'a Option<String>, &'a BTreeMap<usize, Unreached>)>,
         counts: impl Fn(&Unreached) -> bool,
     ) -> Vec<Change> {
+        if self.may_diverge() {
+            return Vec::new();
+        }
         let mut by_order = BTreeMap::new();
-        for (host, steps) in ahead.filter(|_| !self.may_diverge()) {
+        for (host, steps) in ahead {
             for (order, step) in steps.iter().filter(|(_, step)| counts(step)) {
                 if let Some(sentence) = history.tasks.get(&step.task).map(no_longer_reached) {
                     let keys = vec![step.key()];

@@ -42,7 +42,8 @@ impl Journal {
         changes
     }
 
-    /// To set a variable that was missing is to mend the run, as an edit does.
+    /// A variable that was missing and is now set is no change: that is how an operator mends a
+    /// run.
     fn environment_change(&self, name: &str, now: &Option<String>) -> Option<Change> {
         let history = self.history.as_ref()?.lock();
         let differs = match history.environment.get(name) {
@@ -54,7 +55,10 @@ impl Journal {
             }
         };
         let state = if now.is_some() { "has another value" } else { "is not set" };
-        differs.then(|| Change {
+        if !differs {
+            return None;
+        }
+        Some(Change {
             sentence: format!(
                 "the playbook reads the environment variable {name}, which the run began with \
                  and which now {state}"
@@ -74,7 +78,9 @@ impl Journal {
             let earlier =
                 self.history.as_ref().and_then(|it| it.lock().machine_ids.remove(machine));
             let is_replacement = !is_same_machine && earlier.is_some_and(|earlier| earlier != id);
-            known.replaced_machines.extend(is_replacement.then(|| machine.into()));
+            if is_replacement {
+                known.replaced_machines.insert(machine.into());
+            }
             self.append(|| Record::Machine {
                 machine: machine.into(),
                 id: id.into(),

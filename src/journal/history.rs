@@ -1,4 +1,4 @@
-//! What the records of a run's earlier invocations come to.
+//! The state that the records of a run's earlier invocations add up to.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
@@ -52,10 +52,10 @@ pub(super) struct Unreached {
 /// What templates were told, by question: each answer with the options of its call.
 pub type Answers = HashMap<Key, VecDeque<(Option<Key>, Value)>>;
 
-/// One step.
+/// What the earlier invocations recorded about one step.
 #[derive(Default)]
 pub struct StepHistory {
-    /// When it was first heard of.
+    /// How many steps were on record before its first record.
     pub order: usize,
     /// How often it was given new job ids, in order to run again.
     pub generation: u64,
@@ -94,7 +94,8 @@ impl StepHistory {
 
     fn cut_before(&mut self, attempt: u64) {
         self.endings.truncate(attempt.saturating_sub(1) as usize);
-        (self.under_way, self.outcome_unknown) = Default::default();
+        self.under_way.clear();
+        self.outcome_unknown = false;
     }
 
     pub fn invalidate(&mut self) {
@@ -123,7 +124,8 @@ impl History {
         let invocation_number = self.latest_invocation;
         match record {
             Record::Invoked { nonce, invocation } => {
-                (self.nonce, self.invocation) = (nonce, Some(invocation));
+                self.nonce = nonce;
+                self.invocation = Some(invocation);
                 self.latest_invocation += 1;
                 self.restarts.clear();
             }
@@ -154,11 +156,14 @@ impl History {
                 let past = self.step(step);
                 past.cut_before(attempt);
                 past.endings.push(ending);
-                (past.sources, past.ended_in) = (sources, invocation_number);
+                past.sources = sources;
+                past.ended_in = invocation_number;
             }
             Record::Repeated { step, attempt } => self.step(step).repeat(attempt),
             Record::Invalidated { steps, announcement } => {
-                steps.into_iter().for_each(|step| self.invalidate(step, announcement.clone()));
+                for step in steps {
+                    self.invalidate(step, announcement.clone());
+                }
                 self.pending_announcements.extend(announcement);
             }
             Record::Reapplied { step } => self.step(step).reapply(),
@@ -174,8 +179,9 @@ impl History {
             Record::Accepted { change } => drop(self.accepted.insert(change)),
             Record::Environment { name, value } => drop(self.environment.insert(name, value)),
             Record::Machine { machine, id, is_replacement } => {
-                self.replaced_in
-                    .extend(is_replacement.then(|| (machine.clone(), invocation_number)));
+                if is_replacement {
+                    self.replaced_in.insert(machine.clone(), invocation_number);
+                }
                 self.machine_ids.insert(machine, id);
             }
         }
@@ -198,9 +204,13 @@ impl History {
     pub(super) fn index(&mut self) {
         let mut machines_used = HashSet::new();
         for (&step, past) in &mut self.steps {
-            past.background_jobs.iter().for_each(|job| _ = self.spent_jobs.remove(job));
-            // Nothing of it has reached a node, so it is free to differ.
-            past.begun.take_if(|_| past.endings.is_empty() && past.under_way.is_empty());
+            for job in &past.background_jobs {
+                self.spent_jobs.remove(job);
+            }
+            // A step that sent nothing to a node counts as not begun, so it may be edited freely.
+            if past.endings.is_empty() && past.under_way.is_empty() {
+                past.begun = None;
+            }
             let Some(Begun { host, task, inputs, .. }) = &past.begun else { continue };
             let unreached = Unreached { step, task: *task };
             self.ahead.entry(host.clone()).or_default().insert(past.order, unreached);

@@ -67,11 +67,15 @@ fn feed(digest: &mut Sha256, value: &Value) {
         }
         Value::List(items) => {
             head(b'l', items.len());
-            items.iter().for_each(|item| feed(digest, item));
+            for item in items.iter() {
+                feed(digest, item);
+            }
         }
         Value::Map(map) => {
             head(b'm', map.len());
-            map.iter().flat_map(|(key, value)| [key, value]).for_each(|part| feed(digest, part));
+            for part in map.iter().flat_map(|(key, value)| [key, value]) {
+                feed(digest, part);
+            }
         }
     }
 }

@@ -1,7 +1,42 @@
-//! The record from which a run is resumed.
+//! The journal is the record from which a run is resumed. It is an encrypted, append-only file of
+//! the records in `record.rs`. `docs/resuming.md` has the guarantees and the file format.
 //!
-//! To resume is to replay: the playbook runs again from its top, and each step that had ended gets
-//! its result from here. Variables, includes and handlers then come back by the ordinary path.
+//! A resume does not jump to where the run stopped. It runs the playbook again from its top, and
+//! each step that had ended gets its result from the journal instead of from a node. Variables,
+//! includes and notified handlers then come back by the engine's ordinary path.
+//!
+//! # Terms
+//!
+//! | Term | What it is |
+//! | --- | --- |
+//! | Invocation | One process that works on a run. The first is number 1, and each resume is the next. |
+//! | [`Step`] | One loop item of one task on one host. It has one attempt, or more with `retries`. |
+//! | [`Key`] | The digest that names a step, from its play, includes, task as written, host and item. |
+//! | [`History`] | What the earlier invocations recorded. The resume takes each step out as it comes to it. |
+//! | [`Inputs`] | What decides a step's effect besides its arguments, such as its user and the files it sends. |
+//! | [`Change`] | A difference from the earlier invocations, to which the operator must agree. |
+//! | To invalidate | To record that a step's result no longer counts, so that the step runs again. |
+//!
+//! # Invariants
+//!
+//! - A key holds no line number, so adding or editing other tasks does not change it.
+//! - A job's id is the same in every invocation until its step is to run again. A node that gets an
+//!   id twice joins the first job, so a resume cannot start a command a second time by accident.
+//! - A job is recorded before it is sent. No task waits for the disk: the file is synced once a
+//!   second, and until then the node keeps the result ([`Journal::once_durable`]).
+//! - Nothing is written after a failed write, so the records that are there stay true.
+//! - The serde names of records and the way keys are computed are the stored format. Journals of
+//!   released versions must still open.
+//!
+//! # Example
+//!
+//! A run executes `command: ./migrate {{ 100 | random }}` on one host. The step writes `Observed`
+//! with the random number, `Begun` with a digest of its arguments, and `Sent` with the job's id.
+//! Then the controller is killed, before the step can write `Ended`.
+//!
+//! The resume comes to the same key. The template gets the recorded number, so the arguments are
+//! as they were. The attempt has no ending, so the job is sent again with the same id, and the node
+//! answers with the result that it kept. Now `Ended` is written, and any later resume replays it.
 
 mod changes;
 mod cipher;
@@ -27,7 +62,7 @@ pub use history::{Carried, History, InvocationNumber, block_restart};
 pub use inputs::{Content, Effect, Inputs, Trigger, machine_name};
 pub use lossless::LosslessValue;
 pub use record::{Ending, Invocation, PipedVariables, TaskDescription};
-pub use step::{EarlierRun, Step, StepDescription};
+pub use step::{EarlierRun, Phase, Step, StepDescription};
 pub use store::{State, StoredRun, all, find};
 
 use self::environment::RunEnvironment;
@@ -116,7 +151,9 @@ impl Journal {
 
     /// Waits for the disk.
     pub fn sync(&self) {
-        self.storage.iter().for_each(|(_, writer)| writer.sync());
+        if let Some((_, writer)) = &self.storage {
+            writer.sync();
+        }
     }
 
     /// Whether records are being lost, as on a full disk.

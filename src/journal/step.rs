@@ -37,9 +37,32 @@ struct StepState {
     has_recorded_raw: bool,
     /// During a dry run, the answers as they are to be afterwards.
     answers_to_restore: Option<Answers>,
-    /// Keeps the questions that an action asks, which a replay never runs, from the others.
-    phase: u64,
+    phase: Phase,
     files_found: Vec<PathBuf>,
+}
+
+/// Where a step is in its work. A replay skips the action but renders the conditions around it, so
+/// the answers that templates get are recorded apart for each phase.
+#[derive(Clone, Copy, Default)]
+pub enum Phase {
+    /// `when` and the arguments are rendered.
+    #[default]
+    Preparation,
+    /// The action runs. Attempts count from 1.
+    Attempt(u64),
+    /// `changed_when`, `failed_when` and `until` are rendered.
+    AfterAttempt(u64),
+}
+
+impl Phase {
+    /// It goes into the key of a recorded answer, so it is part of the journal's format.
+    fn number(self) -> u64 {
+        match self {
+            Self::Preparation => 0,
+            Self::Attempt(attempt) => 2 * attempt - 1,
+            Self::AfterAttempt(attempt) => 2 * attempt,
+        }
+    }
 }
 
 /// What a step is about to do.
@@ -62,22 +85,24 @@ pub struct EarlierRun {
 }
 
 impl Journal {
-    /// With `again`, what the step did before no longer counts.
+    /// Takes the step out of the history. With `never_replayed` or `again`, what it did is
+    /// invalidated.
     pub fn step(self: &Arc<Self>, key: Key, never_replayed: bool, again: bool) -> Arc<Step> {
-        let mut progress = StepState::default();
+        let mut state = StepState::default();
         if let Some(history) = &self.history {
             self.has_unreplayed_step.fetch_or(never_replayed, Ordering::Relaxed);
             if let Some(past) = history.lock().steps.remove(&key) {
-                (progress.past, progress.is_on_record) = (past, true);
+                state.past = past;
+                state.is_on_record = true;
             }
-            if progress.is_on_record && (never_replayed || again) {
-                self.reach(&progress.past);
-                progress.past.invalidate();
+            if state.is_on_record && (never_replayed || again) {
+                self.reach(&state.past);
+                state.past.invalidate();
                 self.invalidate(vec![key], None);
             }
-            progress.awaits_comparison = progress.past.begun.is_some();
+            state.awaits_comparison = state.past.begun.is_some();
         }
-        Arc::new(Step { journal: self.clone(), key, never_replayed, state: Mutex::new(progress) })
+        Arc::new(Step { journal: self.clone(), key, never_replayed, state: Mutex::new(state) })
     }
 }
 
@@ -113,7 +138,10 @@ impl Step {
     /// Marks the step as reached, and gives what it did in the earlier invocations.
     pub fn take_earlier(&self, now: impl FnOnce() -> TaskDescription) -> Option<EarlierRun> {
         let (state, journal) = (&mut *self.state.lock(), &self.journal);
-        let past = std::mem::take(&mut state.awaits_comparison).then_some(&state.past)?;
+        if !std::mem::take(&mut state.awaits_comparison) {
+            return None;
+        }
+        let past = &state.past;
         let (begun, now) = (past.begun.clone()?, now());
         journal.reach(past);
         let (mut edited_sources, mut lacks_a_source) = (Vec::new(), false);
@@ -142,12 +170,11 @@ impl Step {
     /// What the earlier invocations did before this point, and this one has not come to.
     pub fn changes_before(&self, description: &StepDescription) -> Option<Change> {
         let state = self.state.lock();
-        match self.never_replayed || state.past.begun.is_some() {
-            true => None,
-            false => {
-                self.journal.missed(state.is_on_record.then_some(state.past.order), description)
-            }
+        if self.never_replayed || state.past.begun.is_some() {
+            return None;
         }
+        let order = if state.is_on_record { Some(state.past.order) } else { None };
+        self.journal.missed(order, description)
     }
 
     /// Comes before the step's first effect.
@@ -176,7 +203,10 @@ impl Step {
     /// What the step was given, if it ended in a resume; and which resume that was.
     pub fn ended_in_a_resume(&self) -> Option<(InvocationNumber, Inputs)> {
         let past = &self.state.lock().past;
-        let inputs = past.begun.as_ref()?.inputs.as_deref().filter(|_| past.ended_in > 1)?;
+        if past.ended_in <= 1 {
+            return None;
+        }
+        let inputs = past.begun.as_ref()?.inputs.as_deref()?;
         Some((past.ended_in, inputs.clone()))
     }
 
@@ -185,7 +215,7 @@ impl Step {
         Trigger { task, run: self.key.then_number(self.state.lock().past.generation) }
     }
 
-    /// Until [`Step::end_dry_run`], answers that templates take stay there to be taken again.
+    /// [`Step::end_dry_run`] puts back the recorded answers that templates use up in between.
     pub fn begin_dry_run(&self) {
         let state = &mut *self.state.lock();
         state.answers_to_restore = Some(state.past.answers.clone());
@@ -196,7 +226,7 @@ impl Step {
         state.past.answers = state.answers_to_restore.take().unwrap_or_default();
     }
 
-    pub fn enter_phase(&self, phase: u64) {
+    pub fn enter_phase(&self, phase: Phase) {
         let state = &mut *self.state.lock();
         state.phase = phase;
         state.files_found.clear();
@@ -222,8 +252,10 @@ impl Step {
     /// The attempt whose jobs an earlier invocation left on their node.
     pub fn attempt_to_collect(&self) -> Option<u64> {
         let past = &self.state.lock().past;
-        (!past.under_way.is_empty() && !past.left_a_raw_command())
-            .then_some(past.endings.len() as u64 + 1)
+        if past.under_way.is_empty() || past.left_a_raw_command() {
+            return None;
+        }
+        Some(past.endings.len() as u64 + 1)
     }
 
     pub fn left_a_raw_command(&self, attempt: u64) -> bool {
@@ -274,7 +306,8 @@ impl Step {
 
     pub fn end(&self, attempt: u64, ending: impl FnOnce() -> Ending) {
         let mut state = self.state.lock();
-        (state.past.under_way, state.past.ended_in) = (Vec::new(), self.journal.invocation_number);
+        state.past.under_way = Vec::new();
+        state.past.ended_in = self.journal.invocation_number;
         state.has_recorded_raw = false;
         let found = std::mem::take(&mut state.files_found);
         drop(state);
@@ -314,7 +347,7 @@ impl Step {
     }
 
     fn question(&self, question: &Value) -> Key {
-        Key::default().then_number(self.state.lock().phase).then_value(question)
+        Key::default().then_number(self.state.lock().phase.number()).then_value(question)
     }
 }
 

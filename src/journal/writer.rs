@@ -103,9 +103,12 @@ impl Writer {
             self.file.sync_data().unwrap_or_else(|error| self.give_up(&error));
             synced.length = length;
         }
-        match self.is_broken() {
-            true => self.deferred.lock().extend(due),
-            false => due.into_iter().for_each(|work| work()),
+        if self.is_broken() {
+            self.deferred.lock().extend(due);
+        } else {
+            for work in due {
+                work();
+            }
         }
     }
 
@@ -116,7 +119,9 @@ impl Writer {
     /// Does the deferred work without waiting for the disk.
     pub fn skip_sync(&self) {
         let _no_sync_under_way = self.synced.lock();
-        std::mem::take(&mut *self.deferred.lock()).into_iter().for_each(|work| work());
+        for work in std::mem::take(&mut *self.deferred.lock()) {
+            work();
+        }
     }
 }
 

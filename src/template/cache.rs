@@ -137,7 +137,10 @@ impl SharedVariables {
     }
 
     pub fn offer(&self, raw: &Value, rendered: &Rendered) {
-        let Some(key) = raw.address().filter(|_| rendered.cost >= WORTH_SHARING) else { return };
+        if rendered.cost < WORTH_SHARING {
+            return;
+        }
+        let Some(key) = raw.address() else { return };
         let mut reads = Vec::new();
         flatten(rendered, &mut HashSet::new(), &mut HashSet::new(), &mut reads);
         let variant = Rendered { result: rendered.result.clone(), reads, cost: rendered.cost };

@@ -142,7 +142,9 @@ impl Fault {
             }
             diagnostic.message += &format!(", in the value of {}", names.join(" -> "));
         }
-        if let Some(name) = missing.filter(|_| !is_in_vault) {
+        if let Some(name) = missing
+            && !is_in_vault
+        {
             diagnostic = diagnostic.suggest(&name, scope.names().iter().map(Text::as_str));
         }
         Error { diagnostic: diagnostic.redacted(), undefined, undefined_name }

@@ -38,7 +38,9 @@ pub fn observe_call(
     ask: impl FnOnce() -> Outcome<Value>,
 ) -> Outcome<Value> {
     context.depend_on(Dependency::External);
-    // While it is lent, what `ask` itself observes goes unrecorded: a replay would not ask that.
+    // The context has no log while this closure runs, so what `ask` itself observes is not
+    // recorded.
+    // That is right, because a replay does not call `ask`.
     context.with_replay_log(|replay_log| {
         let Some(replay_log) = replay_log else { return ask() };
         let (question, options) = question(topic, args);

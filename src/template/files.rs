@@ -146,7 +146,9 @@ pub fn syntax_of(options: &FileOptions) -> Outcome<Syntax> {
         (comment_end, &options.comment_end_string),
         (&mut syntax.newline, &options.newline_sequence),
     ] {
-        given.iter().for_each(|given| setting.clone_from(given));
+        if let Some(given) = given {
+            setting.clone_from(given);
+        }
     }
     syntax.newline = syntax.newline.replace("\\n", "\n").replace("\\r", "\r");
     if !["\n", "\r", "\r\n"].contains(&syntax.newline.as_str()) {

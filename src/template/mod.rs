@@ -1,7 +1,44 @@
-//! Jinja as Ansible has it: filters, tests and lookups, over lazily rendered variables.
+//! Jinja as Ansible has it: filters, tests and lookups, over variables that are rendered when they
+//! are used. `syntax` turns source into a tree, by way of minijinja's parser. `eval` walks that
+//! tree over the values of `python`, which behave as Python's do. `context` resolves variables, and
+//! `typing` gives the result its type. `docs/templating.md` lists the differences from Ansible.
 //!
-//! `syntax` turns source into a tree, by way of minijinja's parser. `eval` walks that tree over the
-//! values of `python`. `context` resolves variables, and `typing` gives the result its type.
+//! # Terms
+//!
+//! | Type | What it is |
+//! | --- | --- |
+//! | [`Templar`] | What a whole run shares: the settings, and the caches of compiled and rendered templates. |
+//! | [`Scope`] | The variables that a template sees, as they were written. The caller supplies it. |
+//! | [`Renderer`] | A templar with one scope. The rest of muster renders through its methods. |
+//! | `Context` | One call of a renderer. It tracks what the result depends on, and whether it is trusted. |
+//! | `Data` | A value while a template runs. Unlike a [`Value`], it can be changed, or be undefined. |
+//! | `Fault` | An error that a template may still catch. It leaves this module as an [`Error`]. |
+//! | [`Dialect`] | Whether the rules of ansible-core 2.18 or of 2.19 apply. |
+//!
+//! # Invariants
+//!
+//! - Only a `Value::Template`, which the user wrote, or a template file is rendered. Text from a
+//!   node, a lookup or `!unsafe` is a plain string, and so is every rendered result.
+//! - Text is evaluated as an expression only if it is trusted (`Context::expression`). A result is
+//!   trusted only if its template touched no untrusted text.
+//! - The clock, random numbers and lookups are read through `external.rs`. It writes the answers to
+//!   the scope's [`ReplayLog`], so that a resumed run gets the same ones.
+//! - A rendered variable is used again only while all that it read is the same. One that depends on
+//!   the clock, chance or a file is rendered at every use.
+//! - A render has limits on its steps, its memory and its depth, and Ctrl-C ends it.
+//!
+//! # Example
+//!
+//! ```yaml
+//! port: 8080
+//! url: "http://{{ inventory_hostname }}:{{ port + 1 }}"
+//! ```
+//!
+//! To render `{{ url | upper }}`, [`Renderer::render`] compiles it, or finds it in the cache. The
+//! evaluator asks the context for `url`, which the scope gives as a template, so that is rendered
+//! first in the same scope. On the host `web1` the result is `HTTP://WEB1:8081`. If `port` were
+//! undefined, `url` would be an undefined value that carries the fault. `url | default('')` would
+//! drop the fault, and `upper` would report "'port' is undefined, in the value of url".
 
 mod allocator;
 mod cache;

@@ -114,10 +114,9 @@ impl Plugin {
                 if self.is_encoder && subject.as_str().is_some_and(redaction::is_in) =>
             {
                 function(context, subject, args).inspect(|encoded| {
-                    encoded
-                        .as_str()
-                        .iter()
-                        .for_each(|text| redaction::remember_value(&(*text).into()));
+                    if let Some(text) = encoded.as_str() {
+                        redaction::remember_value(&text.into());
+                    }
                 })
             }
             (_, Some(function)) => function(context, subject, args),

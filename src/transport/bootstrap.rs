@@ -47,9 +47,10 @@ pub async fn start(
     let mut agent = await_ready(session, process).await?;
     let Some(escalator) = escalator else { return Ok(agent) };
 
-    let script = match session.is_local() {
-        true => image::script_for_own_program().await,
-        false => Ok(image::script(session.remote_tmp())),
+    let script = if session.is_local() {
+        image::script_for_own_program().await
+    } else {
+        Ok(image::script(session.remote_tmp()))
     };
     let request = script
         .and_then(|script| frame::encode(&Request::Become(escalator), script.as_bytes()))
@@ -82,7 +83,9 @@ async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, A
                 tracing::debug!(bytes = content.len(), machine, "uploading the agent");
                 process.write(upload_header(gzip, content.len() as u64).as_bytes()).await;
                 for (index, chunk) in content.chunks(BURST_BYTES).enumerate() {
-                    if let Some(backlog) = process.backlog.as_mut().filter(|_| index > 0) {
+                    if let Some(backlog) = process.backlog.as_mut()
+                        && index > 0
+                    {
                         backlog.shrink().await;
                     }
                     timeout(SILENCE_LIMIT, process.write(chunk))

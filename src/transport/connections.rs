@@ -69,7 +69,8 @@ impl Connections {
     fn host(&self, endpoint: &Endpoint) -> Arc<Host> {
         let mut key = endpoint.clone();
         if let Endpoint::Ssh(settings) | Endpoint::OpenSsh(settings) = &mut key {
-            (settings.timeout, settings.retries) = Default::default();
+            settings.timeout = Duration::ZERO;
+            settings.retries = 0;
         }
         let new =
             || Arc::new(Host::new(endpoint.clone(), self.dialer.clone(), self.heartbeat_timeout));
@@ -208,7 +209,8 @@ impl<'a> Recovery<'a> {
     /// A connection that held resets the count; one that breaks at once does not.
     fn note_connection(&mut self, lasted: Duration) {
         if lasted > self.connections.heartbeat_timeout.min(LONGEST_PAUSE) {
-            (self.lost_at, self.pause) = (None, FIRST_PAUSE);
+            self.lost_at = None;
+            self.pause = FIRST_PAUSE;
         }
     }
 
@@ -256,8 +258,9 @@ impl<'a> Recovery<'a> {
 }
 
 fn qualify(problem: String, was_sent: bool) -> String {
-    match was_sent {
-        true => format!("{problem}; the task's outcome is unknown, and it may still be running"),
-        false => problem,
+    if was_sent {
+        format!("{problem}; the task's outcome is unknown, and it may still be running")
+    } else {
+        problem
     }
 }

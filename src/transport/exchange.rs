@@ -131,7 +131,9 @@ impl<'a> Exchange<'a> {
                     Err(error) => self.end_upload(link, Err(error)).await,
                 },
                 Reply::Credit { .. } => {
-                    upload.iter_mut().for_each(|upload| upload.credits.regain(Instant::now()))
+                    if let Some(upload) = &mut upload {
+                        upload.credits.regain(Instant::now());
+                    }
                 }
                 _ => {}
             }

@@ -28,10 +28,14 @@ impl<T> Slot<T> {
     ) -> Result<Arc<T>, AttemptError> {
         let asked = Instant::now();
         let mut failure = self.opening.lock().await;
-        if let Some(current) = self.peek().filter(|current| is_usable(current)) {
+        if let Some(current) = self.peek()
+            && is_usable(&current)
+        {
             return Ok(current);
         }
-        if let Some((_, error)) = failure.as_ref().filter(|(failed, _)| *failed > asked) {
+        if let Some((failed_at, error)) = &*failure
+            && *failed_at > asked
+        {
             return Err(error.clone());
         }
         let opened = Box::pin(open()).await.map(Arc::new);

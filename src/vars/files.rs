@@ -53,7 +53,9 @@ impl LayerFiles {
             return Ok(layer.clone());
         }
         let mut layer = Layer::default();
-        parts.iter().for_each(|part| layer.supersede(part, merge));
+        for part in parts.iter() {
+            layer.supersede(part, merge);
+        }
         let layer = Arc::new(layer);
         known.insert(paths.to_vec(), (parts, layer.clone()));
         Ok(layer)

@@ -42,7 +42,7 @@ pub fn expose_facts(layer: &mut Layer, facts: &Map, inject: bool, position: Opti
     };
     for (name, value) in facts.named() {
         let is_local = name == "ansible_local";
-        let short = name.strip_prefix("ansible_").filter(|_| !is_local).unwrap_or(name);
+        let short = if is_local { name } else { name.strip_prefix("ansible_").unwrap_or(name) };
         namespace.insert(short, value);
         if !(inject || is_local) || name.starts_with("_ansible_") || name == "ansible_facts" {
             continue;

@@ -93,7 +93,9 @@ impl Scope for Stack {
         let defined = self.layers.iter().flat_map(|layer| layer.iter()).map(|(name, _)| name);
         let mut names: IndexSet<Text> = defined.cloned().collect();
         names.insert(Text::trusted("groups"));
-        names.extend(self.has_hostvars.then(|| Text::trusted("hostvars")));
+        if self.has_hostvars {
+            names.insert(Text::trusted("hostvars"));
+        }
         names.into_iter().collect()
     }
 

@@ -89,7 +89,9 @@ impl Evaluator<'_> {
         let lexical_scope =
             if with_context { self.lexical_scope.clone() } else { LexicalScope::default() };
         let exports = self.in_frame_at(lexical_scope, |inner| {
-            inner.frame().into_iter().for_each(|frame| frame.sealed = !with_context);
+            if let Some(frame) = inner.frame() {
+                frame.sealed = !with_context;
+            }
             inner.run_template(program, out)?;
             let names = inner.frame().map(|frame| frame.names.clone()).unwrap_or_default();
             Ok(names.into_iter().filter(|(name, _)| !name.starts_with('_')).collect())

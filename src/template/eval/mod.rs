@@ -120,7 +120,8 @@ impl<'a> Evaluator<'a> {
             if let Some((_, value)) = frame.names.iter().find(|(known, _)| known == name) {
                 return value.clone();
             }
-            (next, sealed) = (frame.parent, frame.sealed);
+            next = frame.parent;
+            sealed = frame.sealed;
         }
         let variable = if sealed { None } else { self.variable(name) };
         variable

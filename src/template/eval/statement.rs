@@ -154,7 +154,9 @@ impl Evaluator<'_> {
         if repetition.looks_ahead && repetition.condition.is_some() {
             let mut admitted = Vec::new();
             for item in items.iter() {
-                admitted.extend(self.admits(repetition, item)?.then(|| item.clone()));
+                if self.admits(repetition, item)? {
+                    admitted.push(item.clone());
+                }
             }
             items = admitted.into();
         }

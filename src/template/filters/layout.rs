@@ -82,7 +82,9 @@ fn wrap(
             }
         }
         line.pop_if(is_blank);
-        lines.extend((!line.is_empty()).then(|| line.concat().into_iter().collect::<String>()));
+        if !line.is_empty() {
+            lines.push(line.concat().into_iter().collect::<String>());
+        }
     }
     Ok(lines)
 }

@@ -60,7 +60,9 @@ fn merge(low: &Dict, high: &Dict, recursive: bool, lists: &str) -> Outcome<Dict>
                 let (new, mut kept) = (new.to_vec()?, Vec::new());
                 let repeated = Seen::of(if lists.ends_with("_rp") { &new } else { &[] })?;
                 for item in old.to_vec()? {
-                    kept.extend((!repeated.has(&item)?).then_some(item));
+                    if !repeated.has(&item)? {
+                        kept.push(item);
+                    }
                 }
                 if lists.starts_with("append") { [kept, new] } else { [new, kept] }.concat().into()
             }

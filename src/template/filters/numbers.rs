@@ -92,7 +92,10 @@ fn random(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [start, step, seed] = args.bind(["start", "step", "seed"])?;
     let (start, step) = (start.int(0)?, step.int(0)?);
     let mut random = Random::new(context, seed.get().as_ref())?;
-    if let Some(range) = value.range().filter(|_| start == 0 && step == 0) {
+    if let Some(range) = value.range()
+        && start == 0
+        && step == 0
+    {
         return Ok(range.at(random.below(range.len())?));
     }
     let Some(end) = value.as_int() else {
@@ -164,7 +167,7 @@ fn human_to_bytes(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         .split_at(text.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(text.len()));
     let number = parse_float(digits).filter(|_| !digits.ends_with('.')).ok_or_else(unreadable)?;
     let default_unit = default_unit.text_or("B")?;
-    let unit = Some(unit.trim()).filter(|unit| !unit.is_empty()).unwrap_or(&default_unit);
+    let unit = if unit.trim().is_empty() { default_unit.as_ref() } else { unit.trim() };
     let letter = unit.chars().next().unwrap_or('B').to_ascii_uppercase();
     let power = "BKMGTPEZY".find(letter).ok_or_else(unreadable)?;
     let (symbol, word) = if bits.flag(false)? { ('b', "bit") } else { ('B', "byte") };

@@ -133,6 +133,7 @@ fn split_drive(path: &str) -> (&str, &str) {
 fn windows_split(path: &str) -> (&str, &str) {
     let (drive, rest) = split_drive(path);
     let (head, name) = rest.split_at(rest.rfind(SLASHES).map_or(0, |slash| slash + 1));
-    let head = Some(head.trim_end_matches(SLASHES)).filter(|it| !it.is_empty()).unwrap_or(head);
+    let trimmed = head.trim_end_matches(SLASHES);
+    let head = if trimmed.is_empty() { head } else { trimmed };
     (&path[..drive.len() + head.len()], name)
 }

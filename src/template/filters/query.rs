@@ -41,13 +41,19 @@ fn quote_bare_literals(source: &str) -> String {
         let (mut inside, mut closed) = (String::new(), false);
         while !closed && let Some(character) = characters.next() {
             closed = character == mark;
-            inside.extend((!closed).then_some(character));
-            inside.extend((character == '\\').then(|| characters.next()).flatten());
+            if !closed {
+                inside.push(character);
+            }
+            if character == '\\' {
+                inside.extend(characters.next());
+            }
         }
         let is_bare =
             mark == '`' && serde_json::from_str::<Value>(&inside.replace("\\`", "`")).is_err();
         out += &if is_bare { format!("\"{}\"", inside.trim_start()) } else { inside };
-        out.extend(closed.then_some(mark));
+        if closed {
+            out.push(mark);
+        }
     }
     out
 }

@@ -103,9 +103,10 @@ fn select(
     wanted: bool,
 ) -> Outcome<Data> {
     let getter = Getter::new(context, attribute);
-    let test = match args.positional.is_empty() {
-        true => None,
-        false => Some(Plugin::named(Kind::Test, args.positional.remove(0).text()?)),
+    let test = if args.positional.is_empty() {
+        None
+    } else {
+        Some(Plugin::named(Kind::Test, args.positional.remove(0).text()?))
     };
     let mut kept = Vec::new();
     for item in items_unless_false(value)? {
@@ -113,7 +114,9 @@ fn select(
         if let Some(test) = &test {
             verdict = test.apply(context, verdict, args.clone())?;
         }
-        kept.extend((verdict.truth()? == wanted).then_some(item));
+        if verdict.truth()? == wanted {
+            kept.push(item);
+        }
     }
     Ok(kept.into())
 }
@@ -145,7 +148,9 @@ fn unique(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let case_sensitive = case_sensitive.flag(false)? || exact;
     let (mut seen, mut kept) = (Seen::default(), Vec::new());
     for item in items {
-        kept.extend(seen.add(&getter.key(&item, case_sensitive)?)?.then_some(item));
+        if seen.add(&getter.key(&item, case_sensitive)?)? {
+            kept.push(item);
+        }
     }
     Ok(kept.into())
 }

@@ -75,7 +75,7 @@ fn slice(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let (size, longer) = (items.len() / count, items.len() % count);
     let mut items = items.into_iter();
     let part = |index| {
-        let filler = fill.clone().filter(|_| index >= longer);
+        let filler = if index >= longer { fill.clone() } else { None };
         items.by_ref().take(size + usize::from(index < longer)).chain(filler).collect::<Data>()
     };
     Ok(counted((0..count).map(part))?.into())

@@ -65,7 +65,7 @@ fn obtain(context: &Context, file: &Path, options: Args) -> Outcome<String> {
         options.bind(["length", "encrypt", "chars", "ident", "seed"])?;
     let scheme = encrypt.optional_text()?.map(|name| Scheme::named(&name)).transpose()?;
     let failed = |error: std::io::Error| Fault::new(format!("{}: {error}", file.display()));
-    let folder = file.parent().filter(|_| file != Path::new("/dev/null"));
+    let folder = if file == Path::new("/dev/null") { None } else { file.parent() };
     // Hosts that run at once, and other runs, must all get the one password.
     let _lock = folder.map(lock).transpose().map_err(failed)?;
     let before = match fs::read_to_string(file) {
@@ -97,7 +97,9 @@ fn obtain(context: &Context, file: &Path, options: Args) -> Outcome<String> {
         stored.ident =
             stored.ident.or(wanted).or_else(|| (scheme == Scheme::Bcrypt).then(|| "2b".into()));
     }
-    if let Some(folder) = folder.filter(|_| before.as_ref() != Some(&stored)) {
+    if let Some(folder) = folder
+        && before.as_ref() != Some(&stored)
+    {
         stored.save(file, folder).map_err(failed)?;
     }
     match scheme.zip(stored.salt) {

@@ -52,7 +52,9 @@ fn varnames(request: Request<'_>) -> Outcome<Vec<Data>> {
     for term in &request.terms {
         let pattern = context.pattern(name_in(term)?, Flags::default())?;
         for name in &names {
-            found.extend(pattern.is_found(name)?.then(|| name.clone().into()));
+            if pattern.is_found(name)? {
+                found.push(name.clone().into());
+            }
         }
     }
     Ok(found)

@@ -27,7 +27,10 @@ fn ones(count: u32) -> u128 {
 
 impl Net {
     pub fn new(bits: u32, address: u128, prefix: u32) -> Option<Self> {
-        (address <= ones(bits) && prefix <= bits).then_some(Self { bits, address, prefix })
+        if address > ones(bits) || prefix > bits {
+            return None;
+        }
+        Some(Self { bits, address, prefix })
     }
 
     pub fn host(text: &str) -> Option<Self> {
@@ -54,7 +57,7 @@ impl Net {
 
     pub fn hostmask_length(self) -> Option<u32> {
         let count = self.address.count_ones();
-        (self.address == ones(count)).then(|| self.bits - count)
+        if self.address == ones(count) { Some(self.bits - count) } else { None }
     }
 
     pub fn version(self) -> i32 {
@@ -112,7 +115,7 @@ impl Net {
     /// The address `offset` away, if a host may have it.
     pub fn usable_at(self, offset: i128) -> Option<String> {
         let ((first, last), address) = (self.usable()?, self.address.checked_add_signed(offset)?);
-        (first..=last).contains(&address).then(|| self.spell(address))
+        if (first..=last).contains(&address) { Some(self.spell(address)) } else { None }
     }
 
     /// A negative index counts from the end.

@@ -37,7 +37,9 @@ fn ask(value: &Data, query: &str, version: Option<i32>) -> Outcome<Data> {
         let mut kept = Vec::new();
         for item in value.to_vec()? {
             let answer = nested(|| ask(&item.defined()?, query, version))?;
-            kept.extend(answer.truth()?.then_some(answer));
+            if answer.truth()? {
+                kept.push(answer);
+            }
         }
         return Ok(kept.into());
     }

@@ -8,7 +8,10 @@ use crate::template::python::{Args, Data};
 /// Twelve hex digits in 1, 2, 3 or 6 groups. Groups of two or four may lack leading zeros.
 pub fn parse(text: &str) -> Option<u64> {
     let groups: Vec<&str> = text.split([':', '-', '.']).collect();
-    let width = [1, 2, 3, 6].contains(&groups.len()).then(|| 12 / groups.len())?;
+    if ![1, 2, 3, 6].contains(&groups.len()) {
+        return None;
+    }
+    let width = 12 / groups.len();
     let shortest = if width > 4 { width - 1 } else { 1 };
     groups.iter().try_fold(0, |address, group| {
         let fits = (shortest..=width).contains(&group.len()) && !group.starts_with('+');

@@ -58,7 +58,10 @@ impl Data {
         if name.as_str() == "__class__" && self.fault().is_none() {
             return Some(Object::Class(self.type_name()).into());
         }
-        methods::exists(self, name).then(|| Object::Method(self.clone(), name.clone()).into())
+        if !methods::exists(self, name) {
+            return None;
+        }
+        Some(Object::Method(self.clone(), name.clone()).into())
     }
 
     fn missing(&self, key: &Self, context: &Context) -> Outcome<Fault> {

@@ -128,7 +128,9 @@ impl Dict {
             }
             several => fail!("dict expected at most 1 argument, got {}", several.len()),
         }
-        args.keyword.into_iter().for_each(|(name, value)| self.set(&name, value));
+        for (name, value) in args.keyword {
+            self.set(&name, value);
+        }
         Ok(())
     }
 
@@ -281,7 +283,9 @@ impl Dict {
 impl<K: Into<Text>> FromIterator<(K, Data)> for Dict {
     fn from_iter<I: IntoIterator<Item = (K, Data)>>(entries: I) -> Self {
         let dict = Self::default();
-        entries.into_iter().for_each(|(name, value)| dict.store(Value::Str(name.into()), value));
+        for (name, value) in entries {
+            dict.store(Value::Str(name.into()), value);
+        }
         dict
     }
 }

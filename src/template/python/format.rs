@@ -85,7 +85,9 @@ fn percent_spec(cursor: &mut Cursor<'_>, next: &mut dyn FnMut() -> Outcome<Data>
     };
     let width = amount(cursor)?;
     spec.width = check_size(width.unsigned_abs())?;
-    spec.align = spec.align.or((width < 0).then_some('<'));
+    if width < 0 && spec.align.is_none() {
+        spec.align = Some('<');
+    }
     spec.zero &= spec.align.is_none();
     if cursor.one_of(".").is_some() {
         spec.precision = Some(check_size(amount(cursor)?.max(0).unsigned_abs())?);
@@ -293,9 +295,12 @@ fn scientific(size: f64, precision: usize) -> (String, i32) {
 
 /// `g`. With no letter at all, a whole number keeps its `.0`, and so turns scientific a digit early.
 fn general(size: f64, significant: usize, keep_zeros: bool, keep_point: bool) -> String {
-    let trimmed = |digits: String| match digits.contains('.') && !keep_zeros {
-        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => digits,
+    let trimmed = |digits: String| {
+        if digits.contains('.') && !keep_zeros {
+            digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+        } else {
+            digits
+        }
     };
     let (digits, power) = scientific(size, significant - 1);
     if power < -4 || power >= significant as i32 - i32::from(keep_point) {

@@ -20,7 +20,9 @@ const LINEAR_PROBES: usize = 9;
 impl IntSet {
     pub fn of(numbers: impl IntoIterator<Item = i64>) -> Self {
         let mut set = Self { slots: vec![Slot::Free; SMALLEST], filled: 0 };
-        numbers.into_iter().for_each(|number| set.add(number));
+        for number in numbers {
+            set.add(number);
+        }
         set
     }
 
@@ -56,7 +58,9 @@ impl IntSet {
 
     fn store(&mut self, number: i64) {
         let place = self.place(number);
-        self.filled += usize::from(self.slots[place] == Slot::Free);
+        if self.slots[place] == Slot::Free {
+            self.filled += 1;
+        }
         self.slots[place] = Slot::Holds(number);
     }
 
@@ -78,7 +82,9 @@ impl IntSet {
             slots: vec![Slot::Free; (above + 1).next_power_of_two().max(SMALLEST)],
             filled: 0,
         };
-        members.into_iter().for_each(|number| self.store(number));
+        for number in members {
+            self.store(number);
+        }
     }
 
     fn absorb(mut self, other: &Self) -> Self {
@@ -88,7 +94,9 @@ impl IntSet {
         if self.filled == 0 && self.slots.len() == other.slots.len() {
             return Self { slots: other.slots.clone(), filled: other.filled };
         }
-        other.members().into_iter().for_each(|number| self.store(number));
+        for number in other.members() {
+            self.store(number);
+        }
         self
     }
 

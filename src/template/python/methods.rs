@@ -93,7 +93,9 @@ fn search(items: &[Data], name: &str, args: Args) -> Outcome<Data> {
         stop.optional_int()?,
         None,
     )? {
-        found.extend(items[index].equals(&value)?.then_some(index));
+        if items[index].equals(&value)? {
+            found.push(index);
+        }
     }
     match (name, found.first()) {
         ("count", _) => Ok(found.len().into()),

@@ -6,7 +6,8 @@ pub fn basename(path: &str) -> &str {
 
 pub fn dirname(path: &str) -> &str {
     let head = &path[..path.len() - basename(path).len()];
-    Some(head.trim_end_matches('/')).filter(|trimmed| !trimmed.is_empty()).unwrap_or(head)
+    let trimmed = head.trim_end_matches('/');
+    if trimmed.is_empty() { head } else { trimmed }
 }
 
 pub fn join(base: &str, name: &str) -> String {

@@ -30,7 +30,7 @@ impl Range {
     /// By an index that may count from the end.
     pub fn get(self, index: i128) -> Option<Data> {
         let index = u128::try_from(index).ok().or_else(|| self.length.checked_add_signed(index))?;
-        (index < self.length).then(|| self.at(index))
+        if index < self.length { Some(self.at(index)) } else { None }
     }
 
     pub fn contains(self, number: i128) -> bool {

@@ -45,7 +45,9 @@ impl Seen {
             return Ok(self.hashed.insert(key));
         }
         let new = !self.has(item)?;
-        self.others.extend(new.then(|| item.clone()));
+        if new {
+            self.others.push(item.clone());
+        }
         Ok(new)
     }
 }

@@ -152,7 +152,8 @@ pub fn compile(whole: &str, syntax: &Syntax) -> Outcome<Program> {
             fail!("Missing newline after '{HEADER}' override.");
         };
         syntax.apply_header(header)?;
-        (source, first_line) = (rest, 2);
+        source = rest;
+        first_line = 2;
     }
     let config = syntax.for_parser()?;
     let unified = source.replace("\r\n", "\n").replace('\r', "\n");

@@ -42,7 +42,8 @@ pub fn template(source: &str, syntax: &Syntax) -> Outcome<Rewritten> {
     out.depth += statements;
     if syntax.line_statement_prefix.is_some() {
         // Line statements pass unread, so any byte may be a bracket.
-        (out.tokens, out.depth) = (source.len().min(TOKEN_LIMIT), source.len());
+        out.tokens = source.len().min(TOKEN_LIMIT);
+        out.depth = source.len();
     }
     out.source.push_str(rest);
     Ok(out)

@@ -143,9 +143,10 @@ pub async fn shake_hands(
         }
         Some(russh::Error::Disconnect | russh::Error::IO(_)) => {
             let problem = "the server closed the connection before the key exchange";
-            match said.is_none_or(|said| said.contains("_exchange_identification")) {
-                true => HandshakeError::Busy(format!("{problem}{aside}")),
-                false => transient(problem.to_owned()),
+            if said.is_none_or(|said| said.contains("_exchange_identification")) {
+                HandshakeError::Busy(format!("{problem}{aside}"))
+            } else {
+                transient(problem.to_owned())
             }
         }
         Some(error) => transient(format!("the key exchange failed: {error}")),
@@ -171,7 +172,7 @@ impl Client {
         trust: Trust,
         jump_host: Option<Arc<Self>>,
     ) -> Self {
-        let agent = profile.forwarded_agent.clone().filter(|_| trust == Trust::Full);
+        let agent = if trust == Trust::Full { profile.forwarded_agent.clone() } else { None };
         Self {
             handle: handshake.handle,
             user: profile.user.clone(),

@@ -132,9 +132,12 @@ async fn dump(executable: &str, arguments: &[String], host: &str) -> Result<Opti
         return Err(String::from_utf8_lossy(&output.stderr).trim().to_owned());
     }
     // Values come unquoted, so only those known to be lists are split.
-    let setting = |(name, value): (&str, &str)| match name.ends_with("knownhostsfile") {
-        true => Setting::new(name, value.split(' ').map(String::from).collect()),
-        false => Setting::new(name, vec![value.to_owned()]),
+    let setting = |(name, value): (&str, &str)| {
+        if name.ends_with("knownhostsfile") {
+            Setting::new(name, value.split(' ').map(String::from).collect())
+        } else {
+            Setting::new(name, vec![value.to_owned()])
+        }
     };
     let text = String::from_utf8_lossy(&output.stdout);
     Ok(Options(text.lines().filter_map(|line| line.split_once(' ')).map(setting).collect()))

@@ -35,9 +35,10 @@ pub struct Records {
 impl Records {
     pub fn of(profile: &Profile) -> Self {
         let principal = profile.host_key_alias.clone().unwrap_or_else(|| profile.hostname.clone());
-        let name = match profile.host_key_alias.is_some() || profile.port == DEFAULT_PORT {
-            true => principal.clone(),
-            false => format!("[{principal}]:{}", profile.port),
+        let name = if profile.host_key_alias.is_some() || profile.port == DEFAULT_PORT {
+            principal.clone()
+        } else {
+            format!("[{principal}]:{}", profile.port)
         };
         let files = || profile.user_known_hosts.iter().chain(&profile.system_known_hosts);
         let entries = known_hosts::entries_for(&name, files());

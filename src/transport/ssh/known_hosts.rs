@@ -43,7 +43,9 @@ fn parse(name: &str, content: &[u8], file: &Path) -> Vec<Entry> {
             first if first.starts_with(['#', '@']) => return None,
             hosts => (Marker::Plain, hosts),
         };
-        names(hosts, name).then_some(())?;
+        if !names(hosts, name) {
+            return None;
+        }
         let key =
             PublicKey::from_openssh(&format!("{} {}", fields.next()?, fields.next()?)).ok()?;
         let place = format!("{}:{}", file.display(), index + 1);

@@ -38,7 +38,7 @@ pub async fn authenticate(
     if password.is_some() && trust == Trust::Doubtful {
         login.tried.push("not the password (the host key has changed)".into());
     }
-    let password = password.filter(|_| trust == Trust::Full);
+    let password = if trust == Trust::Full { password } else { None };
     let mut methods = profile.methods.clone();
     methods.retain(|method| *method == Method::PublicKey || password.is_some());
 
@@ -136,11 +136,10 @@ impl Login<'_> {
 
     /// The strongest hash that the server takes for an RSA signature.
     async fn hash_for(&self, key: &PublicKey) -> Result<Option<HashAlg>, AttemptError> {
-        match key.algorithm().is_rsa() {
-            true => {
-                Ok(within(self.profile, self.handle.best_supported_rsa_hash()).await?.flatten())
-            }
-            false => Ok(None),
+        if key.algorithm().is_rsa() {
+            Ok(within(self.profile, self.handle.best_supported_rsa_hash()).await?.flatten())
+        } else {
+            Ok(None)
         }
     }
 
@@ -245,9 +244,10 @@ impl Login<'_> {
             ));
         }
         let names = accepted.iter().map(String::from).collect::<Vec<_>>().join(",");
-        let advice = match accepted.contains(&MethodKind::GssapiWithMic) {
-            true => ". Kerberos needs `ansible_connection: openssh`",
-            false => "",
+        let advice = if accepted.contains(&MethodKind::GssapiWithMic) {
+            ". Kerberos needs `ansible_connection: openssh`"
+        } else {
+            ""
         };
         AttemptError::refused(format!("Permission denied ({names}). {tried}{advice}"))
     }

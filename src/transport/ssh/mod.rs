@@ -164,7 +164,7 @@ impl Dialer {
             }
             sleep(Duration::from_millis(fastrand::u64(50..150) << tries)).await;
         };
-        let prompter = profile.may_prompt.then_some(&self.prompter);
+        let prompter = if profile.may_prompt { Some(&self.prompter) } else { None };
         let trust = host_key::verify(profile, &records, &handshake.host_key, prompter)
             .await
             .map_err(AttemptError::refused)?;

@@ -51,9 +51,10 @@ impl Setting {
         }
         let (name, rest) = line.split_at(line.find([' ', '\t', '=']).unwrap_or(line.len()));
         let rest = rest.trim_start().strip_prefix('=').unwrap_or(rest).trim_start();
-        let words = match name.to_lowercase().ends_with("command") {
-            true => Some(vec![rest.to_owned()]),
-            false => shlex::split(rest),
+        let words = if name.to_lowercase().ends_with("command") {
+            Some(vec![rest.to_owned()])
+        } else {
+            shlex::split(rest)
         };
         match words {
             None => Err(format!("{name} has a quote that is not closed")),

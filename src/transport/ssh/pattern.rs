@@ -11,11 +11,13 @@ pub fn matches(pattern: &str, text: &str) -> bool {
                 last_star = Some((in_pattern, in_text));
             }
             Some(&wanted) if wanted == b'?' || wanted == text[in_text] => {
-                (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
+                in_pattern += 1;
+                in_text += 1;
             }
             _ => {
                 let Some((after_star, swallowed)) = last_star else { return false };
-                (in_pattern, in_text) = (after_star, swallowed + 1);
+                in_pattern = after_star;
+                in_text = swallowed + 1;
                 last_star = Some((in_pattern, in_text));
             }
         }

@@ -39,7 +39,10 @@ impl Prompter {
         };
         let output =
             Command::new(program).arg(question).stdin(Stdio::null()).output().await.ok()?;
-        let answer = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
+        if !output.status.success() {
+            return None;
+        }
+        let answer = String::from_utf8(output.stdout).ok()?;
         answer.lines().next().map(String::from)
     }
 }

@@ -1,0 +1,131 @@
+//! Reading the mapping that an action or a module returns: what it asks of the engine, and which
+//! keys it still lacks.
+
+use super::attempts::Prepared;
+use super::iteration::{Finished, Iteration, StateUpdate, UpdateKind};
+use crate::action::{ResultKind, flags};
+use crate::diagnostic::{self, Diagnostic, Result};
+use crate::event::Detail;
+use crate::playbook::{Implementation, Setting};
+use crate::template::Dialect;
+use crate::value::{Map, Value, split_lines};
+use crate::vars::Layer;
+
+impl Iteration<'_> {
+    /// Moves the keys that instruct the engine into fields, and fills in what every result has.
+    pub(super) fn interpret_result(
+        &self,
+        mut result: Map,
+        prepared: &Prepared,
+    ) -> Result<Finished> {
+        let mut take = |flag| result.remove(flag).is_some_and(|value| value.is_truthy());
+        let no_log = take(flags::NO_LOG);
+        let cacheable = take(flags::CACHEABLE);
+        let detail = match (take(flags::ALWAYS_SHOWN), take(flags::BULKY)) {
+            (true, _) => Detail::Always,
+            (_, true) => Detail::Bulky,
+            _ => Detail::Ordinary,
+        };
+        let kind = match prepared.resolved.implementation {
+            Implementation::Action(action) => action.result_kind,
+            _ => ResultKind::Facts,
+        };
+        if kind == ResultKind::Facts {
+            add_lines(&mut result);
+            convert_job_state(&mut result, self.variables().templar.dialect());
+        }
+        if !result.contains("failed") {
+            let has_bad_status = result.get("rc").is_some_and(|status| status.to_string() != "0");
+            result.insert("failed", kind == ResultKind::Facts && has_bad_status);
+        }
+        if !result.contains("changed") {
+            result.insert("changed", false);
+        }
+        if let Some(warnings) = result.get("warnings").and_then(Value::as_list)
+            && kind != ResultKind::PlainData
+            && !no_log
+            && !self.no_log()
+        {
+            for warning in warnings {
+                diagnostic::warn(Diagnostic::new(warning.to_string()));
+            }
+        }
+
+        let is_about_delegate =
+            prepared.delegate.is_some() && self.flag(Setting::DelegateFacts)? == Some(true);
+        let delegate = if is_about_delegate { prepared.delegate.clone() } else { None };
+        let updates = self.updates(&result, kind, cacheable).into_iter();
+        Ok(Finished {
+            updates: updates.map(|kind| StateUpdate { kind, delegate: delegate.clone() }).collect(),
+            delegate: prepared.delegate.clone(),
+            shows_diff: prepared.diff && kind == ResultKind::Facts,
+            no_log,
+            detail,
+            ..Finished::new(result)
+        })
+    }
+
+    fn updates(&self, result: &Map, kind: ResultKind, cacheable: bool) -> Vec<UpdateKind> {
+        let mut updates = Vec::new();
+        if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
+            let layer = || Layer::from_map(facts, Some(&self.task().position));
+            if kind == ResultKind::Facts || cacheable {
+                updates.push(UpdateKind::Facts(facts.clone()));
+            }
+            match kind {
+                ResultKind::SetVariables => updates.push(UpdateKind::SetVariables(layer())),
+                ResultKind::IncludedVariables => {
+                    updates.push(UpdateKind::IncludedVariables(layer()))
+                }
+                ResultKind::Facts
+                | ResultKind::Host
+                | ResultKind::Groups
+                | ResultKind::PlainData => {}
+            }
+        }
+        if kind == ResultKind::Host
+            && result.flag("changed")
+            && let Some(added) = result.get("add_host")
+            && let Some(name) = added.get("host_name").and_then(Value::as_text)
+        {
+            updates.push(UpdateKind::AddedHost(name.clone()));
+        }
+        if kind != ResultKind::PlainData
+            && let Some(stats) = result.get("ansible_stats")
+            && let Some(data) = stats.get("data").and_then(Value::as_map)
+            && !data.is_empty()
+        {
+            let per_host = stats.get("per_host").is_none_or(Value::is_truthy);
+            let aggregate = stats.get("aggregate").is_some_and(Value::is_truthy);
+            updates.push(UpdateKind::Stats { data: data.clone(), per_host, aggregate });
+        }
+        updates
+    }
+}
+
+/// Adds `stdout_lines` and `stderr_lines` where a module gave only the text.
+fn add_lines(result: &mut Map) {
+    for (stream, lines_key) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
+        if let Some(text) = result.get(stream).and_then(Value::as_str)
+            && !result.contains(lines_key)
+        {
+            let lines: Value = split_lines(text).collect();
+            result.insert(lines_key, lines);
+        }
+    }
+}
+
+/// Ansible 2.18 writes a job's `started` and `finished` as numbers, and 2.19 as booleans.
+fn convert_job_state(result: &mut Map, dialect: Dialect) {
+    if !result.contains("ansible_job_id") {
+        return;
+    }
+    for key in ["started", "finished"] {
+        if let Some(value) = result.get_mut(key) {
+            *value = match dialect {
+                Dialect::V218 => u8::from(value.is_truthy()).into(),
+                Dialect::V219 => value.is_truthy().into(),
+            };
+        }
+    }
+}
