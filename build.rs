@@ -30,7 +30,7 @@ const AGENT_SOURCES: [&str; 12] = [
 ];
 /// `scripts/release` has this too.
 const AGENT_FLAGS: &str = "-Ctarget-feature=+crt-static";
-const EMBEDDED_FOLDERS: [&str; 2] = ["playbooks", "roles"];
+const EMBEDDED_FOLDERS: [&str; 3] = ["playbooks", "released-roles", "roles"];
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build.rs");

@@ -1,12 +1,13 @@
 //! `muster init`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
+use crate::playbook::copies::{MARK_FILE, RoleFiles};
 use crate::playbook::embedded;
 
 macro_rules! site_files {
@@ -40,24 +41,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let mut files = Vec::from_iter(SITE.into_iter().filter(|_| self.role.is_empty()));
-        for role in &self.role {
-            let folder = format!("roles/{role}/");
-            let own =
-                Vec::from_iter(embedded::files().filter(|(name, _)| name.starts_with(&folder)));
-            if own.is_empty() {
-                let names = embedded::files()
-                    .filter_map(|(name, _)| name.strip_prefix("roles/")?.split('/').next());
-                let names = Vec::from_iter(BTreeSet::from_iter(names));
-                let error = Diagnostic::new(format!("there is no embedded role {role}"));
-                return Err(error
-                    .hint(format!("they are {}", names.join(", ")))
-                    .suggest(role, &names));
-            }
-            files.extend(own);
+        let mut files: BTreeMap<PathBuf, Vec<u8>> = BTreeMap::new();
+        if self.role.is_empty() {
+            files.extend(SITE.map(|(name, content)| (self.folder.join(name), content.to_vec())));
         }
-        let files =
-            BTreeMap::from_iter(files.iter().map(|(name, text)| (self.folder.join(name), text)));
+        for role in &self.role {
+            require_embedded_role(role)?;
+            let (folder, original) =
+                (self.folder.join("roles").join(role), RoleFiles::current(role));
+            files.insert(folder.join(MARK_FILE), original.mark().into_bytes());
+            files
+                .extend(original.0.into_iter().map(|(name, content)| (folder.join(name), content)));
+        }
         if let Some(path) = files.keys().find(|path| path.symlink_metadata().is_ok()) {
             return Err(Diagnostic::new(format!(
                 "{} exists, so nothing was written",
@@ -66,7 +61,7 @@ impl Args {
         }
         let mut said = String::new();
         for (path, content) in files {
-            create(&path, content).map_err(|error| loader::cannot("write", &path, &error))?;
+            create(&path, &content).map_err(|error| loader::cannot("write", &path, &error))?;
             said += &format!("{}\n", path.display());
         }
         if self.role.is_empty() {
@@ -74,6 +69,16 @@ impl Args {
         }
         super::print(&said).map(|()| 0)
     }
+}
+
+pub fn require_embedded_role(role: &str) -> Result<()> {
+    let names = Vec::from_iter(embedded::role_names());
+    if names.contains(&role) {
+        return Ok(());
+    }
+    Err(Diagnostic::new(format!("there is no embedded role {role}"))
+        .hint(format!("they are {}", names.join(", ")))
+        .suggest(role, &names))
 }
 
 fn create(path: &Path, content: &[u8]) -> io::Result<()> {

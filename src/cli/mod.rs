@@ -2,6 +2,7 @@
 
 mod bundle;
 mod check;
+mod diff_role;
 mod doc;
 mod exec;
 mod explain;
@@ -63,6 +64,7 @@ enum Command {
     Vault(vault::Args),
     Bundle(bundle::Args),
     Init(init::Args),
+    DiffRole(diff_role::Args),
     Doc(doc::Args),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -118,6 +120,7 @@ fn dispatch(mut arguments: Vec<OsString>, resumption: Option<resume::Resumption>
         Command::Vault(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Init(args) => args.run(),
+        Command::DiffRole(args) => args.run(),
         Command::Doc(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),

@@ -1,6 +1,7 @@
 //! The playbooks and roles that the binary carries. They are unpacked into the user's cache, so
 //! that everything reads them as ordinary files and a message names a path that can be opened.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,8 @@ use crate::sys::xdg;
 
 /// Only a role whose name starts so is looked for here, so a missing role never finds one by luck.
 pub const ROLE_PREFIX: &str = "muster_";
+/// It has a folder of roles for each release, to compare a site's copies with. They never run.
+pub const RELEASED: &str = "released-roles";
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
@@ -35,6 +38,19 @@ pub fn playbook_names() -> impl Iterator<Item = &'static str> {
     FILES.iter().filter_map(|(path, _)| path.strip_prefix("playbooks/"))
 }
 
+pub fn role_names() -> BTreeSet<&'static str> {
+    folders_in("roles")
+}
+
+pub fn release_names() -> BTreeSet<&'static str> {
+    folders_in(RELEASED)
+}
+
+fn folders_in(parent: &str) -> BTreeSet<&'static str> {
+    let inside = files().filter_map(|(path, _)| path.strip_prefix(parent)?.strip_prefix('/'));
+    inside.filter_map(|path| Some(path.split_once('/')?.0)).collect()
+}
+
 fn unpack() -> Result<PathBuf> {
     let mut digest = Sha256::new();
     for (path, content) in FILES {
@@ -45,6 +61,7 @@ fn unpack() -> Result<PathBuf> {
     let folder = cache.join("muster/embedded").join(hex::encode(&digest.finalize()[..8]));
     FILES
         .iter()
+        .filter(|(path, _)| !path.starts_with(RELEASED))
         .try_for_each(|(path, content)| restore(&folder.join(path), content))
         .and_then(|()| folder.canonicalize())
         .map_err(|error| {

@@ -4,6 +4,7 @@ mod action_groups;
 mod arguments;
 mod collection;
 mod context;
+pub mod copies;
 pub mod embedded;
 mod fields;
 mod foreign;

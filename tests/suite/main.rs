@@ -14,6 +14,7 @@ mod loading;
 mod reports;
 mod requests;
 mod resuming;
+mod role_copies;
 mod running;
 mod secrets;
 mod site;

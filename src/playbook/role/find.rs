@@ -6,6 +6,7 @@ use super::Request;
 use super::folder::entries;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::collection::split_qualified;
+use crate::playbook::copies;
 use crate::playbook::paths::normalized;
 use crate::playbook::{Context, Reader, embedded};
 use crate::value::Text;
@@ -39,6 +40,7 @@ impl Reader<'_> {
             let embedded = embedded::folder()?;
             folders.retain(|folder| !folder.starts_with(embedded));
             folders.extend([normalized(Path::new("roles")), embedded.join("roles")]);
+            copies::warn_of_outdated(&folders);
         }
         let existing = |path: PathBuf| path.canonicalize().ok().filter(|path| path.is_dir());
         if let Some(path) = folders
