@@ -1,16 +1,18 @@
 //! Certificates that have run out, or soon will.
 
+use std::ops::Range;
+
 use super::{Finding, FindingId, some_of};
 use crate::kube::observe::Host;
 use crate::kube::observe::certificates::Kind;
 
-/// One that would not last through an upgrade counts as expired.
+/// A certificate with less than this left would not last through an upgrade, so counts as expired.
 pub const MARGIN: i64 = 86_400;
 const MONTH: i64 = 30 * 86_400;
 
 pub fn findings(host: &Host) -> Vec<Finding> {
     let name = &host.name;
-    let ending = |kinds: &[Kind], seconds: std::ops::Range<i64>| {
+    let ending = |kinds: &[Kind], seconds: Range<i64>| {
         let certificates = host.machine.certificates.iter();
         let ending = certificates
             .filter(|found| kinds.contains(&found.kind) && seconds.contains(&found.seconds_left));
@@ -20,58 +22,58 @@ pub fn findings(host: &Host) -> Vec<Finding> {
     let evidence = |files| format!("On {name}, these have expired or will within a day: {files}");
     let refused = "Components refuse each other with `x509: certificate has expired`";
     let mut findings = Vec::new();
-    findings.extend(expired(Kind::Authority).map(|files| {
+
+    if let Some(files) = expired(Kind::Authority) {
         let advice = "Check the clock; if it is right, rotate the authority by hand";
-        Finding::new(FindingId::AuthorityExpired, evidence(files), advice)
-            .so("Nothing that it signed is accepted")
-    }));
-    let unfinished = host.plane.as_ref().is_some_and(|plane| plane.restart_pending);
-    let renewable = expired(Kind::Renewable).map(evidence).or_else(|| {
-        unfinished.then(|| {
-            format!(
-                "The components on {name} were not restarted after their certificates were renewed"
-            )
-        })
-    });
-    findings.extend(renewable.map(|evidence| {
-        Finding::new(
-            FindingId::CertificateExpired,
-            evidence,
-            "Run `kubeadm certs renew all` and restart the static pods",
-        )
-        .so(refused)
-        .repaired_by(
-            "save and renew them, and restart one control plane at a time",
-            expired(Kind::Authority).is_none(),
-        )
-        .on(name)
-    }));
-    findings.extend(expired(Kind::External).map(|files| {
+        findings.push(
+            Finding::new(FindingId::AuthorityExpired, evidence(files), advice)
+                .so("Nothing that it signed is accepted"),
+        );
+    }
+
+    let renewal = |evidence: String| {
+        let advice = "Run `kubeadm certs renew all` and restart the static pods";
+        let repair = "save and renew them, and restart one control plane at a time";
+        Finding::new(FindingId::CertificateExpired, evidence, advice)
+            .so(refused)
+            .repaired_by(repair, expired(Kind::Authority).is_none())
+            .on(name)
+    };
+    if let Some(files) = expired(Kind::Renewable) {
+        findings.push(renewal(evidence(files)));
+    } else if host.plane.as_ref().is_some_and(|plane| plane.restart_pending) {
+        findings.push(renewal(format!(
+            "The components on {name} were not restarted after their certificates were renewed"
+        )));
+    }
+
+    if let Some(files) = expired(Kind::External) {
         let advice = "Have them signed again: their authority's key is not on the node";
-        Finding::new(FindingId::CertificateExpired, evidence(files), advice).so(refused)
-    }));
-    // A kubelet renews its own, which a site may make last only hours.
-    findings.extend(ending(&[Kind::Kubelet], i64::MIN..0).map(|file| {
+        findings
+            .push(Finding::new(FindingId::CertificateExpired, evidence(files), advice).so(refused));
+    }
+
+    // The kubelet's gets no margin: it renews its own, which a site may make last only hours.
+    if let Some(file) = ending(&[Kind::Kubelet], i64::MIN..0) {
+        let evidence = format!("On {name}, the certificate of {file} has expired");
         let advice = format!(
             "Replace that file with the output of `kubeadm kubeconfig user --org system:nodes \
              --client-name system:node:{}`, run on a control plane, and restart the kubelet",
             host.node_name
         );
-        Finding::new(
-            FindingId::KubeletCertificateExpired,
-            format!("On {name}, the certificate of {file} has expired"),
-            advice,
-        )
-        .so("The kubelet and kubeadm cannot log in to the API server")
-    }));
-    findings.extend(ending(&[Kind::Authority, Kind::External], MARGIN..MONTH).map(|files| {
-        Finding::new(
-            FindingId::CertificateExpiring,
-            format!("On {name}, these expire within 30 days: {files}"),
-            "Replace them",
-        )
-        .so("An upgrade renews the others, but not these")
-    }));
+        findings.push(
+            Finding::new(FindingId::KubeletCertificateExpired, evidence, advice)
+                .so("The kubelet and kubeadm cannot log in to the API server"),
+        );
+    }
+
+    if let Some(files) = ending(&[Kind::Authority, Kind::External], MARGIN..MONTH) {
+        let evidence = format!("On {name}, these expire within 30 days: {files}");
+        findings.push(
+            Finding::new(FindingId::CertificateExpiring, evidence, "Replace them")
+                .so("An upgrade renews the others, but not these"),
+        );
+    }
     findings
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Finding, FindingId, drain, some_of};
-use crate::kube::api::objects::Workload;
+use crate::kube::api::objects::{Pod, Workload};
 use crate::kube::observe::{Cordon, Dns, Member};
 use crate::kube::releases::{COREDNS, NEWEST_KNOWN_MINOR};
 use crate::kube::version::{Version, tag_of};
@@ -22,9 +22,19 @@ fn plugins(corefile: &str) -> BTreeSet<&str> {
     for line in corefile.lines() {
         let words: Vec<_> =
             line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
-        names.extend(words.first().filter(|word| depth == 1 && **word != "}"));
-        depth +=
-            words.iter().map(|word| i32::from(*word == "{") - i32::from(*word == "}")).sum::<i32>();
+        if let Some(&first) = words.first()
+            && depth == 1
+            && first != "}"
+        {
+            names.insert(first);
+        }
+        for word in words {
+            match word {
+                "{" => depth += 1,
+                "}" => depth -= 1,
+                _ => {}
+            }
+        }
     }
     names
 }
@@ -42,37 +52,36 @@ pub fn unmigratable(dns: &Dns, target: Version) -> Option<String> {
     let Ok(release) = Version::try_from(tag.to_owned()) else {
         return Some(format!("its image's tag, {tag}, is no release of CoreDNS"));
     };
-    let shipped = COREDNS.at(target.minor).filter(|_| target.minor <= NEWEST_KNOWN_MINOR);
-    if shipped.is_some_and(|shipped| Some(release) > Version::find_in(shipped)) {
+    if target.minor <= NEWEST_KNOWN_MINOR
+        && let Some(shipped) = COREDNS.at(target.minor)
+        && Some(release) > Version::find_in(shipped)
+    {
         return Some(format!("its {tag} is newer than the one in kubeadm {target}"));
     }
     let foreign = plugins_outside(dns.corefile.as_deref()?, &[MIGRATED, BUILT_IN])?;
     Some(format!("its Corefile uses plugins that kubeadm's image lacks: {foreign}"))
 }
 
-/// Of a CoreDNS that the upgrade does not move: one that is `left_alone`, or whose tag is `pinned`.
+/// Warns if CoreDNS falls behind because kubeadm leaves it alone, or because its tag is pinned.
 pub fn age_finding(
     dns: &Dns,
     left_alone: bool,
     pinned: Option<&str>,
     target: Version,
 ) -> Option<Finding> {
-    let (tag, advice) = match (left_alone, pinned) {
-        (true, _) => (
-            tag_of(dns.servers.first()?.spec.template.image())?,
-            "Upgrade it with the tool that installed it",
-        ),
-        (false, pinned) => (
-            pinned?,
-            "Take dns.imageTag out of the ConfigMap kube-system/kubeadm-config, or raise it",
-        ),
+    let (tag, advice) = if left_alone {
+        let running = tag_of(dns.servers.first()?.spec.template.image())?;
+        (running, "Upgrade it with the tool that installed it")
+    } else {
+        (pinned?, "Take dns.imageTag out of the ConfigMap kube-system/kubeadm-config, or raise it")
     };
     let shipped = COREDNS.at(target.minor)?;
-    (Version::find_in(tag)?.minor < Version::find_in(shipped)?.minor).then(|| {
-        let evidence = format!("CoreDNS stays at {tag}, and {target} comes with {shipped}");
-        Finding::new(FindingId::CorednsOutdated, evidence, advice)
-            .so("It goes without the fixes since")
-    })
+    if Version::find_in(tag)?.minor >= Version::find_in(shipped)?.minor {
+        return None;
+    }
+    let evidence = format!("CoreDNS stays at {tag}, and {target} comes with {shipped}");
+    let finding = Finding::new(FindingId::CorednsOutdated, evidence, advice);
+    Some(finding.so("It goes without the fixes since"))
 }
 
 pub fn plugin_finding(dns: &Dns) -> Option<Finding> {
@@ -88,45 +97,50 @@ pub fn plugin_finding(dns: &Dns) -> Option<Finding> {
     )
 }
 
-/// Whether the new pods of a rollout will not start by themselves.
+/// Why a new pod of the rollout will not start, if waiting would not help it.
 pub fn is_stuck(server: &Workload, dns: &Dns) -> Option<String> {
     let image = server.spec.template.image();
-    let new = dns
-        .pods
-        .iter()
-        .filter(|pod| server.spec.selector.selects(&pod.metadata) && pod.image() == image);
-    new.into_iter().find_map(|pod| {
-        let restarts =
-            pod.status.container_statuses.iter().map(|status| status.restart_count).max()?;
-        let trouble =
-            pod.trouble().filter(|trouble| restarts >= 3 || *trouble == "InvalidImageName")?;
-        Some(format!("{} is {trouble} after {restarts} restarts", pod.metadata.name))
-    })
+    for pod in pods_of(server, dns).filter(|pod| pod.image() == image) {
+        let restarts = pod.status.container_statuses.iter().map(|it| it.restart_count).max();
+        if let (Some(restarts), Some(trouble)) = (restarts, pod.trouble())
+            && (restarts >= 3 || trouble == "InvalidImageName")
+        {
+            return Some(format!("{} is {trouble} after {restarts} restarts", pod.metadata.name));
+        }
+    }
+    None
+}
+
+fn pods_of<'a>(server: &Workload, dns: &'a Dns) -> impl Iterator<Item = &'a Pod> {
+    dns.pods.iter().filter(|pod| server.spec.selector.selects(&pod.metadata))
+}
+
+/// Its unschedulable pods, or else that none of its pods is ready.
+fn server_problem(server: &Workload, dns: &Dns) -> Option<String> {
+    let mut pending = Vec::new();
+    for pod in pods_of(server, dns) {
+        let scheduled = pod.status.conditions.iter().find(|entry| entry.r#type == "PodScheduled");
+        if let Some(scheduled) = scheduled
+            && scheduled.status == "False"
+        {
+            let reason = scheduled.message.trim_end_matches('.');
+            pending.push(format!("{} is Pending ({reason})", pod.metadata.name));
+        }
+    }
+    if pending.is_empty() && drain::serving(server, &dns.pods).next().is_none() {
+        return Some(format!("No pod of {} is ready", server.metadata.name));
+    }
+    some_of(pending)
 }
 
 pub fn pod_finding(dns: &Dns, members: &[Member]) -> Option<Finding> {
     let in_use = dns.servers.iter().filter(|server| server.spec.replicas != Some(0));
-    let own = |server: &'_ Workload| {
-        let pods = dns.pods.iter().filter(|pod| server.spec.selector.selects(&pod.metadata));
-        let unplaced = pods.filter_map(|pod| {
-            let scheduled =
-                pod.status.conditions.iter().find(|entry| entry.r#type == "PodScheduled")?;
-            (scheduled.status == "False").then(|| {
-                format!(
-                    "{} is Pending ({})",
-                    pod.metadata.name,
-                    scheduled.message.trim_end_matches('.')
-                )
-            })
-        });
-        let is_down = drain::serving(server, &dns.pods).next().is_none();
-        some_of(unplaced)
-            .or_else(|| is_down.then(|| format!("No pod of {} is ready", server.metadata.name)))
-    };
-    let closed = members.iter().filter(|member| member.cordon != Cordon::Open || !member.ready);
-    let closed = some_of(closed.map(|member| &member.name))
-        .map(|names| format!("; cordoned or not Ready: {names}"));
-    let evidence = some_of(in_use.filter_map(own))? + &closed.unwrap_or_default();
+    let mut evidence = some_of(in_use.filter_map(|server| server_problem(server, dns)))?;
+    let unschedulable =
+        members.iter().filter(|member| member.cordon != Cordon::Open || !member.ready);
+    if let Some(names) = some_of(unschedulable.map(|member| &member.name)) {
+        evidence += &format!("; cordoned or not Ready: {names}");
+    }
     let finding = Finding::new(FindingId::DnsDown, evidence, "Uncordon a node, or mend those pods");
     Some(finding.so("kubeadm would print SUCCESS with DNS down"))
 }

@@ -1,5 +1,6 @@
 //! Who looks after CoreDNS, and what kubeadm's add-on step needs in order to succeed. That step
-//! overwrites the `coredns` Deployment, and insists on a Service `kube-dns` at the tenth address.
+//! overwrites the `coredns` Deployment, and insists on a Service `kube-dns` at the tenth address of
+//! the service subnet, usually 10.96.0.10.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -71,8 +72,14 @@ pub fn unused_addons(
     setting: Manager,
     target: Version,
 ) -> Vec<&'static str> {
-    let coredns = is_left_alone(dns, &cluster.configuration, setting, target).then_some("coredns");
-    coredns.into_iter().chain(cluster.proxy.is_none().then_some("kube-proxy")).collect()
+    let mut unused = Vec::new();
+    if is_left_alone(dns, &cluster.configuration, setting, target) {
+        unused.push("coredns");
+    }
+    if cluster.proxy.is_none() {
+        unused.push("kube-proxy");
+    }
+    unused
 }
 
 pub fn is_left_alone(
@@ -96,13 +103,14 @@ pub fn managed_by_site(
         (Manager::Site, _) => Some("kube_dns_managed_by says so".into()),
         (Manager::Kubeadm, _) => None,
         (_, [server]) if server.metadata.name == "coredns" && dns.corefile.is_some() => {
-            claim_on(server)
+            foreign_owner(server)
         }
         _ => Some("it is not deployed as kubeadm deploys it".into()),
     }
 }
 
-fn claim_on(server: &Workload) -> Option<String> {
+/// A sign that something other than kubeadm owns the Deployment.
+fn foreign_owner(server: &Workload) -> Option<String> {
     let metadata = &server.metadata;
     let claim =
         CLAIMS.iter().find(|key| metadata.label(key).or(metadata.annotation(key)).is_some());
@@ -177,12 +185,14 @@ pub fn repair(dns: &Dns, configuration: &Configuration) -> Result<Option<Repair>
 impl Repair {
     pub fn finding(&self) -> Finding {
         let finding = match self {
-            Self::TakeOver { address, namespace, holder, disruptive: true } => Finding::new(
-                FindingId::DnsAddressTaken,
-                format!("The Service {namespace}/{holder} holds {address}, which kubeadm needs for kube-dns"),
-                format!("Recreate that Service at another address, {LEAVE}"),
-            )
-            .repaired_by(format!("save it and {self}; its clients must look it up again"), true),
+            Self::TakeOver { address, namespace, holder, disruptive: true } => {
+                let evidence = format!(
+                    "The Service {namespace}/{holder} holds {address}, which kubeadm needs for kube-dns"
+                );
+                let advice = format!("Recreate that Service at another address, {LEAVE}");
+                let repair = format!("save it and {self}; its clients must look it up again");
+                Finding::new(FindingId::DnsAddressTaken, evidence, advice).repaired_by(repair, true)
+            }
             _ => Finding::new(FindingId::DnsServiceMissing, "There is no Service kube-dns", self),
         };
         finding.so(ADDON_FAILS)
@@ -205,12 +215,15 @@ fn addon_findings(
     let skippable = can_be_skipped(dns, configuration, target);
     let rename = "Give its ConfigMap a name other than `coredns`";
     if let Some(reason) = managed_by_site(dns, configuration, setting) {
+        if skippable {
+            return Vec::new();
+        }
         let evidence =
             format!("The site manages CoreDNS ({reason}), and kubeadm {target} cannot skip it");
         let advice = format!("{rename}, or set kube_dns_managed_by to `kubeadm`");
         let finding = Finding::new(FindingId::DnsWouldBeOverwritten, evidence, advice)
             .so("The site's CoreDNS would be replaced");
-        return Vec::from_iter((!skippable).then_some(finding));
+        return vec![finding];
     }
     if let Some(reason) = coredns::unmigratable(dns, target) {
         let evidence = format!("kubeadm cannot migrate this CoreDNS: {reason}");
@@ -235,9 +248,13 @@ fn addon_findings(
         };
         return vec![finding.so("kubeadm would fail, or roll out pods that cannot start")];
     }
-    let service = repair(dns, configuration)
-        .map_or_else(|finding| Some(*finding), |repair| repair.map(|repair| repair.finding()));
-    service.into_iter().chain(coredns::plugin_finding(dns)).collect()
+    let mut findings = match repair(dns, configuration) {
+        Ok(None) => Vec::new(),
+        Ok(Some(repair)) => vec![repair.finding()],
+        Err(finding) => vec![*finding],
+    };
+    findings.extend(coredns::plugin_finding(dns));
+    findings
 }
 
 /// `hosts` are those on which kubeadm is yet to run.

@@ -13,7 +13,7 @@ fn controller(pod: &Pod) -> Option<&str> {
     pod.controller().map(|owner| owner.kind.as_str())
 }
 
-/// The path of those among `pods` that a drain with this label selector would look at.
+/// Adds a drain's label selector to `pods`, an API path that lists pods.
 pub fn selected(pods: &str, selector: Option<&str>) -> String {
     let separator = if pods.contains('?') { '&' } else { '?' };
     match selector.map(|selector| utf8_percent_encode(selector, NON_ALPHANUMERIC)) {
@@ -42,52 +42,51 @@ pub fn has_refuge(members: &[Member], node: &str) -> bool {
     members.iter().any(|other| other.name != node && other.ready && other.cordon == Cordon::Open)
 }
 
-pub fn refuge_finding(members: &[Member], nodes: &[&str]) -> Option<Finding> {
-    // A node that we cordoned is about to be mended, and has no pods left to lose.
-    let will_take_pods = |member: &&Member| {
+/// Whether the pods that a drain of one of `drained` evicts have anywhere to go.
+pub fn refuge_finding(members: &[Member], drained: &[&str]) -> Option<Finding> {
+    // A node that muster cordoned counts: this run will upgrade it and uncordon it.
+    let (open, closed): (Vec<_>, Vec<_>) = members.iter().partition(|member| {
         member.cordon == Cordon::Ours || (member.ready && member.cordon == Cordon::Open)
-    };
-    let closed =
-        some_of(members.iter().filter(|member| !will_take_pods(member)).map(|member| &member.name));
-    let (evidence, consequence) =
-        match (&members.iter().filter(will_take_pods).collect::<Vec<_>>()[..], closed) {
-            ([_], None) => {
-                let finding = Finding::new(
-                    FindingId::SingleNode,
-                    "The cluster has one node",
-                    "Plan for a short outage",
-                );
-                return Some(
-                    finding
-                        .so("It is upgraded in place, without a drain, and its pods may restart"),
-                );
-            }
-            ([], Some(closed)) => (
-                format!("Every node is cordoned or not Ready: {closed}"),
-                "No new DNS pod could start, and kubeadm would print SUCCESS all the same",
-            ),
-            ([only], Some(closed)) if nodes.contains(&only.name.as_str()) => (
-                format!("Only {} takes pods; cordoned or not Ready: {closed}", only.name),
-                "DNS and all else would stop while it is drained",
-            ),
-            (open, _) => return only_worker_finding(open, nodes),
-        };
-    Some(Finding::new(FindingId::NowhereToGo, evidence, "Uncordon another node").so(consequence))
+    });
+    let closed = some_of(closed.iter().map(|member| &member.name));
+    let nowhere =
+        |evidence: String| Finding::new(FindingId::NowhereToGo, evidence, "Uncordon another node");
+    match (&open[..], closed) {
+        ([_], None) => Some(
+            Finding::new(
+                FindingId::SingleNode,
+                "The cluster has one node",
+                "Plan for a short outage",
+            )
+            .so("It is upgraded in place, without a drain, and its pods may restart"),
+        ),
+        ([], Some(closed)) => Some(
+            nowhere(format!("Every node is cordoned or not Ready: {closed}"))
+                .so("No new DNS pod could start, and kubeadm would print SUCCESS all the same"),
+        ),
+        ([only], Some(closed)) if drained.contains(&only.name.as_str()) => Some(
+            nowhere(format!("Only {} takes pods; cordoned or not Ready: {closed}", only.name))
+                .so("DNS and all else would stop while it is drained"),
+        ),
+        _ => only_worker_finding(&open, drained),
+    }
 }
 
 /// DNS tolerates a control plane's taint, but most pods do not.
-fn only_worker_finding(open: &[&Member], nodes: &[&str]) -> Option<Finding> {
+fn only_worker_finding(open: &[&Member], drained: &[&str]) -> Option<Finding> {
     let untainted: Vec<_> = open.iter().filter(|member| !member.tainted).collect();
     let [only] = untainted[..] else { return None };
-    nodes.contains(&only.name.as_str()).then(|| {
-        let evidence = format!("Only {} takes pods that tolerate no taint", only.name);
-        Finding::new(FindingId::OnlyWorker, evidence, "Add a worker, or plan for a short outage")
-            .so("They stop while it is drained")
-    })
+    if !drained.contains(&only.name.as_str()) {
+        return None;
+    }
+    let evidence = format!("Only {} takes pods that tolerate no taint", only.name);
+    let advice = "Add a worker, or plan for a short outage";
+    Some(Finding::new(FindingId::OnlyWorker, evidence, advice).so("They stop while it is drained"))
 }
 
-/// Of a DNS server whose ready pods are all on `leaving` nodes: one that can go ahead while another
-/// serves. One on another node than `node` is chosen, since that drain may be taking it already.
+/// If all of a DNS Deployment's ready pods are on `leaving` nodes, picks one to evict early, so that
+/// it starts elsewhere while another still serves. A pod on a node other than `node` is preferred,
+/// because that node's drain may be evicting it already.
 pub fn dns_pod_to_move<'a>(
     server: &Workload,
     pods: &'a [Pod],
@@ -111,54 +110,62 @@ pub fn findings(
     nodes: &[&str],
     consent: Consent,
 ) -> Vec<Finding> {
-    let evicted = |matters: fn(&Pod) -> bool| {
-        let pods = pods.iter().filter(|pod| is_evicted(pod, nodes) && matters(pod));
-        some_of(pods.map(|pod| pod.metadata.full_name()))
-    };
-    let bare = evicted(|pod| controller(pod).is_none()).map(|pods| {
+    let evicted: Vec<_> = pods.iter().filter(|pod| is_evicted(pod, nodes)).collect();
+    let mut findings = Vec::new();
+
+    let bare = evicted.iter().filter(|pod| controller(pod).is_none());
+    if let Some(pods) = some_of(bare.map(|pod| pod.metadata.full_name())) {
         let evidence = format!("These pods have no controller: {pods}");
-        Finding::new(FindingId::BarePods, evidence, "Delete them, or give them a controller")
-            .so("A drain would delete them for good")
-    });
-    let scratch = evicted(|pod| pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some()));
-    let scratch = scratch.map(|pods| {
-        let evidence = format!("These pods have emptyDir volumes: {pods}");
-        Finding::new(FindingId::EmptyDirData, evidence, "Save what is more than a cache")
-            .so("A drain would delete that data")
-    });
-    let blocking = budgets.iter().filter(|budget| {
-        let covers = |pod: &Pod| {
-            pod.metadata.namespace == budget.metadata.namespace
-                && budget
-                    .spec
-                    .selector
-                    .as_ref()
-                    .is_some_and(|selector| selector.selects(&pod.metadata))
-        };
-        budget.status.disruptions_allowed <= 0
-            && pods.iter().any(|pod| is_evicted(pod, nodes) && covers(pod))
-    });
-    let budget_id = FindingId::DisruptionBudget;
-    let (accepted, blocking): (Vec<_>, Vec<_>) = blocking
-        .map(|budget| budget.metadata.full_name())
-        .partition(|name| consent.waives_for(budget_id, name));
-    let evidence = |budgets| format!("These disruption budgets allow no eviction: {budgets}");
-    let blocked = some_of(blocking).map(|budgets| {
-        let advice = format!(
-            "Add replicas, or relax them. To accept one, add {budget_id}:NAMESPACE/NAME to kube_waive"
+        findings.push(
+            Finding::new(FindingId::BarePods, evidence, "Delete them, or give them a controller")
+                .so("A drain would delete them for good"),
         );
-        Finding::new(FindingId::DisruptionBudget, evidence(budgets), advice).so("A drain would wait, and then fail")
+    }
+
+    let with_data =
+        evicted.iter().filter(|pod| pod.spec.volumes.iter().any(|it| it.empty_dir.is_some()));
+    if let Some(pods) = some_of(with_data.map(|pod| pod.metadata.full_name())) {
+        let evidence = format!("These pods have emptyDir volumes: {pods}");
+        findings.push(
+            Finding::new(FindingId::EmptyDirData, evidence, "Save what is more than a cache")
+                .so("A drain would delete that data"),
+        );
+    }
+    findings.extend(budget_findings(budgets, &evicted, consent));
+    findings
+}
+
+fn covers(budget: &Budget, pod: &Pod) -> bool {
+    pod.metadata.namespace == budget.metadata.namespace
+        && budget.spec.selector.as_ref().is_some_and(|selector| selector.selects(&pod.metadata))
+}
+
+fn budget_findings(budgets: &[Budget], evicted: &[&Pod], consent: Consent) -> Vec<Finding> {
+    let id = FindingId::DisruptionBudget;
+    let exhausted = budgets.iter().filter(|budget| {
+        budget.status.disruptions_allowed <= 0 && evicted.iter().any(|pod| covers(budget, pod))
     });
-    let accepted = some_of(accepted).map(|budgets| {
-        Finding::new(
-            FindingId::DisruptionBudget,
-            evidence(budgets),
-            "Nothing, as kube_waive accepts them",
-        )
-        .with_weight(Weight::Warning)
-        .so("A drain waits for them, and never bypasses them")
-    });
-    [bare, scratch, blocked, accepted].into_iter().flatten().collect()
+    let (waived, blocking): (Vec<_>, Vec<_>) = exhausted
+        .map(|budget| budget.metadata.full_name())
+        .partition(|name| consent.waives_for(id, name));
+    let evidence = |budgets| format!("These disruption budgets allow no eviction: {budgets}");
+    let mut findings = Vec::new();
+    if let Some(budgets) = some_of(blocking) {
+        let advice = format!(
+            "Add replicas, or relax them. To accept one, add {id}:NAMESPACE/NAME to kube_waive"
+        );
+        findings.push(
+            Finding::new(id, evidence(budgets), advice).so("A drain would wait, and then fail"),
+        );
+    }
+    if let Some(budgets) = some_of(waived) {
+        findings.push(
+            Finding::new(id, evidence(budgets), "Nothing, as kube_waive accepts them")
+                .with_weight(Weight::Warning)
+                .so("A drain waits for them, and never bypasses them"),
+        );
+    }
+    findings
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Whether etcd is healthy, has room, and can be reached as kubeadm reaches it.
 
+use std::collections::BTreeSet;
+
 use super::{Finding, FindingId, Weight, size, some_of};
 use crate::kube::etcd::{Release, View};
 use crate::kube::observe::address::is_loopback;
@@ -24,7 +26,10 @@ pub fn plain_side(plane: &Plane) -> Option<&'static str> {
     let disagree = !listens.is_empty()
         && !plane.etcd_servers.is_empty()
         && !plane.etcd_servers.iter().any(speaks_alike);
-    disagree.then(|| if has_tls(listens) { "kube-apiserver" } else { "etcd" })
+    if !disagree {
+        return None;
+    }
+    Some(if has_tls(listens) { "kube-apiserver" } else { "etcd" })
 }
 
 pub fn is_loopback_only(etcd: &Stacked) -> bool {
@@ -32,19 +37,14 @@ pub fn is_loopback_only(etcd: &Stacked) -> bool {
 }
 
 pub fn lacks_address(plane: &Plane) -> bool {
-    let both = plane.stacked.as_ref().zip(plane.address.as_ref());
-    both.is_some_and(|(etcd, address)| {
-        !etcd.certified.is_empty() && !etcd.certified.contains(address)
-    })
+    let (Some(etcd), Some(address)) = (&plane.stacked, &plane.address) else { return false };
+    !etcd.certified.is_empty() && !etcd.certified.contains(address)
 }
 
-/// Of the member on one control plane. `configuration` is empty while the API is down.
+/// Judges the etcd member on one control plane. `configuration` is empty while the API is down.
 pub fn member_findings(host: &Host, configuration: &Configuration) -> Vec<Finding> {
-    let Some((plane, etcd)) =
-        host.plane.as_ref().and_then(|plane| Some((plane, plane.stacked.as_ref()?)))
-    else {
-        return Vec::new();
-    };
+    let Some(plane) = &host.plane else { return Vec::new() };
+    let Some(etcd) = &plane.stacked else { return Vec::new() };
     let (name, address) = (&host.name, plane.address.as_deref().unwrap_or("its own address"));
     let unsynced =
         "kubeadm would fail with `error syncing endpoints with etcd`, and can leave etcd broken";
@@ -141,7 +141,7 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let problems = view.problems();
     if !problems.is_empty() {
-        // muster restarts no member of an external cluster.
+        // muster restarts no member of an external etcd, so the others can carry the upgrade.
         let weight = if stacked.is_some() || view.healthy.is_empty() {
             Weight::FirmBlocker
         } else {
@@ -158,12 +158,17 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
         );
     }
     let learners = view.members.iter().filter(|member| member.learner);
-    findings.extend(some_of(learners.map(|member| format!("{} ({})", member.name, member.id))).map(|names| {
-        Finding::new(FindingId::EtcdLearner, format!("etcd has learners: {names}"), "Promote or remove them")
-            .so("A join was left unfinished, and etcd 3.6 can refuse to start with `too many learner member in cluster`")
-    }));
-    let alarms: std::collections::BTreeSet<_> =
-        view.healthy.iter().flat_map(|status| &status.alarms).collect();
+    let learners = learners.map(|member| format!("{} ({})", member.name, member.id));
+    if let Some(names) = some_of(learners) {
+        let evidence = format!("etcd has learners: {names}");
+        let consequence = "A join was left unfinished, and etcd 3.6 can refuse to start with \
+                           `too many learner member in cluster`";
+        findings.push(
+            Finding::new(FindingId::EtcdLearner, evidence, "Promote or remove them")
+                .so(consequence),
+        );
+    }
+    let alarms: BTreeSet<_> = view.healthy.iter().flat_map(|status| &status.alarms).collect();
     let largest = view.healthy.iter().map(|status| status.bytes).max().unwrap_or(0);
     let quota =
         stacked.map(|etcd| etcd.quota_bytes.filter(|bytes| *bytes > 0).unwrap_or(DEFAULT_QUOTA));
@@ -175,7 +180,9 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
             format!("{shrink}, and disarm the alarm"),
         );
         findings.push(finding.so("It refuses writes, so the upgrade would stop half-way"));
-    } else if let Some(quota) = quota.filter(|quota| largest > quota / 10 * 9) {
+    } else if let Some(quota) = quota
+        && largest > quota / 10 * 9
+    {
         let evidence =
             format!("etcd's database takes {} of its quota of {}", size(largest), size(quota));
         let finding = Finding::new(
@@ -188,7 +195,7 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
     findings
 }
 
-/// For stacked etcd, when control planes are to go from `from` to `target`.
+/// Warns if the upgrade would take a stacked etcd to its next minor version from too old a patch.
 pub fn patch_finding(view: &View, from: Version, target: Version) -> Option<Finding> {
     let oldest = view.healthy.iter().filter_map(|status| status.release).min()?;
     let (_, advised) = releases::ETCD_BEFORE_LEAVING
@@ -214,26 +221,27 @@ pub fn pinned(configuration: &Configuration) -> Option<Release> {
     Release::parse(configuration.text("/etcd/local/imageTag")?)
 }
 
-/// Of an etcd that the upgrade does not move.
+/// Warns if etcd falls behind because it is external, or because its tag is pinned.
 pub fn age_finding(view: &View, configuration: &Configuration, target: Version) -> Option<Finding> {
-    let (release, advice) = match configuration.has_stacked_etcd() {
-        true => (
-            pinned(configuration)?,
-            "Take etcd.local.imageTag out of the ConfigMap kube-system/kubeadm-config, or raise it",
-        ),
-        false => (
-            view.healthy.iter().filter_map(|status| status.release).min()?,
-            "Upgrade it with the tool that installed it",
-        ),
+    let is_stacked = configuration.has_stacked_etcd();
+    let (release, advice) = if is_stacked {
+        let advice =
+            "Take etcd.local.imageTag out of the ConfigMap kube-system/kubeadm-config, or raise it";
+        (pinned(configuration)?, advice)
+    } else {
+        let oldest = view.healthy.iter().filter_map(|status| status.release).min()?;
+        (oldest, "Upgrade it with the tool that installed it")
     };
-    let (shipped, least) =
-        (releases::ETCD.at(target.minor)?, releases::LEAST_EXTERNAL_ETCD.at(target.minor));
-    let consequence = match least
-        .filter(|least| release < *least && !configuration.has_stacked_etcd())
+    let shipped = releases::ETCD.at(target.minor)?;
+    let consequence = if !is_stacked
+        && let Some(least) = releases::LEAST_EXTERNAL_ETCD.at(target.minor)
+        && release < least
     {
-        Some(least) => format!("kubeadm wants {least} or later before it joins a control plane"),
-        None if release.minor < shipped => "It goes without the fixes since".to_owned(),
-        None => return None,
+        format!("kubeadm wants {least} or later before it joins a control plane")
+    } else if release.minor < shipped {
+        "It goes without the fixes since".to_owned()
+    } else {
+        return None;
     };
     let evidence = format!("etcd stays at {release}, and {target} comes with 3.{shipped}");
     Some(Finding::new(FindingId::EtcdOutdated, evidence, advice).so(consequence))

@@ -88,7 +88,7 @@ impl Finding {
         Self { weight, ..self }
     }
 
-    /// What would come of it.
+    /// Adds the consequence, which is shown after "So:".
     #[must_use]
     pub fn so(self, consequence: impl Display) -> Self {
         Self { consequence: Some(consequence.to_string()), ..self }
@@ -98,7 +98,10 @@ impl Finding {
     #[must_use]
     pub fn repaired_by(self, repair: impl Display, possible: bool) -> Self {
         debug_assert!(self.id.has_disruptive_repair(), "{} lists no repair", self.id);
-        Self { repair: possible.then(|| repair.to_string()), ..self }
+        if !possible {
+            return self;
+        }
+        Self { repair: Some(repair.to_string()), ..self }
     }
 
     #[must_use]
@@ -106,6 +109,7 @@ impl Finding {
         Self { host: Some(host.to_owned()), ..self }
     }
 
+    /// Withdraws the offer of a repair; `advice` says why.
     pub fn forgo_repair(&mut self, advice: impl Display) {
         if self.repair.take().is_some() {
             self.advice = format!("{}. {advice}", self.advice);
@@ -144,11 +148,13 @@ impl Finding {
             }
             _ => advice.clone(),
         };
-        let heading =
-            format!("{} [{name}] {}.", format!("{verdict:?}").to_uppercase(), self.evidence);
-        let consequence =
-            self.consequence.iter().map(|consequence| format!("    So:  {consequence}."));
-        [heading].into_iter().chain(consequence).chain([format!("    Fix: {fix}.")]).collect()
+        let label = format!("{verdict:?}").to_uppercase();
+        let mut lines = vec![format!("{label} [{name}] {}.", self.evidence)];
+        if let Some(consequence) = &self.consequence {
+            lines.push(format!("    So:  {consequence}."));
+        }
+        lines.push(format!("    Fix: {fix}."));
+        lines
     }
 }
 

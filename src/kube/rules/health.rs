@@ -6,34 +6,53 @@ use crate::kube::version::{Version, or_unknown};
 
 pub fn kubelet(member: &Member, version: Option<Version>) -> Vec<String> {
     let name = &member.name;
-    let behind = version.filter(|version| member.kubelet != Some(*version)).map(|version| {
-        format!("the kubelet on {name} reports {}, not {version}", or_unknown(member.kubelet))
-    });
-    behind
-        .into_iter()
-        .chain((!member.ready).then(|| format!("{name} is not Ready: {}", member.condition)))
-        .collect()
+    let mut problems = Vec::new();
+    if let Some(version) = version
+        && member.kubelet != Some(version)
+    {
+        let reported = or_unknown(member.kubelet);
+        problems.push(format!("the kubelet on {name} reports {reported}, not {version}"));
+    }
+    if !member.ready {
+        problems.push(format!("{name} is not Ready: {}", member.condition));
+    }
+    problems
 }
 
 pub fn cordon(member: &Member) -> Option<String> {
-    (member.cordon == Cordon::Ours).then(|| format!("{} is still cordoned by muster", member.name))
+    if member.cordon != Cordon::Ours {
+        return None;
+    }
+    Some(format!("{} is still cordoned by muster", member.name))
 }
 
 /// The static pods of one control plane node, etcd included where it has one.
 pub fn control_plane(node: &str, pods: &[Pod], version: Option<Version>) -> Vec<String> {
     let pods: Vec<_> = pods.iter().filter(|pod| pod.spec.node_name == node).collect();
-    let troubled =
-        pods.iter().filter_map(|pod| Some(format!("{} is {}", pod.metadata.name, pod.trouble()?)));
-    let wrong = COMPONENTS.into_iter().filter_map(|component| {
+    let mut problems = Vec::new();
+    for component in COMPONENTS {
         let Some(pod) = pods.iter().find(|pod| pod.metadata.label("component") == Some(component))
         else {
-            return Some(format!("{node} runs no {component}"));
+            problems.push(format!("{node} runs no {component}"));
+            continue;
         };
         let running = Version::of_image(pod.image());
-        let version = version.filter(|version| running != Some(*version))?;
-        Some(format!("{} is at {}, not {version}", pod.metadata.name, or_unknown(running)))
-    });
-    wrong.chain(troubled).collect()
+        if let Some(version) = version
+            && running != Some(version)
+        {
+            problems.push(format!(
+                "{} is at {}, not {version}",
+                pod.metadata.name,
+                or_unknown(running)
+            ));
+        }
+    }
+    for pod in pods {
+        if let Some(trouble) = pod.trouble() {
+            problems.push(format!("{} is {trouble}", pod.metadata.name));
+        }
+    }
+    problems
 }
 
 /// Whether a Deployment still runs pods that it is about to remove.
@@ -41,14 +60,17 @@ pub fn has_old_pods(Workload { metadata, status, .. }: &Workload) -> bool {
     status.observed_generation < metadata.generation || status.replicas > status.updated_replicas
 }
 
-/// A Deployment or DaemonSet: each leaves the other's counts at zero.
+/// Why the rollout of a Deployment or a DaemonSet is not over.
 pub fn rollout(workload: &Workload, version: Option<Version>) -> Option<String> {
     let (name, status) = (&workload.metadata.name, &workload.status);
     let wanted = workload.spec.replicas.unwrap_or(status.desired_number_scheduled);
+    // A Deployment has only the first of each pair of counts, and a DaemonSet only the second.
     let updated = status.updated_replicas + status.updated_number_scheduled;
     let available = status.available_replicas + status.number_available;
     let running = Version::of_image(workload.spec.template.image());
-    if let Some(version) = version.filter(|version| running != Some(*version)) {
+    if let Some(version) = version
+        && running != Some(version)
+    {
         Some(format!("{name} is at {}, not {version}", or_unknown(running)))
     } else if has_old_pods(workload) {
         Some(format!("{name} has yet to replace its old pods"))

@@ -13,7 +13,7 @@ pub struct Site<'a> {
     pub hosts: &'a [Host],
     /// Control planes outside the run that could be reached.
     pub others: &'a [Host],
-    /// The inventory's group.
+    /// The inventory's group `kube_control_plane`.
     pub control_planes: &'a [String],
     /// None unless some control plane has joined.
     pub cluster: Option<&'a Cluster>,
@@ -34,8 +34,11 @@ impl Site<'_> {
 
     /// The host to run `kubeadm init` on, if the findings allow it.
     pub fn founder(&self) -> Option<&Host> {
+        if self.cluster.is_some() {
+            return None;
+        }
         let in_run = |name: &String| self.newcomers().find(|host| host.name == *name);
-        self.control_planes.iter().find_map(in_run).filter(|_| self.cluster.is_none())
+        self.control_planes.iter().find_map(in_run)
     }
 
     /// A live cluster's version overrides the inventory's.
@@ -48,8 +51,10 @@ impl Site<'_> {
         let joined = self.seen().filter(|host| host.membership == Membership::Joined);
         // The runtime takes the first file by name.
         let in_use: Vec<_> = joined.filter_map(|host| host.network_configs.first()).collect();
-        let is_ours = in_use.iter().any(|name| *name == BRIDGE_CONFIG);
-        in_use.first().filter(|_| !is_ours).map(|name| name.as_str())
+        if in_use.iter().any(|name| *name == BRIDGE_CONFIG) {
+            return None;
+        }
+        in_use.first().map(|name| name.as_str())
     }
 
     /// Whether some pod network is installed already.
@@ -90,7 +95,8 @@ impl Site<'_> {
         findings
     }
 
-    /// When control planes are added. `endpoint` is that of a cluster to be founded.
+    /// Only a run that adds a control plane is warned. `endpoint` is the inventory's, which counts
+    /// only for a new cluster.
     pub fn endpoint_finding(&self, endpoint: Option<&str>) -> Option<Finding> {
         self.new_control_planes().next()?;
         let planes = self.seen().filter(|host| self.control_planes.contains(&host.name));
@@ -109,13 +115,12 @@ impl Site<'_> {
     fn name_taken(&self, host: &Host, earlier: &[Host]) -> Option<Finding> {
         let Host { name, node_name, .. } = host;
         let in_cluster = self.cluster.is_some_and(|cluster| cluster.member(node_name).is_some());
-        (in_cluster || earlier.iter().any(|other| other.node_name == *node_name)).then(|| {
-            Finding::new(
-                FindingId::NodeNameTaken,
-                format!("{name} would join as {node_name}, which another node is called"),
-                "Give it a host name of its own, or delete the Node that it replaces",
-            )
-        })
+        if !in_cluster && earlier.iter().all(|other| other.node_name != *node_name) {
+            return None;
+        }
+        let evidence = format!("{name} would join as {node_name}, which another node is called");
+        let advice = "Give it a host name of its own, or delete the Node that it replaces";
+        Some(Finding::new(FindingId::NodeNameTaken, evidence, advice))
     }
 
     fn founding_finding(&self) -> Option<Finding> {
@@ -131,15 +136,12 @@ impl Site<'_> {
                 "Add that cluster's control planes to kube_control_plane, or run reset.yml on the host",
             ));
         }
-        let in_run = self.hosts.iter().any(|host| self.control_planes.contains(&host.name));
-        (!in_run).then(|| {
-            let evidence = "There is no cluster yet, and no control plane in this run";
-            Finding::new(
-                FindingId::NoControlPlane,
-                evidence,
-                "Put one in kube_control_plane and --limit",
-            )
-        })
+        if self.hosts.iter().any(|host| self.control_planes.contains(&host.name)) {
+            return None;
+        }
+        let evidence = "There is no cluster yet, and no control plane in this run";
+        let advice = "Put one in kube_control_plane and --limit";
+        Some(Finding::new(FindingId::NoControlPlane, evidence, advice))
     }
 
     fn joining_findings(&self, cluster: &Cluster, wanted: Version) -> Vec<Finding> {
@@ -178,7 +180,7 @@ impl Site<'_> {
     }
 }
 
-/// What must be pushed to a new node. One with another runtime at work needs no containerd.
+/// What must be pushed to a new node. One on which a runtime already answers needs no containerd.
 pub fn lacking(host: &Host, version: Version) -> Vec<&'static str> {
     let programs = PROGRAMS.into_iter().filter(|name| host.version_of(name) != Some(version));
     let parts: &[&str] =

@@ -1,4 +1,4 @@
-//! Whether a node's kubelet will come back, as itself and with its settings, at the new version.
+//! Whether a node's kubelet will restart at the new version with its node name and its settings.
 
 use std::collections::BTreeMap;
 
@@ -52,18 +52,19 @@ pub fn findings(host: &Host, route: &[Version]) -> Vec<Finding> {
         });
         some_of(flags.map(|(flag, file)| format!("--{flag} in {file}")))
     };
-    let mut findings =
-        Vec::from_iter(removed(false).map(|flags| removed_flags(&flags, name, target)));
-    findings.extend(removed(true).map(|flags| {
+    let mut findings = Vec::new();
+    if let Some(flags) = removed(false) {
+        findings.push(removed_flags(&flags, name, target));
+    }
+    if let Some(flags) = removed(true) {
         let evidence =
             format!("kubeadm once gave the kubelet on {name} flags that {target} lacks: {flags}");
-        Finding::new(
-            FindingId::KubeletFlagObsolete,
-            evidence,
-            "save that file and take them out; they have no effect",
-        )
-        .so("The new kubelet would exit with `unknown flag`")
-    }));
+        let repair = "save that file and take them out; they have no effect";
+        findings.push(
+            Finding::new(FindingId::KubeletFlagObsolete, evidence, repair)
+                .so("The new kubelet would exit with `unknown flag`"),
+        );
+    }
     if route.contains(&Version { minor: 35, patch: 0 }) && !machine.has_stored_flags {
         let finding = Finding::new(
             FindingId::KubeletFlagsEmpty,
@@ -74,22 +75,19 @@ pub fn findings(host: &Host, route: &[Version]) -> Vec<Finding> {
             "kubeadm 1.35.0 would fail with `no flags found in file`, after the control plane",
         ));
     }
-    if let Some(next) = machine.next_node_name.as_ref().filter(|next| **next != host.node_name) {
+    if let Some(next) = &machine.next_node_name
+        && *next != host.node_name
+    {
         let node = &host.node_name;
         let evidence = format!(
             "{name} is the node {node}, but its kubelet will call itself {next} once it restarts"
         );
-        let finding = match needs_name_pinned(host) {
-            true => Finding::new(
-                FindingId::HostRenamed,
-                evidence,
-                format!("give it --hostname-override={node}"),
-            ),
-            false => Finding::new(
-                FindingId::NodeNameDiffers,
-                evidence,
-                format!("Set its --hostname-override to {node}"),
-            ),
+        let finding = if needs_name_pinned(host) {
+            let repair = format!("give it --hostname-override={node}");
+            Finding::new(FindingId::HostRenamed, evidence, repair)
+        } else {
+            let advice = format!("Set its --hostname-override to {node}");
+            Finding::new(FindingId::NodeNameDiffers, evidence, advice)
         };
         findings.push(finding.so(
             "It would be refused, and waits would end in `timed out waiting for the condition`",

@@ -7,7 +7,7 @@ use crate::kube::observe::Host;
 use crate::kube::releases;
 use crate::kube::version::Version;
 
-/// Beyond this, a certificate that another node has just signed is not yet valid here for long.
+/// In seconds. A node whose clock lags refuses a new certificate as not yet valid for that long.
 const TOLERATED_SKEW: i64 = 10;
 /// One version's programs, and the copies of those that they replace.
 const BYTES_PER_STEP: u64 = 400 << 20;
@@ -34,7 +34,9 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
     let (name, machine) = (&host.name, &host.machine);
     let Some(target) = needs.route.last() else { return Vec::new() };
     let mut findings = Vec::new();
-    if let Some(skew) = machine.clock_skew.filter(|skew| skew.abs() > TOLERATED_SKEW) {
+    if let Some(skew) = machine.clock_skew
+        && skew.abs() > TOLERATED_SKEW
+    {
         let evidence = format!("The clock of {name} is {skew:+} s from the API server's");
         findings.push(
             Finding::new(FindingId::ClockSkew, evidence, "Synchronise the clocks")
@@ -47,15 +49,17 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
         && machine.cgroup_v1
         && !(accepts_v1 && needs.system_unverified)
     {
-        let advice = "Boot with cgroup v2; or set failCgroupV1 to false in the ConfigMap kube-system/kubelet-config (in the kubelet's file, if it has one of its own), and add SystemVerification to kubeadm_ignore_preflight_errors";
+        let advice = "Boot with cgroup v2; or set failCgroupV1 to false in the ConfigMap \
+                      kube-system/kubelet-config (in the kubelet's file, if it has one of its own), \
+                      and add SystemVerification to kubeadm_ignore_preflight_errors";
         findings.push(
             Finding::new(FindingId::CgroupV1, format!("{name} uses cgroup v1"), advice)
                 .so("From 1.35, the kubelet exits"),
         );
     }
     findings.extend(runtime_finding(host, *target));
-    if let Some([kubelet, runtime]) =
-        machine.cgroup_drivers.as_ref().filter(|[kubelet, runtime]| kubelet != runtime)
+    if let Some([kubelet, runtime]) = &machine.cgroup_drivers
+        && kubelet != runtime
     {
         let evidence = format!(
             "On {name}, the kubelet's cgroup driver is {kubelet} and the runtime's is {runtime}"
@@ -82,14 +86,13 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
             && needs.volume_kinds.contains(*kind)
             && machine.tools.iter().all(|found| found != tool)
     });
-    findings.extend(some_of(clients.map(|(_, tool)| tool)).map(|tools| {
-        Finding::new(
-            FindingId::StorageClientMissing,
-            format!("PersistentVolumes need {tools}, which {name} lacks"),
-            "Install that",
-        )
-        .so("Pods that a drain sends there cannot mount them")
-    }));
+    if let Some(tools) = some_of(clients.map(|(_, tool)| tool)) {
+        let evidence = format!("PersistentVolumes need {tools}, which {name} lacks");
+        findings.push(
+            Finding::new(FindingId::StorageClientMissing, evidence, "Install that")
+                .so("Pods that a drain sends there cannot mount them"),
+        );
+    }
     findings.extend(disk_finding(host, needs));
     findings
 }
@@ -124,8 +127,10 @@ fn runtime_finding(host: &Host, target: Version) -> Option<Finding> {
     };
     match kind {
         "containerd" => {
-            let least =
-                releases::LEAST_CONTAINERD.at(target.minor).filter(|least| line < *least)?;
+            let least = releases::LEAST_CONTAINERD.at(target.minor)?;
+            if line >= least {
+                return None;
+            }
             Some(if target.minor >= releases::FIRST_MINOR_WITHOUT_CONTAINERD_1 && line < (2, 0) {
                 Finding::new(FindingId::RuntimeTooOld, evidence, upgrade_to(least))
                     .so("Kubernetes 1.38 is announced to drop containerd 1")
@@ -146,7 +151,7 @@ fn runtime_finding(host: &Host, target: Version) -> Option<Finding> {
     }
 }
 
-/// Of a node whose programs are upgraded as packages.
+/// It matters only on a node whose programs are upgraded as packages.
 pub fn repository_finding(host: &Host) -> Option<Finding> {
     let evidence = format!(
         "On {}, the key of Kubernetes' package repository has expired: {}",
@@ -183,12 +188,12 @@ fn disk_finding(host: &Host, needs: &Needs) -> Option<Finding> {
     let snapshots = if host.control_plane { needs.snapshot_bytes * (steps + 1) } else { 0 };
     let mut demands =
         vec![("/var/lib/muster", host.machine.free_bytes, steps * BYTES_PER_STEP + snapshots)];
-    let stacked = host.plane.as_ref().and_then(|plane| plane.stacked.as_ref());
-    demands.extend(
-        stacked.map(|etcd| {
-            ("/etc/kubernetes/tmp", etcd.free_bytes, etcd.data_bytes * steps + snapshots)
-        }),
-    );
+    if let Some(plane) = &host.plane
+        && let Some(etcd) = &plane.stacked
+    {
+        // kubeadm copies etcd's data there at each step.
+        demands.push(("/etc/kubernetes/tmp", etcd.free_bytes, etcd.data_bytes * steps + snapshots));
+    }
     let (folder, free, needed) = demands.into_iter().find(|(_, free, needed)| free < needed)?;
     let evidence =
         format!("{} has {} free for {folder}, and needs {}", host.name, size(free), size(needed));

@@ -1,4 +1,5 @@
-//! Judgement: pure functions from what was observed to what must be done, or must not.
+//! The rules of preflight and planning: pure functions from what was observed to findings, and to
+//! the work that is left. `catalogue` lists every finding, and `preflight` runs an upgrade's rules.
 
 pub mod catalogue;
 pub mod certificates;

@@ -27,7 +27,7 @@ pub struct Live<'a> {
     pub peer: &'a Layout,
     /// Why the machine cannot reach the endpoint.
     pub endpoint_trouble: Option<String>,
-    /// Those of the peer's control plane that it lacks.
+    /// The files that the peer's control plane reads, and that the machine lacks.
     pub missing_files: Vec<PathBuf>,
     /// muster itself gives it a pod network.
     pub gets_bridge: bool,
@@ -43,55 +43,77 @@ impl Newcomer<'_> {
             volume_kinds: &BTreeSet::new(),
         };
         let mut findings = machine::findings(self.host, &needs);
-        findings.extend(self.etcd_data.as_ref().map(|folder| {
-            let evidence = format!("{} holds an etcd's data in {}", self.host.name, folder.display());
-            let advice = "If that etcd is to serve the cluster, name it under etcd.external in kube_cluster_config; \
-                          otherwise choose another etcd.local.dataDir, or move the data away";
-            Finding::new(FindingId::EtcdDataPresent, evidence, advice).so("The new member would start on it")
-        }));
-        findings.extend(self.live.iter().flat_map(|live| self.of_joining(live)));
+        if let Some(folder) = &self.etcd_data {
+            let evidence =
+                format!("{} holds an etcd's data in {}", self.host.name, folder.display());
+            let advice = "If that etcd is to serve the cluster, name it under etcd.external in \
+                          kube_cluster_config; otherwise choose another etcd.local.dataDir, or \
+                          move the data away";
+            findings.push(
+                Finding::new(FindingId::EtcdDataPresent, evidence, advice)
+                    .so("The new member would start on it"),
+            );
+        }
+        if let Some(live) = &self.live {
+            findings.extend(self.join_findings(live));
+        }
         findings
     }
 
-    fn of_joining(&self, live: &Live) -> Vec<Finding> {
-        let (name, Live { joining, peer, .. }) = (&self.host.name, live);
-        let by_hook = "Give it that in a before_run hook, or add the node with the tool that installed the cluster";
-        let unreachable = live.endpoint_trouble.as_ref().map(|trouble| {
+    fn join_findings(&self, live: &Live) -> Vec<Finding> {
+        let name = &self.host.name;
+        let Live { joining, peer, .. } = live;
+        let by_hook = "Give it that in a before_run hook, or add the node with the tool that \
+                       installed the cluster";
+        let mut findings = Vec::new();
+
+        if let Some(trouble) = &live.endpoint_trouble {
             let evidence =
                 format!("{name} cannot reach the cluster at {} ({trouble})", joining.endpoint);
-            Finding::new(
-                FindingId::EndpointUnreachable,
-                evidence,
-                "Mend the name, the route or the firewall",
-            )
-            .so("kubeadm join would wait, and then fail")
-        });
-        let is_served = self.control_plane || !peer.balancer.is_empty();
-        let unserved = joining.proxy_server.as_ref().filter(|url| peer.is_local(url) && !is_served).map(|url| {
+            let advice = "Mend the name, the route or the firewall";
+            findings.push(
+                Finding::new(FindingId::EndpointUnreachable, evidence, advice)
+                    .so("kubeadm join would wait, and then fail"),
+            );
+        }
+
+        let will_serve_api_locally = self.control_plane || !peer.balancer.is_empty();
+        if let Some(url) = &joining.proxy_server
+            && peer.is_local(url)
+            && !will_serve_api_locally
+        {
             let evidence = format!(
                 "kube-proxy calls {url} on each node, and {} has no load balancer's static pod to copy",
                 peer.name
             );
-            Finding::new(FindingId::LocalBalancerMissing, evidence, by_hook)
-                .so(format!("Services would not work on {name}"))
-        });
+            findings.push(
+                Finding::new(FindingId::LocalBalancerMissing, evidence, by_hook)
+                    .so(format!("Services would not work on {name}")),
+            );
+        }
+
         let gets_network =
             live.gets_bridge || joining.installs_network || !self.host.network_configs.is_empty();
-        let networkless = some_of(&peer.network_configs).filter(|_| !gets_network).map(|files| {
+        if !gets_network && let Some(files) = some_of(&peer.network_configs) {
             let evidence = format!(
                 "{} has {files} in /etc/cni/net.d, and no DaemonSet brings that to {name}",
                 peer.name
             );
-            Finding::new(FindingId::NetworkNotAutomatic, evidence, by_hook)
-                .so("It would stay NotReady")
-        });
-        let files = some_of(live.missing_files.iter().map(|file| file.display())).map(|files| {
+            findings.push(
+                Finding::new(FindingId::NetworkNotAutomatic, evidence, by_hook)
+                    .so("It would stay NotReady"),
+            );
+        }
+
+        if let Some(files) = some_of(live.missing_files.iter().map(|file| file.display())) {
             let evidence =
                 format!("The control plane on {} reads {files}, which {name} lacks", peer.name);
-            Finding::new(FindingId::ControlPlaneFilesMissing, evidence, by_hook)
-                .so("Its API server would not start")
-        });
-        [unreachable, unserved, networkless, files].into_iter().flatten().collect()
+            findings.push(
+                Finding::new(FindingId::ControlPlaneFilesMissing, evidence, by_hook)
+                    .so("Its API server would not start"),
+            );
+        }
+        findings
     }
 }
 

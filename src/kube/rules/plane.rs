@@ -25,50 +25,65 @@ pub fn health_finding(host: &Host) -> Option<Finding> {
     Some(finding.so("The cluster may have no API server while another is upgraded"))
 }
 
-/// Of a control plane on which kubeadm is yet to run.
+/// What kubeadm would do to the manifests of a control plane that it is yet to upgrade.
 pub fn manifest_findings(host: &Host, configuration: &Configuration) -> Vec<Finding> {
     let Some(plane) = &host.plane else { return Vec::new() };
-    let of_etcd = plane.stacked.iter().flat_map(|stacked| etcd::hand_edits(stacked, configuration));
-    let edited = some_of(plane.hand_edits.iter().cloned().chain(of_etcd)).map(|edits| {
-        let evidence = format!("The manifests on {} differ from what kubeadm would write: {edits}", host.name);
-        Finding::new(FindingId::ManifestEdited, evidence, "Put those in the ConfigMap kube-system/kubeadm-config, or in a patch")
-            .so("They would be lost; without its encryption settings, an API server cannot read Secrets")
-    });
-    let defaulted = plane.stacked.as_ref().filter(|stacked| stacked.has_default_fields).map(|_| {
-        let evidence = format!(
-            "etcd.yaml on {} spells out default values, as kubeadm 1.28.0 to 1.28.2 wrote it",
-            host.name
-        );
-        let advice =
-            "Remove the fields such as terminationMessagePolicy, dnsPolicy and successThreshold";
-        Finding::new(FindingId::EtcdManifestDefaults, evidence, advice)
-            .so("If etcd's version stays the same, kubeadm waits for a restart that never comes")
-    });
-    let (name, edits) = (&host.name, &plane.other_edits);
-    let kept = some_of(&edits.kept).map(|kept| {
+    let name = &host.name;
+    let mut findings = Vec::new();
+
+    let mut lost = plane.hand_edits.clone();
+    if let Some(stacked) = &plane.stacked {
+        lost.extend(etcd::hand_edits(stacked, configuration));
+    }
+    if let Some(edits) = some_of(lost) {
+        let evidence =
+            format!("The manifests on {name} differ from what kubeadm would write: {edits}");
+        let advice = "Put those in the ConfigMap kube-system/kubeadm-config, or in a patch";
+        let consequence = "They would be lost; without its encryption settings, an API server cannot read Secrets";
+        findings.push(Finding::new(FindingId::ManifestEdited, evidence, advice).so(consequence));
+    }
+    if let Some(kept) = some_of(&plane.other_edits.kept) {
         let evidence = format!("The manifests on {name} have been edited: {kept}");
         let repair = "carry that into the new ones. To be rid of it, take it out of the manifest";
-        Finding::new(FindingId::ManifestCustomised, evidence, repair)
-            .so("kubeadm alone would undo it")
-    });
-    let overridden = some_of(&edits.overridden).map(|overridden| {
+        findings.push(
+            Finding::new(FindingId::ManifestCustomised, evidence, repair)
+                .so("kubeadm alone would undo it"),
+        );
+    }
+    if let Some(overridden) = some_of(&plane.other_edits.overridden) {
         let evidence = format!(
             "The manifests on {name} differ from kubeadm's settings and patches in {overridden}"
         );
-        Finding::new(
-            FindingId::ManifestOverridden,
-            evidence,
-            "If the manifest is right, say so in a patch",
-        )
-        .so("The settings and patches win")
-    });
-    let unchecked = edits.unchecked.as_ref().map(|reason| {
+        let advice = "If the manifest is right, say so in a patch";
+        findings.push(
+            Finding::new(FindingId::ManifestOverridden, evidence, advice)
+                .so("The settings and patches win"),
+        );
+    }
+    if let Some(reason) = &plane.other_edits.unchecked {
         let evidence =
             format!("The manifests on {name} could not be fully compared with kubeadm's: {reason}");
-        Finding::new(FindingId::ManifestUnchecked, evidence, "Put any edit of yours in a patch")
-            .so("An edit may be lost")
-    });
-    [edited, kept, overridden, unchecked, defaulted].into_iter().flatten().collect()
+        findings.push(
+            Finding::new(
+                FindingId::ManifestUnchecked,
+                evidence,
+                "Put any edit of yours in a patch",
+            )
+            .so("An edit may be lost"),
+        );
+    }
+    if plane.stacked.as_ref().is_some_and(|stacked| stacked.has_default_fields) {
+        let evidence = format!(
+            "etcd.yaml on {name} spells out default values, as kubeadm 1.28.0 to 1.28.2 wrote it"
+        );
+        let advice =
+            "Remove the fields such as terminationMessagePolicy, dnsPolicy and successThreshold";
+        let consequence =
+            "If etcd's version stays the same, kubeadm waits for a restart that never comes";
+        findings
+            .push(Finding::new(FindingId::EtcdManifestDefaults, evidence, advice).so(consequence));
+    }
+    findings
 }
 
 /// `planes` has each control plane's name and address. With `has_local_balancers`, the nodes do not

@@ -31,20 +31,20 @@ pub struct Live {
     pub volume_kinds: BTreeSet<String>,
     pub deprecated_requests: Vec<String>,
     pub helm_releases: Vec<(String, BTreeSet<String>)>,
-    /// Not from the API, but asked for by the names that it gives.
+    /// This comes from the registry that the cluster's configuration names.
     pub unavailable_images: Vec<(String, Obstacle)>,
 }
 
 pub struct Survey<'a> {
-    /// Those in the run, in the order of their turns.
+    /// The hosts in the run, in the order in which they are upgraded.
     pub hosts: &'a [Host],
     /// The control planes outside it.
     pub others: &'a [Host],
-    /// The inventory names of those in the run that could not be looked at, with the reason.
+    /// The hosts in the run that could not be examined, by inventory name, with the reason.
     pub unseen: &'a [(String, String)],
-    /// The inventory's group.
+    /// The inventory's group `kube_control_plane`.
     pub control_planes: &'a [String],
-    /// Or why the API did not answer.
+    /// The error says why the API did not answer.
     pub live: Result<&'a Live, &'a str>,
     /// The version of the first step, and of those that follow it.
     pub first: Version,
@@ -56,6 +56,7 @@ pub struct Survey<'a> {
     pub consent: Consent<'a>,
 }
 
+/// Whether the host has a fault that stops its control plane.
 pub fn explains_outage(host: &Host) -> bool {
     let mut findings = certificates::findings(host);
     findings.extend(etcd::member_findings(host, &Configuration::default()));
@@ -76,25 +77,24 @@ impl Survey<'_> {
     }
 
     pub fn findings(&self) -> Vec<Finding> {
-        let unseen = self.unseen.iter().map(|(name, reason)| {
+        let mut findings = Vec::new();
+        for (name, reason) in self.unseen {
+            let evidence = format!("{name} could not be looked at ({reason})");
             let advice = "Mend the connection, or leave a worker out with --limit";
-            Finding::new(
-                FindingId::HostUnreachable,
-                format!("{name} could not be looked at ({reason})"),
-                advice,
-            )
-            .so("It can be neither judged nor upgraded")
-        });
-        let mut findings: Vec<_> = unseen.collect();
+            findings.push(
+                Finding::new(FindingId::HostUnreachable, evidence, advice)
+                    .so("It can be neither judged nor upgraded"),
+            );
+        }
         let empty = Configuration::default();
         let configuration = self.live.map_or(&empty, |live| &live.cluster.configuration);
         for host in self.seen() {
             let mut own = certificates::findings(host);
             own.extend(etcd::member_findings(host, configuration));
             if self.others.iter().any(|other| other.name == host.name) {
-                own.iter_mut().for_each(|finding| {
-                    finding.forgo_repair("muster repairs only hosts that are in --limit")
-                });
+                for finding in &mut own {
+                    finding.forgo_repair("muster repairs only hosts that are in --limit");
+                }
             }
             findings.extend(own);
         }
@@ -121,10 +121,11 @@ impl Survey<'_> {
                     self.first,
                     self.later,
                 ));
-                findings.extend(self.of_the_work(live));
+                findings.extend(self.work_findings(live));
             }
         }
-        // All is judged again once the cause is repaired. One that is waived explains nothing.
+        // A cause hides its symptoms, because preflight runs again after the repair. A waived cause
+        // is never repaired, so its symptoms must still stop the run.
         let is_waived = |finding: &Finding| {
             CAUSES.contains(&finding.id) && finding.verdict(self.consent) == Verdict::Waived
         };
@@ -135,8 +136,8 @@ impl Survey<'_> {
         findings
     }
 
-    /// What matters only because something is about to be done.
-    fn of_the_work(&self, live: &Live) -> Vec<Finding> {
+    /// Faults that matter only on the hosts that this run will change.
+    fn work_findings(&self, live: &Live) -> Vec<Finding> {
         let Live { cluster, dns, .. } = live;
         let (route, view) = (self.route(), self.etcd());
         let target = self.later.last().copied().unwrap_or(self.first);
@@ -165,15 +166,19 @@ impl Survey<'_> {
         for host in &touched {
             findings.extend(plane::manifest_findings(host, &cluster.configuration));
             findings.extend(kubelet::edit_finding(host, &dns.kubelet_settings));
-            findings.extend(machine::repository_finding(host).filter(|_| self.uses_packages));
+            if self.uses_packages {
+                findings.extend(machine::repository_finding(host));
+            }
         }
         for host in &drained {
             findings.extend(kubelet::findings(host, &route));
             findings.extend(machine::findings(host, &needs));
         }
         let from = upgrade::control_plane_versions(self.hosts, cluster).into_iter().min();
-        if let Some(from) = from.filter(|_| touched.iter().any(|host| host.control_plane)) {
-            findings.extend(self.of_the_control_plane(live, from, target));
+        if let Some(from) = from
+            && touched.iter().any(|host| host.control_plane)
+        {
+            findings.extend(self.control_plane_findings(live, from, target));
             findings.extend(machine::installer_finding(&touched, target));
         }
         let drained: Vec<_> = drained.iter().map(|host| host.node_name.as_str()).collect();
@@ -188,20 +193,19 @@ impl Survey<'_> {
             member.kubelet < Some(target)
                 && self.hosts.iter().all(|host| host.node_name != member.name)
         });
-        findings.extend(some_of(left.map(|member| &member.name)).map(|names| {
+        if let Some(names) = some_of(left.map(|member| &member.name)) {
+            let evidence = format!("These nodes are not in this run: {names}");
             let advice = "Upgrade them in a later wave, or add them to the inventory";
-            Finding::new(
-                FindingId::NodeLeftOut,
-                format!("These nodes are not in this run: {names}"),
-                advice,
-            )
-            .so(format!("Their kubelets stay behind {target}"))
-        }));
+            findings.push(
+                Finding::new(FindingId::NodeLeftOut, evidence, advice)
+                    .so(format!("Their kubelets stay behind {target}")),
+            );
+        }
         findings
     }
 
-    /// When it is to go from `from` to `target`.
-    fn of_the_control_plane(&self, live: &Live, from: Version, target: Version) -> Vec<Finding> {
+    /// Faults that matter only if the control plane is upgraded.
+    fn control_plane_findings(&self, live: &Live, from: Version, target: Version) -> Vec<Finding> {
         let (Live { cluster, dns, .. }, view) = (live, self.etcd());
         let configuration = &cluster.configuration;
         let moves_etcd = configuration.has_stacked_etcd() && etcd::pinned(configuration).is_none();
@@ -210,21 +214,19 @@ impl Survey<'_> {
         let mut findings = release::findings(configuration, &self.route());
         findings.extend(release::setting_findings(configuration, from, target));
         findings.extend(release::note_findings(from, target));
-        let single = [
-            release::unknown_finding(target),
-            etcd::patch_finding(&view, from, target).filter(|_| moves_etcd),
-            etcd::age_finding(&view, configuration, target),
-            coredns::age_finding(dns, leaves_dns, configuration.text("/dns/imageTag"), target),
-            plane::endpoint_finding(
-                endpoint,
-                &cluster.control_planes(),
-                cluster.has_local_balancers(),
-            ),
-            release::image_finding(&live.unavailable_images),
-            release::request_finding(&live.deprecated_requests, target),
-            release::helm_finding(&live.helm_releases, &release::removed_apis(from, target)),
-        ];
-        findings.extend(single.into_iter().flatten());
+        findings.extend(release::unknown_finding(target));
+        if moves_etcd {
+            findings.extend(etcd::patch_finding(&view, from, target));
+        }
+        findings.extend(etcd::age_finding(&view, configuration, target));
+        let pinned_dns = configuration.text("/dns/imageTag");
+        findings.extend(coredns::age_finding(dns, leaves_dns, pinned_dns, target));
+        let planes = cluster.control_planes();
+        findings.extend(plane::endpoint_finding(endpoint, &planes, cluster.has_local_balancers()));
+        findings.extend(release::image_finding(&live.unavailable_images));
+        findings.extend(release::request_finding(&live.deprecated_requests, target));
+        let removed_apis = release::removed_apis(from, target);
+        findings.extend(release::helm_finding(&live.helm_releases, &removed_apis));
         findings
     }
 }

@@ -13,16 +13,14 @@ pub fn removed_apis(from: Version, target: Version) -> Vec<&'static str> {
 }
 
 pub fn unknown_finding(target: Version) -> Option<Finding> {
-    (target.minor > NEWEST_KNOWN_MINOR).then(|| {
-        let evidence =
-            format!("This muster knows the releases up to 1.{NEWEST_KNOWN_MINOR}, not {target}");
-        Finding::new(
-            FindingId::ReleaseUnknown,
-            evidence,
-            "Read its changelog, or use a newer muster",
-        )
-        .so("What that release removes may go unnoticed")
-    })
+    if target.minor <= NEWEST_KNOWN_MINOR {
+        return None;
+    }
+    let evidence =
+        format!("This muster knows the releases up to 1.{NEWEST_KNOWN_MINOR}, not {target}");
+    let advice = "Read its changelog, or use a newer muster";
+    let finding = Finding::new(FindingId::ReleaseUnknown, evidence, advice);
+    Some(finding.so("What that release removes may go unnoticed"))
 }
 
 pub fn note_findings(from: Version, target: Version) -> Vec<Finding> {
@@ -47,7 +45,7 @@ pub fn refused_settings(complaint: &str) -> Finding {
         .so("The upgrade would fail in the same way")
 }
 
-/// Of what kubeadm's configuration hands to the new programs.
+/// The flags, feature gates and APIs that `kubeadm-config` names, and that the target lacks.
 pub fn setting_findings(
     configuration: &Configuration,
     from: Version,
@@ -69,17 +67,22 @@ pub fn setting_findings(
         given.retain(|(flag, _)| is_removed(component, flag));
         given.into_iter().map(move |(flag, _)| format!("--{flag} of {component}"))
     });
-    let mut findings = Vec::from_iter(some_of(flags).map(|flags| removed_flags(&flags, target)));
+    let mut findings = Vec::new();
+    if let Some(flags) = some_of(flags) {
+        findings.push(removed_flags(&flags, target));
+    }
 
     let gates =
         configuration.0["featureGates"].as_object().into_iter().flat_map(|gates| gates.keys());
     let gates = gates.filter(|gate| releases::REMOVED_KUBEADM_GATES.lists(gate, target.minor));
-    findings.extend(some_of(gates).map(|gates| {
+    if let Some(gates) = some_of(gates) {
         let evidence = format!("kubeadm {target} lacks these of its own feature gates: {gates}");
         let advice = "Remove them from featureGates in the ConfigMap kube-system/kubeadm-config";
-        Finding::new(FindingId::KubeadmGateRemoved, evidence, advice)
-            .so("It would refuse the whole configuration")
-    }));
+        findings.push(
+            Finding::new(FindingId::KubeadmGateRemoved, evidence, advice)
+                .so("It would refuse the whole configuration"),
+        );
+    }
 
     let arguments = configuration.extra_arguments("/apiServer");
     let switched = arguments.iter().filter(|(flag, _)| flag == "runtime-config");
@@ -89,12 +92,14 @@ pub fn setting_findings(
         let api = entry.split(['/', '=']).take(2).collect::<Vec<_>>().join("/");
         gone.contains(&api.as_str())
     });
-    findings.extend(some_of(stale).map(|entries| {
+    if let Some(entries) = some_of(stale) {
         let evidence =
             format!("The API server's --runtime-config names APIs that {target} lacks: {entries}");
-        Finding::new(FindingId::RuntimeConfigRemoved, evidence, "Take those out")
-            .so("It may exit with `has not been registered`")
-    }));
+        findings.push(
+            Finding::new(FindingId::RuntimeConfigRemoved, evidence, "Take those out")
+                .so("It may exit with `has not been registered`"),
+        );
+    }
     findings
 }
 
@@ -102,8 +107,9 @@ pub fn findings(configuration: &Configuration, route: &[Version]) -> Vec<Finding
     let mut findings = Vec::new();
     // Each step stores the configuration anew, so only the first can meet an old one.
     let stored = configuration.text("/apiVersion").unwrap_or_default();
-    let is_retired = |first: &&Version| releases::REMOVED_CONFIGURATIONS.lists(stored, first.minor);
-    if let Some(first) = route.first().filter(is_retired) {
+    if let Some(first) = route.first()
+        && releases::REMOVED_CONFIGURATIONS.lists(stored, first.minor)
+    {
         let evidence = format!("The ConfigMap kube-system/kubeadm-config is in {stored}");
         let advice = "Convert it with the present kubeadm's `config migrate`, and upload it again";
         findings.push(
@@ -129,12 +135,10 @@ pub fn request_finding(metrics: &[String], target: Version) -> Option<Finding> {
             line.split([',', '{']).find_map(|part| part.strip_prefix(name)?.split('"').nth(1))
         };
         let minor: u32 = label("removed_release=")?.strip_prefix("1.")?.parse().ok()?;
-        (minor <= target.minor).then_some(format!(
-            "{} of {}/{}",
-            label("resource=")?,
-            label("group=")?,
-            label("version=")?
-        ))
+        if minor > target.minor {
+            return None;
+        }
+        Some(format!("{} of {}/{}", label("resource=")?, label("group=")?, label("version=")?))
     });
     let evidence = format!(
         "Clients have asked for APIs that {target} lacks: {}",

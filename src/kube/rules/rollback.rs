@@ -19,7 +19,7 @@ pub enum EtcdManifest {
     Unknown,
 }
 
-/// For a member whose data stays as it is.
+/// Whether the saved `etcd.yaml` may be put back on a member that keeps its present data.
 pub fn etcd_manifest(saved: Option<Release>, present: Option<Release>) -> EtcdManifest {
     match saved.zip(present) {
         Some((saved, present)) if saved.minor >= present.minor => EtcdManifest::PutBack,
@@ -32,7 +32,7 @@ pub fn etcd_manifest(saved: Option<Release>, present: Option<Release>) -> EtcdMa
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Return {
     pub backup: String,
-    /// Only those that differ now.
+    /// Only the programs whose present version differs from the saved one.
     pub programs: BTreeMap<String, Version>,
     pub kubelet: Option<Version>,
 }
@@ -47,7 +47,7 @@ pub fn restore_points(hosts: &[Host]) -> Vec<&Label> {
 
 pub struct Rollback<'a> {
     pub hosts: &'a [Host],
-    /// The inventory's group.
+    /// The inventory's group `kube_control_plane`.
     pub control_planes: &'a [String],
     /// Empty while the API is down.
     pub members: &'a [Member],
@@ -61,7 +61,7 @@ impl<'a> Rollback<'a> {
         host.saved.records.iter().find(|record| record.label.name >= self.point.name)
     }
 
-    /// With the host that holds it.
+    /// The restore point's snapshot of etcd, with the host that holds it.
     pub fn snapshot(&self) -> Option<(&'a Host, &'a Snapshot)> {
         self.hosts.iter().find_map(|host| {
             let record =
@@ -99,16 +99,13 @@ impl<'a> Rollback<'a> {
         let Label { name: point, from, .. } = self.point;
         let mut findings = Vec::new();
         let is_in_run = |name: &String| self.hosts.iter().any(|host| host.name == *name);
-        findings.extend(some_of(self.control_planes.iter().filter(|name| !is_in_run(name))).map(
-            |names| {
-                Finding::new(
-                    FindingId::ControlPlaneLeftOut,
-                    format!("{names} could not be looked at, or is not in this run"),
-                    "Bring it in",
-                )
-                .so("The control planes would be left at different versions")
-            },
-        ));
+        if let Some(names) = some_of(self.control_planes.iter().filter(|name| !is_in_run(name))) {
+            let evidence = format!("{names} could not be looked at, or is not in this run");
+            findings.push(
+                Finding::new(FindingId::ControlPlaneLeftOut, evidence, "Bring it in")
+                    .so("The control planes would be left at different versions"),
+            );
+        }
         for host in self.hosts {
             findings.extend(self.host_finding(host));
         }
@@ -116,20 +113,21 @@ impl<'a> Rollback<'a> {
             member.kubelet > Some(*from)
                 && self.hosts.iter().all(|host| host.node_name != member.name)
         });
-        findings.extend(some_of(ahead.map(|member| &member.name)).map(|names| {
-            Finding::new(
-                FindingId::KubeletLeftAhead,
-                format!("These nodes are past {from}, and not in this run: {names}"),
-                "Bring them in",
-            )
-            .so("Their kubelets would be newer than the API servers")
-        }));
+        if let Some(names) = some_of(ahead.map(|member| &member.name)) {
+            let evidence = format!("These nodes are past {from}, and not in this run: {names}");
+            findings.push(
+                Finding::new(FindingId::KubeletLeftAhead, evidence, "Bring them in")
+                    .so("Their kubelets would be newer than the API servers"),
+            );
+        }
         if self.restores_etcd {
             findings.extend(self.snapshot_finding());
             return findings;
         }
         let newest = self.hosts.iter().flat_map(|host| host.manifests.values()).flatten().max();
-        if let Some(newest) = newest.filter(|newest| newest.minor > from.minor + 1) {
+        if let Some(newest) = newest
+            && newest.minor > from.minor + 1
+        {
             let evidence = format!(
                 "The control plane has run {newest}, more than one minor after the {from} of {point}"
             );
@@ -175,12 +173,14 @@ impl<'a> Rollback<'a> {
         let newest =
             host.manifests.values().copied().chain([host.version_of("kubelet")]).flatten().max();
         let Some(back) = self.return_of(host).filter(|back| back.kubelet <= Some(from)) else {
+            if newest <= Some(from) {
+                return None;
+            }
             let evidence = format!("{name} is past {from}, and has no backup from before that");
             let advice =
                 "Copy its backup back from the controller; or, if it joined later, remove the node";
-            return (newest > Some(from)).then(|| {
-                Finding::new(FindingId::BackupMissing, evidence, advice).so("It cannot go back")
-            });
+            let finding = Finding::new(FindingId::BackupMissing, evidence, advice);
+            return Some(finding.so("It cannot go back"));
         };
         let lost = back.programs.iter().filter(|(program, version)| {
             !host.saved.kept.get(*program).is_some_and(|kept| kept.contains(version))

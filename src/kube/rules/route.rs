@@ -1,4 +1,4 @@
-//! The versions that an upgrade goes through, and whose turn it is in each.
+//! The versions that an upgrade goes through, and the batches in which workers are upgraded.
 
 use serde::Deserialize;
 
@@ -7,7 +7,8 @@ use crate::kube::observe::{Cluster, Host};
 use crate::kube::version::Version;
 use crate::module::{Failure, Result};
 
-/// `waypoints` that the cluster has passed are left out, so the same inventory serves to the end.
+/// `waypoints` that the cluster has passed are left out, so `kube_upgrade_path` needs no editing
+/// between runs.
 /// The target is always last, even if there is nothing to do.
 pub fn route(
     hosts: &[Host],

@@ -25,8 +25,8 @@ pub fn needs_kubelet(host: &Host, target: Version) -> bool {
     host.running_kubelet != Some(target) || host.version_of("kubelet") != Some(target)
 }
 
-/// Whether the part of the upgrade that happens once per cluster is still to do. Add-ons come last
-/// in it, so a failure there shows only in kube-proxy.
+/// Whether `kubeadm upgrade apply` is still to run. It upgrades the add-ons last, so if it failed
+/// there, the only sign is an old kube-proxy.
 pub fn needs_apply(cluster: &Cluster, target: Version) -> bool {
     cluster.configuration.version() != Some(target)
         || (cluster.api_servers().all(|(_, version)| version == Some(target))
@@ -41,17 +41,22 @@ pub fn kubeadm_step(host: &Host, needs_apply: bool, target: Version) -> Option<V
     };
     if host.control_plane && (needs_apply || host.unfinished == Some(Verb::UpgradeApply)) {
         Some(Verb::UpgradeApply)
+    } else if behind || host.unfinished.is_some() {
+        Some(Verb::UpgradeNode)
     } else {
-        (behind || host.unfinished.is_some()).then_some(Verb::UpgradeNode)
+        None
     }
 }
 
-/// The work of each of `hosts`, which come in the order of their turns.
+/// The work of each of `hosts`, which come in the order in which they are upgraded.
 pub fn work(hosts: &[Host], cluster: &Cluster, target: Version) -> Vec<Work> {
     let mut needs_apply = needs_apply(cluster, target);
     let work = hosts.iter().map(|host| {
         let kubeadm = kubeadm_step(host, needs_apply, target);
-        needs_apply &= !host.control_plane;
+        // Only the first control plane runs `upgrade apply`.
+        if host.control_plane {
+            needs_apply = false;
+        }
         let member = cluster.member(&host.node_name);
         let uncordon = member.is_some_and(|member| member.cordon == Cordon::Ours);
         Work { kubeadm, kubelet: needs_kubelet(host, target), uncordon }
@@ -92,7 +97,7 @@ pub fn findings(
     for member in &cluster.members {
         let name = &member.name;
         findings.extend(kubelet_lag(member, target));
-        // One that we cordoned is where an earlier run stopped, and this one goes on from there.
+        // A node that muster cordoned is where an earlier run stopped, so it may well be down.
         if !member.ready && member.cordon != Cordon::Ours {
             findings.push(
                 Finding::new(
@@ -109,7 +114,8 @@ pub fn findings(
     findings
 }
 
-/// Of the steps after the first, which the hosts in the run will all have reached by then.
+/// Judges the version steps after the first. The hosts in the run keep up with those, so only a
+/// node outside it can fall too far behind.
 pub fn later_findings(
     hosts: &[Host],
     cluster: &Cluster,
@@ -130,7 +136,10 @@ pub fn later_findings(
 fn kubelet_lag(member: &Member, target: Version) -> Option<Finding> {
     // kubeadm accepted only one minor of lag before 1.29.
     let tolerated_lag = if target.minor >= 29 { 3 } else { 1 };
-    let kubelet = member.kubelet.filter(|version| version.minor + tolerated_lag < target.minor)?;
+    let kubelet = member.kubelet?;
+    if kubelet.minor + tolerated_lag >= target.minor {
+        return None;
+    }
     let evidence = format!("The kubelet on {}, {kubelet}, is too far behind {target}", member.name);
     let finding = Finding::new(
         FindingId::KubeletTooOld,
@@ -229,7 +238,9 @@ fn host_finding(
         (FindingId::DuplicateNode, evidence, "List each machine once")
     } else if let Some(finding) = role_mismatch(host, control_planes) {
         return Some(finding);
-    } else if let Some(component) = lacking.filter(|_| host.control_plane) {
+    } else if host.control_plane
+        && let Some(component) = lacking
+    {
         let evidence = format!("{name} lacks /etc/kubernetes/manifests/{component}.yaml");
         (FindingId::ManifestMissing, evidence, "Restore it, perhaps from /etc/kubernetes/tmp")
     } else if !host.has_kubelet_unit || !host.programs.contains_key("kubelet") {
