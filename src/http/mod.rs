@@ -8,7 +8,7 @@ mod auth;
 mod cookies;
 mod exchange;
 mod route;
-mod tls;
+pub mod tls;
 mod url;
 
 use std::fs::File;

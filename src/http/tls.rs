@@ -1,7 +1,7 @@
-//! TLS, with the node's trust store.
+//! The one TLS configuration, for HTTP and for etcd.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -20,7 +20,58 @@ use super::route::Socket;
 use super::{Client, Error, Request};
 use crate::sys::path;
 
-pub fn wrap(
+/// Which servers a client believes.
+pub enum Trust<'a> {
+    Any,
+    /// Those certified by the authorities in this PEM file.
+    File(&'a Path),
+    /// By the machine's store, and by `SSL_CERT_FILE` and `SSL_CERT_DIR` in this environment.
+    System(&'a [(String, String)]),
+}
+
+/// The PEM files with which a client proves who it is. They may be the same file.
+pub struct Identity<'a> {
+    pub certificate: &'a Path,
+    pub key: &'a Path,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("No cipher can be selected: muster has none of {0}")]
+    NoCipher(String),
+    #[error("there are no certificate authorities to trust")]
+    NoAuthority,
+    #[error("{}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: String },
+    #[error(transparent)]
+    Unsupported(#[from] rustls::Error),
+}
+
+/// `ciphers` are OpenSSL's names for TLS 1.2. Without any, all are offered.
+pub fn config(
+    trust: Trust,
+    identity: Option<Identity>,
+    ciphers: &[String],
+) -> Result<ClientConfig, SetupError> {
+    let provider = Arc::new(provider(ciphers)?);
+    let verifier = Verifier::new(&provider, trust.authorities()?)?;
+    let config = ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let Some(Identity { certificate, key: key_file }) = identity else {
+        return Ok(config.with_no_client_auth());
+    };
+    let key =
+        PrivateKeyDer::from_pem_file(key_file).map_err(|error| unreadable(key_file, error))?;
+    let key =
+        provider.key_provider.load_private_key(key).map_err(|error| unreadable(key_file, error))?;
+    let identity = SingleCertAndKey::from(CertifiedKey::new(certificates(certificate)?, key));
+    Ok(config.with_client_cert_resolver(Arc::new(identity)))
+}
+
+/// Shakes hands over `socket`, as the task's parameters ask.
+pub(super) fn wrap(
     mut socket: Box<dyn Socket>,
     client: &Client,
     request: &Request<'_>,
@@ -29,30 +80,24 @@ pub fn wrap(
     let invalid = |error: &dyn std::fmt::Display| {
         Error::Invalid(format!("cannot use TLS with {host}: {error}"))
     };
-    let provider = Arc::new(provider(&client.ciphers)?);
-    let verifier =
-        Verifier::new(&provider, client.validate_certs.then(|| authorities(request)).transpose()?)?;
-    let config =
-        ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
-    let config = config
-        .map_err(|error| invalid(&error))?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
-    let config = match client.client_cert.as_deref().filter(|path| !path.as_os_str().is_empty()) {
-        Some(certificate) => {
-            let key_file = client.client_key.as_deref().unwrap_or(certificate);
-            let key = PrivateKeyDer::from_pem_file(key_file)
-                .map_err(|error| unreadable(key_file, error))?;
-            let key = provider
-                .key_provider
-                .load_private_key(key)
-                .map_err(|error| unreadable(key_file, error))?;
-            let identity =
-                SingleCertAndKey::from(CertifiedKey::new(certificates(certificate)?, key));
-            config.with_client_cert_resolver(Arc::new(identity))
-        }
-        None => config.with_no_client_auth(),
+    let trust = match request.ca_path {
+        _ if !client.validate_certs => Trust::Any,
+        Some(file) => Trust::File(file),
+        None => Trust::System(request.environment),
     };
+    let certificate = client.client_cert.as_deref().filter(|path| !path.as_os_str().is_empty());
+    let identity = certificate.map(|certificate| Identity {
+        certificate,
+        key: client.client_key.as_deref().unwrap_or(certificate),
+    });
+    let config = config(trust, identity, &client.ciphers).map_err(|error| match error {
+        SetupError::NoCipher(_) => Error::Invalid(error.to_string()),
+        SetupError::NoAuthority => Error::Unreachable(format!(
+            "[SSL: CERTIFICATE_VERIFY_FAILED] {error}; install ca-certificates"
+        )),
+        SetupError::Unreadable { .. } => Error::Broken(format!("cannot use {error}")),
+        SetupError::Unsupported(_) => invalid(&error),
+    })?;
     let name = ServerName::try_from(host.to_owned()).map_err(|error| invalid(&error))?;
     let mut connection =
         ClientConnection::new(Arc::new(config), name).map_err(|error| invalid(&error))?;
@@ -65,7 +110,7 @@ pub fn wrap(
 }
 
 /// A refused certificate, with the marker that Python's message has.
-pub fn describe(error: &io::Error) -> Option<String> {
+pub(super) fn describe(error: &io::Error) -> Option<String> {
     let rustls::Error::InvalidCertificate(cause) = error.get_ref()?.downcast_ref()? else {
         return None;
     };
@@ -83,7 +128,7 @@ fn is_authority_as_server(cause: &CertificateError) -> bool {
 }
 
 /// As in OpenSSL, a list of ciphers leaves TLS 1.3 alone.
-fn provider(ciphers: &[String]) -> Result<CryptoProvider, Error> {
+fn provider(ciphers: &[String]) -> Result<CryptoProvider, SetupError> {
     #[expect(
         deprecated,
         reason = "it lacks only post-quantum key exchange, and keeps the agent small"
@@ -101,35 +146,40 @@ fn provider(ciphers: &[String]) -> Result<CryptoProvider, Error> {
             .retain(|suite| suite.tls13().is_some() || wanted.contains(&&*openssl_name(suite)));
     }
     if provider.cipher_suites.iter().all(|suite| suite.tls13().is_some()) {
-        return Err(Error::Invalid(format!(
-            "No cipher can be selected: muster has none of {}",
-            wanted.join(", ")
-        )));
+        return Err(SetupError::NoCipher(wanted.join(", ")));
     }
     Ok(provider)
 }
 
-fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Broken(format!("cannot use {}: {cause}", path.display()))
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> SetupError {
+    SetupError::Unreadable { path: path.to_owned(), cause: cause.to_string() }
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, SetupError> {
     CertificateDer::pem_file_iter(path)
         .and_then(Iterator::collect)
         .map_err(|error| unreadable(path, error))
 }
 
-fn authorities(request: &Request<'_>) -> Result<Vec<CertificateDer<'static>>, Error> {
-    if let Some(file) = request.ca_path {
-        return certificates(file);
+impl Trust<'_> {
+    /// Nothing if servers are not checked.
+    fn authorities(&self) -> Result<Option<Vec<CertificateDer<'static>>>, SetupError> {
+        Ok(match self {
+            Self::Any => None,
+            Self::File(file) => Some(certificates(file)?),
+            Self::System(environment) => Some(system_authorities(environment)),
+        })
     }
+}
+
+fn system_authorities(environment: &[(String, String)]) -> Vec<CertificateDer<'static>> {
     let [file, folder] =
-        ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| path::variable(name, request.environment));
+        ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| path::variable(name, environment));
     let named = rustls_native_certs::load_certs_from_paths(
         file.as_deref().map(Path::new),
         folder.as_deref().map(Path::new),
     );
-    Ok([rustls_native_certs::load_native_certs().certs, named.certs].concat())
+    [rustls_native_certs::load_native_certs().certs, named.certs].concat()
 }
 
 #[derive(Debug)]
@@ -144,15 +194,13 @@ impl Verifier {
     fn new(
         provider: &Arc<CryptoProvider>,
         trusted: Option<Vec<CertificateDer<'static>>>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, SetupError> {
         let checks = trusted.as_ref().map(|trusted| {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(trusted.iter().cloned());
             WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build()
         });
-        let checks = checks.transpose().map_err(|_| {
-            Error::Unreachable("[SSL: CERTIFICATE_VERIFY_FAILED] there are no certificate authorities to trust; install ca-certificates".into())
-        })?;
+        let checks = checks.transpose().map_err(|_| SetupError::NoAuthority)?;
         let schemes = provider.signature_verification_algorithms.supported_schemes();
         Ok(Self { checks, trusted: trusted.unwrap_or_default(), schemes })
     }

@@ -113,8 +113,7 @@ pub fn run_offline(
     address: Option<&str>,
     settings: &Json,
 ) -> Result<()> {
-    let version =
-        host.version_of("kubeadm").ok_or_else(|| Failure::new("kubeadm is not installed"))?;
+    let (path, version) = require(host)?;
     let cluster = Configuration(settings.clone())
         .with("kind", Some("ClusterConfiguration"))
         .with("kubernetesVersion", Some(&version.to_string()));
@@ -123,7 +122,7 @@ pub fn run_offline(
     if let Some(address) = address {
         init["localAPIEndpoint"]["advertiseAddress"] = address.into();
     }
-    let mut command = program::command(node, installed(host, version)?);
+    let mut command = program::command(node, path);
     let outcome = program::output(with_config(
         command.args(arguments),
         &config_text(&[init, cluster.0], version),
@@ -145,6 +144,11 @@ pub fn refuse_blanket_waiver(checks: &[String]) -> Result<()> {
 
 pub fn skips_system_check(ignored: &[String]) -> bool {
     ignored.iter().any(|name| name.eq_ignore_ascii_case("SystemVerification"))
+}
+
+/// The installed kubeadm, of any version.
+pub fn require(host: &Host) -> Result<(&Path, Version)> {
+    host.kubeadm().ok_or_else(|| Failure::new("kubeadm is not installed"))
 }
 
 /// The installed kubeadm, which must be of the version that it is to bring about.

@@ -9,6 +9,7 @@ pub mod artifacts;
 mod backup;
 mod diagnosis;
 mod etcd;
+mod grpc;
 mod kubeadm;
 mod lock;
 mod observe;

@@ -10,7 +10,7 @@ use super::observe::certificates::{self, Kind, Parsed};
 use super::observe::{Configuration, Host, Kubeconfig, text};
 use super::releases::FIRST_MINOR_WITH_V1BETA4;
 use super::version::Version;
-use crate::module::{Failure, Node, Replacement, Report, Result};
+use crate::module::{Node, Replacement, Report, Result};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
@@ -115,8 +115,7 @@ pub fn renew(
     certificates: &[Renewable],
     report: &mut Report,
 ) -> Result<()> {
-    let version =
-        host.version_of("kubeadm").ok_or_else(|| Failure::new("kubeadm is not installed"))?;
+    let (_, version) = kubeadm::require(host)?;
     for Renewable { name, seconds_left, terms } in certificates {
         if version.minor < FIRST_MINOR_WITH_V1BETA4 && terms.validity.is_some() {
             let lasts_longer = *seconds_left > 365 * DAY;

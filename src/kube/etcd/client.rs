@@ -1,23 +1,26 @@
+//! Calls to etcd's members, with the credentials of this control plane.
+
 use std::io::{self, Write};
-use std::net::ToSocketAddrs;
+use std::net::{TcpStream, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use prost::Message;
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
-use super::{Member, Release, Status, View};
+use super::{Member, Release, Status, View, rpc};
 use crate::http::Url;
+use crate::http::tls::{self, Identity, Trust};
+use crate::kube::grpc::{self, Code, Connection};
 use crate::kube::observe::{API_SERVER, ETCD, Manifest};
-use crate::kube::runtime::grpc::{self, Link};
-use crate::kube::runtime::protobuf::{self, inner, message, number, text, texts};
 use crate::module::{Failure, Result, crash};
 
-const QUICK: Duration = Duration::from_secs(5);
-const SLOW: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// For each piece of a snapshot.
+const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Client {
     /// This node's own member, or the external ones that its API server uses.
@@ -49,21 +52,21 @@ impl Client {
     }
 
     pub fn members(&self) -> Result<Vec<Member>> {
-        let answer = self.at_any(|url| self.call(url, "Cluster/MemberList", &[], QUICK))?;
-        let members = protobuf::fields(&answer, 2).map(|member| Member {
-            id: format!("{:x}", number(member, 1)),
-            name: text(member, 2),
-            peer_urls: texts(member, 3),
-            client_urls: texts(member, 4),
-            learner: number(member, 5) != 0,
+        let answer: rpc::MemberListResponse =
+            self.at_any(|url| self.call(url, "Cluster/MemberList", &()))?;
+        let members = answer.members.into_iter().map(|member| Member {
+            id: format!("{:x}", member.id),
+            name: member.name,
+            peer_urls: member.peer_urls,
+            client_urls: member.client_urls,
+            learner: member.is_learner,
         });
         Ok(members.collect())
     }
 
     pub fn remove_member(&self, id: &str) -> Result<()> {
         let id = u64::from_str_radix(id, 16).map_err(|error| Failure::because(id, error))?;
-        let request = protobuf::numeric(1, id);
-        self.at_any(|url| self.call(url, "Cluster/MemberRemove", &request, QUICK)).map(drop)
+        self.at_any(|url| self.call(url, "Cluster/MemberRemove", &rpc::MemberRemoveRequest { id }))
     }
 
     /// Asks every member, all at once.
@@ -91,35 +94,39 @@ impl Client {
     }
 
     fn status(&self, url: &str) -> io::Result<Status> {
-        // Only a member that has caught up with a quorum answers a read, or refuses it for its user.
-        match self.call(url, "KV/Range", &message(1, b"health"), QUICK) {
-            Err(error)
-                if !["permission", "user"].iter().any(|word| error.to_string().contains(word)) =>
-            {
-                return Err(error);
-            }
-            _ => {}
+        // Only a member that has caught up with a quorum answers a read, or gets as far as to check
+        // who asks for it.
+        let read: io::Result<()> =
+            self.call(url, "KV/Range", &rpc::RangeRequest { key: b"health".into() });
+        if let Err(error) = read
+            && !is_unauthorised(&error)
+        {
+            return Err(error);
         }
-        let answer = self.call(url, "Maintenance/Status", &[], QUICK)?;
+        let answer: rpc::StatusResponse = self.call(url, "Maintenance/Status", &())?;
         Ok(Status {
-            id: format!("{:x}", number(inner(&answer, 1), 2)),
-            release: Release::parse(&text(&answer, 2)),
-            bytes: number(&answer, 3),
-            alarms: texts(&answer, 8),
+            id: format!("{:x}", answer.header.unwrap_or_default().member_id),
+            release: Release::parse(&answer.version),
+            bytes: answer.db_size.try_into().unwrap_or_default(),
+            alarms: answer.errors,
         })
     }
 
     /// Streams a healthy member's database, which ends in its own SHA-256.
     pub fn snapshot(&self, file: &mut dyn Write) -> Result<Status> {
         let (url, status) = self.at_any(|url| Ok((url.to_owned(), self.status(url)?)))?;
-        let mut save = |answer: &[u8]| file.write_all(inner(answer, 3));
+        let mut save =
+            |piece: &[u8]| file.write_all(&grpc::decode::<rpc::SnapshotResponse>(piece)?.blob);
         let method = "/etcdserverpb.Maintenance/Snapshot";
-        self.connect(&url, SLOW)
-            .and_then(|mut link| grpc::stream(&mut link, method, &[], SLOW, &mut save))
+        self.connect(&url, SNAPSHOT_TIMEOUT)
+            .and_then(|mut connection| {
+                grpc::stream(&mut connection, method, &[], SNAPSHOT_TIMEOUT, &mut save)
+            })
             .map_err(|error| Failure::because(format!("cannot take a snapshot of {url}"), error))?;
         Ok(status)
     }
 
+    /// Tries the endpoints in order, until one answers.
     fn at_any<T>(&self, ask: impl Fn(&str) -> io::Result<T>) -> Result<T> {
         let mut errors = Vec::new();
         for url in &self.endpoints {
@@ -131,22 +138,22 @@ impl Client {
         Err(Failure::new(errors.join("; ")))
     }
 
-    fn call(
+    fn call<Answer: Message + Default>(
         &self,
         url: &str,
         method: &str,
-        request: &[u8],
-        timeout: Duration,
-    ) -> io::Result<Vec<u8>> {
+        request: &impl Message,
+    ) -> io::Result<Answer> {
+        let mut connection = self.connect(url, TIMEOUT)?;
         let method = format!("/etcdserverpb.{method}");
-        grpc::unary(&mut self.connect(url, timeout)?, &method, request, timeout)
+        grpc::decode(&grpc::unary(&mut connection, &method, &request.encode_to_vec(), TIMEOUT)?)
     }
 
-    fn connect(&self, url: &str, timeout: Duration) -> io::Result<Box<dyn Link>> {
+    fn connect(&self, url: &str, timeout: Duration) -> io::Result<Box<dyn Connection>> {
         let parsed = Url::parse(url).map_err(io::Error::other)?;
         let (host, port) = (parsed.host(), parsed.port().map_err(io::Error::other)?);
         let address = (host, port).to_socket_addrs()?.next().ok_or(io::ErrorKind::NotFound)?;
-        let socket = std::net::TcpStream::connect_timeout(&address, QUICK)?;
+        let socket = TcpStream::connect_timeout(&address, TIMEOUT)?;
         socket.set_read_timeout(Some(timeout))?;
         if !url.starts_with("https:") {
             return Ok(Box::new(socket));
@@ -159,31 +166,20 @@ impl Client {
 
     fn tls(&self) -> io::Result<ClientConfig> {
         let [authority, certificate, key] = &self.credentials;
-        let unreadable =
-            |path: &Path, error| io::Error::other(format!("{}: {error}", path.display()));
-        let read = |path: &Path| {
-            let all = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
-            all.map_err(|error| unreadable(path, error))
-        };
-        let mut roots = RootCertStore::empty();
-        let authorities: Vec<_> = read(authority)?;
-        roots.add_parsable_certificates(authorities);
-        #[expect(
-            deprecated,
-            reason = "it lacks only post-quantum key exchange, and keeps the agent small"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(io::Error::other)?
-            .with_root_certificates(roots);
-        let mut config = if certificate.as_os_str().is_empty() {
-            builder.with_no_client_auth()
+        let identity = if certificate.as_os_str().is_empty() {
+            None
         } else {
-            let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable(key, error))?;
-            builder.with_client_auth_cert(read(certificate)?, key).map_err(io::Error::other)?
+            Some(Identity { certificate, key })
         };
+        let mut config =
+            tls::config(Trust::File(authority), identity, &[]).map_err(io::Error::other)?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(config)
     }
+}
+
+/// With its own authentication on, etcd answers "permission denied" to a user without that right,
+/// and "user name is empty", an invalid argument, to a client that names no user.
+fn is_unauthorised(error: &io::Error) -> bool {
+    matches!(Code::of(error), Some(Code::PermissionDenied | Code::InvalidArgument))
 }

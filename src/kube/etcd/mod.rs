@@ -2,6 +2,7 @@
 //! so no node needs `etcdctl`; `tools` runs the rest from etcd's image.
 
 mod client;
+mod rpc;
 pub mod tools;
 
 use std::fmt;

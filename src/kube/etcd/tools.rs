@@ -11,13 +11,14 @@ use serde::Deserialize;
 use super::{Member, Release};
 use crate::kube::observe::{ETCD, Manifest};
 use crate::kube::releases::FIRST_ETCD_WITH_ETCDUTL;
-use crate::kube::runtime::{Errand, Runtime};
+use crate::kube::runtime::{OneShotContainer, RunError, Runtime};
 use crate::kube::version::tag_of;
 use crate::module::{Failure, Result};
 use crate::sys::Algorithm;
 
-/// Beside `member`: the data that a restore has built, and the start of the name of what it replaced.
+/// The folder, beside etcd's `member`, in which a restore builds the new data.
 pub const RESTORED: &str = "muster-restored";
+/// The prefix of the folders that keep the data which a restore has replaced.
 pub const REPLACED: &str = "etcd-replaced-";
 
 #[derive(Deserialize)]
@@ -40,21 +41,25 @@ pub fn check_digest(snapshot: &Path) -> Result<()> {
         file.read_to_end(&mut stated)?;
         Ok(length > 0 && hashing.finish() == hex::encode(stated))
     };
-    match compare().map_err(|error| Failure::at("read", snapshot, error))? {
-        true => Ok(()),
-        false => Err(Failure::new(format!("the snapshot {} is damaged", snapshot.display()))),
+    if !compare().map_err(|error| Failure::at("read", snapshot, error))? {
+        return Err(Failure::new(format!("the snapshot {} is damaged", snapshot.display())));
     }
+    Ok(())
 }
 
 /// Nothing if the image has no tool for snapshots. Some images of 3.5 have only etcdctl, which lost
 /// those commands in 3.6.
-fn with_a_tool<T>(image: &str, run: impl Fn(&str) -> io::Result<T>) -> io::Result<Option<T>> {
+fn with_a_tool<T>(
+    image: &str,
+    run: impl Fn(&str) -> std::result::Result<T, RunError>,
+) -> io::Result<Option<T>> {
     let is_recent = Release::of_image(image).is_some_and(|release| release.minor >= 6);
     let tools: &[&str] = if is_recent { &["etcdutl"] } else { &["etcdutl", "etcdctl"] };
     for tool in tools {
         match run(tool) {
-            Err(error) if error.to_string().contains("not found in $PATH") => {}
-            outcome => return outcome.map(Some),
+            Ok(outcome) => return Ok(Some(outcome)),
+            Err(RunError::NoSuchProgram) => {}
+            Err(RunError::Failed(error)) => return Err(error),
         }
     }
     Ok(None)
@@ -86,7 +91,7 @@ pub fn inspect(runtime: &Runtime, etcd: &Manifest, snapshot: &Path) -> Result<Op
 pub struct Restore<'a> {
     /// The manifest that the member will run with.
     pub etcd: &'a Manifest,
-    /// The one that it runs now.
+    /// The image that it runs now.
     pub present_image: Option<&'a str>,
     pub snapshot: &'a Path,
     pub members: &'a [Member],
@@ -117,11 +122,11 @@ impl Restore<'_> {
         let arguments = self.arguments()?;
         let run = |image: &str, tool: &str| {
             match fs::remove_dir_all(&restored) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
                 _ => fs::create_dir_all(&data)?,
             }
             let logs = tempfile::tempdir_in("/run")?;
-            runtime.run(&Errand {
+            runtime.run(&OneShotContainer {
                 image,
                 command: &[&[tool.to_owned()], &arguments[..]].concat(),
                 folders: &[&data, self.snapshot.parent().unwrap_or(self.snapshot)],
@@ -164,7 +169,7 @@ impl Restore<'_> {
             format!("--initial-cluster={}", peers.collect::<Vec<_>>().join(",")),
             format!("--initial-cluster-token={}", self.token),
         ];
-        // Revisions must not go back, or controllers keep what they cached of the lost future.
+        // Revisions must not go back, or controllers keep what they cached after the snapshot.
         if Release::of_image(&self.etcd.image) >= Some(Release { minor: 5, patch: 10 }) {
             arguments.extend(["--bump-revision=1000000000".into(), "--mark-compacted".into()]);
         }
@@ -236,7 +241,7 @@ mod tests {
     #[test]
     fn etcdctl_stands_in_only_before_3_6() {
         let run = |tool: &str| match tool {
-            "etcdutl" => Err(io::Error::other("executable file not found in $PATH")),
+            "etcdutl" => Err(io::Error::other("executable file not found in $PATH").into()),
             _ => Ok(tool.to_owned()),
         };
         assert_eq!(with_a_tool("etcd:3.5.21-0", run).unwrap().as_deref(), Some("etcdctl"));

@@ -21,3 +21,8 @@ pub fn resolve(host: &str) -> Vec<String> {
     let found = (host, 0).to_socket_addrs().into_iter().flatten();
     found.map(|socket| socket.ip().to_string()).collect()
 }
+
+/// An address as it stands in a URL, where IPv6 takes brackets.
+pub fn bracketed(address: &str) -> String {
+    if address.contains(':') { format!("[{address}]") } else { address.to_owned() }
+}

@@ -10,6 +10,7 @@ use x509_cert::der::Decode;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
 
+use super::layout::PKI;
 use super::{API_SERVER, Kubeconfig, Manifest, kubelet, text};
 
 /// What `kubeadm certs renew all` renews, in the folder of certificates and in /etc/kubernetes.
@@ -114,10 +115,7 @@ pub fn read(path: &Path) -> Option<Parsed> {
 pub fn folder() -> PathBuf {
     let manifest = Manifest::read(API_SERVER);
     let served = manifest.as_ref().and_then(|manifest| manifest.flag("kubelet-client-certificate"));
-    served
-        .and_then(|path| Path::new(path).parent())
-        .unwrap_or("/etc/kubernetes/pki".as_ref())
-        .into()
+    served.and_then(|path| Path::new(path).parent()).unwrap_or(PKI.as_ref()).into()
 }
 
 /// Whether kubeadm makes the file of this name in the folder of certificates.

@@ -12,7 +12,7 @@ use crate::kube::api::ADMIN_CONFIG;
 use crate::kube::backup::Saved;
 use crate::kube::kubeadm::{self, Verb};
 use crate::kube::program;
-use crate::kube::runtime::Runtime;
+use crate::kube::runtime::{Runtime, containerd_version};
 use crate::kube::system::platform;
 use crate::kube::version::Version;
 use crate::module::{Failure, Node, Result};
@@ -130,6 +130,17 @@ impl Host {
 
     pub fn version_of(&self, program: &str) -> Option<Version> {
         self.programs.get(program)?.version
+    }
+
+    /// The installed kubeadm, if it runs and names its version.
+    pub fn kubeadm(&self) -> Option<(&Path, Version)> {
+        let kubeadm = self.programs.get("kubeadm")?;
+        Some((&kubeadm.path, kubeadm.version?))
+    }
+
+    /// Nothing if the runtime is another, or does not answer.
+    pub fn containerd_version(&self) -> Option<&str> {
+        containerd_version(self.runtime.as_deref()?)
     }
 }
 

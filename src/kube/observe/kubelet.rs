@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use super::{Kubeconfig, certificates, document, launch, text};
 use crate::kube::program;
+use crate::kube::runtime::CONTAINERD_SOCKET;
 use crate::kube::version::Version;
 use crate::module::Node;
 
@@ -14,7 +15,7 @@ pub const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 pub const CONFIG: &str = "/var/lib/kubelet/config.yaml";
 pub const INSTANCE_CONFIG: &str = "/var/lib/kubelet/instance-config.yaml";
 const RUNTIME_SOCKETS: [&str; 3] =
-    ["/run/containerd/containerd.sock", "/run/crio/crio.sock", "/run/cri-dockerd.sock"];
+    [CONTAINERD_SOCKET, "/run/crio/crio.sock", "/run/cri-dockerd.sock"];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Service {

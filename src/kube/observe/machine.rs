@@ -146,7 +146,7 @@ pub fn free_bytes(path: &Path) -> u64 {
 
 /// containerd 2 does not tell it over CRI.
 fn pinned_sandbox_image(node: &Node, host: &Host) -> Option<String> {
-    host.runtime.as_ref().filter(|runtime| runtime.starts_with("containerd "))?;
+    host.containerd_version()?;
     let dump = program::output(program::command(node, "containerd").args(["config", "dump"]));
     sandbox_image_in(&dump.ok()?).map(str::to_owned)
 }

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use super::{API_SERVER, kubelet, text};
 use crate::http::{self, Client, Request, Url};
 use crate::kube::program;
-use crate::kube::runtime::Runtime;
+use crate::kube::runtime::{Runtime, containerd_version};
 use crate::kube::version::Version;
 use crate::module::{Node, patience};
 
 const CONTAINERD_SETTINGS: &str = "/etc/containerd/config.toml";
 const HOST_FOLDERS: &str = "/etc/containerd/certs.d:/etc/docker/certs.d";
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 /// A registry answers 404 for a manifest of a type that was not asked for.
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.oci.image.manifest.v1+json, \
@@ -38,7 +38,7 @@ pub fn unavailable(node: &Node, repository: &str, route: &[Version]) -> Vec<(Str
         return Vec::new();
     }
     // A name lookup without a route out can take half a minute.
-    let deadline = Instant::now() + 2 * PATIENCE;
+    let deadline = Instant::now() + 2 * TIMEOUT;
     let ask_aside = |image: String| (image.clone(), patience::start(move || ask("https", &image)));
     let questions: Vec<_> = lacking.into_iter().map(ask_aside).collect();
     let answers = questions.into_iter().filter_map(|(image, answer)| {
@@ -53,7 +53,7 @@ fn pulls_directly(node: &Node, runtime: &Runtime, registry: &str) -> bool {
     let process = program::output(show.args(["show", "--value", "-p", "MainPID", "containerd"]));
     let environment = text::read(format!("/proc/{}/environ", process.unwrap_or_default().trim()));
     let settings = text::read(CONTAINERD_SETTINGS);
-    runtime.version().is_ok_and(|name| name.starts_with("containerd "))
+    runtime.version().is_ok_and(|name| containerd_version(&name).is_some())
         && !environment.is_empty()
         && !is_diverted(registry, &settings, &environment, &|file| file.exists())
 }
@@ -91,13 +91,13 @@ fn ask(scheme: &str, image: &str) -> Option<Obstacle> {
     let (name, tag) = rest.rsplit_once(':')?;
     let address = format!("{scheme}://{registry}/v2/{name}/manifests/{tag}");
     let url = Url::parse(&address).ok()?;
-    if http::connect(url.host(), url.port().ok()?, PATIENCE).is_err() {
+    if http::connect(url.host(), url.port().ok()?, TIMEOUT).is_err() {
         return Some(Obstacle::NoConnection);
     }
     let client = Client { use_proxy: false, use_netrc: false, ..Client::default() };
     let headers = vec![("accept".into(), MANIFEST_TYPES.into())];
     let request =
-        Request { method: "HEAD", headers, timeout: PATIENCE, ..Request::get(&address, &[]) };
+        Request { method: "HEAD", headers, timeout: TIMEOUT, ..Request::get(&address, &[]) };
     (client.send(request).ok()?.status == Some(404)).then_some(Obstacle::Absent)
 }
 

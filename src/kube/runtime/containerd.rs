@@ -8,6 +8,14 @@ use std::process::{Command, Stdio};
 use crate::kube::program;
 use crate::module::{Failure, Node, Result};
 
+/// Where containerd listens unless it is told otherwise.
+pub const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
+
+/// The version in a runtime's description, as [`super::Runtime::version`] gives it, if that is containerd's.
+pub fn containerd_version(runtime: &str) -> Option<&str> {
+    runtime.strip_prefix("containerd ")
+}
+
 pub struct Containerd<'a> {
     pub node: &'a Node<'a>,
     pub socket: &'a Path,

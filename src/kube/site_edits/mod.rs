@@ -14,8 +14,8 @@ use self::render::Kubeadm;
 use super::observe::{Configuration, ETCD, Host, Manifest, text};
 use super::patches::Patches;
 use super::version::Version;
-use super::{program, static_pods};
-use crate::module::{Failure, Node, Result};
+use super::{kubeadm, program, static_pods};
+use crate::module::{Node, Result};
 
 /// The default of `kube_stage_dir`, for roles that were copied before modules took this folder.
 const VERSIONED_FOLDERS: &str = "/opt/muster/kubernetes";
@@ -51,9 +51,8 @@ impl ManifestEdits {
             possible_writers(host, versioned_folders.unwrap_or(VERSIONED_FOLDERS.as_ref()));
         let only_additions = writers.is_empty();
         if only_additions {
-            let installed = host.programs.get("kubeadm");
-            let installed = installed.and_then(|found| Some((found.path.clone(), found.version?)));
-            writers.push(installed.ok_or_else(|| Failure::new("kubeadm is not installed"))?);
+            let (path, version) = kubeadm::require(host)?;
+            writers.push((path.to_owned(), version));
         }
         let mut by_component = BTreeMap::<_, Differences>::new();
         for (path, version) in &writers {
@@ -116,8 +115,7 @@ fn possible_writers(host: &Host, versioned_folders: &Path) -> Vec<(PathBuf, Vers
         let version = Version::try_from(folder.file_name()?.to_str()?.to_owned()).ok()?;
         Some((folder.join("kubeadm"), version)).filter(|(path, _)| program::is_executable(path))
     });
-    let installed = host.programs.get("kubeadm");
-    let installed = installed.and_then(|found| Some((found.path.clone(), found.version?)));
+    let installed = host.kubeadm().map(|(path, version)| (path.to_owned(), version));
     let mut known: Vec<_> = installed.iter().cloned().chain(kept).collect();
 
     let mut wanted: Vec<_> = host.manifests.values().flatten().copied().collect();

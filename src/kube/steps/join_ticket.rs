@@ -76,10 +76,9 @@ impl JoinTicket {
     fn issue(&self, node: &Node, kubectl: &Kubectl) -> Result<Ticket> {
         let cluster = Configuration::observe(kubectl)?;
         let host = Host::observe(node)?;
-        let found =
-            host.programs.get("kubeadm").and_then(|found| Some((&found.path, found.version?)));
+
         let (path, version) =
-            found.ok_or_else(|| Failure::new("this control plane has no kubeadm"))?;
+            host.kubeadm().ok_or_else(|| Failure::new("this control plane has no kubeadm"))?;
         let kubeadm = |arguments: &[&str]| {
             let mut command = program::command(node, path);
             command.args(arguments).args(["--kubeconfig", ADMIN_CONFIG]);

@@ -130,8 +130,7 @@ impl JudgeNewcomer {
         let installed =
             self.containerd_version.as_ref().map(|version| format!("containerd {version}"));
         host.runtime = host.runtime.take().or(installed);
-        let release =
-            host.runtime.as_deref().and_then(|runtime| runtime.strip_prefix("containerd "));
+        let release = host.containerd_version();
         let is_containerd_1 =
             release.is_some_and(|release| release.trim_start_matches('v').starts_with("1."));
         let present = host.machine.cgroup_drivers.take().map(|[_, runtime]| runtime);

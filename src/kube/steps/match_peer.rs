@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::five_minutes;
+use crate::kube::observe::address::bracketed;
 use crate::kube::observe::layout::{self, HOSTS, Joining, Layout, PKI, TextFile};
 use crate::kube::observe::{Host, Kubeconfig, Membership, address, kubelet, text};
+use crate::kube::runtime::CONTAINERD_SOCKET;
 use crate::kube::{api, backup, program};
 use crate::module::{Attributes, Failure, Module, Node, Plan, Replacement, Report, Result};
 use crate::sys::create_parents;
@@ -137,10 +139,6 @@ impl Matching<'_> {
     }
 }
 
-fn bracketed(address: &str) -> String {
-    if address.contains(':') { format!("[{address}]") } else { address.to_owned() }
-}
-
 impl Module for MatchPeer {
     const ISOLATED: bool = true;
     type Step = Step;
@@ -266,7 +264,7 @@ fn for_this_node(mut config: Json, own_address: &str, runtime: Option<&Path>) ->
         _ => true,
     });
     if let Some(endpoint) = fields.get_mut("containerRuntimeEndpoint") {
-        let socket = runtime.unwrap_or("/run/containerd/containerd.sock".as_ref());
+        let socket = runtime.unwrap_or(CONTAINERD_SOCKET.as_ref());
         *endpoint = format!("unix://{}", socket.display()).into();
     }
     config

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::five_minutes;
+use crate::kube::observe::address::bracketed;
 use crate::kube::observe::address::is_loopback;
 use crate::kube::observe::plane::{self, TLS_FILES};
 use crate::kube::observe::{API_SERVER, Configuration, ETCD, Host, Manifest, Plane, certificates};
@@ -104,7 +105,7 @@ fn add_address(member: &mut Manifest, address: &str) {
     let model = listens.first().cloned().unwrap_or("https://127.0.0.1:2379".into());
     let (scheme, port) =
         (model.split(':').next().unwrap_or_default(), model.rsplit(':').next().unwrap_or_default());
-    let host = if address.contains(':') { format!("[{address}]") } else { address.to_owned() };
+    let host = bracketed(address);
     let url = format!("{scheme}://{host}:{port}");
     if listens.iter().all(|listened| is_loopback(listened)) {
         listens.push(url.clone());

@@ -83,7 +83,7 @@ impl RehearseControlPlane {
 }
 
 fn ask(node: &Node, host: &Host, manifest: &Manifest) -> Option<Vec<String>> {
-    host.runtime.as_ref().filter(|name| name.starts_with("containerd "))?;
+    host.containerd_version()?;
     let containerd = Containerd { node, socket: host.runtime_socket.as_deref()? };
     // ctr needs the image's full name, which follows its id.
     let names = static_pods::runtime(host).ok()?.names_of(&manifest.image).ok()?;

@@ -14,6 +14,7 @@ use crate::kube::observe::{
     API_SERVER, Configuration, ETCD, Host, Manifest, Membership, certificates, host_etcd, text,
 };
 use crate::kube::rules::some_of;
+use crate::kube::runtime::CONTAINERD_SOCKET;
 use crate::kube::{backup, lock, program, static_pods};
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 
@@ -87,8 +88,7 @@ impl Module for Reset {
         unmount_volumes(node)?;
         move_aside(report)?;
 
-        let socket =
-            host.runtime_socket.as_deref().unwrap_or("/run/containerd/containerd.sock".as_ref());
+        let socket = host.runtime_socket.as_deref().unwrap_or(CONTAINERD_SOCKET.as_ref());
         let mut reset = program::command(node, &kubeadm.path);
         // That phase empties /var/lib/etcd even where no manifest says that it is kubeadm's. With no
         // kubeconfig, kubeadm does not wait for an etcd that may have lost its quorum.

@@ -1,9 +1,8 @@
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::kube::runtime::{grpc, protobuf};
+use crate::kube::runtime::Runtime;
 use crate::kube::steps::read_only;
 use crate::module::{Node, Report, Result};
 
@@ -25,11 +24,9 @@ read_only!(PauseImage);
 
 impl PauseImage {
     fn look(&self, _node: &Node) -> Result<Report> {
-        let method = "/runtime.v1.ImageService/ListImages";
-        let list = |socket: &PathBuf| grpc::call(socket, method, &[], Duration::from_secs(30)).ok();
-        let answer = self.socket.as_ref().and_then(list).unwrap_or_default();
-        let names = protobuf::fields(&answer, 1).flat_map(|image| protobuf::texts(image, 2));
-        Ok(Report::new().with("image", names.filter(|name| is_pause(name)).max()))
+        let list = |socket: &PathBuf| Runtime::at(socket).tagged_images().ok();
+        let names = self.socket.as_ref().and_then(list).unwrap_or_default();
+        Ok(Report::new().with("image", names.into_iter().filter(|name| is_pause(name)).max()))
     }
 }
 

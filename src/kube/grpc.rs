@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::time::{Duration, Instant};
+
+use prost::Message;
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
@@ -26,42 +26,77 @@ const STREAM: u32 = 1;
 /// Flow-control credit, topped up once half of it is used.
 const WINDOW: u32 = 1 << 24;
 
-pub trait Link: Read + Write {}
-impl<T: Read + Write> Link for T {}
+pub trait Connection: Read + Write {}
+impl<T: Read + Write> Connection for T {}
 
-type Take<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+type OnMessage<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
 
-pub fn call(socket: &Path, method: &str, request: &[u8], timeout: Duration) -> io::Result<Vec<u8>> {
-    let mut link = UnixStream::connect(socket)?;
-    link.set_read_timeout(Some(timeout))?;
-    unary(&mut link, method, request, timeout)
+/// gRPC's status codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+pub enum Code {
+    Ok = 0,
+    Cancelled = 1,
+    Unknown = 2,
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    NotFound = 5,
+    AlreadyExists = 6,
+    PermissionDenied = 7,
+    ResourceExhausted = 8,
+    FailedPrecondition = 9,
+    Aborted = 10,
+    OutOfRange = 11,
+    Unimplemented = 12,
+    Internal = 13,
+    Unavailable = 14,
+    DataLoss = 15,
+    Unauthenticated = 16,
 }
 
-/// `link` must time its own reads out.
+/// The server's refusal of a call, carried inside an [`io::Error`].
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Status {
+    code: Code,
+    message: String,
+}
+
+impl Code {
+    /// Nothing if the error is the connection's rather than the server's.
+    pub fn of(error: &io::Error) -> Option<Self> {
+        Some(error.get_ref()?.downcast_ref::<Status>()?.code)
+    }
+}
+
+pub fn decode<Answer: Message + Default>(message: &[u8]) -> io::Result<Answer> {
+    Answer::decode(message).map_err(|error| io::Error::other(error.to_string()))
+}
+
+/// A call with one answer. `connection` must have a read timeout.
 pub fn unary(
-    link: &mut dyn Link,
+    connection: &mut dyn Connection,
     method: &str,
     request: &[u8],
     timeout: Duration,
 ) -> io::Result<Vec<u8>> {
-    let mut answer = Vec::new();
-    stream(link, method, request, timeout, &mut |message| {
-        answer = message.to_vec();
+    let mut answer = None;
+    stream(connection, method, request, timeout, &mut |message| {
+        answer = Some(message.to_vec());
         Ok(())
     })?;
-    Ok(answer)
+    answer.ok_or_else(|| io::Error::other("the server ended the call without an answer"))
 }
 
-/// Hands over each message of the answer as it comes. `timeout` is for the next one.
+/// Hands over each message of the answer as it comes. `timeout` is the longest wait for one.
 pub fn stream(
-    link: &mut dyn Link,
+    connection: &mut dyn Connection,
     method: &str,
     request: &[u8],
     timeout: Duration,
-    take: Take,
+    on_message: OnMessage,
 ) -> io::Result<()> {
-    link.write_all(&opening(method, request))?;
-    receive(link, timeout, take).map_err(|error| match error.kind() {
+    connection.write_all(&opening(method, request))?;
+    receive(connection, timeout, on_message).map_err(|error| match error.kind() {
         io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
             io::Error::other(format!("no answer in {} s", timeout.as_secs()))
         }
@@ -103,7 +138,11 @@ fn opening(method: &str, request: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-fn receive(link: &mut dyn Link, timeout: Duration, take: Take) -> io::Result<()> {
+fn receive(
+    connection: &mut dyn Connection,
+    timeout: Duration,
+    on_message: OnMessage,
+) -> io::Result<()> {
     let (mut last_message, mut used) = (Instant::now(), 0);
     let mut decoder = httlib_hpack::Decoder::default();
     let (mut body, mut block, mut headers, mut ended) = (Vec::new(), Vec::new(), Vec::new(), false);
@@ -112,22 +151,27 @@ fn receive(link: &mut dyn Link, timeout: Duration, take: Take) -> io::Result<()>
             return Err(io::ErrorKind::TimedOut.into());
         }
         let mut head = [0; 9];
-        link.read_exact(&mut head)?;
+        connection.read_exact(&mut head)?;
         let [high, middle, low, kind, flags, ..] = head;
         let mut payload = vec![0; u32::from_be_bytes([0, high, middle, low]) as usize];
-        link.read_exact(&mut payload)?;
+        connection.read_exact(&mut payload)?;
         match kind {
             DATA => {
                 used += payload.len() as u32;
                 body.extend(payload);
                 while let Some(message) = first_message(&body) {
-                    take(message)?;
+                    on_message(message)?;
                     body.drain(..5 + message.len());
                     last_message = Instant::now();
                 }
                 if used > WINDOW / 2 {
                     for stream in [CONNECTION, STREAM] {
-                        link.write_all(&frame(WINDOW_UPDATE, 0, stream, &used.to_be_bytes()))?;
+                        connection.write_all(&frame(
+                            WINDOW_UPDATE,
+                            0,
+                            stream,
+                            &used.to_be_bytes(),
+                        ))?;
                     }
                     used = 0;
                 }
@@ -138,15 +182,19 @@ fn receive(link: &mut dyn Link, timeout: Duration, take: Take) -> io::Result<()>
                 if flags & END_HEADERS != 0 {
                     decoder.decode(&mut block, &mut headers).map_err(io::Error::other)?;
                     if ended {
-                        return outcome(&headers);
+                        outcome(&headers)?;
+                        if !body.is_empty() {
+                            return Err(io::Error::other("the server's answer is truncated"));
+                        }
+                        return Ok(());
                     }
                 }
             }
             SETTINGS if flags & ACKNOWLEDGE == 0 => {
-                link.write_all(&frame(SETTINGS, ACKNOWLEDGE, CONNECTION, &[]))?;
+                connection.write_all(&frame(SETTINGS, ACKNOWLEDGE, CONNECTION, &[]))?;
             }
             PING if flags & ACKNOWLEDGE == 0 => {
-                link.write_all(&frame(PING, ACKNOWLEDGE, CONNECTION, &payload))?;
+                connection.write_all(&frame(PING, ACKNOWLEDGE, CONNECTION, &payload))?;
             }
             RESET => return Err(io::Error::other("the server dropped the request")),
             _ => {}
@@ -154,7 +202,7 @@ fn receive(link: &mut dyn Link, timeout: Duration, take: Take) -> io::Result<()>
     }
 }
 
-/// Each follows a flag and its length.
+/// Nothing until it is whole. Each message has a prefix of five bytes: a flag, and its length.
 fn first_message(body: &[u8]) -> Option<&[u8]> {
     let ([_, length @ ..], rest) = body.split_first_chunk::<5>()?;
     rest.get(..u32::from_be_bytes(*length) as usize)
@@ -166,15 +214,23 @@ fn outcome(headers: &[(Vec<u8>, Vec<u8>, u8)]) -> io::Result<()> {
         .map(|(name, value, _)| (&name[..], String::from_utf8_lossy(value)))
         .collect();
     let header = |name: &str| headers.get(name.as_bytes()).map_or("", |value| value);
-    match (header("grpc-status"), header("grpc-message")) {
-        ("0", _) => Ok(()),
-        (status, "") => Err(io::Error::other(format!("gRPC status {status:?}"))),
-        (_, message) => Err(io::Error::other(message.replace("%0A", " ").replace("%25", "%"))),
+    let number = header("grpc-status");
+    let code = number.parse::<i32>().ok().and_then(|number| Code::try_from(number).ok());
+    let code = code.unwrap_or(Code::Unknown);
+    if code == Code::Ok {
+        return Ok(());
     }
+    let message = match header("grpc-message") {
+        "" => format!("gRPC status {number:?}"),
+        message => message.replace("%0A", " ").replace("%25", "%"),
+    };
+    Err(io::Error::other(Status { code, message }))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::net::UnixStream;
+
     use super::*;
 
     fn receive_frames(frames: &[Vec<u8>]) -> io::Result<Vec<u8>> {
@@ -206,5 +262,40 @@ mod tests {
         let refusal = receive_frames(&[frame(HEADERS, END_STREAM | END_HEADERS, STREAM, trailers)]);
         assert_eq!(refusal.unwrap_err().to_string(), "not found");
         assert!(receive_frames(&[frame(DATA, 0, STREAM, b"\0\0\0\0\0")]).is_err());
+    }
+
+    fn trailers(status: &str) -> Vec<u8> {
+        let block = [b"\0\x0bgrpc-status", &[status.len() as u8][..], status.as_bytes()].concat();
+        frame(HEADERS, END_STREAM | END_HEADERS, STREAM, &block)
+    }
+
+    #[test]
+    fn a_refusal_keeps_its_code() {
+        for (status, expected) in [
+            ("3", Code::InvalidArgument),
+            ("7", Code::PermissionDenied),
+            ("14", Code::Unavailable),
+            ("99", Code::Unknown),
+            ("", Code::Unknown),
+        ] {
+            let error = receive_frames(&[trailers(status)]).unwrap_err();
+            assert_eq!(Code::of(&error), Some(expected), "{status}");
+        }
+        assert_eq!(Code::of(&receive_frames(&[]).unwrap_err()), None);
+    }
+
+    #[test]
+    fn a_truncated_or_missing_message_is_an_error() {
+        let half = frame(DATA, 0, STREAM, b"\0\0\0\0\x04ab");
+        let error = receive_frames(&[half, trailers("0")]).unwrap_err();
+        assert_eq!(error.to_string(), "the server's answer is truncated");
+
+        assert_eq!(decode::<String>(b"\x0a\x02ab").unwrap(), "ab");
+        assert!(decode::<String>(b"\x0a\x02a").is_err());
+
+        let (mut server, mut client) = UnixStream::pair().unwrap();
+        server.write_all(&trailers("0")).unwrap();
+        let error = unary(&mut client, "/a/B", &[], Duration::from_secs(60)).unwrap_err();
+        assert_eq!(error.to_string(), "the server ended the call without an answer");
     }
 }
