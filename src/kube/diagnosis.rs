@@ -95,9 +95,8 @@ pub fn of_node(node: &Node) -> Vec<String> {
         lines.extend(static_pods::stopped(&host));
         lines.extend(container_logs(&host).unwrap_or_default());
     }
-    let mut journal = program::command(node, "journalctl");
-    journal.args(["--unit=kubelet", "--since=-10min", "--lines=2000", "--output=cat", "--quiet"]);
-    let journal = program::output(&mut journal).unwrap_or_default();
+    let recent = ["--unit=kubelet", "--since=-10min", "--lines=2000", "--output=cat", "--quiet"];
+    let journal = program::command(node, "journalctl").args(recent).stdout().unwrap_or_default();
     lines.extend(section("The kubelet's errors:", errors(journal.lines())));
     lines
 }

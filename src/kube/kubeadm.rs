@@ -10,13 +10,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::api::is_transient;
 use super::observe::{Configuration, Host};
 use super::releases::FIRST_MINOR_WITH_V1BETA4;
 use super::site_edits::addons;
 use super::version::{Version, or_unknown};
-use super::{backup, diagnosis, lock, program};
-use crate::module::{Failure, Node, Report, Result};
+use super::{api, backup, diagnosis, lock, program};
+use crate::module::{Failure, Node, Program, Report, Result};
 use crate::protocol::Stream;
 
 /// `kubeadm reset` empties this folder, and so removes the marks.
@@ -90,8 +89,8 @@ pub fn placeholder_init(cluster: &Configuration) -> Json {
 }
 
 /// Gives kubeadm a configuration that has no name on disk.
-pub fn with_config<'a>(command: &'a mut Command, text: &str) -> Result<&'a mut Command> {
-    program::feed(command.arg("--config=/dev/stdin"), text)
+pub fn with_config<'a>(kubeadm: Program<'a>, text: &str) -> Result<Program<'a>> {
+    program::feed(kubeadm.arg("--config=/dev/stdin"), text)
 }
 
 /// kubeadm copies any proxy of its own environment into the pods that it writes.
@@ -122,11 +121,8 @@ pub fn run_offline(
     if let Some(address) = address {
         init["localAPIEndpoint"]["advertiseAddress"] = address.into();
     }
-    let mut command = program::command(node, path);
-    let outcome = program::output(with_config(
-        command.args(arguments),
-        &config_text(&[init, cluster.0], version),
-    )?);
+    let kubeadm = program::command(node, path).args(arguments);
+    let outcome = with_config(kubeadm, &config_text(&[init, cluster.0], version))?.stdout();
     outcome.map(drop).map_err(|failure| {
         Failure::because(format!("kubeadm {}", arguments.join(" ")), cause(&failure.message))
     })
@@ -165,11 +161,11 @@ pub fn installed(host: &Host, version: Version) -> Result<&Path> {
 }
 
 /// Held from before a step looks at the node until its kubeadm has ended.
-pub struct Turn(Option<File>);
+pub struct KubeadmLock(Option<File>);
 
-impl Turn {
+impl KubeadmLock {
     /// Waits for any other kubeadm on this node, ours or the operator's.
-    pub fn wait(node: &Node) -> Result<Self> {
+    pub fn acquire(node: &Node) -> Result<Self> {
         if node.job().check_mode {
             return Ok(Self(None));
         }
@@ -234,21 +230,25 @@ pub struct Run {
 
 impl Run {
     fn once(&self, node: &Node) -> Result<(ExitStatus, String)> {
-        let mut command = program::command(node, &self.program);
-        command.args(self.verb.words().split(' ')).args(&self.arguments).env_remove("KUBECONFIG");
+        let mut kubeadm = program::command(node, &self.program)
+            .args(self.verb.words().split(' '))
+            .args(&self.arguments);
+        kubeadm.command_mut().env_remove("KUBECONFIG");
         if !self.passes_proxy {
-            without_proxy(&mut command);
+            without_proxy(kubeadm.command_mut());
         }
         if let Some(config) = &self.config {
-            with_config(&mut command, config)?;
+            kubeadm = with_config(kubeadm, config)?;
         }
-        self.follow(node, command).map_err(|error| Failure::because("cannot run kubeadm", error))
+        self.follow(node, kubeadm).map_err(|error| Failure::because("cannot run kubeadm", error))
     }
 
-    fn follow(&self, node: &Node, mut command: Command) -> io::Result<(ExitStatus, String)> {
+    /// Shows both streams as one, a line at a time, so that secrets can be struck from each.
+    fn follow(&self, node: &Node, mut kubeadm: Program) -> io::Result<(ExitStatus, String)> {
         let (reader, writer) = io::pipe()?;
-        let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-        drop(command);
+        let mut child = kubeadm.command_mut().stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        // It holds the pipe's writing end, which must be closed for the output to end.
+        drop(kubeadm);
         let mut output = String::new();
         for line in BufReader::new(reader).split(b'\n').map_while(io::Result::ok) {
             let line = String::from_utf8_lossy(&line).into_owned() + "\n";
@@ -273,7 +273,7 @@ pub fn cause(output: &str) -> String {
     told.copied().collect::<indexmap::IndexSet<_>>().into_iter().collect::<Vec<_>>().join("\n")
 }
 
-/// Whether kubeadm met something that passes by itself, at a point where it can start again.
+/// Whether kubeadm met a transient error, at a point where it can start again.
 fn is_worth_retrying(verb: Verb, output: &str) -> bool {
     const READING: [&str; 4] = [
         "unable to fetch the kubeadm-config",
@@ -294,15 +294,14 @@ fn is_worth_retrying(verb: Verb, output: &str) -> bool {
     ];
     let cause = cause(output);
     let has_any = |signs: &[&str]| signs.iter().any(|sign| cause.contains(sign));
+    let is_transient = api::Error::parse(&cause).is_transient();
     if !matches!(verb, Verb::UpgradeApply | Verb::UpgradeNode) {
-        return has_any(&READING) && is_transient(&cause);
+        return has_any(&READING) && is_transient;
     }
     // Its test Job gets 15 s, which a busy node can miss. etcd renames a file while it is copied.
     let is_slow_job = cause.matches("[ERROR ").count() == 1 && has_any(&["[ERROR CreateJob]"]);
     let is_copy_race = has_any(&["failed to back up etcd data"]) && has_any(&["o such file"]);
-    is_slow_job
-        || is_copy_race
-        || ((has_any(&READING) || has_any(&REPEATABLE)) && is_transient(&cause))
+    is_slow_job || is_copy_race || ((has_any(&READING) || has_any(&REPEATABLE)) && is_transient)
 }
 
 #[cfg(test)]
@@ -310,7 +309,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_passes_by_itself_is_retried() {
+    fn only_a_transient_error_is_retried() {
         let fetch = "error: unable to fetch the kubeadm-config ConfigMap: failed to get config map";
         let job =
             "[preflight] Some fatal errors occurred:\n\t[ERROR CreateJob]: did not complete in 15s";

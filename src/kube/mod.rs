@@ -9,6 +9,8 @@ pub mod artifacts;
 mod backup;
 mod diagnosis;
 mod etcd;
+#[cfg(test)]
+mod fake;
 mod grpc;
 mod kubeadm;
 mod lock;

@@ -1,16 +1,16 @@
-//! Finding and running the node's programs, and waiting for conditions.
+//! Where Kubernetes' programs are found, what they are given, and waiting for conditions.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::version::Version;
-use crate::module::{Attributes, Failure, Node, Replacement, Result};
+use crate::module::{Attributes, Failure, Node, Program, Replacement, Result};
+use crate::sys::programs::is_executable;
 use crate::sys::{create_parents, sync_folder};
 
 /// Searched after `PATH`, from which sudo drops `/usr/local` on some systems.
@@ -26,10 +26,6 @@ fn folders(node: &Node) -> Vec<PathBuf> {
     folders.retain(|folder| folder.is_absolute());
     folders.extend(USUAL_FOLDERS.map(PathBuf::from));
     folders
-}
-
-pub fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// Atomically, so that a running program is never overwritten.
@@ -53,28 +49,16 @@ pub fn find(node: &Node, name: &str) -> Option<PathBuf> {
     folders(node).into_iter().map(|folder| folder.join(name)).find(|path| is_executable(path))
 }
 
-/// A command that speaks English and finds the programs beside it.
-pub fn command(node: &Node, program: impl AsRef<OsStr>) -> Command {
+/// A program that speaks English, and finds the programs in the usual folders and beside it.
+pub fn command<'a>(node: &'a Node<'a>, program: impl AsRef<OsStr>) -> Program<'a> {
     let mut folders = folders(node);
     let beside = Path::new(&program).parent().filter(|folder| folder.is_absolute());
     folders.extend(beside.map(Path::to_owned));
-    let mut command = node.command(&program);
-    command.env("LC_ALL", "C").envs(env::join_paths(folders).map(|path| ("PATH", path)));
-    command
-}
-
-/// Standard output, or the program's own complaint.
-pub fn output(command: &mut Command) -> Result<String> {
-    let name = command.get_program().display().to_string();
-    let output =
-        command.output().map_err(|error| Failure::because(format!("cannot run {name}"), error))?;
-    if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    let program = Program::new(node, node.command(&program)).env("LC_ALL", "C");
+    match env::join_paths(folders) {
+        Ok(path) => program.env("PATH", path),
+        Err(_) => program,
     }
-    Err(match String::from_utf8_lossy(&output.stderr).trim() {
-        "" => Failure::because(name, output.status),
-        complaint => Failure::new(complaint),
-    })
 }
 
 fn file_in_memory() -> io::Result<File> {
@@ -89,18 +73,21 @@ pub fn scratch_folder() -> Result<tempfile::TempDir> {
 }
 
 pub fn systemctl(node: &Node, arguments: &[&str]) -> Result<()> {
-    output(command(node, "systemctl").args(arguments)).map(drop)
+    command(node, "systemctl").args(arguments).stdout().map(drop)
 }
 
-/// Gives `text` to the command as standard input, from memory, so that secrets reach no disk.
-pub fn feed<'a>(command: &'a mut Command, text: &str) -> Result<&'a mut Command> {
+/// Gives `text` as standard input from a file in memory. Secrets reach no disk, and the program can
+/// open `/dev/stdin` more than once, which a pipe would not allow.
+pub fn feed<'a>(mut program: Program<'a>, text: &str) -> Result<Program<'a>> {
     let fill = || -> io::Result<File> {
         let mut file = file_in_memory()?;
         file.write_all(text.as_bytes())?;
         file.rewind()?;
         Ok(file)
     };
-    Ok(command.stdin(fill().map_err(|error| Failure::because("cannot hold the input", error))?))
+    let file = fill().map_err(|error| Failure::because("cannot hold the input", error))?;
+    program.command_mut().stdin(file);
+    Ok(program)
 }
 
 /// What the kubeadm, kubelet or kubectl at `path` says that it is.
@@ -110,12 +97,12 @@ pub fn version(node: &Node, name: &str, path: &Path) -> Result<Version> {
         "kubectl" => &["version", "--client", "--output=json"],
         _ => &["--version"],
     };
-    let said = output(command(node, path).args(arguments))?;
+    let said = command(node, path).args(arguments).stdout()?;
     Version::find_in(&said)
         .ok_or_else(|| Failure::new(format!("{} names no version: {said}", path.display())))
 }
 
-/// Looks until `problems` finds none. A failed look counts as a problem.
+/// Polls until `problems` finds none. Its failure counts as a problem.
 pub fn wait_until(
     what: &str,
     seconds: u64,
@@ -131,9 +118,47 @@ pub fn wait_until(
             let list = found.join("\n- ");
             return Err(Failure::new(format!("waited {seconds} s for {what}:\n- {list}")));
         }
-        // Each look may start kubectl, so a long wait looks less often.
+        // Each poll may start kubectl, so a long wait polls less often.
         thread::sleep(
             (start.elapsed() / 10).clamp(Duration::from_millis(200), Duration::from_secs(1)),
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kube::fake;
+    use crate::module::OUTPUT_LIMIT;
+
+    #[test]
+    fn a_failure_is_the_programs_own_complaint() {
+        for (script, expected) in [
+            ("echo data; echo note >&2", Ok("data\n")),
+            ("echo $LC_ALL", Ok("C\n")),
+            ("echo data; echo ' no ' >&2; exit 1", Err("no")),
+            ("echo data; exit 3", Err("sh: exit status: 3")),
+            ("kill -9 $$", Err("sh: signal: 9 (SIGKILL)")),
+        ] {
+            let outcome = command(&fake::node(), "sh").args(["-c", script]).stdout();
+            let outcome = outcome.as_deref().map_err(|failure| failure.message.as_str());
+            assert_eq!(outcome, expected, "{script}");
+        }
+        let missing = command(&fake::node(), "/dev/null/x").stdout().unwrap_err().message;
+        assert!(missing.starts_with("cannot run /dev/null/x: "), "{missing}");
+    }
+
+    #[test]
+    fn output_is_not_cut_at_the_limit_for_results() {
+        let (node, length) = (fake::node(), OUTPUT_LIMIT + 1);
+        let zeros = command(&node, "head").args(["-c", &length.to_string(), "/dev/zero"]);
+        assert_eq!(zeros.stdout().unwrap().len(), length);
+    }
+
+    #[test]
+    fn input_can_be_read_twice() {
+        let node = fake::node();
+        let twice = command(&node, "cat").args(["/dev/stdin", "/dev/stdin"]);
+        assert_eq!(feed(twice, "ab").unwrap().stdout().unwrap(), "abab");
     }
 }

@@ -13,14 +13,15 @@ pub fn search_path(environment: &[(String, String)]) -> String {
     format!("{path}:{SYSTEM_FOLDERS}")
 }
 
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
 pub fn locate(name: &str, environment: &[(String, String)]) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
     if name.contains('/') {
-        return Some(PathBuf::from(name)).filter(is_program);
+        return if is_executable(name.as_ref()) { Some(name.into()) } else { None };
     }
     let folders = search_path(environment);
     let folders = folders.split(':').filter(|folder| !folder.is_empty());
-    folders.map(|folder| Path::new(folder).join(name)).find(is_program)
+    folders.map(|folder| Path::new(folder).join(name)).find(|path| is_executable(path))
 }

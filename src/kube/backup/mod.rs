@@ -16,6 +16,7 @@ use super::observe::PROGRAMS;
 use super::program;
 use super::version::Version;
 use crate::module::{Attributes, Failure, Node, Replacement, Result};
+use crate::sys::programs::is_executable;
 
 pub const FOLDER: &str = "/var/lib/muster/backups";
 /// What a repair replaced.
@@ -81,9 +82,7 @@ impl Saved {
         };
         let kept = PROGRAMS.map(|program| {
             let mut folders = names(versioned_folders);
-            folders.retain(|folder| {
-                program::is_executable(&versioned_folders.join(folder).join(program))
-            });
+            folders.retain(|folder| is_executable(&versioned_folders.join(folder).join(program)));
             (
                 program.to_owned(),
                 folders.into_iter().filter_map(|name| name.try_into().ok()).collect(),

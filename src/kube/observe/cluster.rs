@@ -90,7 +90,7 @@ fn mirror_pods(kubectl: &Kubectl) -> Result<Vec<Pod>> {
 /// the API server restarts; they serve only where the API server may not reach the kubelet.
 pub fn static_pods_on(kubectl: &Kubectl, node: &str) -> Result<Vec<Pod>> {
     let path = format!("/api/v1/nodes/{node}/proxy/pods");
-    let mut pods = match kubectl.clone().impatient().get::<List<Pod>>(&path) {
+    let mut pods = match kubectl.clone().without_retries().get::<List<Pod>>(&path) {
         Ok(list) => list.items.unwrap_or_default(),
         Err(_) => mirror_pods(kubectl)?,
     };

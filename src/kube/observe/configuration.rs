@@ -39,7 +39,7 @@ impl Configuration {
 
     /// From a control plane, without waiting for an API that is down.
     pub fn if_served(node: &Node) -> Result<Self> {
-        Self::observe(&Kubectl::find(node)?.impatient())
+        Self::observe(&Kubectl::find(node)?.without_retries())
     }
 
     pub fn text(&self, pointer: &str) -> Option<&str> {

@@ -16,6 +16,7 @@ use crate::kube::runtime::{Runtime, containerd_version};
 use crate::kube::system::platform;
 use crate::kube::version::Version;
 use crate::module::{Failure, Node, Result};
+use crate::sys::programs::is_executable;
 
 pub const API_SERVER: &str = "kube-apiserver";
 /// The static pods that carry the cluster's version.
@@ -189,7 +190,7 @@ fn programs(node: &Node, service: &kubelet::Service) -> BTreeMap<String, Program
 fn runtime_parts(node: &Node) -> Vec<String> {
     let mut parts = vec!["containerd", "runc"];
     parts.retain(|name| program::find(node, name).is_some());
-    let has_plugin = |name| program::is_executable(&Path::new("/opt/cni/bin").join(name));
+    let has_plugin = |name| is_executable(&Path::new("/opt/cni/bin").join(name));
     parts.extend(
         ["bridge", "host-local", "loopback", "portmap"]
             .into_iter()

@@ -10,6 +10,7 @@ use crate::kube::program;
 use crate::kube::runtime::CONTAINERD_SOCKET;
 use crate::kube::version::Version;
 use crate::module::Node;
+use crate::sys::programs::is_executable;
 
 pub const KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 pub const CONFIG: &str = "/var/lib/kubelet/config.yaml";
@@ -27,9 +28,8 @@ pub struct Service {
 
 impl Service {
     pub fn observe(node: &Node) -> Self {
-        let mut show = program::command(node, "systemctl");
-        show.args(["show", "kubelet.service", "--property=LoadState,MainPID,ExecStart"]);
-        Self::parse(&program::output(&mut show).unwrap_or_default())
+        let show = ["show", "kubelet.service", "--property=LoadState,MainPID,ExecStart"];
+        Self::parse(&program::command(node, "systemctl").args(show).stdout().unwrap_or_default())
     }
 
     fn parse(shown: &str) -> Self {
@@ -54,7 +54,7 @@ impl Service {
     }
 
     pub fn beside(&self, name: &str) -> Option<PathBuf> {
-        Some(self.program()?.with_file_name(name)).filter(|path| program::is_executable(path))
+        Some(self.program()?.with_file_name(name)).filter(|path| is_executable(path))
     }
 
     /// The version in memory: the file may have been replaced without a restart.
@@ -65,8 +65,7 @@ impl Service {
 
     /// Behind a wrapper, only the running process can tell.
     pub fn next_arguments(&self, node: &Node) -> Vec<launch::Word> {
-        let unit =
-            program::output(program::command(node, "systemctl").args(["cat", "kubelet.service"]));
+        let unit = program::command(node, "systemctl").args(["cat", "kubelet.service"]).stdout();
         launch::arguments(&unit.unwrap_or_default(), &|file| text::read(file)).unwrap_or_else(
             || {
                 let running = self.running_program().and(self.process);

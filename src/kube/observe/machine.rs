@@ -147,7 +147,7 @@ pub fn free_bytes(path: &Path) -> u64 {
 /// containerd 2 does not tell it over CRI.
 fn pinned_sandbox_image(node: &Node, host: &Host) -> Option<String> {
     host.containerd_version()?;
-    let dump = program::output(program::command(node, "containerd").args(["config", "dump"]));
+    let dump = program::command(node, "containerd").args(["config", "dump"]).stdout();
     sandbox_image_in(&dump.ok()?).map(str::to_owned)
 }
 

@@ -49,8 +49,8 @@ pub fn unavailable(node: &Node, repository: &str, route: &[Version]) -> Vec<(Str
 }
 
 fn pulls_directly(node: &Node, runtime: &Runtime, registry: &str) -> bool {
-    let mut show = program::command(node, "systemctl");
-    let process = program::output(show.args(["show", "--value", "-p", "MainPID", "containerd"]));
+    let show = ["show", "--value", "-p", "MainPID", "containerd"];
+    let process = program::command(node, "systemctl").args(show).stdout();
     let environment = text::read(format!("/proc/{}/environ", process.unwrap_or_default().trim()));
     let settings = text::read(CONTAINERD_SETTINGS);
     runtime.version().is_ok_and(|name| containerd_version(&name).is_some())

@@ -6,14 +6,14 @@ mod sources;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use self::sources::Sources;
 pub use self::sources::expired_keyrings;
 use super::observe::{PROGRAMS, text};
 use super::version::Version;
 use super::{backup, program};
-use crate::module::{Attributes, Failure, Node, Replacement, Result};
+use crate::module::{Attributes, Failure, Node, Program, Replacement, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -30,10 +30,7 @@ pub struct Package {
 
 pub fn owner(node: &Node, file: &Path) -> Option<Package> {
     let ask = |tool: &str, arguments: &[&str], last: &str| {
-        program::output(
-            program::command(node, program::find(node, tool)?).args(arguments).arg(last),
-        )
-        .ok()
+        program::command(node, program::find(node, tool)?).args(arguments).arg(last).stdout().ok()
     };
     // With /usr merged, the database knows only one of a file's two paths.
     let real = file.canonicalize().ok()?;
@@ -92,13 +89,10 @@ impl Package {
                 .and_then(|_| self.check_signatures(node, &sources, folder)),
         };
         fetched.map_err(|failure| {
-            let is_about_key =
-                ["EXPKEYSIG", "xpired"].iter().any(|sign| failure.message.contains(sign));
-            let advice = match is_about_key {
-                true => {
-                    "Fetch the repository's signing key again, or set kube_programs_from to `files`"
-                }
-                false => "Set kube_programs_from to `files` to do without the node's repositories",
+            let advice = if is_about_expired_key(&failure.message) {
+                "Fetch the repository's signing key again, or set kube_programs_from to `files`"
+            } else {
+                "Set kube_programs_from to `files` to do without the node's repositories"
             };
             Failure::new(format!(
                 "cannot download the package {} {release}: {}\n{advice}.",
@@ -124,19 +118,19 @@ impl Package {
     ) -> Result<String> {
         let (work, folder) = (work.display(), folder.display());
         let apt = |arguments: &[&str]| {
-            let mut apt = program::command(node, "apt-get");
-            apt.args([
-                "-qq",
-                "-oDir::Etc::sourcelist=/dev/null",
-                "-oDebug::NoLocking=1",
-                "-oAPT::Sandbox::User=root",
-            ]);
-            apt.args([
-                format!("-oDir::Etc::sourceparts={work}/sources"),
-                format!("-oDir::State::lists={work}/lists"),
-            ]);
-            apt.args([format!("-oDir::Cache={work}"), format!("-oDir::Cache::archives={folder}")]);
-            program::output(apt.args(arguments))
+            program::command(node, "apt-get")
+                .args([
+                    "-qq",
+                    "-oDir::Etc::sourcelist=/dev/null",
+                    "-oDebug::NoLocking=1",
+                    "-oAPT::Sandbox::User=root",
+                ])
+                .arg(format!("-oDir::Etc::sourceparts={work}/sources"))
+                .arg(format!("-oDir::State::lists={work}/lists"))
+                .arg(format!("-oDir::Cache={work}"))
+                .arg(format!("-oDir::Cache::archives={folder}"))
+                .args(arguments)
+                .stdout()
         };
         // Another repository's failure matters only if the package then cannot be found.
         let updated = apt(&["update"]);
@@ -158,24 +152,16 @@ impl Package {
         folder: &Path,
     ) -> Result<String> {
         let (work, folder) = (work.display(), folder.display());
-        let mut dnf = program::command(node, "dnf");
-        dnf.args([
-            "--assumeyes",
-            "--quiet",
-            "--setopt=disable_excludes=all,*",
-            "--setopt=install_weak_deps=0",
-        ]);
-        dnf.args([
-            format!("--setopt=reposdir={work}/sources"),
-            format!("--setopt=cachedir={work}/lists"),
-        ]);
-        dnf.arg(format!("--setopt=destdir={folder}"));
-        dnf.arg(if self.version == Some(version) { "reinstall" } else { "install" });
-        program::output(dnf.arg("--downloadonly").arg(format!(
-            "{}-{}",
-            self.name,
-            &version.to_string()[1..]
-        )))
+        program::command(node, "dnf")
+            .args(["--assumeyes", "--quiet"])
+            .args(["--setopt=disable_excludes=all,*", "--setopt=install_weak_deps=0"])
+            .arg(format!("--setopt=reposdir={work}/sources"))
+            .arg(format!("--setopt=cachedir={work}/lists"))
+            .arg(format!("--setopt=destdir={folder}"))
+            .arg(if self.version == Some(version) { "reinstall" } else { "install" })
+            .arg("--downloadonly")
+            .arg(format!("{}-{}", self.name, &version.to_string()[1..]))
+            .stdout()
     }
 
     /// dnf5 checks them only when it installs, and these are installed with rpm.
@@ -185,14 +171,13 @@ impl Package {
             sources::Signed::Kubernetes => Vec::from_iter(self.file_of(&self.name, folder)),
             sources::Signed::All => self.downloaded(folder),
         };
-        let mut check = program::command(node, "rpmkeys");
-        let said = check.arg("--checksig").args(&files).output();
+        let said =
+            program::command(node, "rpmkeys").arg("--checksig").args(&files).bounded_output();
         let said = said.map_err(|error| Failure::because("cannot run rpmkeys", error))?.stdout;
-        let said = String::from_utf8_lossy(&said).into_owned();
-        match said.matches("signatures OK").count() == files.len() {
-            true => Ok(said),
-            false => Err(Failure::because("not signed by a key that rpm trusts", said.trim())),
+        if said.matches("signatures OK").count() != files.len() {
+            return Err(Failure::because("not signed by a key that rpm trusts", said.trim()));
         }
+        Ok(said)
     }
 
     fn file_of(&self, package: &str, folder: &Path) -> Option<PathBuf> {
@@ -216,9 +201,9 @@ impl Package {
             Format::Rpm => ("rpm2archive", ["-"].as_slice()),
         };
         let mut copy = |out: &mut File| {
-            let mut unpack = program::command(node, tool);
-            let mut child = unpack
+            let mut child = program::command(node, tool)
                 .args(arguments)
+                .command_mut()
                 .stdin(File::open(&file)?)
                 .stdout(Stdio::piped())
                 .stderr(Stdio::null())
@@ -240,15 +225,17 @@ impl Package {
     pub fn install(&self, node: &Node, version: Version, folder: &Path) -> Result<()> {
         let files = self.downloaded(folder);
         if self.format == Format::Rpm {
-            let mut rpm = program::command(node, "rpm");
-            when_unlocked(rpm.args(["--upgrade", "--replacepkgs", "--oldpackage"]).args(files))?;
+            let flags = ["--upgrade", "--replacepkgs", "--oldpackage"];
+            when_unlocked(&|| program::command(node, "rpm").args(flags).args(&files))?;
         } else {
-            let held = program::output(program::command(node, "apt-mark").arg("showhold"))?;
-            let mut dpkg = program::command(node, "dpkg");
-            dpkg.env("DEBIAN_FRONTEND", "noninteractive").args(["--force-confold", "--install"]);
-            let installed = when_unlocked(dpkg.args(files));
+            let apt_mark = || program::command(node, "apt-mark");
+            let held = apt_mark().arg("showhold").stdout()?;
+            let installed = when_unlocked(&|| {
+                let dpkg = program::command(node, "dpkg").env("DEBIAN_FRONTEND", "noninteractive");
+                dpkg.args(["--force-confold", "--install"]).args(&files)
+            });
             if !held.is_empty() {
-                when_unlocked(program::command(node, "apt-mark").arg("hold").args(held.lines()))?;
+                when_unlocked(&|| apt_mark().arg("hold").args(held.lines()))?;
             }
             installed?;
         }
@@ -284,12 +271,47 @@ fn copy_program(tar: impl Read, like: &Path, out: &mut File) -> io::Result<()> {
 }
 
 /// Unattended upgrades may hold the package database.
-fn when_unlocked(command: &mut Command) -> Result<()> {
+fn when_unlocked<'a>(program: &dyn Fn() -> Program<'a>) -> Result<()> {
     let mut outcome = Ok(());
     program::wait_until("the package database", 300, || {
-        outcome = program::output(command).map(drop);
-        let locked = outcome.as_ref().err().filter(|failure| failure.message.contains(" lock"));
-        Ok(Vec::from_iter(locked.map(|failure| failure.message.clone())))
+        outcome = program().stdout().map(drop);
+        Ok(match &outcome {
+            Err(failure) if is_about_lock(&failure.message) => vec![failure.message.clone()],
+            _ => Vec::new(),
+        })
     })?;
     outcome
+}
+
+// The package managers have one exit status for every failure, so only their words tell these apart.
+
+fn is_about_lock(complaint: &str) -> bool {
+    complaint.contains(" lock")
+}
+
+fn is_about_expired_key(complaint: &str) -> bool {
+    complaint.contains("EXPKEYSIG") || complaint.contains("xpired")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_complaint_tells_a_held_lock_from_an_expired_key() {
+        for (complaint, is_lock, is_key) in [
+            (
+                "dpkg: error: dpkg frontend lock was locked by another process with pid 7",
+                true,
+                false,
+            ),
+            ("error: can't create transaction lock on /var/lib/rpm/.rpm.lock", true, false),
+            ("W: The following signatures were invalid: EXPKEYSIG 234654DA9A296436", false, true),
+            ("The primary key is not live because: Expired on 2024-11-02", false, true),
+            ("E: Version '1.34.3-*' for 'kubelet' was not found", false, false),
+        ] {
+            assert_eq!(is_about_lock(complaint), is_lock, "{complaint}");
+            assert_eq!(is_about_expired_key(complaint), is_key, "{complaint}");
+        }
+    }
 }

@@ -94,9 +94,9 @@ impl Sources {
 pub fn expired_keyrings(node: &Node) -> Vec<String> {
     let is_expired = |keyring: &&str| {
         let Ok(home) = program::scratch_folder() else { return false };
-        let mut gpg = program::command(node, "gpg");
-        gpg.arg("--homedir").arg(home.path()).args(["--batch", "--show-keys", "--with-colons"]);
-        program::output(gpg.args(["--", keyring])).is_ok_and(|keys| have_all_expired(&keys))
+        let gpg = program::command(node, "gpg").arg("--homedir").arg(home.path());
+        let listed = gpg.args(["--batch", "--show-keys", "--with-colons", "--", keyring]).stdout();
+        listed.is_ok_and(|keys| have_all_expired(&keys))
     };
     let sources = Sources::read(Format::Deb);
     sources.keyrings().into_iter().filter(is_expired).map(str::to_owned).collect()

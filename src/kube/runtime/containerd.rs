@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::kube::program;
-use crate::module::{Failure, Node, Result};
+use crate::module::{Failure, Node, Program, Result};
 
 /// Where containerd listens unless it is told otherwise.
 pub const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
@@ -22,31 +22,32 @@ pub struct Containerd<'a> {
 }
 
 impl Containerd<'_> {
-    fn ctr(&self, arguments: &[&str]) -> Result<Command> {
+    fn ctr(&self, arguments: &[&str]) -> Result<Program<'_>> {
         let ctr = program::find(self.node, "ctr");
         let ctr =
             ctr.ok_or_else(|| Failure::new("images are loaded with ctr, which this node lacks"))?;
-        let mut command = program::command(self.node, ctr);
-        command.arg("--address").arg(self.socket).arg("--namespace=k8s.io").args(arguments);
-        Ok(command)
+        let ctr = program::command(self.node, ctr).arg("--address").arg(self.socket);
+        Ok(ctr.arg("--namespace=k8s.io").args(arguments))
     }
 
     /// The digests of all manifests and layers that it has.
     pub fn content(&self) -> Result<BTreeSet<String>> {
-        let listed = program::output(&mut self.ctr(&["content", "list", "--quiet"])?)?;
+        let listed = self.ctr(&["content", "list", "--quiet"])?.stdout()?;
         Ok(listed.split_whitespace().map(str::to_owned).collect())
     }
 
     /// `write` streams an OCI archive, which may leave out the content that containerd has.
     pub fn import(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let failed = |error| Failure::because("ctr images import", error);
-        let (said, mut command) =
-            (tempfile::tempfile().map_err(failed)?, self.ctr(&["images", "import", "-"])?);
-        command
+        let said = tempfile::tempfile().map_err(failed)?;
+        let mut ctr = self
+            .ctr(&["images", "import", "-"])?
+            .command_mut()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
-            .stderr(said.try_clone().map_err(failed)?);
-        let mut ctr = command.spawn().map_err(failed)?;
+            .stderr(said.try_clone().map_err(failed)?)
+            .spawn()
+            .map_err(failed)?;
         let written = ctr.stdin.take().map_or(Ok(()), |mut input| write(&mut input));
         match (ctr.wait().map_err(failed)?.success(), written) {
             (_, Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => Err(failed(error)),
@@ -64,18 +65,18 @@ impl Containerd<'_> {
         let name = format!("muster-{:016x}", fastrand::u64(..));
         // With no limits, it needs no cgroup controller.
         let run = ["run", "--rm", "--read-only", "--cgroup=", "--cpu-shares=0", image, &name];
-        program::output(self.ctr(&run)?.args(command))
+        self.ctr(&run)?.args(command).stdout()
     }
 
     /// The names of the images that the kubelet's garbage collection leaves alone.
     pub fn pinned(&self) -> Result<BTreeSet<String>> {
         let filter = r#"labels."io.cri-containerd.pinned"==pinned"#;
-        let listed = program::output(&mut self.ctr(&["images", "list", "--quiet", filter])?)?;
+        let listed = self.ctr(&["images", "list", "--quiet", filter])?.stdout()?;
         Ok(listed.split_whitespace().map(str::to_owned).collect())
     }
 
     pub fn pin(&self, image: &str) -> Result<()> {
         let label = "io.cri-containerd.pinned=pinned";
-        program::output(&mut self.ctr(&["images", "label", image, label])?).map(drop)
+        self.ctr(&["images", "label", image, label])?.stdout().map(drop)
     }
 }

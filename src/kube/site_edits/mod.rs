@@ -16,6 +16,7 @@ use super::patches::Patches;
 use super::version::Version;
 use super::{kubeadm, program, static_pods};
 use crate::module::{Node, Result};
+use crate::sys::programs::is_executable;
 
 /// The default of `kube_stage_dir`, for roles that were copied before modules took this folder.
 const VERSIONED_FOLDERS: &str = "/opt/muster/kubernetes";
@@ -113,7 +114,7 @@ impl ManifestEdits {
 fn possible_writers(host: &Host, versioned_folders: &Path) -> Vec<(PathBuf, Version)> {
     let kept = text::paths_in(versioned_folders).into_iter().filter_map(|folder| {
         let version = Version::try_from(folder.file_name()?.to_str()?.to_owned()).ok()?;
-        Some((folder.join("kubeadm"), version)).filter(|(path, _)| program::is_executable(path))
+        Some((folder.join("kubeadm"), version)).filter(|(path, _)| is_executable(path))
     });
     let installed = host.kubeadm().map(|(path, version)| (path.to_owned(), version));
     let mut known: Vec<_> = installed.iter().cloned().chain(kept).collect();

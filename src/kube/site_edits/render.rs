@@ -49,13 +49,16 @@ impl Kubeadm<'_> {
 
         let has_etcd = cluster.has_stacked_etcd() && Manifest::read(ETCD).is_some();
         let config = kubeadm::config_text(&[init, cluster.0], self.version);
-        for phase in
-            [["control-plane", "all"]].into_iter().chain(has_etcd.then_some([ETCD, "local"]))
-        {
-            let mut command = program::command(self.node, self.path);
-            kubeadm::without_proxy(command.args(["init", "phase"]).args(phase));
-            divert_manifests(&mut command, written.path())?;
-            program::output(kubeadm::with_config(&mut command, &config)?).map_err(|failure| {
+        let mut phases = vec![["control-plane", "all"]];
+        if has_etcd {
+            phases.push([ETCD, "local"]);
+        }
+        for phase in phases {
+            let mut init =
+                program::command(self.node, self.path).args(["init", "phase"]).args(phase);
+            kubeadm::without_proxy(init.command_mut());
+            divert_manifests(init.command_mut(), written.path())?;
+            kubeadm::with_config(init, &config)?.stdout().map_err(|failure| {
                 let what = format!("kubeadm {} cannot make the manifests", self.version);
                 // It quotes a patch that fails, and that may hold a secret.
                 let cause = kubeadm::cause(&failure.message);
@@ -66,7 +69,7 @@ impl Kubeadm<'_> {
         }
         let found = static_pods::all().filter_map(|component| {
             let text = text::read(written.path().join(format!("{component}.yaml")));
-            (!text.is_empty()).then(|| (component, Manifest::parse(text)))
+            if text.is_empty() { None } else { Some((component, Manifest::parse(text))) }
         });
         Ok(found.collect())
     }

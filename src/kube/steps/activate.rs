@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::kube::program;
 use crate::kube::version::Version;
 use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result};
+use crate::sys::programs::is_executable;
 
 /// Put a staged program into use, atomically.
 ///
@@ -63,7 +64,7 @@ impl Module for Activate {
         if from.is_dir() {
             let entries = fs::read_dir(&from).map_err(|error| Failure::at("read", &from, error))?;
             let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
-            names.retain(|name| program::is_executable(&from.join(name)));
+            names.retain(|name| is_executable(&from.join(name)));
             // Backwards, so that a main program such as containerd appears after its helpers.
             names.sort_by(|left, right| right.cmp(left));
             copies
@@ -72,8 +73,7 @@ impl Module for Activate {
             copies.push(Copy { from, to });
         }
         copies.retain(|copy| {
-            !(program::is_executable(&copy.to)
-                && same_content(&copy.from, &copy.to).unwrap_or(false))
+            !(is_executable(&copy.to) && same_content(&copy.from, &copy.to).unwrap_or(false))
         });
         Ok(Plan::new(copies, Report::new()))
     }

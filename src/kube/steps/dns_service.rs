@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::one_step;
-use crate::kube::api::Kubectl;
+use crate::kube::api::{Kubectl, Reason};
 use crate::kube::observe::{Configuration, Dns};
 use crate::kube::rules::dns::{self, Repair, SERVICE_NAME};
 use crate::kube::rules::{Consent, Verdict};
@@ -46,8 +46,27 @@ impl Module for DnsService {
     type Step = Repair;
 
     fn plan(&self, node: &Node) -> Result<Plan<Repair>> {
+        self.decide(&Kubectl::find(node)?)
+    }
+
+    fn apply(&self, repair: Repair, node: &Node, report: &mut Report) -> Result<()> {
         let kubectl = Kubectl::find(node)?;
-        let (configuration, dns) = (Configuration::observe(&kubectl)?, Dns::observe(&kubectl)?);
+        match repair {
+            Repair::Create { address } => Ok(kubectl.create(SERVICES, &kube_dns(address))?),
+            Repair::TakeOver { address, namespace, holder, .. } => {
+                let saved =
+                    backup::place_for_replaced(&format!("service-{namespace}-{holder}.json"));
+                report.set("saved", saved.display().to_string());
+                let services = format!("/api/v1/namespaces/{namespace}/services");
+                take_over(node, &kubectl, address, &services, &holder, &saved, 60)
+            }
+        }
+    }
+}
+
+impl DnsService {
+    fn decide(&self, kubectl: &Kubectl) -> Result<Plan<Repair>> {
+        let (configuration, dns) = (Configuration::observe(kubectl)?, Dns::observe(kubectl)?);
         let mut report = Report::new();
         if !dns::is_left_alone(&dns, &configuration, self.managed_by, self.version) {
             let consent = Consent { waive: &[], repair: &self.repair };
@@ -63,28 +82,9 @@ impl Module for DnsService {
         }
         Ok(Plan::unchanged(report))
     }
-
-    fn apply(&self, repair: Repair, node: &Node, report: &mut Report) -> Result<()> {
-        let kubectl = Kubectl::find(node)?;
-        match repair {
-            Repair::Create { address } => kubectl.create(SERVICES, &kube_dns(address)),
-            Repair::TakeOver { address, namespace, holder, .. } => {
-                let saved =
-                    backup::place_for_replaced(&format!("service-{namespace}-{holder}.json"));
-                report.set("saved", saved.display().to_string());
-                take_over(
-                    node,
-                    &kubectl,
-                    address,
-                    &format!("/api/v1/namespaces/{namespace}/services"),
-                    &holder,
-                    &saved,
-                )
-            }
-        }
-    }
 }
 
+/// Gives `holder` a new address, and waits up to `seconds` for its old one to be free for kube-dns.
 fn take_over(
     node: &Node,
     kubectl: &Kubectl,
@@ -92,6 +92,7 @@ fn take_over(
     services: &str,
     holder: &str,
     saved: &Path,
+    seconds: u64,
 ) -> Result<()> {
     let path = format!("{services}/{holder}");
     let original = creatable(kubectl.get(&path)?);
@@ -109,18 +110,19 @@ fn take_over(
         Some(_) => None,
         None => kubectl.get_optional(&format!("{endpoints}/{holder}"))?,
     };
-    let recreate = |service: &Json| {
+    let recreate = |service: &Json| -> Result<()> {
         kubectl.create(services, service)?;
         match of_site.clone().map(|object| kubectl.create(&endpoints, &creatable(object))) {
-            Some(Err(failure)) if !failure.message.contains("(AlreadyExists)") => Err(failure),
+            Some(Err(error)) if !error.is(Reason::AlreadyExists) => Err(error.into()),
             _ => Ok(()),
         }
     };
 
     kubectl.delete(&path)?;
     // A finalizer can keep the Service, and so its address, a little longer.
-    let created = program::wait_until("the address to be free", 60, || {
-        kubectl.create(SERVICES, &kube_dns(address)).map(|()| Vec::new())
+    let created = program::wait_until("the address to be free", seconds, || {
+        kubectl.create(SERVICES, &kube_dns(address))?;
+        Ok(Vec::new())
     });
     if let Err(failure) = created {
         // What it served matters more than the upgrade.
@@ -159,4 +161,89 @@ fn kube_dns(address: IpAddr) -> Json {
             "ports": [port("dns", "UDP"), port("dns-tcp", "TCP")],
         },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kube::fake::{self, FakeCluster, KUBE_DNS, Setup};
+
+    const APP: &str = "/api/v1/namespaces/shop/services/db";
+    const ENDPOINTS: &str = "/api/v1/namespaces/shop/endpoints/db";
+
+    /// An application's Service, with endpoints of the site's own, has the address of kube-dns.
+    fn take_the_address(cluster: &FakeCluster) {
+        cluster.remove(KUBE_DNS);
+        let spec = json!({"clusterIP": "10.96.0.10", "ports": [{"port": 5432}]});
+        cluster.put(APP, json!({"metadata": {"uid": "1"}, "spec": spec}));
+        cluster.put(ENDPOINTS, json!({"subsets": ["kept"]}));
+    }
+
+    #[test]
+    fn an_applications_service_is_moved_only_with_consent() {
+        let missing: Setup = |cluster| cluster.remove(KUBE_DNS);
+        let renamed: Setup = |cluster| {
+            let spec = cluster.get(KUBE_DNS).unwrap()["spec"].take();
+            cluster.remove(KUBE_DNS);
+            cluster.put(&format!("{SERVICES}/coredns"), json!({"spec": spec}));
+        };
+        let elsewhere: Setup =
+            |cluster| cluster.put(KUBE_DNS, json!({"spec": {"clusterIP": "10.96.0.3"}}));
+        let moves =
+            |name| format!("give 10.96.0.10 to a Service kube-dns, and {name} a new address");
+        let cases: [(Setup, Json, std::result::Result<String, &str>); 8] = [
+            (|_| {}, json!({}), Ok(String::new())),
+            (missing, json!({}), Ok("create the Service kube-dns at 10.96.0.10".into())),
+            (missing, json!({"managed_by": "site"}), Ok(String::new())),
+            (renamed, json!({}), Ok(moves("coredns"))),
+            (take_the_address, json!({}), Err("dns-address-taken")),
+            (take_the_address, json!({"repair": ["dns-address-taken"]}), Ok(moves("db"))),
+            (take_the_address, json!({"repair": ["all"]}), Ok(moves("db"))),
+            (elsewhere, json!({"repair": ["all"]}), Err("dns-address-differs")),
+        ];
+        for (setup, more, expected) in cases {
+            let step: DnsService = fake::step(json!({"version": "1.34.3"}), &more);
+            let decided = step.decide(&FakeCluster::with(setup).kubectl());
+            match expected {
+                Ok(repair) => {
+                    let steps = decided.unwrap().steps;
+                    assert_eq!(steps.iter().map(Repair::to_string).collect::<String>(), repair);
+                }
+                Err(finding) => {
+                    let message = decided.err().expect(finding).message;
+                    assert!(message.contains(finding), "{message}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_moved_service_survives_whatever_becomes_of_kube_dns() {
+        let cases: [(Setup, bool); 3] = [
+            // Its endpoints outlive it for a moment, so creating them again is refused.
+            (|_| {}, true),
+            (|cluster| cluster.after("delete", |cluster| cluster.remove(ENDPOINTS)), true),
+            (|cluster| cluster.fail("create kube-dns", "provided IP is already allocated"), false),
+        ];
+        for (setup, succeeds) in cases {
+            let (cluster, folder) =
+                (FakeCluster::with(take_the_address), tempfile::tempdir().unwrap());
+            setup(&cluster);
+            let saved = folder.path().join("saved.json");
+            let (services, address) = ("/api/v1/namespaces/shop/services", [10, 96, 0, 10].into());
+            let outcome =
+                take_over(&fake::node(), &cluster.kubectl(), address, services, "db", &saved, 0);
+            assert_eq!(outcome.is_ok(), succeeds, "{outcome:?}");
+
+            let has_address = |path: &str| {
+                cluster.get(path).is_some_and(|found| found["spec"]["clusterIP"] == "10.96.0.10")
+            };
+            assert_eq!((has_address(KUBE_DNS), has_address(APP)), (succeeds, !succeeds));
+            let app = cluster.get(APP).unwrap();
+            assert_eq!(app["spec"]["ports"], json!([{"port": 5432}]));
+            assert_eq!(app["metadata"], json!({"name": "db", "namespace": "shop"}));
+            assert_eq!(cluster.get(ENDPOINTS).unwrap()["subsets"], json!(["kept"]));
+            assert!(std::fs::read_to_string(&saved).unwrap().contains("10.96.0.10"));
+        }
+    }
 }

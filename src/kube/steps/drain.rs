@@ -1,3 +1,4 @@
+use std::fs::File;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -6,8 +7,8 @@ use serde_json::json;
 
 use super::uncordon::uncordon;
 use super::{five_minutes, to_value};
+use crate::kube::api::Kubectl;
 use crate::kube::api::objects::{Pod, Workload};
-use crate::kube::api::{Kubectl, is_transient};
 use crate::kube::observe::{Cluster, Cordon, Dns, Member};
 use crate::kube::rules::upgrade::api_servers_behind;
 use crate::kube::rules::{FindingId, drain, health};
@@ -60,41 +61,58 @@ impl Module for Drain {
 
     fn plan(&self, node: &Node) -> Result<Plan<()>> {
         let kubectl = Kubectl::find(node)?;
-        if let Some(version) = self.version.filter(|_| !node.job().check_mode) {
+        if !node.job().check_mode {
             // Where only mirror pods can tell, they lag for a minute after a kubelet restarts.
-            program::wait_until(&format!("every API server to be at {version}"), 120, || {
-                let cluster = Cluster::observe(&kubectl)?;
-                let behind = api_servers_behind(&cluster, version).into_iter();
-                Ok(behind.map(|name| format!("the new kubelet would be ahead of {name}")).collect())
-            })?;
+            self.await_api_servers(&kubectl, 120)?;
         }
+        self.decide(&kubectl)
+    }
+
+    fn apply(&self, (): (), node: &Node, report: &mut Report) -> Result<()> {
+        let _lock = lock::shared()?;
+        report.set("stdout", self.drain(&Kubectl::find(node)?, lock::for_moving_dns)?);
+        Ok(())
+    }
+}
+
+/// Takes the lock under which the drains of one batch move DNS pods.
+type DnsLock = fn() -> Result<File>;
+
+impl Drain {
+    fn await_api_servers(&self, kubectl: &Kubectl, seconds: u64) -> Result<()> {
+        let Some(version) = self.version else { return Ok(()) };
+        program::wait_until(&format!("every API server to be at {version}"), seconds, || {
+            let cluster = Cluster::observe(kubectl)?;
+            let behind = api_servers_behind(&cluster, version).into_iter();
+            Ok(behind.map(|name| format!("the new kubelet would be ahead of {name}")).collect())
+        })
+    }
+
+    fn decide(&self, kubectl: &Kubectl) -> Result<Plan<()>> {
         let pods: Vec<Pod> = kubectl.list(&pods_on(&self.node))?;
         let troubled =
             drain::troubled_daemon_sets(&pods, &self.node).into_iter().map(|(name, _)| name);
         let report =
             Report::new().with("troubled_daemon_sets", to_value(&Vec::from_iter(troubled))?);
-        Ok(match Member::all(&kubectl)?.len() {
+        Ok(match Member::all(kubectl)?.len() {
             1 => Plan::unchanged(report.with("msg", "the pods have nowhere else to go")),
             _ => Plan::new(vec![()], report.with("msg", format!("cordon and drain {}", self.node))),
         })
     }
 
-    fn apply(&self, (): (), node: &Node, report: &mut Report) -> Result<()> {
-        let (_lock, kubectl) = (lock::shared()?, Kubectl::find(node)?);
-        let was = Member::observe(&kubectl, &self.node)?.cordon;
+    /// Gives kubectl's output.
+    fn drain(&self, kubectl: &Kubectl, dns_lock: DnsLock) -> Result<String> {
+        let was = Member::observe(kubectl, &self.node)?.cordon;
         if was == Cordon::Open {
             kubectl
                 .patch(&format!("node/{}", self.node), &json!({"spec": {"unschedulable": true}}))?;
         }
-        let failure = match self.move_dns(&kubectl).and_then(|()| self.evict(&kubectl)) {
-            Ok(output) => {
-                report.set("stdout", output);
-                return Ok(());
-            }
+        let failure = match self.move_dns(kubectl, dns_lock).and_then(|()| self.evict(kubectl)) {
+            Ok(output) => return Ok(output),
             Err(failure) => failure,
         };
         let state = match was {
-            Cordon::Open => match uncordon(&kubectl, &self.node) {
+            Cordon::Open => match uncordon(kubectl, &self.node) {
                 Ok(()) => "It is schedulable again".to_owned(),
                 Err(failure) => format!("It is still cordoned: {}", failure.message),
             },
@@ -103,15 +121,13 @@ impl Module for Drain {
         let reasons = distinct_lines(&failure.message);
         Err(Failure::new(format!("cannot drain {}:\n{reasons}\n{state}", self.node)))
     }
-}
 
-impl Drain {
-    fn move_dns(&self, kubectl: &Kubectl) -> Result<()> {
+    fn move_dns(&self, kubectl: &Kubectl, dns_lock: DnsLock) -> Result<()> {
         let is_waived = self.waive.iter().any(|name| name == FindingId::NowhereToGo.name());
         if is_waived || !drain::has_refuge(&Member::all(kubectl)?, &self.node) {
             return Ok(());
         }
-        let _lock = lock::for_moving_dns()?;
+        let _lock = dns_lock()?;
         let pods: Vec<Pod> =
             kubectl.list(&drain::selected(Dns::PODS, self.pod_selector.as_deref()))?;
         let mut lone = Dns::servers(kubectl)?;
@@ -126,7 +142,9 @@ impl Drain {
                 || (server.spec.replicas == Some(1) && is_here)
         });
         let scale = |server: &Workload, replicas: u32| {
-            let patch = json!({"metadata": {"annotations": {DOUBLED: (replicas > 1).then_some("true")}}, "spec": {"replicas": replicas}});
+            let mark = if replicas > 1 { Some("true") } else { None };
+            let metadata = json!({"annotations": {DOUBLED: mark}});
+            let patch = json!({"metadata": metadata, "spec": {"replicas": replicas}});
             kubectl.patch(&format!("deployment/{}", server.metadata.name), &patch)
         };
         lone.iter().try_for_each(|server| scale(server, 2))?;
@@ -176,26 +194,36 @@ impl Drain {
         let start = Instant::now();
         let left = || self.wait.saturating_sub(start.elapsed().as_secs());
         loop {
-            let mut drain = kubectl.command();
-            // To kubectl, no time at all means for ever.
-            drain.args(["drain", "--ignore-daemonsets", &format!("--timeout={}s", left().max(1))]);
-            drain.args(
-                self.pod_selector.iter().map(|selector| format!("--pod-selector={selector}")),
-            );
-            drain.args(self.grace_period.map(|seconds| format!("--grace-period={seconds}")));
-            for (finding, flag) in [
-                (FindingId::BarePods, "--force"),
-                (FindingId::EmptyDirData, "--delete-emptydir-data"),
-            ] {
-                drain.args(self.waive.iter().any(|name| name == finding.name()).then_some(flag));
-            }
-            match program::output(drain.args(["--", &self.node])) {
-                Err(failure) if is_transient(&failure.message) && left() > 0 => {
+            // To kubectl, a timeout of zero means for ever.
+            let arguments = self.drain_arguments(left().max(1));
+            let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+            match kubectl.run_long(&arguments, None) {
+                Err(error) if error.is_transient() && left() > 0 => {
                     thread::sleep(Duration::from_secs(1));
                 }
-                outcome => return outcome,
+                outcome => return Ok(outcome?),
             }
         }
+    }
+
+    fn drain_arguments(&self, seconds: u64) -> Vec<String> {
+        let mut arguments =
+            vec!["drain".into(), "--ignore-daemonsets".into(), format!("--timeout={seconds}s")];
+        if let Some(selector) = &self.pod_selector {
+            arguments.push(format!("--pod-selector={selector}"));
+        }
+        if let Some(seconds) = self.grace_period {
+            arguments.push(format!("--grace-period={seconds}"));
+        }
+        for (finding, flag) in
+            [(FindingId::BarePods, "--force"), (FindingId::EmptyDirData, "--delete-emptydir-data")]
+        {
+            if self.waive.iter().any(|name| name == finding.name()) {
+                arguments.push(flag.into());
+            }
+        }
+        arguments.extend(["--".into(), self.node.clone()]);
+        arguments
     }
 }
 
@@ -204,3 +232,6 @@ fn distinct_lines(text: &str) -> String {
     let lines = text.lines().filter(|line| !line.to_lowercase().starts_with("warning:"));
     lines.collect::<indexmap::IndexSet<_>>().into_iter().collect::<Vec<_>>().join("\n")
 }
+
+#[cfg(test)]
+mod tests;

@@ -121,8 +121,8 @@ impl Images {
         let cluster = self.configuration.clone().unwrap_or_else(default);
         let cluster = cluster.with("imageRepository", self.repository.as_deref());
         let config = listing_config(cluster.0, &self.version.to_string())?;
-        let mut list = program::command(node, &*self.kubeadm);
-        program::output(kubeadm::with_config(list.args(["config", "images", "list"]), &config)?)
+        let list = program::command(node, &*self.kubeadm).args(["config", "images", "list"]);
+        kubeadm::with_config(list, &config)?.stdout()
     }
 
     fn pull_one(&self, runtime: &Runtime, image: &str) -> std::result::Result<(), String> {

@@ -2,7 +2,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::one_step;
-use crate::kube::kubeadm::{self, Run, Turn, Verb};
+use crate::kube::kubeadm::{self, KubeadmLock, Run, Verb};
 use crate::kube::observe::{Host, Membership};
 use crate::kube::patches;
 use crate::kube::rules::{self, install};
@@ -26,19 +26,19 @@ pub struct Init {
     documents: Vec<Json>,
 }
 
-/// The node's turn and description, if it is empty. One that is half installed is a failure.
-pub(super) fn if_empty(node: &Node) -> Result<Option<(Turn, Host)>> {
-    let turn = Turn::wait(node)?;
+/// kubeadm's lock and the node's description, if it is empty. One that is half installed is a failure.
+pub(super) fn if_empty(node: &Node) -> Result<Option<(KubeadmLock, Host)>> {
+    let lock = KubeadmLock::acquire(node)?;
     let host = Host { name: "This node".into(), ..Host::observe(node)? };
     if host.membership == Membership::Partial {
         rules::enforce(&[install::half_installed(&host)], &[], &mut Report::new())?;
     }
-    Ok((host.membership == Membership::Empty).then_some((turn, host)))
+    Ok((host.membership == Membership::Empty).then_some((lock, host)))
 }
 
 impl Module for Init {
     const ISOLATED: bool = true;
-    type Step = (Turn, Host);
+    type Step = (KubeadmLock, Host);
 
     fn plan(&self, node: &Node) -> Result<Plan<Self::Step>> {
         Ok(match if_empty(node)? {
@@ -47,7 +47,7 @@ impl Module for Init {
         })
     }
 
-    fn apply(&self, (turn, host): Self::Step, node: &Node, report: &mut Report) -> Result<()> {
+    fn apply(&self, (lock, host): Self::Step, node: &Node, report: &mut Report) -> Result<()> {
         let mut documents = self.documents.clone();
         documents.iter_mut().for_each(|document| patches::drop_missing_folder(document, report));
         let run = Run {
@@ -58,6 +58,6 @@ impl Module for Init {
             secrets: Vec::new(),
             passes_proxy: true,
         };
-        turn.run(node, &run, report)
+        lock.run(node, &run, report)
     }
 }

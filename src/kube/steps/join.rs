@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 use super::init::if_empty;
 use super::join_ticket::Ticket;
 use super::one_step;
-use crate::kube::kubeadm::{self, Run, Turn, Verb};
+use crate::kube::kubeadm::{self, KubeadmLock, Run, Verb};
 use crate::kube::observe::Host;
 use crate::kube::patches;
 use crate::kube::version::Version;
@@ -36,7 +36,7 @@ pub struct Join {
 
 impl Module for Join {
     const ISOLATED: bool = true;
-    type Step = (Turn, Host);
+    type Step = (KubeadmLock, Host);
 
     fn plan(&self, node: &Node) -> Result<Plan<Self::Step>> {
         Ok(match if_empty(node)? {
@@ -45,7 +45,7 @@ impl Module for Join {
         })
     }
 
-    fn apply(&self, (turn, host): Self::Step, node: &Node, report: &mut Report) -> Result<()> {
+    fn apply(&self, (lock, host): Self::Step, node: &Node, report: &mut Report) -> Result<()> {
         let ticket = self.ticket.as_ref().ok_or_else(|| Failure::new("joining needs a ticket"))?;
         let mut document = document(self.configuration.clone(), ticket);
         patches::drop_missing_folder(&mut document, report);
@@ -57,7 +57,7 @@ impl Module for Join {
             secrets: [&ticket.token].into_iter().chain(&ticket.certificate_key).cloned().collect(),
             passes_proxy: true,
         };
-        turn.run(node, &run, report)
+        lock.run(node, &run, report)
     }
 }
 

@@ -80,9 +80,7 @@ impl JoinTicket {
         let (path, version) =
             host.kubeadm().ok_or_else(|| Failure::new("this control plane has no kubeadm"))?;
         let kubeadm = |arguments: &[&str]| {
-            let mut command = program::command(node, path);
-            command.args(arguments).args(["--kubeconfig", ADMIN_CONFIG]);
-            command
+            program::command(node, path).args(arguments).args(["--kubeconfig", ADMIN_CONFIG])
         };
 
         let certificates_dir = cluster.text("/certificatesDir").map(PathBuf::from);
@@ -91,12 +89,11 @@ impl JoinTicket {
             let mut init = kubeadm::placeholder_init(&cluster);
             init["certificateKey"] = key.as_str().into();
             let config = kubeadm::config_text(&[init, cluster.0], version);
-            let mut upload = kubeadm(&["init", "phase", "upload-certs", "--upload-certs"]);
-            upload.arg("--skip-certificate-key-print");
-            program::output(kubeadm::with_config(&mut upload, &config)?)?;
+            let upload = kubeadm(&["init", "phase", "upload-certs", "--upload-certs"]);
+            kubeadm::with_config(upload.arg("--skip-certificate-key-print"), &config)?.stdout()?;
         }
-        let mut create = kubeadm(&["token", "create", "--print-join-command", "--ttl=2h"]);
-        let command = program::output(create.arg("--description=muster: joining nodes"))?;
+        let create = kubeadm(&["token", "create", "--print-join-command", "--ttl=2h"]);
+        let command = create.arg("--description=muster: joining nodes").stdout()?;
         let mut ticket =
             parse(&command).ok_or_else(|| Failure::new("cannot read kubeadm's join command"))?;
         // kubeadm takes it from admin.conf, which kubespray points at this node itself.

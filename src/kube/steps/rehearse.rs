@@ -47,9 +47,8 @@ impl Rehearse {
         let service = Service::observe(node);
         let (launch, settings) = (service.next_arguments(node), service.settings());
         let complaint = |arguments: [&str; 2]| {
-            program::output(program::command(node, &*self.kubelet as &Path).args(arguments))
-                .err()
-                .map(|failure| failure.message)
+            let outcome = program::command(node, &*self.kubelet as &Path).args(arguments).stdout();
+            outcome.err().map(|failure| failure.message)
         };
         let unknown = launch.iter().filter_map(|(word, file)| {
             let flag = launch::flag_name(word)

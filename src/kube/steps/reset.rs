@@ -89,16 +89,15 @@ impl Module for Reset {
         move_aside(report)?;
 
         let socket = host.runtime_socket.as_deref().unwrap_or(CONTAINERD_SOCKET.as_ref());
-        let mut reset = program::command(node, &kubeadm.path);
         // That phase empties /var/lib/etcd even where no manifest says that it is kubeadm's. With no
         // kubeconfig, kubeadm does not wait for an etcd that may have lost its quorum.
-        reset.args([
+        let reset = program::command(node, &kubeadm.path).args([
             "reset",
             "--force",
             "--skip-phases=remove-etcd-member",
             "--kubeconfig=/nonexistent",
         ]);
-        let said = program::output(reset.arg(format!("--cri-socket=unix://{}", socket.display())));
+        let said = reset.arg(format!("--cri-socket=unix://{}", socket.display())).stdout();
         report.set(
             "stdout",
             said.map_err(|failure| {
@@ -153,7 +152,7 @@ fn unmount_volumes(node: &Node) -> Result<()> {
     let mounted = || mounts_below(&text::read("/proc/self/mounts"), &folder);
     for mount in mounted() {
         // One that was mounted on another of them has gone with it; the rest is looked at below.
-        let _ = program::output(program::command(node, "umount").arg("--lazy").arg(mount));
+        let _ = program::command(node, "umount").arg("--lazy").arg(mount).stdout();
     }
     match some_of(mounted()) {
         None => Ok(()),

@@ -56,7 +56,7 @@ impl RollbackPlan {
             .rfind(|label| self.backup.as_ref().is_none_or(|name| *name == label.name));
         let point = point
             .ok_or_else(|| Failure::new(format!("kube_rollback_to must be one of {names}")))?;
-        let kubectl = Kubectl::find(node).ok().map(Kubectl::impatient);
+        let kubectl = Kubectl::find(node).ok().map(Kubectl::without_retries);
         let members = kubectl.as_ref().and_then(|kubectl| Member::all(kubectl).ok());
         let rollback = Rollback {
             hosts: &self.hosts,

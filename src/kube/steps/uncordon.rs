@@ -28,13 +28,46 @@ impl Module for Uncordon {
     type Step = ();
 
     fn plan(&self, node: &Node) -> Result<Plan<()>> {
-        Ok(match Member::observe(&Kubectl::find(node)?, &self.node)?.cordon {
-            Cordon::Ours => one_step((), format!("uncordon {}", self.node)),
-            Cordon::Open | Cordon::Operators => Plan::unchanged(Report::new()),
-        })
+        self.decide(&Kubectl::find(node)?)
     }
 
     fn apply(&self, (): (), node: &Node, _report: &mut Report) -> Result<()> {
         uncordon(&Kubectl::find(node)?, &self.node)
+    }
+}
+
+impl Uncordon {
+    fn decide(&self, kubectl: &Kubectl) -> Result<Plan<()>> {
+        Ok(match Member::observe(kubectl, &self.node)?.cordon {
+            Cordon::Ours => one_step((), format!("uncordon {}", self.node)),
+            Cordon::Open | Cordon::Operators => Plan::unchanged(Report::new()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kube::fake::{FakeCluster, W1};
+
+    #[test]
+    fn only_musters_own_cordon_is_undone() {
+        for (manager, expected) in [
+            (None, Cordon::Open),
+            (Some("muster"), Cordon::Open),
+            (Some("kubectl"), Cordon::Operators),
+        ] {
+            let cluster = FakeCluster::healthy();
+            if let Some(manager) = manager {
+                cluster.cordon(W1, manager);
+            }
+            let kubectl = cluster.kubectl();
+            let plan = Uncordon { node: "w1".into() }.decide(&kubectl).unwrap();
+            assert_eq!(plan.steps.len(), usize::from(manager == Some("muster")), "{manager:?}");
+            for () in plan.steps {
+                uncordon(&kubectl, "w1").unwrap();
+            }
+            assert_eq!(Member::observe(&kubectl, "w1").unwrap().cordon, expected, "{manager:?}");
+        }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{five_minutes, one_step};
 use crate::kube::api::Kubectl;
-use crate::kube::kubeadm::{self, Run, Turn, Verb};
+use crate::kube::kubeadm::{self, KubeadmLock, Run, Verb};
 use crate::kube::observe::{Cluster, Configuration, Dns, Host};
 use crate::kube::patches::{self, Patches};
 use crate::kube::releases::FIRST_MINOR_WITH_V1BETA4;
@@ -52,7 +52,7 @@ pub struct Upgrade {
 }
 
 pub struct Step {
-    turn: Turn,
+    lock: KubeadmLock,
     host: Host,
     verb: Verb,
     unused_addons: Vec<&'static str>,
@@ -74,7 +74,7 @@ impl Module for Upgrade {
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         kubeadm::refuse_blanket_waiver(&self.ignore_preflight_errors)?;
-        let turn = Turn::wait(node)?;
+        let lock = KubeadmLock::acquire(node)?;
         let host = Host::observe(node)?;
         let kubectl = host.control_plane.then(|| Kubectl::find(node)).transpose()?;
         let cluster = kubectl.as_ref().map(Cluster::observe).transpose()?;
@@ -83,7 +83,7 @@ impl Module for Upgrade {
         let Some(verb) = upgrade::kubeadm_step(&host, needs_apply, self.version) else {
             return Ok(Plan::unchanged(Report::new()));
         };
-        let mut step = Step { turn, host, verb, unused_addons: Vec::new(), configuration: None };
+        let mut step = Step { lock, host, verb, unused_addons: Vec::new(), configuration: None };
         if let (Some(kubectl), Some(cluster)) = (kubectl, cluster) {
             step.unused_addons = dns::unused_addons(
                 &Dns::observe(&kubectl)?,
@@ -101,13 +101,13 @@ impl Module for Upgrade {
     }
 
     fn apply(&self, step: Step, node: &Node, report: &mut Report) -> Result<()> {
-        let Step { turn, host, verb, unused_addons, configuration } = step;
+        let Step { lock, host, verb, unused_addons, configuration } = step;
         let mut options = self.options(verb, &unused_addons);
         if let Some(folder) = self.patches.as_deref().filter(|_| options.patches.is_none()) {
             patches::warn_of_missing(folder, report);
         }
         let Some(configuration) = configuration else {
-            return turn.run(node, &self.run(&host, &options)?, report);
+            return lock.run(node, &self.run(&host, &options)?, report);
         };
 
         kubeadm::installed(&host, self.version)?;
@@ -123,7 +123,7 @@ impl Module for Upgrade {
         let kubectl = Kubectl::find(node)?;
         self.move_to_repository(&kubectl, configuration)?;
         let addons = Addons::save(node, &kubectl, &unused_addons)?;
-        turn.run_and(node, &self.run(&host, &options)?, report, || addons.put_back(&kubectl))?;
+        lock.run_and(node, &self.run(&host, &options)?, report, || addons.put_back(&kubectl))?;
         renewal::refresh_admin_copies(node, report)
     }
 }

@@ -136,7 +136,7 @@ impl UpgradePlan {
         let is_hopeless = seen.clone().any(preflight::explains_outage)
             || seen.all(|host| host.plane.as_ref().is_none_or(|plane| plane.api_trouble.is_some()));
         let kubectl = Kubectl::find(node)?;
-        let kubectl = if is_hopeless { kubectl.impatient() } else { kubectl };
+        let kubectl = if is_hopeless { kubectl.without_retries() } else { kubectl };
         let cluster = Cluster::observe(&kubectl)?;
         let from = upgrade::control_plane_versions(&self.hosts, &cluster)
             .into_iter()

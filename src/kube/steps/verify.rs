@@ -40,11 +40,14 @@ impl Verify {
         if node.job().check_mode {
             return Ok(nothing_to_wait_for());
         }
-        let kubectl = Kubectl::find(node)?.impatient();
+        self.verify(&Kubectl::find(node)?.without_retries())
+    }
+
+    fn verify(&self, kubectl: &Kubectl) -> Result<Report> {
         let mut cluster = Cluster::default();
         program::wait_until("a healthy cluster", self.wait, || {
-            cluster = Cluster::observe(&kubectl)?;
-            let dns = if self.network { Dns::servers(&kubectl)? } else { Vec::new() };
+            cluster = Cluster::observe(kubectl)?;
+            let dns = if self.network { Dns::servers(kubectl)? } else { Vec::new() };
             let mut problems = self.problems(&cluster);
             // A site may keep an idle spare beside the server in use.
             let in_use =
@@ -101,5 +104,122 @@ impl Verify {
             );
         }
         problems
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+    use crate::kube::fake::{self, COREDNS, FakeCluster, KUBE_PROXY, Setup, W1, W2};
+
+    fn verify(setup: Setup, more: &Json) -> Result<Report> {
+        let step: Verify = fake::step(json!({"nodes": ["cp1", "w1"], "wait": 0}), more);
+        step.verify(&FakeCluster::with(setup).kubectl())
+    }
+
+    fn lose_a_proxy(cluster: &FakeCluster) {
+        cluster.put(KUBE_PROXY, json!({"status": {"numberAvailable": 2}}));
+    }
+
+    fn lose_the_network(cluster: &FakeCluster) {
+        cluster.put(W1, json!({"status": fake::readiness(false)}));
+        cluster.put(COREDNS, json!({"status": {"availableReplicas": 0}}));
+    }
+
+    #[test]
+    fn it_fails_for_what_the_run_answers_for() {
+        let at_version = || json!({"version": "1.33.4"});
+        let cases: [(Setup, Json, &[&str]); 12] = [
+            (|_| {}, at_version(), &[]),
+            (|_| {}, json!({"nodes": ["w9"]}), &["the cluster has no node w9"]),
+            (
+                |_| {},
+                json!({"nodes": ["w1"], "version": "1.34.3"}),
+                &[
+                    "the kubelet on w1 reports v1.33.4, not v1.34.3",
+                    "kube-apiserver-cp1 is at v1.33.4, not v1.34.3",
+                    "kube-controller-manager-cp1 is at v1.33.4, not v1.34.3",
+                    "kube-scheduler-cp1 is at v1.33.4, not v1.34.3",
+                    "kube-proxy is at v1.33.4, not v1.34.3",
+                ],
+            ),
+            (
+                |cluster| cluster.cordon(W1, "muster"),
+                at_version(),
+                &["w1 is still cordoned by muster"],
+            ),
+            (|cluster| cluster.cordon(W1, "muster"), json!({}), &[]),
+            (
+                |cluster| cluster.remove(&format!("{}/kube-scheduler-cp1", fake::PODS)),
+                json!({}),
+                &["cp1 runs no kube-scheduler"],
+            ),
+            (
+                lose_the_network,
+                json!({}),
+                &[
+                    "w1 is not Ready: no network",
+                    "coredns wants 2 pods; 2 are up to date and 0 available",
+                ],
+            ),
+            (lose_the_network, json!({"network": false}), &[]),
+            (
+                lose_a_proxy,
+                json!({}),
+                &["kube-proxy wants 3 pods; 3 are up to date and 2 available"],
+            ),
+            (
+                |cluster| {
+                    lose_a_proxy(cluster);
+                    cluster.put(W2, json!({"status": fake::readiness(false)}));
+                },
+                json!({}),
+                &[],
+            ),
+            (
+                |cluster| cluster.scale_dns(0),
+                json!({}),
+                &["coredns wants 0 pods; 0 are up to date and 0 available"],
+            ),
+            (
+                |cluster| {
+                    let labels = json!({"k8s-app": "coredns"});
+                    let idle = json!({"metadata": {"labels": labels}, "spec": {"replicas": 0}});
+                    cluster.put(&format!("{COREDNS}-spare"), idle);
+                },
+                json!({}),
+                &[],
+            ),
+        ];
+        for (index, (setup, more, expected)) in cases.into_iter().enumerate() {
+            assert_eq!(fake::problems(verify(setup, &more)), expected, "case {index}");
+        }
+    }
+
+    #[test]
+    fn it_warns_of_what_is_left_outside_the_run() {
+        let cases: [(Setup, Json); 4] = [
+            (|_| {}, Json::Null),
+            (
+                |cluster| cluster.cordon(W1, "kubectl"),
+                json!(["w1 stays cordoned, as muster found it"]),
+            ),
+            (
+                |cluster| cluster.cordon(W2, "muster"),
+                json!(["w2 is still cordoned by an unfinished upgrade"]),
+            ),
+            (
+                |cluster| {
+                    cluster.put(W2, json!({"status": {"nodeInfo": {"kubeletVersion": "v1.32.1"}}}))
+                },
+                json!(["w2 was not in this run, and is still at v1.32.1"]),
+            ),
+        ];
+        for (setup, expected) in cases {
+            let report = verify(setup, &json!({"version": "1.33.4"})).unwrap();
+            assert_eq!(fake::field(report, "warnings"), expected);
+        }
     }
 }

@@ -43,7 +43,7 @@ impl WaitApi {
         if node.job().check_mode {
             return Ok(nothing_to_wait_for());
         }
-        let endpoint = Kubectl::find(node)?.impatient();
+        let endpoint = Kubectl::find(node)?.without_retries();
         let local = local_api_address()
             .map_or_else(|| endpoint.clone(), |address| endpoint.clone().at(&address));
         let host = Host::observe(node)?;

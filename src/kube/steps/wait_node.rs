@@ -51,19 +51,22 @@ impl WaitNode {
         if node.job().check_mode {
             return Ok(nothing_to_wait_for());
         }
-        let kubectl = Kubectl::find(node)?.impatient();
+        self.wait_in(&Kubectl::find(node)?.without_retries())?;
+        Ok(Report::new())
+    }
+
+    fn wait_in(&self, kubectl: &Kubectl) -> Result<()> {
         program::wait_until(&format!("the node {}", self.node), self.wait, || {
-            let member = Member::observe(&kubectl, &self.node)?;
+            let member = Member::observe(kubectl, &self.node)?;
             Ok(match self.state {
                 State::Ready => health::kubelet(&member, self.version),
-                State::RunsDaemonSets => self.troubled_daemon_sets(&kubectl)?,
+                State::RunsDaemonSets => self.troubled_daemon_sets(kubectl)?,
                 State::HasPodSubnet if member.pod_subnet.is_some() => Vec::new(),
                 State::HasPodSubnet => {
                     vec!["the controller manager has given it no pod subnet".into()]
                 }
             })
-        })?;
-        Ok(Report::new())
+        })
     }
 
     fn troubled_daemon_sets(&self, kubectl: &Kubectl) -> Result<Vec<String>> {
@@ -74,5 +77,51 @@ impl WaitNode {
             format!("its pod of the DaemonSet {name} is {trouble}; to go on regardless, add daemon-set:{name} to kube_waive")
         });
         Ok(told.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+    use crate::kube::fake::{self, FakeCluster, Setup, W1};
+
+    #[test]
+    fn each_state_waits_for_its_own_condition() {
+        let not_ready: Setup = |cluster| cluster.put(W1, json!({"status": fake::readiness(false)}));
+        let broken_daemon: Setup = |cluster| cluster.add_broken_daemon("w1");
+        let daemons = json!({"state": "runs_daemon_sets"});
+        let subnet = json!({"state": "has_pod_subnet"});
+        let cases: [(Setup, Json, &[&str]); 10] = [
+            (|_| {}, json!({"version": "1.33.4"}), &[]),
+            (
+                |_| {},
+                json!({"version": "1.34.3"}),
+                &["the kubelet on w1 reports v1.33.4, not v1.34.3"],
+            ),
+            (not_ready, json!({}), &["w1 is not Ready: no network"]),
+            (broken_daemon, json!({}), &[]),
+            (
+                broken_daemon,
+                daemons.clone(),
+                &["its pod of the DaemonSet kube-system/agent is not ready; to go on regardless, \
+                   add daemon-set:kube-system/agent to kube_waive"],
+            ),
+            (
+                broken_daemon,
+                json!({"state": "runs_daemon_sets", "except": ["kube-system/agent"]}),
+                &[],
+            ),
+            (|cluster| cluster.add_broken_daemon("w2"), daemons, &[]),
+            (|_| {}, subnet.clone(), &["the controller manager has given it no pod subnet"]),
+            (|cluster| cluster.put(W1, json!({"spec": {"podCIDR": "10.244.1.0/24"}})), subnet, &[]),
+            (|cluster| cluster.fail("get", "away"), json!({}), &["GET /api/v1/nodes/w1: away"]),
+        ];
+        for (setup, more, expected) in cases {
+            let step: WaitNode = fake::step(json!({"node": "w1", "wait": 0}), &more);
+            let outcome = step.wait_in(&FakeCluster::with(setup).kubectl());
+            assert_eq!(fake::problems(outcome), expected, "{more}");
+        }
     }
 }

@@ -117,7 +117,7 @@ impl Module for Firewall {
 }
 
 fn ask(node: &Node, name: &str, arguments: &[&str]) -> Result<String> {
-    program::output(program::command(node, name).args(arguments))
+    program::command(node, name).args(arguments).stdout()
 }
 
 fn firewalld_runs(node: &Node) -> bool {

@@ -8,7 +8,7 @@ use crate::module::Node;
 
 /// `None` under another C library.
 pub fn glibc(node: &Node) -> Option<String> {
-    let said = program::output(program::command(node, "getconf").arg("GNU_LIBC_VERSION")).ok()?;
+    let said = program::command(node, "getconf").arg("GNU_LIBC_VERSION").stdout().ok()?;
     Some(said.trim().strip_prefix("glibc ")?.to_owned())
 }
 

@@ -15,6 +15,8 @@ use crate::protocol::Stream;
 
 /// The most that is kept of each of a program's two streams.
 pub const OUTPUT_LIMIT: usize = 64 << 20;
+/// More than any memory holds.
+pub const NO_LIMIT: usize = isize::MAX as usize;
 
 /// A daemon that the program started may hold its pipes for ever. As under Ansible, they are given
 /// up once the program has ended and they have been silent this long.
@@ -84,18 +86,19 @@ fn costly_middle(bytes: &[u8], allowance: usize) -> Option<Range<usize>> {
         bytes.take_while(fits).count()
     };
     let gap = affordable(&mut bytes.iter())..bytes.len() - affordable(&mut bytes.iter().rev());
-    Some(gap).filter(|gap| !gap.is_empty())
+    if gap.is_empty() { None } else { Some(gap) }
 }
 
 /// Standard output and standard error, once the child has closed them.
 pub fn exchange(
     child: &mut Child,
     mut input: &[u8],
+    limit: usize,
     show: &dyn Fn(Stream, &[u8]),
 ) -> io::Result<[Captured; 2]> {
     let mut stdin = nonblocking(child.stdin.take())?;
     let mut pipes = [nonblocking(child.stdout.take())?, nonblocking(child.stderr.take())?];
-    let mut captured = [Captured::new(OUTPUT_LIMIT), Captured::new(OUTPUT_LIMIT)];
+    let mut captured = [Captured::new(limit), Captured::new(limit)];
     let mut buffer = vec![0; 64 << 10];
     loop {
         if let Some(pipe) = &mut stdin {

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
-use super::capture::{self, Captured};
+use super::capture::{self, Captured, NO_LIMIT, OUTPUT_LIMIT};
 use super::{Failure, Node, Result};
 use crate::protocol::Stream;
 use crate::sys::programs::{locate, search_path};
@@ -124,7 +124,35 @@ impl<'a> Program<'a> {
     }
 
     /// Runs the program, keeping the start and the end of output that passes the limit.
-    pub fn bounded_output(mut self) -> io::Result<Output> {
+    pub fn bounded_output(self) -> io::Result<Output> {
+        let (status, captured) = self.capture(OUTPUT_LIMIT)?;
+        let [(stdout, dropped), (stderr, also_dropped)] = captured.map(Captured::into_text);
+        Ok(Output {
+            rc: status.code().unwrap_or_else(|| -status.signal().unwrap_or_default()),
+            dropped: dropped + also_dropped,
+            stdout,
+            stderr,
+        })
+    }
+
+    /// Runs a program whose output is data for muster, and so is kept whole however long it is.
+    /// A failure is the program's own complaint, without the command line.
+    pub fn stdout(self) -> Result<String> {
+        let name = self.path().display().to_string();
+        let (status, captured) = self
+            .capture(NO_LIMIT)
+            .map_err(|error| Failure::because(format!("cannot run {name}"), error))?;
+        let [(stdout, _), (stderr, _)] = captured.map(Captured::into_text);
+        if status.success() {
+            return Ok(stdout);
+        }
+        Err(match stderr.trim() {
+            "" => Failure::because(name, status),
+            complaint => Failure::new(complaint),
+        })
+    }
+
+    fn capture(mut self, limit: usize) -> io::Result<(ExitStatus, [Captured; 2])> {
         if self.input.is_some() {
             self.command.stdin(Stdio::piped());
         }
@@ -134,15 +162,14 @@ impl<'a> Program<'a> {
                 self.node.channel().output(stream, bytes);
             }
         };
-        let captured = capture::exchange(&mut child, &self.input.unwrap_or_default(), &show);
+        let captured = capture::exchange(&mut child, &self.input.unwrap_or_default(), limit, &show);
         let status = child.wait()?;
-        let [(stdout, dropped), (stderr, also_dropped)] = captured?.map(Captured::into_text);
-        Ok(Output {
-            rc: status.code().unwrap_or_else(|| -status.signal().unwrap_or_default()),
-            dropped: dropped + also_dropped,
-            stdout,
-            stderr,
-        })
+        Ok((status, captured?))
+    }
+
+    /// For what the builder does not offer, such as streaming to or from the program.
+    pub fn command_mut(&mut self) -> &mut Command {
+        &mut self.command
     }
 
     pub fn path(&self) -> &Path {
@@ -163,7 +190,8 @@ impl Output {
 
     /// Standard error, or standard output where that is all there is.
     pub fn complaint(&self) -> &str {
-        Some(self.stderr.trim()).filter(|text| !text.is_empty()).unwrap_or(self.stdout.trim())
+        let stderr = self.stderr.trim();
+        if stderr.is_empty() { self.stdout.trim() } else { stderr }
     }
 
     /// Fails, with the program's own complaint as the message, unless it exited with 0.

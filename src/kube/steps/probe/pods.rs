@@ -211,7 +211,7 @@ fn progress(pod: &Json) -> Progress {
 fn not_started(kubectl: &Kubectl, pod: &Json) -> String {
     let selector = format!("type%3DWarning,involvedObject.uid%3D{}", text(pod, "/metadata/uid"));
     let path = format!("/api/v1/namespaces/kube-system/events?fieldSelector={selector}");
-    let events: Vec<Json> = kubectl.clone().impatient().list(&path).unwrap_or_default();
+    let events: Vec<Json> = kubectl.clone().without_retries().list(&path).unwrap_or_default();
     let cause = events.last().map_or("the kubelet gives no reason", |it| text(it, "/message"));
     format!("no pod starts on {}: {cause}", text(pod, "/spec/nodeName"))
 }
