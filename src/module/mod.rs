@@ -3,6 +3,7 @@
 
 pub mod async_status;
 pub mod commands;
+mod edit;
 pub mod facts;
 pub mod files;
 mod foreign;
@@ -13,6 +14,7 @@ mod ping;
 mod registry;
 mod system;
 
+use edit::{Edit, narrow, widen};
 #[cfg(feature = "controller")]
 pub use foreign::{FOREIGN, INLINE_ARGUMENTS};
 pub use framework::{

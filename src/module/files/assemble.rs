@@ -3,7 +3,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::edit::reword_validation;
+use super::editing::reword_validation;
 use super::tree;
 use crate::module::{
     Attributes, Failure, FileEffect, Module, Node, NodePath, Plan, Replacement, Report, Result,

@@ -2,8 +2,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::edit::{self, Edit, Editing, State, Step, byte_pattern, narrow, widen};
-use crate::module::{Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive};
+use super::editing::{self, Editing, State, Step, byte_pattern};
+use crate::module::{
+    Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive, widen,
+};
 
 /// Keep a block of lines in a file, between two marker lines.
 ///
@@ -65,26 +67,24 @@ impl Module for Blockinfile {
             ("insertbefore", self.insertbefore.is_some()),
             ("insertafter", self.insertafter.is_some()),
         ])?;
-        let before = match (edit::read(&self.path)?, self.state) {
-            (None, _) if !self.create => return Err(edit::missing("Path", &self.path)),
-            (None, State::Absent) => {
-                return Ok(Plan::unchanged(
-                    Report::new().with("msg", format!("File {} not present", self.path)),
-                ));
+        let edit = editing::open(&self.path)?;
+        if edit.before.is_none() {
+            if !self.create {
+                return Err(editing::missing("Path", &self.path));
             }
-            (before, _) => before,
-        };
-        let after = narrow(&self.edited(&widen(before.as_deref().unwrap_or_default()))?);
-        let message = match &before {
+            if self.state == State::Absent {
+                let message = format!("File {} not present", self.path);
+                return Ok(Plan::unchanged(Report::new().with("msg", message)));
+            }
+        }
+        let after = self.edited(edit.text())?;
+        let message = match &edit.before {
             Some(before) if *before == after => "",
             Some(_) if self.has_block() => "Block inserted",
             Some(_) => "Block removed",
             None => "File created",
         };
-        let after = Some(after).filter(|_| !message.is_empty());
-        let edit =
-            Edit { path: &self.path, before: before.as_deref(), after, message: message.into() };
-        self.editing.plan(node, edit, Report::new())
+        self.editing.plan(node, edit.to(after), message, Report::new())
     }
 
     fn apply(&self, step: Step, node: &Node, report: &mut Report) -> Result<()> {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::edit::State;
+use super::editing::State;
 use crate::module::{
     Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result, Traits,
     mutually_exclusive, yes,

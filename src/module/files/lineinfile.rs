@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::edit::{self, Edit, Editing, State, Step, byte_pattern, narrow, widen};
+use super::editing::{self, Editing, State, Step, byte_pattern};
 use crate::module::{
-    Failure, Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive,
+    Failure, Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive, widen,
 };
 use crate::value::pattern::{Pattern, Replacement};
 
@@ -88,15 +88,16 @@ impl Module for Lineinfile {
         } else if self.search_string.as_deref() == Some("") {
             report.warn(format!("The search string {MATCHES_ALL}"));
         }
-        let before = match (edit::read(&self.path)?, self.state) {
-            (None, State::Absent) => {
+        let mut edit = editing::open(&self.path)?;
+        if edit.before.is_none() {
+            if self.state == State::Absent {
                 return Ok(Plan::unchanged(report.with("msg", "file not present")));
             }
-            (None, _) if !self.create => return Err(edit::missing("Destination", &self.path)),
-            (before, _) => before,
-        };
-        let text = widen(before.as_deref().unwrap_or_default());
-        let mut lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
+            if !self.create {
+                return Err(editing::missing("Destination", &self.path));
+            }
+        }
+        let mut lines: Vec<_> = edit.text().split_inclusive('\n').map(str::to_owned).collect();
         let line = widen(self.line.as_deref().unwrap_or_default());
         let message = match self.state {
             State::Present => self.place(&mut lines, &line)?.map(str::to_owned),
@@ -106,14 +107,10 @@ impl Module for Lineinfile {
                 (removed > 0).then(|| format!("{removed} line(s) removed"))
             }
         };
-        let after = message.is_some().then(|| narrow(&lines.concat()));
-        let edit = Edit {
-            path: &self.path,
-            before: before.as_deref(),
-            after,
-            message: message.unwrap_or_default(),
-        };
-        self.editing.plan(node, edit, report.with("backup", ""))
+        if message.is_some() {
+            edit = edit.to(lines.concat());
+        }
+        self.editing.plan(node, edit, &message.unwrap_or_default(), report.with("backup", ""))
     }
 
     fn apply(&self, step: Step, node: &Node, report: &mut Report) -> Result<()> {

@@ -3,7 +3,7 @@
 pub mod assemble;
 pub mod blockinfile;
 pub mod copy;
-pub mod edit;
+pub mod editing;
 pub mod fetch;
 pub mod file;
 pub mod find;

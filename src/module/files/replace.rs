@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::edit::{self, Edit, Editing, Step};
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, Traits};
+use super::editing::{self, Editing, Step};
+use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, Traits, narrow, widen};
 use crate::sys::Encoding;
 use crate::value::pattern::{Flags, Pattern};
 
@@ -53,10 +53,14 @@ impl Module for Replace {
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let report = Report::new().with("rc", 0);
-        let before = edit::read(&self.path)?.ok_or_else(|| edit::missing("Path", &self.path))?;
+        let mut edit = editing::open(&self.path)?;
+        if edit.before.is_none() {
+            return Err(editing::missing("Path", &self.path));
+        }
         let unfit =
             |what| Failure::new(format!("{what} {} is not valid in this encoding", self.path));
-        let mut text = self.encoding.decode(&before).ok_or_else(|| unfit("the content of"))?;
+        let mut text =
+            self.encoding.decode(&narrow(edit.text())).ok_or_else(|| unfit("the content of"))?;
         let section = match self.section_pattern() {
             None => 0..text.len(),
             Some(source) => match section(&source, &text)? {
@@ -74,14 +78,14 @@ impl Module for Replace {
         let (replaced, count) = pattern
             .substitute(&text[section.clone()], &self.replace, 0)
             .map_err(|error| Failure::because("Unable to process replace due to error", error))?;
-        let mut edit =
-            Edit { path: &self.path, before: Some(&before), after: None, message: String::new() };
+        let mut message = String::new();
         if replaced != text[section.clone()] {
             text.replace_range(section, &replaced);
-            edit.after = Some(self.encoding.encode(&text).ok_or_else(|| unfit("the new text of"))?);
-            edit.message = format!("{count} replacements made");
+            let bytes = self.encoding.encode(&text).ok_or_else(|| unfit("the new text of"))?;
+            edit = edit.to(widen(bytes));
+            message = format!("{count} replacements made");
         }
-        let mut plan = self.editing.plan(node, edit, report)?;
+        let mut plan = self.editing.plan(node, edit, &message, report)?;
         keep_content_diff(node, &mut plan.report);
         Ok(plan)
     }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Deserialize;
 
-use crate::module::files::edit::State;
+use crate::module::files::editing::State;
 use crate::module::{
     Attributes, Failure, Module, Node, NodePath, Plan, Replacement, Report, Result,
 };

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use crate::http;
-use crate::module::files::edit::{byte_pattern, narrow, widen};
+use crate::module::files::editing::byte_pattern;
 use crate::module::{
-    Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, choice_name,
+    Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, choice_name, narrow, widen,
 };
 use crate::sys::error_text;
 use crate::value::pattern::{Found, Pattern};

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::crontab::Crontab;
-use super::{Edit, Presence, single_line};
+use super::{Presence, single_line};
 use crate::module::{
-    Attributes, Failure, Module, Node, NodePath, Plan, Program, Report, Result, choice_name,
+    Attributes, Edit, Failure, Module, Node, NodePath, Plan, Program, Report, Result, choice_name,
     mutually_exclusive,
 };
 use crate::sys::path::folder_of;

@@ -1,8 +1,8 @@
 use serde::Deserialize;
 
-use super::{Edit, not_an_option, service, with_assignment};
+use super::{not_an_option, service, with_assignment};
 use crate::module::facts::{self, field};
-use crate::module::{Failure, Module, Node, Plan, Report, Result};
+use crate::module::{Edit, Failure, Module, Node, Plan, Report, Result};
 use crate::value::Map;
 
 /// Set the machine's name. `/etc/hosts` is left alone.

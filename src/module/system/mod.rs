@@ -1,9 +1,9 @@
 //! Services, accounts, and the kernel's and the system's settings.
 
 mod alternatives;
+mod config_files;
 mod cron;
 mod crontab;
-mod edit;
 mod fstab;
 mod hostname;
 mod iptables;
@@ -18,9 +18,10 @@ mod users;
 use serde::Deserialize;
 
 pub use alternatives::Alternatives;
+use config_files::with_assignment;
+pub use config_files::{files_in, folder_and_files};
 pub use cron::Cron;
-use edit::with_assignment;
-pub use edit::{Edit, files_in, folder_and_files};
+pub use fstab::is_mount_point;
 pub use hostname::Hostname;
 pub use iptables::Iptables;
 pub use modprobe::Modprobe;

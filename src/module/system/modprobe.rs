@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Edit, Presence, files_in, folder_and_files, not_an_option, single_line};
-use crate::module::{Failure, Module, Node, Plan, Report, Result};
+use super::{Presence, files_in, folder_and_files, not_an_option, single_line};
+use crate::module::{Edit, Failure, Module, Node, Plan, Report, Result};
 use crate::sys::{os_error, split_words};
 
 const LOAD_FOLDER: &str = "/etc/modules-load.d";

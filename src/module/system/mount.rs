@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Edit, fstab};
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, back_up, yes};
+use super::fstab;
+use crate::module::{Edit, Failure, Module, Node, NodePath, Plan, Report, Result, back_up, yes};
 use crate::sys::{create_parents, os_error};
 
 const FSTAB: &str = "/etc/fstab";

@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Edit, single_line, with_assignment};
+use super::{single_line, with_assignment};
 use crate::module::facts::field;
-use crate::module::{Failure, Module, Node, Plan, Report, Result, choice_name, selinux};
+use crate::module::{Edit, Failure, Module, Node, Plan, Report, Result, choice_name, selinux};
 
 const CONFIG: &str = "/etc/selinux/config";
 const ENFORCE: &str = "/sys/fs/selinux/enforce";

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Edit, Presence, single_line};
-use crate::module::{Failure, Module, Node, NodePath, Output, Plan, Report, Result, yes};
+use super::{Presence, single_line};
+use crate::module::{Edit, Failure, Module, Node, NodePath, Output, Plan, Report, Result, yes};
 use crate::value::Value;
 
 /// Set a kernel parameter, now and after a reboot.

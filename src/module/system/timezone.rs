@@ -3,9 +3,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Edit, not_an_option, service};
+use super::{not_an_option, service};
 use crate::module::facts::field;
-use crate::module::{Failure, Module, Node, Plan, Report, Result};
+use crate::module::{Edit, Failure, Module, Node, Plan, Report, Result};
 use crate::value::Map;
 
 const ZONES: &str = "/usr/share/zoneinfo";

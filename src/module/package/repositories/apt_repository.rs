@@ -6,9 +6,9 @@ use super::apt_key::{KEYRINGS, lookup_url};
 use super::gpg::{Gpg, normal_id};
 use crate::module::package::apt::cache::{self, Retries};
 use crate::module::package::download;
-use crate::module::system::{Edit, Presence, files_in, folder_and_files, single_line};
+use crate::module::system::{Presence, files_in, folder_and_files, single_line};
 use crate::module::{
-    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, facts, yes,
+    Attributes, Edit, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, facts, yes,
 };
 use crate::sys::create_parents;
 use crate::value::Value;

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{given, joined};
 use crate::module::package::download;
-use crate::module::system::{Edit, Presence};
+use crate::module::system::Presence;
 use crate::module::{
-    Attributes, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, Traits,
+    Attributes, Edit, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, Traits,
 };
 use crate::sys::read_if_present;
 use crate::value::Value;

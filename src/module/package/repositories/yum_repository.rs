@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::yum_options::Options;
 use super::{given, joined};
-use crate::module::system::{Edit, Presence, single_line};
-use crate::module::{Attributes, Failure, Module, Node, NodePath, Plan, Report, Result};
+use crate::module::system::{Presence, single_line};
+use crate::module::{Attributes, Edit, Failure, Module, Node, NodePath, Plan, Report, Result};
 use crate::value::Value;
 use crate::value::ini::{self, Ini};
 

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use super::home;
 use super::key_lines::{self, Key};
 use crate::module::package::download;
-use crate::module::system::{Edit, Presence, single_line};
-use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, yes};
+use crate::module::system::{Presence, single_line};
+use crate::module::{Edit, Failure, Module, Node, NodePath, Plan, Report, Result, yes};
 use crate::sys::{accounts, create_parents, path};
 
 /// Let SSH keys log in as a user, or stop them.

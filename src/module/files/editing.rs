@@ -1,4 +1,4 @@
-//! What the modules that edit a file in place share.
+//! The parameters and the result that `lineinfile`, `blockinfile` and `replace` share.
 
 use std::fs;
 use std::io::Write;
@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::module::{
-    Attributes, Differences, Failure, Node, Plan, Replacement, Report, Result, VALIDATION_FAILED,
+    Attributes, Differences, Edit, Failure, Node, Plan, Replacement, Report, Result,
+    VALIDATION_FAILED, widen,
 };
-use crate::sys::{path, read_if_present};
+use crate::sys::path;
 use crate::value::Map;
 use crate::value::pattern::Pattern;
 
@@ -32,16 +33,6 @@ pub struct Editing {
     attributes: Attributes,
 }
 
-/// The outcome of an edit, before it is written.
-pub struct Edit<'a> {
-    pub path: &'a Path,
-    /// `None` if there is no file yet.
-    pub before: Option<&'a [u8]>,
-    /// `None` if the content is to stay.
-    pub after: Option<Vec<u8>>,
-    pub message: String,
-}
-
 pub struct Step {
     path: PathBuf,
     content: Option<Vec<u8>>,
@@ -50,24 +41,35 @@ pub struct Step {
 }
 
 impl Editing {
-    pub fn plan(&self, node: &Node, edit: Edit<'_>, mut report: Report) -> Result<Plan<Step>> {
-        let Edit { path, before, after, message } = edit;
-        let shown = |bytes: Option<&[u8]>| {
-            String::from_utf8_lossy(bytes.filter(|_| node.job().diff).unwrap_or_default())
-                .into_owned()
+    /// `message` says what the edit does, and is empty if it does nothing.
+    pub fn plan(
+        &self,
+        node: &Node,
+        edit: Edit,
+        message: &str,
+        mut report: Report,
+    ) -> Result<Plan<Step>> {
+        let shown = |text: &Option<String>| match text {
+            Some(text) if node.job().diff => {
+                String::from_utf8_lossy(&edit.encode(text)).into_owned()
+            }
+            _ => String::new(),
         };
-        let texts = Map::new()
-            .with("before", shown(before))
-            .with("after", shown(after.as_deref().or(before)));
-        let content_diff = with_headers(texts, path, "content");
-        let step = Step { path: path.to_owned(), content: after, message, content_diff };
-        let differences = match before {
-            Some(_) => self.attributes.differences(node, path)?,
+        let texts =
+            Map::new().with("before", shown(&edit.before)).with("after", shown(&edit.after));
+        let content_diff = with_headers(texts, &edit.path, "content");
+        let content = match &edit.after {
+            Some(text) if edit.is_change() => Some(edit.encode(text)),
+            _ => None,
+        };
+        let differences = match edit.before {
+            Some(_) => self.attributes.differences(node, &edit.path)?,
             None => Differences::default(),
         };
+        let step = Step { path: edit.path, content, message: message.to_owned(), content_diff };
         let is_needed = step.content.is_some() || !differences.is_empty();
         step.describe(differences, &mut report);
-        Ok(Plan::new(is_needed.then_some(step).into_iter().collect(), report))
+        Ok(Plan::new(if is_needed { vec![step] } else { Vec::new() }, report))
     }
 
     /// Gives the backup's path, if one was made.
@@ -101,7 +103,10 @@ impl Editing {
 
 impl Step {
     fn describe(&self, attributes: Differences, report: &mut Report) {
-        let mut parts = Vec::from_iter(Some(self.message.as_str()).filter(|text| !text.is_empty()));
+        let mut parts = Vec::new();
+        if !self.message.is_empty() {
+            parts.push(self.message.as_str());
+        }
         let mut attribute_diff = Map::new();
         if !attributes.is_empty() {
             parts.push("ownership, perms or SE linux context changed");
@@ -128,28 +133,18 @@ pub fn reword_validation(failure: Failure) -> Failure {
     }
 }
 
-/// The file to edit, or `None` if there is none.
-pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+/// As bytes, with Ansible's words for a folder.
+pub fn open(path: &Path) -> Result<Edit> {
     if path.is_dir() {
         return Err(
             Failure::new(format!("Path {} is a directory !", path.display())).with("rc", 256)
         );
     }
-    read_if_present(path)
+    Edit::open_bytes(path)
 }
 
 pub fn missing(noun: &str, path: &Path) -> Failure {
     Failure::new(format!("{noun} {} does not exist !", path.display())).with("rc", 257)
-}
-
-/// Bytes as text with one character for each, so that a file in any encoding can be searched.
-pub fn widen(bytes: impl AsRef<[u8]>) -> String {
-    bytes.as_ref().iter().copied().map(char::from).collect()
-}
-
-/// The reverse of [`widen`].
-pub fn narrow(text: &str) -> Vec<u8> {
-    text.chars().map(|character| character as u8).collect()
 }
 
 /// A pattern for widened text, with the meaning that Python gives a pattern of bytes.

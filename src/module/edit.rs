@@ -1,8 +1,9 @@
-//! A planned change to one configuration file.
+//! A planned change to one file: read it, give it new text, show the difference, write it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::system::is_mount_point;
 use crate::module::{Attributes, Failure, Node, Replacement, Report, Result};
 use crate::sys::{path, read_if_present};
 
@@ -12,19 +13,42 @@ pub struct Edit {
     pub path: PathBuf,
     pub before: Option<String>,
     pub after: Option<String>,
-    /// Whether the file was not UTF-8, and so was read as one character a byte.
-    is_bytewise: bool,
+    decoding: Decoding,
+}
+
+/// How the file's bytes became text.
+#[derive(Clone, Copy, Debug)]
+enum Decoding {
+    Utf8,
+    /// It was not UTF-8, and so was widened. Text that a module adds is not.
+    Fallback,
+    /// All text is widened, the module's too.
+    Bytes,
 }
 
 impl Edit {
     /// An edit that so far changes nothing.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let decoded = read_if_present(&path)?.map(String::from_utf8);
-        let is_bytewise = matches!(decoded, Some(Err(_)));
-        let before = decoded.map(|text| {
-            text.unwrap_or_else(|error| error.as_bytes().iter().copied().map(char::from).collect())
-        });
-        Ok(Self { path: path.as_ref().to_owned(), after: before.clone(), before, is_bytewise })
+        let (text, decoding) = match read_if_present(&path)?.map(String::from_utf8) {
+            None => (None, Decoding::Utf8),
+            Some(Ok(text)) => (Some(text), Decoding::Utf8),
+            Some(Err(error)) => (Some(widen(error.as_bytes())), Decoding::Fallback),
+        };
+        Ok(Self::unchanged(path.as_ref(), text, decoding))
+    }
+
+    /// Likewise, for a module that works on bytes as [`widen`] gives them.
+    pub fn open_bytes(path: impl AsRef<Path>) -> Result<Self> {
+        let text = read_if_present(&path)?.map(widen);
+        Ok(Self::unchanged(path.as_ref(), text, Decoding::Bytes))
+    }
+
+    fn unchanged(path: &Path, text: Option<String>, decoding: Decoding) -> Self {
+        Self { path: path.to_owned(), after: text.clone(), before: text, decoding }
+    }
+
+    pub fn is_change(&self) -> bool {
+        self.before != self.after
     }
 
     /// The present text, without a byte order mark.
@@ -49,12 +73,13 @@ impl Edit {
 
     /// The edit, unless it changes nothing; its diff goes into the report.
     pub fn planned(self, report: &mut Report) -> Option<Self> {
-        (self.before != self.after).then(|| {
-            let [before, after] =
-                [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
-            report.diff(&self.path.to_string_lossy(), before, after);
-            self
-        })
+        if !self.is_change() {
+            return None;
+        }
+        let [before, after] =
+            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+        report.diff(&self.path.to_string_lossy(), before, after);
+        Some(self)
     }
 
     pub fn apply(&self, node: &Node) -> Result<()> {
@@ -72,16 +97,22 @@ impl Edit {
             return fs::remove_file(&self.path)
                 .map_err(|error| Failure::at("remove", &self.path, error));
         };
-        let unsafe_writes = attributes.unsafe_writes || super::fstab::is_mount_point(target);
+        let unsafe_writes = attributes.unsafe_writes || is_mount_point(target);
         let attributes = Attributes { unsafe_writes, ..attributes.clone() };
         Replacement::new(target).attributes(&attributes).write(node, self.encode(text)).map(drop)
     }
 
-    /// Lines that were read a byte at a time go back that way; new lines are UTF-8.
-    fn encode(&self, text: &str) -> Vec<u8> {
-        if !self.is_bytewise {
-            return text.into();
+    /// The bytes that stand for this text in the file.
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        match self.decoding {
+            Decoding::Utf8 => text.into(),
+            Decoding::Fallback => self.encode_mixed(text),
+            Decoding::Bytes => narrow(text),
         }
+    }
+
+    /// Lines that were read a byte at a time go back that way; new lines are UTF-8.
+    fn encode_mixed(&self, text: &str) -> Vec<u8> {
         let is_old = |line: &str| self.text().contains(line.trim_start_matches('#').trim());
         let mut bytes = Vec::new();
         for line in text.split_inclusive('\n') {
@@ -94,38 +125,19 @@ impl Edit {
     }
 }
 
-/// Shell-style settings with this one set, in its place or at the end.
-pub fn with_assignment(text: &str, key: &str, value: &str) -> String {
-    let assignment = format!("{key}={value}");
-    let is_old = |line: &str| line.split_once('=').is_some_and(|(name, _)| name.trim() == key);
-    let lines = text.lines().map(|line| if is_old(line) { &assignment } else { line });
-    let added = (!text.lines().any(is_old)).then_some(assignment.as_str());
-    lines.chain(added).flat_map(|line| [line, "\n"]).collect()
+/// Bytes as text with one character for each, so that a file in any encoding can be searched.
+pub fn widen(bytes: impl AsRef<[u8]>) -> String {
+    bytes.as_ref().iter().copied().map(char::from).collect()
 }
 
-/// The files in a folder, sorted; none if there is no such folder.
-pub fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> =
-        entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
-    files.sort();
-    files
-}
-
-/// What a module locks if it may edit any file in a folder. The folder stands for those to come.
-pub fn folder_and_files(folder: &str) -> impl Iterator<Item = PathBuf> {
-    files_in(folder).into_iter().chain([folder.into()])
+/// The reverse of [`widen`].
+pub fn narrow(text: &str) -> Vec<u8> {
+    text.chars().map(|character| character as u8).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_assignment_is_replaced_or_added() {
-        assert_eq!(with_assignment("#A=0\r\nA=1\r\nAB=2", "A", "3"), "#A=0\nA=3\nAB=2\n");
-        assert_eq!(with_assignment("B=1", "A", "3"), "B=1\nA=3\n");
-    }
 
     #[test]
     fn a_file_in_another_encoding_keeps_its_bytes() {
@@ -135,5 +147,14 @@ mod tests {
         let edit = Edit::open(&path).unwrap();
         let text = format!("{}/caf\u{e9}\n", edit.text());
         assert_eq!(edit.encode(&text), b"# Gr\xfc\xdfe\n/caf\xc3\xa9\n");
+    }
+
+    #[test]
+    fn a_file_opened_as_bytes_is_never_taken_for_text() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "\u{feff}caf\u{e9}\n").unwrap();
+        let edit = Edit::open_bytes(&file).unwrap();
+        let text = format!("{}{}", edit.text(), widen(b"\xff"));
+        assert_eq!(edit.encode(&text), b"\xef\xbb\xbfcaf\xc3\xa9\n\xff");
     }
 }
