@@ -90,7 +90,9 @@ pub fn explain(node: &Node, failure: Failure) -> Failure {
 
 pub fn of_node(node: &Node) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(host) = Host::observe(node).ok().filter(|host| host.control_plane) {
+    if let Ok(host) = Host::observe(node)
+        && host.control_plane
+    {
         lines.extend(mixed_manifests(&host));
         lines.extend(static_pods::stopped(&host));
         lines.extend(container_logs(&host).unwrap_or_default());
@@ -120,9 +122,8 @@ fn container_logs(host: &Host) -> Option<Vec<String>> {
         let mut own = containers.iter().filter(|container| container.name == name);
         let Some(newest) = own.next() else { continue };
         let replaced = own.next().filter(|earlier| earlier.image_names != newest.image_names);
-        let Some(ended) = Some(newest).filter(|newest| !newest.running).or(replaced) else {
-            continue;
-        };
+        let ended = if newest.running { replaced } else { Some(newest) };
+        let Some(ended) = ended else { continue };
         let log = runtime.log_path(&ended.id).ok().and_then(|path| tail(&path)).unwrap_or_default();
         // After the runtime's time, stream and tag.
         let said: Vec<_> = log.lines().filter_map(|line| line.splitn(4, ' ').nth(3)).collect();
@@ -143,8 +144,10 @@ fn tail(path: &str) -> Option<String> {
 }
 
 fn section(title: &str, lines: Vec<String>) -> Vec<String> {
-    let title = (!lines.is_empty()).then(|| title.to_owned());
-    title.into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
+    if lines.is_empty() {
+        return Vec::new();
+    }
+    [title.to_owned()].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
 }
 
 fn shortened(line: &str) -> String {
@@ -167,7 +170,8 @@ fn errors<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
             head.starts_with(['E', 'F'])
                 && head[1..].starts_with(|digit: char| digit.is_ascii_digit())
         });
-        let marked = MARKERS.iter().any(|marker| line.contains(marker)).then_some(line);
+        let is_marked = MARKERS.iter().any(|marker| line.contains(marker));
+        let marked = if is_marked { Some(line) } else { None };
         if let Some(error) = from_klog.map(|(_, error)| error).or(marked) {
             // Repeats differ only in times and counts.
             let key: String = error.chars().filter(|letter| !letter.is_ascii_digit()).collect();

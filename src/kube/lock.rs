@@ -35,20 +35,24 @@ pub fn for_moving_dns() -> Result<File> {
 
 /// What is at work on this node. It creates nothing.
 pub fn holders() -> Vec<String> {
-    let is_held = File::open(LOCK).is_ok_and(|file| file.try_lock().is_err());
-    let ours = is_held.then(|| format!("a job of muster's holds {LOCK}"));
-    ours.into_iter().chain(other_kubeadms()).collect()
+    let mut holders = Vec::new();
+    if File::open(LOCK).is_ok_and(|file| file.try_lock().is_err()) {
+        holders.push(format!("a job of muster's holds {LOCK}"));
+    }
+    holders.extend(other_kubeadms());
+    holders
 }
 
 fn other_kubeadms() -> Vec<String> {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let found = processes.filter_map(|process| {
-        let line = String::from_utf8(fs::read(process.path().join("cmdline")).ok()?).ok()?;
-        // Its arguments may hold a token, so they are not shown.
-        changes_the_node(&line)
-            .then(|| format!("kubeadm runs as process {}", process.file_name().display()))
-    });
-    found.collect()
+    let mut found = Vec::new();
+    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let line = fs::read_to_string(process.path().join("cmdline")).unwrap_or_default();
+        if changes_the_node(&line) {
+            // Its arguments may hold a token, so they are not shown.
+            found.push(format!("kubeadm runs as process {}", process.file_name().display()));
+        }
+    }
+    found
 }
 
 fn changes_the_node(command_line: &str) -> bool {

@@ -28,8 +28,8 @@ pub struct Terms {
 impl Terms {
     fn configured(cluster: &Configuration) -> Self {
         let chosen = |pointer, default| cluster.text(pointer).filter(|value| *value != default);
-        let by_gate =
-            (cluster.0["featureGates"]["PublicKeysECDSA"] == true).then_some("ECDSA-P256");
+        let has_ecdsa_gate = cluster.0["featureGates"]["PublicKeysECDSA"] == true;
+        let by_gate = if has_ecdsa_gate { Some("ECDSA-P256") } else { None };
         Self {
             validity: chosen("/certificateValidityPeriod", DEFAULT_VALIDITY).map(str::to_owned),
             key_type: chosen("/encryptionAlgorithm", DEFAULT_KEY).or(by_gate).map(str::to_owned),
@@ -47,7 +47,7 @@ impl Terms {
         // One of a few days was a stopgap.
         let is_chosen = days >= 7 && !(365..=366).contains(&days) && !is_backdated;
         Self {
-            validity: is_chosen.then(|| format!("{}h0m0s", days * DAY / HOUR)),
+            validity: if is_chosen { Some(format!("{}h0m0s", days * DAY / HOUR)) } else { None },
             key_type: certificate.key_type.filter(|key| *key != DEFAULT_KEY).map(str::to_owned),
         }
     }
@@ -168,7 +168,7 @@ fn with_credentials_of(admin: &Kubeconfig, copy: &str) -> Option<String> {
     for field in ["client-certificate-data", "client-key-data"] {
         refreshed = refreshed.replace(copied.credential(field)?, admin.credential(field)?);
     }
-    (refreshed != copy).then_some(refreshed)
+    if refreshed == copy { None } else { Some(refreshed) }
 }
 
 #[cfg(test)]

@@ -63,6 +63,12 @@ pub fn or_unknown(version: Option<Version>) -> String {
     version.map_or_else(|| "an unknown version".into(), String::from)
 }
 
+/// An image's name without its repository, tag or digest.
+pub fn short_name(image: &str) -> &str {
+    let last = image.rsplit('/').next().unwrap_or(image);
+    last.split([':', '@']).next().unwrap_or(last)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

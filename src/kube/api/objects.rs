@@ -161,7 +161,7 @@ impl Pod {
         let statuses = &self.status.container_statuses;
         let waiting = statuses.iter().find_map(|status| status.state.waiting.as_ref());
         let reason = waiting.map_or("not ready", |waiting| &waiting.reason);
-        (!is_ready(&self.status.conditions)).then_some(reason)
+        if is_ready(&self.status.conditions) { None } else { Some(reason) }
     }
 }
 

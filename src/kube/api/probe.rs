@@ -12,7 +12,8 @@ pub fn probe(server: &str, path: &str) -> Result<Response, Error> {
     client.send(Request { timeout: Duration::from_secs(5), ..Request::get(&url, &[]) })
 }
 
-/// Why the API server at `HOST:PORT` is not ready. One that refuses strangers at least runs.
+/// Why the API server at `HOST:PORT` is not ready. One that refuses anonymous requests
+/// counts as ready.
 pub fn readiness_trouble(endpoint: &str) -> Option<String> {
     let answer = match probe(&format!("https://{endpoint}"), "/readyz") {
         Ok(answer) if answer.status < Some(500) => return None,

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::etcd::{Member, Release};
-use super::observe::PROGRAMS;
+use super::observe::{PROGRAMS, text};
 use super::program;
 use super::version::Version;
 use crate::module::{Attributes, Failure, Node, Replacement, Result};
@@ -73,15 +73,8 @@ pub struct Saved {
 
 impl Saved {
     pub fn observe(versioned_folders: &Path) -> Self {
-        let names = |folder: &Path| {
-            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            let mut names: Vec<_> =
-                entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-            names.sort();
-            names
-        };
         let kept = PROGRAMS.map(|program| {
-            let mut folders = names(versioned_folders);
+            let mut folders = text::names_in(versioned_folders);
             folders.retain(|folder| is_executable(&versioned_folders.join(folder).join(program)));
             (
                 program.to_owned(),
@@ -89,7 +82,7 @@ impl Saved {
             )
         });
         let records =
-            names(FOLDER.as_ref()).into_iter().filter_map(|name| Record::read(&name).ok());
+            text::names_in(FOLDER).into_iter().filter_map(|name| Record::read(&name).ok());
         Self { records: records.collect(), kept: kept.into() }
     }
 }

@@ -130,7 +130,7 @@ impl Cluster {
         let mut cluster = Self {
             members: Member::all(kubectl)?,
             static_pods: mirror_pods(kubectl)?,
-            proxy: proxy.filter(|_| !configuration.disables("proxy")),
+            proxy: if configuration.disables("proxy") { None } else { proxy },
             proxy_server: proxy_server(kubectl)?,
             configuration,
         };
@@ -179,7 +179,10 @@ impl Cluster {
                     && pod.metadata.label("component") == Some(API_SERVER)
             });
             let version = pod.and_then(|pod| Version::of_image(pod.image()));
-            (pod.is_some() || member.control_plane).then_some((member.name.as_str(), version))
+            if pod.is_none() && !member.control_plane {
+                return None;
+            }
+            Some((member.name.as_str(), version))
         })
     }
 

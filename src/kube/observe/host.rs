@@ -1,7 +1,7 @@
 //! One machine, as its own files and processes describe it. This works with the API server down.
 
 use std::collections::BTreeMap;
-use std::fs;
+
 use std::net::{Ipv4Addr, UdpSocket};
 use std::path::{Path, PathBuf};
 
@@ -191,21 +191,16 @@ fn runtime_parts(node: &Node) -> Vec<String> {
     let mut parts = vec!["containerd", "runc"];
     parts.retain(|name| program::find(node, name).is_some());
     let has_plugin = |name| is_executable(&Path::new("/opt/cni/bin").join(name));
-    parts.extend(
-        ["bridge", "host-local", "loopback", "portmap"]
-            .into_iter()
-            .all(has_plugin)
-            .then_some("cni"),
-    );
+    if ["bridge", "host-local", "loopback", "portmap"].into_iter().all(has_plugin) {
+        parts.push("cni");
+    }
     parts.into_iter().map(str::to_owned).collect()
 }
 
 fn network_configs() -> Vec<String> {
-    let entries = fs::read_dir("/etc/cni/net.d").into_iter().flatten().flatten();
-    let mut names: Vec<_> =
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names = text::names_in("/etc/cni/net.d");
     names.retain(|name| [".conf", ".conflist", ".json"].iter().any(|end| name.ends_with(end)));
-    names.sort();
+
     names
 }
 

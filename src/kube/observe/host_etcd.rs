@@ -26,9 +26,8 @@ pub fn paths() -> Vec<PathBuf> {
 
 fn paths_in(settings: &str) -> impl Iterator<Item = &str> {
     let words = settings.split(['\0', '\n']).filter_map(|word| match word.trim().split_once('=') {
-        Some((name, value)) => {
-            (name.starts_with("ETCD_") || name.starts_with('-')).then_some(value)
-        }
+        Some((name, value)) if name.starts_with("ETCD_") || name.starts_with('-') => Some(value),
+        Some(_) => None,
         None => Some(word),
     });
     words.map(text::unquote).filter(|word| word.starts_with('/'))

@@ -45,7 +45,7 @@ impl Service {
     fn running_program(&self) -> Option<PathBuf> {
         let link = std::fs::read_link(format!("/proc/{}/exe", self.process?)).ok()?;
         let path = link.to_str()?.trim_end_matches(" (deleted)");
-        path.ends_with("/kubelet").then(|| path.into())
+        if path.ends_with("/kubelet") { Some(path.into()) } else { None }
     }
 
     /// The file that an upgrade must replace, which need not be the kubelet on `PATH`.
@@ -54,7 +54,8 @@ impl Service {
     }
 
     pub fn beside(&self, name: &str) -> Option<PathBuf> {
-        Some(self.program()?.with_file_name(name)).filter(|path| is_executable(path))
+        let path = self.program()?.with_file_name(name);
+        if is_executable(&path) { Some(path) } else { None }
     }
 
     /// The version in memory: the file may have been replaced without a restart.

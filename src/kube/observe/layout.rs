@@ -16,6 +16,7 @@ use super::{
 };
 use crate::kube::api::Kubectl;
 use crate::kube::api::objects::{ConfigMap, Workload};
+use crate::kube::version::short_name;
 use crate::module::{Failure, Node, Result};
 
 pub const HOSTS: &str = "/etc/hosts";
@@ -33,12 +34,12 @@ pub fn public_endpoint(kubectl: &Kubectl) -> Result<String> {
     endpoint.ok_or_else(|| Failure::new("the ConfigMap kube-public/cluster-info names no server"))
 }
 
-/// As a control plane sees the cluster.
+/// What a new node must know of the cluster, as a control plane sees it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Joining {
     pub endpoint: String,
-    /// That of the control plane which was asked.
+    /// The address of the control plane that was asked.
     pub address: String,
     pub proxy_server: Option<String>,
     /// The host of the cluster's images.
@@ -94,7 +95,7 @@ impl TextFile {
     }
 }
 
-/// Of a node that has joined.
+/// How a node that has joined is set up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Layout {
@@ -127,14 +128,18 @@ impl Layout {
                 .filter_map(|name| Some((name.clone(), listed_address(&hosts, &name)?.into())))
                 .collect(),
             kubelet_server,
-            own_kubelet_config: (settings.has_own_file() && settings.config.is_object())
-                .then(|| (settings.file.into(), settings.config)),
+            own_kubelet_config: if settings.has_own_file() && settings.config.is_object() {
+                Some((settings.file.into(), settings.config))
+            } else {
+                None
+            },
             balancer: if host.control_plane { Vec::new() } else { balancer() },
             registry_files: TextFile::all_at(REGISTRY_SETTINGS.as_ref()),
-            certificates_folder: Path::new(PKI)
-                .canonicalize()
-                .ok()
-                .filter(|_| Path::new(PKI).is_symlink()),
+            certificates_folder: if Path::new(PKI).is_symlink() {
+                fs::canonicalize(PKI).ok()
+            } else {
+                None
+            },
             control_plane_files: control_plane_files(),
             network_configs: host.network_configs.clone(),
         }
@@ -156,13 +161,13 @@ pub fn listed_address<'a>(hosts: &'a str, name: &str) -> Option<&'a str> {
 
 fn balancer() -> Vec<TextFile> {
     let manifests = text::paths_in(MANIFESTS).into_iter().filter_map(|path| TextFile::read(&path));
-    let found = manifests.filter_map(|file| {
+    for file in manifests {
         let pod = Manifest::parse(file.text.clone());
-        let program = pod.image.rsplit('/').next()?.split([':', '@']).next()?;
-        let is_balancer = BALANCERS.contains(&program) && pod.pod["spec"]["hostNetwork"] == true;
-        is_balancer.then(|| pod.host_paths().flat_map(TextFile::all_at).chain([file]).collect())
-    });
-    found.into_iter().next().unwrap_or_default()
+        if BALANCERS.contains(&short_name(&pod.image)) && pod.pod["spec"]["hostNetwork"] == true {
+            return pod.host_paths().flat_map(TextFile::all_at).chain([file]).collect();
+        }
+    }
+    Vec::new()
 }
 
 fn control_plane_files() -> BTreeSet<PathBuf> {

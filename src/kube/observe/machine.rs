@@ -78,6 +78,13 @@ impl Machine {
         let is_named_by_cloud = text::flag(&arguments, "cloud-provider")
             .is_some_and(|provider| !["", "external"].contains(&provider));
         let name_override = text::flag(&arguments, "hostname-override").map(str::to_lowercase);
+        let next_node_name =
+            if is_named_by_cloud { None } else { Some(name_override.unwrap_or(host_name.clone())) };
+        let accepts_cgroup_v1 = if decides_cgroups {
+            Some(!settings.has_own_file() || settings.config["failCgroupV1"] == false)
+        } else {
+            None
+        };
         let owned = host
             .programs
             .iter()
@@ -95,8 +102,7 @@ impl Machine {
             clock_skew: Kubeconfig::read(kubelet::KUBECONFIG).server().and_then(clock_skew),
             free_bytes: free_bytes(backup::FOLDER.as_ref()),
             cgroup_v1: !Path::new("/sys/fs/cgroup/cgroup.controllers").exists(),
-            accepts_cgroup_v1: decides_cgroups
-                .then(|| !settings.has_own_file() || settings.config["failCgroupV1"] == false),
+            accepts_cgroup_v1,
             missing_sandbox_image: sandbox_image,
             // From containerd 2 on, the kubelet asks the runtime which driver to use.
             cgroup_drivers: runc_cgroup_driver(&of_runtime)
@@ -108,12 +114,12 @@ impl Machine {
                 })
                 .collect(),
             has_stored_flags: !launch::stored_flags(&text::read(launch::FLAGS_FILE)).is_empty(),
-            next_node_name: (!is_named_by_cloud)
-                .then(|| name_override.unwrap_or(host_name.clone())),
+            next_node_name,
             kubelet_config,
-            expired_keyrings: match packaged.is_empty() {
-                true => Vec::new(),
-                false => packages::expired_keyrings(node),
+            expired_keyrings: if packaged.is_empty() {
+                Vec::new()
+            } else {
+                packages::expired_keyrings(node)
             },
             packaged,
             installer_files: installer_files(),
@@ -177,9 +183,10 @@ fn installer_files() -> BTreeMap<String, Version> {
 pub fn runc_cgroup_driver(settings: &serde_json::Value) -> Option<&'static str> {
     let runtime = &settings["containerd"]["runtimes"]
         [settings["containerd"]["defaultRuntimeName"].as_str()?];
-    let is_runc = runtime["runtimeType"] == "io.containerd.runc.v2";
-    is_runc
-        .then(|| if runtime["options"]["SystemdCgroup"] == true { "systemd" } else { "cgroupfs" })
+    if runtime["runtimeType"] != "io.containerd.runc.v2" {
+        return None;
+    }
+    Some(if runtime["options"]["SystemdCgroup"] == true { "systemd" } else { "cgroupfs" })
 }
 
 #[cfg(test)]

@@ -32,7 +32,7 @@ impl Manifest {
 
     pub fn read(component: &str) -> Option<Self> {
         let text = text::read(Self::path(component));
-        (!text.is_empty()).then(|| Self::parse(text))
+        if text.is_empty() { None } else { Some(Self::parse(text)) }
     }
 
     pub fn parse(text: String) -> Self {
@@ -44,7 +44,7 @@ impl Manifest {
         Self { image: image.unwrap_or_default().to_owned(), container_index, pod, text }
     }
 
-    /// The component's own.
+    /// The component's own container.
     pub fn container(&self) -> &Json {
         &self.pod["spec"]["containers"][self.container_index]
     }
@@ -137,7 +137,7 @@ impl Manifest {
         self.become_pod(&pod, &lines.collect::<Vec<_>>());
     }
 
-    /// An edit by lines keeps the comments. Where it does not give that pod, JSON does.
+    /// Takes the edited lines, which keep the comments, if they parse to `pod`; otherwise `pod` as JSON.
     fn become_pod(&mut self, pod: &Json, edited_lines: &[String]) {
         *self = Self::parse(edited_lines.join("\n") + "\n");
         if self.pod != *pod {

@@ -26,7 +26,7 @@ pub enum Obstacle {
     NoConnection,
 }
 
-/// The API server's image stands for each release: the others' tags take its kubeadm to tell.
+/// The API server's image stands for each release, since only that release's kubeadm can name the rest.
 pub fn unavailable(node: &Node, repository: &str, route: &[Version]) -> Vec<(String, Obstacle)> {
     let socket = kubelet::Service::observe(node).settings().runtime_socket();
     let Some(runtime) = socket.as_deref().map(Runtime::at) else { return Vec::new() };
@@ -98,7 +98,10 @@ fn ask(scheme: &str, image: &str) -> Option<Obstacle> {
     let headers = vec![("accept".into(), MANIFEST_TYPES.into())];
     let request =
         Request { method: "HEAD", headers, timeout: TIMEOUT, ..Request::get(&address, &[]) };
-    (client.send(request).ok()?.status == Some(404)).then_some(Obstacle::Absent)
+    match client.send(request).ok()?.status {
+        Some(404) => Some(Obstacle::Absent),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -30,6 +30,12 @@ pub fn paths_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     paths
 }
 
+/// As [`paths_in`], without the folder. A name that is not UTF-8 is left out.
+pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
+    let name = |path: PathBuf| Some(path.file_name()?.to_str()?.to_owned());
+    paths_in(folder).into_iter().filter_map(name).collect()
+}
+
 /// The path itself unless it is a folder, and then all that is below it. Only the first link is followed.
 pub fn files_below(path: &Path) -> Vec<PathBuf> {
     if !path.is_dir() {

@@ -40,7 +40,9 @@ impl Sources {
             Format::Rpm => (text::paths_in("/etc/yum.repos.d"), ["repo"].as_slice()),
         };
         files.retain(|file| ends.iter().any(|end| file.extension() == Some(end.as_ref())));
-        files.extend((format == Format::Deb).then(|| "/etc/apt/sources.list".into()));
+        if format == Format::Deb {
+            files.push("/etc/apt/sources.list".into());
+        }
         Self(files.into_iter().map(|file| (file.clone(), text::read(file))).collect())
     }
 

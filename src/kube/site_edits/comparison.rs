@@ -59,7 +59,7 @@ impl Differences {
         let own_container = &format!("spec.containers[{name}].");
         let mut comparison = Comparison { own_container, only_additions, found: Self::default() };
         let pods = Versions { live: &live.pod, configured: &configured.pod, plain: &plain.pod };
-        let patch = live.pod.is_object().then(|| comparison.of_mapping("", pods)).flatten();
+        let patch = if live.pod.is_object() { comparison.of_mapping("", pods) } else { None };
         let lost = live.flags().filter(|flag| configured.flags().all(|written| written != *flag));
         let lost = lost.filter(|_| !only_additions).map(|(name, _)| format!("--{name}"));
         Self { patch, lost_flags: lost.collect(), ..comparison.found }
@@ -145,7 +145,7 @@ impl Comparison<'_> {
             }
             patch.insert(key.clone(), items.into());
         }
-        (!patch.is_empty()).then(|| patch.into())
+        if patch.is_empty() { None } else { Some(patch.into()) }
     }
 
     fn of_items(&mut self, path: &str, id: &str, at: Versions) -> Vec<Json> {

@@ -36,7 +36,8 @@ pub struct Summary {
 #[derive(Default)]
 pub struct ManifestEdits {
     by_component: BTreeMap<&'static str, Differences>,
-    /// No kubeadm of the manifests' minor version is here. Another's differ by its own changes.
+    /// No kubeadm of the manifests' minor version is here. Another version writes other defaults, so
+    /// only what the site has added can be told.
     only_additions: bool,
 }
 
@@ -60,9 +61,10 @@ impl ManifestEdits {
             let kubeadm = Kubeadm { node, path, version: *version };
             let configured = kubeadm.manifests(host, cluster, patches)?;
             let bare = cluster.without_pod_additions();
-            let plain = match patches.is_empty() && bare.0 == cluster.0 {
-                true => configured.clone(),
-                false => kubeadm.manifests(host, &bare, &Patches::default())?,
+            let plain = if patches.is_empty() && bare.0 == cluster.0 {
+                configured.clone()
+            } else {
+                kubeadm.manifests(host, &bare, &Patches::default())?
             };
             for component in static_pods::all() {
                 let (Some(live), Some(configured), Some(plain)) =
@@ -98,7 +100,7 @@ impl ManifestEdits {
         Summary {
             kept: self.named(|_, found| &found.kept),
             overridden: self.named(|_, found| &found.overridden),
-            unchecked: self.only_additions.then(|| reason.into()),
+            unchecked: if self.only_additions { Some(reason.into()) } else { None },
         }
     }
 
@@ -114,14 +116,17 @@ impl ManifestEdits {
 fn possible_writers(host: &Host, versioned_folders: &Path) -> Vec<(PathBuf, Version)> {
     let kept = text::paths_in(versioned_folders).into_iter().filter_map(|folder| {
         let version = Version::try_from(folder.file_name()?.to_str()?.to_owned()).ok()?;
-        Some((folder.join("kubeadm"), version)).filter(|(path, _)| is_executable(path))
+        let path = folder.join("kubeadm");
+        if is_executable(&path) { Some((path, version)) } else { None }
     });
     let installed = host.kubeadm().map(|(path, version)| (path.to_owned(), version));
     let mut known: Vec<_> = installed.iter().cloned().chain(kept).collect();
 
     let mut wanted: Vec<_> = host.manifests.values().flatten().copied().collect();
     // etcd's manifest names no Kubernetes, and is the first that a failed upgrade has replaced.
-    wanted.extend(installed.filter(|_| host.unfinished.is_some()).map(|(_, version)| version));
+    if host.unfinished.is_some() {
+        wanted.extend(installed.map(|(_, version)| version));
+    }
     let mut writers = Vec::<(PathBuf, Version)>::new();
     for version in wanted {
         known.sort_by_key(|(_, own)| own.patch.abs_diff(version.patch));

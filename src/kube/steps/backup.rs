@@ -47,15 +47,19 @@ impl Module for Backup {
 
     fn plan(&self, node: &Node) -> Result<Plan<Host>> {
         let (folder, host) = (backup::folder(&self.label.name)?, Host::observe(node)?);
-        let names = [
-            Some(FILES),
-            host.control_plane.then_some(OBJECTS),
-            self.snapshot.then_some(SNAPSHOT),
-            Some(RECORD),
-        ];
-        let files: Vec<_> = names.into_iter().flatten().map(|name| folder.join(name)).collect();
+        let mut files = vec![folder.join(FILES)];
+        if host.control_plane {
+            files.push(folder.join(OBJECTS));
+        }
+        if self.snapshot {
+            files.push(folder.join(SNAPSHOT));
+        }
+        files.push(folder.join(RECORD));
         let report = Report::new().with("files", to_value(&files)?);
-        Ok(Plan::new(Vec::from_iter((!folder.join(RECORD).exists()).then_some(host)), report))
+        if folder.join(RECORD).exists() {
+            return Ok(Plan::unchanged(report));
+        }
+        Ok(Plan::new(vec![host], report))
     }
 
     fn apply(&self, host: Host, node: &Node, report: &mut Report) -> Result<()> {
@@ -77,7 +81,11 @@ impl Module for Backup {
                 .collect(),
             etcd: Manifest::read(ETCD).and_then(|etcd| Release::of_image(&etcd.image)),
             files_sha256: sha256(&archive)?,
-            snapshot: self.snapshot.then(|| take_snapshot(&host, &folder, report)).transpose()?,
+            snapshot: if self.snapshot {
+                Some(take_snapshot(&host, &folder, report)?)
+            } else {
+                None
+            },
         };
         program::make_durable(&folder)?;
         let text = serde_json::to_vec_pretty(&record)

@@ -125,7 +125,7 @@ fn take_over(
         Ok(Vec::new())
     });
     if let Err(failure) = created {
-        // What it served matters more than the upgrade.
+        // Put the Service back: the application matters more than the upgrade.
         recreate(&original).map_err(explain)?;
         return Err(explain(failure));
     }

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::to_value;
 use crate::kube::observe::{Configuration, kubelet};
 use crate::kube::runtime::Runtime;
-use crate::kube::version::Version;
+use crate::kube::version::{Version, short_name};
 use crate::kube::{kubeadm, program};
 use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, crash, yes};
 
@@ -90,8 +90,10 @@ impl Module for Images {
             Ok(Vec::new())
         })?;
         let report = report.with("pulled", to_value(&lacking)?);
-        let pull = (!lacking.is_empty()).then_some(Pull { socket, images: lacking });
-        Ok(Plan::new(Vec::from_iter(pull), report))
+        if lacking.is_empty() {
+            return Ok(Plan::unchanged(report));
+        }
+        Ok(Plan::new(vec![Pull { socket, images: lacking }], report))
     }
 
     fn apply(
@@ -139,11 +141,6 @@ impl Images {
             attempt += 1;
         }
     }
-}
-
-fn short_name(image: &str) -> &str {
-    let last = image.rsplit('/').next().unwrap_or(image);
-    last.split([':', '@']).next().unwrap_or(last)
 }
 
 fn needed(listed: &str, control_plane: bool, unused_addons: &[String]) -> Vec<String> {

@@ -33,7 +33,10 @@ pub(super) fn if_empty(node: &Node) -> Result<Option<(KubeadmLock, Host)>> {
     if host.membership == Membership::Partial {
         rules::enforce(&[install::half_installed(&host)], &[], &mut Report::new())?;
     }
-    Ok((host.membership == Membership::Empty).then_some((lock, host)))
+    if host.membership != Membership::Empty {
+        return Ok(None);
+    }
+    Ok(Some((lock, host)))
 }
 
 impl Module for Init {

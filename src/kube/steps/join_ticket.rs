@@ -84,7 +84,7 @@ impl JoinTicket {
         };
 
         let certificates_dir = cluster.text("/certificatesDir").map(PathBuf::from);
-        let certificate_key = self.control_plane.then(random_key).transpose()?;
+        let certificate_key = if self.control_plane { Some(random_key()?) } else { None };
         if let Some(key) = &certificate_key {
             let mut init = kubeadm::placeholder_init(&cluster);
             init["certificateKey"] = key.as_str().into();
@@ -117,9 +117,10 @@ fn parse(join_command: &str) -> Option<Ticket> {
     };
     let ca_hashes: Vec<_> = after("--discovery-token-ca-cert-hash").collect();
     let (endpoint, token) = (after("join").next()?, after("--token").next()?);
-    let ticket =
-        Ticket { endpoint, token, ca_hashes, certificate_key: None, certificates_dir: None };
-    Some(ticket).filter(|ticket| !ticket.ca_hashes.is_empty())
+    if ca_hashes.is_empty() {
+        return None;
+    }
+    Some(Ticket { endpoint, token, ca_hashes, certificate_key: None, certificates_dir: None })
 }
 
 #[cfg(test)]

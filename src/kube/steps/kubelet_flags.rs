@@ -39,10 +39,9 @@ impl Module for KubeletFlags {
                 .zip(self.version)
                 .is_some_and(|(flag, version)| kubelet::is_dropped(flag, FLAGS_FILE, version))
         });
-        flags.extend(
-            kubelet::needs_name_pinned(&host)
-                .then(|| format!("--hostname-override={}", host.node_name)),
-        );
+        if kubelet::needs_name_pinned(&host) {
+            flags.push(format!("--hostname-override={}", host.node_name));
+        }
         if flags == present {
             return Ok(Plan::unchanged(Report::new()));
         }

@@ -90,8 +90,12 @@ impl Module for LoadImages {
         let unpinned = self.images.iter().map(|image| &image.name);
         let unpinned = unpinned.filter(|name| !pinned.contains(*name) || names.contains(name));
         let pins = Vec::from_iter(unpinned.map(|name| Step::Pin(socket.clone(), name.clone())));
-        let import = (!lacking.is_empty()).then_some(Step::Import(socket, lacking));
-        Ok(Plan::new(import.into_iter().chain(pins).collect(), report))
+        let mut steps = Vec::new();
+        if !lacking.is_empty() {
+            steps.push(Step::Import(socket, lacking));
+        }
+        steps.extend(pins);
+        Ok(Plan::new(steps, report))
     }
 
     fn apply(&self, step: Step, node: &Node, _report: &mut Report) -> Result<()> {

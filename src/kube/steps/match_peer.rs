@@ -150,8 +150,10 @@ impl Module for MatchPeer {
         let Ok(stored) = fs::read(PENDING) else { return Ok(Plan::unchanged(Report::new())) };
         let pending =
             serde_json::from_slice(&stored).map_err(|error| Failure::at("read", PENDING, error))?;
-        let has_joined = Host::observe(node)?.membership == Membership::Joined;
-        Ok(Plan::new(Vec::from_iter(has_joined.then_some(Step::Finish(pending))), Report::new()))
+        if Host::observe(node)?.membership != Membership::Joined {
+            return Ok(Plan::unchanged(Report::new()));
+        }
+        Ok(Plan::new(vec![Step::Finish(pending)], Report::new()))
     }
 
     fn apply(&self, step: Step, node: &Node, _report: &mut Report) -> Result<()> {
@@ -188,14 +190,17 @@ impl MatchPeer {
         files.retain(|file| text::read(&file.path) != file.text);
 
         let present = text::read(HOSTS);
-        let link =
-            peer.certificates_folder.clone().filter(|_| Path::new(PKI).symlink_metadata().is_err());
-        let names = (with_names(&present, &hosts) != present).then_some(Step::Name(hosts));
-        names
-            .into_iter()
-            .chain(link.map(Step::LinkCertificates))
-            .chain(files.into_iter().map(Step::Write))
-            .collect()
+        let mut steps = Vec::new();
+        if with_names(&present, &hosts) != present {
+            steps.push(Step::Name(hosts));
+        }
+        if let Some(folder) = &peer.certificates_folder
+            && Path::new(PKI).symlink_metadata().is_err()
+        {
+            steps.push(Step::LinkCertificates(folder.clone()));
+        }
+        steps.extend(files.into_iter().map(Step::Write));
+        steps
     }
 
     fn finish_joining(&self, node: &Node, pending: &Pending) -> Result<()> {

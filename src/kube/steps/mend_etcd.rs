@@ -58,9 +58,12 @@ impl MendEtcd {
             None => {}
         }
         let edited = [(ETCD, member), (API_SERVER, server)].into_iter().zip(written);
+        let mut certificate = None;
+        if allows(FindingId::EtcdCertificateAddress) && etcd::lacks_address(plane) {
+            certificate = Some((address.clone(), stacked.certified.clone()));
+        }
         Mending {
-            certificate: (allows(FindingId::EtcdCertificateAddress) && etcd::lacks_address(plane))
-                .then(|| (address.clone(), stacked.certified.clone())),
+            certificate,
             manifests: edited
                 .filter(|((_, manifest), written)| manifest.text != *written)
                 .map(|(edit, _)| edit)

@@ -54,7 +54,7 @@ impl Rehearse {
             let flag = launch::flag_name(word)
                 .filter(|flag| !kubelet::is_dropped(flag, file, self.version))?;
             let said = complaint([&format!("--{flag}="), "--version"])?;
-            said.contains("unknown flag").then(|| format!("--{flag} in {file}"))
+            if said.contains("unknown flag") { Some(format!("--{flag} in {file}")) } else { None }
         });
         let host = text::read("/proc/sys/kernel/hostname");
         let mut findings = Vec::from_iter(
@@ -91,7 +91,8 @@ impl Rehearse {
 /// A control plane's gate may name the component that it is for, which the kubelet does not take.
 fn of_kubernetes(gate: &str) -> Option<&str> {
     match gate.trim().split_once(':') {
-        Some((component, gate)) => (component == "kube").then_some(gate),
+        Some(("kube", gate)) => Some(gate),
+        Some(_) => None,
         None => Some(gate.trim()),
     }
 }

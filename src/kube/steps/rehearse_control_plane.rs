@@ -111,7 +111,7 @@ fn unknown_flags(
             })
         };
         let Some(index) = words.iter().position(is_refused) else {
-            return (!unknown.is_empty()).then_some(unknown);
+            return if unknown.is_empty() { None } else { Some(unknown) };
         };
         unknown.extend(flag_in(words.remove(index)).map(|(name, _)| name.to_owned()));
     }

@@ -66,8 +66,9 @@ impl Module for Reset {
         let report = Report::new().with("stacked", member.is_some());
         let data = member
             .map(|member| member.on_node(&member.data_folder()).unwrap_or(member.data_folder()));
-        let of_earlier_attempt = Some(text::read(RESET_MARK)).filter(|folder| !folder.is_empty());
-        let etcd_data = data.or(of_earlier_attempt.map(PathBuf::from));
+        let marked = text::read(RESET_MARK);
+        let of_earlier_attempt = if marked.is_empty() { None } else { Some(marked.into()) };
+        let etcd_data = data.or(of_earlier_attempt);
         Ok(Plan::new(vec![Step { host, etcd_data }], report))
     }
 

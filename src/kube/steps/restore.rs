@@ -82,7 +82,9 @@ impl Module for Restore {
                     let has = static_pods::runtime(&host)?.has_image(&manifest.image);
                     let has =
                         has.map_err(|error| Failure::because("the container runtime", error))?;
-                    steps.extend((!has).then_some(Step::Pull(manifest.image)));
+                    if !has {
+                        steps.push(Step::Pull(manifest.image));
+                    }
                 }
             }
             Part::Kubelet => {
@@ -93,7 +95,9 @@ impl Module for Restore {
                 let files: Vec<_> = files.cloned().collect();
                 let is_stale = host.running_kubelet.is_none()
                     || host.running_kubelet != host.version_of("kubelet");
-                steps.extend((is_stale || !files.is_empty()).then_some(Step::Kubelet(files)));
+                if is_stale || !files.is_empty() {
+                    steps.push(Step::Kubelet(files));
+                }
             }
             Part::ControlPlane => {
                 let release = |manifest: Option<Manifest>| Release::of_image(&manifest?.image);
@@ -103,10 +107,9 @@ impl Module for Restore {
                 );
                 let files =
                     control_plane_files(&archive, etcd == EtcdManifest::PutBack, &mut report);
-                steps.extend(
-                    (!files.is_empty() || host.unfinished.is_some())
-                        .then_some(Step::ControlPlane(files)),
-                );
+                if !files.is_empty() || host.unfinished.is_some() {
+                    steps.push(Step::ControlPlane(files));
+                }
             }
             Part::Objects => {
                 let objects = Objects::read(&backup::folder(&self.backup)?.join(OBJECTS))?;

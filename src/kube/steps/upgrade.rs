@@ -76,7 +76,7 @@ impl Module for Upgrade {
         kubeadm::refuse_blanket_waiver(&self.ignore_preflight_errors)?;
         let lock = KubeadmLock::acquire(node)?;
         let host = Host::observe(node)?;
-        let kubectl = host.control_plane.then(|| Kubectl::find(node)).transpose()?;
+        let kubectl = if host.control_plane { Some(Kubectl::find(node)?) } else { None };
         let cluster = kubectl.as_ref().map(Cluster::observe).transpose()?;
         let needs_apply =
             cluster.as_ref().is_some_and(|cluster| upgrade::needs_apply(cluster, self.version));
@@ -103,7 +103,9 @@ impl Module for Upgrade {
     fn apply(&self, step: Step, node: &Node, report: &mut Report) -> Result<()> {
         let Step { lock, host, verb, unused_addons, configuration } = step;
         let mut options = self.options(verb, &unused_addons);
-        if let Some(folder) = self.patches.as_deref().filter(|_| options.patches.is_none()) {
+        if let Some(folder) = self.patches.as_deref()
+            && options.patches.is_none()
+        {
             patches::warn_of_missing(folder, report);
         }
         let Some(configuration) = configuration else {
@@ -114,7 +116,7 @@ impl Module for Upgrade {
         static_pods::await_whole_etcd(self.wait)?;
         let patches = self.patches_keeping_edits(node, &host, &configuration, report);
         let folder = patches.write()?;
-        options.patches = Some(folder.path()).filter(|_| !patches.is_empty());
+        options.patches = if patches.is_empty() { None } else { Some(folder.path()) };
         let certificates = renewal::renewable(&configuration);
         options.renews_certificates = renewal::follow_configuration(&certificates, &configuration);
         if !options.renews_certificates {
@@ -197,9 +199,9 @@ impl Upgrade {
         if self.config(options).is_none() {
             arguments
                 .extend(options.patches.map(|folder| format!("--patches={}", folder.display())));
-            arguments.extend(
-                (!options.renews_certificates).then(|| "--certificate-renewal=false".into()),
-            );
+            if !options.renews_certificates {
+                arguments.push("--certificate-renewal=false".into());
+            }
         }
         arguments
     }

@@ -47,10 +47,10 @@ impl WaitApi {
         let local = local_api_address()
             .map_or_else(|| endpoint.clone(), |address| endpoint.clone().at(&address));
         let host = Host::observe(node)?;
-        let mut calm: Option<(Instant, Vec<String>)> = None;
+        let mut steady_since: Option<(Instant, Vec<String>)> = None;
         program::wait_until(&format!("a steady control plane on {}", self.node), self.wait, || {
-            // Any early return forgets how long it has been calm.
-            let earlier = calm.take();
+            // Any early return starts the count again.
+            let earlier = steady_since.take();
             let stopped = static_pods::stopped(&host);
             if !stopped.is_empty() {
                 return Ok(stopped);
@@ -70,7 +70,7 @@ impl WaitApi {
                 .filter(|(_, seen)| *seen == containers)
                 .map_or_else(Instant::now, |(since, _)| since);
             if since.elapsed().as_secs() < self.steady {
-                calm = Some((since, containers));
+                steady_since = Some((since, containers));
                 return Ok(vec![format!("it has not stayed healthy for {} s", self.steady)]);
             }
             Ok(Vec::new())

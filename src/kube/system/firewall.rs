@@ -72,7 +72,9 @@ impl Module for Firewall {
         if self.state == State::Absent {
             let files = FIREWALLD_FILES.into_iter().filter(|path| Path::new(path).exists());
             let files: Vec<_> = files.map(|path| (path, None)).collect();
-            steps.extend((!files.is_empty()).then_some(Step::Firewalld(files)));
+            if !files.is_empty() {
+                steps.push(Step::Firewalld(files));
+            }
             let added = ask(node, "ufw", &["show", "added"]).unwrap_or_default();
             steps.extend(ufw_deletions(&added).into_iter().map(Step::Ufw));
             return Ok(Plan::new(steps, report));
@@ -85,7 +87,9 @@ impl Module for Firewall {
             for (path, content) in &files {
                 is_due |= differs(path, content.as_deref().unwrap_or_default(), &mut report)?;
             }
-            steps.extend(is_due.then_some(Step::Firewalld(files)));
+            if is_due {
+                steps.push(Step::Firewalld(files));
+            }
         }
         if ask(node, "ufw", &["status"]).is_ok_and(|status| status.starts_with("Status: active")) {
             let added = ask(node, "ufw", &["show", "added"])?;

@@ -12,7 +12,7 @@ pub fn glibc(node: &Node) -> Option<String> {
     Some(said.trim().strip_prefix("glibc ")?.to_owned())
 }
 
-/// A lasting address on the interface of the default IPv6 route.
+/// A permanent address on the interface of the default IPv6 route.
 pub fn default_address6() -> Option<String> {
     let routes = fs::read_to_string("/proc/net/ipv6_route").ok()?;
     let addresses = fs::read_to_string("/proc/net/if_inet6").ok()?;
@@ -33,14 +33,17 @@ fn lasting_address(addresses: &str, interface: &str) -> Option<Ipv6Addr> {
     const GLOBAL: &str = "00";
     const TEMPORARY: u32 = 0x01;
     const DEPRECATED: u32 = 0x20;
-    let lasting = addresses.lines().filter_map(|line| match columns(line)[..] {
+    let permanent = addresses.lines().filter_map(|line| match columns(line)[..] {
         [address, _, prefix, GLOBAL, flags, name] if name == interface => {
-            let lasts = u32::from_str_radix(flags, 16).ok()? & (TEMPORARY | DEPRECATED) == 0;
-            lasts.then_some((prefix, u128::from_str_radix(address, 16).ok()?))
+            let is_permanent = u32::from_str_radix(flags, 16).ok()? & (TEMPORARY | DEPRECATED) == 0;
+            if !is_permanent {
+                return None;
+            }
+            Some((prefix, u128::from_str_radix(address, 16).ok()?))
         }
         _ => None,
     });
-    lasting.min().map(|(_, address)| address.into())
+    permanent.min().map(|(_, address)| address.into())
 }
 
 fn columns(line: &str) -> Vec<&str> {

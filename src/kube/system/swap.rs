@@ -37,7 +37,9 @@ impl Module for SwapOff {
             steps.push(Step::Store(edited));
         }
         if read_text_if_present("/proc/swaps")?.unwrap_or_default().lines().count() > 1 {
-            steps.extend(std::fs::symlink_metadata(SWAP_TARGET).is_err().then_some(Step::Mask));
+            if std::fs::symlink_metadata(SWAP_TARGET).is_err() {
+                steps.push(Step::Mask);
+            }
             steps.push(Step::TurnOff);
         }
         Ok(Plan::new(steps, report))

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{differs, store};
+use crate::kube::observe::text::paths_in;
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 use crate::sys::error_text;
 
@@ -58,7 +59,8 @@ impl Module for Sysctl {
                 return Err(Failure::new(format!("{key:?} = {value:?} is no kernel setting")));
             }
             match needs_setting(key, value) {
-                Ok(needed) => steps.extend(needed.then(|| Step::Set(key.clone(), value.clone()))),
+                Ok(true) => steps.push(Step::Set(key.clone(), value.clone())),
+                Ok(false) => {}
                 // The kernel module that brings it was only pretended to be loaded.
                 Err(error) if node.job().check_mode && error.kind() == io::ErrorKind::NotFound => {
                     report.warn(format!("this kernel does not have {key} at present"));
@@ -126,7 +128,8 @@ fn advertised_interfaces(routes: &str) -> impl Iterator<Item = &str> {
     const RTF_ADDRCONF: u32 = 0x4_0000;
     routes.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, "00", .., flags, interface] => {
-            (u32::from_str_radix(flags, 16).ok()? & RTF_ADDRCONF != 0).then_some(interface)
+            let is_advertised = u32::from_str_radix(flags, 16).ok()? & RTF_ADDRCONF != 0;
+            if is_advertised { Some(interface) } else { None }
         }
         _ => None,
     })
@@ -157,8 +160,7 @@ fn needs_setting(key: &str, value: &str) -> io::Result<bool> {
 
 /// Each file once, under its real name.
 fn site_files() -> Vec<PathBuf> {
-    let entries =
-        fs::read_dir("/etc/sysctl.d").into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = paths_in("/etc/sysctl.d").into_iter();
     let named =
         entries.filter(|path| path.extension().is_some_and(|end| end == "conf") && path != FILE);
     let mut files: Vec<_> =
@@ -174,7 +176,7 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
     let is_key = key.starts_with(|letter: char| letter.is_ascii_alphabetic())
         && !key.contains(char::is_whitespace)
         && !["..", "//"].iter().any(|parent| key.contains(parent));
-    is_key.then_some((key, value.trim()))
+    if is_key { Some((key, value.trim())) } else { None }
 }
 
 /// Each as `LINE: fault`. `ours` gives our value of a key that this file would override.
