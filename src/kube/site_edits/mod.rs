@@ -14,7 +14,7 @@ use self::render::Kubeadm;
 use super::observe::{Configuration, ETCD, Host, Manifest, text};
 use super::patches::Patches;
 use super::version::Version;
-use super::{kubeadm, program, static_pods};
+use super::{kubeadm, static_pods};
 use crate::module::{Node, Result};
 use crate::sys::programs::is_executable;
 

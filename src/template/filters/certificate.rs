@@ -26,6 +26,7 @@ fn unreadable(cause: impl std::fmt::Display) -> Fault {
 
 fn info(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
+    // Playbooks pass certificates that YAML has indented or folded, which the PEM readers refuse.
     let armoured = value
         .text()?
         .split_once("-----BEGIN CERTIFICATE-----")
