@@ -54,6 +54,17 @@ impl From<Version> for String {
     }
 }
 
+/// The first version in `text` of some other program, such as containerd or Linux. A missing minor
+/// number is 0.
+pub fn major_minor(text: &str) -> Option<(u32, u32)> {
+    text.split_whitespace().find_map(|word| {
+        let word = word.trim_start_matches('v');
+        let (major, rest) = word.split_once('.').unwrap_or((word, "0"));
+        let minor = rest.split(|letter: char| !letter.is_ascii_digit()).next()?;
+        Some((major.parse().ok()?, minor.parse().ok()?))
+    })
+}
+
 pub fn tag_of(image: &str) -> Option<&str> {
     Some(image.split('@').next()?.rsplit('/').next()?.split_once(':')?.1)
 }
@@ -100,6 +111,21 @@ mod tests {
             assert_eq!(Version::of_image(image), expected, "{image}");
         }
         assert_eq!(Version::of_image("example:5000/kube-apiserver@sha256:1234"), None);
+    }
+
+    #[test]
+    fn other_programs_are_known_by_two_numbers() {
+        for (text, expected) in [
+            ("containerd github.com/containerd/containerd/v2 v2.3.4 1a2b", Some((2, 3))),
+            ("1.7.24~ds1", Some((1, 7))),
+            ("4.18.0-553.el8", Some((4, 18))),
+            ("6.12-amd64", Some((6, 12))),
+            ("2", Some((2, 0))),
+            ("2.x", None),
+            ("", None),
+        ] {
+            assert_eq!(major_minor(text), expected, "{text}");
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@ use serde::Deserialize;
 use toml::{Table, Value as Toml};
 
 use crate::action::{Call, Result};
+use crate::kube::version::major_minor;
 use crate::module;
 use crate::sys::Failure;
 use crate::value::Map;
@@ -69,7 +70,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
 
 impl ContainerdConfig {
     fn content(&self) -> module::Result<String> {
-        let release = release(&self.version)
+        let release = major_minor(&self.version)
             .ok_or_else(|| Failure::new(format!("{:?} names no version", self.version)))?;
         let cri = self.cri_settings()?;
         let (format, plugins) = match release {
@@ -107,14 +108,6 @@ impl ContainerdConfig {
         registry.entry("config_path").or_insert(folder.into());
         Ok(cri)
     }
-}
-
-/// The major and minor number.
-fn release(text: &str) -> Option<(u32, u32)> {
-    text.split_whitespace().find_map(|word| {
-        let mut numbers = word.trim_start_matches('v').split('.').map(str::parse);
-        Some((numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(0)).ok()?))
-    })
 }
 
 fn split(mut runtime: Table, release: (u32, u32)) -> Table {

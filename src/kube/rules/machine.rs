@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Finding, FindingId, Weight, size, some_of};
 use crate::kube::observe::Host;
 use crate::kube::releases;
-use crate::kube::version::Version;
+use crate::kube::version::{Version, major_minor};
 
 /// In seconds. A node whose clock lags refuses a new certificate as not yet valid for that long.
 const TOLERATED_SKEW: i64 = 10;
@@ -22,12 +22,6 @@ pub struct Needs<'a> {
     pub accepts_cgroup_v1: bool,
     pub snapshot_bytes: u64,
     pub volume_kinds: &'a BTreeSet<String>,
-}
-
-fn first_two_numbers(text: &str) -> Option<(u32, u32)> {
-    let mut numbers =
-        text.split(|letter: char| !letter.is_ascii_digit()).filter_map(|part| part.parse().ok());
-    numbers.next().zip(numbers.next())
 }
 
 pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
@@ -100,7 +94,7 @@ pub fn findings(host: &Host, needs: &Needs) -> Vec<Finding> {
 fn kernel_finding(host: &Host, needs: &Needs) -> Option<Finding> {
     let kernel = &host.machine.kernel;
     let is_judged = needs.route.last()?.minor >= releases::FIRST_MINOR_REFUSING_OLD_KERNELS;
-    if !is_judged || needs.system_unverified || first_two_numbers(kernel)? >= (4, 19) {
+    if !is_judged || needs.system_unverified || major_minor(kernel)? >= (4, 19) {
         return None;
     }
     let refusing =
@@ -121,7 +115,7 @@ fn kernel_finding(host: &Host, needs: &Needs) -> Option<Finding> {
 fn runtime_finding(host: &Host, target: Version) -> Option<Finding> {
     let runtime = host.runtime.as_deref()?;
     let (kind, release) = runtime.split_once(' ')?;
-    let (line, evidence) = (first_two_numbers(release)?, format!("{} runs {runtime}", host.name));
+    let (line, evidence) = (major_minor(release)?, format!("{} runs {runtime}", host.name));
     let upgrade_to = |(major, minor): (u32, u32)| {
         format!("Upgrade it to {major}.{minor}, with the node drained")
     };
