@@ -127,6 +127,8 @@ fn other_places(group: &[&Diagnostic], most: usize) -> String {
     let mut text: String =
         places.iter().take(most).map(|it| format!("  also at {}\n", short_position(it))).collect();
     let more = places.len().saturating_sub(most);
-    text.extend((more > 0).then(|| format!("  and in {}\n", counted(more, "more place"))));
+    if more > 0 {
+        text += &format!("  and in {}\n", counted(more, "more place"));
+    }
     text
 }

@@ -68,8 +68,10 @@ impl PlayWalk<'_> {
         let is_fixed = !written.contents().unrendered;
         let targets = self.renderings(&self.layers, task, &written).or_else(|| {
             let files = self.guess_task_files(task);
-            (!files.is_empty())
-                .then(|| files.iter().map(|file| Value::from(file.as_path())).collect())
+            if files.is_empty() {
+                return None;
+            }
+            Some(files.iter().map(|file| Value::from(file.as_path())).collect())
         });
         let Some(targets) = targets else {
             let name = task.file().or(task.arguments.written.get("name")).unwrap_or(&written);
@@ -157,7 +159,9 @@ pub fn patterns(task: &Task, written: &Value) -> Vec<String> {
     }
     let mut patterns = Vec::new();
     collect(written, &mut patterns);
-    if let Some(looping) = task.looping.as_ref().filter(|_| patterns == ["*"]) {
+    if let Some(looping) = &task.looping
+        && patterns == ["*"]
+    {
         collect(&looping.items.value, &mut patterns);
     }
     patterns.retain(|pattern| pattern.contains(|letter| !matches!(letter, '*' | '/')));

@@ -195,7 +195,9 @@ fn variable_files(walk: &PlayWalk, visit: &Visit, resolved: &Resolved) -> (Vec<P
     found.map(|files| (files, true)).unwrap_or_else(|| {
         let root = task.context.role().map_or(&walk.play.folder, |role| &role.path);
         let mut patterns = patterns(task, written);
-        patterns.extend(patterns.is_empty().then(|| "*".into()));
+        if patterns.is_empty() {
+            patterns.push("*".into());
+        }
         (matching([root.join("vars").as_path()], &patterns), false)
     })
 }

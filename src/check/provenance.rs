@@ -66,7 +66,9 @@ impl Question<'_> {
         let setters = names.setters(self.name()).iter();
         let setters: String =
             setters.map(|it| format!("  {}  {}\n", short_position(&it.position), it.how)).collect();
-        parts.extend((!setters.is_empty()).then(|| format!("A run may set it here:\n{setters}")));
+        if !setters.is_empty() {
+            parts.push(format!("A run may set it here:\n{setters}"));
+        }
         match parts.is_empty() {
             true => Err(self.undefined().suggest(self.name(), names.all())),
             false => Ok(parts.join("\n")),

@@ -50,12 +50,16 @@ impl<'a> Listing<'a> {
             let hosts = self.own_hosts(id).map(|host| plain(host));
             let children = group.children.iter().map(|&child| plain(graph.group_name(child)));
             let body = self.body(id, hosts.collect(), children.collect())?;
-            listing.extend((!body.is_empty()).then_some((name, body)));
+            if !body.is_empty() {
+                listing.insert(name, body);
+            }
         }
         let mut variables = Map::new();
         for host in &self.shown {
-            variables
-                .extend(Some(self.host(host)?).filter(|it| !it.is_empty()).map(|it| (host, it)));
+            let own = self.host(host)?;
+            if !own.is_empty() {
+                variables.insert(host, own);
+            }
         }
         Ok(listing.with("_meta", Map::new().with("hostvars", variables)))
     }
@@ -63,7 +67,7 @@ impl<'a> Listing<'a> {
     /// What a YAML inventory would hold.
     pub fn tree(&self) -> Result<Map> {
         let body = self.branch(ALL, &mut Seen::default())?;
-        Ok((!body.is_empty()).then_some(("all", body)).into_iter().collect())
+        Ok(if body.is_empty() { Map::new() } else { Map::new().with("all", body) })
     }
 
     fn branch(&self, group: GroupId, seen: &mut Seen) -> Result<Map> {
@@ -72,8 +76,9 @@ impl<'a> Listing<'a> {
         for &child in &graph.groups[group].children {
             let is_new = seen.groups.insert(child);
             let body = if is_new { self.branch(child, seen)? } else { Map::new() };
-            children
-                .extend((!is_new || !body.is_empty()).then_some((graph.group_name(child), body)));
+            if !is_new || !body.is_empty() {
+                children.insert(graph.group_name(child), body);
+            }
         }
         let mut hosts = Map::new();
         for host in self.own_hosts(group) {
@@ -155,7 +160,9 @@ impl<'a> Listing<'a> {
         let (own, priority) =
             (Layer::clone(&graph.groups[id].variables), graph.groups[id].priority);
         let mut variables = self.with_files(own, Owner::Group, graph.group_name(id))?;
-        variables.extend((priority != 1).then_some((PRIORITY, priority)));
+        if priority != 1 {
+            variables.insert(PRIORITY, priority);
+        }
         Ok(variables)
     }
 

@@ -35,9 +35,11 @@ impl VarsFolder {
         let mut plugins = config.settings.list("VARIABLE_PLUGINS_ENABLED");
         let is_used = plugins.any(is_built_in)
             && ["group_vars", "host_vars"].iter().any(|name| path.join(name).is_dir());
+        if !is_used {
+            return None;
+        }
         let (config, loader) = (config.clone(), loader.clone());
-        is_used
-            .then(|| Arc::new(Self { path: path.into(), config, loader, loaded: Mutex::default() }))
+        Some(Arc::new(Self { path: path.into(), config, loader, loaded: Mutex::default() }))
     }
 
     pub fn path(&self) -> &Path {

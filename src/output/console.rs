@@ -164,7 +164,9 @@ impl Screen {
         if !is_shown || !self.pending.is_empty() {
             self.clear();
         }
-        self.live.iter_mut().filter(|_| is_shown).for_each(|live| live.draw(now));
+        if is_shown && let Some(live) = &mut self.live {
+            live.draw(now);
+        }
     }
 }
 

@@ -91,7 +91,8 @@ pub fn prose(result: &Map) -> Option<String> {
     let lines = value.one_or_many().iter().map(|line| line.as_str().map(str::trim_end));
     let text = lines.collect::<Option<Vec<_>>>()?.join("\n");
     match name {
-        "msg" => Some(text).filter(|text| !text.is_empty()),
+        "msg" if text.is_empty() => None,
+        "msg" => Some(text),
         _ if value.as_str().is_some() && text.contains('\n') => {
             Some(format!("{name}:\n{}", indented(&text, "  ")))
         }
@@ -115,7 +116,7 @@ impl Explanation {
         // A few lines below its start, the place is plainly inside the task.
         let is_inside = place.file == task.position.file
             && (task.position.line..task.position.line + 10).contains(&place.line);
-        let own = Some(&task.position).filter(|_| !is_inside);
+        let own = if is_inside { None } else { Some(&task.position) };
         let hint = report.cause.and_then(|cause| cause.hint.clone());
         Self {
             place: place.clone(),
@@ -186,7 +187,7 @@ fn shortened(position: &Position) -> Position {
 
 fn excerpt(position: &Position, with_line: bool) -> String {
     let mut text = format!("  --> {}\n", short_position(position));
-    if let Some(line) = with_line.then(|| source_line(position)).flatten() {
+    if with_line && let Some(line) = source_line(position) {
         let number = position.line.to_string();
         text += &format!("  {number} | {line}\n");
         if position.column > 0 {
@@ -208,10 +209,17 @@ pub fn hints_at_secret(text: &str) -> bool {
 /// `None` for a line that may hold a secret, as well as for one that cannot be read.
 fn source_line(position: &Position) -> Option<String> {
     // Reading a pipe again could wait for ever.
-    let bytes = position.file.is_file().then(|| std::fs::read(&position.file).ok())??;
-    let text = crate::loader::decode(&bytes, &position.file)
-        .ok()
-        .filter(|_| !crate::vault::is_encrypted(&bytes))?;
+    if !position.file.is_file() {
+        return None;
+    }
+    let bytes = std::fs::read(&position.file).ok()?;
+    if crate::vault::is_encrypted(&bytes) {
+        return None;
+    }
+    let text = crate::loader::decode(&bytes, &position.file).ok()?;
     let line = text.lines().nth((position.line as usize).checked_sub(1)?)?.replace('\t', " ");
-    (!hints_at_secret(&line) && line.len() <= WIDEST_SOURCE_LINE).then_some(line)
+    if hints_at_secret(&line) || line.len() > WIDEST_SOURCE_LINE {
+        return None;
+    }
+    Some(line)
 }

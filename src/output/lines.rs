@@ -134,7 +134,9 @@ impl Lines {
         }
         self.heading(out, report.task);
         let mut rest = format!(": {} ({retries_left} retries left).", report.task.title);
-        rest.extend((verbosity > 2).then(|| format!("Result was: {}", self.dump(report))));
+        if verbosity > 2 {
+            rest += &format!("Result was: {}", self.dump(report));
+        }
         self.say(out, report, StatusLine::new(Tone::Faint, "FAILED - RETRYING", rest));
     }
 
@@ -155,8 +157,9 @@ impl Lines {
         let mut rest =
             label.map(|label| format!(" => (item={label}){padding}")).unwrap_or_default();
         let is_shown = report.detail == Detail::Always;
-        let prose = (is_shown && options.for_people).then(|| explain::prose(&shown_part(report)));
-        match prose.flatten() {
+        let prose =
+            if is_shown && options.for_people { explain::prose(&shown_part(report)) } else { None };
+        match prose {
             Some(text) if text.contains('\n') => {
                 rest += &format!("\n{}", explain::indented(&text, "  ").trim_end());
             }
@@ -182,12 +185,14 @@ impl Lines {
         let has_news = report.detail != Detail::Redundant;
         if options.for_people {
             if has_news {
-                rest.extend(ignored.then_some(" ...ignoring"));
+                if ignored {
+                    rest += " ...ignoring";
+                }
                 let mut below =
                     explain::what_happened(report.result, report.cause.map(|it| &*it.message));
-                below.extend(
-                    (options.verbosity > 0).then(|| format!("result: {}\n", self.dump(report))),
-                );
+                if options.verbosity > 0 {
+                    below += &format!("result: {}\n", self.dump(report));
+                }
                 let status_line = StatusLine { below, ..StatusLine::new(Tone::Failed, word, rest) };
                 let explanation = (!ignored).then(|| Explanation::of(report, options.verbosity));
                 self.gathered.add(status_line, host_label(report), explanation);

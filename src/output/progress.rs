@@ -104,7 +104,9 @@ impl Progress {
         let waiting = self.hosts.saturating_sub(self.done + running.len() as u64);
         let mut counts = format!("  {} running", running.len());
         for (count, state) in [(waiting, "waiting"), (self.failed, "failed")] {
-            counts.extend((count > 0).then(|| format!(", {count} {state}")));
+            if count > 0 {
+                counts += &format!(", {count} {state}");
+            }
         }
         let slowest = if running.len() > HOSTS_SHOWN { "; the slowest:" } else { "" };
         let mut lines = vec![format!("{counts} in [{}]{slowest}", self.play)];

@@ -187,7 +187,7 @@ impl Reader<'_> {
             matches!(extension.as_deref(), Some(".yml" | ".yaml")) && self.is_enabled("auto");
         let is_toml = extension.as_deref() == Some(".toml");
         let may_name_plugin = may_be_yaml || extension.as_deref() == Some(".config");
-        let document = may_name_plugin.then(|| self.context.loader.yaml(path).ok()).flatten();
+        let document = if may_name_plugin { self.context.loader.yaml(path).ok() } else { None };
         let plugin = document.as_ref().and_then(plugin_name);
         let candidates = [
             (Format::Script, self.is_enabled("script") && paths::is_program(path)),

@@ -131,7 +131,10 @@ fn readable_size(bytes: i64) -> String {
 }
 
 fn volumes(probe: &Probe) -> Option<Map> {
-    probe.node.find_program("vgs").filter(|_| nix::unistd::getuid().is_root())?;
+    if !nix::unistd::getuid().is_root() || probe.node.find_program("vgs").is_none() {
+        return None;
+    }
+
     let table = |program: &str, columns: &str, names: &[&str]| -> Map {
         let options =
             ["--noheadings", "--nosuffix", "--units", "g", "--separator", ",", "-o", columns];

@@ -76,8 +76,10 @@ pub fn ohai(probe: &Probe) -> Map {
 
 fn json_from(probe: &Probe, program: &Path, arguments: &[&str]) -> Option<Map> {
     let output = probe.node.command(program).args(arguments).output().ok()?;
-    let parsed = output.status.success().then(|| serde_json::from_slice(&output.stdout))?;
-    parsed
+    if !output.status.success() {
+        return None;
+    }
+    serde_json::from_slice(&output.stdout)
         .inspect_err(|error| probe.warn(format!("{} printed no facts: {error}", program.display())))
         .ok()
 }

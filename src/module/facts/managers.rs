@@ -71,13 +71,16 @@ pub fn service_manager(tree: &Tree, has_program: &dyn Fn(&str) -> bool) -> Strin
 }
 
 pub fn systemd(probe: &Probe) -> Map {
+    if !probe.tree.exists("/run/systemd/system") {
+        return Map::new();
+    }
     let describe = || {
         let output = probe.output("systemctl", &["--version"])?;
         let version: i64 = output.split_whitespace().nth(1)?.parse().ok()?;
         let facts = Map::new().with("version", version).with("features", output.lines().nth(1));
         Some(("systemd", facts))
     };
-    probe.tree.exists("/run/systemd/system").then(describe).flatten().into_iter().collect()
+    describe().into_iter().collect()
 }
 
 #[cfg(test)]

@@ -83,9 +83,10 @@ pub fn local_routes(family: AddressFamily) -> Vec<(IpAddr, u8)> {
     let parse = |body: &Vec<u8>| {
         let (&[of_family, prefix, _, _, table, _, _, kind, ..], rest) =
             body.split_first_chunk::<ROUTE_HEADER>()?;
-        let is_wanted =
-            (of_family, table, kind) == (family as u8, libc::RT_TABLE_LOCAL, libc::RTN_LOCAL);
-        Some((ip(attribute(rest, libc::RTA_DST).filter(|_| is_wanted)?)?, prefix))
+        if (of_family, table, kind) != (family as u8, libc::RT_TABLE_LOCAL, libc::RTN_LOCAL) {
+            return None;
+        }
+        Some((ip(attribute(rest, libc::RTA_DST)?)?, prefix))
     };
     ask(libc::RTM_GETROUTE, libc::NLM_F_DUMP, &request).iter().filter_map(parse).collect()
 }

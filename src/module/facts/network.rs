@@ -69,7 +69,9 @@ fn describe(
                 let mac = tree.text_or_empty(&format!("/sys/class/net/{name}/address"));
                 defaults[family].extend(entry.clone().with("macaddress", mac));
                 defaults[family].extend(["mtu", "type"].map(|key| (key, facts.get(key))));
-                defaults[family].extend(address.address.is_ipv4().then_some(("alias", label)));
+                if address.address.is_ipv4() {
+                    defaults[family].insert("alias", label);
+                }
             }
             if !address.address.is_loopback() {
                 all[family].push(address.address.to_string());

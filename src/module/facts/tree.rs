@@ -30,7 +30,10 @@ impl Tree {
         file.read_to_end(&mut bytes).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
-        (!text.is_empty()).then(|| text.replace("\r\n", "\n"))
+        if text.is_empty() {
+            return None;
+        }
+        Some(text.replace("\r\n", "\n"))
     }
 
     pub fn text_or_empty(&self, path: &str) -> String {

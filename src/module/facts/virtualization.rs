@@ -43,12 +43,16 @@ impl Signs {
 
     fn guest(&mut self, seen: bool, technology: &str) {
         self.decide(seen, technology, "guest");
-        self.guest_of.extend(seen.then(|| technology.to_owned()));
+        if seen {
+            self.guest_of.insert(technology.to_owned());
+        }
     }
 
     fn host(&mut self, seen: bool, technology: &str) {
         self.decide(seen, technology, "host");
-        self.host_of.extend(seen.then(|| technology.to_owned()));
+        if seen {
+            self.host_of.insert(technology.to_owned());
+        }
     }
 
     fn of_containers(&mut self, tree: &Tree) {

@@ -141,7 +141,7 @@ impl Attributes {
         if let Some(mode) = &self.mode {
             subject.mode(mode, &mut found)?;
         }
-        if let Some(flags) = self.attributes.as_ref().filter(|_| with_flags) {
+        if with_flags && let Some(flags) = &self.attributes {
             subject.flags(flags, &mut found)?;
         }
         Ok(found)
@@ -173,12 +173,14 @@ impl Subject<'_> {
     }
 
     fn label(&self, parts: [Option<&str>; 4], found: &mut Differences) -> Result<()> {
-        let is_asked = parts.iter().any(Option::is_some);
-        let Some(current) = is_asked.then(|| self.target.label()).flatten() else {
+        if parts.iter().all(Option::is_none) {
             return Ok(());
-        };
-        let default = parts.contains(&Some("_default"));
-        let default = default.then(|| selinux::default_label(self.node, self.shown)).flatten();
+        }
+        let Some(current) = self.target.label() else { return Ok(()) };
+        let mut default = None;
+        if parts.contains(&Some("_default")) {
+            default = selinux::default_label(self.node, self.shown);
+        }
         let wanted = selinux::merge(&current, parts, default.as_deref());
         if wanted == current || !selinux::can_be_labelled(self.shown) {
             return Ok(());

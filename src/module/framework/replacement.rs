@@ -104,7 +104,7 @@ impl<'a> Replacement<'a> {
             staged.file().sync_data().map_err(failed)?;
         }
         let staged = staged.named().map_err(failed)?;
-        let backup = (self.backup && old.is_some()).then(|| back_up(self.path)).transpose()?;
+        let backup = if self.backup && old.is_some() { Some(back_up(self.path)?) } else { None };
         let is_in_place = match finish_writing(staged).persist(self.path) {
             Ok(_) => false,
             Err(mut refusal) if self.may_write_in_place() => {

@@ -28,7 +28,10 @@ pub fn label_of_open(file: &File) -> Option<String> {
 }
 
 fn read_label(read: impl FnOnce() -> io::Result<Option<Vec<u8>>>) -> Option<String> {
-    let bytes = is_enabled().then(read)?.ok()??;
+    if !is_enabled() {
+        return None;
+    }
+    let bytes = read().ok()??;
     Some(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
 }
 
@@ -42,9 +45,13 @@ pub fn set_label_of_open(file: &File, label: &str) -> io::Result<()> {
 
 /// The label that the policy gives a file at this path.
 pub fn default_label(node: &Node, file: &Path) -> Option<String> {
-    let program = is_enabled().then(|| node.program("matchpathcon"))?.ok()?;
+    if !is_enabled() {
+        return None;
+    }
+    let program = node.program("matchpathcon").ok()?;
     let answer = program.arg("-n").arg(path::resolve(file)).run().ok()?;
-    Some(answer.stdout.trim().to_owned()).filter(|label| label.contains(':'))
+    let label = answer.stdout.trim();
+    if label.contains(':') { Some(label.to_owned()) } else { None }
 }
 
 pub fn can_be_labelled(file: &Path) -> bool {

@@ -196,8 +196,10 @@ impl GetUrl {
     }
 
     fn settling(&self, node: &Node, path: &Path) -> Result<Vec<Step>> {
-        let differs = !self.attributes.differences(node, path)?.is_empty();
-        Ok(differs.then(|| Step::Settle(path.to_owned())).into_iter().collect())
+        if self.attributes.differences(node, path)?.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(vec![Step::Settle(path.to_owned())])
     }
 
     /// Gives the content's SHA-1 and MD5, and a message if it is not what was expected.
@@ -227,9 +229,11 @@ impl GetUrl {
                 let mut hashing = algorithm.over(&mut sha1 as &mut dyn Write);
                 io::copy(&mut content, &mut hashing).map_err(failed)?;
                 let (found, url) = (hashing.finish(), &response.url);
-                mismatch = (found != *digest).then(|| {
-                    format!("The checksum for {url} did not match {digest}; it was {found}.")
-                });
+                if found != *digest {
+                    mismatch = Some(format!(
+                        "The checksum for {url} did not match {digest}; it was {found}."
+                    ));
+                }
             }
             None => _ = io::copy(&mut content, &mut sha1).map_err(failed)?,
         }

@@ -159,7 +159,9 @@ impl Synchronize {
         report.set("rc", 0);
         report.set("cmd", line);
         report.set("stdout_lines", text.lines().filter(|line| !line.is_empty()).collect::<Value>());
-        report.set_if_some("diff", node.job().diff.then(|| Map::new().with("prepared", &text)));
+        if node.job().diff {
+            report.set("diff", Map::new().with("prepared", &text));
+        }
         report.set("msg", text);
         Ok(())
     }
@@ -202,8 +204,9 @@ impl Synchronize {
             exceptions
                 .map(|(name, _)| format!("--{}{name}", if self.archive { "no-" } else { "" })),
         );
-        rsync = rsync
-            .args((self.rsync_timeout > 0).then(|| format!("--timeout={}", self.rsync_timeout)));
+        if self.rsync_timeout > 0 {
+            rsync = rsync.arg(format!("--timeout={}", self.rsync_timeout));
+        }
         rsync = rsync.args(self.remote_shell(node)?.map(|shell| format!("--rsh={shell}")));
         rsync = rsync.args(
             self.rsync_path
@@ -229,15 +232,22 @@ impl Synchronize {
             return Ok(None);
         }
         let key = self.private_key.as_ref().map(NodePath::as_str).or(self.login.key.as_deref());
-        let words = [
-            Some(shell_quote(&node.program("ssh")?.path().to_string_lossy())),
-            (!self.ssh_connection_multiplexing).then(|| "-S none".into()),
-            key.map(|key| format!("-i {}", shell_quote(key))),
-            self.dest_port.or(self.login.port).map(|port| format!("-o Port={port}")),
-            (!self.verify_host)
-                .then(|| "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null".into()),
-            self.login.ssh_arguments.clone().filter(|_| self.use_ssh_args),
-        ];
-        Ok(Some(words.into_iter().flatten().collect::<Vec<_>>().join(" ")))
+        let mut words = vec![shell_quote(&node.program("ssh")?.path().to_string_lossy())];
+        if !self.ssh_connection_multiplexing {
+            words.push("-S none".into());
+        }
+        if let Some(key) = key {
+            words.push(format!("-i {}", shell_quote(key)));
+        }
+        if let Some(port) = self.dest_port.or(self.login.port) {
+            words.push(format!("-o Port={port}"));
+        }
+        if !self.verify_host {
+            words.push("-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null".into());
+        }
+        if self.use_ssh_args {
+            words.extend(self.login.ssh_arguments.clone());
+        }
+        Ok(Some(words.join(" ")))
     }
 }

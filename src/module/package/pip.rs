@@ -113,7 +113,7 @@ impl Module for Pip {
             || arguments.iter().any(|word| {
                 ["git+", "hg+", "svn+", "bzr+"].iter().any(|kind| word.starts_with(kind))
             });
-        let before = is_rebuilt.then(|| self.installed(node)).transpose()?;
+        let before = if is_rebuilt { Some(self.installed(node)?) } else { None };
         let command = [self.pip(node)?, arguments].concat();
         let output = self.run(node, &command)?;
         let changed = match before {
@@ -174,11 +174,12 @@ impl Pip {
         })?;
         arguments.extend(split_words(self.extra_args.as_deref().unwrap_or_default())?);
         let needs_flag = self.editable && !arguments.iter().any(|word| word == "-e");
-        arguments.extend(
-            packages.into_iter().flat_map(|package| {
-                needs_flag.then(|| "-e".to_owned()).into_iter().chain([package])
-            }),
-        );
+        for package in packages {
+            if needs_flag {
+                arguments.push("-e".to_owned());
+            }
+            arguments.push(package);
+        }
         arguments.extend(self.requirements.iter().flat_map(|file| ["-r".to_owned(), file.clone()]));
         Ok(arguments)
     }
@@ -200,11 +201,11 @@ impl Pip {
                 candidates.join(", ")
             ))
         })?;
-        let module = (self.virtualenv.is_none() && self.executable.is_none())
-            .then(|| ["-m".to_owned(), "pip".to_owned()]);
-        Ok(std::iter::once(found.display().to_string())
-            .chain(module.into_iter().flatten())
-            .collect())
+        let mut words = vec![found.display().to_string()];
+        if self.virtualenv.is_none() && self.executable.is_none() {
+            words.extend(["-m".to_owned(), "pip".to_owned()]);
+        }
+        Ok(words)
     }
 
     fn attempt(&self, node: &Node, words: &[String]) -> Result<Output> {
@@ -252,7 +253,9 @@ impl Pip {
                 "virtualenv_python should not be used when using the venv module or pyvenv as virtualenv_command",
             ));
         }
-        words.extend(self.virtualenv_site_packages.then(|| "--system-site-packages".to_owned()));
+        if self.virtualenv_site_packages {
+            words.push("--system-site-packages".to_owned());
+        }
         words.extend(self.virtualenv_python.iter().map(|python| format!("-p{python}")));
         words.push(std::path::absolute(folder).unwrap_or_default().display().to_string());
         self.run(node, &words).map(drop)

@@ -115,7 +115,8 @@ fn segments(mut version: &str) -> Vec<Segment<'_>> {
             '~' => Some(Segment::Tilde),
             '^' => Some(Segment::Caret),
             '0'..='9' => Some(Segment::Digits(digits.len(), digits)),
-            _ => first.is_ascii_alphabetic().then_some(Segment::Letters(run)),
+            'a'..='z' | 'A'..='Z' => Some(Segment::Letters(run)),
+            _ => None,
         });
         version = rest;
     }

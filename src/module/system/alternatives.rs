@@ -86,16 +86,17 @@ impl<'a> Shown<'a> {
             } else if let Some((_, link)) =
                 line.strip_prefix("link ").and_then(|rest| rest.split_once(" is "))
             {
-                shown.link =
-                    Some(link).filter(|_| !line.starts_with("link best version")).or(shown.link);
+                if !line.starts_with("link best version") {
+                    shown.link = Some(link);
+                }
             } else if let (Some(follower), Some(offered)) = (follower, shown.offered.last_mut()) {
                 offered
                     .followers
                     .extend(follower.split_once(": ").filter(|(_, path)| *path != "(null)"));
             } else if let Some(follower) = follower {
                 shown.follower_links.extend(follower.split_once(" is "));
-            } else if let Some((path, details)) =
-                line.rsplit_once(" - ").filter(|_| line.starts_with('/'))
+            } else if line.starts_with('/')
+                && let Some((path, details)) = line.rsplit_once(" - ")
             {
                 shown.offered.push(Offered {
                     path,
@@ -140,8 +141,9 @@ impl Module for Alternatives {
                 .find(shown.chosen)
                 .is_some_and(|chosen| chosen.family == self.family.as_deref());
 
-        if let Some(path) =
-            path.filter(|_| self.state != State::Absent && !self.is_offered_as_wanted(&shown))
+        if let Some(path) = path
+            && self.state != State::Absent
+            && !self.is_offered_as_wanted(&shown)
         {
             let installation = self.installation(path, &shown)?;
             add(

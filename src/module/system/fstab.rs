@@ -1,7 +1,7 @@
 //! The table of file systems to mount, and the kernel's table of those that are.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::module::facts::unescape_mount_field as unescape;
 use crate::sys::path;
@@ -26,7 +26,7 @@ fn fields_of<'a>(line: &'a str, point: &str, source: Option<&str>) -> Option<Vec
     let is_other_swap = point == "none"
         && fields[2] == "swap"
         && source.is_some_and(|source| escape(source) != fields[0]);
-    (!is_other_swap).then_some(fields)
+    if is_other_swap { None } else { Some(fields) }
 }
 
 /// The table with this entry: source, mount point, type, options, dump and pass.
@@ -39,8 +39,12 @@ pub fn with_entry(table: &str, entry: [&str; 6]) -> String {
         return table.to_owned();
     }
     let new_line = wanted.join(" ");
-    let lines = table.lines().map(|line| if matching(line).is_some() { &new_line } else { line });
-    lines.chain((!is_listed).then_some(new_line.as_str())).flat_map(|line| [line, "\n"]).collect()
+    let mut lines: Vec<&str> =
+        table.lines().map(|line| if matching(line).is_some() { &new_line } else { line }).collect();
+    if !is_listed {
+        lines.push(&new_line);
+    }
+    lines.join("\n") + "\n"
 }
 
 pub fn without_entry(table: &str, point: &str, source: Option<&str>) -> String {
@@ -52,7 +56,8 @@ fn mounted_source(point: &Path) -> Option<String> {
     let table = std::fs::read("/proc/self/mounts").unwrap_or_default();
     String::from_utf8_lossy(&table).lines().rev().find_map(|line| {
         let mut fields = line.split(' ').map(unescape);
-        fields.next().filter(|_| fields.next().map(PathBuf::from).as_deref() == Some(point))
+        let (source, mounted_at) = (fields.next()?, fields.next()?);
+        if Path::new(&mounted_at) == point { Some(source) } else { None }
     })
 }
 

@@ -69,7 +69,9 @@ fn facts(history: &History) -> String {
     facts.extend([counted(history.hosts.len(), "host"), counted(history.tasks.len(), "task")]);
     facts.extend(history.exit_code.map(|code| format!("exit code {code}")));
     if let Some(opening) = &history.opening {
-        facts.extend(opening.check_mode.then(|| "check mode".into()));
+        if opening.check_mode {
+            facts.push("check mode".into());
+        }
         facts.push(format!("muster {}", opening.muster));
     }
     facts.join(" · ")

@@ -100,9 +100,9 @@ fn remarks(history: &History, task: &Task, is_wanted: fn(&Remark) -> bool) -> St
         html += &format!("<h4>{heading}</h4><pre class=\"{class}\">{body}</pre>\n");
     }
     let more = alike.len().saturating_sub(REMARKS_SHOWN);
-    html.extend(
-        (more > 0).then(|| format!("<p>And {more} more, which the run's events hold.</p>")),
-    );
+    if more > 0 {
+        html += &format!("<p>And {more} more, which the run's events hold.</p>");
+    }
     html
 }
 

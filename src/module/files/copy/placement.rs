@@ -128,13 +128,17 @@ impl Placement {
 
 /// A step for an existing file whose attributes are not the wanted ones.
 pub fn settling(node: &Node, path: &Path, attributes: &Attributes) -> Result<Option<Step>> {
-    let differs = !attributes.differences(node, path)?.is_empty();
-    Ok(differs.then(|| Step::Settle(path.to_owned(), attributes.clone())))
+    if attributes.differences(node, path)?.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Step::Settle(path.to_owned(), attributes.clone())))
 }
 
 pub fn linking(path: &Path, target: &Path) -> Option<Step> {
-    let is_there = path.read_link().is_ok_and(|current| current.as_os_str() == target.as_os_str());
-    (!is_there).then(|| Step::Link { path: path.to_owned(), target: target.to_owned() })
+    if path.read_link().is_ok_and(|current| current.as_os_str() == target.as_os_str()) {
+        return None;
+    }
+    Some(Step::Link { path: path.to_owned(), target: target.to_owned() })
 }
 
 /// What `--diff` shows of a write. A side that is binary or large is only named as such.

@@ -98,8 +98,9 @@ impl Planner<'_> {
             let mut diff = Differences::default();
             diff.note("path", &path, &path);
             diff.extend(attributes.differences(self.node, &path)?);
-            self.steps
-                .extend((diff.after.len() > 1).then(|| Step::Settle(path.clone(), attributes)));
+            if diff.after.len() > 1 {
+                self.steps.push(Step::Settle(path.clone(), attributes));
+            }
             return Ok(Some(report.with("path", path).with("diff", diff.into_diff())));
         }
         if self.node.job().diff {

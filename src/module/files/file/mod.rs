@@ -242,7 +242,9 @@ impl File {
         }
         let settler = self.settler(node, false)?;
         let found = settler.settle(&self.subject(path))?;
-        steps.extend((!found.is_empty()).then_some(Step::Settle));
+        if !found.is_empty() {
+            steps.push(Step::Settle);
+        }
         diff.extend(found);
         // A folder that cannot be read yet may become readable by the first step.
         if self.recurse

@@ -152,7 +152,9 @@ impl Module for Unarchive {
                 report.set("diff", Map::new().with("prepared", survey.differences));
             }
         }
-        report.set_if_some("files", self.list_files.then_some(survey.members));
+        if self.list_files {
+            report.set("files", survey.members);
+        }
         Ok(Plan::new(steps, report))
     }
 

@@ -59,7 +59,9 @@ fn command(task: &Unarchive, [tar, mode]: [&str; 2], archive: &Path, dest: &Path
     if mode != "--list" {
         words.extend(task.attributes.owner.iter().map(|owner| format!("--owner={owner}")));
         words.extend(task.attributes.group.iter().map(|group| format!("--group={group}")));
-        words.extend(task.keep_newer.then(|| "--keep-newer-files".to_owned()));
+        if task.keep_newer {
+            words.push("--keep-newer-files".to_owned());
+        }
     }
     words.extend(
         task.exclude.iter().map(|pattern| format!("--exclude={}", pattern.trim_end_matches('/'))),

@@ -31,13 +31,11 @@ pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Res
     let list = |options: &[&str]| {
         let output =
             tool(node, std::slice::from_ref(&unzip), dest)?.args(options).arg(&archive).output()?;
-        let refusal = || {
-            Failure::because(
-                format!("Command \"{unzip}\" could not handle archive"),
-                output.complaint(),
-            )
-        };
-        output.succeeded().then(|| output.stdout.clone()).ok_or_else(refusal)
+        if !output.succeeded() {
+            let what = format!("Command \"{unzip}\" could not handle archive");
+            return Err(Failure::because(what, output.complaint()));
+        }
+        Ok(output.stdout)
     };
     let (details, verbose) = (list(&["-Z", "-T", "-s"])?, list(&["-v"])?);
     let checksums = verbose.lines().filter_map(columns);
@@ -70,7 +68,10 @@ pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Res
     words.extend(
         task.extra_opts.iter().cloned().chain([archive]).chain(task.include.iter().cloned()),
     );
-    words.extend((!excluded.is_empty()).then(|| "-x".to_owned()).into_iter().chain(excluded));
+    if !excluded.is_empty() {
+        words.push("-x".to_owned());
+        words.extend(excluded);
+    }
     words.extend(["-d".to_owned(), dest_text]);
     Ok(Survey { members, differences, command: words })
 }
@@ -91,7 +92,10 @@ impl<'a> Member<'a> {
         let ([permissions, _, _, size, _, _, time], name) = columns(line)?;
         let is_member = time.len() == 15 && permissions.starts_with(['d', 'l', '-', '?']);
         let modified = local_time(time, "%Y%m%d.%H%M%S").unwrap_or_default();
-        is_member.then_some(Self { name, permissions, size: size.parse().ok()?, modified })
+        if !is_member {
+            return None;
+        }
+        Some(Self { name, permissions, size: size.parse().ok()?, modified })
     }
 
     fn kind(&self) -> char {
@@ -138,9 +142,12 @@ impl<'a> Member<'a> {
             ('o', file.uid() != uid.unwrap_or(geteuid().as_raw())),
             ('g', file.gid() != gid.unwrap_or(getegid().as_raw())),
         ];
+        if letters.iter().all(|(_, differs)| !differs) {
+            return None;
+        }
         let shown: String =
             letters.iter().map(|(letter, differs)| if *differs { *letter } else { '.' }).collect();
-        letters.iter().any(|(_, differs)| *differs).then(|| format!(".{kind}{shown}.??"))
+        Some(format!(".{kind}{shown}.??"))
     }
 }
 

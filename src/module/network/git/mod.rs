@@ -219,7 +219,9 @@ impl Git {
             report.set("msg", message);
         }
         report.set("remote_url_changed", has_other_url);
-        report.set_if_some("changed", (has_local_changes || has_other_url).then_some(true));
+        if has_local_changes || has_other_url {
+            report.set("changed", true);
+        }
         if node.job().check_mode {
             let version = if self.version() == "HEAD" {
                 repository.current_branch()?
@@ -241,7 +243,9 @@ impl Git {
         report: &mut Report,
     ) -> Result<()> {
         report.set("after", after);
-        report.set_if_some("changed", (before != Some(after)).then_some(true));
+        if before != Some(after) {
+            report.set("changed", true);
+        }
         if node.job().diff {
             report.set_if_some(
                 "diff",

@@ -67,8 +67,12 @@ impl<'a> Repository<'a> {
             self.node.variable("GIT_SSH").or_else(|| self.node.variable("GIT_SSH_COMMAND"));
         let mut words = vec![program.unwrap_or("ssh".into())];
         words.extend(self.node.variable("GIT_SSH_OPTS").into_iter().chain(task.ssh_opts.clone()));
-        words.extend(task.accept_hostkey.then(|| "-o StrictHostKeyChecking=no".into()));
-        words.extend(task.accept_newhostkey.then(|| "-o StrictHostKeyChecking=accept-new".into()));
+        if task.accept_hostkey {
+            words.push("-o StrictHostKeyChecking=no".into());
+        }
+        if task.accept_newhostkey {
+            words.push("-o StrictHostKeyChecking=accept-new".into());
+        }
         words.push("-o BatchMode=yes".into());
         words.extend(
             task.key_file
@@ -160,12 +164,10 @@ impl<'a> Repository<'a> {
     /// What `--diff` shows.
     pub fn changes(&self, before: Option<&str>, after: &str) -> Result<Option<String>> {
         let Some(before) = before else { return Ok(Some(format!(">> Newly checked out {after}"))) };
-        let Some(output) = (before != after)
-            .then(|| self.git(&["diff", before, after, "--"])?.output())
-            .transpose()?
-        else {
+        if before == after {
             return Ok(None);
-        };
+        }
+        let output = self.git(&["diff", before, after, "--"])?.output()?;
         Ok(Some(match output.succeeded() {
             true if output.stdout.is_empty() => {
                 format!(">> No visual differences between {before} and {after}")

@@ -32,21 +32,22 @@ impl Repository<'_> {
         }
         let names_branch = kind != Reference::Other
             && (task.single_branch || depth.is_some() && !is_head_or_refspec);
-        let options = [
-            Some(if task.bare { "--bare".into() } else { format!("--origin={}", task.remote()) }),
-            depth,
-            names_branch.then(|| format!("--branch={}", task.version())),
-            task.single_branch.then(|| "--single-branch".into()),
-            task.reference.as_ref().map(|other| format!("--reference={other}")),
-            task.separate_git_dir
-                .as_ref()
-                .map(|folder| format!("--separate-git-dir={}", path::resolve(folder).display())),
-        ];
-        let clone = self
-            .git(&["clone"])?
-            .args(options.iter().flatten())
-            .args(["--", &self.url])
-            .arg(&self.folder);
+        let mut options =
+            vec![if task.bare { "--bare".into() } else { format!("--origin={}", task.remote()) }];
+        options.extend(depth);
+        if names_branch {
+            options.push(format!("--branch={}", task.version()));
+        }
+        if task.single_branch {
+            options.push("--single-branch".into());
+        }
+        if let Some(other) = &task.reference {
+            options.push(format!("--reference={other}"));
+        }
+        if let Some(folder) = &task.separate_git_dir {
+            options.push(format!("--separate-git-dir={}", path::resolve(folder).display()));
+        }
+        let clone = self.git(&["clone"])?.args(&options).args(["--", &self.url]).arg(&self.folder);
         checked(clone.in_folder(parent), |output| output.stderr.trim_end().to_owned())?;
         if task.bare && task.remote() != "origin" {
             self.ask(&["remote", "add", task.remote(), &self.url])?;
@@ -71,28 +72,20 @@ impl Repository<'_> {
         if !shallow.is_empty() {
             return self.fetch_refs(self.depth_option(), &shallow);
         }
-        let everything = ["heads", "tags"]
-            .iter()
-            .filter(|_| task.bare)
-            .map(|kind| format!("+refs/{kind}/*:refs/{kind}/*"));
-        self.fetch_refs(
-            (!task.bare).then(|| "--tags".into()),
-            &everything.chain(task.refspec.clone()).collect::<Vec<_>>(),
-        )
+        let mut refspecs = Vec::from_iter(task.refspec.clone());
+        if !task.bare {
+            return self.fetch_refs(Some("--tags".into()), &refspecs);
+        }
+        refspecs.splice(..0, ["heads", "tags"].map(|kind| format!("+refs/{kind}/*:refs/{kind}/*")));
+        self.fetch_refs(None, &refspecs)
     }
 
     /// Git refuses to fetch into the branch that is checked out.
     fn branch_refspecs(&self, is_checked_out: bool) -> Vec<String> {
         let version = self.task.version();
-        let places = [
-            (!is_checked_out).then(|| "heads".into()),
-            Some(format!("remotes/{}", self.task.remote())),
-        ];
-        places
-            .into_iter()
-            .flatten()
-            .map(|place| format!("+refs/heads/{version}:refs/{place}/{version}"))
-            .collect()
+        let refspec = |place: &str| format!("+refs/heads/{version}:refs/{place}/{version}");
+        let tracking = refspec(&format!("remotes/{}", self.task.remote()));
+        if is_checked_out { vec![tracking] } else { vec![refspec("heads"), tracking] }
     }
 
     fn fetch_refs(&self, option: Option<String>, refspecs: &[String]) -> Result<()> {

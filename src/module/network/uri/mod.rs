@@ -127,7 +127,9 @@ impl Module for Uri {
             Err(error) => {
                 report.set("url", &self.url);
                 report.set("redirected", false);
-                report.set_if_some("content", self.return_content.then_some(""));
+                if self.return_content {
+                    report.set("content", "");
+                }
                 (-1, error.to_string())
             }
         };
@@ -174,12 +176,10 @@ impl Uri {
             .map_err(|error| Failure::at("read", name, error))
         };
         let encoded = self.body_format.encode(&self.body, &mut read_file)?;
-        let received = self
-            .src
-            .as_ref()
-            .filter(|_| !self.remote_src)
-            .map(|_| Content::offered(node, 0)?.store(node, "source"))
-            .transpose()?;
+        let mut received = None;
+        if self.src.is_some() && !self.remote_src {
+            received = Some(Content::offered(node, 0)?.store(node, "source")?);
+        }
         let file = received.as_ref().map(|(path, _folder)| &**path).or(self.src.as_deref());
         let method = self.method.as_deref().unwrap_or("GET").to_uppercase();
         let request = Request {
@@ -225,11 +225,12 @@ impl Uri {
                 .filter(|encoding| *encoding != Encoding::Utf8)
                 .and_then(|encoding| encoding.decode(&start));
             let text = text.unwrap_or_else(|| String::from_utf8_lossy(&start).into_owned());
-            report.set_if_some(
-                "json",
-                may_be_json.then(|| serde_json::from_str::<Value>(&text).ok()).flatten(),
-            );
-            report.set_if_some("content", self.return_content.then_some(text));
+            if may_be_json && let Ok(json) = serde_json::from_str::<Value>(&text) {
+                report.set("json", json);
+            }
+            if self.return_content {
+                report.set("content", text);
+            }
         }
         let Some(dest) = self.destination(&response) else { return Ok(()) };
         report.set("path", &dest);

@@ -51,10 +51,13 @@ impl Apt {
         }
         report.set("stdout", "");
         report.set("stderr", "");
-        let dependencies = (!needs.is_empty()).then(|| Transaction::new(Kind::Satisfy, needs));
-        Ok(dependencies
-            .into_iter()
-            .chain((!files.is_empty()).then(|| Transaction::of_files(files)))
-            .collect())
+        let mut transactions = Vec::new();
+        if !needs.is_empty() {
+            transactions.push(Transaction::new(Kind::Satisfy, needs));
+        }
+        if !files.is_empty() {
+            transactions.push(Transaction::of_files(files));
+        }
+        Ok(transactions)
     }
 }

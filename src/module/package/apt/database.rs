@@ -98,7 +98,9 @@ pub fn offers(
 fn parse_policy(text: &str) -> HashMap<String, Offer> {
     let mut offers: Vec<(String, Offer)> = Vec::new();
     for line in text.lines() {
-        if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+        if !line.starts_with(' ')
+            && let Some(name) = line.strip_suffix(':')
+        {
             offers.push((name.to_owned(), Offer::default()));
         } else if let Some((_, offer)) = offers.last_mut() {
             // A version is indented by five columns, and the places that have it by more.

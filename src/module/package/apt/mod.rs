@@ -42,7 +42,7 @@ impl Module for Apt {
         ];
         mutually_exclusive(&targets)?;
         let mut report = Report::new();
-        let mut steps = Vec::from_iter(self.clean.then_some(Step::Clean));
+        let mut steps = if self.clean { vec![Step::Clean] } else { Vec::new() };
         if self.clean && !self.has_target() {
             return Ok(Plan::new(
                 steps,
@@ -213,11 +213,13 @@ impl Apt {
                 (Kind::Install, operands, database::automatic_among(&requests))
             }
         };
-        let transaction =
-            (!operands.is_empty()).then(|| Step::Run(Transaction::new(kind, operands)));
-        Ok(transaction
-            .into_iter()
-            .chain((!named.is_empty()).then_some(Step::MarkManual(named)))
-            .collect())
+        let mut steps = Vec::new();
+        if !operands.is_empty() {
+            steps.push(Step::Run(Transaction::new(kind, operands)));
+        }
+        if !named.is_empty() {
+            steps.push(Step::MarkManual(named));
+        }
+        Ok(steps)
     }
 }

@@ -126,8 +126,10 @@ pub fn shortfall(request: &Request, offer: Option<&Offer>, at_least: AtLeast) ->
     let (Version::AtLeast(least), Some(candidate)) = (&request.version, &offer?.candidate) else {
         return None;
     };
-    (!at_least(candidate, least))
-        .then(|| format!("apt offers {} {candidate}, which is older than {least}", request.name))
+    if at_least(candidate, least) {
+        return None;
+    }
+    Some(format!("apt offers {} {candidate}, which is older than {least}", request.name))
 }
 
 pub fn to_remove(

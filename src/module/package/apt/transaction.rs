@@ -85,7 +85,9 @@ impl Apt {
             _ => "apt-get",
         };
         let mut arguments = self.arguments(program, transaction.kind);
-        arguments.splice(..0, is_simulated.then(|| "--simulate".to_owned()));
+        if is_simulated {
+            arguments.insert(0, "--simulate".to_owned());
+        }
         arguments.extend(transaction.operands.iter().cloned());
         let run = || self.when_unlocked(node, program, &arguments);
         let output =
@@ -153,12 +155,9 @@ impl Apt {
         ]);
         let mut arguments: Vec<String> = options.into_iter().map(str::to_owned).collect();
         arguments.extend(self.dpkg_options().map(|option| format!("-oDpkg::Options::={option}")));
-        arguments.extend(
-            self.default_release
-                .iter()
-                .filter(|_| !removes)
-                .flat_map(|release| ["-t".into(), release.clone()]),
-        );
+        if !removes && let Some(release) = &self.default_release {
+            arguments.extend(["-t".into(), release.clone()]);
+        }
         arguments.push(verb.to_owned());
         arguments
     }

@@ -100,13 +100,12 @@ impl Dnf {
         let commands =
             [("install", &work.install), ("upgrade", &work.upgrade), ("remove", &work.remove)];
         let commands = commands.into_iter().filter(|(_, operands)| !operands.is_empty());
-        let commands = commands.map(|(verb, operands)| (verb, operands.clone()));
-        Ok(Step {
-            commands: commands
-                .chain(self.autoremove.then_some(("autoremove", Vec::new())))
-                .collect(),
-            work,
-        })
+        let mut commands: Vec<_> =
+            commands.map(|(verb, operands)| (verb, operands.clone())).collect();
+        if self.autoremove {
+            commands.push(("autoremove", Vec::new()));
+        }
+        Ok(Step { commands, work })
     }
 
     /// In check mode, dnf is told "no" once it has shown what it would do.

@@ -85,8 +85,12 @@ pub fn to_install(session: &Session, names: &[&str], latest: bool) -> Result<Wor
     let mut work = Work::default();
     for &name in names {
         if name.starts_with('@') {
-            work.install.extend((!task.update_only).then(|| name.to_owned()));
-            work.upgrade.extend(latest.then(|| name.to_owned()));
+            if !task.update_only {
+                work.install.push(name.to_owned());
+            }
+            if latest {
+                work.upgrade.push(name.to_owned());
+            }
         } else if is_file(name) {
             let file = LocalFile::of(session.node, name, ".rpm", task.validate_certs)?;
             let package =

@@ -98,7 +98,8 @@ impl Module for AptKey {
             .collect();
         holders.dedup();
         let steps = match self.state {
-            Presence::Present => Vec::from_iter(holders.is_empty().then_some(Step::Add(id, data))),
+            Presence::Present if holders.is_empty() => vec![Step::Add(id, data)],
+            Presence::Present => Vec::new(),
             Presence::Absent => {
                 holders.into_iter().map(|file| Step::Remove(id.clone(), file)).collect()
             }

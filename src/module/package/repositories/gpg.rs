@@ -31,7 +31,10 @@ impl Key {
 pub fn normal_id(text: &str) -> Option<String> {
     let id = text.replace(' ', "").to_uppercase();
     let id = id.trim().trim_start_matches("0X");
-    (id.len() >= 8 && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then(|| id.to_owned())
+    if id.len() < 8 || !id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return None;
+    }
+    Some(id.to_owned())
 }
 
 pub fn last_digits(id: &str, count: usize) -> &str {

@@ -155,7 +155,7 @@ impl Iptables {
             let present =
                 listing.lines().find_map(|line| line.strip_prefix("-P ")?.split(' ').nth(1));
             let present = present.ok_or(Failure::new("Can't detect current policy"))?;
-            return Ok((present != policy).then(|| step("-P", vec![policy])).flatten());
+            return Ok(if present == policy { None } else { step("-P", vec![policy]) });
         }
         let answer = self
             .iptables(node, is_ipv6, if rule.is_empty() { "-S" } else { "-C" })?

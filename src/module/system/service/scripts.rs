@@ -142,12 +142,12 @@ fn enablement(
         _ if is_enabled == enabled => Vec::new(),
         Some(runlevel) => vec![words(&["rc-update", verb("add", "delete"), name, runlevel])],
         None if node.find_program("update-rc.d").is_some() => {
-            let register = (enabled && !has_links(name, 'K'))
-                .then(|| words(&["update-rc.d", name, "defaults"]));
-            register
-                .into_iter()
-                .chain([words(&["update-rc.d", name, verb("enable", "disable")])])
-                .collect()
+            let mut commands = Vec::new();
+            if enabled && !has_links(name, 'K') {
+                commands.push(words(&["update-rc.d", name, "defaults"]));
+            }
+            commands.push(words(&["update-rc.d", name, verb("enable", "disable")]));
+            commands
         }
         None if node.find_program("chkconfig").is_some() => {
             vec![

@@ -212,8 +212,8 @@ impl SystemdService {
             }
             return Ok((status, has_file));
         };
-        if let Some(error) =
-            status.get("LoadError").filter(|_| !matches!(load_state, "not-found" | "masked"))
+        if let Some(error) = status.get("LoadError")
+            && !matches!(load_state, "not-found" | "masked")
         {
             return Err(Failure::because(
                 format!("Error loading unit file '{}'", self.unit()),

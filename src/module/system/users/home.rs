@@ -25,7 +25,10 @@ pub fn create(user: &User, skeleton: Option<&str>) -> Result<()> {
 
 /// Each folder is handed over only once it is full, so the user cannot redirect the copy.
 fn copy_into(from: &Path, to: &Path, user: &User) -> io::Result<()> {
-    for entry in from.is_dir().then(|| fs::read_dir(from)).transpose()?.into_iter().flatten() {
+    if !from.is_dir() {
+        return Ok(());
+    }
+    for entry in fs::read_dir(from)? {
         let entry = entry?;
         let (source, copy, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
         if kind.is_symlink() {
@@ -66,9 +69,7 @@ pub fn ensure_private_folder(node: &Node, folder: &Path, user: &User) -> Result<
         DirBuilder::new().mode(0o700).create(folder).map_err(|error| {
             Failure::new(format!("Failed to create directory {} : {error}", folder.display()))
         })?;
-        if let Some(label) =
-            selinux::is_enabled().then(|| selinux::default_label(node, folder)).flatten()
-        {
+        if let Some(label) = selinux::default_label(node, folder) {
             selinux::set_label(folder, &label)
                 .map_err(|error| Failure::at("label", folder, error))?;
         }

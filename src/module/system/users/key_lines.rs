@@ -35,7 +35,10 @@ impl Key {
         let place =
             words.iter().position(|word| KINDS.iter().any(|kind| word.starts_with(kind)))?;
         let [kind, blob, comment @ ..] = &words[place..] else { return None };
-        (!words[0].starts_with('#')).then(|| Self {
+        if words[0].starts_with('#') {
+            return None;
+        }
+        Some(Self {
             options: parse_options(&words[..place].join(" ")),
             kind: (*kind).to_owned(),
             blob: (*blob).to_owned(),
@@ -75,13 +78,18 @@ pub fn edited(text: &str, keys: &[Key], is_wanted: bool, exclusive: bool) -> Opt
             .is_some_and(|line| key.is_as_written(line));
         if !is_wanted || !is_settled {
             lines.retain(|line| !key.is_same_key(line));
-            lines.extend(is_wanted.then(|| key.to_string()));
+            if is_wanted {
+                lines.push(key.to_string());
+            }
         }
     }
     if is_wanted && exclusive {
         lines.retain(|line| keys.iter().any(|key| key.is_same_key(line)));
     }
-    (!lines.iter().eq(text.lines())).then(|| lines.iter().flat_map(|line| [line, "\n"]).collect())
+    if lines.iter().eq(text.lines()) {
+        return None;
+    }
+    Some(lines.iter().flat_map(|line| [line, "\n"]).collect())
 }
 
 #[cfg(test)]

@@ -33,7 +33,9 @@ impl Tool {
     }
 
     fn switch(mut self, option: &str, is_on: bool) -> Self {
-        self.options.extend(is_on.then(|| option.to_owned()));
+        if is_on {
+            self.options.push(option.to_owned());
+        }
         self
     }
 
@@ -49,7 +51,7 @@ impl Tool {
     }
 
     fn if_needed(self) -> Option<Self> {
-        (!self.options.is_empty()).then_some(self)
+        if self.options.is_empty() { None } else { Some(self) }
     }
 
     fn run(&self, node: &Node, name: &str, report: &mut Report) -> Result<()> {

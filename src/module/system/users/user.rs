@@ -93,7 +93,9 @@ impl Module for User {
                 settings.resolve_groups()?
             };
             let mut steps = settings.create(&groups, accounts::group(&self.name).is_some());
-            steps.extend(self.key.is_wanted().then_some(Step::GenerateKey));
+            if self.key.is_wanted() {
+                steps.push(Step::GenerateKey);
+            }
             return Ok(Plan::new(steps, report));
         };
         let home = settings.home.as_deref().unwrap_or(Path::new(&entry.home)).to_owned();
@@ -105,10 +107,12 @@ impl Module for User {
         };
         let account = Account { shadow: Shadow::read(node, &entry), memberships, entry };
         let mut steps = settings.change(&account, &settings.resolve_groups()?);
-        steps.extend(
-            (settings.create_home && !home.exists() && !is_moved_there).then_some(Step::CreateHome),
-        );
-        steps.extend(self.key.is_due(&home, self.force).then_some(Step::GenerateKey));
+        if settings.create_home && !home.exists() && !is_moved_there {
+            steps.push(Step::CreateHome);
+        }
+        if self.key.is_due(&home, self.force) {
+            steps.push(Step::GenerateKey);
+        }
         Ok(Plan::new(steps, report))
     }
 
