@@ -74,7 +74,8 @@ impl Module for Assemble {
         let before = std::fs::read(&self.dest).ok();
         if before.as_ref() == Some(&content) {
             let differs = !self.attributes.differences(node, &self.dest)?.is_empty();
-            return Ok(Plan::new(differs.then_some(Step::Settle).into_iter().collect(), report));
+            let steps = if differs { vec![Step::Settle] } else { Vec::new() };
+            return Ok(Plan::new(steps, report));
         }
         let [before, after] = [&before.unwrap_or_default(), &content]
             .map(|bytes| String::from_utf8_lossy(bytes).into_owned());

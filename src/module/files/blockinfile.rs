@@ -150,7 +150,9 @@ impl Blockinfile {
             });
         } else {
             for (index, line) in lines.iter().enumerate() {
-                anchored = anchor.is_found(line)?.then_some(index).or(anchored);
+                if anchor.is_found(line)? {
+                    anchored = Some(index);
+                }
             }
         }
         Ok(anchored.map_or(lines.len(), |index| index + usize::from(is_after)))

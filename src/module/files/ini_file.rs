@@ -156,9 +156,10 @@ impl Module for IniFile {
             .with("diff", diff);
         let step = if message.is_some() || !before.is_empty() && !before.ends_with('\n') {
             Some(Step::Write(after))
+        } else if old.is_some() && !self.attributes.differences(node, &target)?.is_empty() {
+            Some(Step::Settle)
         } else {
-            (old.is_some() && !self.attributes.differences(node, &target)?.is_empty())
-                .then_some(Step::Settle)
+            None
         };
         Ok(Plan::new(step.into_iter().collect(), report))
     }
@@ -205,7 +206,10 @@ impl IniFile {
     /// Says what it did, if anything.
     fn edit(&self, lines: &mut Vec<String>) -> Option<&'static str> {
         let Some(range) = self.find_section(lines) else {
-            return (self.state == State::Present).then(|| self.add_section(lines));
+            if self.state != State::Present {
+                return None;
+            }
+            return Some(self.add_section(lines));
         };
         let mut section = lines[range.clone()].to_vec();
         let message = match self.state {
@@ -284,7 +288,7 @@ impl IniFile {
             if let Some(position) = missing.iter().position(|value| *value == found.value) {
                 let is_bare = missing.remove(position).is_empty() && self.allow_no_value;
                 has_bare_name |= is_bare;
-                self.rewrite(&mut section[index], Some(found.value).filter(|_| !is_bare));
+                self.rewrite(&mut section[index], if is_bare { None } else { Some(found.value) });
             } else if missing.is_empty() && self.allow_no_value {
                 self.rewrite(&mut section[index], None);
                 has_bare_name = true;
@@ -334,10 +338,9 @@ impl IniFile {
         section.retain(|line| {
             !self.option.is_empty() && !setting(line, &self.option).is_some_and(is_unwanted)
         });
-        (section.len() < count).then_some(if self.option.is_empty() {
-            "section removed"
-        } else {
-            "option changed"
-        })
+        if section.len() == count {
+            return None;
+        }
+        Some(if self.option.is_empty() { "section removed" } else { "option changed" })
     }
 }

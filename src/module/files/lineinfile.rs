@@ -233,7 +233,11 @@ fn overwrite(current: &mut String, mut line: String) -> Option<&'static str> {
     if !line.ends_with('\n') {
         line.push('\n');
     }
-    (std::mem::replace(current, line) != *current).then_some("line replaced")
+    if *current == line {
+        return None;
+    }
+    *current = line;
+    Some("line replaced")
 }
 
 #[cfg(test)]

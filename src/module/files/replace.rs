@@ -101,9 +101,11 @@ impl Module for Replace {
 impl Replace {
     fn section_pattern(&self) -> Option<String> {
         let (after, before) = (&self.after, &self.before);
+        if after.is_empty() && before.is_empty() {
+            return None;
+        }
         let reach = if after.is_empty() || before.is_empty() { "*" } else { "*?" };
-        (!after.is_empty() || !before.is_empty())
-            .then(|| format!("{after}(?P<{SECTION}>.{reach}){before}"))
+        Some(format!("{after}(?P<{SECTION}>.{reach}){before}"))
     }
 }
 
@@ -115,5 +117,7 @@ fn section(source: &str, text: &str) -> Result<Option<Range<usize>>> {
 /// Unlike its kin, this module returns one diff, and only when asked.
 fn keep_content_diff(node: &Node, report: &mut Report) {
     let content = report.take("diff").and_then(|both| both.as_list()?.first().cloned());
-    report.set_if_some("diff", content.filter(|_| node.job().diff));
+    if node.job().diff {
+        report.set_if_some("diff", content);
+    }
 }

@@ -120,20 +120,19 @@ impl KnownHosts {
             let hosts = key.lines().find_map(Entry::parse).ok_or_else(mismatch)?.hosts;
             text = key.trim().replacen(hosts, &hashed(host)?, 1);
         }
-        let mut entries = text.lines().filter_map(Entry::parse);
-        let wanted = entries
-            .clone()
-            .next()
-            .filter(|_| entries.any(|entry| entry.is_for(host)))
-            .ok_or_else(mismatch)?;
+        let entries: Vec<_> = text.lines().filter_map(Entry::parse).collect();
+        if !entries.iter().any(|entry| entry.is_for(host)) {
+            return Err(mismatch());
+        }
+        let wanted = entries[0];
         let is_same = |entry: Entry<'_>| {
             let both_hashed = entry.hosts.starts_with("|1|") && wanted.hosts.starts_with("|1|");
             entry == Entry { hosts: if both_hashed { entry.hosts } else { wanted.hosts }, ..wanted }
         };
         let found = lines.iter().enumerate().find_map(|(index, line)| {
             let entry = Entry::parse(line).filter(|entry| entry.is_for(host))?;
-            (is_same(entry) || entry.marker.is_none() && entry.kind == wanted.kind)
-                .then(|| (index, is_same(entry)))
+            let is_replaced = entry.marker.is_none() && entry.kind == wanted.kind;
+            if is_same(entry) || is_replaced { Some((index, is_same(entry))) } else { None }
         });
         match (found, self.state) {
             (Some((_, true)), State::Present) => return Ok(()),

@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 pub fn with_assignment(text: &str, key: &str, value: &str) -> String {
     let assignment = format!("{key}={value}");
     let is_old = |line: &str| line.split_once('=').is_some_and(|(name, _)| name.trim() == key);
-    let lines = text.lines().map(|line| if is_old(line) { &assignment } else { line });
-    let added = if text.lines().any(is_old) { None } else { Some(assignment.as_str()) };
-    lines.chain(added).flat_map(|line| [line, "\n"]).collect()
+    let mut lines: Vec<&str> =
+        text.lines().map(|line| if is_old(line) { &assignment } else { line }).collect();
+    if !text.lines().any(is_old) {
+        lines.push(&assignment);
+    }
+    lines.join("\n") + "\n"
 }
 
 /// The files in a folder, sorted; none if there is no such folder.

@@ -126,10 +126,12 @@ impl Module for Cron {
                 Some(Step::Install(after.text()))
             }
         };
-        Ok(Plan::new(
-            self.backup.then(|| Step::BackUp(before.text())).into_iter().chain(step).collect(),
-            report,
-        ))
+        let mut steps = Vec::new();
+        if self.backup {
+            steps.push(Step::BackUp(before.text()));
+        }
+        steps.extend(step);
+        Ok(Plan::new(steps, report))
     }
 
     fn apply(&self, step: Step, node: &Node, report: &mut Report) -> Result<()> {
@@ -250,12 +252,10 @@ impl Cron {
             .special_time
             .map_or(times.join(" "), |special| format!("@{}", choice_name(special)));
         single_line("the schedule", &schedule)?;
-        let runner = self
-            .user
-            .as_ref()
-            .filter(|_| self.cron_file().is_some())
-            .map(|user| format!("{user} "))
-            .unwrap_or_default();
+        let runner = match &self.user {
+            Some(user) if self.cron_file().is_some() => format!("{user} "),
+            _ => String::new(),
+        };
         let line = job
             .map(|job| format!("{}{schedule} {runner}{job}", if self.disabled { "#" } else { "" }));
         crontab.set_job(&self.name, line.as_deref());

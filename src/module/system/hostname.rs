@@ -79,14 +79,22 @@ impl Module for Hostname {
 
         let mut steps = Vec::new();
         if uses_systemd {
-            steps.extend((stored != name).then_some(Step::Hostnamectl(&["--pretty", "--static"])));
-            steps.extend((live != name).then_some(Step::Hostnamectl(&["--transient"])));
+            if stored != name {
+                steps.push(Step::Hostnamectl(&["--pretty", "--static"]));
+            }
+            if live != name {
+                steps.push(Step::Hostnamectl(&["--transient"]));
+            }
         } else {
             let text = key.map_or(format!("{name}\n"), |key| {
                 with_assignment(file.text(), key, &format!("{quote}{name}{quote}"))
             });
-            steps.extend((stored != name).then(|| Step::Store(file.to(text))));
-            steps.extend((store == Store::Alpine && live != name).then_some(Step::SetLive));
+            if stored != name {
+                steps.push(Step::Store(file.to(text)));
+            }
+            if store == Store::Alpine && live != name {
+                steps.push(Step::SetLive);
+            }
         }
         let mut report = Report::new().with("name", name);
         if let Some(before) = [live, stored].iter().find(|before| *before != name) {

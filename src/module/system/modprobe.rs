@@ -153,7 +153,7 @@ impl Modprobe {
         let lines = option_files.iter().flat_map(|file| file.text().lines());
         let stored: BTreeSet<&str> = lines.filter_map(|line| option_in(line, &self.name)).collect();
         if stored != self.params.split_whitespace().filter(|_| is_wanted).collect() {
-            let own = is_wanted.then(|| own_file(OPTIONS_FOLDER)).transpose()?;
+            let own = if is_wanted { Some(own_file(OPTIONS_FOLDER)?) } else { None };
             let others = option_files
                 .into_iter()
                 .filter(|file| own.as_ref().is_none_or(|own| own.path != file.path));

@@ -106,12 +106,19 @@ impl Module for Mount {
                 vec![Step::Mount { edit, again: is_mounted }]
             }
             (State::Remounted, _) => vec![Step::Remount],
-            (State::Unmounted, _) => is_mounted.then_some(Step::Unmount).into_iter().collect(),
+            (State::Unmounted, _) if is_mounted => vec![Step::Unmount],
+            (State::Unmounted, _) => Vec::new(),
             // Unmounting comes first, so that a busy mount keeps its line and is tried again.
             (State::Absent, Some(edit)) => {
-                let steps =
-                    is_mounted.then_some(Step::Unmount).into_iter().chain([Step::Store(edit)]);
-                steps.chain(self.path.exists().then_some(Step::RemovePoint)).collect()
+                let mut steps = Vec::new();
+                if is_mounted {
+                    steps.push(Step::Unmount);
+                }
+                steps.push(Step::Store(edit));
+                if self.path.exists() {
+                    steps.push(Step::RemovePoint);
+                }
+                steps
             }
             (_, edit) => edit.map(Step::Store).into_iter().collect(),
         };

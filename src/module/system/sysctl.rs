@@ -61,7 +61,9 @@ impl Module for Sysctl {
         let mut steps = Vec::new();
         let drifted =
             value.as_ref().filter(|value| !live.split_whitespace().eq(value.split_whitespace()));
-        steps.extend(drifted.filter(|_| self.sysctl_set).cloned().map(Step::SetLive));
+        if self.sysctl_set {
+            steps.extend(drifted.cloned().map(Step::SetLive));
+        }
         let file = Edit::open(self.file())?;
         if let Some(text) = with_setting(file.text(), name, value.as_deref()) {
             steps.extend(file.to(text).planned(&mut report).map(Step::Store));
@@ -136,7 +138,10 @@ fn proc_path(name: &str) -> String {
 }
 
 fn setting(line: &str) -> Option<(&str, &str)> {
-    let (key, value) = line.split_once('=').filter(|_| !line.starts_with(['#', ';']))?;
+    if line.starts_with(['#', ';']) {
+        return None;
+    }
+    let (key, value) = line.split_once('=')?;
     Some((key.trim(), value.trim()))
 }
 
@@ -158,7 +163,11 @@ fn with_setting(text: &str, name: &str, wanted: Option<&str>) -> Option<String> 
             Some(_) => wanted.map(|value| format!("{name}={value}\n")).unwrap_or_default(),
         };
     }
-    rewritten.extend(wanted.filter(|_| stored.is_none()).map(|value| format!("{name}={value}\n")));
+    if stored.is_none()
+        && let Some(value) = wanted
+    {
+        rewritten += &format!("{name}={value}\n");
+    }
     Some(rewritten)
 }
 

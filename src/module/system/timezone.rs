@@ -56,8 +56,12 @@ impl Module for Timezone {
         if self.name.is_none() && self.hwclock.is_none() {
             return Err(Failure::new("one of the following is required: hwclock, name"));
         }
-        let status = service::is_systemd_running().then(|| node.program("timedatectl")?.run());
-        let status = status.and_then(Result::ok).map(|output| output.stdout);
+        let mut status = None;
+        if service::is_systemd_running()
+            && let Ok(output) = node.program("timedatectl").and_then(|program| program.run())
+        {
+            status = Some(output.stdout);
+        }
         let (mut steps, mut before, mut after) = (Vec::new(), Map::new(), Map::new());
         if let Some(name) = &self.name {
             not_an_option("name", name)?;
@@ -77,7 +81,9 @@ impl Module for Timezone {
             } else {
                 Step::Link(name.clone())
             };
-            steps.extend((zone.as_ref() != Some(name)).then_some(step));
+            if zone.as_ref() != Some(name) {
+                steps.push(step);
+            }
             before.insert("name", zone.as_deref().unwrap_or("n/a"));
             after.insert("name", name);
         }
@@ -93,9 +99,9 @@ impl Module for Timezone {
                 (false, Clock::Local) => ("hwclock", ["--systohc", "--localtime"]),
                 (false, Clock::Utc) => ("hwclock", ["--systohc", "--utc"]),
             };
-            steps.extend(
-                (clock != wanted).then(|| Step::Run(program, arguments.map(str::to_owned))),
-            );
+            if clock != wanted {
+                steps.push(Step::Run(program, arguments.map(str::to_owned)));
+            }
             before.insert("hwclock", clock.name());
             after.insert("hwclock", wanted.name());
         }
@@ -135,7 +141,10 @@ impl Module for Timezone {
 fn linked_zone(wanted: &str) -> Option<String> {
     match fs::read_link(LOCALTIME) {
         Ok(target) => Some(target.to_string_lossy().split_once("zoneinfo/")?.1.to_owned()),
-        Err(_) => (fs::read(LOCALTIME).ok()? == fs::read(Path::new(ZONES).join(wanted)).ok()?)
-            .then(|| wanted.to_owned()),
+        Err(_) => {
+            let is_copy =
+                fs::read(LOCALTIME).ok()? == fs::read(Path::new(ZONES).join(wanted)).ok()?;
+            if is_copy { Some(wanted.to_owned()) } else { None }
+        }
     }
 }

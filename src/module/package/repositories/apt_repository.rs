@@ -112,11 +112,13 @@ impl Module for AptRepository {
         };
         report.set("sources_added", paths(|edit| edit.text().is_empty()));
         report.set("sources_removed", paths(|edit| edit.after.is_none()));
-        Ok(Plan::new(Vec::from_iter((!edits.is_empty()).then_some(edits)), report))
+        Ok(Plan::new(if edits.is_empty() { Vec::new() } else { vec![edits] }, report))
     }
 
     fn apply(&self, edits: Vec<Edit>, node: &Node, report: &mut Report) -> Result<()> {
-        if let Some((owner, name)) = self.ppa().filter(|_| self.state.is_present()) {
+        if self.state.is_present()
+            && let Some((owner, name)) = self.ppa()
+        {
             self.trust_ppa(node, owner, name)?;
         }
         let attributes = Attributes {
@@ -174,8 +176,10 @@ impl AptRepository {
 fn source_in(line: &str) -> Option<(String, bool)> {
     let disabled = line.trim().strip_prefix('#');
     let words: Vec<&str> = disabled.unwrap_or(line).split('#').next()?.split_whitespace().collect();
-    matches!(words.first(), Some(&("deb" | "deb-src")))
-        .then(|| (words.join(" "), disabled.is_none()))
+    if !matches!(words.first(), Some(&("deb" | "deb-src"))) {
+        return None;
+    }
+    Some((words.join(" "), disabled.is_none()))
 }
 
 /// The list with the source's lines brought into force, or removed; a list left empty goes too.
@@ -184,12 +188,17 @@ fn edited(list: Edit, source: &str, state: Presence) -> Option<Edit> {
         source_in(line)
             .is_some_and(|(listed, is_on)| listed == source && is_on != state.is_present())
     };
-    list.text().lines().any(is_wrong).then_some(())?;
-    let lines = list.text().split_inclusive('\n').filter_map(|line| match is_wrong(line) {
-        true => state.is_present().then(|| line.trim_start_matches(['#', ' ', '\t'])),
-        false => Some(line),
-    });
-    let text: String = lines.collect();
+    if !list.text().lines().any(is_wrong) {
+        return None;
+    }
+    let mut text = String::new();
+    for line in list.text().split_inclusive('\n') {
+        if !is_wrong(line) {
+            text += line;
+        } else if state.is_present() {
+            text += line.trim_start_matches(['#', ' ', '\t']);
+        }
+    }
     Some(if text.is_empty() { list.removed() } else { list.to(text) })
 }
 

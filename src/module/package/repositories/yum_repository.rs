@@ -53,7 +53,7 @@ impl Module for YumRepository {
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         single_line("name", &self.name)?;
-        let wanted = self.state.is_present().then(|| self.entries()).transpose()?;
+        let wanted = if self.state.is_present() { Some(self.entries()?) } else { None };
         let folder = self.folder();
         if !folder.is_dir() {
             return Err(Failure::new(format!(
