@@ -131,12 +131,15 @@ pub fn health(survey: &Survey) -> Vec<String> {
 
 fn work_line(host: &Host, work: &Work, version: Version) -> String {
     let mut steps = Vec::from_iter(work.kubeadm.map(|verb| format!("kubeadm {}", verb.words())));
-    steps.extend(
-        work.kubelet
-            .then(|| format!("kubelet from {} to {version}", or_unknown(host.running_kubelet))),
-    );
-    steps.extend(work.uncordon.then(|| "undo the cordon of an earlier run".to_owned()));
-    steps.extend(work.is_done().then(|| format!("already at {version}")));
+    if work.kubelet {
+        steps.push(format!("kubelet from {} to {version}", or_unknown(host.running_kubelet)));
+    }
+    if work.uncordon {
+        steps.push("undo the cordon of an earlier run".to_owned());
+    }
+    if work.is_done() {
+        steps.push(format!("already at {version}"));
+    }
     format!("  {}: {}", title(host), steps.join(", "))
 }
 
