@@ -22,7 +22,9 @@ pub async fn run_module(call: &Call<'_>) -> Result<Map> {
             })?;
             payloads.push(Payload::Part(bundle.part(digest)?));
         }
-        args.extend((!urls.is_empty()).then_some((BUNDLED, urls)));
+        if !urls.is_empty() {
+            args.insert(BUNDLED, urls);
+        }
     }
     call.run_with(call.name, args, payloads).await
 }
@@ -40,7 +42,7 @@ pub fn urls_of(
         // After nothing, or after a checksum's `ALGORITHM:`.
         let is_whole =
             text[..start].trim().trim_end_matches(':').chars().all(char::is_alphanumeric);
-        is_whole.then(|| text[start..].trim().to_owned())
+        if is_whole { Some(text[start..].trim().to_owned()) } else { None }
     };
     let mut urls =
         Vec::from_iter(values.filter_map(Value::as_str).flat_map(str::lines).filter_map(url));

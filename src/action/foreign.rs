@@ -38,7 +38,7 @@ fn interpreters(
     let chosen =
         node.variable(&format!("ansible_{language}_interpreter"))?.filter(Value::is_truthy);
     let configured =
-        call.config.settings.text("INTERPRETER_PYTHON").filter(|_| language == "python");
+        if language == "python" { call.config.settings.text("INTERPRETER_PYTHON") } else { None };
     let programs = match chosen.map(|it| it.to_string()).as_deref().or(configured) {
         Some("auto" | "auto_silent" | "auto_legacy" | "auto_legacy_silent") => {
             match node.variable("ansible_interpreter_python_fallback")? {

@@ -4,25 +4,26 @@
 //!
 //! # Terms
 //!
-//! | Term | What it is |
-//! | --- | --- |
-//! | Job | One run of one module, with an id that the controller chose. |
-//! | Spool | A private folder with one record for each job. It outlives the agent and the connection. |
-//! | Claim | The attempt to create and lock a job's record. Whoever succeeds runs the job. |
-//! | Lease | The agent's right to start jobs. It ends when the controller may have given the agent up. |
-//! | Offer | A file of the controller's, described by size and digest, that a job may ask for. |
-//! | Supervisor | The detached parent of an isolated job. It enforces the timeout and cancellation. |
-//! | Worker | The supervisor's child, in which the module of an isolated job runs. |
+//! - Job: one run of one module, with an id that the controller chose.
+//! - Spool: a private folder with one record for each job. It outlives the agent and the
+//!   connection.
+//! - Claim: the attempt to create and lock a job's record. Whoever succeeds runs the job.
+//! - Lease: the agent's right to start jobs. It ends when the controller may have given the agent
+//!   up.
+//! - Offer: a file of the controller's, described by size and digest, that a job may ask for.
+//! - Supervisor: the detached parent of an isolated job. It enforces the timeout and cancellation.
+//! - Worker: the supervisor's child, in which the module of an isolated job runs.
 //!
 //! A quick module runs on a thread of the agent. A job is *isolated* in processes of its own if it
 //! has `timeout` or `async`, or if its module asks for that, as `command` does.
 //!
 //! # Invariants
 //!
-//! - A job starts only after a claim, and only while the lease holds. An agent that finds the record
-//!   taken follows it to its result. A quick job in check mode changes nothing, and needs no record.
-//! - An isolated job goes on when the agent or the connection is gone. If its record is unlocked and
-//!   has no result, the outcome is reported as unknown, and the job is not started again.
+//! - A job starts only after a claim, and only while the lease holds. An agent that finds the
+//!   record taken follows it to its result. A quick job in check mode changes nothing, and needs no
+//!   record.
+//! - An isolated job goes on when the agent or the connection is gone. If its record is unlocked
+//!   and has no result, the outcome is reported as unknown, and the job is not started again.
 //! - A result is kept until the controller releases it, or for seven days. A quick job that changed
 //!   nothing is forgotten at once, since running it again does no harm.
 //! - Jobs share the process, so a module never changes its folder, umask or environment.

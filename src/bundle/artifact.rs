@@ -87,7 +87,7 @@ impl<W: Workload> Artifact<W> {
 }
 
 impl File {
-    /// Of an entry of `kube_artifacts`, whose digest `pins` may give.
+    /// Reads an entry of `kube_artifacts`, whose digest `pins` may give.
     pub fn pinned(entry: &Value, pins: &Value) -> Result<Self> {
         let mut fields = entry.as_map().cloned().unwrap_or_default();
         fields.retain(|key, _| matches!(key.as_str(), Some("url" | "checksum" | "checksum_url")));

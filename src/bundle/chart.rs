@@ -53,9 +53,9 @@ impl Chart {
         }
         // The repository's login is for its own server alone.
         let is_home = (&target.scheme, &target.authority) == (&home.scheme, &home.authority);
-        let url = match index_url.strip_suffix(&home.target).filter(|_| is_home) {
-            Some(origin) => format!("{origin}{}", target.target),
-            None => target.to_string(),
+        let url = match index_url.strip_suffix(&home.target) {
+            Some(origin) if is_home => format!("{origin}{}", target.target),
+            _ => target.to_string(),
         };
         downloads.blob(&url, digest.as_ref())
     }

@@ -43,7 +43,7 @@ impl Sha256 {
             text.lines().find_map(|line| {
                 let (word, path) = line.trim().split_once(char::is_whitespace)?;
                 let listed = path.trim_start_matches([' ', '*']).rsplit('/').next()?;
-                digest(word).filter(|_| listed == name)
+                if listed == name { digest(word) } else { None }
             })
         })
     }

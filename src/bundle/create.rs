@@ -94,12 +94,13 @@ fn pull_images(
     })?;
     let parts =
         pulled.iter().flat_map(|(_, image)| image.parts.iter().map(move |part| (part, image)));
-    parallel(BTreeMap::from_iter(parts), |(part, image)| match is_in_base(part) {
-        true => Ok(()),
-        false => image.fetch(part),
+    parallel(BTreeMap::from_iter(parts), |(part, image)| {
+        if is_in_base(part) { Ok(()) } else { image.fetch(part) }
     })?;
     for (name, image) in pulled {
-        image.manifests.into_iter().chain(image.parts).for_each(|blob| drop(downloads.take(blob)));
+        for blob in image.manifests.into_iter().chain(image.parts) {
+            downloads.take(blob);
+        }
         downloads.taken.lock().images.insert(name, image.entry);
     }
     Ok(())

@@ -69,14 +69,14 @@ pub struct Web {
 }
 
 #[derive(Clone)]
-pub struct Ask<'a> {
+pub struct WebRequest<'a> {
     pub method: &'a str,
     pub url: &'a str,
     pub headers: Vec<(&'static str, String)>,
     pub body: Option<Body<'a>>,
 }
 
-impl<'a> Ask<'a> {
+impl<'a> WebRequest<'a> {
     pub fn new(method: &'a str, url: &'a str) -> Self {
         Self { method, url, headers: Vec::new(), body: None }
     }
@@ -98,7 +98,7 @@ impl<'a> Ask<'a> {
 /// A body, or its rest.
 pub struct Content {
     pub offset: u64,
-    /// Of what `reader` gives.
+    /// How many bytes `reader` gives.
     pub length: Option<u64>,
     pub reader: Box<dyn Read>,
 }
@@ -106,7 +106,8 @@ pub struct Content {
 impl Content {
     pub fn of(response: Response) -> Outcome<Self> {
         let response = successful(response)?;
-        let range = response.header("content-range").filter(|_| response.status == Some(206));
+        let range =
+            if response.status == Some(206) { response.header("content-range") } else { None };
         let offset = range.and_then(|range| range.split([' ', '-']).nth(1)?.parse().ok());
         let length = response.header("content-length").and_then(|text| text.parse().ok());
         Ok(Self { offset: offset.unwrap_or(0), length, reader: response.body })
@@ -123,7 +124,7 @@ impl Content {
 
 impl Web {
     /// Any final answer is `Ok`. A login goes only to the origin that it was meant for.
-    pub fn send(&self, mut ask: Ask<'_>) -> Outcome<Response> {
+    pub fn send(&self, mut ask: WebRequest<'_>) -> Outcome<Response> {
         let mut url = Url::parse(ask.url)?;
         if let Some((user, password)) = &url.login {
             ask = ask.with("authorization", http::basic(user, password));
@@ -148,7 +149,7 @@ impl Web {
         Err(Fault::Permanent("it redirects in a circle".into()))
     }
 
-    fn visit(&self, url: &Url, ask: &Ask<'_>) -> Outcome<Response> {
+    fn visit(&self, url: &Url, ask: &WebRequest<'_>) -> Outcome<Response> {
         let of_docker = Some(Path::new(DOCKER_AUTHORITIES).join(&url.authority));
         let trusted = [("SSL_CERT_FILE", &self.ca_file), ("SSL_CERT_DIR", &of_docker)];
         let environment = Vec::from_iter(trusted.into_iter().filter_map(|(name, path)| {
@@ -180,7 +181,7 @@ impl Web {
     /// What the URL names, from `offset` on if the server can.
     pub fn open(&self, url: &str, offset: u64) -> Outcome<Content> {
         let Some(path) = url.strip_prefix("file://") else {
-            return Content::of(self.send(Ask::new("GET", url).starting_at(offset))?);
+            return Content::of(self.send(WebRequest::new("GET", url).starting_at(offset))?);
         };
         let mut file = std::fs::File::open(path)?;
         let length = file.metadata()?.len().checked_sub(file.seek(SeekFrom::Start(offset))?);

@@ -104,9 +104,10 @@ impl Args {
     fn task(&self, module: &str, arguments: &str) -> Map {
         let position = Position::of_file(COMMAND_LINE);
         let is_json = serde_json::from_str::<Map>(arguments).is_ok();
-        let parsed = yaml::parse(arguments, &position.file).ok().filter(|_| is_json);
-        let arguments =
-            parsed.map_or_else(|| Value::authored(arguments, &position), |node| node.to_value());
+        let arguments = match yaml::parse(arguments, &position.file) {
+            Ok(node) if is_json => node.to_value(),
+            _ => Value::authored(arguments, &position),
+        };
         let keywords =
             [("async", self.background), ("poll", self.poll), ("timeout", self.task_timeout)];
         let mut task = Map::new().with(Text::trusted(module), arguments);

@@ -173,7 +173,9 @@ impl RunFlags {
             (&mut config.become_method, &escalation.become_method),
             (&mut config.become_user, &escalation.become_user),
         ] {
-            flag.iter().for_each(|given| setting.clone_from(given));
+            if let Some(given) = flag {
+                setting.clone_from(given);
+            }
         }
         Ok(config)
     }
@@ -181,11 +183,12 @@ impl RunFlags {
     /// The passwords for logging in and for become.
     pub fn passwords(&self, config: &Config) -> Result<(Option<Secret>, Option<Secret>)> {
         let file = |flag, setting| resolved(flag).or_else(|| config.settings.path(setting));
-        let login = match config.ask_pass {
-            true => Some(ask("SSH password: ")?),
-            false => file(&self.connection.connection_password_file, "CONNECTION_PASSWORD_FILE")
+        let login = if config.ask_pass {
+            Some(ask("SSH password: ")?)
+        } else {
+            file(&self.connection.connection_password_file, "CONNECTION_PASSWORD_FILE")
                 .map(read_password)
-                .transpose()?,
+                .transpose()?
         };
         let escalation = match (config.become_ask_pass, config.ask_pass) {
             (true, true) => Some(ask("BECOME password[defaults to SSH password]: ")?)
@@ -210,20 +213,19 @@ fn ask(prompt: &str) -> Result<Secret> {
 }
 
 fn read_password(path: PathBuf) -> Result<Secret> {
-    let bytes = match paths::is_program(&path) {
-        true => {
-            let output = Command::new(&path).stderr(std::process::Stdio::inherit()).output();
-            let output = output.map_err(|error| loader::cannot("run", &path, &error))?;
-            if !output.status.success() {
-                return Err(Diagnostic::new(format!(
-                    "the password script {} failed: {}",
-                    path.display(),
-                    output.status
-                )));
-            }
-            output.stdout
+    let bytes = if paths::is_program(&path) {
+        let output = Command::new(&path).stderr(std::process::Stdio::inherit()).output();
+        let output = output.map_err(|error| loader::cannot("run", &path, &error))?;
+        if !output.status.success() {
+            return Err(Diagnostic::new(format!(
+                "the password script {} failed: {}",
+                path.display(),
+                output.status
+            )));
         }
-        false => loader::read(&path)?,
+        output.stdout
+    } else {
+        loader::read(&path)?
     };
     match loader::decode(&bytes, &path)?.trim_matches(['\r', '\n']) {
         "" => Err(Diagnostic::new(format!("{} gave an empty password", path.display()))),

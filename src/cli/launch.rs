@@ -83,7 +83,9 @@ impl<'a> Launch<'a> {
             &invocation,
         )?;
         if flags.flush_cache {
-            hosts.iter().for_each(|host| variables.clear_facts(host));
+            for host in &hosts {
+                variables.clear_facts(host);
+            }
         }
         Ok(Self {
             flags,
@@ -138,7 +140,10 @@ impl<'a> Launch<'a> {
         outputs.end(&status);
         // A prompt may still be waiting for input that nobody will give.
         runtime.shutdown_background();
-        let Some(stored) = run.journal.stored().filter(|_| status != Ok(0)) else { return status };
+        if status == Ok(0) {
+            return status;
+        }
+        let Some(stored) = run.journal.stored() else { return status };
         let code = status.unwrap_or_else(|error| {
             crate::output::print_error(&error);
             error.class.exit_code()

@@ -61,7 +61,7 @@ pub struct Args {
 /// A run that was taken over, and how to go on with it.
 pub struct Resumption {
     pub reopened: Reopened,
-    /// With what this resume adds for good.
+    /// How the run was called, with the arguments of this resume that later ones inherit.
     pub invocation: Invocation,
     pub options: ResumeOptions,
 }
@@ -90,7 +90,9 @@ impl Args {
         enter(&invocation, &history.environment)?;
 
         super::note(&format!("Resuming run {id}: finished steps are replayed, not run."));
-        history.announcements().iter().for_each(|announcement| super::note(announcement));
+        for announcement in &history.announcements() {
+            super::note(announcement);
+        }
         let mut arguments = invocation.arguments.clone();
         add_flags(&mut arguments, (0..self.verbose).map(|_| "-v".into()));
         let Self { accept_changes, rerun, keep, same_machine, .. } = self;
@@ -99,7 +101,7 @@ impl Args {
     }
 }
 
-/// After a `--`, they would be taken for playbooks.
+/// Adds the flags before any `--`, after which they would be taken for playbooks.
 fn add_flags(arguments: &mut Vec<OsString>, flags: impl IntoIterator<Item = OsString>) {
     let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
     arguments.splice(end..end, flags);

@@ -92,7 +92,8 @@ impl Args {
         if let Some(bundle) = &launch.options.bundle {
             super::bundle::check(bundle, &launch.project.variables, &playbooks)?;
         }
-        (launch.options.start_at_task, launch.options.step) = (self.start_at_task, self.step);
+        launch.options.start_at_task = self.start_at_task;
+        launch.options.step = self.step;
         launch.playbook_names = self.playbooks;
         launch.recording = resumption.map_or(Recording::New, |it| Recording::Resumed(Box::new(it)));
         launch.run(playbooks, Layout::Playbook, also)
@@ -105,15 +106,19 @@ pub fn find(name: &str, project: &Project, may_search: bool) -> Result<PathBuf> 
         return Err(Diagnostic::new(format!("the playbook: {name} does not appear to be a file")));
     }
     let in_site = Path::new("playbooks").join(name);
-    let found = Some(given.to_owned()).filter(|path| path.exists());
-    let found = found.or(Some(in_site).filter(|path| may_search && path.is_file()));
-    if let Some(path) = found.or_else(|| project.collection_playbook(name)) {
+    if given.exists() {
+        return Ok(given.to_owned());
+    }
+    if may_search && in_site.is_file() {
+        return Ok(in_site);
+    }
+    if let Some(path) = project.collection_playbook(name) {
         return Ok(path);
     }
-    let embedded_names = || embedded::playbook_names().filter(|_| may_search);
-    if !embedded_names().any(|known| known == name) {
+    let embedded_names = if may_search { embedded::playbook_names().collect() } else { Vec::new() };
+    if !embedded_names.contains(&name) {
         return Err(Diagnostic::new(format!("the playbook: {name} could not be found"))
-            .suggest(name, embedded_names()));
+            .suggest(name, embedded_names));
     }
     super::note(&format!("Using the embedded playbook {name}"));
     Ok(embedded::folder()?.join("playbooks").join(name))

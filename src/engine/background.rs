@@ -28,7 +28,7 @@ impl BackgroundJobs {
 #[derive(Clone)]
 pub struct JobStart {
     pub step: Key,
-    /// Its task and its host, for a sentence.
+    /// Its task and its host, as a message names them.
     pub description: String,
 }
 

@@ -29,9 +29,9 @@ pub enum Verdict {
 /// this point that is older than they are has not seen them.
 #[derive(Default)]
 pub struct ResumeChanges {
-    /// The one of the latest invocation: its task and its host.
+    /// The change from the latest invocation, with its task and its host in words.
     pub latest: Option<(InvocationNumber, String)>,
-    /// By address.
+    /// The files that were written, by the address of their node.
     written_files: HashMap<String, Vec<(InvocationNumber, PathBuf)>>,
 }
 
@@ -233,7 +233,7 @@ impl Comparison<'_> {
         })
     }
 
-    /// Each as a clause.
+    /// How the step now differs, as clauses for a message.
     fn differences(&self) -> Vec<String> {
         let (earlier, mut found) = (&self.earlier, Vec::new());
         let arguments = earlier.begun.arguments.differences(&self.arguments);

@@ -27,9 +27,9 @@ pub struct Settings<'a> {
     task: &'a Task,
     config: &'a Config,
     stack: Stack,
-    /// Of the host that is connected to.
+    /// Renders with the variables of the host that is connected to, which may be a delegate.
     pub theirs: Renderer,
-    /// Of the host that the task is for.
+    /// Renders with the variables of the host that the task is for.
     ours: &'a Renderer,
 }
 

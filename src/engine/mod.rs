@@ -3,15 +3,14 @@
 //!
 //! # Terms
 //!
-//! | Type | What it is |
-//! | --- | --- |
-//! | [`Run`] | One call of `muster run` or `muster exec`. It runs plays one after another. |
-//! | `Batch` | The hosts that go through a play together: all of them, or as many as `serial` says. |
-//! | `HostState` | Whether a host of the batch is working, failed, unreachable or ended. |
-//! | `ExecutionPath` | The play, includes, blocks and handler flushes that led to a task. |
-//! | `Execution` | One task on one host. |
-//! | `Iteration` | One loop item of an execution; a task with no loop has one. The journal calls it a *step*. |
-//! | `RemoteHost` | The node as one attempt of an iteration sees it. `retries` makes more attempts. |
+//! - [`Run`]: one call of `muster run` or `muster exec`. It runs plays one after another.
+//! - `Batch`: the hosts that go through a play together: all of them, or as many as `serial` says.
+//! - `HostState`: whether a host of the batch is working, failed, unreachable or ended.
+//! - `ExecutionPath`: the play, includes, blocks and handler flushes that led to a task.
+//! - `Execution`: one task on one host.
+//! - `Iteration`: one loop item of an execution; a task with no loop has one. The journal calls it
+//!   a *step*.
+//! - `RemoteHost`: the node as one attempt of an iteration sees it. `retries` makes more attempts.
 //!
 //! A batch walks the play's tree of blocks with a set of hosts (`steps.rs`). A failed host stays in
 //! the set, and skips tasks until a `rescue` or an `always` takes it. An include splits the set by
@@ -21,8 +20,8 @@
 //! # Invariants
 //!
 //! - A host's state changes only through the transitions in `host_state.rs`.
-//! - Under `linear`, variables are stored only when all hosts have finished the task (`outcomes.rs`).
-//!   What one host sees of another therefore never depends on timing.
+//! - Under `linear`, variables are stored only when all hosts have finished the task
+//!   (`outcomes.rs`). What one host sees of another therefore never depends on timing.
 //! - A result becomes an event only through `Execution::report`, which applies `no_log`.
 //! - Every attempt goes through `Iteration::replay_or_run`. A resume takes the same path as a first
 //!   run, except that attempts which had ended get their results from the journal.

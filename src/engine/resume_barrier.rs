@@ -63,7 +63,7 @@ impl Batch {
         Some(ResumeBarrier { ran_before, comparing: watch::Sender::default() })
     }
 
-    /// Only once a task has ended, so that the items of its loop do not count against each other.
+    /// Call only once a task has ended, so that the items of its loop do not count against each other.
     pub(super) fn note_resume_change(&self, info: &TaskInfo, host: HostIndex, outcome: &Outcome) {
         let Some(invocation_number) = outcome.changed_in else { return };
         let latest = &mut self.run.resume_changes.lock().latest;

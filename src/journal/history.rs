@@ -65,7 +65,7 @@ pub struct StepHistory {
     pub endings: Vec<Ending>,
     pub ended_in: InvocationNumber,
     pub sources: Vec<Source>,
-    /// Of the attempt that has no ending.
+    /// What was sent for the attempt that has no ending.
     pub under_way: Vec<Dispatch>,
     /// The jobs that its node may still keep, and that nothing will ask for.
     pub jobs: Vec<String>,

@@ -38,7 +38,7 @@ pub fn machine_name(node: &str, address: &str) -> String {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Content {
     pub bytes: Key,
-    /// Of their names, and whatever else of them reaches the node.
+    /// A digest of their names, and of whatever else about them reaches the node, such as modes.
     pub listing: Key,
 }
 

@@ -7,15 +7,17 @@
 //!
 //! # Terms
 //!
-//! | Term | What it is |
-//! | --- | --- |
-//! | Invocation | One process that works on a run. The first is number 1, and each resume is the next. |
-//! | [`Step`] | One loop item of one task on one host. It has one attempt, or more with `retries`. |
-//! | [`Key`] | The digest that names a step, from its play, includes, task as written, host and item. |
-//! | [`History`] | What the earlier invocations recorded. The resume takes each step out as it comes to it. |
-//! | [`Inputs`] | What decides a step's effect besides its arguments, such as its user and the files it sends. |
-//! | [`Change`] | A difference from the earlier invocations, to which the operator must agree. |
-//! | To invalidate | To record that a step's result no longer counts, so that the step runs again. |
+//! - Invocation: one process that works on a run. The first is number 1, and each resume is the
+//!   next.
+//! - [`Step`]: one loop item of one task on one host. It has one attempt, or more with `retries`.
+//! - [`Key`]: the digest that names a step, from its play, includes, task as written, host and
+//!   item.
+//! - [`History`]: what the earlier invocations recorded. The resume takes each step out as it comes
+//!   to it.
+//! - [`Inputs`]: what decides a step's effect besides its arguments, such as its user and the files
+//!   it sends.
+//! - [`Change`]: a difference from the earlier invocations, to which the operator must agree.
+//! - To invalidate: to record that a step's result no longer counts, so that the step runs again.
 //!
 //! # Invariants
 //!

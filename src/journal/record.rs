@@ -30,7 +30,7 @@ pub enum Record {
     Observed {
         step: Key,
         question: Key,
-        /// Of the call's keyword arguments.
+        /// A digest of the call's keyword arguments.
         options: Option<Key>,
         answer: LosslessValue,
     },
@@ -116,7 +116,7 @@ pub struct Invocation {
     pub folder: OsString,
     /// Ansible's and muster's own settings.
     pub environment: Vec<(String, String)>,
-    /// Of every variable, with no value: most are no business of the run's.
+    /// A digest of each variable. Their values are not kept, since most do not concern the run.
     pub whole_environment: Option<Fingerprint>,
     #[serde(default)]
     pub piped_variables: PipedVariables,
@@ -127,7 +127,7 @@ pub struct TaskDescription {
     pub title: String,
     pub file: String,
     pub line: u32,
-    /// Of its module and keywords as they were written.
+    /// A digest of its module and of each keyword, as they were written.
     pub written: Fingerprint,
 }
 
@@ -148,7 +148,7 @@ pub enum Dispatch {
         time: u64,
         background: bool,
         agent: Option<String>,
-        /// Of the address and the user that it went to.
+        /// A digest of the address and the user that it went to.
         spool: Option<Key>,
     },
     /// Nothing on the node records a raw command.

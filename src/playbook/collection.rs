@@ -10,7 +10,10 @@ pub fn split_qualified(name: &str) -> Option<(&str, &str)> {
     let is_word = |part: &str| {
         !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
     };
-    name.split('.').all(is_word).then(|| (&name[..second_dot], &name[second_dot + 1..]))
+    if !name.split('.').all(is_word) {
+        return None;
+    }
+    Some((&name[..second_dot], &name[second_dot + 1..]))
 }
 
 /// The collection that a file lies in.
@@ -26,9 +29,12 @@ impl Project {
             self.bridge().folders().iter().map(|root| root.join("collections")).collect();
         let roots = beside.iter().chain(&self.variables.config.collections_path);
         roots
-            .map(|root| match root.ends_with("ansible_collections") {
-                true => root.join(&relative),
-                false => root.join("ansible_collections").join(&relative),
+            .map(|root| {
+                if root.ends_with("ansible_collections") {
+                    root.join(&relative)
+                } else {
+                    root.join("ansible_collections").join(&relative)
+                }
             })
             .find(|folder| folder.is_dir())
     }

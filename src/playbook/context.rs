@@ -35,7 +35,9 @@ impl Context {
     pub fn nested(&self, keywords: &Keywords, vars: &Arc<Layer>) -> Self {
         let mut inner = self.clone();
         inner.keywords.extend(keywords);
-        inner.layers.vars.extend((!vars.is_empty()).then(|| vars.clone()));
+        if !vars.is_empty() {
+            inner.layers.vars.push(vars.clone());
+        }
         inner
     }
 

@@ -100,7 +100,8 @@ impl<'a> Fields<'a> {
     pub fn take(&mut self, name: &'static str) -> Option<&'a Node> {
         self.asked.push(name);
         let index = self.rest.iter().position(|field| field.name == name)?;
-        Some(self.rest.remove(index).value).filter(|node| !is_null(node))
+        let node = self.rest.remove(index).value;
+        if is_null(node) { None } else { Some(node) }
     }
 
     pub fn located(&mut self, name: &'static str) -> Option<Located> {

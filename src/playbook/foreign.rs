@@ -57,8 +57,10 @@ impl Project {
                 Installed::Module(name, file) => self.bridged(&name, file, position),
                 Installed::Action(plugin) => refuse_action(&plugin, position),
             }),
-            Err(error) => (CORE_ONLY.contains(&short) || short.contains('.'))
-                .then(|| Implementation::Unavailable(error.at(position))),
+            Err(error) if CORE_ONLY.contains(&short) || short.contains('.') => {
+                Some(Implementation::Unavailable(error.at(position)))
+            }
+            Err(_) => None,
         }
     }
 

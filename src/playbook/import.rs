@@ -58,9 +58,10 @@ fn read_file(
         ));
     }
     // An embedded playbook acts as if it lay in the site, whose files and variables it uses.
-    let folder = match embedded::holds(file) {
-        true => normalized(Path::new(".")),
-        false => file.parent().unwrap_or(file).to_owned(),
+    let folder = if embedded::holds(file) {
+        normalized(Path::new("."))
+    } else {
+        file.parent().unwrap_or(file).to_owned()
     };
     project.bridge().add_folder(&folder);
     for entry in entries {

@@ -85,7 +85,11 @@ impl Project {
 
     /// As [`Project::tolerate`], where the error leaves a whole file or role unread.
     pub fn tolerate_file<T: Default>(&self, result: Result<T>) -> Result<T> {
-        self.inspection.iter().for_each(|it| it.lock().has_unread_files |= result.is_err());
+        if let Some(inspection) = &self.inspection
+            && result.is_err()
+        {
+            inspection.lock().has_unread_files = true;
+        }
         self.tolerate(result)
     }
 

@@ -30,7 +30,10 @@ pub fn task_file(
     let role = context.role().map(|role| &role.path);
     let own_folder = role.map(|role| role.join(kind));
     // In a role, an include prefers the role's own folder; an import, that of the including file.
-    let mut folders: Vec<PathBuf> = own_folder.iter().filter(|_| dynamic).cloned().collect();
+    let mut folders: Vec<PathBuf> = Vec::new();
+    if dynamic {
+        folders.extend(own_folder.clone());
+    }
     let mut written = PathBuf::new();
     for inclusion in context.includes.iter().rev() {
         written = inclusion.folder.join(written);
@@ -51,7 +54,13 @@ pub fn task_file(
     let found = candidates.find_map(|path| {
         let plain = normalized(&path);
         // `..` after a link leads elsewhere than its plain form does.
-        if plain.is_file() { Some(plain) } else { path.is_file().then_some(path) }
+        if plain.is_file() {
+            Some(plain)
+        } else if path.is_file() {
+            Some(path)
+        } else {
+            None
+        }
     });
     found.unwrap_or_else(|| normalized(&beside.join(name)))
 }

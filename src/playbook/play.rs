@@ -236,7 +236,9 @@ fn gathering_task(fields: &mut Fields, context: &Context) -> Node {
         .with("name", "Gathering Facts")
         .with("ansible.builtin.gather_facts", arguments)
         .with("run_once", false);
-    task.extend(context.keywords.tags.is_empty().then_some(("tags", "always")));
+    if context.keywords.tags.is_empty() {
+        task.insert("tags", "always");
+    }
     implied(&task, fields.position)
 }
 

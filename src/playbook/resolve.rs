@@ -17,7 +17,7 @@ const CORE_COLLECTIONS: [&str; 2] = ["ansible.builtin", "ansible.legacy"];
 pub struct Resolved {
     /// Without its collection, if it is native.
     pub name: Text,
-    /// Those of the native task with this name.
+    /// The traits of the native task with this name.
     pub traits: &'static Traits,
     pub implementation: Implementation,
 }
@@ -96,7 +96,7 @@ impl Project {
         let missing = others.find(|collection| self.collection_folder(collection).is_none());
         // A missing collection explains a qualified name without the cost of starting Python.
         let must_ask = missing.is_none() || split_qualified(name).is_none();
-        let found = must_ask.then(|| self.ask_ansible(name, collections, position)).flatten();
+        let found = if must_ask { self.ask_ansible(name, collections, position) } else { None };
         let implementation = found.or_else(|| {
             let message = format!(
                 "the module '{name}' needs the collection {}, which is not installed",
@@ -114,9 +114,8 @@ fn native(catalog: &Catalog, name: &str) -> Option<Resolved> {
         Some(action) => (action.collection, Implementation::Action(action)),
         None => (catalog.modules.find(short)?.collection, Implementation::Module),
     };
-    (home == collection || CORE_COLLECTIONS.contains(&collection)).then(|| Resolved {
-        name: Text::trusted(short),
-        traits: catalog.traits(short),
-        implementation,
-    })
+    if home != collection && !CORE_COLLECTIONS.contains(&collection) {
+        return None;
+    }
+    Some(Resolved { name: Text::trusted(short), traits: catalog.traits(short), implementation })
 }

@@ -58,12 +58,11 @@ impl TagFilter {
         let broadly = lists(&self.only, "all") || (lists(&self.only, "tagged") && !tags.is_empty());
         let wanted =
             has("always") || self.only.iter().any(|tag| has(tag)) || (broadly && !has("never"));
-        let skipped = match lists(&self.skip, "all") {
-            true => !has("always") || lists(&self.skip, "always"),
-            false => {
-                self.skip.iter().any(|tag| has(tag))
-                    || (lists(&self.skip, "tagged") && !tags.is_empty())
-            }
+        let skipped = if lists(&self.skip, "all") {
+            !has("always") || lists(&self.skip, "always")
+        } else {
+            self.skip.iter().any(|tag| has(tag))
+                || (lists(&self.skip, "tagged") && !tags.is_empty())
         };
         wanted && !skipped
     }
@@ -73,7 +72,8 @@ impl TagFilter {
 pub fn starting_at(steps: &[Step], name: &str) -> Option<Vec<Step>> {
     steps.iter().enumerate().find_map(|(index, step)| {
         let first = match step {
-            Step::Task(task) => is_named(task, name).then(|| step.clone())?,
+            Step::Task(task) if is_named(task, name) => step.clone(),
+            Step::Task(_) => return None,
             Step::Block(block) => Step::Block(match starting_at(&block.body, name) {
                 Some(body) => Block { body, ..block.clone() },
                 None => Block { always: starting_at(&block.always, name)?, ..Block::default() },

@@ -35,7 +35,8 @@ pub struct Block {
 #[derive(Clone)]
 pub struct Handler {
     pub task: Arc<Task>,
-    /// Of two handlers with one name, the first in the latest list wins.
+    /// It is the first of a play's or a role's list. Of two handlers with one name, the first in
+    /// the latest list wins.
     pub starts_list: bool,
 }
 
@@ -43,14 +44,14 @@ pub struct Handler {
 #[derive(Clone, Default)]
 pub struct RolesAndHandlers {
     pub handlers: Vec<Handler>,
-    /// With whether the role's variables are public.
+    /// Each role, and whether its variables are public.
     pub roles: Vec<(Arc<Role>, bool)>,
 }
 
 /// Reads the tasks of one play, or of one include.
 pub struct Reader<'a> {
     pub(super) project: &'a Project,
-    /// Of the playbook.
+    /// The playbook's folder.
     pub(super) folder: &'a Path,
     /// The play's variables so far, for names that must be known before any host is.
     layers: PlayLayers,
@@ -85,12 +86,15 @@ impl<'a> Reader<'a> {
             return Ok(written.value.clone());
         }
         let stack = self.project.variables.stack(&self.layers, &context.layers, None)?;
-        written.render(&stack.into_renderer()).map_err(|error| match error.undefined {
-            true => error.diagnostic.hint(
+        written.render(&stack.into_renderer()).map_err(|error| {
+            if error.undefined {
+                error.diagnostic.hint(
                 "this is needed before any host is known, so it cannot use inventory variables or \
                  facts; include_tasks and include_role can",
-            ),
-            false => error.diagnostic,
+            )
+            } else {
+                error.diagnostic
+            }
         })
     }
 

@@ -52,7 +52,7 @@ impl Limits {
 enum Exceeded {
     Steps,
     Memory,
-    /// By one text or one result, which may take only a part of the memory.
+    /// One text or one result is too large. Each may take only a part of the memory.
     Size(u64),
 }
 

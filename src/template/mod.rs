@@ -5,15 +5,15 @@
 //!
 //! # Terms
 //!
-//! | Type | What it is |
-//! | --- | --- |
-//! | [`Templar`] | What a whole run shares: the settings, and the caches of compiled and rendered templates. |
-//! | [`Scope`] | The variables that a template sees, as they were written. The caller supplies it. |
-//! | [`Renderer`] | A templar with one scope. The rest of muster renders through its methods. |
-//! | `Context` | One call of a renderer. It tracks what the result depends on, and whether it is trusted. |
-//! | `Data` | A value while a template runs. Unlike a [`Value`], it can be changed, or be undefined. |
-//! | `Fault` | An error that a template may still catch. It leaves this module as an [`Error`]. |
-//! | [`Dialect`] | Whether the rules of ansible-core 2.18 or of 2.19 apply. |
+//! - [`Templar`]: what a whole run shares: the settings, and the caches of compiled and rendered
+//!   templates.
+//! - [`Scope`]: the variables that a template sees, as they were written. The caller supplies it.
+//! - [`Renderer`]: a templar with one scope. The rest of muster renders through its methods.
+//! - `Context`: one call of a renderer. It tracks what the result depends on, and whether it is
+//!   trusted.
+//! - `Data`: a value while a template runs. Unlike a [`Value`], it can be changed, or be undefined.
+//! - `Fault`: an error that a template may still catch. It leaves this module as an [`Error`].
+//! - [`Dialect`]: whether the rules of ansible-core 2.18 or of 2.19 apply.
 //!
 //! # Invariants
 //!

@@ -48,12 +48,12 @@ pub enum Provider {
 }
 
 impl Renderer {
-    /// Of every template in the value. `position` is for what has none of its own.
+    /// Surveys every template in the value. `position` is for what has none of its own.
     pub fn survey(&self, value: &Value, position: &Position) -> Result<Survey> {
         self.surveyed(position, |surveyor| surveyor.value(value, Need::Always))
     }
 
-    /// Of an entry of `when` and its like.
+    /// Surveys an entry of `when` and its like.
     pub fn survey_condition(&self, condition: &Value, position: &Position) -> Result<Survey> {
         self.surveyed(position, |surveyor| match condition {
             Value::Str(source) if !source.trim().is_empty() => {
@@ -65,7 +65,7 @@ impl Renderer {
         })
     }
 
-    /// Of a template file, with those that it includes by a fixed name.
+    /// Surveys a template file, with those that it includes by a fixed name.
     pub fn survey_file(&self, path: &Path, options: &FileOptions) -> Result<Survey> {
         self.surveyed(&Position::of_file(path), |surveyor| {
             surveyor.context.keep_bytes();

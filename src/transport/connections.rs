@@ -135,7 +135,7 @@ impl Connections {
         }
     }
 
-    /// For a job that an earlier process collected.
+    /// A receipt for a job whose result an earlier process collected.
     pub fn receipt(&self, target: &Target, job: String) -> Receipt {
         self.host(&target.endpoint).releases(target).receipt(job, true)
     }

@@ -31,7 +31,7 @@ pub struct Host {
     heartbeat_timeout: Duration,
     session: Slot<Session>,
     links: Mutex<HashMap<Option<Escalation>, Arc<Slot<Link>>>>,
-    /// By the become that a task asked for.
+    /// The jobs that the node may forget, by the become settings that their tasks had.
     releases: Mutex<HashMap<Option<Escalation>, Arc<Releases>>>,
     /// Whether a login has worked since it was last closed or given up.
     established: AtomicBool,
@@ -60,7 +60,8 @@ impl Host {
         self.established.store(false, Ordering::Relaxed);
     }
 
-    /// Also drops a become to the user who logs in, as Ansible does.
+    /// The session, and the become that is needed on it. As in Ansible, none is needed to become
+    /// the user who logs in.
     async fn session<'a>(
         &self,
         target: &'a Target,

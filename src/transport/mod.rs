@@ -176,7 +176,7 @@ pub struct Attachments {
 
 /// News of a job that is still running.
 pub enum Progress<'a> {
-    /// Its node keeps the result until this is given back.
+    /// The result has arrived. The node keeps its copy until the receipt is released.
     Collected(Receipt),
     Output(&'a [u8]),
     Transfer {

@@ -20,7 +20,7 @@ use crate::value::{Map, Position, Text, Value, trusted_path};
 /// What a play gives to all its tasks.
 #[derive(Clone, Default)]
 pub struct PlayLayers {
-    /// Of the roles whose variables are public.
+    /// The defaults of the roles whose variables are public.
     pub role_defaults: Layers,
     pub vars: Layers,
     pub vars_files: Vec<VarsFile>,

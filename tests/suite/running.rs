@@ -289,3 +289,21 @@ fn no_log_covers_includes_and_warnings() {
     let said = stdout + &stderr;
     assert!(status == 2 && said.contains("no_log") && !said.contains("s3cret"), "{said}");
 }
+
+#[test]
+fn an_environment_may_name_only_the_nodes_own_before_it_is_gathered() {
+    let table = [
+        ("ping", "ansible_env.PATH", 0),
+        ("ping", "hostvars.a.ansible_env.PATH", 0),
+        ("ping", "lookup('vars', 'ansible_env').PATH", 0),
+        ("setup", "ansible_facts.env.PATH", 0),
+        ("ping", "ansible_facts.env.PATH", 2),
+        ("setup", "missing", 2),
+    ];
+    for (module, expression, status) in table {
+        let task =
+            format!(r#" [{{ {module}: , environment: {{ X: "{{{{ {expression} }}}}" }} }}]"#);
+        let ran = site("a", &task).run("run -i hosts play.yml");
+        assert_eq!(ran.status, status, "{module} with {expression}: {ran:?}");
+    }
+}

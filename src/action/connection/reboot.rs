@@ -124,9 +124,10 @@ impl Reboot {
             )
         };
         let booted = || async {
-            match self.boot(call).await? == earlier_boot {
-                true => Err(Failure::new("boot time has not changed").into()),
-                false => Ok(()),
+            if self.boot(call).await? == earlier_boot {
+                Err(Failure::new("boot time has not changed").into())
+            } else {
+                Ok(())
             }
         };
         if let Err(cause) = polling().run(call, booted).await? {

@@ -39,9 +39,10 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         pause: seconds(wait.sleep.unwrap_or(1)),
     };
     let ping = || async {
-        match call.run_module("ping", Map::new()).await?.flag("ping") {
-            true => Ok(()),
-            false => Err(Failure::new("ping test failed").into()),
+        if call.run_module("ping", Map::new()).await?.flag("ping") {
+            Ok(())
+        } else {
+            Err(Failure::new("ping test failed").into())
         }
     };
     let result = match polling.run(call, ping).await? {

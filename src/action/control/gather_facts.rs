@@ -33,8 +33,8 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         args.remove("parallel");
     }
     let mut result = call.run_module("setup", args).await?;
-    if let Some(Value::Map(facts)) =
-        result.get_mut("ansible_facts").filter(|_| call.name == "gather_facts")
+    if call.name == "gather_facts"
+        && let Some(Value::Map(facts)) = result.get_mut("ansible_facts")
     {
         std::sync::Arc::make_mut(facts).insert(GATHERED, true);
     }

@@ -76,8 +76,9 @@ pub async fn group_by(call: &Call<'_>) -> Result<Map> {
 fn with_trust_of(call: &Call, parameters: &[&str], text: &str) -> Text {
     let mut given =
         parameters.iter().filter_map(|name| call.args.get(name)).flat_map(Value::one_or_many);
-    match given.all(|value| value.as_text().is_none_or(Text::is_trusted)) {
-        true => Text::trusted(text),
-        false => text.into(),
+    if given.all(|value| value.as_text().is_none_or(Text::is_trusted)) {
+        Text::trusted(text)
+    } else {
+        text.into()
     }
 }

@@ -46,7 +46,9 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         Some(seconds) => {
             let seconds = (seconds as u32).max(1);
             call.operator.tell(&Event::Note(&format!("Pausing for {seconds} seconds")));
-            pause.prompt.iter().for_each(|prompt| call.operator.tell(&Event::Note(prompt)));
+            if let Some(prompt) = &pause.prompt {
+                call.operator.tell(&Event::Note(prompt));
+            }
             call.operator
                 .unless_interrupted(tokio::time::sleep(Duration::from_secs(seconds.into())))
                 .await;
@@ -88,7 +90,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         .with("stop", now())
         .with("delta", waited.as_secs())
         .with("echo", pause.echo)
-        .with(flags::HIDDEN_ANSWER, (!pause.echo).then_some(answer.is_some()))
+        .with(flags::HIDDEN_ANSWER, if pause.echo { None } else { Some(answer.is_some()) })
         .with("user_input", answer.unwrap_or_default())
         // A hidden answer is a password, which a resumed run asks for again.
         .with(flags::REMEMBERED, pause.echo))

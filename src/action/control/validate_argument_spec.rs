@@ -195,11 +195,8 @@ impl Checker<'_> {
             }
             ("bytes" | "bits", _) => {
                 let text = value.to_string();
-                text.trim_end_matches(char::is_alphabetic)
-                    .trim()
-                    .parse::<f64>()
-                    .is_ok()
-                    .then(|| value.clone())
+                let number = text.trim_end_matches(char::is_alphabetic).trim();
+                if number.parse::<f64>().is_ok() { Some(value.clone()) } else { None }
             }
             _ => None,
         }

@@ -17,9 +17,12 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     if task.remote_src {
         return call.run_module("assemble", call.args.clone()).await;
     }
-    let read = |path: &Path| match task.decrypt {
-        true => call.loader.bytes(path).map_err(|error| Failure::new(error.to_string())),
-        false => std::fs::read(path).map_err(|error| Failure::at("read", path, error)),
+    let read = |path: &Path| {
+        if task.decrypt {
+            call.loader.bytes(path).map_err(|error| Failure::new(error.to_string()))
+        } else {
+            std::fs::read(path).map_err(|error| Failure::at("read", path, error))
+        }
     };
     let folder = find_source(call, "files")?;
     let content = task.join(&folder, &read)?;

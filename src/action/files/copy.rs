@@ -30,7 +30,8 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     let sent = if source.is_dir() {
         let contents_only =
             task.src.is_some_and(|src| src.as_str().ends_with('/') || src.as_str().ends_with("/."));
-        let prefix = source.file_name().filter(|_| !contents_only).unwrap_or_default();
+        let prefix =
+            if contents_only { "".as_ref() } else { source.file_name().unwrap_or_default() };
         let items = Item::contents(&source, Path::new(prefix), task.local_follow != Some(false))?;
         Sent {
             shape: Shape::Folder,
@@ -92,12 +93,13 @@ async fn send(call: &Call<'_>, sent: &Sent, payloads: Vec<Payload>) -> Result<Ma
     Ok(result)
 }
 
-/// What reaches the node of the files, besides their content. Where they are kept does not.
+/// The names, link targets and modes that the node gets. A resume compares these, so the files'
+/// paths on the controller are left out.
 fn listing(call: &Call<'_>, sent: &Sent) -> Value {
     let keeps_modes = call.args.get("mode").and_then(Value::as_str) == Some("preserve");
     let entry = |item: &Item| {
-        let link_target = (item.kind == Kind::Link).then_some(&item.origin);
-        let mode = keeps_modes.then_some(item.mode);
+        let link_target = if item.kind == Kind::Link { Some(&item.origin) } else { None };
+        let mode = if keeps_modes { Some(item.mode) } else { None };
         Value::from(vec![Value::from(&item.name), link_target.into(), mode.into()])
     };
     sent.items.iter().map(entry).collect()

@@ -76,7 +76,9 @@ impl Catalogue {
                 }
             } else if let Some((name, value)) = line.split_once(':') {
                 is_kept = KEPT_FIELDS.contains(&name);
-                package.stanza.extend([line, "\n"].into_iter().filter(|_| is_kept));
+                if is_kept {
+                    package.stanza.extend([line, "\n"]);
+                }
                 if name == "Filename" {
                     // Some object stores take a plus sign for a space.
                     let plus = if root.starts_with("http") { "%2B" } else { "+" };
@@ -115,9 +117,10 @@ impl Catalogue {
                 unknown.extend(alternatives.first().map(|name| (*name).to_owned()));
                 continue;
             };
-            for &place in
-                self.named[self.packages[*first].field("Package")].iter().filter(|_| !is_met)
-            {
+            if is_met {
+                continue;
+            }
+            for &place in &self.named[self.packages[*first].field("Package")] {
                 if chosen.insert(place) {
                     let package = &self.packages[place];
                     pending.extend(

@@ -16,9 +16,9 @@ use crate::bundle::work::{Counted, Watch, parallel};
 use crate::sys::{Failure, Result};
 use crate::transport::FilePart;
 
-/// Of the manifest and the other files that are read into memory.
+/// The size limit for the manifest and the other files that are read into memory.
 const LARGEST_DOCUMENT: u64 = 32 << 20;
-/// Of the headers that may stand before an entry.
+/// The size limit for the headers that may stand before an entry.
 const LARGEST_HEADER: u64 = 64 << 10;
 const END_MARK: u64 = 1024;
 

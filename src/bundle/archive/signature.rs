@@ -76,5 +76,6 @@ impl Signers {
 pub fn signer(manifest: &[u8], signature: &[u8]) -> Option<PublicKey> {
     let signature = SshSig::from_pem(signature).ok()?;
     let key = PublicKey::from(signature.public_key().clone());
-    key.verify(NAMESPACE, manifest, &signature).is_ok().then_some(key)
+    key.verify(NAMESPACE, manifest, &signature).ok()?;
+    Some(key)
 }

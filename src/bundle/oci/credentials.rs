@@ -96,8 +96,10 @@ fn ask_helper(helper: &str, registry: &str) -> Result<Option<Login>, String> {
     };
     let output = ask().map_err(|error| format!("cannot run {program}: {error}"))?;
     // A helper fails when it has no login.
-    let entry = serde_json::from_slice::<Entry>(&output.stdout).ok();
-    Ok(entry.filter(|_| output.status.success()).and_then(Entry::login))
+    if !output.status.success() {
+        return Ok(None);
+    }
+    Ok(serde_json::from_slice::<Entry>(&output.stdout).ok().and_then(Entry::login))
 }
 
 impl Entry {

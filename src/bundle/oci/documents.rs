@@ -13,7 +13,7 @@ pub const ACCEPTED: [&str; 4] = [
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 ];
-/// Of a manifest or a configuration. Registries allow manifests half of this.
+/// The most bytes in a manifest or a configuration. Registries allow manifests half of this.
 pub const LARGEST: u64 = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -61,9 +61,10 @@ impl<'a> Entries<'a> {
     /// Files are stored by digest, so no name in the archive ever becomes a path.
     fn read(cache: &'a Cache, path: &Path) -> io::Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
-        let input: Box<dyn Read> = match file.fill_buf()?.starts_with(&GZIP) {
-            true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-            false => Box::new(file),
+        let input: Box<dyn Read> = if file.fill_buf()?.starts_with(&GZIP) {
+            Box::new(flate2::bufread::MultiGzDecoder::new(file))
+        } else {
+            Box::new(file)
         };
         let mut entries = Self { cache, files: BTreeMap::new(), links: BTreeMap::new() };
         for entry in tar::Archive::new(input).entries()? {

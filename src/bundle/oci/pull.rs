@@ -16,7 +16,7 @@ use crate::bundle::web::Content;
 use crate::sys::{Failure, Result};
 
 const CHART_LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
-/// Of indexes within indexes.
+/// How deep indexes may nest.
 const DEEPEST: usize = 4;
 
 /// An image whose manifests are in the cache.

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::Reference;
 use super::documents::{Descriptor, Document, LARGEST};
 use super::registry::{Access, Registries, Repository};
-use crate::bundle::web::{self, Ask, Fault, Outcome};
+use crate::bundle::web::{self, Fault, Outcome, WebRequest};
 use crate::bundle::work::Counted;
 use crate::bundle::{Bundle, Watch, parallel};
 use crate::http::{Body, form_encode};
@@ -61,19 +61,19 @@ impl Upload<'_> {
             web::with_retries(|| self.blob(part))?;
         }
         let url = self.to.url(&format!("manifests/{selector}"));
-        let put = Ask::new("PUT", &url).sending(&root.media_type, Body::Bytes(&bytes));
+        let put = WebRequest::new("PUT", &url).sending(&root.media_type, Body::Bytes(&bytes));
         web::with_retries(|| web::successful(self.to.send(&put)?)).map(drop)
     }
 
     fn blob(&self, Descriptor { digest, size, .. }: &Descriptor) -> Outcome<()> {
         let url = self.to.url(&format!("blobs/{digest}"));
-        match web::successful(self.to.send(&Ask::new("HEAD", &url))?) {
+        match web::successful(self.to.send(&WebRequest::new("HEAD", &url))?) {
             Err(Fault::Missing(_)) => {}
             known => return known.map(drop),
         }
         let part = self.bundle.part(digest).map_err(|failure| Fault::Permanent(failure.message))?;
         let url = self.to.url("blobs/uploads/");
-        let session = web::successful(self.to.send(&Ask::new("POST", &url))?)?;
+        let session = web::successful(self.to.send(&WebRequest::new("POST", &url))?)?;
         let location = session.header("location");
         let location = location.ok_or_else(|| Fault::Permanent("it offers no upload".into()))?;
         let location = session.url.join(&location)?.to_string();
@@ -88,7 +88,7 @@ impl Upload<'_> {
             }))
         };
         let body = Body::Stream(&open, *size);
-        let put = Ask::new("PUT", &url).sending("application/octet-stream", body);
+        let put = WebRequest::new("PUT", &url).sending("application/octet-stream", body);
         web::successful(self.to.send(&put)?).map(drop)
     }
 }

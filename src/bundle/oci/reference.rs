@@ -60,7 +60,7 @@ impl Reference {
 
     /// The name under which containerd looks for it.
     pub fn in_runtime(&self) -> Self {
-        Self { tag: self.tag.clone().filter(|_| self.digest.is_none()), ..self.clone() }
+        Self { tag: if self.digest.is_some() { None } else { self.tag.clone() }, ..self.clone() }
     }
 
     pub fn short_name(&self) -> &str {

@@ -10,7 +10,7 @@ use super::credentials::{self, Login};
 use super::documents::{ACCEPTED, LARGEST};
 use super::reference::{DOCKER_HUB, Reference};
 use crate::bundle::Sha256;
-use crate::bundle::web::{self, Ask, Content, Fault, Outcome, Web};
+use crate::bundle::web::{self, Content, Fault, Outcome, Web, WebRequest};
 use crate::http::{self, Body, Response, Url, form_encode, header_parameter};
 
 /// How to reach registries.
@@ -75,33 +75,34 @@ impl Repository<'_> {
 
     pub fn manifest(&self, selector: &str) -> Outcome<Vec<u8>> {
         let url = self.url(&format!("manifests/{selector}"));
-        let ask = Ask::new("GET", &url).with("accept", ACCEPTED.join(", "));
+        let ask = WebRequest::new("GET", &url).with("accept", ACCEPTED.join(", "));
         web::with_retries(|| Content::of(self.send(&ask)?)?.bytes(LARGEST))
     }
 
     pub fn blob(&self, digest: &Sha256, offset: u64) -> Outcome<Content> {
         let url = self.url(&format!("blobs/{digest}"));
-        Content::of(self.send(&Ask::new("GET", &url).starting_at(offset))?)
+        Content::of(self.send(&WebRequest::new("GET", &url).starting_at(offset))?)
     }
 
     /// Logs in when it is asked to, and so again when a token has expired.
-    pub fn send(&self, ask: &Ask<'_>) -> Outcome<Response> {
+    pub fn send(&self, ask: &WebRequest<'_>) -> Outcome<Response> {
         let (Registries { access, granted, .. }, home) = (self.registries, Url::parse(&self.base)?);
         let is_home = |url: &Url| url.authority == home.authority && url.scheme == home.scheme;
         let goes_home = is_home(&Url::parse(ask.url)?);
         let attempt = |grant: Option<String>| {
             let mut ask = ask.clone();
-            ask.headers.extend(grant.filter(|_| goes_home).map(|grant| ("authorization", grant)));
+            if goes_home && let Some(grant) = grant {
+                ask.headers.push(("authorization", grant));
+            }
             access.web.send(ask)
         };
         let key = (self.image.registry.clone(), self.scope.clone());
         let known = granted.lock().get(&key).cloned();
         let response = attempt(known)?;
         let challenge = response.header("www-authenticate");
-        let Some(challenge) =
-            challenge.filter(|_| response.status == Some(401) && is_home(&response.url))
-        else {
-            return Ok(response);
+        let challenge = match challenge {
+            Some(challenge) if response.status == Some(401) && is_home(&response.url) => challenge,
+            _ => return Ok(response),
         };
         let file = self.registries.logins.as_deref();
         let login = file.map(|file| credentials::find(file, &self.image.registry));
@@ -121,8 +122,9 @@ impl Repository<'_> {
             _ => None,
         };
         let is_bearer = challenge.to_ascii_lowercase().starts_with("bearer");
-        let Some(realm) = header_parameter(challenge, "realm").filter(|_| is_bearer) else {
-            return basic.ok_or_else(|| self.refusal(login));
+        let realm = match header_parameter(challenge, "realm") {
+            Some(realm) if is_bearer => realm,
+            _ => return basic.ok_or_else(|| self.refusal(login)),
         };
         let is_plain = |url: &str| url.starts_with("http://");
         if !(realm.starts_with("https://") || is_plain(&realm) && is_plain(&self.base)) {
@@ -136,11 +138,11 @@ impl Repository<'_> {
             let grant = "grant_type=refresh_token&client_id=muster&refresh_token";
             let form = format!("{query}&{grant}={}", form_encode(token));
             let kind = "application/x-www-form-urlencoded";
-            web.send(Ask::new("POST", &realm).sending(kind, Body::Bytes(form.as_bytes())))?
+            web.send(WebRequest::new("POST", &realm).sending(kind, Body::Bytes(form.as_bytes())))?
         } else {
             let url = format!("{realm}{}{query}", if realm.contains('?') { '&' } else { '?' });
             let headers = Vec::from_iter(basic.map(|basic| ("authorization", basic)));
-            web.send(Ask { headers, ..Ask::new("GET", &url) })?
+            web.send(WebRequest { headers, ..WebRequest::new("GET", &url) })?
         };
         if matches!(response.status, Some(401 | 403)) {
             return Err(self.refusal(login));

@@ -53,7 +53,7 @@ pub struct Args {
 }
 
 fn mirror(text: &str) -> std::result::Result<(String, String), String> {
-    let pair = text.split_once('=').filter(|_| !text.contains("://"));
+    let pair = if text.contains("://") { None } else { text.split_once('=') };
     let (registry, mirror) = pair.ok_or("write it as in docker.io=mirror.example/hub")?;
     Ok((registry.into(), mirror.into()))
 }

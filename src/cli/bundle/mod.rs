@@ -106,7 +106,9 @@ impl Opening {
 fn verified(path: &Path, bases: &[PathBuf], signer: Option<&Path>) -> Result<Bundle> {
     let (signers, bundle) = (signer.map(Signers::read).transpose()?, Bundle::open(path, bases)?);
     bundle.verify(signers.as_ref(), &Bars::quiet().watch())?;
-    if let Some(key) = bundle.signer().filter(|_| signers.is_none()) {
+    if let Some(key) = bundle.signer()
+        && signers.is_none()
+    {
         let message = format!("{} is signed by {key}, but anyone can sign a file", path.display());
         let hint = "name the keys that you trust in MUSTER_BUNDLE_SIGNER";
         diagnostic::warn(Diagnostic::new(message).hint(hint));

@@ -61,7 +61,9 @@ pub(super) fn add_needs(
 ) -> Result<()> {
     variables.enter_playbook_folder(&play.folder);
     let mut site = Site::new(&catalog::TASKS, variables)?;
-    play.found.roles.iter().for_each(|(role, _)| site.add_role(role));
+    for (role, _) in &play.found.roles {
+        site.add_role(role);
+    }
     let renderer = variables.stack(&play.layers, &TaskLayers::default(), None)?.into_renderer();
     // Which hosts a play has may depend on what earlier ones learn.
     let Ok(patterns) = renderer.render(&play.hosts.value) else { return Ok(()) };

@@ -332,7 +332,7 @@ fn seal(secret: &Secret, plaintext: &[u8], config: &Config) -> Result<Vec<u8>> {
 
 /// On a terminal, a pager keeps the secrets out of the scrollback.
 fn page(text: &[u8], config: &Config) -> Result<()> {
-    let line = config.settings.text("PAGER").filter(|_| io::stdout().is_terminal());
+    let line = if io::stdout().is_terminal() { config.settings.text("PAGER") } else { None };
     let pager = line.and_then(|line| files::command(line).ok()?.stdin(Stdio::piped()).spawn().ok());
     let Some(mut pager) = pager else {
         let line_end: &[u8] = if text.ends_with(b"\n") { b"" } else { b"\n" };

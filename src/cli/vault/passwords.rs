@@ -124,8 +124,11 @@ fn from_file(path: &Path, label: &str, earlier: &Secrets) -> Result<Vec<u8>> {
 fn from_script(path: &Path, label: &str) -> Result<Vec<u8>> {
     let is_client =
         path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
-    let output = Command::new(path)
-        .args(is_client.then_some(["--vault-id", label]).into_iter().flatten())
+    let mut command = Command::new(path);
+    if is_client {
+        command.args(["--vault-id", label]);
+    }
+    let output = command
         .stdin(Stdio::inherit())
         .stderr(Stdio::inherit())
         .output()

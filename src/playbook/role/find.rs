@@ -43,10 +43,8 @@ impl Reader<'_> {
             copies::warn_of_outdated(&folders);
         }
         let existing = |path: PathBuf| path.canonicalize().ok().filter(|path| path.is_dir());
-        if let Some(path) = folders
-            .iter()
-            .find_map(|folder| existing(folder.join(name)))
-            .filter(|_| !name.is_empty())
+        if let Some(path) = folders.iter().find_map(|folder| existing(folder.join(name)))
+            && !name.is_empty()
         {
             return Ok((Text::trusted(name), None, path));
         }

@@ -21,7 +21,8 @@ impl RoleFolder<'_> {
         let folder = self.path.join(kind);
         let chosen = self.options.entry_point(kind);
         let stem = folder.join(chosen.as_deref().unwrap_or("main"));
-        let exact = Some(stem.clone()).filter(|path| path.is_file() || (nested && path.is_dir()));
+        let exact =
+            if stem.is_file() || (nested && stem.is_dir()) { Some(stem.clone()) } else { None };
         let found = match chosen {
             Some(_) => exact.or_else(|| with_extension(&stem, nested)),
             None => with_extension(&stem, nested).or(exact),

@@ -24,7 +24,8 @@ pub struct Role {
     pub full_name: Text,
     pub collection: Option<Text>,
     pub path: PathBuf,
-    /// Equal for two uses of which only the first runs.
+    /// If two uses of a role have the same identity, only the first runs, unless the role allows
+    /// duplicates.
     pub identity: Text,
     pub allow_duplicates: bool,
     pub dependencies: Vec<Arc<Role>>,
@@ -36,7 +37,7 @@ pub struct Role {
     /// The `vars` keyword of the entry that names the role.
     pub entry_vars: Arc<Layer>,
     pub params: Arc<Layer>,
-    /// Of all dependencies, direct or not.
+    /// The defaults of all dependencies, direct or not.
     pub dependency_defaults: Layers,
     pub dependency_vars: Layers,
     pub(super) validation: Option<Node>,

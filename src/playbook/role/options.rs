@@ -61,6 +61,6 @@ impl RoleOptions {
     /// The file to read in one of the role's folders, in place of `main`.
     pub(super) fn entry_point(&self, folder: &str) -> Option<String> {
         let given = self.0.get(&format!("{folder}_from"))?;
-        (!given.is_null() && !given.is_omit()).then(|| given.to_string())
+        if given.is_null() || given.is_omit() { None } else { Some(given.to_string()) }
     }
 }

@@ -20,7 +20,7 @@ use crate::vars::Layer;
 use crate::yaml::{self, Node};
 
 pub struct Task {
-    /// Of its module and arguments as written, so that no other edit makes it a new task.
+    /// A digest of its module and arguments as written, so that no other edit makes it a new task.
     pub identity: Key,
     pub source: Node,
     pub position: Position,

@@ -72,7 +72,8 @@ impl Task {
         if let Some(args) = args {
             invocation.add_args(args)?;
         }
-        (task.action, task.arguments) = (invocation.module, invocation.arguments);
+        task.action = invocation.module;
+        task.arguments = invocation.arguments;
         let Arguments { written, indirect } = &task.arguments;
         let action =
             Key::default().then_value(&task.action.value).then_value(&written.clone().into());

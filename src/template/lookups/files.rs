@@ -12,10 +12,10 @@ use crate::template::{FileOptions, files, typing};
 use crate::value::{Map, Value};
 
 pub const LOOKUPS: Table = &[
-    ("file", Lookup::Outside(file)),
-    ("unvault", Lookup::Outside(unvault)),
-    ("fileglob", Lookup::Outside(fileglob)),
-    ("first_found", Lookup::Outside(first_found)),
+    ("file", Lookup::External(file)),
+    ("unvault", Lookup::External(unvault)),
+    ("fileglob", Lookup::External(fileglob)),
+    ("first_found", Lookup::External(first_found)),
     ("template", Lookup::Rendering(template)),
 ];
 

@@ -34,9 +34,9 @@ pub struct Request<'a> {
 pub enum Lookup {
     /// Its result comes from its terms and the variables alone.
     Computed(fn(Request<'_>) -> Outcome<Vec<Data>>),
-    /// It asks the world outside, and its text is never trusted.
-    Outside(fn(Request<'_>) -> Outcome<Vec<Data>>),
-    /// As `Outside`, but its result also depends on the variables.
+    /// It reads a file or runs a program, and its text is never trusted.
+    External(fn(Request<'_>) -> Outcome<Vec<Data>>),
+    /// As `External`, but its result also depends on the variables.
     Rendering(fn(Request<'_>) -> Outcome<Vec<Data>>),
 }
 
@@ -68,7 +68,7 @@ fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
     let items =
         match LOOKUPS.get(name).filter(|_| !foreign::is_sites_own(context, Kind::Lookup, name)) {
             Some(Lookup::Computed(lookup)) => lookup(request),
-            Some(kind @ (Lookup::Outside(lookup) | Lookup::Rendering(lookup))) => {
+            Some(kind @ (Lookup::External(lookup) | Lookup::Rendering(lookup))) => {
                 context.taint();
                 let args = Args { positional: request.terms.clone(), ..request.options.clone() };
                 let ask = || Data::from(lookup(request)?).to_value();

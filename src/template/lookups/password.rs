@@ -12,7 +12,7 @@ use crate::template::files::base_folder;
 use crate::template::filters::Scheme;
 use crate::template::python::{Args, Data, Random, check_size, path};
 
-pub const LOOKUPS: Table = &[("password", Lookup::Outside(password))];
+pub const LOOKUPS: Table = &[("password", Lookup::External(password))];
 
 const WHITESPACE: &str = " \t\n\r\x0b\x0c";
 

@@ -24,7 +24,7 @@ const POLL_MILLISECONDS: u16 = 50;
 const EXIT_POLL: Duration = Duration::from_micros(200);
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub const LOOKUPS: Table = &[("pipe", Lookup::Outside(pipe)), ("lines", Lookup::Outside(lines))];
+pub const LOOKUPS: Table = &[("pipe", Lookup::External(pipe)), ("lines", Lookup::External(lines))];
 
 fn outputs(request: &Request<'_>, lookup: &str) -> Outcome<Vec<String>> {
     let folder = base_folder(request.context)?;

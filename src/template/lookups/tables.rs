@@ -8,7 +8,8 @@ use crate::template::python::{Args, Data, Param, string};
 use crate::value::ini::{Entry, Ini, Options};
 use crate::value::pattern::Flags;
 
-pub const LOOKUPS: Table = &[("csvfile", Lookup::Outside(csv_file)), ("ini", Lookup::Outside(ini))];
+pub const LOOKUPS: Table =
+    &[("csvfile", Lookup::External(csv_file)), ("ini", Lookup::External(ini))];
 
 fn read(context: &Context, name: &str, encoding: Param) -> Outcome<String> {
     let bytes = context.templar().loader.bytes(&files::find(context, "files", name)?)?;
