@@ -43,11 +43,9 @@ impl From<http::Error> for Fault {
         match error {
             // Its text would repeat the URL, password and all.
             http::Error::Invalid(_) => Self::Permanent("it is no valid URL or request".into()),
-            http::Error::Unreachable(cause) if cause.contains("CERTIFICATE_VERIFY_FAILED") => {
-                Self::Permanent(format!(
-                    "{cause}; name its authority with --ca-file or SSL_CERT_FILE"
-                ))
-            }
+            http::Error::Untrusted(cause) => Self::Permanent(format!(
+                "{cause}; name its authority with --ca-file or SSL_CERT_FILE"
+            )),
             http::Error::Unreachable(cause) | http::Error::Broken(cause) => {
                 Self::Transient(cause, Duration::ZERO)
             }

@@ -151,6 +151,9 @@ pub enum Error {
     Invalid(String),
     #[error("Request failed: <urlopen error {0}>")]
     Unreachable(String),
+    /// The server's certificate was refused, which trying again does not change.
+    #[error("Request failed: <urlopen error {0}>")]
+    Untrusted(String),
     #[error("Connection failure: {0}")]
     Broken(String),
 }

@@ -92,7 +92,7 @@ pub(super) fn wrap(
     });
     let config = config(trust, identity, &client.ciphers).map_err(|error| match error {
         SetupError::NoCipher(_) => Error::Invalid(error.to_string()),
-        SetupError::NoAuthority => Error::Unreachable(format!(
+        SetupError::NoAuthority => Error::Untrusted(format!(
             "[SSL: CERTIFICATE_VERIFY_FAILED] {error}; install ca-certificates"
         )),
         SetupError::Unreadable { .. } => Error::Broken(format!("cannot use {error}")),
@@ -102,9 +102,10 @@ pub(super) fn wrap(
     let mut connection =
         ClientConnection::new(Arc::new(config), name).map_err(|error| invalid(&error))?;
     while connection.is_handshaking() {
-        connection
-            .complete_io(&mut socket)
-            .map_err(|error| Error::Unreachable(super::describe(&error)))?;
+        connection.complete_io(&mut socket).map_err(|error| match describe(&error) {
+            Some(refusal) => Error::Untrusted(refusal),
+            None => Error::Unreachable(super::describe(&error)),
+        })?;
     }
     Ok(Box::new(StreamOwned::new(connection, socket)))
 }

@@ -18,7 +18,12 @@ pub fn readiness_trouble(endpoint: &str) -> Option<String> {
     let answer = match probe(&format!("https://{endpoint}"), "/readyz") {
         Ok(answer) if answer.status < Some(500) => return None,
         Ok(answer) => answer,
-        Err(Error::Unreachable(cause) | Error::Broken(cause) | Error::Invalid(cause)) => {
+        Err(
+            Error::Unreachable(cause)
+            | Error::Untrusted(cause)
+            | Error::Broken(cause)
+            | Error::Invalid(cause),
+        ) => {
             return Some(cause);
         }
     };
