@@ -237,7 +237,7 @@ fn wrong_parameters(catalog: &Catalog, task: &Task, resolved: &Resolved) -> Opti
     if refusal.lacks_a_parameter && !is_whole {
         return None;
     }
-    Some(refuse(format!("{module}: {}", refusal.failure.message)))
+    Some(refuse(format!("{module}: {}", refusal.message)))
 }
 
 fn delimiters(arguments: &Map) -> FileOptions {

@@ -257,7 +257,7 @@ impl Mount {
 
     fn remount(&self, node: &Node) -> Result<()> {
         if self.state == State::Remounted && self.options() != DEFAULTS {
-            // Mounting afresh would use fstab's options in place of these.
+            // Mounting again would use fstab's options in place of these.
             return self.mount(node, Some(&format!("remount,{}", self.options())));
         }
         self.mount(node, Some("remount")).or_else(|_| {

@@ -51,14 +51,14 @@ pub(super) fn parameters_within<P: DeserializeOwned>(
 
 /// Why a module does not take its arguments.
 pub struct Refusal {
-    pub failure: Failure,
+    pub message: String,
     /// A required parameter is absent, which more arguments could mend.
     pub lacks_a_parameter: bool,
 }
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        refusal.failure
+        Self::new(refusal.message)
     }
 }
 
@@ -106,11 +106,8 @@ impl<'a> Reading<'a> {
         }
         let names = self.given.iter().map(|(name, _)| *name);
         Err(match self.signature.check(self.module, names) {
-            Err(failure) => Refusal { failure, lacks_a_parameter: false },
-            Ok(()) => Refusal {
-                failure: Failure::new(error.to_string()),
-                lacks_a_parameter: error.is_missing(),
-            },
+            Err(failure) => Refusal { message: failure.message, lacks_a_parameter: false },
+            Ok(()) => Refusal { message: error.to_string(), lacks_a_parameter: error.is_missing() },
         })
     }
 }

@@ -19,11 +19,11 @@ pub struct Work {
 }
 
 #[derive(Debug, PartialEq)]
-enum Standing {
+enum PackageState {
     Missing,
     Installed,
     /// Only a newer version than the one named is installed.
-    Surpassed,
+    NewerInstalled,
 }
 
 pub fn is_file(name: &str) -> bool {
@@ -41,11 +41,11 @@ fn is_newer_installed(wanted: &[Rpm], installed: &[Rpm]) -> bool {
 }
 
 /// Asks dnf only about what the installed names cannot settle, since each question takes seconds.
-fn standing(session: &Session, name: &str, installed: &[Rpm]) -> Result<Standing> {
+fn package_state(session: &Session, name: &str, installed: &[Rpm]) -> Result<PackageState> {
     let starts_alike = |package: &&Rpm| name.starts_with(&package.name);
     let relatives: Vec<&Rpm> = installed.iter().filter(starts_alike).collect();
     if relatives.iter().any(|package| package.spellings().iter().any(|spelling| spelling == name)) {
-        return Ok(Standing::Installed);
+        return Ok(PackageState::Installed);
     }
     let search = |selection: &[&str]| -> Result<Vec<Rpm>> {
         Ok(session.search(selection)?.into_iter().map(|(package, _)| package).collect())
@@ -56,10 +56,10 @@ fn standing(session: &Session, name: &str, installed: &[Rpm]) -> Result<Standing
         false => !session.installed(&["--whatprovides", name])?.is_empty(),
     };
     if is_provided && (is_comparison || name.starts_with('/')) {
-        return Ok(Standing::Installed);
+        return Ok(PackageState::Installed);
     }
     if !is_provided && !is_pattern(name) && relatives.is_empty() {
-        return Ok(Standing::Missing);
+        return Ok(PackageState::Missing);
     }
     let available =
         if is_comparison { search(&["--whatprovides", name])? } else { search(&[name])? };
@@ -73,10 +73,10 @@ fn standing(session: &Session, name: &str, installed: &[Rpm]) -> Result<Standing
         )
     };
     Ok(match available.is_empty() {
-        true if is_provided => Standing::Installed,
-        _ if is_pattern(name) && is_all_there()? => Standing::Installed,
-        _ if is_newer_installed(&available, installed) => Standing::Surpassed,
-        _ => Standing::Missing,
+        true if is_provided => PackageState::Installed,
+        _ if is_pattern(name) && is_all_there()? => PackageState::Installed,
+        _ if is_newer_installed(&available, installed) => PackageState::NewerInstalled,
+        _ => PackageState::Missing,
     })
 }
 
@@ -104,8 +104,8 @@ pub fn to_install(session: &Session, names: &[&str], latest: bool) -> Result<Wor
             work.notes.push(format!("Installed {}", file.path().display()));
             work.files.push(file);
         } else {
-            match standing(session, name, &installed)? {
-                Standing::Installed if latest || task.update_only => {
+            match package_state(session, name, &installed)? {
+                PackageState::Installed if latest || task.update_only => {
                     work.upgrade.push(name.to_owned())
                 }
                 _ if task.update_only => {
@@ -113,9 +113,11 @@ pub fn to_install(session: &Session, names: &[&str], latest: bool) -> Result<Wor
                         "Packages providing {name} not installed due to update_only specified"
                     ));
                 }
-                Standing::Missing => work.install.push(name.to_owned()),
-                Standing::Surpassed if task.allow_downgrade => work.install.push(name.to_owned()),
-                Standing::Surpassed | Standing::Installed => {}
+                PackageState::Missing => work.install.push(name.to_owned()),
+                PackageState::NewerInstalled if task.allow_downgrade => {
+                    work.install.push(name.to_owned())
+                }
+                PackageState::NewerInstalled | PackageState::Installed => {}
             }
         }
     }
