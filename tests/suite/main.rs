@@ -10,6 +10,7 @@ mod files;
 mod inventory;
 mod kubernetes;
 mod limits;
+mod listing;
 mod loading;
 mod reports;
 mod requests;
