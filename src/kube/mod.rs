@@ -18,6 +18,7 @@ mod observe;
 mod overview;
 mod packages;
 mod patches;
+mod plan;
 mod program;
 pub mod registry;
 mod releases;

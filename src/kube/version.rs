@@ -1,6 +1,7 @@
 //! Kubernetes release numbers.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,11 @@ impl Version {
     /// The release that an image's tag names.
     pub fn of_image(image: &str) -> Option<Self> {
         Self::find_in(tag_of(image)?)
+    }
+
+    /// The minor versions that a step from this release to `next` would skip. kubeadm allows none.
+    pub fn minors_skipped_to(self, next: Self) -> Range<u32> {
+        self.minor.saturating_add(1)..next.minor
     }
 
     fn exact(text: &str) -> Option<Self> {

@@ -1,100 +1,24 @@
-//! The real cluster playbooks and roles, over modules in `library/` that only say what was asked of
-//! them and answer as they are told to. No task here reaches a real module that changes a system.
+//! What the embedded cluster playbooks and roles ask of their modules, and do when one fails.
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use crate::site::{Ran, Site};
-
-/// It notes `MODULE NODE`, where a delegated task's node is the one in its arguments, and answers
-/// from the most particular file in `answers/`.
-const MODULE: &str = r#"#!/bin/sh
-# WANT_JSON
-cd "$SITE"
-state=$(sed -n 's/.*"state": *"\([a-z_]*\)".*/-\1/p' "$1")
-node=$(sed -n 's/.*"node": *"\([a-z0-9]*\)".*/\1/p' "$1")
-echo "NAME$state ${node:=$NODE}" >>asked
-cp "$1" "arguments-NAME$state-$node"
-for answer in "NAME$state-$node" NAME; do [ ! -f "answers/$answer" ] || exec cat "answers/$answer"; done
-echo '{"changed": true}'
-"#;
-const MODULES: &str = "kube_activate kube_diagnose kube_drain kube_examine kube_install_plan \
-    kube_judge_newcomer kube_kubelet_flags kube_match_peer kube_node_info kube_node_layout kube_package \
-    kube_uncordon kube_upgrade_plan kube_wait_api kube_wait_node kube_wait_turn kubeadm_join \
-    kubeadm_join_ticket kubeadm_reset kubeadm_upgrade systemd_service wait_for";
-const HOSTS: [&str; 4] = ["c1", "w1", "w2", "w3"];
-
-struct Cluster(Site);
+use crate::scripted_cluster::{Cluster, alter, host, sample};
+use crate::site::Ran;
 
 impl Cluster {
-    /// One control plane and three workers, all to be upgraded: w1 and w2 in one batch.
+    /// One control plane and three workers, all to be upgraded: w1 and w2 in one batch. For an
+    /// installation, those two are new.
     fn new() -> Self {
-        let cluster = Self(Site::with(&[("group_vars/all/site.yml", "kube_version: 1.34.3\n")]));
-        let mut inventory =
-            "[all:vars]\nansible_connection=local\nansible_become=false\n".to_owned();
-        for name in HOSTS {
-            let group = if name == "c1" { "kube_control_plane" } else { "kube_node" };
-            inventory += &format!(
-                "[{group}]\n{name} ansible_sh_interpreter='/usr/bin/env NODE={name} sh'\n"
-            );
-            let host = json!({"name": name, "node_name": name, "control_plane": name == "c1", "programs": {},
-                "membership": "joined", "address": "192.0.2.1", "runtime": null, "missing": [],
-                "plane": {"api_trouble": null}});
-            for module in ["kube_examine", "kube_node_info"] {
-                cluster.answer(
-                    &format!("{module}-{name}"),
-                    &json!({"host": host, "needs_kubelet": true}),
-                );
-            }
-        }
-        cluster.0.write("hosts", inventory);
-        for name in MODULES.split_whitespace() {
-            cluster.0.write(&format!("library/{name}"), MODULE.replace("NAME", name));
-        }
-        let nothing = Json::from_iter(HOSTS.map(|name| (name, json!([]))));
-        let step = json!({"version": "v1.34.3", "pending": true, "stage": nothing, "packages": nothing,
-            "unused_addons": [], "touched": HOSTS, "control_planes": ["c1"], "kubelets": ["c1"],
-            "workers": [["w1", "w2"], ["w3"]], "cordoned": [], "report": [], "blockers": [], "repairs": {}});
-        let mut plan = step.clone();
-        plan["plans"] = json!([step]);
-        cluster.answer("kube_upgrade_plan", &plan);
-        let joining = json!({"address": "192.0.2.1", "kubelet_settings": {}});
-        let install = json!({"version": "v1.34.3", "founder": null, "newcomers": ["w1", "w2"], "stage": nothing,
-            "bridge": false, "joining": joining, "configuration": {}, "unused_addons": []});
-        cluster.answer("kube_install_plan", &install);
-        cluster.answer("kubeadm_join_ticket", &json!({"id": "abcdef", "ticket": {}}));
+        let cluster = Self::of(&["c1", "w1", "w2", "w3"]);
+        cluster.answer("kube_upgrade_plan", &sample("upgrade-one-control-plane"));
+        cluster.answer("kube_install_plan", &sample("install-two-workers"));
         cluster
-    }
-
-    fn answer(&self, call: &str, answer: &Json) {
-        self.0.write(&format!("answers/{call}"), answer.to_string());
-    }
-
-    fn fail(&self, call: &str) {
-        self.answer(call, &json!({"failed": true, "msg": format!("{call} went wrong")}));
-    }
-
-    fn run(&self, arguments: &str) -> Ran {
-        let mut command = self.0.command(&format!("run -i hosts {arguments}"));
-        Ran::of(command.env("SITE", self.0.path("")).env("ANSIBLE_LIBRARY", self.0.path("library")))
     }
 
     fn upgrade(&self, arguments: &str) -> Ran {
         self.run(&format!(
             "upgrade.yml --skip-tags binaries,images,backup,dns,addons,verify {arguments}"
         ))
-    }
-
-    /// The nodes for which that module ran, sorted.
-    fn asked(&self, module: &str) -> String {
-        let asked = self.0.read("asked");
-        let mut nodes: Vec<_> =
-            asked.lines().filter_map(|line| line.strip_prefix(module)?.strip_prefix(' ')).collect();
-        nodes.sort_unstable();
-        nodes.join(" ")
-    }
-
-    fn arguments(&self, call: &str) -> Json {
-        serde_json::from_str(&self.0.read(&format!("arguments-{call}"))).unwrap()
     }
 }
 
@@ -226,4 +150,24 @@ fn kubesprays_settings_are_read_and_those_for_its_own_use_stop_nothing() {
     cluster.0.write("group_vars/k8s_cluster/k8s-cluster.yml", settings);
     cluster.run("preflight.yml").succeeded();
     assert_eq!(cluster.arguments("kube_upgrade_plan-c1")["version"], "1.35.1");
+}
+
+#[test]
+fn a_control_plane_whose_api_answers_speaks_for_the_cluster_even_from_outside_the_run() {
+    for limit in ["all", "c1,w1"] {
+        let cluster = Cluster::of(&["c1", "c2", "w1"]);
+        let mut silent = host("c1");
+        alter(&mut silent, "/plane/api_trouble", "refused".into());
+        cluster.describe(&silent);
+        cluster.answer("kube_upgrade_plan", &sample("upgrade"));
+        cluster.run(&format!("preflight.yml --limit {limit}")).succeeded();
+        assert_eq!(cluster.asked("kube_upgrade_plan"), "c2");
+    }
+}
+
+#[test]
+fn the_last_control_plane_is_not_removed() {
+    let cluster = Cluster::new();
+    cluster.run("remove-node.yml -e kube_remove=c1,w1").refused(&["No control plane that stays"]);
+    assert_eq!(cluster.asked("kube_drain") + &cluster.asked("kube_remove_nodes"), "");
 }

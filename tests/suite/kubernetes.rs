@@ -2,6 +2,7 @@
 
 use regex::Regex;
 
+use crate::scripted_cluster::{alter, sample};
 use crate::site::Site;
 
 const PLAYBOOKS: [&str; 3] = ["install.yml", "upgrade.yml", "rollback.yml"];
@@ -16,20 +17,55 @@ fn the_binary_alone_loads_them_with_the_sample_inventory() {
     }
 }
 
+#[test]
+fn the_list_of_an_upgrades_tasks_has_every_step_in_order() {
+    let inventory = concat!(env!("CARGO_MANIFEST_DIR"), "/inventory");
+    let list = |more: &str| {
+        let arguments = format!("run upgrade.yml -i '{inventory}' --list-tasks {more}");
+        Site::with(&[]).run(&arguments).succeeded()
+    };
+    let listed = list("");
+    let mut rest = listed.as_str();
+    for step in [
+        "Judge the upgrade",
+        "Push the files",
+        "Pull the images",
+        "a verified snapshot of etcd",
+        "Upgrade the control planes, one at a time",
+        "Run kubeadm upgrade",
+        "Upgrade their kubelets",
+        "Drain the node",
+        "Uncordon the node",
+        "Upgrade the workers",
+        "Run kubeadm upgrade",
+        "Drain the node",
+        "Restart the kubelet",
+        "Uncordon the node",
+        "Install or upgrade each add-on",
+        "Check nodes, control planes and add-ons",
+    ] {
+        rest = rest.split_once(step).unwrap_or_else(|| panic!("no {step:?} in: {rest}")).1;
+    }
+    let chosen = list("--tags kubeadm");
+    assert!(chosen.contains("Run kubeadm upgrade") && !chosen.contains("Drain the node"));
+}
+
 /// Runs upgrade.yml with each role that would touch a node replaced by one that only says so.
 fn turns(arguments: &str) -> String {
     let hosts = "[kube_control_plane]\nc1\nc2\n[kube_node]\nw1\nw2\nw3\n[all:vars]\nansible_connection=local\n";
     let site = Site::with(&[("hosts", hosts)]);
-    let plan = |version: &str| {
-        serde_json::json!({"version": version, "unused_addons": [], "touched": ["c1"],
-            "control_planes": ["c1", "c2"], "kubelets": ["c1", "c2"], "workers": [["w1", "w2"], ["w3"]]})
-    };
-    let run = serde_json::json!({"version": "b", "pending": false, "repairs": {}, "plans": [plan("a"), plan("b")]});
+    let mut run = sample("upgrade-two-steps");
+    for (step, version) in ["a", "b"].into_iter().enumerate() {
+        alter(&mut run, &format!("/plans/{step}/version"), version.into());
+        alter(&mut run, &format!("/plans/{step}/touched"), serde_json::json!(["c1"]));
+    }
+    alter(&mut run, "/version", "b".into());
     let tasks = |role: &str, file: &str, text: &str| {
         site.write(&format!("roles/muster_{role}/tasks/{file}.yml"), text)
     };
     tasks("preflight", "main", &format!("- set_fact: {{kube_preflight: {run}}}"));
     tasks("judge", "main", "- set_fact: {kube_plan: '{{ kube_step }}'}");
+    tasks("bundle_check", "main", "[]");
     for (role, file) in [("examine", "main"), ("dns", "main"), ("dns", "guard"), ("verify", "main")]
     {
         tasks(role, file, "[]");

@@ -17,6 +17,7 @@ mod requests;
 mod resuming;
 mod role_copies;
 mod running;
+mod scripted_cluster;
 mod secrets;
 mod site;
 mod snapshots;

@@ -14,23 +14,19 @@
     - name: List what each machine needs and the bundle lacks
       bundle_missing:
         architecture: "{{ kube_architecture }}"
-        version: "{{ (plans | last).version }}"
-        steps: "{{ [item.version] if has_work else [] }}"
-        programs: "{{ item.stage[inventory_hostname] if has_work else [] }}"
+        version: "{{ kube_plan.version }}"
+        steps: "{{ [item.version] if inventory_hostname in item.hosts else [] }}"
+        programs: "{{ item.stage[inventory_hostname] }}"
         packages: "{{ kube_needs_packages }}"
         control_plane: "{{ kube_is_control_plane }}"
         configuration: >-
-          {{ item.configuration | default(kube_configuration)
-          | combine({'imageRepository': kube_image_repo} if kube_image_repo and is_upgrade else {}) }}
+          {{ kube_configuration
+          | combine({'imageRepository': kube_plan.image_repository} if kube_plan.image_repository else {}) }}
         unused_addons: "{{ item.unused_addons }}"
         images_are_served: "{{ not kube_loads_images or 'images' in ansible_skip_tags }}"
-      loop: "{{ plans }}"
+      loop: "{{ kube_plan.deliveries }}"
       loop_control:
         label: "{{ item.version }}"
-      vars:
-        plans: "{{ kube_preflight.plans | default([kube_plan], true) }}"
-        is_upgrade: "{{ item.pending is defined }}"
-        has_work: "{{ item.pending if is_upgrade else inventory_hostname in item.newcomers }}"
       register: kube_held
 
     - name: Note that, and the site's own images

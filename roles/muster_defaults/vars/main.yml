@@ -99,7 +99,7 @@ kube_glibc_is_too_old: >-
   and kube_self.host.glibc | default('0', true) | string is version('2.34', '<') }}
 
 kube_lacking: "{{ kube_plan.stage[inventory_hostname] }}"
-kube_packages: "{{ kube_plan.packages[inventory_hostname] | default([]) }}"
+kube_packages: "{{ kube_plan.packages[inventory_hostname] }}"
 kube_target_kubeadm: >-
   {{ kube_artifacts.kubeadm.staged if 'kubeadm' in kube_lacking + kube_packages else kube_paths.kubeadm }}
 
@@ -107,7 +107,7 @@ kube_target_kubeadm: >-
 kube_control_plane_seconds: "{{ [kube_wait_seconds | int, 300] | max }}"
 kube_own_repairs: "{{ kube_preflight.repairs[inventory_hostname] | default([]) }}"
 # The one repair that waits for its version step; the others come before anything is staged.
-kube_dns_repairs: "{{ ['dns-address-taken'] if kube_repair | string is search('all|dns-address-taken') else [] }}"
+kube_dns_repairs: "{{ kube_preflight.step_repairs }}"
 kube_backup_copies: >-
   {{ kube_backup_dir | default(lookup('env', 'XDG_STATE_HOME') | default('~/.local/state', true) ~ '/muster/backups', true)
   | expanduser | realpath }}
@@ -122,7 +122,7 @@ kube_deb_names: >-
 kube_loads_images: "{{ muster_bundle is defined and 'images' not in kube_site_serves }}"
 kube_needs_packages: >-
   {{ muster_bundle is defined and 'packages' not in kube_site_serves
-  and inventory_hostname in kube_plan.newcomers | default([]) and kube_host.missing | length > 0 }}
+  and inventory_hostname in kube_plan.newcomers and kube_host.missing | length > 0 }}
 
 kube_has_every_node: >-
   {{ (groups.kube_control_plane + groups.kube_node | default([])) | difference(ansible_play_hosts) | length == 0 }}

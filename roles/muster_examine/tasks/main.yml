@@ -23,18 +23,12 @@
   ignore_unreachable: true
   register: kube_left_out
 
-- name: Choose the control plane that speaks to the cluster
+- name: Note who could not be examined, and whether any had to recover
   set_fact:
-    kube_hosts: "{{ in_run }}"
-    kube_others: "{{ others }}"
     kube_unseen: "{{ dict(ansible_play_hosts | zip(looks | map(attribute='msg', default='')) | selectattr('1')) }}"
     kube_has_waited: "{{ looks | selectattr('waited', 'defined') | selectattr('waited') | list | length > 0 }}"
-    kube_admin: >-
-      {{ ((planes | rejectattr('plane.api_trouble') | list) + planes + in_run)
-      | map(attribute='name') | first | default(inventory_hostname) }}
   vars:
     looks: "{{ ansible_play_hosts | map('extract', hostvars, 'kube_self') | list }}"
-    in_run: "{{ looks | selectattr('host', 'defined') | map(attribute='host') | list }}"
-    others: "{{ kube_left_out.results | default([]) | selectattr('host', 'defined') | map(attribute='host') | list }}"
-    planes: "{{ (in_run + others) | selectattr('control_plane') | list }}"
   run_once: true
+
+- import_role: {name: muster_admin}

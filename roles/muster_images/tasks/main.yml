@@ -4,8 +4,7 @@
     version: "{{ kube_release }}"
     control_plane: "{{ kube_is_control_plane }}"
     configuration: "{{ kube_configuration }}"
-    # Only an upgrade moves a live cluster to another repository.
-    repository: "{{ kube_image_repo if kube_image_repo and kube_plan.pending is defined else omit }}"
+    repository: "{{ kube_plan.image_repository | default(omit, true) }}"
     unused_addons: "{{ kube_plan.unused_addons }}"
     pull: "{{ not kube_loads_images }}"
   register: kube_release_images

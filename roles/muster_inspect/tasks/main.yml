@@ -15,14 +15,4 @@
   ignore_unreachable: true
   register: kube_left_out
 
-- name: Choose the control plane that speaks to the cluster
-  set_fact:
-    kube_hosts: "{{ in_run }}"
-    kube_others: "{{ others }}"
-    kube_admin: >-
-      {{ (in_run + others) | selectattr('control_plane') | selectattr('membership', 'eq', 'joined')
-      | map(attribute='name') | first | default(inventory_hostname) }}
-  vars:
-    in_run: "{{ ansible_play_hosts | map('extract', hostvars, ['kube_self', 'host']) | list }}"
-    others: "{{ kube_left_out.results | default([]) | selectattr('host', 'defined') | map(attribute='host') | list }}"
-  run_once: true
+- import_role: {name: muster_admin}

@@ -36,7 +36,7 @@
   become: false
   vars: {ansible_become: false}
   run_once: true
-  when: kube_state_file | default('', true) != '' and kube_plan.state is defined and kube_judged_version is not defined
+  when: kube_state_file | default('', true) != '' and kube_plan.live and kube_judged_version is not defined
 
 - name: Stop at a blocker
   fail:

@@ -23,22 +23,13 @@
     quiet: true
   when: inventory_hostname in kube_leavers
 
-- name: Choose a control plane that stays
-  set_fact:
-    kube_admin: "{{ staying | first | default('') }}"
-    kube_leaving_node: "{{ kube_self.host.node_name | default(kube_node_name | default(inventory_hostname, true)) }}"
+- import_role: {name: muster_admin}
   vars:
-    staying: >-
-      {{ groups.kube_control_plane | reject('in', kube_leavers) | map('extract', hostvars)
-      | selectattr('kube_self.host', 'defined') | map(attribute='kube_self.host')
-      | selectattr('membership', 'eq', 'joined') | map(attribute='name') | list }}
+    kube_admin_except: "{{ kube_leavers }}"
 
-- name: Check that there is one
-  assert:
-    that: kube_admin | length > 0
-    fail_msg: No control plane that stays is in this run and answers. reset.yml removes a whole cluster.
-    quiet: true
-  run_once: true
+- name: Note each node's name in the cluster
+  set_fact:
+    kube_leaving_node: "{{ kube_self.host.node_name | default(kube_node_name | default(inventory_hostname, true)) }}"
 
 - name: Check that the cluster can do without them
   kube_remove_nodes:

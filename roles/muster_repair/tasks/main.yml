@@ -6,7 +6,7 @@
 
 - name: Mend etcd, a member at a time
   include_tasks: etcd.yml
-  loop: "{{ [inventory_hostname] if kube_own_repairs | select('match', 'etcd-') | list else [] }}"
+  loop: "{{ kube_preflight.etcd_repair_turns | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
 
 - import_role: {name: muster_certificates, tasks_from: restart}
@@ -20,7 +20,7 @@
 
 - name: Note whether the operator has seen a plan
   set_fact:
-    kube_plan_is_new: "{{ kube_preflight.state is not defined }}"
+    kube_plan_is_new: "{{ not kube_preflight.live }}"
 
 - import_role: {name: muster_preflight, tasks_from: keep}
 

@@ -1,5 +1,11 @@
-# One version. Hosts that include a role with the same item take their turn together, and each turn
-# ends before the next begins.
+# One version step, in order. upgrade.yml runs this once for each version on the way.
+#
+# Whatever disrupts a node happens in turns. A turn is a list of hosts that go together while all the
+# others wait, and the plan lists the turns: [[w1, w2], [w3]] is w1 with w2, and then w3. Each host
+# loops over the turns that it is in, which is one or none. muster runs an include once for all the
+# hosts that have the same loop item, and finishes it before it starts the next. After a failure, no
+# further turn begins.
+
 - name: Look again, with everything staged
   tags: [always]
   block:
@@ -14,36 +20,44 @@
   when: inventory_hostname in kube_plan.touched
   tags: [backup, kubeadm, kubelet]
 
-- import_role: {name: muster_dns}
+- name: Save CoreDNS, and make sure of the kube-dns Service
+  import_role: {name: muster_dns}
   when: kube_plan.control_planes | length > 0
   tags: [dns]
 
+# Each gets the new kubeadm, runs `kubeadm upgrade`, and must be steady before the next begins.
 - name: Upgrade the control planes, one at a time
   include_role: {name: muster_kubeadm_upgrade, apply: {tags: [kubeadm]}}
-  loop: "{{ kube_plan.control_planes | select('eq', inventory_hostname) | list }}"
+  loop: "{{ kube_plan.turns.control_planes | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
   tags: [kubeadm]
 
-- import_role: {name: muster_dns, tasks_from: guard}
+- name: Wait for the new CoreDNS, or put the old one back
+  import_role: {name: muster_dns, tasks_from: guard}
   when: (kube_plan.control_planes + kube_plan.kubelets) | length > 0 and 'coredns' not in kube_plan.unused_addons
   tags: [dns]
 
+# Each is drained, gets the new kubelet and kubectl, restarts the kubelet, and is uncordoned once it
+# is Ready and runs its DaemonSets.
 - name: Upgrade their kubelets, now that every API server is new
   include_role: {name: muster_kubelet_upgrade, apply: {tags: [kubelet]}}
-  loop: "{{ [[inventory_hostname]] if inventory_hostname in kube_plan.kubelets else [] }}"
+  loop: "{{ kube_plan.turns.kubelets | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
   tags: [kubelet]
 
+# Each batch goes through both of those roles: kubeadm, and then the drain and the kubelet.
 - name: Upgrade the workers
   include_tasks: workers.yml
-  loop: "{{ kube_plan.workers | select('contains', inventory_hostname) | list }}"
+  loop: "{{ kube_plan.turns.workers | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
   tags: [kubeadm, kubelet]
 
-- import_role: {name: muster_turn}
+- name: Stop if a node was lost in the last turn
+  import_role: {name: muster_turn}
   tags: [kubeadm, kubelet]
 
-- import_role: {name: muster_verify}
+- name: Verify the cluster, unless upgrade.yml is about to
+  import_role: {name: muster_verify}
   vars:
     kube_verify_version: "{{ kube_step.version }}"
     kube_verify_network: true

@@ -3,6 +3,7 @@
 
 mod addon;
 mod cached_download;
+mod choose_admin;
 mod confirm;
 mod containerd_config;
 mod debs;
@@ -28,6 +29,7 @@ pub static ACTIONS: &[Action] = &[
     action!(KUBE, "bundle_missing", missing::run, missing::BundleMissing).with(&missing::TRAITS).refusing_async(),
     action!(KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
     action!(KUBE, "kube_addon", addon::run, addon::KubeAddon).refusing_async(),
+    action!(KUBE, "kube_choose_admin", choose_admin::run, choose_admin::ChooseAdmin),
     action!(KUBE, "kube_confirm", confirm::run, confirm::Confirm).scheduled(Scheduling::Once),
     action!(KUBE, "kube_containerd_config", containerd_config::run, containerd_config::ContainerdConfig),
 ];

@@ -8,7 +8,7 @@ use super::site::{Site, Viewpoint, add};
 use super::{Artifact, Workload};
 use super::{Need, State};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::kube::steps::images::release_number;
+use crate::kube::version::Version;
 use crate::value::Value;
 
 const PROGRAMS: [&str; 6] = ["kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni"];
@@ -101,7 +101,7 @@ impl Site {
         architecture: &str,
         needs: &mut Vec<Need>,
     ) -> Result<()> {
-        let release = self.versions(host, None)?.pop();
+        let release = self.versions(host, None)?.pop().map(String::from);
         self.declared(Viewpoint { host, architecture, release: release.as_deref() }, needs)
     }
 
@@ -123,22 +123,22 @@ impl Site {
                 continue;
             }
             let mut steps = self.versions(host, state)?;
-            let version = steps.last().cloned().ok_or_else(|| {
+            let version = steps.last().copied().ok_or_else(|| {
                 Diagnostic::new(format!(
                     "{host} has no kube_version, or one that its cluster has passed"
                 ))
             })?;
             // A new machine joins at the version that the cluster has by then.
-            steps.extend(
-                state.filter(|_| seen.is_none()).map(|state| state.joining_version().into()),
-            );
+            if seen.is_none() {
+                steps.extend(state.and_then(State::joining_version));
+            }
             all_versions.extend(steps.clone());
             let source = Some(self.setting(host, "kube_image_source")?).filter(Value::is_truthy);
             for architecture in architectures {
                 let machine = Machine {
                     architecture,
-                    version: version.clone(),
-                    steps: steps.clone(),
+                    version: version.into(),
+                    steps: steps.iter().map(Version::to_string).collect(),
                     programs: PROGRAMS.map(String::from).into(),
                     packages: true,
                     control_plane: is_in("kube_control_plane"),
@@ -156,9 +156,9 @@ impl Site {
                 self.warn_of_packages(host)?;
             }
         }
-        all_versions.sort_by_key(|version| release_number(version).ok());
+        all_versions.sort();
         all_versions.dedup();
-        Ok((needs, all_versions))
+        Ok((needs, all_versions.into_iter().map(String::from).collect()))
     }
 
     pub fn architectures(&self, host: &str) -> Result<Vec<String>> {
@@ -180,29 +180,27 @@ impl Site {
     }
 
     /// The path and the target, in order, without what the cluster has passed.
-    fn versions(&self, host: &str, state: Option<&State>) -> Result<Vec<String>> {
-        let number = |text: &String| release_number(text).map_err(Diagnostic::from);
-        let Some(target) =
-            self.list(host, "kube_version")?.iter().map(number).next().transpose()?
-        else {
+    fn versions(&self, host: &str, state: Option<&State>) -> Result<Vec<Version>> {
+        let read = |text: String| Version::try_from(text).map_err(Diagnostic::new);
+        let Some(target) = self.list(host, "kube_version")?.into_iter().next() else {
             return Ok(Vec::new());
         };
-        let oldest = state.map(|state| number(&state.version)).transpose()?;
-        let mut numbers: Vec<_> =
-            self.list(host, "kube_upgrade_path")?.iter().map(number).collect::<Result<_>>()?;
-        numbers.push(target);
-        numbers.retain(|number| Some(*number) >= oldest && *number <= target);
-        numbers.sort_unstable();
-        numbers.dedup();
-        let minors = Vec::from_iter(oldest.iter().chain(&numbers).map(|(minor, _)| *minor));
-        if let Some(pair) = minors.windows(2).find(|pair| pair[1] - pair[0] > 1) {
-            return Err(Diagnostic::new(format!(
-                "the way to kube_version skips 1.{}",
-                pair[0] + 1
-            ))
-            .hint("add one of its releases to kube_upgrade_path"));
+        let (target, oldest) = (read(target)?, state.and_then(|state| state.version));
+        let mut versions = vec![target];
+        for waypoint in self.list(host, "kube_upgrade_path")? {
+            versions.push(read(waypoint)?);
         }
-        Ok(numbers.iter().map(|(minor, patch)| format!("v1.{minor}.{patch}")).collect())
+        versions.retain(|version| Some(*version) >= oldest && *version <= target);
+        versions.sort();
+        versions.dedup();
+        let way: Vec<_> = oldest.iter().chain(&versions).collect();
+        for step in way.windows(2) {
+            if let Some(minor) = step[0].minors_skipped_to(*step[1]).next() {
+                return Err(Diagnostic::new(format!("the way to kube_version skips 1.{minor}"))
+                    .hint("add one of its releases to kube_upgrade_path"));
+            }
+        }
+        Ok(versions)
     }
 
     /// As `kube_configuration` is in a run, as far as it names images.
@@ -215,8 +213,8 @@ impl Site {
                 _ => Default::default(),
             },
         };
-        if state.is_some() && repository.is_some() || !configuration.contains_key("imageRepository")
-        {
+        let moves_live_cluster = state.is_some() && repository.is_some();
+        if moves_live_cluster || !configuration.contains_key("imageRepository") {
             let repository = repository.map_or(DEFAULT_REPOSITORY.into(), |it| it.to_string());
             configuration.insert("imageRepository".into(), repository.into());
         }

@@ -11,7 +11,8 @@ mod state;
 pub use addon::{Addon, Source};
 pub use cluster::Machine;
 pub use site::Site;
-pub use state::State;
+
+pub use super::plan::state::State;
 
 use self::listing::{Release, Tool};
 use crate::bundle::{self, Supply, WantedImage};

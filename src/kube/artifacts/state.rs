@@ -1,29 +1,15 @@
-//! What `preflight.yml` saw of a cluster, as far as a bundle depends on it.
+//! Reading the state file.
 
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value as Json;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::kube::plan::state::{FORMAT, State};
 use crate::loader;
 use crate::value::Position;
 
-const FORMAT: u32 = 1;
-
-#[derive(Deserialize)]
-pub struct State {
-    /// Of the oldest kubelet or API server.
-    pub(super) version: String,
-    pub(super) configuration: serde_json::Map<String, Json>,
-    hosts: Vec<Host>,
-}
-
-#[derive(Deserialize)]
-struct Host {
-    name: String,
-    architecture: String,
-}
+const HINT: &str = "preflight.yml writes one when kube_state_file is set";
 
 impl State {
     pub fn read(path: &Path) -> Result<Self> {
@@ -35,22 +21,19 @@ impl State {
         let unreadable = |error: serde_json::Error| {
             Diagnostic::new(format!("this is not a state file: {error}"))
                 .at(&Position::of_file(path).at(error.line() as u32, error.column() as u32))
-                .hint("preflight.yml writes one when kube_state_file is set")
+                .hint(HINT)
         };
-        match serde_json::from_str(&text).map_err(unreadable)? {
-            Versioned { format: FORMAT } => serde_json::from_str(&text).map_err(unreadable),
-            Versioned { format } => Err(Diagnostic::new(format!(
-                "{} has format {format}, and this muster reads {FORMAT}",
-                path.display()
-            ))),
+        let Versioned { format } = serde_json::from_str(&text).map_err(unreadable)?;
+        if format != FORMAT {
+            let path = path.display();
+            let message = format!("{path} has format {format}, and this muster reads {FORMAT}");
+            return Err(Diagnostic::new(message));
         }
-    }
-
-    pub(super) fn architecture_of(&self, host: &str) -> Option<&str> {
-        Some(&self.hosts.iter().find(|seen| seen.name == host)?.architecture)
-    }
-
-    pub(super) fn joining_version(&self) -> &str {
-        self.configuration.get("kubernetesVersion").and_then(Json::as_str).unwrap_or(&self.version)
+        let state: Self = serde_json::from_str(&text).map_err(unreadable)?;
+        if state.version.is_none() {
+            let error = Diagnostic::new("this is not a state file: it names no version");
+            return Err(error.at(&Position::of_file(path)).hint(HINT));
+        }
+        Ok(state)
     }
 }

@@ -9,7 +9,7 @@ pub mod drain;
 pub mod etcd;
 pub mod finding;
 #[cfg(test)]
-mod fixtures;
+pub mod fixtures;
 pub mod health;
 pub mod install;
 pub mod kubelet;

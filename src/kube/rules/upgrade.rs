@@ -150,7 +150,7 @@ fn kubelet_lag(member: &Member, target: Version) -> Option<Finding> {
 }
 
 fn skipped_minor(from: Version, to: Version) -> Option<Finding> {
-    let skipped = some_of((from.minor + 1..to.minor).map(|minor| format!("1.{minor}")))?;
+    let skipped = some_of(from.minors_skipped_to(to).map(|minor| format!("1.{minor}")))?;
     let evidence = format!("Going from {from} to {to} would skip a minor version");
     let advice = format!("List a release of each of these in kube_upgrade_path: {skipped}");
     Some(Finding::new(FindingId::MinorSkipped, evidence, advice).so("kubeadm would refuse"))

@@ -160,12 +160,6 @@ pub fn listing_config(configuration: Json, version: &str) -> Result<String> {
     Ok(kubeadm::config_text(&[kubeadm::placeholder_init(&cluster), cluster.0], version))
 }
 
-/// The minor and the patch number of a release.
-pub fn release_number(text: &str) -> Result<(u32, u32)> {
-    let Version { minor, patch } = Version::try_from(text.to_owned()).map_err(Failure::new)?;
-    Ok((minor, patch))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,15 +1,15 @@
 use serde::Deserialize;
 
-use super::{read_only, to_value};
+use super::read_only;
 use crate::kube::api::Kubectl;
-use crate::kube::kubeadm;
 use crate::kube::observe::layout::Joining;
 use crate::kube::observe::{Cluster, Dns, Host, Membership};
-use crate::kube::rules::install::{self, Site};
+use crate::kube::plan::install::{FromApi, InstallPlan};
+use crate::kube::rules::install::Site;
 use crate::kube::rules::{self, Finding, FindingId, dns};
 use crate::kube::version::Version;
+use crate::kube::{kubeadm, plan};
 use crate::module::{Failure, Node, Report, Result};
-use crate::value::{Map, Value};
 
 const BRIDGE: &str = "bridge";
 
@@ -28,7 +28,7 @@ const BRIDGE: &str = "bridge";
 /// ```
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct InstallPlan {
+pub struct PlanInstall {
     /// The version of a new cluster.
     version: Version,
     /// The hosts in the run, as `kube_node_info` describes them.
@@ -48,9 +48,9 @@ pub struct InstallPlan {
     ignore_preflight_errors: Vec<String>,
 }
 
-read_only!(InstallPlan);
+read_only!(PlanInstall);
 
-impl InstallPlan {
+impl PlanInstall {
     fn look(&self, node: &Node) -> Result<Report> {
         kubeadm::refuse_blanket_waiver(&self.ignore_preflight_errors)?;
         let mut seen = self.hosts.iter().chain(&self.others);
@@ -82,32 +82,14 @@ impl InstallPlan {
         let mut report = Report::new();
         rules::enforce(&findings, &[], &mut report)?;
 
-        let version = site.version(self.version);
-        let mut stage: Map = self.hosts.iter().map(|host| entry(host, Vec::new())).collect();
-        stage.extend(site.newcomers().map(|host| entry(host, install::lacking(host, version))));
-        let mut unused = Vec::new();
+        let mut from_api = FromApi::default();
         if let (Some(kubectl), Some(cluster)) = (&kubectl, &cluster) {
-            let dns = Dns::observe(kubectl)?;
-            unused = dns::unused_addons(&dns, cluster, dns::Manager::Auto, version);
+            let (dns, version) = (Dns::observe(kubectl)?, site.version(self.version));
+            from_api.unused_addons = dns::unused_addons(&dns, cluster, dns::Manager::Auto, version);
             if site.newcomers().next().is_some() {
-                report.set("joining", to_value(&Joining::observe(kubectl, cluster, &dns)?)?);
+                from_api.joining = Some(Joining::observe(kubectl, cluster, &dns)?);
             }
-            report.set("configuration", to_value(&cluster.configuration)?);
         }
-        Ok(report
-            .with("version", version.to_string())
-            .with("founder", to_value(&site.founder().map(|host| &host.name))?)
-            .with(
-                "newcomers",
-                site.newcomers().map(|host| Value::from(&*host.name)).collect::<Value>(),
-            )
-            .with("stage", stage)
-            .with("unused_addons", to_value(&unused)?)
-            .with("has_network", network == BRIDGE || site.has_network())
-            .with("bridge", network == BRIDGE && foreign.is_none()))
+        plan::add_to(report, &InstallPlan::new(&site, self.version, network == BRIDGE, from_api))
     }
-}
-
-fn entry(host: &Host, programs: Vec<&str>) -> (Value, Value) {
-    (host.name.as_str().into(), programs.into_iter().map(Value::from).collect())
 }

@@ -1,21 +1,19 @@
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 
-use super::{read_only, to_value};
+use super::read_only;
 use crate::kube::api::Kubectl;
-use crate::kube::backup::{self, SNAPSHOT};
 use crate::kube::observe::{Host, Member, usage};
-use crate::kube::overview;
+use crate::kube::plan::rollback::{Judgement, RollbackPlan};
 use crate::kube::rules::rollback::{self, Rollback};
 use crate::kube::rules::{Consent, Verdict, some_of};
+use crate::kube::{backup, overview, plan};
 use crate::module::{Failure, Node, Report, Result};
 
 /// Choose the saved state that a rollback goes to, and say what would be lost.
 ///
 /// Runs on a control plane, works with the API down, and changes nothing. It returns the `report` as
 /// lines, the names of the `blockers`, the `backup` and its `version`, what each host `returns` to,
-/// whether the API is `live`, and where the `snapshot` is.
+/// who goes in which of the `turns`, whether the API is `live`, and where the `snapshot` is.
 ///
 /// ```yaml
 /// - kube_rollback_plan:
@@ -24,7 +22,7 @@ use crate::module::{Failure, Node, Report, Result};
 /// ```
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct RollbackPlan {
+pub struct PlanRollback {
     /// The hosts in the run, as `kube_examine` describes them with `kept_in`.
     hosts: Vec<Host>,
     /// The inventory names of all control planes.
@@ -39,9 +37,9 @@ pub struct RollbackPlan {
     waive: Vec<String>,
 }
 
-read_only!(RollbackPlan);
+read_only!(PlanRollback);
 
-impl RollbackPlan {
+impl PlanRollback {
     fn look(&self, node: &Node) -> Result<Report> {
         let points = rollback::restore_points(&self.hosts);
         let names = some_of(points.iter().rev().map(|label| &label.name));
@@ -77,26 +75,12 @@ impl RollbackPlan {
             self.losses(&rollback, kubectl.filter(|_| members.is_some())),
             overview::findings(&findings, consent),
         ];
-        let returns: BTreeMap<_, _> = self
-            .hosts
-            .iter()
-            .filter_map(|host| Some((&host.name, rollback.return_of(host)?)))
-            .collect();
-        let path = backup::folder(&point.name)?.join(SNAPSHOT);
-        let snapshot = rollback.snapshot().map(|(holder, snapshot)| {
-            serde_json::json!({"holder": holder.name, "path": path, "record": snapshot, "token": format!("muster-{}", backup::stamp())})
-        });
-        Ok(Report::new()
-            .with("report", to_value(&parts.join(&String::new()))?)
-            .with(
-                "blockers",
-                to_value(&overview::names_with(Verdict::Blocker, &findings, consent))?,
-            )
-            .with("backup", &*point.name)
-            .with("version", point.from.to_string())
-            .with("returns", to_value(&returns)?)
-            .with("live", members.is_some())
-            .with("snapshot", to_value(&snapshot)?))
+        let told = Judgement {
+            report: parts.join(&String::new()),
+            blockers: overview::names_with(Verdict::Blocker, &findings, consent),
+        };
+        let plan = RollbackPlan::new(&rollback, members.is_some(), told, &backup::stamp())?;
+        plan::add_to(Report::new(), &plan)
     }
 
     fn losses(&self, rollback: &Rollback, kubectl: Option<Kubectl>) -> Vec<String> {

@@ -1,22 +1,18 @@
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
 
-use super::{read_only, to_value};
+use super::read_only;
 use crate::kube::api::Kubectl;
-use crate::kube::backup::{self, Label};
-use crate::kube::observe::{Cluster, Cordon, Dns, Host, PROGRAMS, kubelet, registry, usage};
+use crate::kube::observe::{Cluster, Cordon, Dns, Host, registry, usage};
+use crate::kube::plan::upgrade::{Choices, UpgradePlan};
 use crate::kube::rules::preflight::{self, Live, SYMPTOMS_IN_API, Survey};
 use crate::kube::rules::route::{self, BatchSize};
-use crate::kube::rules::upgrade::{self, Work};
-use crate::kube::rules::{Consent, Finding, FindingId, Verdict, dns, drain, release};
+use crate::kube::rules::{Consent, Finding, FindingId, Verdict, dns, drain, release, upgrade};
 use crate::kube::version::Version;
-use crate::kube::{kubeadm, overview};
+use crate::kube::{backup, kubeadm, overview, plan};
 use crate::module::{Node, Report, Result};
-
-const STATE_FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,8 +26,9 @@ enum Source {
 ///
 /// Runs on a control plane, works with the API down, and changes nothing. It does not fail for a
 /// finding: it returns the `report` as lines, the `findings` alone, the names of the `blockers`, and
-/// the `repairs` that each host needs. If the API answers, it also returns the `steps` still to go
-/// through, their `plans`, the first plan's fields at the top, and a `state` for `muster bundle create`.
+/// the `repairs` that each host needs. If the API is `live`, it also returns the `steps` still to go
+/// through, their `plans` with who goes in which of the `turns`, the first plan's fields at the top,
+/// and a `state` for `muster bundle create`.
 ///
 /// ```yaml
 /// - kube_upgrade_plan:
@@ -41,7 +38,7 @@ enum Source {
 /// ```
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct UpgradePlan {
+pub struct PlanUpgrade {
     /// The version to reach.
     version: Version,
     /// The versions on the way.
@@ -90,9 +87,9 @@ pub struct UpgradePlan {
     disturbed: bool,
 }
 
-read_only!(UpgradePlan);
+read_only!(PlanUpgrade);
 
-impl UpgradePlan {
+impl PlanUpgrade {
     fn consent(&self) -> Consent<'_> {
         Consent { waive: &self.waive, repair: &self.repair }
     }
@@ -127,7 +124,7 @@ impl UpgradePlan {
             if start.elapsed().as_secs() >= self.settle || !self.may_recover(&survey, &findings) {
                 return self.report(&survey, &findings);
             }
-            std::thread::sleep(std::time::Duration::from_secs(2));
+            std::thread::sleep(Duration::from_secs(2));
         }
     }
 
@@ -183,144 +180,11 @@ impl UpgradePlan {
     }
 
     fn report(&self, survey: &Survey, findings: &[Finding]) -> Result<Report> {
-        let consent = self.consent();
-        let mut repairs: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for finding in findings.iter().filter(|finding| finding.verdict(consent) == Verdict::Repair)
-        {
-            finding
-                .host
-                .iter()
-                .for_each(|host| repairs.entry(host).or_default().push(finding.id.name()));
-        }
-        let mut result = json!({
-            "version": self.version,
-            "findings": overview::findings(findings, consent),
-            "blockers": overview::names_with(Verdict::Blocker, findings, consent),
-            "repairs": repairs,
-            "pending": false,
-            "steps": [],
-            "plans": [],
-        });
-        let mut parts = vec![overview::nodes(survey), overview::health(survey)];
-        match survey.live {
-            Err(_) => parts.push(vec![format!(
-                "The way to {} is planned once the API answers.",
-                self.version
-            )]),
-            Ok(live) => {
-                let work = upgrade::work(&self.hosts, &live.cluster, survey.first);
-                parts.push(overview::plan(survey, live, &work));
-                let mut plans = vec![self.plan_of(survey.first, &work, live)?];
-                for version in survey.later {
-                    let all = |host: &Host| Work {
-                        kubeadm: upgrade::kubeadm_step(host, false, *version),
-                        kubelet: true,
-                        uncordon: false,
-                    };
-                    plans.push(self.plan_of(
-                        *version,
-                        &self.hosts.iter().map(all).collect::<Vec<_>>(),
-                        live,
-                    )?);
-                }
-                for (field, value) in plans[0].as_object().into_iter().flatten() {
-                    result[field] = value.clone();
-                }
-                result["version"] = json!(self.version);
-                plans.retain(|plan| plan["pending"] == true);
-                result["steps"] = plans.iter().map(|plan| plan["version"].clone()).collect();
-                result["state"] = self.state(live, &result["steps"]);
-                result["plans"] = plans.into();
-                result["feature_gates"] = feature_gates(live).into();
-            }
-        }
-        parts.push(overview::findings(findings, consent));
-        result["report"] = parts.join(&String::new()).into();
-        let mut report = Report::new();
-        for (field, value) in result.as_object().into_iter().flatten() {
-            report.set(field, to_value(value)?);
-        }
-        Ok(report)
-    }
-
-    fn plan_of(&self, version: Version, work: &[Work], live: &Live) -> Result<Json> {
-        let hosts = || self.hosts.iter().zip(work);
-        let names = |wanted: &dyn Fn(&Host, &Work) -> bool| -> Vec<&str> {
-            hosts()
-                .filter(|(host, work)| wanted(host, work))
-                .map(|(host, _)| host.name.as_str())
-                .collect()
+        let choices = Choices {
+            batch: &self.batch,
+            image_repository: self.image_repository.as_deref(),
+            stamp: &backup::stamp(),
         };
-        let pending = !work.iter().all(Work::is_done);
-        // Every host needs kubeadm, to name its images. A host without kubectl is not given one.
-        let lacking = |as_packages: bool| -> BTreeMap<&str, Vec<&str>> {
-            let of_host = |host: &Host, work: &Work| {
-                let wanted = PROGRAMS.into_iter().filter(|name| {
-                    let is_packaged = self.programs_from == Source::Auto
-                        && host.machine.packaged.iter().any(|own| own == name);
-                    pending
-                        && is_packaged == as_packages
-                        && host.version_of(name) != Some(version)
-                        && (*name == "kubeadm"
-                            || (work.kubelet && host.programs.contains_key(*name)))
-                });
-                wanted.collect()
-            };
-            hosts().map(|(host, work)| (host.name.as_str(), of_host(host, work))).collect()
-        };
-        let control_planes = names(&|host, work| host.control_plane && work.kubeadm.is_some());
-        let workers = names(&|host, work| !host.control_plane && !work.is_done());
-        let versions = upgrade::control_plane_versions(&self.hosts, &live.cluster);
-        let from = versions.iter().copied().min().unwrap_or(version);
-        let restore_point = !control_planes.is_empty()
-            && from < version
-            && versions.iter().all(|other| *other == from);
-        Ok(json!({
-            "version": version,
-            "pending": pending,
-            "stage": lacking(false),
-            "packages": lacking(true),
-            "unused_addons": dns::unused_addons(&live.dns, &live.cluster, self.dns_managed_by, version),
-            "configuration": live.cluster.configuration,
-            "backup": Label { name: format!("{}-{from}", backup::stamp()), from, to: version, restore_point },
-            "touched": names(&|_, work| !work.is_done()),
-            "control_planes": control_planes,
-            "kubelets": names(&|host, work| host.control_plane && (work.kubelet || work.uncordon)),
-            "workers": route::batches(&workers, &self.batch)?,
-            "cordoned": names(&|_, work| work.uncordon),
-        }))
+        plan::add_to(Report::new(), &UpgradePlan::new(survey, findings, &choices)?)
     }
-
-    fn state(&self, live: &Live, steps: &Json) -> Json {
-        let Cluster { members, configuration, .. } = &live.cluster;
-        let kubelets = members.iter().filter_map(|member| member.kubelet);
-        let seen: Vec<_> = self.hosts.iter().chain(&self.others).collect();
-        let described = members.iter().map(|member| {
-            let host = seen.iter().find(|host| host.node_name == member.name);
-            json!({
-                "name": host.map_or(&member.name, |host| &host.name),
-                "architecture": member.architecture,
-                "kubelet": member.kubelet,
-            })
-        });
-        json!({
-            "format": STATE_FORMAT,
-            "version": kubelets.chain(upgrade::control_plane_versions(&self.hosts, &live.cluster)).min(),
-            "steps": steps,
-            "configuration": configuration,
-            "unused_addons": dns::unused_addons(&live.dns, &live.cluster, self.dns_managed_by, self.version),
-            "hosts": described.collect::<Vec<_>>(),
-        })
-    }
-}
-
-/// Those that kubeadm will give the components and the kubelets, as `NAME=VALUE`.
-fn feature_gates(live: &Live) -> Vec<String> {
-    let components = ["/apiServer", "/controllerManager", "/scheduler"].into_iter();
-    let arguments =
-        components.flat_map(|component| live.cluster.configuration.extra_arguments(component));
-    let lists: Vec<_> =
-        arguments.filter(|(name, _)| name == "feature-gates").map(|(_, gates)| gates).collect();
-    let of_kubelets = kubelet::feature_gates_in(&live.dns.kubelet_settings);
-    lists.iter().flat_map(|list| list.split(',')).map(str::to_owned).chain(of_kubelets).collect()
 }

@@ -3,17 +3,20 @@
 use serde_json::{Value as Json, json};
 
 use super::{SAMPLES, local_site};
+use crate::scripted_cluster::{alter, sample};
 use crate::site::Site;
 
 /// A new control plane that lacks `parts`, as the first play of install.yml would have seen it.
 fn site(settings: &str, host: Json, parts: &[&str], play: &str) -> Site {
     let site = local_site(settings);
-    site.write("inventory/hosts", "[kube_control_plane]\nhere ansible_connection=local\n");
+    site.write("inventory/hosts", "[kube_control_plane]\nc1 ansible_connection=local\n");
     let mut seen = json!({"architecture": "amd64", "address": "192.0.2.5", "missing": []});
     seen.as_object_mut().unwrap().extend(host.as_object().unwrap().clone());
-    let plan = json!({"version": "v1.34.3", "newcomers": ["here"], "stage": {"here": parts}, "unused_addons": []});
+    let mut plan = sample("install-one-host");
+    alter(&mut plan, "/stage/c1", json!(parts));
+    alter(&mut plan, "/deliveries/0/stage/c1", json!(parts));
     let facts = json!({"kube_self": {"host": seen}, "kube_plan": plan});
-    site.write("inventory/host_vars/here.json", facts.to_string());
+    site.write("inventory/host_vars/c1.json", facts.to_string());
     site.write("play.yml", format!("- hosts: all\n{play}"));
     site
 }
