@@ -12,6 +12,7 @@ mod kubernetes;
 mod limits;
 mod listing;
 mod loading;
+mod released_roles;
 mod reports;
 mod requests;
 mod resuming;
