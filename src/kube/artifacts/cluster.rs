@@ -76,9 +76,11 @@ impl Site {
         let view = at(&machine.version);
         self.declared(view, needs)?;
         let renderer = self.renderer(view)?;
-        for name in
-            ["kube_addons"].into_iter().chain(machine.packages.then_some("kube_package_artifacts"))
-        {
+        let mut lists = vec!["kube_addons"];
+        if machine.packages {
+            lists.push("kube_package_artifacts");
+        }
+        for name in lists {
             self.add_each(
                 name,
                 &renderer.variable(name)?.unwrap_or_default(),
@@ -119,7 +121,9 @@ impl Site {
             let architectures =
                 seen.map_or_else(|| self.architectures(host), |it| Ok(vec![it.into()]))?;
             if !is_in("kube_control_plane") && !is_in("kube_node") {
-                architectures.iter().try_for_each(|it| self.needs_outside(host, it, &mut needs))?;
+                for architecture in &architectures {
+                    self.needs_outside(host, architecture, &mut needs)?;
+                }
                 continue;
             }
             let mut steps = self.versions(host, state)?;

@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use serde::Deserialize;
 
 use super::{read_only, to_value};
@@ -51,8 +49,9 @@ impl Examine {
         let patches = Patches::read(self.patches.as_deref()).with_listed(&self.more_patches);
         let (mentioned, is_for_rollback) = (patches.text(), self.kept_in.is_some());
         let mut host = Host { name: self.name.clone(), ..Host::observe(node)? };
-        host.saved =
-            self.kept_in.as_deref().map(|folder: &Path| Saved::observe(folder)).unwrap_or_default();
+        if let Some(folder) = &self.kept_in {
+            host.saved = Saved::observe(folder);
+        }
         host.machine = Machine::observe(node, &host, &mentioned);
         // Even with no manifest left, a node that was saved as a control plane is one.
         host.control_plane |= host.saved.records.last().is_some_and(|record| record.etcd.is_some());
@@ -64,7 +63,8 @@ impl Examine {
                 let plane = Plane::observe(&host, &mentioned);
                 let problems = [plane.own_problems(), plane.etcd.problems()].concat();
                 let is_down = is_for_rollback && self.settle == 0 && plane.api_trouble.is_some();
-                (host.plane, looks) = (Some(plane), looks + 1);
+                host.plane = Some(plane);
+                looks += 1;
                 Ok(if is_down || preflight::explains_outage(&host) { Vec::new() } else { problems })
             });
             let answers = host.plane.as_ref().is_some_and(|plane| plane.api_trouble.is_none());
@@ -82,7 +82,8 @@ impl Examine {
         let Some(plane) = &mut host.plane else { return };
         match edits {
             Ok(edits) => {
-                (plane.hand_edits, plane.other_edits) = (edits.lost_flags(), edits.summary())
+                plane.hand_edits = edits.lost_flags();
+                plane.other_edits = edits.summary();
             }
             Err(failure) => plane.other_edits.unchecked = Some(failure.message),
         }

@@ -55,7 +55,7 @@ impl PlanInstall {
         kubeadm::refuse_blanket_waiver(&self.ignore_preflight_errors)?;
         let mut seen = self.hosts.iter().chain(&self.others);
         let is_live = seen.any(|host| host.control_plane && host.membership == Membership::Joined);
-        let kubectl = is_live.then(|| Kubectl::find(node)).transpose()?;
+        let kubectl = if is_live { Some(Kubectl::find(node)?) } else { None };
         let cluster = kubectl.as_ref().map(Cluster::observe).transpose()?;
         let site = Site {
             hosts: &self.hosts,
@@ -73,12 +73,14 @@ impl PlanInstall {
         }
         let mut findings = site.findings(self.version);
         findings.extend(site.endpoint_finding(self.endpoint.as_deref()));
-        let foreign = site.foreign_network().filter(|_| network == BRIDGE);
-        findings.extend(foreign.map(|file| {
+        if network == BRIDGE
+            && let Some(file) = site.foreign_network()
+        {
             let evidence =
                 format!("The cluster has a pod network of its own ({file}), so muster adds none");
-            Finding::new(FindingId::ForeignNetwork, evidence, "Set kube_network_plugin to `none`")
-        }));
+            let advice = "Set kube_network_plugin to `none`";
+            findings.push(Finding::new(FindingId::ForeignNetwork, evidence, advice));
+        }
         let mut report = Report::new();
         rules::enforce(&findings, &[], &mut report)?;
 

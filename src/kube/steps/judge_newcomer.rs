@@ -80,7 +80,7 @@ impl JudgeNewcomer {
             let endpoint = Matching { joining, peer: &self.peer }.first_contact();
             let endpoint_trouble = connection_trouble(&endpoint);
             host.machine.clock_skew =
-                endpoint_trouble.is_none().then(|| clock_skew(&endpoint)).flatten();
+                if endpoint_trouble.is_none() { clock_skew(&endpoint) } else { None };
             let files = self.peer.control_plane_files.iter();
             Live {
                 joining,
@@ -103,11 +103,12 @@ impl JudgeNewcomer {
             control_plane: self.control_plane,
             system_unverified: kubeadm::skips_system_check(&self.ignore_preflight_errors),
             accepts_cgroup_v1: settings.get("failCgroupV1").is_some_and(|fails| fails == "false"),
-            etcd_data: (has_member && data.join("member").exists()).then_some(data),
+            etcd_data: if has_member && data.join("member").exists() { Some(data) } else { None },
             live,
         };
         let mut report = Report::new();
-        rules::enforce(&newcomer.findings(), &self.waive, &mut report).map(|()| report)
+        rules::enforce(&newcomer.findings(), &self.waive, &mut report)?;
+        Ok(report)
     }
 
     fn kubelet_settings(&self) -> BTreeMap<String, String> {
@@ -120,8 +121,9 @@ impl JudgeNewcomer {
             let patches = Patches::read(self.patches.as_deref()).with_listed(&self.more_patches);
             settings.extend(patches.kubelet_settings());
         }
-        let by_flag = self.kubelet_args.get("cgroup-driver");
-        settings.extend(by_flag.map(|driver| ("cgroupDriver".into(), document::plain(driver))));
+        if let Some(driver) = self.kubelet_args.get("cgroup-driver") {
+            settings.insert("cgroupDriver".into(), document::plain(driver));
+        }
         settings
     }
 
@@ -137,9 +139,11 @@ impl JudgeNewcomer {
         let written = self
             .systemd_cgroups
             .map(|systemd| if systemd { "systemd" } else { "cgroupfs" }.to_owned());
-        let driver = written.or(present).filter(|_| is_containerd_1);
-        host.machine.cgroup_drivers = driver.map(|driver| [kubelets_driver.to_owned(), driver]);
-        (host.machine.missing_sandbox_image, host.machine.accepts_cgroup_v1) = (None, None);
+        if is_containerd_1 && let Some(driver) = written.or(present) {
+            host.machine.cgroup_drivers = Some([kubelets_driver.to_owned(), driver]);
+        }
+        host.machine.missing_sandbox_image = None;
+        host.machine.accepts_cgroup_v1 = None;
     }
 }
 

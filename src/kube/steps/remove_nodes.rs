@@ -46,7 +46,9 @@ impl Module for RemoveNodes {
         };
         let mut report = Report::new();
         let steps = removal.steps()?;
-        removal.warnings().into_iter().for_each(|warning| report.warn(warning));
+        for warning in removal.warnings() {
+            report.warn(warning);
+        }
         Ok(Plan::new(steps, report))
     }
 
@@ -122,9 +124,12 @@ impl Removal<'_> {
                 problems.join("; ")
             )));
         }
-        let stacked = going.into_iter().filter(|_| configuration.has_stacked_etcd());
-        let nodes = self.leaving().map(|node| Step::DeleteNode(node.name.clone()));
-        Ok(stacked.map(|member| Step::RemoveMember(member.id)).chain(nodes).collect())
+        let mut steps = Vec::new();
+        if configuration.has_stacked_etcd() {
+            steps.extend(going.into_iter().map(|member| Step::RemoveMember(member.id)));
+        }
+        steps.extend(self.leaving().map(|node| Step::DeleteNode(node.name.clone())));
+        Ok(steps)
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -72,7 +72,7 @@ impl PlanRollback {
         let parts = [
             [vec![heading], self.hosts.iter().map(|host| describe(&rollback, host)).collect()]
                 .concat(),
-            self.losses(&rollback, kubectl.filter(|_| members.is_some())),
+            self.losses(&rollback, if members.is_some() { kubectl } else { None }),
             overview::findings(&findings, consent),
         ];
         let told = Judgement {
@@ -94,13 +94,22 @@ impl PlanRollback {
             "uptime: no node is drained, so pods keep their data, but their containers may restart"
                 .to_owned(),
         ];
-        match rollback.snapshot().filter(|_| self.etcd) {
-            None => losses.push("nothing else in etcd; but the old API server drops fields that only the new one knows".into()),
-            Some((_, snapshot)) => {
-                losses.push(format!("EVERYTHING written to the cluster since {}; volumes keep their newer contents", snapshot.taken));
-                let created = kubectl.and_then(|kubectl| some_of(usage::created_since(&kubectl, &snapshot.taken).ok()?));
-                losses.extend(created.map(|names| format!("among it: {names}")));
+        if self.etcd
+            && let Some((_, snapshot)) = rollback.snapshot()
+        {
+            let taken = &snapshot.taken;
+            losses.push(format!(
+                "EVERYTHING written to the cluster since {taken}; volumes keep their newer contents"
+            ));
+            if let Some(kubectl) = kubectl
+                && let Ok(created) = usage::created_since(&kubectl, taken)
+                && let Some(names) = some_of(created)
+            {
+                losses.push(format!("among it: {names}"));
             }
+        } else {
+            let fields = "the old API server drops fields that only the new one knows";
+            losses.push(format!("nothing else in etcd; but {fields}"));
         }
         ["This would be lost:".to_owned()]
             .into_iter()
@@ -116,8 +125,12 @@ fn describe<'a>(rollback: &Rollback<'a>, host: &'a Host) -> String {
     let mut parts: Vec<_> =
         back.programs.iter().map(|(name, version)| format!("{name} {version}")).collect();
     parts.push("the kubelet's configuration".into());
-    parts.extend(host.control_plane.then(|| "manifests and certificates".to_owned()));
-    parts.extend((host.control_plane && rollback.restores_etcd).then(|| "etcd's data".to_owned()));
+    if host.control_plane {
+        parts.push("manifests and certificates".into());
+        if rollback.restores_etcd {
+            parts.push("etcd's data".into());
+        }
+    }
     let is_packaged = back.programs.keys().any(|name| host.machine.packaged.contains(name));
     let note =
         if is_packaged { "; its package database will go on naming the newer version" } else { "" };
