@@ -103,3 +103,20 @@ fn muster_doc_explains_every_finding() {
         assert!(finding.repair.is_none_or(|repair| text.contains(repair)), "{text}");
     }
 }
+
+/// Sites keep copies of the released roles, so those count too.
+#[test]
+fn every_finding_that_a_role_names_exists() {
+    let quoted = regex::Regex::new(r"'([a-z]+(?:-[a-z0-9]+)+)'").unwrap();
+    let mut named = Vec::new();
+    for (path, content) in crate::playbook::embedded::files() {
+        let text = String::from_utf8_lossy(&content[..]);
+        for line in text.lines().filter(|line| line.contains("repair") || line.contains("waive")) {
+            named.extend(quoted.captures_iter(line).map(|found| (path, found[1].to_owned())));
+        }
+    }
+    assert!(!named.is_empty());
+    let all = || GROUPS.iter().flat_map(|group| group.findings);
+    named.retain(|(_, name)| all().all(|finding| finding.id.name() != name));
+    assert_eq!(named, []);
+}
