@@ -1,7 +1,7 @@
 //! The preflight report, as lines that read the same on a terminal and in a log.
 
-use super::observe::{Cordon, Host, Member};
-use super::rules::preflight::{Live, Survey};
+use super::observe::{ClusterNode, Cordon, Host};
+use super::rules::preflight::{ApiState, Preflight};
 use super::rules::upgrade::Work;
 use super::rules::{Consent, Finding, FindingId, Verdict, coredns, dns, drain, size};
 use super::version::{Version, or_unknown};
@@ -24,10 +24,10 @@ fn table(rows: &[[String; 11]]) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
-fn state(member: Option<&Member>) -> String {
-    let Some(member) = member else { return String::new() };
-    let cordon = if member.cordon == Cordon::Open { "" } else { ",cordoned" };
-    format!("{}{cordon}", if member.ready { "Ready" } else { "NotReady" })
+fn state(node: Option<&ClusterNode>) -> String {
+    let Some(node) = node else { return String::new() };
+    let cordon = if node.cordon == Cordon::Open { "" } else { ",cordoned" };
+    format!("{}{cordon}", if node.ready { "Ready" } else { "NotReady" })
 }
 
 fn role(control_plane: bool) -> String {
@@ -41,12 +41,12 @@ pub fn title(host: &Host) -> String {
     }
 }
 
-fn host_row(host: &Host, member: Option<&Member>) -> [String; 11] {
+fn host_row(host: &Host, node: Option<&ClusterNode>) -> [String; 11] {
     let machine = &host.machine;
     [
         title(host),
         role(host.control_plane),
-        state(member),
+        state(node),
         host.running_kubelet.map(String::from).unwrap_or_default(),
         machine.system.clone(),
         host.architecture.clone(),
@@ -59,53 +59,56 @@ fn host_row(host: &Host, member: Option<&Member>) -> [String; 11] {
 }
 
 /// Of a node that only the API describes.
-fn member_row(member: &Member) -> [String; 11] {
+fn node_row(node: &ClusterNode) -> [String; 11] {
     let mut row: [String; 11] = Default::default();
     row[..7].clone_from_slice(&[
-        format!("({})", member.name),
-        role(member.control_plane),
-        state(Some(member)),
-        member.kubelet.map(String::from).unwrap_or_default(),
-        member.system.clone(),
-        member.architecture.clone(),
-        member.runtime.replace("://", " "),
+        format!("({})", node.name),
+        role(node.control_plane),
+        state(Some(node)),
+        node.kubelet.map(String::from).unwrap_or_default(),
+        node.system.clone(),
+        node.architecture.clone(),
+        node.runtime.replace("://", " "),
     ]);
     row
 }
 
-pub fn nodes(survey: &Survey) -> Vec<String> {
-    let members = survey.live.map_or(&[][..], |live| &live.cluster.members);
-    let seen: Vec<_> = survey.others.iter().chain(survey.hosts).collect();
+pub fn nodes(preflight: &Preflight) -> Vec<String> {
+    let nodes = preflight.live.map_or(&[][..], |live| &live.cluster.nodes);
+    let seen: Vec<_> = preflight.others.iter().chain(preflight.hosts).collect();
     let mut rows = vec![HEADINGS.map(String::from)];
     rows.extend(
-        seen.iter().map(|host| {
-            host_row(host, members.iter().find(|member| member.name == host.node_name))
-        }),
+        seen.iter()
+            .map(|host| host_row(host, nodes.iter().find(|node| node.name == host.node_name))),
     );
     rows.extend(
-        members
+        nodes
             .iter()
-            .filter(|member| seen.iter().all(|host| host.node_name != member.name))
-            .map(member_row),
+            .filter(|node| seen.iter().all(|host| host.node_name != node.name))
+            .map(node_row),
     );
     table(&rows)
 }
 
-pub fn health(survey: &Survey) -> Vec<String> {
-    let planes: Vec<_> =
-        survey.hosts.iter().chain(survey.others).filter_map(|host| host.plane.as_ref()).collect();
+pub fn health(preflight: &Preflight) -> Vec<String> {
+    let planes: Vec<_> = preflight
+        .hosts
+        .iter()
+        .chain(preflight.others)
+        .filter_map(|host| host.plane.as_ref())
+        .collect();
     let ready = planes.iter().filter(|plane| plane.own_problems().is_empty()).count();
-    let cluster = match survey.live {
+    let cluster = match preflight.live {
         Err(_) => "the API does not answer".to_owned(),
-        Ok(Live { cluster, dns, .. }) => format!(
+        Ok(ApiState { cluster, dns, .. }) => format!(
             "{}, {} of {} nodes Ready, {} DNS pods ready",
             or_unknown(cluster.configuration.version()),
-            cluster.members.iter().filter(|member| member.ready).count(),
-            cluster.members.len(),
+            cluster.nodes.iter().filter(|node| node.ready).count(),
+            cluster.nodes.len(),
             dns.servers.iter().flat_map(|server| drain::serving(server, &dns.pods)).count(),
         ),
     };
-    let view = survey.etcd();
+    let view = preflight.etcd();
     let healthy: Vec<_> = view.members.iter().filter_map(|member| view.status_of(member)).collect();
     let kind = if planes.iter().any(|plane| plane.stacked.is_some()) {
         "stacked"
@@ -143,21 +146,22 @@ fn work_line(host: &Host, work: &Work, version: Version) -> String {
     format!("  {}: {}", title(host), steps.join(", "))
 }
 
-pub fn plan(survey: &Survey, live: &Live, work: &[Work]) -> Vec<String> {
-    let mut lines = vec![format!("To {}:", survey.first)];
+pub fn plan(preflight: &Preflight, live: &ApiState, work: &[Work]) -> Vec<String> {
+    let mut lines = vec![format!("To {}:", preflight.first)];
     lines.extend(
-        survey.hosts.iter().zip(work).map(|(host, work)| work_line(host, work, survey.first)),
+        preflight.hosts.iter().zip(work).map(|(host, work)| work_line(host, work, preflight.first)),
     );
     lines.extend(
-        survey
+        preflight
             .later
             .iter()
             .map(|version| format!("Then to {version}: every host again, after another backup")),
     );
-    let by_site = dns::managed_by_site(&live.dns, &live.cluster.configuration, survey.dns_manager);
+    let by_site =
+        dns::managed_by_site(&live.dns, &live.cluster.configuration, preflight.dns_manager);
     let unmigratable = || {
-        coredns::unmigratable(&live.dns, survey.first)
-            .filter(|_| survey.dns_manager == dns::Manager::Auto)
+        coredns::unmigratable(&live.dns, preflight.first)
+            .filter(|_| preflight.dns_manager == dns::Manager::Auto)
     };
     lines.extend(
         by_site
@@ -186,16 +190,16 @@ mod tests {
 
     #[test]
     fn columns_line_up_and_gaps_show() {
-        let member = Member {
+        let node = ClusterNode {
             name: "w9".into(),
             runtime: "cri-o://1.33".into(),
             cordon: Cordon::Operators,
-            ..Member::default()
+            ..ClusterNode::default()
         };
         let expected = [
             "NODE  ROLE    STATE              KUBELET  SYSTEM  ARCH  RUNTIME     ROOT  CLOCK  DISK  TOOLS",
             "(w9)  worker  NotReady,cordoned  -        -       -     cri-o 1.33  -     -      -     -",
         ];
-        assert_eq!(table(&[HEADINGS.map(String::from), member_row(&member)]), expected);
+        assert_eq!(table(&[HEADINGS.map(String::from), node_row(&node)]), expected);
     }
 }

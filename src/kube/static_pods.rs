@@ -1,7 +1,7 @@
 //! The control plane's containers, as the runtime has them. The API's mirror pods can lag by a
 //! minute, and are not there at all when it matters most.
 
-use super::observe::{COMPONENTS, ETCD, Host, Manifest, Plane, document};
+use super::observe::{COMPONENTS, ControlPlane, ETCD, Host, Manifest, document};
 use super::runtime::{Container, Runtime};
 use super::{diagnosis, program};
 use crate::module::{Failure, Node, Result};
@@ -83,7 +83,7 @@ pub fn restarting(
     seconds: u64,
     change: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let had_quorum = !Plane::observe(host, "").etcd.healthy.is_empty();
+    let had_quorum = !ControlPlane::observe(host, "").etcd.healthy.is_empty();
     let mut old = running(host)?;
     old.retain(|container| components.contains(&container.name.as_str()));
     change()?;
@@ -93,7 +93,7 @@ pub fn restarting(
         let mut problems: Vec<_> =
             stale.map(|old| format!("{} has yet to restart", old.name)).collect();
         if had_quorum && problems.is_empty() {
-            problems = Plane::observe(host, "").own_problems();
+            problems = ControlPlane::observe(host, "").own_problems();
         }
         Ok(problems)
     });

@@ -48,7 +48,7 @@ impl RoleFiles {
         let mut files = Self::default();
         for (path, content) in embedded::files() {
             if let Some(path) = path.strip_prefix(folder) {
-                files.insert(path, &content[..]);
+                files.insert(path, content);
             }
         }
         files

@@ -110,7 +110,7 @@ fn every_finding_that_a_role_names_exists() {
     let quoted = regex::Regex::new(r"'([a-z]+(?:-[a-z0-9]+)+)'").unwrap();
     let mut named = Vec::new();
     for (path, content) in crate::playbook::embedded::files() {
-        let text = String::from_utf8_lossy(&content[..]);
+        let text = String::from_utf8_lossy(content);
         for line in text.lines().filter(|line| line.contains("repair") || line.contains("waive")) {
             named.extend(quoted.captures_iter(line).map(|found| (path, found[1].to_owned())));
         }

@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result};
-use crate::kube::artifacts::{Machine, Site};
+use crate::kube::artifacts::{HostChanges, Site};
 use crate::module::Traits;
 use crate::value::{Map, Value};
 
@@ -25,7 +25,7 @@ pub const TRAITS: Traits = Traits { checks_bundle: true, ..Traits::NONE };
 #[serde(deny_unknown_fields)]
 pub struct BundleMissing {
     #[serde(rename = "*machine")]
-    machine: Machine,
+    changes: HostChanges,
     /// The site's own registry has the images, so the bundle need not.
     #[serde(default)]
     images_are_served: bool,
@@ -34,7 +34,7 @@ pub struct BundleMissing {
 pub async fn run(call: &Call<'_>) -> Result<Map> {
     let (task, bundle): (BundleMissing, _) = (call.parameters()?, super::required(call)?.clone());
     let site = Site::with_its_roles(call.catalog, call.variables, &[call.host])?;
-    let needs = site.needs_of(call.host, &task.machine)?;
+    let needs = site.needs_of(call.host, &task.changes)?;
     let mut gaps = super::watched(call, move |watch| bundle.gaps(&needs, watch)).await?;
     if !task.images_are_served && !gaps.missing_images.is_empty() {
         let lacking = super::images::lacking(call, gaps.missing_images.keys().collect()).await?;

@@ -17,7 +17,7 @@ const DEFAULT_REPOSITORY: &str = "registry.k8s.io";
 
 /// What a run will do to one host.
 #[derive(Deserialize)]
-pub struct Machine {
+pub struct HostChanges {
     /// The host's, as release sites spell it.
     pub architecture: String,
     /// The version that the cluster ends at.
@@ -44,40 +44,40 @@ pub struct Machine {
 
 impl Site {
     /// Of a host in a run of the cluster playbooks.
-    pub fn needs_of(&self, host: &str, machine: &Machine) -> Result<Vec<Need>> {
+    pub fn needs_of(&self, host: &str, changes: &HostChanges) -> Result<Vec<Need>> {
         let mut needs = Vec::new();
-        self.add_machine(host, machine, None, &mut needs)?;
+        self.add_host(host, changes, None, &mut needs)?;
         Ok(needs)
     }
 
-    fn add_machine(
+    fn add_host(
         &self,
         host: &str,
-        machine: &Machine,
+        changes: &HostChanges,
         image_source: Option<String>,
         needs: &mut Vec<Need>,
     ) -> Result<()> {
-        let architecture = &*machine.architecture;
+        let architecture = &*changes.architecture;
         let at = |release| Viewpoint { host, architecture, release: Some(release) };
-        for view in machine.steps.iter().map(|step| at(step)) {
-            for name in &machine.programs {
+        for view in changes.steps.iter().map(|step| at(step)) {
+            for name in &changes.programs {
                 add(needs, Artifact::File(self.program(name, view)?), architecture);
             }
             let release = Release {
                 kubeadm: self.tool("kubeadm", view)?,
-                settings: listing::naming_settings(&machine.configuration),
+                settings: listing::naming_settings(&changes.configuration),
                 source: image_source.clone(),
-                control_plane: machine.control_plane,
-                unused_addons: machine.unused_addons.clone(),
+                control_plane: changes.control_plane,
+                unused_addons: changes.unused_addons.clone(),
             };
             add(needs, Artifact::Workload(Workload::Release(release)), architecture);
             self.declared(view, needs)?;
         }
-        let view = at(&machine.version);
+        let view = at(&changes.version);
         self.declared(view, needs)?;
         let renderer = self.renderer(view)?;
         let mut lists = vec!["kube_addons"];
-        if machine.packages {
+        if changes.packages {
             lists.push("kube_package_artifacts");
         }
         for name in lists {
@@ -90,7 +90,7 @@ impl Site {
             )?;
         }
         let is_chart = |need: &Need| matches!(&need.artifact, Artifact::Workload(Workload::Addon(it, ..)) if it.is_chart());
-        if machine.control_plane && needs.iter().any(is_chart) {
+        if changes.control_plane && needs.iter().any(is_chart) {
             add(needs, Artifact::File(self.program("helm", view)?), architecture);
         }
         Ok(())
@@ -139,7 +139,7 @@ impl Site {
             all_versions.extend(steps.clone());
             let source = Some(self.setting(host, "kube_image_source")?).filter(Value::is_truthy);
             for architecture in architectures {
-                let machine = Machine {
+                let changes = HostChanges {
                     architecture,
                     version: version.into(),
                     steps: steps.iter().map(Version::to_string).collect(),
@@ -149,12 +149,7 @@ impl Site {
                     configuration: self.configuration(host, state)?,
                     unused_addons: Vec::new(),
                 };
-                self.add_machine(
-                    host,
-                    &machine,
-                    source.as_ref().map(Value::to_string),
-                    &mut needs,
-                )?;
+                self.add_host(host, &changes, source.as_ref().map(Value::to_string), &mut needs)?;
             }
             if seen.is_none() {
                 self.warn_of_packages(host)?;

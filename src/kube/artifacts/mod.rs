@@ -9,7 +9,7 @@ mod site;
 mod state;
 
 pub use addon::{Addon, Source};
-pub use cluster::Machine;
+pub use cluster::HostChanges;
 pub use site::Site;
 
 pub use super::plan::state::State;

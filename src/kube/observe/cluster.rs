@@ -19,7 +19,7 @@ pub enum Cordon {
 
 /// A Node object.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Member {
+pub struct ClusterNode {
     pub name: String,
     pub kubelet: Option<Version>,
     pub ready: bool,
@@ -36,7 +36,7 @@ pub struct Member {
     pub runtime: String,
 }
 
-impl Member {
+impl ClusterNode {
     pub fn observe(kubectl: &Kubectl, name: &str) -> Result<Self> {
         kubectl.get::<NodeObject>(&format!("/api/v1/nodes/{name}")).map(Self::from)
     }
@@ -46,7 +46,7 @@ impl Member {
     }
 }
 
-impl From<NodeObject> for Member {
+impl From<NodeObject> for ClusterNode {
     fn from(NodeObject { metadata, spec, status }: NodeObject) -> Self {
         // The API server's record of who set the field cannot go stale, as a mark of ours would
         // when the operator uncordons the node and cordons it again.
@@ -114,7 +114,7 @@ fn proxy_server(kubectl: &Kubectl) -> Result<Option<String>> {
 #[derive(Debug, Default)]
 pub struct Cluster {
     pub configuration: Configuration,
-    pub members: Vec<Member>,
+    pub nodes: Vec<ClusterNode>,
     pub static_pods: Vec<Pod>,
     /// kube-proxy, unless the site does without kubeadm's.
     pub proxy: Option<Workload>,
@@ -128,7 +128,7 @@ impl Cluster {
         let proxy =
             kubectl.get_optional("/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy")?;
         let mut cluster = Self {
-            members: Member::all(kubectl)?,
+            nodes: ClusterNode::all(kubectl)?,
             static_pods: mirror_pods(kubectl)?,
             proxy: if configuration.disables("proxy") { None } else { proxy },
             proxy_server: proxy_server(kubectl)?,
@@ -150,7 +150,7 @@ impl Cluster {
                     && Version::of_image(pod.image()) == self.configuration.version()
             })
         };
-        let planes = self.members.iter().filter(|member| member.control_plane && member.ready);
+        let planes = self.nodes.iter().filter(|node| node.control_plane && node.ready);
         let doubtful =
             planes.filter(|plane| !COMPONENTS.into_iter().all(|it| shows(&plane.name, it)));
         doubtful.map(|plane| plane.name.clone()).collect()
@@ -163,26 +163,26 @@ impl Cluster {
 
     /// Each control plane's name and address.
     pub fn control_planes(&self) -> Vec<(&str, Option<&str>)> {
-        let planes = self.members.iter().filter(|member| member.control_plane);
-        planes.map(|member| (member.name.as_str(), member.address.as_deref())).collect()
+        let planes = self.nodes.iter().filter(|node| node.control_plane);
+        planes.map(|node| (node.name.as_str(), node.address.as_deref())).collect()
     }
 
-    pub fn member(&self, name: &str) -> Option<&Member> {
-        self.members.iter().find(|member| member.name == name)
+    pub fn node(&self, name: &str) -> Option<&ClusterNode> {
+        self.nodes.iter().find(|node| node.name == name)
     }
 
     /// Each control plane node with its API server's version, which is unknown without its pod.
     pub fn api_servers(&self) -> impl Iterator<Item = (&str, Option<Version>)> {
-        self.members.iter().filter_map(|member| {
+        self.nodes.iter().filter_map(|node| {
             let pod = self.static_pods.iter().find(|pod| {
-                pod.spec.node_name == member.name
+                pod.spec.node_name == node.name
                     && pod.metadata.label("component") == Some(API_SERVER)
             });
             let version = pod.and_then(|pod| Version::of_image(pod.image()));
-            if pod.is_none() && !member.control_plane {
+            if pod.is_none() && !node.control_plane {
                 return None;
             }
-            Some((member.name.as_str(), version))
+            Some((node.name.as_str(), version))
         })
     }
 
@@ -208,7 +208,7 @@ mod tests {
             let fields = json!([{"manager": manager, "fieldsV1": {"f:spec": {field: {}}}}]);
             let node = json!({"metadata": {"managedFields": fields}, "spec": {"unschedulable": unschedulable}});
             let node: NodeObject = serde_json::from_value(node).unwrap();
-            assert_eq!(Member::from(node).cordon, expected, "{manager} {field}");
+            assert_eq!(ClusterNode::from(node).cordon, expected, "{manager} {field}");
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, Manifest, Plane, kubelet, text};
+use super::{ControlPlane, Machine, Manifest, kubelet, text};
 use crate::kube::api::ADMIN_CONFIG;
 use crate::kube::backup::Saved;
 use crate::kube::kubeadm::{self, Verb};
@@ -86,7 +86,7 @@ pub struct Host {
     /// These three are looked at only for an upgrade or a rollback.
     pub machine: Machine,
     pub saved: Saved,
-    pub plane: Option<Plane>,
+    pub plane: Option<ControlPlane>,
 }
 
 impl Host {

@@ -19,7 +19,7 @@ pub mod registry;
 pub mod text;
 pub mod usage;
 
-pub use cluster::{Cluster, Cordon, Member, static_pods_on};
+pub use cluster::{Cluster, ClusterNode, Cordon, static_pods_on};
 pub use configuration::{COMPONENT_SETTINGS, Configuration};
 pub use dns::Dns;
 #[cfg(test)]
@@ -28,4 +28,4 @@ pub use host::{API_SERVER, COMPONENTS, Host, Membership, PROGRAMS, local_api_add
 pub use kubeconfig::Kubeconfig;
 pub use machine::{Machine, clock_skew, runc_cgroup_driver};
 pub use manifest::{ETCD, Manifest};
-pub use plane::{Plane, Stacked};
+pub use plane::{ControlPlane, Stacked};

@@ -12,7 +12,7 @@ use crate::kube::{api, site_edits, static_pods};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Plane {
+pub struct ControlPlane {
     /// The address that its API server advertises, and that kubeadm will give its etcd.
     pub address: Option<String>,
     /// Why its own API server is not ready.
@@ -65,7 +65,7 @@ pub const TLS_FILES: [(&str, &str, &str); 6] = [
     (API_SERVER, "etcd-keyfile", "apiserver-etcd-client.key"),
 ];
 
-impl Plane {
+impl ControlPlane {
     /// All but the hand edits, which take a working API server.
     pub fn observe(host: &Host, patches: &str) -> Self {
         let (endpoint, server) = (local_api_address(), Manifest::read(API_SERVER));

@@ -24,15 +24,16 @@ fn api_answers(host: &Host) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kube::observe::Plane;
+    use crate::kube::observe::ControlPlane;
 
     /// `up` and `down` are examined control planes; the other kinds were only looked at.
     fn host(kind: &str, name: usize) -> Host {
         let plane = match kind {
-            "up" => Some(Plane::default()),
-            "down" | "broken" => {
-                Some(Plane { api_trouble: Some("refused".into()), ..Plane::default() })
-            }
+            "up" => Some(ControlPlane::default()),
+            "down" | "broken" => Some(ControlPlane {
+                api_trouble: Some("refused".into()),
+                ..ControlPlane::default()
+            }),
             _ => None,
         };
         let membership = match kind {

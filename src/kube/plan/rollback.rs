@@ -9,7 +9,7 @@ use super::turns::{Turns, names};
 use crate::kube::backup::{self, SNAPSHOT, Snapshot};
 use crate::kube::observe::Host;
 use crate::kube::rules::FindingId;
-use crate::kube::rules::rollback::{Return, Rollback};
+use crate::kube::rules::rollback::{HostRollback, Rollback};
 use crate::kube::version::Version;
 use crate::module::Result;
 
@@ -24,7 +24,7 @@ pub struct RollbackPlan {
     /// The control plane's version in that.
     pub version: Version,
     /// What each host puts back. One that has not changed since is absent.
-    pub returns: BTreeMap<String, Return>,
+    pub returns: BTreeMap<String, HostRollback>,
     /// Whether the API answered.
     pub live: bool,
     /// The hosts among those that still work, and so are waited for after each change.
@@ -77,7 +77,7 @@ impl RollbackPlan {
         let mut returns = BTreeMap::new();
         let mut returning = Vec::new();
         for host in rollback.hosts {
-            if let Some(back) = rollback.return_of(host) {
+            if let Some(back) = rollback.for_host(host) {
                 returns.insert(host.name.clone(), back);
                 returning.push(host);
             }

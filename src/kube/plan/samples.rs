@@ -14,9 +14,9 @@ use super::upgrade::{Choices, UpgradePlan};
 use crate::kube::backup::{self, Label, Record, Snapshot};
 use crate::kube::etcd::Release;
 use crate::kube::observe::layout::Joining;
-use crate::kube::observe::{Host, Member, PROGRAMS, Program};
+use crate::kube::observe::{ClusterNode, Host, PROGRAMS, Program};
 use crate::kube::rules::fixtures::{self, Site, empty_host, object, version};
-use crate::kube::rules::preflight::{Live, Survey};
+use crate::kube::rules::preflight::{ApiState, Preflight};
 use crate::kube::rules::rollback::{Rollback, restore_points};
 use crate::kube::rules::{Consent, Finding, FindingId, dns, install};
 use crate::kube::version::Version;
@@ -45,8 +45,9 @@ pub fn site(release: &str, names: &[&str]) -> Site {
             programs: PROGRAMS.map(program).into(),
             ..model.hosts[if control_plane { 0 } else { 2 }].clone()
         });
-        let member = Member { name: name.into(), ready: true, control_plane, ..Member::default() };
-        site.cluster.members.push(member);
+        let node =
+            ClusterNode { name: name.into(), ready: true, control_plane, ..ClusterNode::default() };
+        site.cluster.nodes.push(node);
         site.set_kubelet(index, release);
         if control_plane {
             site.control_planes.push(name.into());
@@ -78,8 +79,12 @@ pub fn upgraded(names: &[&str]) -> Site {
     site
 }
 
-fn survey<'a>(site: &'a Site, live: Result<&'a Live, &'a str>, route: &'a [Version]) -> Survey<'a> {
-    Survey {
+fn preflight<'a>(
+    site: &'a Site,
+    live: Result<&'a ApiState, &'a str>,
+    route: &'a [Version],
+) -> Preflight<'a> {
+    Preflight {
         hosts: &site.hosts,
         others: &site.others,
         unseen: &site.unseen,
@@ -96,10 +101,10 @@ fn survey<'a>(site: &'a Site, live: Result<&'a Live, &'a str>, route: &'a [Versi
 
 pub fn upgrade(mut site: Site, route: &[Version], batch: &str) -> UpgradePlan {
     let cluster = std::mem::take(&mut site.cluster);
-    let live = Live { cluster, dns: fixtures::dns(), ..Live::default() };
+    let live = ApiState { cluster, dns: fixtures::dns(), ..ApiState::default() };
     let (batch, image_repository) = (&[object(json!(batch))], Some("mirror.test"));
     let choices = Choices { batch, image_repository, stamp: STAMP };
-    UpgradePlan::new(&survey(&site, Ok(&live), route), &[], &choices).unwrap()
+    UpgradePlan::new(&preflight(&site, Ok(&live), route), &[], &choices).unwrap()
 }
 
 /// With the API down, and every repair allowed.
@@ -113,16 +118,16 @@ fn repairs() -> UpgradePlan {
             findings.push(finding.repaired_by("mend it", true).on(host));
         }
     }
-    let survey = Survey { consent, ..survey(&site, Err("refused"), &route) };
+    let preflight = Preflight { consent, ..preflight(&site, Err("refused"), &route) };
     let choices = Choices { batch: &[], image_repository: None, stamp: STAMP };
-    UpgradePlan::new(&survey, &findings, &choices).unwrap()
+    UpgradePlan::new(&preflight, &findings, &choices).unwrap()
 }
 
 pub fn rollback(site: &Site, live: bool, restores_etcd: bool) -> RollbackPlan {
     let rollback = Rollback {
         hosts: &site.hosts,
         control_planes: &site.control_planes,
-        members: &site.cluster.members,
+        nodes: &site.cluster.nodes,
         point: restore_points(&site.hosts).pop().unwrap(),
         restores_etcd,
     };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use crate::kube::rules::preflight::{Live, Survey};
+use crate::kube::rules::preflight::{ApiState, Preflight};
 use crate::kube::rules::{dns, upgrade};
 use crate::kube::version::Version;
 
@@ -38,22 +38,29 @@ pub struct NodeState {
 }
 
 impl State {
-    pub fn new(survey: &Survey, live: &Live, target: Version, steps: Vec<Version>) -> Self {
+    pub fn new(
+        preflight: &Preflight,
+        live: &ApiState,
+        target: Version,
+        steps: Vec<Version>,
+    ) -> Self {
         let cluster = &live.cluster;
-        let kubelets = cluster.members.iter().filter_map(|member| member.kubelet);
-        let hosts = cluster.members.iter().map(|member| {
-            let mut seen = survey.hosts.iter().chain(survey.others);
-            let host = seen.find(|host| host.node_name == member.name);
+        let kubelets = cluster.nodes.iter().filter_map(|node| node.kubelet);
+        let hosts = cluster.nodes.iter().map(|node| {
+            let mut seen = preflight.hosts.iter().chain(preflight.others);
+            let host = seen.find(|host| host.node_name == node.name);
             NodeState {
-                name: host.map_or(&member.name, |host| &host.name).clone(),
-                architecture: member.architecture.clone(),
-                kubelet: member.kubelet,
+                name: host.map_or(&node.name, |host| &host.name).clone(),
+                architecture: node.architecture.clone(),
+                kubelet: node.kubelet,
             }
         });
-        let unused_addons = dns::unused_addons(&live.dns, cluster, survey.dns_manager, target);
+        let unused_addons = dns::unused_addons(&live.dns, cluster, preflight.dns_manager, target);
         Self {
             format: FORMAT,
-            version: kubelets.chain(upgrade::control_plane_versions(survey.hosts, cluster)).min(),
+            version: kubelets
+                .chain(upgrade::control_plane_versions(preflight.hosts, cluster))
+                .min(),
             steps,
             configuration: cluster.configuration.0.as_object().cloned().unwrap_or_default(),
             unused_addons: unused_addons.into_iter().map(String::from).collect(),
@@ -85,8 +92,8 @@ mod tests {
         let mut site = Site::at("1.33.4");
         site.set_kubelet(2, "1.32.3");
         site.hosts.truncate(2);
-        for member in &mut site.cluster.members {
-            member.architecture = "amd64".into();
+        for node in &mut site.cluster.nodes {
+            node.architecture = "amd64".into();
         }
         let plan = samples::upgrade(site, &[version("1.34.3")], "1");
         let written = |state: &State| serde_json::to_string_pretty(state).unwrap() + "\n";

@@ -9,7 +9,7 @@ use super::turns::{Turns, names};
 use crate::kube::backup::Label;
 use crate::kube::observe::{Host, PROGRAMS, kubelet};
 use crate::kube::overview;
-use crate::kube::rules::preflight::{Live, Survey};
+use crate::kube::rules::preflight::{ApiState, Preflight};
 use crate::kube::rules::route::BatchSize;
 use crate::kube::rules::upgrade::{self, Work};
 use crate::kube::rules::{Finding, FindingId, Verdict, dns};
@@ -105,34 +105,34 @@ pub struct Choices<'a> {
 }
 
 impl UpgradePlan {
-    pub fn new(survey: &Survey, findings: &[Finding], choices: &Choices) -> Result<Self> {
-        let target = survey.later.last().copied().unwrap_or(survey.first);
+    pub fn new(preflight: &Preflight, findings: &[Finding], choices: &Choices) -> Result<Self> {
+        let target = preflight.later.last().copied().unwrap_or(preflight.first);
         let mut plan = Self {
             version: target,
-            report: report(survey, findings, target),
-            findings: overview::findings(findings, survey.consent),
-            blockers: overview::names_with(Verdict::Blocker, findings, survey.consent),
-            repairs: Repairs::new(survey.hosts, findings, survey.consent),
-            live: survey.live.is_ok(),
+            report: report(preflight, findings, target),
+            findings: overview::findings(findings, preflight.consent),
+            blockers: overview::names_with(Verdict::Blocker, findings, preflight.consent),
+            repairs: Repairs::new(preflight.hosts, findings, preflight.consent),
+            live: preflight.live.is_ok(),
             pending: false,
             steps: Vec::new(),
             plans: Vec::new(),
             course: None,
         };
-        let Ok(live) = survey.live else { return Ok(plan) };
+        let Ok(live) = preflight.live else { return Ok(plan) };
 
-        let planner = Planner { survey, live, choices };
+        let planner = Planner { preflight, live, choices };
         let first = planner.first_step()?;
         let first_work = first.work.clone();
         plan.pending = first.pending;
         plan.plans.push(first);
-        for &version in survey.later {
+        for &version in preflight.later {
             plan.plans.push(planner.later_step(version)?);
         }
         plan.plans.retain(|step| step.pending);
         plan.steps = plan.plans.iter().map(|step| step.version).collect();
 
-        let everyone = names(&Vec::from_iter(survey.hosts));
+        let everyone = names(&Vec::from_iter(preflight.hosts));
         let delivery =
             |step: &VersionStep| step.work.supplies.delivery(step.version, everyone.clone());
         let mut deliveries: Vec<_> = plan.plans.iter().map(delivery).collect();
@@ -143,22 +143,22 @@ impl UpgradePlan {
             first: first_work,
             deliveries,
             feature_gates: feature_gates(live),
-            state: State::new(survey, live, target, plan.steps.clone()),
+            state: State::new(preflight, live, target, plan.steps.clone()),
         });
         Ok(plan)
     }
 }
 
 struct Planner<'a> {
-    survey: &'a Survey<'a>,
-    live: &'a Live,
+    preflight: &'a Preflight<'a>,
+    live: &'a ApiState,
     choices: &'a Choices<'a>,
 }
 
 impl Planner<'_> {
     fn first_step(&self) -> Result<VersionStep> {
-        let version = self.survey.first;
-        self.step(version, &upgrade::work(self.survey.hosts, &self.live.cluster, version))
+        let version = self.preflight.first;
+        self.step(version, &upgrade::work(self.preflight.hosts, &self.live.cluster, version))
     }
 
     /// Every host will have all of it to do. It is planned again when its time comes.
@@ -168,13 +168,13 @@ impl Planner<'_> {
             kubelet: true,
             uncordon: false,
         };
-        self.step(version, &self.survey.hosts.iter().map(everything).collect::<Vec<_>>())
+        self.step(version, &self.preflight.hosts.iter().map(everything).collect::<Vec<_>>())
     }
 
     /// `work` has an entry for each host of the run.
     fn step(&self, version: Version, work: &[Work]) -> Result<VersionStep> {
         let those = |test: fn(&Host, &Work) -> bool| -> Vec<&Host> {
-            let all = self.survey.hosts.iter().zip(work);
+            let all = self.preflight.hosts.iter().zip(work);
             all.filter(|(host, work)| test(host, work)).map(|(host, _)| host).collect()
         };
         let touched = those(|_, work| !work.is_done());
@@ -203,27 +203,27 @@ impl Planner<'_> {
     fn supplies(&self, version: Version, work: &[Work], pending: bool) -> Supplies {
         let mut stage = ProgramsByHost::new();
         let mut packages = ProgramsByHost::new();
-        for (host, work) in self.survey.hosts.iter().zip(work) {
+        for (host, work) in self.preflight.hosts.iter().zip(work) {
             let lacking = if pending { lacking(host, work, version) } else { Vec::new() };
             let (as_packages, as_files) = lacking.into_iter().partition(|name| {
-                self.survey.uses_packages && host.machine.packaged.iter().any(|own| own == name)
+                self.preflight.uses_packages && host.machine.packaged.iter().any(|own| own == name)
             });
             stage.insert(host.name.clone(), as_files);
             packages.insert(host.name.clone(), as_packages);
         }
-        let Live { cluster, dns, .. } = self.live;
+        let ApiState { cluster, dns, .. } = self.live;
         Supplies {
             stage,
             packages,
             newcomers: Vec::new(),
-            unused_addons: dns::unused_addons(dns, cluster, self.survey.dns_manager, version),
+            unused_addons: dns::unused_addons(dns, cluster, self.preflight.dns_manager, version),
             configuration: Some(cluster.configuration.clone()),
             image_repository: self.choices.image_repository.map(String::from),
         }
     }
 
     fn backup(&self, to: Version, changes_control_plane: bool) -> Label {
-        let versions = upgrade::control_plane_versions(self.survey.hosts, &self.live.cluster);
+        let versions = upgrade::control_plane_versions(self.preflight.hosts, &self.live.cluster);
         let from = versions.iter().copied().min().unwrap_or(to);
         let is_unbegun = from < to && versions.iter().all(|other| *other == from);
         let name = format!("{}-{from}", self.choices.stamp);
@@ -239,18 +239,20 @@ fn lacking(host: &Host, work: &Work, version: Version) -> Vec<&'static str> {
     PROGRAMS.into_iter().filter(|name| is_wanted(name) && is_behind(name)).collect()
 }
 
-fn report(survey: &Survey, findings: &[Finding], target: Version) -> Vec<String> {
-    let way = match survey.live {
-        Ok(live) => {
-            overview::plan(survey, live, &upgrade::work(survey.hosts, &live.cluster, survey.first))
-        }
+fn report(preflight: &Preflight, findings: &[Finding], target: Version) -> Vec<String> {
+    let way = match preflight.live {
+        Ok(live) => overview::plan(
+            preflight,
+            live,
+            &upgrade::work(preflight.hosts, &live.cluster, preflight.first),
+        ),
         Err(_) => vec![format!("The way to {target} is planned once the API answers.")],
     };
-    let findings = overview::findings(findings, survey.consent);
-    [overview::nodes(survey), overview::health(survey), way, findings].join(&String::new())
+    let findings = overview::findings(findings, preflight.consent);
+    [overview::nodes(preflight), overview::health(preflight), way, findings].join(&String::new())
 }
 
-fn feature_gates(live: &Live) -> Vec<String> {
+fn feature_gates(live: &ApiState) -> Vec<String> {
     let mut gates = Vec::new();
     for component in ["/apiServer", "/controllerManager", "/scheduler"] {
         for (name, list) in live.cluster.configuration.extra_arguments(component) {
@@ -320,9 +322,9 @@ mod tests {
             (
                 |site| {
                     upgrade_all(site);
-                    site.cluster.members[1].cordon = Cordon::Ours;
-                    site.cluster.members[3].cordon = Cordon::Ours;
-                    site.cluster.members[4].cordon = Cordon::Operators;
+                    site.cluster.nodes[1].cordon = Cordon::Ours;
+                    site.cluster.nodes[3].cordon = Cordon::Ours;
+                    site.cluster.nodes[4].cordon = Cordon::Operators;
                 },
                 "2",
                 " | c2 | w2",

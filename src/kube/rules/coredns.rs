@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Finding, FindingId, drain, some_of};
 use crate::kube::api::objects::{Pod, Workload};
-use crate::kube::observe::{Cordon, Dns, Member};
+use crate::kube::observe::{ClusterNode, Cordon, Dns};
 use crate::kube::releases::{COREDNS, NEWEST_KNOWN_MINOR};
 use crate::kube::version::{Version, tag_of};
 
@@ -133,12 +133,11 @@ fn server_problem(server: &Workload, dns: &Dns) -> Option<String> {
     some_of(pending)
 }
 
-pub fn pod_finding(dns: &Dns, members: &[Member]) -> Option<Finding> {
+pub fn pod_finding(dns: &Dns, nodes: &[ClusterNode]) -> Option<Finding> {
     let in_use = dns.servers.iter().filter(|server| server.spec.replicas != Some(0));
     let mut evidence = some_of(in_use.filter_map(|server| server_problem(server, dns)))?;
-    let unschedulable =
-        members.iter().filter(|member| member.cordon != Cordon::Open || !member.ready);
-    if let Some(names) = some_of(unschedulable.map(|member| &member.name)) {
+    let unschedulable = nodes.iter().filter(|node| node.cordon != Cordon::Open || !node.ready);
+    if let Some(names) = some_of(unschedulable.map(|node| &node.name)) {
         evidence += &format!("; cordoned or not Ready: {names}");
     }
     let finding = Finding::new(FindingId::DnsDown, evidence, "Uncordon a node, or mend those pods");
@@ -175,20 +174,17 @@ mod tests {
 
     #[test]
     fn pending_pods_are_told_with_the_closed_nodes() {
-        let (mut dns, mut members) = (dns(), Site::at("1.33.4").cluster.members);
-        assert!(pod_finding(&dns, &members).is_none());
+        let (mut dns, mut nodes) = (dns(), Site::at("1.33.4").cluster.nodes);
+        assert!(pod_finding(&dns, &nodes).is_none());
         dns.pods[0].status = object(json!({}));
         assert!(
-            pod_finding(&dns, &members)
-                .unwrap()
-                .to_string()
-                .contains("No pod of coredns is ready.")
+            pod_finding(&dns, &nodes).unwrap().to_string().contains("No pod of coredns is ready.")
         );
-        members[2].cordon = Cordon::Operators;
+        nodes[2].cordon = Cordon::Operators;
         dns.pods[0].status = object(
             json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "0/3."}]}),
         );
-        let told = pod_finding(&dns, &members).unwrap().to_string();
+        let told = pod_finding(&dns, &nodes).unwrap().to_string();
         assert!(
             told.contains("coredns-1 is Pending (0/3); cordoned or not Ready: node-w1."),
             "{told}"

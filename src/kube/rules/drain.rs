@@ -4,7 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Consent, Finding, FindingId, Weight, some_of};
 use crate::kube::api::objects::{Budget, Pod, Workload};
-use crate::kube::observe::{Cordon, Member};
+use crate::kube::observe::{ClusterNode, Cordon};
 
 pub const UNFINISHED_PODS: &str =
     "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
@@ -38,17 +38,17 @@ fn is_evicted(pod: &Pod, nodes: &[&str]) -> bool {
 }
 
 /// Whether some other node can take this one's pods.
-pub fn has_refuge(members: &[Member], node: &str) -> bool {
-    members.iter().any(|other| other.name != node && other.ready && other.cordon == Cordon::Open)
+pub fn has_other_schedulable_node(nodes: &[ClusterNode], node: &str) -> bool {
+    nodes.iter().any(|other| other.name != node && other.ready && other.cordon == Cordon::Open)
 }
 
 /// Whether the pods that a drain of one of `drained` evicts have anywhere to go.
-pub fn refuge_finding(members: &[Member], drained: &[&str]) -> Option<Finding> {
+pub fn destination_finding(nodes: &[ClusterNode], drained: &[&str]) -> Option<Finding> {
     // A node that muster cordoned counts: this run will upgrade it and uncordon it.
-    let (open, closed): (Vec<_>, Vec<_>) = members.iter().partition(|member| {
-        member.cordon == Cordon::Ours || (member.ready && member.cordon == Cordon::Open)
+    let (open, closed): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| {
+        node.cordon == Cordon::Ours || (node.ready && node.cordon == Cordon::Open)
     });
-    let closed = some_of(closed.iter().map(|member| &member.name));
+    let closed = some_of(closed.iter().map(|node| &node.name));
     let nowhere =
         |evidence: String| Finding::new(FindingId::NowhereToGo, evidence, "Uncordon another node");
     match (&open[..], closed) {
@@ -73,8 +73,8 @@ pub fn refuge_finding(members: &[Member], drained: &[&str]) -> Option<Finding> {
 }
 
 /// DNS tolerates a control plane's taint, but most pods do not.
-fn only_worker_finding(open: &[&Member], drained: &[&str]) -> Option<Finding> {
-    let untainted: Vec<_> = open.iter().filter(|member| !member.tainted).collect();
+fn only_worker_finding(open: &[&ClusterNode], drained: &[&str]) -> Option<Finding> {
+    let untainted: Vec<_> = open.iter().filter(|node| !node.tainted).collect();
     let [only] = untainted[..] else { return None };
     if !drained.contains(&only.name.as_str()) {
         return None;
@@ -217,11 +217,11 @@ mod tests {
             (&[Open, Operators, Ours], "node-cp1", None),
             (&[Operators, Operators], "node-cp1", Some("nowhere-to-go")),
         ] {
-            let members = Site::at("1.33.4").cluster.members.into_iter().zip(cordons);
-            let members: Vec<_> =
-                members.map(|(member, &cordon)| Member { cordon, ..member }).collect();
+            let nodes = Site::at("1.33.4").cluster.nodes.into_iter().zip(cordons);
+            let nodes: Vec<_> =
+                nodes.map(|(node, &cordon)| ClusterNode { cordon, ..node }).collect();
             assert_eq!(
-                refuge_finding(&members, &[drained]).map(|finding| finding.id.name()),
+                destination_finding(&nodes, &[drained]).map(|finding| finding.id.name()),
                 expected,
                 "{cordons:?}"
             );
@@ -298,10 +298,10 @@ mod tests {
     }
 
     #[test]
-    fn a_tainted_node_is_no_refuge_for_ordinary_pods() {
-        let mut members = Site::at("1.33.4").cluster.members;
-        members.iter_mut().for_each(|member| member.tainted = member.control_plane);
-        let found = |node| refuge_finding(&members, &[node]).map(|finding| finding.id.name());
+    fn a_tainted_node_is_no_destination_for_ordinary_pods() {
+        let mut nodes = Site::at("1.33.4").cluster.nodes;
+        nodes.iter_mut().for_each(|node| node.tainted = node.control_plane);
+        let found = |node| destination_finding(&nodes, &[node]).map(|finding| finding.id.name());
         assert_eq!([found("node-w1"), found("node-cp1")], [Some("only-worker"), None]);
     }
 

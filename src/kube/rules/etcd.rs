@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Finding, FindingId, Weight, size, some_of};
 use crate::kube::etcd::{Release, View};
 use crate::kube::observe::address::is_loopback;
-use crate::kube::observe::{Configuration, Host, Plane, Stacked};
+use crate::kube::observe::{Configuration, ControlPlane, Host, Stacked};
 use crate::kube::releases;
 use crate::kube::version::Version;
 
@@ -17,7 +17,7 @@ const WRITTEN_BY_KUBEADM: &str = "advertise-client-urls cert-file client-cert-au
     peer-trusted-ca-file snapshot-count trusted-ca-file watch-progress-notify-interval";
 
 /// The component that speaks plain text while the other speaks TLS.
-pub fn plain_side(plane: &Plane) -> Option<&'static str> {
+pub fn component_without_tls(plane: &ControlPlane) -> Option<&'static str> {
     let has_tls = |urls: &[String]| urls.iter().any(|url| url.starts_with("https:"));
     let listens = &plane.stacked.as_ref()?.listens;
     let speaks_alike = |server: &String| {
@@ -36,7 +36,7 @@ pub fn is_loopback_only(etcd: &Stacked) -> bool {
     [&etcd.listens, &etcd.advertises].iter().any(|urls| urls.iter().all(|url| is_loopback(url)))
 }
 
-pub fn lacks_address(plane: &Plane) -> bool {
+pub fn lacks_address(plane: &ControlPlane) -> bool {
     let (Some(etcd), Some(address)) = (&plane.stacked, &plane.address) else { return false };
     !etcd.certified.is_empty() && !etcd.certified.contains(address)
 }
@@ -49,7 +49,7 @@ pub fn member_findings(host: &Host, configuration: &Configuration) -> Vec<Findin
     let unsynced =
         "kubeadm would fail with `error syncing endpoints with etcd`, and can leave etcd broken";
     let mut findings = Vec::new();
-    if let Some(side) = plain_side(plane) {
+    if let Some(side) = component_without_tls(plane) {
         let evidence = format!(
             "On {name}, etcd listens on {} and the API server calls {}",
             etcd.listens.join(","),
@@ -125,9 +125,9 @@ pub fn hand_edits(etcd: &Stacked, configuration: &Configuration) -> Vec<String> 
 }
 
 /// A member is healthy if any control plane finds it so.
-pub fn merged_view<'a>(planes: impl Iterator<Item = &'a Plane>) -> View {
+pub fn merged_view<'a>(planes: impl Iterator<Item = &'a ControlPlane>) -> View {
     let mut merged = View::default();
-    for Plane { etcd, .. } in planes {
+    for ControlPlane { etcd, .. } in planes {
         if merged.members.is_empty() {
             merged.members.clone_from(&etcd.members);
         }
@@ -320,7 +320,7 @@ mod tests {
         site.plane(0).etcd_servers = urls("http://127.0.0.1:2379");
         site.stacked(1).listens = urls("http://127.0.0.1:2379");
         assert_eq!(
-            [0, 1].map(|index| plain_side(site.plane(index))),
+            [0, 1].map(|index| component_without_tls(site.plane(index))),
             [Some("kube-apiserver"), Some("etcd")]
         );
     }

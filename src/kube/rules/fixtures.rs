@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 use super::{Consent, Finding};
 use crate::kube::etcd::{self, Release, Status, View};
 use crate::kube::observe::{
-    COMPONENTS, Cluster, Configuration, Dns, Host, Machine, Member, Membership, Plane, Program,
-    Stacked,
+    COMPONENTS, Cluster, ClusterNode, Configuration, ControlPlane, Dns, Host, Machine, Membership,
+    Program, Stacked,
 };
 use crate::kube::version::Version;
 
@@ -59,10 +59,10 @@ pub fn dns() -> Dns {
     }
 }
 
-fn plane() -> Plane {
+fn plane() -> ControlPlane {
     let (own, loopback) = ("https://10.0.0.1:2379".to_owned(), "https://127.0.0.1:2379".to_owned());
     let release = Release::parse("3.5.32");
-    Plane {
+    ControlPlane {
         address: Some("10.0.0.1".into()),
         etcd_servers: vec![loopback.clone()],
         stacked: Some(Stacked {
@@ -84,7 +84,7 @@ fn plane() -> Plane {
                 .into(),
             errors: Vec::new(),
         },
-        ..Plane::default()
+        ..ControlPlane::default()
     }
 }
 
@@ -107,9 +107,13 @@ impl Site {
         let mut site = Self { control_planes: vec!["cp1".into(), "cp2".into()], ..Self::default() };
         for (index, name) in ["cp1", "cp2", "w1"].into_iter().enumerate() {
             let (node_name, control_plane) = (format!("node-{name}"), name != "w1");
-            let member =
-                Member { name: node_name.clone(), ready: true, control_plane, ..Member::default() };
-            site.cluster.members.push(member);
+            let node = ClusterNode {
+                name: node_name.clone(),
+                ready: true,
+                control_plane,
+                ..ClusterNode::default()
+            };
+            site.cluster.nodes.push(node);
             site.hosts.push(Host {
                 node_name,
                 control_plane,
@@ -134,7 +138,7 @@ impl Site {
         site
     }
 
-    pub fn plane(&mut self, index: usize) -> &mut Plane {
+    pub fn plane(&mut self, index: usize) -> &mut ControlPlane {
         self.hosts[index].plane.as_mut().unwrap()
     }
 
@@ -147,7 +151,7 @@ impl Site {
         let program = Program { path: "/usr/bin/kubelet".into(), version };
         self.hosts[index].programs.insert("kubelet".into(), program);
         self.hosts[index].running_kubelet = version;
-        self.cluster.members[index].kubelet = version;
+        self.cluster.nodes[index].kubelet = version;
     }
 
     pub fn set_control_plane(&mut self, index: usize, release: &str) {

@@ -1,29 +1,29 @@
 //! What keeps a node, a control plane or an add-on from being healthy. Each rule lists problems.
 
 use crate::kube::api::objects::{Pod, Workload};
-use crate::kube::observe::{COMPONENTS, Cordon, Member};
+use crate::kube::observe::{COMPONENTS, ClusterNode, Cordon};
 use crate::kube::version::{Version, or_unknown};
 
-pub fn kubelet(member: &Member, version: Option<Version>) -> Vec<String> {
-    let name = &member.name;
+pub fn kubelet(node: &ClusterNode, version: Option<Version>) -> Vec<String> {
+    let name = &node.name;
     let mut problems = Vec::new();
     if let Some(version) = version
-        && member.kubelet != Some(version)
+        && node.kubelet != Some(version)
     {
-        let reported = or_unknown(member.kubelet);
+        let reported = or_unknown(node.kubelet);
         problems.push(format!("the kubelet on {name} reports {reported}, not {version}"));
     }
-    if !member.ready {
-        problems.push(format!("{name} is not Ready: {}", member.condition));
+    if !node.ready {
+        problems.push(format!("{name} is not Ready: {}", node.condition));
     }
     problems
 }
 
-pub fn cordon(member: &Member) -> Option<String> {
-    if member.cordon != Cordon::Ours {
+pub fn cordon(node: &ClusterNode) -> Option<String> {
+    if node.cordon != Cordon::Ours {
         return None;
     }
-    Some(format!("{} is still cordoned by muster", member.name))
+    Some(format!("{} is still cordoned by muster", node.name))
 }
 
 /// The static pods of one control plane node, etcd included where it has one.
@@ -92,14 +92,14 @@ mod tests {
 
     #[test]
     fn a_node_is_healthy_when_ready_at_the_version() {
-        let mut member = Site::at("1.33.4").cluster.members.remove(2);
-        assert!(kubelet(&member, Some(version("1.33.4"))).is_empty());
-        (member.ready, member.condition) = (false, "no network".into());
+        let mut node = Site::at("1.33.4").cluster.nodes.remove(2);
+        assert!(kubelet(&node, Some(version("1.33.4"))).is_empty());
+        (node.ready, node.condition) = (false, "no network".into());
         let expected = [
             "the kubelet on node-w1 reports v1.33.4, not v1.34.3",
             "node-w1 is not Ready: no network",
         ];
-        assert_eq!(kubelet(&member, Some(version("1.34.3"))), expected);
+        assert_eq!(kubelet(&node, Some(version("1.34.3"))), expected);
     }
 
     #[test]

@@ -114,7 +114,7 @@ impl Site<'_> {
 
     fn name_taken(&self, host: &Host, earlier: &[Host]) -> Option<Finding> {
         let Host { name, node_name, .. } = host;
-        let in_cluster = self.cluster.is_some_and(|cluster| cluster.member(node_name).is_some());
+        let in_cluster = self.cluster.is_some_and(|cluster| cluster.node(node_name).is_some());
         if !in_cluster && earlier.iter().all(|other| other.node_name != *node_name) {
             return None;
         }

@@ -18,10 +18,10 @@ pub struct Newcomer<'a> {
     /// The folder of its stacked member, if an etcd's data is there already.
     pub etcd_data: Option<PathBuf>,
     /// None when the cluster is yet to be founded.
-    pub live: Option<Live<'a>>,
+    pub live: Option<ExistingCluster<'a>>,
 }
 
-pub struct Live<'a> {
+pub struct ExistingCluster<'a> {
     pub joining: &'a Joining,
     /// A node of the same kind, or else a control plane.
     pub peer: &'a Layout,
@@ -60,9 +60,9 @@ impl Newcomer<'_> {
         findings
     }
 
-    fn join_findings(&self, live: &Live) -> Vec<Finding> {
+    fn join_findings(&self, live: &ExistingCluster) -> Vec<Finding> {
         let name = &self.host.name;
-        let Live { joining, peer, .. } = live;
+        let ExistingCluster { joining, peer, .. } = live;
         let by_hook = "Give it that in a before_run hook, or add the node with the tool that \
                        installed the cluster";
         let mut findings = Vec::new();
@@ -193,7 +193,7 @@ mod tests {
                 system_unverified: false,
                 accepts_cgroup_v1: false,
                 etcd_data: case.etcd_data,
-                live: Some(Live {
+                live: Some(ExistingCluster {
                     joining: &case.joining,
                     peer: &case.peer,
                     endpoint_trouble: case.endpoint_trouble,

@@ -23,7 +23,7 @@ pub const SYMPTOMS_IN_API: [FindingId; 3] =
 
 /// What the API server said.
 #[derive(Default)]
-pub struct Live {
+pub struct ApiState {
     pub cluster: Cluster,
     pub dns: Dns,
     pub pods: Vec<Pod>,
@@ -35,7 +35,7 @@ pub struct Live {
     pub unavailable_images: Vec<(String, Obstacle)>,
 }
 
-pub struct Survey<'a> {
+pub struct Preflight<'a> {
     /// The hosts in the run, in the order in which they are upgraded.
     pub hosts: &'a [Host],
     /// The control planes outside it.
@@ -45,7 +45,7 @@ pub struct Survey<'a> {
     /// The inventory's group `kube_control_plane`.
     pub control_planes: &'a [String],
     /// The error says why the API did not answer.
-    pub live: Result<&'a Live, &'a str>,
+    pub live: Result<&'a ApiState, &'a str>,
     /// The version of the first step, and of those that follow it.
     pub first: Version,
     pub later: &'a [Version],
@@ -63,7 +63,7 @@ pub fn explains_outage(host: &Host) -> bool {
     findings.iter().any(|finding| CAUSES.contains(&finding.id))
 }
 
-impl Survey<'_> {
+impl Preflight<'_> {
     pub fn route(&self) -> Vec<Version> {
         [&[self.first], self.later].concat()
     }
@@ -137,8 +137,8 @@ impl Survey<'_> {
     }
 
     /// Faults that matter only on the hosts that this run will change.
-    fn work_findings(&self, live: &Live) -> Vec<Finding> {
-        let Live { cluster, dns, .. } = live;
+    fn work_findings(&self, live: &ApiState) -> Vec<Finding> {
+        let ApiState { cluster, dns, .. } = live;
         let (route, view) = (self.route(), self.etcd());
         let target = self.later.last().copied().unwrap_or(self.first);
         let work = upgrade::work(self.hosts, cluster, self.first);
@@ -183,17 +183,16 @@ impl Survey<'_> {
         }
         let drained: Vec<_> = drained.iter().map(|host| host.node_name.as_str()).collect();
         if !drained.is_empty() {
-            findings.extend(drain::refuge_finding(&cluster.members, &drained));
-            findings.extend(coredns::pod_finding(dns, &cluster.members));
+            findings.extend(drain::destination_finding(&cluster.nodes, &drained));
+            findings.extend(coredns::pod_finding(dns, &cluster.nodes));
         }
-        if cluster.members.len() > 1 {
+        if cluster.nodes.len() > 1 {
             findings.extend(drain::findings(&live.pods, &live.budgets, &drained, self.consent));
         }
-        let left = cluster.members.iter().filter(|member| {
-            member.kubelet < Some(target)
-                && self.hosts.iter().all(|host| host.node_name != member.name)
+        let left = cluster.nodes.iter().filter(|node| {
+            node.kubelet < Some(target) && self.hosts.iter().all(|host| host.node_name != node.name)
         });
-        if let Some(names) = some_of(left.map(|member| &member.name)) {
+        if let Some(names) = some_of(left.map(|node| &node.name)) {
             let evidence = format!("These nodes are not in this run: {names}");
             let advice = "Upgrade them in a later wave, or add them to the inventory";
             findings.push(
@@ -205,8 +204,13 @@ impl Survey<'_> {
     }
 
     /// Faults that matter only if the control plane is upgraded.
-    fn control_plane_findings(&self, live: &Live, from: Version, target: Version) -> Vec<Finding> {
-        let (Live { cluster, dns, .. }, view) = (live, self.etcd());
+    fn control_plane_findings(
+        &self,
+        live: &ApiState,
+        from: Version,
+        target: Version,
+    ) -> Vec<Finding> {
+        let (ApiState { cluster, dns, .. }, view) = (live, self.etcd());
         let configuration = &cluster.configuration;
         let moves_etcd = configuration.has_stacked_etcd() && etcd::pinned(configuration).is_none();
         let leaves_dns = dns::is_left_alone(dns, configuration, self.dns_manager, self.first);
@@ -247,12 +251,12 @@ mod tests {
         waive: &[String],
     ) -> String {
         let route: Vec<_> = route.iter().map(|text| version(text)).collect();
-        let live = Live {
+        let live = ApiState {
             cluster: std::mem::take(&mut site.cluster),
             dns: fixtures::dns(),
-            ..Live::default()
+            ..ApiState::default()
         };
-        let survey = Survey {
+        let preflight = Preflight {
             hosts: &site.hosts,
             others: &site.others,
             unseen: &site.unseen,
@@ -265,7 +269,7 @@ mod tests {
             uses_packages: true,
             consent: Consent { waive, repair: &[] },
         };
-        verdicts(&survey.findings())
+        verdicts(&preflight.findings())
     }
 
     #[test]
@@ -285,7 +289,7 @@ mod tests {
             .insert("cloud-config".into(), "/etc/default/kubelet".into());
         site.hosts.truncate(2);
         site.unseen.push(("w1".into(), "no route".into()));
-        site.cluster.members[2].ready = false;
+        site.cluster.nodes[2].ready = false;
         let expected = "Blocker host-unreachable, Repair etcd-certificate-address, Waived node-not-ready, \
                         Blocker kubelet-flag-removed, Warning node-left-out";
         assert_eq!(judge(site, &["1.34.3"], true), expected);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Finding, FindingId, some_of};
 use crate::kube::backup::{Label, Record, Snapshot};
 use crate::kube::etcd::Release;
-use crate::kube::observe::{Host, Member};
+use crate::kube::observe::{ClusterNode, Host};
 use crate::kube::version::Version;
 
 #[derive(Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub fn etcd_manifest(saved: Option<Release>, present: Option<Release>) -> EtcdMa
 
 /// What one host puts back.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Return {
+pub struct HostRollback {
     pub backup: String,
     /// Only the programs whose present version differs from the saved one.
     pub programs: BTreeMap<String, Version>,
@@ -50,7 +50,7 @@ pub struct Rollback<'a> {
     /// The inventory's group `kube_control_plane`.
     pub control_planes: &'a [String],
     /// Empty while the API is down.
-    pub members: &'a [Member],
+    pub nodes: &'a [ClusterNode],
     pub point: &'a Label,
     pub restores_etcd: bool,
 }
@@ -70,7 +70,7 @@ impl<'a> Rollback<'a> {
         })
     }
 
-    pub fn return_of(&self, host: &'a Host) -> Option<Return> {
+    pub fn for_host(&self, host: &'a Host) -> Option<HostRollback> {
         let record = self.record_of(host)?;
         let is_kept = |name: &str, version| {
             host.saved.kept.get(name).is_some_and(|kept| kept.contains(&version))
@@ -83,7 +83,7 @@ impl<'a> Rollback<'a> {
         let mut programs: BTreeMap<_, _> = wanted.collect();
         let kubelet = programs.get("kubelet").copied();
         programs.retain(|name, version| host.version_of(name) != Some(*version));
-        Some(Return { backup: record.label.name.clone(), programs, kubelet })
+        Some(HostRollback { backup: record.label.name.clone(), programs, kubelet })
     }
 
     fn present_etcd(host: &Host) -> Option<Release> {
@@ -109,11 +109,10 @@ impl<'a> Rollback<'a> {
         for host in self.hosts {
             findings.extend(self.host_finding(host));
         }
-        let ahead = self.members.iter().filter(|member| {
-            member.kubelet > Some(*from)
-                && self.hosts.iter().all(|host| host.node_name != member.name)
+        let ahead = self.nodes.iter().filter(|node| {
+            node.kubelet > Some(*from) && self.hosts.iter().all(|host| host.node_name != node.name)
         });
-        if let Some(names) = some_of(ahead.map(|member| &member.name)) {
+        if let Some(names) = some_of(ahead.map(|node| &node.name)) {
             let evidence = format!("These nodes are past {from}, and not in this run: {names}");
             findings.push(
                 Finding::new(FindingId::KubeletLeftAhead, evidence, "Bring them in")
@@ -172,7 +171,7 @@ impl<'a> Rollback<'a> {
         let (name, from) = (&host.name, self.point.from);
         let newest =
             host.manifests.values().copied().chain([host.version_of("kubelet")]).flatten().max();
-        let Some(back) = self.return_of(host).filter(|back| back.kubelet <= Some(from)) else {
+        let Some(back) = self.for_host(host).filter(|back| back.kubelet <= Some(from)) else {
             if newest <= Some(from) {
                 return None;
             }
@@ -295,7 +294,7 @@ mod tests {
         Rollback {
             hosts: &site.hosts,
             control_planes: &site.control_planes,
-            members: &site.cluster.members,
+            nodes: &site.cluster.nodes,
             point,
             restores_etcd,
         }
@@ -371,10 +370,10 @@ mod tests {
             .into();
         let rollback = rollback(&site, false);
         let backups: Vec<_> =
-            site.hosts.iter().map(|host| rollback.return_of(host).unwrap().backup).collect();
+            site.hosts.iter().map(|host| rollback.for_host(host).unwrap().backup).collect();
         assert_eq!(backups, ["2", "2", "4"]);
         assert_eq!(
-            rollback.return_of(&site.hosts[2]).unwrap().programs["kubelet"],
+            rollback.for_host(&site.hosts[2]).unwrap().programs["kubelet"],
             version("1.33.4")
         );
     }
@@ -385,6 +384,6 @@ mod tests {
         site.set_kubelet(2, "1.33.4");
         site.hosts[2].saved.records.clear();
         let rollback = rollback(&site, false);
-        assert!(rollback.findings().is_empty() && rollback.return_of(&site.hosts[2]).is_none());
+        assert!(rollback.findings().is_empty() && rollback.for_host(&site.hosts[2]).is_none());
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Finding, FindingId, some_of};
 use crate::kube::kubeadm::Verb;
-use crate::kube::observe::{COMPONENTS, Cluster, Cordon, Host, Member, Membership};
+use crate::kube::observe::{COMPONENTS, Cluster, ClusterNode, Cordon, Host, Membership};
 use crate::kube::version::Version;
 
 /// What one host has left to do.
@@ -57,8 +57,8 @@ pub fn work(hosts: &[Host], cluster: &Cluster, target: Version) -> Vec<Work> {
         if host.control_plane {
             needs_apply = false;
         }
-        let member = cluster.member(&host.node_name);
-        let uncordon = member.is_some_and(|member| member.cordon == Cordon::Ours);
+        let node = cluster.node(&host.node_name);
+        let uncordon = node.is_some_and(|node| node.cordon == Cordon::Ours);
         Work { kubeadm, kubelet: needs_kubelet(host, target), uncordon }
     });
     work.collect()
@@ -94,15 +94,15 @@ pub fn findings(
             "Put every control plane in kube_control_plane, and in --limit until all are upgraded",
         ).so("A new kubelet would be ahead of that API server"));
     }
-    for member in &cluster.members {
-        let name = &member.name;
-        findings.extend(kubelet_lag(member, target));
+    for node in &cluster.nodes {
+        let name = &node.name;
+        findings.extend(kubelet_lag(node, target));
         // A node that muster cordoned is where an earlier run stopped, so it may well be down.
-        if !member.ready && member.cordon != Cordon::Ours {
+        if !node.ready && node.cordon != Cordon::Ours {
             findings.push(
                 Finding::new(
                     FindingId::NodeNotReady,
-                    format!("{name} is not Ready ({})", member.condition.trim_end_matches('.')),
+                    format!("{name} is not Ready ({})", node.condition.trim_end_matches('.')),
                     "Repair the node or delete it from the cluster",
                 )
                 .so(
@@ -124,23 +124,21 @@ pub fn later_findings(
 ) -> Vec<Finding> {
     let steps = [&first].into_iter().chain(later).zip(later);
     let mut findings: Vec<_> = steps.filter_map(|(from, to)| skipped_minor(*from, *to)).collect();
-    let left_out = cluster
-        .members
-        .iter()
-        .filter(|member| hosts.iter().all(|host| host.node_name != member.name));
-    let unreported = left_out.filter(|member| kubelet_lag(member, first).is_none());
-    findings.extend(unreported.filter_map(|member| kubelet_lag(member, *later.last()?)));
+    let left_out =
+        cluster.nodes.iter().filter(|node| hosts.iter().all(|host| host.node_name != node.name));
+    let unreported = left_out.filter(|node| kubelet_lag(node, first).is_none());
+    findings.extend(unreported.filter_map(|node| kubelet_lag(node, *later.last()?)));
     findings
 }
 
-fn kubelet_lag(member: &Member, target: Version) -> Option<Finding> {
+fn kubelet_lag(node: &ClusterNode, target: Version) -> Option<Finding> {
     // kubeadm accepted only one minor of lag before 1.29.
     let tolerated_lag = if target.minor >= 29 { 3 } else { 1 };
-    let kubelet = member.kubelet?;
+    let kubelet = node.kubelet?;
     if kubelet.minor + tolerated_lag >= target.minor {
         return None;
     }
-    let evidence = format!("The kubelet on {}, {kubelet}, is too far behind {target}", member.name);
+    let evidence = format!("The kubelet on {}, {kubelet}, is too far behind {target}", node.name);
     let finding = Finding::new(
         FindingId::KubeletTooOld,
         evidence,
@@ -174,7 +172,7 @@ fn version_step(hosts: &[Host], cluster: &Cluster, target: Version) -> Option<Fi
                 .so("No step can be planned"),
         );
     };
-    let kubelets = cluster.members.iter().filter_map(|member| member.kubelet);
+    let kubelets = cluster.nodes.iter().filter_map(|node| node.kubelet);
     let newest = kubelets.chain(control_plane).max().unwrap_or(oldest);
     if oldest < Version::OLDEST_SUPPORTED {
         let evidence = format!("The cluster is at {oldest}, and muster handles 1.24 and later");
@@ -229,7 +227,7 @@ fn host_finding(
     let (id, evidence, advice) = if host.membership != Membership::Joined {
         let advice = "Join it with install.yml, or leave it out with --limit";
         (FindingId::NotJoined, format!("{name} has not joined a cluster"), advice)
-    } else if cluster.member(node_name).is_none() {
+    } else if cluster.node(node_name).is_none() {
         let evidence =
             format!("{name} calls itself {node_name}, and this cluster has no such node");
         (FindingId::NotAMember, evidence, "Check that the inventory holds one cluster")
@@ -324,13 +322,13 @@ mod tests {
             ),
             (|site| site.hosts[2].has_kubelet_unit = false, &["kubelet-not-found"]),
             (|site| site.hosts[2].runtime = None, &["runtime-silent"]),
-            (|site| site.cluster.members[2].ready = false, &["node-not-ready"]),
+            (|site| site.cluster.nodes[2].ready = false, &["node-not-ready"]),
             (|site| site.hosts.retain(|host| host.name != "cp2"), &["control-plane-left-out"]),
             (|site| site.hosts.retain(|host| host.name != "w1"), &[]),
             (
                 |site| {
-                    site.cluster.members[2].ready = false;
-                    site.cluster.members[2].cordon = Cordon::Ours;
+                    site.cluster.nodes[2].ready = false;
+                    site.cluster.nodes[2].cordon = Cordon::Ours;
                 },
                 &[],
             ),
@@ -359,7 +357,7 @@ mod tests {
             (|site| drop(site.cluster.static_pods.remove(0)), &["node-cp1"]),
             (|site| site.set_control_plane(1, "1.33.4"), &["node-cp2"]),
             (
-                |site| (site.cluster.static_pods, site.cluster.members[0].ready) = (vec![], false),
+                |site| (site.cluster.static_pods, site.cluster.nodes[0].ready) = (vec![], false),
                 &["node-cp2"],
             ),
         ];
@@ -395,8 +393,8 @@ mod tests {
             (|site| site.set_control_plane(1, "1.34.3"), "apply+kubelet,kubelet,node+kubelet"),
             (|site| site.set_proxy("1.34.3"), "kubelet,kubelet,node+kubelet"),
             (|site| (0..3).for_each(|index| site.set_kubelet(index, "1.34.3")), ",,"),
-            (|site| site.cluster.members[2].cordon = Cordon::Operators, ",,"),
-            (|site| site.cluster.members[2].cordon = Cordon::Ours, ",,uncordon"),
+            (|site| site.cluster.nodes[2].cordon = Cordon::Operators, ",,"),
+            (|site| site.cluster.nodes[2].cordon = Cordon::Ours, ",,uncordon"),
             (
                 |site| site.hosts[2].running_kubelet = Some(version("1.33.4")),
                 ",,node+kubelet+uncordon",

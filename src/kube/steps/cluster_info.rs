@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use super::{read_only, to_value};
 use crate::kube::api::Kubectl;
-use crate::kube::observe::{Configuration, Member};
+use crate::kube::observe::{ClusterNode, Configuration};
 use crate::module::{Node, Report, Result};
 
 /// Read a cluster's `nodes` and its kubeadm `configuration`. Runs on a control plane.
@@ -22,6 +22,6 @@ impl ClusterInfo {
         let kubectl = Kubectl::find(node)?;
         Ok(Report::new()
             .with("configuration", to_value(&Configuration::observe(&kubectl)?)?)
-            .with("nodes", to_value(&Member::all(&kubectl)?)?))
+            .with("nodes", to_value(&ClusterNode::all(&kubectl)?)?))
     }
 }

@@ -9,7 +9,7 @@ use super::uncordon::uncordon;
 use super::{five_minutes, to_value};
 use crate::kube::api::Kubectl;
 use crate::kube::api::objects::{Pod, Workload};
-use crate::kube::observe::{Cluster, Cordon, Dns, Member};
+use crate::kube::observe::{Cluster, ClusterNode, Cordon, Dns};
 use crate::kube::rules::upgrade::api_servers_behind;
 use crate::kube::rules::{FindingId, drain, health};
 use crate::kube::version::Version;
@@ -94,7 +94,7 @@ impl Drain {
             drain::troubled_daemon_sets(&pods, &self.node).into_iter().map(|(name, _)| name);
         let report =
             Report::new().with("troubled_daemon_sets", to_value(&Vec::from_iter(troubled))?);
-        Ok(match Member::all(kubectl)?.len() {
+        Ok(match ClusterNode::all(kubectl)?.len() {
             1 => Plan::unchanged(report.with("msg", "the pods have nowhere else to go")),
             _ => Plan::new(vec![()], report.with("msg", format!("cordon and drain {}", self.node))),
         })
@@ -102,7 +102,7 @@ impl Drain {
 
     /// Gives kubectl's output.
     fn drain(&self, kubectl: &Kubectl, dns_lock: DnsLock) -> Result<String> {
-        let was = Member::observe(kubectl, &self.node)?.cordon;
+        let was = ClusterNode::observe(kubectl, &self.node)?.cordon;
         if was == Cordon::Open {
             kubectl
                 .patch(&format!("node/{}", self.node), &json!({"spec": {"unschedulable": true}}))?;
@@ -124,7 +124,8 @@ impl Drain {
 
     fn move_dns(&self, kubectl: &Kubectl, dns_lock: DnsLock) -> Result<()> {
         let is_waived = self.waive.iter().any(|name| name == FindingId::NowhereToGo.name());
-        if is_waived || !drain::has_refuge(&Member::all(kubectl)?, &self.node) {
+        if is_waived || !drain::has_other_schedulable_node(&ClusterNode::all(kubectl)?, &self.node)
+        {
             return Ok(());
         }
         let _lock = dns_lock()?;
@@ -167,9 +168,9 @@ impl Drain {
             let servers = Dns::servers(kubectl)?;
             let pods: Vec<Pod> = kubectl.list(Dns::PODS)?;
             // The rest of the batch is being drained too.
-            let mut members = Member::all(kubectl)?;
-            members.retain(|member| member.cordon == Cordon::Ours || member.name == self.node);
-            let leaving: Vec<_> = members.into_iter().map(|member| member.name).collect();
+            let mut nodes = ClusterNode::all(kubectl)?;
+            nodes.retain(|node| node.cordon == Cordon::Ours || node.name == self.node);
+            let leaving: Vec<_> = nodes.into_iter().map(|node| node.name).collect();
             let mut problems = Vec::new();
             for server in servers.iter().filter(|server| server.spec.replicas > Some(1)) {
                 if health::has_old_pods(server) {

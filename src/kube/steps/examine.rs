@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use super::{read_only, to_value};
 use crate::kube::backup::Saved;
-use crate::kube::observe::{Configuration, Host, Machine, Plane};
+use crate::kube::observe::{Configuration, ControlPlane, Host, Machine};
 use crate::kube::patches::Patches;
 use crate::kube::program;
 use crate::kube::rules::preflight;
@@ -60,7 +60,7 @@ impl Examine {
             let settle = self.settle.max(if is_for_rollback { SETTLE_BEFORE_ROLLBACK } else { 0 });
             // What is still wrong afterwards is in the description.
             let _ = program::wait_until("the control plane", settle, || {
-                let plane = Plane::observe(&host, &mentioned);
+                let plane = ControlPlane::observe(&host, &mentioned);
                 let problems = [plane.own_problems(), plane.etcd.problems()].concat();
                 let is_down = is_for_rollback && self.settle == 0 && plane.api_trouble.is_some();
                 host.plane = Some(plane);

@@ -11,7 +11,7 @@ use crate::http::{self, Url};
 use crate::kube::observe::layout::{Joining, Layout};
 use crate::kube::observe::{Configuration, Host, Machine, clock_skew, document};
 use crate::kube::patches::Patches;
-use crate::kube::rules::newcomer::{Live, Newcomer};
+use crate::kube::rules::newcomer::{ExistingCluster, Newcomer};
 use crate::kube::version::Version;
 use crate::kube::{kubeadm, rules};
 use crate::module::{Node, NodePath, Report, Result};
@@ -82,7 +82,7 @@ impl JudgeNewcomer {
             host.machine.clock_skew =
                 if endpoint_trouble.is_none() { clock_skew(&endpoint) } else { None };
             let files = self.peer.control_plane_files.iter();
-            Live {
+            ExistingCluster {
                 joining,
                 peer: &self.peer,
                 endpoint_trouble,

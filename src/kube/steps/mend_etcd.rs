@@ -8,7 +8,9 @@ use super::five_minutes;
 use crate::kube::observe::address::bracketed;
 use crate::kube::observe::address::is_loopback;
 use crate::kube::observe::plane::{self, TLS_FILES};
-use crate::kube::observe::{API_SERVER, Configuration, ETCD, Host, Manifest, Plane, certificates};
+use crate::kube::observe::{
+    API_SERVER, Configuration, ControlPlane, ETCD, Host, Manifest, certificates,
+};
 use crate::kube::renewal::Terms;
 use crate::kube::rules::{Consent, FindingId, etcd};
 use crate::kube::{backup, kubeadm, lock, static_pods};
@@ -43,7 +45,7 @@ pub struct Mending {
 }
 
 impl MendEtcd {
-    fn decide(&self, plane: &Plane, mut member: Manifest, mut server: Manifest) -> Mending {
+    fn decide(&self, plane: &ControlPlane, mut member: Manifest, mut server: Manifest) -> Mending {
         let allows = |id| Consent { waive: &[], repair: &self.repair }.allows(id);
         let (Some(stacked), Some(address)) = (&plane.stacked, &plane.address) else {
             return Mending::default();
@@ -52,7 +54,7 @@ impl MendEtcd {
         if allows(FindingId::EtcdLoopback) && etcd::is_loopback_only(stacked) {
             add_address(&mut member, address);
         }
-        match etcd::plain_side(plane).filter(|_| allows(FindingId::EtcdTlsMismatch)) {
+        match etcd::component_without_tls(plane).filter(|_| allows(FindingId::EtcdTlsMismatch)) {
             Some(ETCD) => turn_tls_on(ETCD, &mut member, &certificates::folder()),
             Some(_) => turn_tls_on(API_SERVER, &mut server, &certificates::folder()),
             None => {}
@@ -77,7 +79,7 @@ impl Module for MendEtcd {
     type Step = Mending;
 
     fn plan(&self, node: &Node) -> Result<Plan<Mending>> {
-        let plane = Plane::observe(&Host::observe(node)?, "");
+        let plane = ControlPlane::observe(&Host::observe(node)?, "");
         let manifests = Manifest::read(ETCD).zip(Manifest::read(API_SERVER));
         let mending = manifests.map(|(member, server)| self.decide(&plane, member, server));
         let mending = mending

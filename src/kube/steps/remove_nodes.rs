@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use crate::kube::api::Kubectl;
 use crate::kube::etcd::{self, View};
-use crate::kube::observe::{Cluster, Member, address};
+use crate::kube::observe::{Cluster, ClusterNode, address};
 use crate::kube::program;
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 
@@ -78,8 +78,8 @@ struct Removal<'a> {
 }
 
 impl Removal<'_> {
-    fn leaving(&self) -> impl Iterator<Item = &Member> {
-        self.cluster.members.iter().filter(|node| self.names.contains(&node.name))
+    fn leaving(&self) -> impl Iterator<Item = &ClusterNode> {
+        self.cluster.nodes.iter().filter(|node| self.names.contains(&node.name))
     }
 
     fn is_leaving(&self, url: &str) -> bool {
@@ -133,7 +133,7 @@ impl Removal<'_> {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let absent = self.names.iter().filter(|name| self.cluster.member(name).is_none());
+        let absent = self.names.iter().filter(|name| self.cluster.node(name).is_none());
         let mut warnings: Vec<_> = absent
             .map(|name| format!("the cluster has no node {name}; if it has another name there, set kube_node_name"))
             .collect();
@@ -166,12 +166,13 @@ mod tests {
 
     /// Three control planes and a worker; the third's etcd member has another name.
     fn outcome(names: &str, healthy: &str, endpoint: &str, etcd: &str) -> String {
-        let nodes = [("cp1", 1), ("cp2", 2), ("cp3", 3), ("w1", 4)].map(|(name, number)| Member {
-            name: name.into(),
-            address: Some(format!("10.0.0.{number}")),
-            control_plane: number < 4,
-            ..Member::default()
-        });
+        let nodes =
+            [("cp1", 1), ("cp2", 2), ("cp3", 3), ("w1", 4)].map(|(name, number)| ClusterNode {
+                name: name.into(),
+                address: Some(format!("10.0.0.{number}")),
+                control_plane: number < 4,
+                ..ClusterNode::default()
+            });
         let members = [("cp1", 1), ("cp2", 2), ("other", 3)].map(|(name, number)| etcd::Member {
             id: number.to_string(),
             name: name.into(),
@@ -184,7 +185,7 @@ mod tests {
             Configuration(json!({"controlPlaneEndpoint": endpoint, "etcd": {etcd: {}}}));
         let removal = Removal {
             names: &names.split(' ').map(String::from).collect::<Vec<_>>(),
-            cluster: &Cluster { configuration, members: nodes.into(), ..Cluster::default() },
+            cluster: &Cluster { configuration, nodes: nodes.into(), ..Cluster::default() },
             etcd: &View { members: members.into(), healthy: healthy.collect(), errors: Vec::new() },
             resolve: |name| Vec::from_iter((name == "lb.local").then(|| "10.0.0.2".into())),
         };

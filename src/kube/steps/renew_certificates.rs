@@ -3,7 +3,7 @@ use std::fs::File;
 use serde::Deserialize;
 
 use super::{five_minutes, one_step};
-use crate::kube::observe::{Configuration, Host, Plane};
+use crate::kube::observe::{Configuration, ControlPlane, Host};
 use crate::kube::renewal::{self, Renewable};
 use crate::kube::static_pods::{self, RESTART_MARK};
 use crate::kube::{backup, lock};
@@ -87,7 +87,7 @@ impl Module for RestartControlPlane {
 
     fn apply(&self, (): (), node: &Node, _report: &mut Report) -> Result<()> {
         let (_lock, host) = (lock::exclusive()?, Host::observe(node)?);
-        if !Plane::observe(&host, "").etcd.healthy.is_empty() {
+        if !ControlPlane::observe(&host, "").etcd.healthy.is_empty() {
             static_pods::await_whole_etcd(self.wait)?;
         }
         let all: Vec<_> = static_pods::all().collect();

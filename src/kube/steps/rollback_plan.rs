@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use super::read_only;
 use crate::kube::api::Kubectl;
-use crate::kube::observe::{Host, Member, usage};
+use crate::kube::observe::{ClusterNode, Host, usage};
 use crate::kube::plan::rollback::{Judgement, RollbackPlan};
 use crate::kube::rules::rollback::{self, Rollback};
 use crate::kube::rules::{Consent, Verdict, some_of};
@@ -55,11 +55,11 @@ impl PlanRollback {
         let point = point
             .ok_or_else(|| Failure::new(format!("kube_rollback_to must be one of {names}")))?;
         let kubectl = Kubectl::find(node).ok().map(Kubectl::without_retries);
-        let members = kubectl.as_ref().and_then(|kubectl| Member::all(kubectl).ok());
+        let nodes = kubectl.as_ref().and_then(|kubectl| ClusterNode::all(kubectl).ok());
         let rollback = Rollback {
             hosts: &self.hosts,
             control_planes: &self.control_planes,
-            members: members.as_deref().unwrap_or_default(),
+            nodes: nodes.as_deref().unwrap_or_default(),
             point,
             restores_etcd: self.etcd,
         };
@@ -72,14 +72,14 @@ impl PlanRollback {
         let parts = [
             [vec![heading], self.hosts.iter().map(|host| describe(&rollback, host)).collect()]
                 .concat(),
-            self.losses(&rollback, if members.is_some() { kubectl } else { None }),
+            self.losses(&rollback, if nodes.is_some() { kubectl } else { None }),
             overview::findings(&findings, consent),
         ];
         let told = Judgement {
             report: parts.join(&String::new()),
             blockers: overview::names_with(Verdict::Blocker, &findings, consent),
         };
-        let plan = RollbackPlan::new(&rollback, members.is_some(), told, &backup::stamp())?;
+        let plan = RollbackPlan::new(&rollback, nodes.is_some(), told, &backup::stamp())?;
         plan::add_to(Report::new(), &plan)
     }
 
@@ -119,7 +119,7 @@ impl PlanRollback {
 }
 
 fn describe<'a>(rollback: &Rollback<'a>, host: &'a Host) -> String {
-    let Some(back) = rollback.return_of(host) else {
+    let Some(back) = rollback.for_host(host) else {
         return format!("  {}: not changed since", overview::title(host));
     };
     let mut parts: Vec<_> =

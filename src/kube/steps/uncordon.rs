@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::one_step;
 use crate::kube::api::Kubectl;
-use crate::kube::observe::{Cordon, Member};
+use crate::kube::observe::{ClusterNode, Cordon};
 use crate::module::{Module, Node, Plan, Report, Result};
 
 /// Undo the cordon of `kube_drain`. One that the operator set stays. Runs on a control plane.
@@ -38,7 +38,7 @@ impl Module for Uncordon {
 
 impl Uncordon {
     fn decide(&self, kubectl: &Kubectl) -> Result<Plan<()>> {
-        Ok(match Member::observe(kubectl, &self.node)?.cordon {
+        Ok(match ClusterNode::observe(kubectl, &self.node)?.cordon {
             Cordon::Ours => one_step((), format!("uncordon {}", self.node)),
             Cordon::Open | Cordon::Operators => Plan::unchanged(Report::new()),
         })
@@ -67,7 +67,11 @@ mod tests {
             for () in plan.steps {
                 uncordon(&kubectl, "w1").unwrap();
             }
-            assert_eq!(Member::observe(&kubectl, "w1").unwrap().cordon, expected, "{manager:?}");
+            assert_eq!(
+                ClusterNode::observe(&kubectl, "w1").unwrap().cordon,
+                expected,
+                "{manager:?}"
+            );
         }
     }
 }

@@ -7,7 +7,7 @@ use super::read_only;
 use crate::kube::api::Kubectl;
 use crate::kube::observe::{Cluster, Cordon, Dns, Host, registry, usage};
 use crate::kube::plan::upgrade::{Choices, UpgradePlan};
-use crate::kube::rules::preflight::{self, Live, SYMPTOMS_IN_API, Survey};
+use crate::kube::rules::preflight::{self, ApiState, Preflight, SYMPTOMS_IN_API};
 use crate::kube::rules::route::{self, BatchSize};
 use crate::kube::rules::{Consent, Finding, FindingId, Verdict, dns, drain, release, upgrade};
 use crate::kube::version::Version;
@@ -107,7 +107,7 @@ impl PlanUpgrade {
                 Ok(live) => route::route(&self.hosts, &live.cluster, &self.path, self.version),
                 Err(_) => vec![self.version],
             };
-            let survey = Survey {
+            let preflight = Preflight {
                 hosts: &self.hosts,
                 others: &self.others,
                 unseen: &unseen,
@@ -120,15 +120,16 @@ impl PlanUpgrade {
                 uses_packages: self.programs_from == Source::Auto,
                 consent: self.consent(),
             };
-            let findings = survey.findings();
-            if start.elapsed().as_secs() >= self.settle || !self.may_recover(&survey, &findings) {
-                return self.report(&survey, &findings);
+            let findings = preflight.findings();
+            if start.elapsed().as_secs() >= self.settle || !self.may_recover(&preflight, &findings)
+            {
+                return self.report(&preflight, &findings);
             }
             std::thread::sleep(Duration::from_secs(2));
         }
     }
 
-    fn observe(&self, node: &Node) -> Result<Live> {
+    fn observe(&self, node: &Node) -> Result<ApiState> {
         let mut seen = self.hosts.iter().chain(&self.others);
         let is_hopeless = seen.clone().any(preflight::explains_outage)
             || seen.all(|host| host.plane.as_ref().is_none_or(|plane| plane.api_trouble.is_some()));
@@ -144,7 +145,7 @@ impl PlanUpgrade {
         let repository =
             self.image_repository.as_deref().or(of_cluster).filter(|_| self.pulls_images);
         let route = route::route(&self.hosts, &cluster, &self.path, self.version);
-        Ok(Live {
+        Ok(ApiState {
             unavailable_images: repository
                 .map(|repository| registry::unavailable(node, repository, &route))
                 .unwrap_or_default(),
@@ -166,11 +167,11 @@ impl PlanUpgrade {
     }
 
     /// The hosts are not looked at again here, so only what the API tells can change.
-    fn may_recover(&self, survey: &Survey, findings: &[Finding]) -> bool {
+    fn may_recover(&self, preflight: &Preflight, findings: &[Finding]) -> bool {
         let blockers = overview::names_with(Verdict::Blocker, findings, self.consent());
         let is_cordoned =
-            |live: &Live| live.cluster.members.iter().any(|member| member.cordon == Cordon::Ours);
-        let is_unfinished = survey.live.is_ok_and(is_cordoned)
+            |live: &ApiState| live.cluster.nodes.iter().any(|node| node.cordon == Cordon::Ours);
+        let is_unfinished = preflight.live.is_ok_and(is_cordoned)
             || self.hosts.iter().any(|host| host.unfinished.is_some());
         (self.disturbed || is_unfinished)
             && !blockers.is_empty()
@@ -179,12 +180,12 @@ impl PlanUpgrade {
                 .all(|id| SYMPTOMS_IN_API.contains(id) || *id == FindingId::NowhereToGo)
     }
 
-    fn report(&self, survey: &Survey, findings: &[Finding]) -> Result<Report> {
+    fn report(&self, preflight: &Preflight, findings: &[Finding]) -> Result<Report> {
         let choices = Choices {
             batch: &self.batch,
             image_repository: self.image_repository.as_deref(),
             stamp: &backup::stamp(),
         };
-        plan::add_to(Report::new(), &UpgradePlan::new(survey, findings, &choices)?)
+        plan::add_to(Report::new(), &UpgradePlan::new(preflight, findings, &choices)?)
     }
 }

@@ -58,9 +58,9 @@ impl Verify {
 
         let mut report = Report::new();
         let mut lines = Vec::new();
-        for member in &cluster.members {
-            let (name, kubelet) = (&member.name, or_unknown(member.kubelet));
-            match member.cordon {
+        for node in &cluster.nodes {
+            let (name, kubelet) = (&node.name, or_unknown(node.kubelet));
+            match node.cordon {
                 Cordon::Open => {}
                 Cordon::Ours => {
                     report.warn(format!("{name} is still cordoned by an unfinished upgrade"))
@@ -69,12 +69,12 @@ impl Verify {
                     report.warn(format!("{name} stays cordoned, as muster found it"))
                 }
             }
-            if self.version.is_some() && member.kubelet != self.version {
+            if self.version.is_some() && node.kubelet != self.version {
                 report.warn(format!("{name} was not in this run, and is still at {kubelet}"));
             }
             lines.push(format!(
                 "{name}: {kubelet}, {}",
-                if member.ready { "Ready" } else { "not Ready" }
+                if node.ready { "Ready" } else { "not Ready" }
             ));
         }
         Ok(report.with("summary", lines.join("\n")))
@@ -83,11 +83,11 @@ impl Verify {
     fn problems(&self, cluster: &Cluster) -> Vec<String> {
         let mut problems = Vec::new();
         for name in &self.nodes {
-            match cluster.member(name) {
+            match cluster.node(name) {
                 None => problems.push(format!("the cluster has no node {name}")),
-                Some(member) if self.network => {
-                    problems.extend(health::kubelet(member, self.version));
-                    problems.extend(self.version.and(health::cordon(member)));
+                Some(node) if self.network => {
+                    problems.extend(health::kubelet(node, self.version));
+                    problems.extend(self.version.and(health::cordon(node)));
                 }
                 Some(_) => {}
             }
@@ -98,7 +98,7 @@ impl Verify {
             problems.extend(health::control_plane(name, &cluster.static_pods, self.version));
         }
         // A node outside the run that is down holds up the rollout for good.
-        if cluster.members.iter().all(|member| member.ready || self.nodes.contains(&member.name)) {
+        if cluster.nodes.iter().all(|node| node.ready || self.nodes.contains(&node.name)) {
             problems.extend(
                 cluster.proxy.iter().filter_map(|proxy| health::rollout(proxy, self.version)),
             );

@@ -3,7 +3,7 @@ use serde::Deserialize;
 use super::drain::pods_on;
 use super::{five_minutes, nothing_to_wait_for, read_only};
 use crate::kube::api::Kubectl;
-use crate::kube::observe::Member;
+use crate::kube::observe::ClusterNode;
 use crate::kube::program;
 use crate::kube::rules::{drain, health};
 use crate::kube::version::Version;
@@ -57,7 +57,7 @@ impl WaitNode {
 
     fn wait_in(&self, kubectl: &Kubectl) -> Result<()> {
         program::wait_until(&format!("the node {}", self.node), self.wait, || {
-            let member = Member::observe(kubectl, &self.node)?;
+            let member = ClusterNode::observe(kubectl, &self.node)?;
             Ok(match self.state {
                 State::Ready => health::kubelet(&member, self.version),
                 State::RunsDaemonSets => self.troubled_daemon_sets(kubectl)?,
