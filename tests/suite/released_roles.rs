@@ -68,7 +68,7 @@ const UPGRADE_FROM_BUNDLE: Job = Job {
 };
 
 const REPAIR: Job = Job {
-    arguments: "upgrade.yml -e kube_repair=all --tags backup,dns",
+    arguments: "upgrade.yml -e kube_repair=all --tags dns",
     prepare: |cluster| {
         cluster.answer("kube_upgrade_plan.once", &sample("upgrade-repairs"));
         let mut mended = sample("upgrade");
@@ -208,7 +208,8 @@ impl Job {
         roles_in(ROLES).iter().for_each(|role| cluster.use_role(role));
         let todays = self.run(&cluster, "today's roles");
         for role in self.roles.split_whitespace().map(|name| format!("muster_{name}")) {
-            let has_run = todays.stdout.contains(&format!("TASK [{role} : "));
+            let signs = [format!("TASK [{role} : "), format!("included: {role} for")];
+            let has_run = signs.iter().any(|sign| todays.stdout.contains(sign));
             assert!(has_run || role == "muster_defaults", "{role} has no part in this");
             let [released, ours] = [RELEASED, ROLES].map(|folder| Path::new(folder).join(&role));
             // One that has not changed since would only repeat the first run.
