@@ -1,5 +1,6 @@
 //! Tests that run the real binary.
 
+mod architecture;
 mod bridge;
 mod bundle;
 mod cases;

@@ -42,7 +42,7 @@ const REAL: &str = "assert debug fail group_by kube_choose_admin kube_confirm ku
 const RENAMED: &str =
     "bundle_images bundle_missing cached_download copy fetch kube_addon unarchive";
 
-/// What the real code plans, or sees, for a made-up cluster; `src/kube/plan/samples.rs` writes them.
+/// What the real code plans, or sees, for a made-up cluster; `crates/kube/src/plan/samples.rs` writes them.
 pub fn sample(name: &str) -> Json {
     let path = format!("{}/tests/samples/plans/{name}.json", env!("CARGO_MANIFEST_DIR"));
     serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()

@@ -1,0 +1,123 @@
+use serde::Deserialize;
+
+use super::gpg::{Gpg, Key, last_digits, normal_id};
+use crate::package::download::{self, LocalFile};
+use crate::package::lock;
+use crate::system::Presence;
+use crate::{Failure, Module, Node, Plan, Report, Result, Traits, yes};
+
+/// Have RPM trust a signing key, or stop trusting it. The node needs GnuPG.
+///
+/// ```yaml
+/// - rpm_key:
+///     key: /etc/pki/rpm-gpg/RPM-GPG-KEY-site
+///     fingerprint: 0123 4567 89AB CDEF 0123  4567 89AB CDEF 0123 4567
+/// ```
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RpmKey {
+    /// The key's path or URL; or, for one that is imported, its id.
+    key: String,
+    /// Whether it should be trusted.
+    #[serde(default)]
+    state: Presence,
+    /// Fingerprints that the file must hold for it to be imported.
+    #[serde(default)]
+    fingerprint: Vec<String>,
+    /// Check the certificate of an `https` URL; true by default.
+    #[serde(default = "yes")]
+    validate_certs: bool,
+}
+
+pub enum Step {
+    Import(Vec<u8>),
+    Erase(String),
+}
+
+impl Module for RpmKey {
+    const TRAITS: Traits = Traits { downloads: &["key"], ..Traits::NONE };
+
+    const ISOLATED: bool = true;
+
+    type Step = Step;
+
+    fn plan(&self, node: &Node) -> Result<Plan<Step>> {
+        let gpg = Gpg::new(node)?;
+        let invalid = || Failure::new(format!("Not a valid key {}", self.key));
+        let (id, data) = match normal_id(&self.key) {
+            Some(id) => (id, Vec::new()),
+            None => {
+                let data = match self.key.contains("://") {
+                    true => download::bytes(node, &self.key, self.validate_certs)?,
+                    false => std::fs::read(&self.key).map_err(|_| invalid())?,
+                };
+                (gpg.keys_in(&data)?.first().ok_or_else(invalid)?.fingerprint().to_owned(), data)
+            }
+        };
+        let armour =
+            node.program("rpm")?.args(["-q", "gpg-pubkey", "--qf", "%{description}\n"]).output()?;
+        let trusted =
+            gpg.keys_in(if armour.succeeded() { armour.stdout.as_bytes() } else { b"" })?;
+        let step = match (trusted.iter().find(|key| key.answers_to(&id)), self.state) {
+            (Some(key), Presence::Absent) => Some(Step::Erase(key.fingerprint().to_lowercase())),
+            (None, Presence::Present) if data.is_empty() => {
+                return Err(Failure::new("When importing a key, a valid file must be given"));
+            }
+            (None, Presence::Present) => {
+                self.verify(&gpg.keys_in(&data)?)?;
+                Some(Step::Import(data))
+            }
+            _ => None,
+        };
+        Ok(Plan::new(Vec::from_iter(step), Report::new()))
+    }
+
+    fn apply(&self, step: Step, node: &Node, _report: &mut Report) -> Result<()> {
+        let run = |program: &str, arguments: &[&str]| {
+            let output = lock::run_when_free(60, &|| Ok(node.program(program)?.args(arguments)))?;
+            if output.succeeded() { Ok(()) } else { Err(Failure::new(output.stderr)) }
+        };
+        match step {
+            // The very bytes that were verified, whatever the file or the server has by now.
+            Step::Import(data) => run(
+                "rpm",
+                &[
+                    "--import",
+                    &LocalFile::holding("key.asc", &mut data.as_slice())?.path().to_string_lossy(),
+                ],
+            ),
+            // RPM 6 has only the second way.
+            Step::Erase(fingerprint) => run(
+                "rpm",
+                &[
+                    "--erase",
+                    "--allmatches",
+                    &format!("gpg-pubkey-{}", last_digits(&fingerprint, 8)),
+                ],
+            )
+            .or_else(|first| run("rpmkeys", &["--delete", &fingerprint]).map_err(|_| first)),
+        }
+    }
+}
+
+impl RpmKey {
+    fn verify(&self, keys: &[Key]) -> Result<()> {
+        let held: Vec<&str> =
+            keys.iter().flat_map(|key| &key.fingerprints).map(String::as_str).collect();
+        let is_held = |wanted: &&String| {
+            normal_id(wanted).is_some_and(|wanted| held.contains(&wanted.as_str()))
+        };
+        match self
+            .fingerprint
+            .iter()
+            .filter(|wanted| !wanted.is_empty())
+            .find(|wanted| !is_held(wanted))
+        {
+            Some(wanted) => Err(Failure::new(format!(
+                "The specified fingerprint, '{wanted}', does not match any key fingerprints in '{}'",
+                held.join(", ")
+            ))),
+            None => Ok(()),
+        }
+    }
+}
