@@ -81,6 +81,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -220,7 +221,13 @@ impl Run {
     }
 
     /// Runs one playbook's plays, and ends with the recap.
-    pub async fn playbook(self: &Arc<Self>, plays: Vec<Play>) -> Result<Ending> {
+    ///
+    /// An `async fn` is compiled where it is awaited. The box keeps the engine's code in this crate.
+    pub fn playbook(self: &Arc<Self>, plays: Vec<Play>) -> BoxFuture<'_, Result<Ending>> {
+        Box::pin(self.plays(plays))
+    }
+
+    async fn plays(self: &Arc<Self>, plays: Vec<Play>) -> Result<Ending> {
         if let Some(first) = plays.first() {
             self.operator.tell(&Event::Aside(&format!(
                 "{} plays in {}",

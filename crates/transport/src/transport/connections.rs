@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -79,7 +79,19 @@ impl Connections {
 
     /// Runs a job and gives its module's result, through as many connections as that takes.
     /// Dropping the future leaves the job running.
-    pub async fn run(
+    ///
+    /// An `async fn` is compiled where it is awaited. The box keeps SSH's code in this crate.
+    pub fn run<'a>(
+        &'a self,
+        target: &'a Target,
+        job: Job,
+        attachments: Attachments,
+        watcher: Watcher<'a>,
+    ) -> BoxFuture<'a, Result<Map, Error>> {
+        Box::pin(self.run_to_the_end(target, job, attachments, watcher))
+    }
+
+    async fn run_to_the_end(
         &self,
         target: &Target,
         job: Job,
@@ -120,19 +132,21 @@ impl Connections {
     }
 
     /// Runs a command in the login shell, without the agent.
-    pub async fn raw(
-        &self,
-        target: &Target,
-        command: &str,
-        before_sending: &(dyn Fn() -> Result<(), Error> + Sync),
-    ) -> Result<RawOutput, Error> {
-        let mut recovery = Recovery::new(self, &target.endpoint);
-        loop {
-            match recovery.host.raw(target, command, before_sending).await {
-                Ok(output) => return Ok(output),
-                Err(error) => recovery.pause_after(error, false).await?,
+    pub fn raw<'a>(
+        &'a self,
+        target: &'a Target,
+        command: &'a str,
+        before_sending: &'a (dyn Fn() -> Result<(), Error> + Sync),
+    ) -> BoxFuture<'a, Result<RawOutput, Error>> {
+        Box::pin(async move {
+            let mut recovery = Recovery::new(self, &target.endpoint);
+            loop {
+                match recovery.host.raw(target, command, before_sending).await {
+                    Ok(output) => return Ok(output),
+                    Err(error) => recovery.pause_after(error, false).await?,
+                }
             }
-        }
+        })
     }
 
     /// A receipt for a job whose result an earlier process collected.
