@@ -109,10 +109,15 @@ fn muster_doc_explains_every_finding() {
 fn every_finding_that_a_role_names_exists() {
     let quoted = regex::Regex::new(r"'([a-z]+(?:-[a-z0-9]+)+)'").unwrap();
     let mut named = Vec::new();
-    for (path, content) in crate::playbook::embedded::files() {
-        let text = String::from_utf8_lossy(content);
+    let project = glob::Pattern::escape(&super::pages::project().to_string_lossy());
+    let files = |folder| glob::glob(&format!("{project}/{folder}/**/*.yml")).unwrap();
+    for path in ["playbooks", "released-roles", "roles"].into_iter().flat_map(files) {
+        let path = path.unwrap();
+        let text = std::fs::read_to_string(&path).unwrap();
         for line in text.lines().filter(|line| line.contains("repair") || line.contains("waive")) {
-            named.extend(quoted.captures_iter(line).map(|found| (path, found[1].to_owned())));
+            named.extend(
+                quoted.captures_iter(line).map(|found| (path.clone(), found[1].to_owned())),
+            );
         }
     }
     assert!(!named.is_empty());
