@@ -12,10 +12,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import yaml  # type: ignore[import-untyped, unused-ignore]
 from cases import Suite, playbook, read_suite
 from judge import Results, problems
-
-import yaml  # type: ignore[import-untyped, unused-ignore]
 
 HERE = Path(__file__).resolve().parent
 BARE_NODE, TWIN_NODE, PYTHON_NODE = "n1", "n2", "n3"
