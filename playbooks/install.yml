@@ -8,7 +8,20 @@
   strategy: linear
   vars: {muster_afresh: true}
   tags: [always]
-  roles: [muster_groups, muster_defaults, muster_inspect, muster_settings, muster_install_plan, muster_bundle_check]
+  roles:
+    - muster_groups
+    - muster_defaults
+    - muster_features
+    - muster_inspect
+    - muster_settings
+    - muster_feature_settings
+    - muster_install_plan
+    - muster_bundle_check
+  tasks:
+    - name: Plan the pod network
+      include_role: {name: muster_pod_network, tasks_from: plan}
+      vars: {kube_refreshes_network: true}
+      when: kube_names_network
 
 - name: Begin
   hosts: kube_control_plane:kube_node
@@ -33,14 +46,24 @@
       tags: [always]
   roles:
     - muster_defaults
-    - {role: muster_newcomers, tags: [always]}
-    - {role: muster_download, tags: [binaries]}
-    - {role: muster_os, tags: [os]}
-    - {role: muster_push, tags: [binaries]}
-    - {role: muster_runtime, tags: [runtime]}
-    - {role: muster_kubelet, tags: [kubelet]}
-    - {role: muster_images, tags: [images]}
-    - {role: muster_patches, tags: [kubeadm]}
+    - muster_features
+    - muster_new_machine
+    - {role: muster_api_files, tags: [kubeadm]}
+
+- name: Give the API its load balancer, and tell it of new control planes
+  hosts: kube_control_plane:kube_node
+  become: true
+  gather_facts: false
+  strategy: linear
+  vars: {muster_afresh: true}
+  any_errors_fatal: true
+  roles: [muster_defaults, muster_features]
+  tasks:
+    - name: Set up the load balancer
+      include_role: {name: muster_balancer, apply: {tags: [kubeadm]}}
+      # A live cluster that has none gets it from reconfigure.yml, which also moves the nodes to it.
+      when: kube_has_balancer and (kube_plan.founder or kube_configuration.controlPlaneEndpoint | default('') == kube_wanted_endpoint)
+      tags: [kubeadm]
 
 - name: Found the cluster
   hosts: kube_control_plane
@@ -49,9 +72,24 @@
   strategy: linear
   vars: {muster_afresh: true}
   any_errors_fatal: true
-  roles:
-    - muster_defaults
-    - {role: muster_init, when: inventory_hostname == kube_plan.founder, tags: [kubeadm]}
+  roles: [muster_defaults, muster_features]
+  tasks:
+    - name: Found it on the first control plane
+      when: inventory_hostname == kube_plan.founder
+      tags: [kubeadm]
+      block:
+        - name: Merge the features into kubeadm's settings
+          kube_merge_configuration:
+            base: "{{ kube_configuration }}"
+            parts: "{{ kube_feature_parts + [kube_cluster_config] }}"
+          register: kube_merged
+
+        - import_role: {name: muster_init}
+          vars: {kube_configuration: "{{ kube_merged.configuration }}"}
+
+        - name: Note that every Secret is encrypted
+          kube_encrypt_secrets:
+          when: kube_encrypt_secrets | bool and not ansible_check_mode
 
 - name: Join the other control planes, one at a time
   hosts: kube_control_plane
@@ -85,14 +123,39 @@
         state: joined
         wait: "{{ kube_wait_seconds }}"
       tags: [kubeadm]
-  roles:
-    - muster_defaults
-    - {role: muster_network, when: kube_plan.bridge, tags: [network]}
-    - {role: muster_addons, tags: [addons]}
-    - role: muster_verify
+  roles: [muster_defaults, muster_features]
+  tasks:
+    - import_role: {name: muster_network}
+      when: kube_plan.bridge
+      tags: [network]
+
+    - name: Install Calico, Cilium or Flannel
+      include_role: {name: muster_pod_network, apply: {tags: [network]}}
+      when: kube_names_network and not ansible_check_mode
+      tags: [network]
+
+    - import_role: {name: muster_addons}
+      tags: [addons]
+
+    - import_role: {name: muster_verify}
       tags: [verify]
       vars:
         kube_verify_version: "{{ kube_plan.version if kube_plan.founder else omit }}"
         kube_verify_network: >-
-          {{ kube_plan.has_network or kube_addons | map(attribute='pod_network', default=false) | map('bool') is any }}
-    - {role: muster_hooks, kube_hook: after_run, tags: [hooks]}
+          {{ kube_plan.has_network or kube_names_network
+          or kube_addons | map(attribute='pod_network', default=false) | map('bool') is any }}
+
+    - import_role: {name: muster_hooks}
+      vars: {kube_hook: after_run}
+      tags: [hooks]
+
+    - name: End with what is left to do, and a kubeconfig
+      when: not (ansible_check_mode and kube_plan.founder)
+      block:
+        - import_role: {name: muster_differences}
+          vars: {kube_applies: [install.yml, upgrade.yml]}
+          tags: [differences]
+
+        - import_role: {name: muster_kubeconfig}
+          vars: {kube_kubeconfig_is_optional: true}
+          tags: [kubeconfig]

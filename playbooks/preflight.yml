@@ -8,4 +8,21 @@
   strategy: linear
   tags: [always]
   vars: {muster_afresh: true, kube_settings_used: [upgrade, site, bundles]}
-  roles: [muster_groups, muster_defaults, muster_preflight]
+  roles: [muster_groups, muster_defaults, muster_features, muster_preflight]
+  tasks:
+    - import_role: {name: muster_feature_settings}
+
+    - name: Plan what goes with the upgrade
+      when: kube_preflight.live
+      block:
+        - name: Plan the pod network's releases
+          include_role: {name: muster_pod_network, tasks_from: plan}
+          when: kube_names_network
+
+        - name: Plan the runtime's upgrade
+          include_role: {name: muster_runtime_upgrade, tasks_from: announce}
+          when: kube_upgrade_runtime | bool
+
+        - import_role: {name: muster_differences}
+          vars:
+            kube_applies: "{{ ['upgrade.yml'] + (['upgrade-runtime.yml'] if kube_upgrade_runtime | bool else []) }}"

@@ -22,3 +22,4 @@
     - muster_defaults
     - muster_remove
     - {role: muster_reset, when: kube_self.host is defined}
+    - {role: muster_uninstall, when: kube_self.host is defined}

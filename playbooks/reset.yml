@@ -44,4 +44,4 @@
           | rejectattr('membership', 'eq', 'empty') | map(attribute='name') | list }}
       when: used | length > 0 and not kube_reset | bool
       run_once: true
-  roles: [muster_defaults, muster_reset]
+  roles: [muster_defaults, muster_reset, muster_uninstall]

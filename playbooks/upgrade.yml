@@ -15,7 +15,7 @@
     any_errors_fatal: true
     strategy: linear
     vars: {muster_afresh: true, muster_list_includes: true}
-    roles: [muster_defaults]
+    roles: [muster_defaults, muster_features]
   tags: [always]
   tasks:
     - name: Check that the add-ons can be fetched, or that the bundle is complete
@@ -26,7 +26,11 @@
       kube_confirm:
         question: Go ahead with this plan?
         unattended: true
-      when: (kube_preflight.pending or kube_preflight.repairs | length > 0) and not kube_assume_yes | bool
+      when:
+        - not kube_assume_yes | bool
+        - >-
+          kube_preflight.pending or kube_preflight.repairs | length > 0 or kube_pod_network.changes | default([]) | length > 0
+          or ansible_play_hosts | map('extract', hostvars) | map(attribute='kube_work', default=[]) is any
 
     - name: Run the site's first hooks
       import_role: {name: muster_hooks}
@@ -36,6 +40,14 @@
     - name: Repair the control planes
       include_role: {name: muster_repair}
       when: kube_preflight.repairs | length > 0 and not ansible_check_mode
+
+    - name: Plan the pod network's releases, if that had to wait for the API
+      include_role: {name: muster_pod_network, tasks_from: plan}
+      when: kube_names_network and kube_preflight.live and kube_pod_network is not defined
+
+    - name: Take the backup that --tags asks for, when no version step will
+      include_role: {name: muster_routine_backup, apply: {tags: [backup]}}
+      when: "'backup' in ansible_run_tags and not kube_preflight.pending"
 
 - name: Stage programs and images for every version, while everything still runs
   hosts: kube_control_plane:kube_node
@@ -55,13 +67,18 @@
         label: "{{ kube_step.version }}"
       tags: [always]
 
+    - name: Stage the runtime, if kube_upgrade_runtime asks for it
+      include_role: {name: muster_runtime_upgrade, tasks_from: stage, apply: {tags: [binaries]}}
+      when: kube_upgrade_runtime | bool
+      tags: [binaries]
+
 - name: Upgrade, a version at a time
   hosts: kube_control_plane:kube_node
   <<: *keywords
   tasks:
-    # A backup, the control planes, their kubelets, and then the workers.
+    # The pod network if it must move; then a backup, the control planes, their kubelets, and the workers.
     - name: Upgrade
-      include_role: {name: muster_upgrade_step}
+      include_role: {name: muster_version}
       loop: "{{ [] if ansible_check_mode else kube_preflight.plans }}"
       loop_control: *each_step
       tags: [always]
@@ -70,6 +87,16 @@
   hosts: kube_control_plane:kube_node
   <<: *keywords
   tasks:
+    - name: Upgrade the runtime of the nodes that were not drained
+      include_role: {name: muster_runtime_upgrade, tasks_from: finish, apply: {tags: [kubelet]}}
+      when: kube_upgrade_runtime | bool and not ansible_check_mode
+      tags: [kubelet]
+
+    - name: Bring the pod network to kube_network_version
+      include_role: {name: muster_pod_network, apply: {tags: [network]}}
+      when: kube_pod_network is defined and not ansible_check_mode
+      tags: [network]
+
     - name: Install or upgrade the add-ons
       import_role: {name: muster_addons}
       when: kube_preflight.live

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Looking at a lab cluster with kubectl alone, so that muster is never its own judge.
 
-# kc ARGUMENT...: kubectl as the administrator, on cp1.
-kc() { on cp1 kubectl --kubeconfig /etc/kubernetes/admin.conf "${@@Q}"; }
+# kc ARGUMENT...: kubectl as the administrator, on LAB_ADMIN or else cp1.
+kc() { on "${LAB_ADMIN:-cp1}" kubectl --kubeconfig /etc/kubernetes/admin.conf "${@@Q}"; }
 
 # A web server on every node. Each must fetch from each by address, and from the Service by name.
 check_pods_and_dns() {

@@ -132,6 +132,20 @@ serve_suite() {
     cp -alf "$source/." "$LAB_STATE/www/$1"
 }
 
+# serve_debs PACKAGE...: an apt repository with these and what they depend on. `use_debs` adds it to nodes.
+serve_debs() {
+    local source
+    source=$(cached "debs-$1" "$(declare -f index_debs)" build_debs "$(root_with "$@")")
+    cp -alf "$source/debs" "$LAB_STATE/www"
+}
+
+build_debs() { index_debs "$2" "$1/debs"; }
+
+use_debs() {
+    local node
+    for node; do on "$node" "echo 'deb [trusted=yes] $LAB_FILES/debs ./' >>/etc/apt/sources.list"; done
+}
+
 serve_files() {
     start_server files /usr/bin/busybox httpd -f -vv -p "$LAB_NET.1:80" -h /srv/www
     retry 30 hub curl -fsS "$LAB_FILES/debian/Packages"

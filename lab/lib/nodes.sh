@@ -128,6 +128,13 @@ power_off() {
     done
 }
 
+# destroy NODE...: cut the power, and throw the disks away.
+destroy() {
+    local node
+    power_off "$@"
+    for node; do rm -rf --one-file-system "$LAB_STATE/nodes/$node"; done
+}
+
 down() {
     stop_cgroup "$(lab_cgroup)"
     power_off "${LAB_NODE_NAMES[@]}"

@@ -12,6 +12,24 @@ enter_site() {
     cp "$LAB_CHECKOUT/inventory/group_vars/all/lab.yml" inventory/group_vars/all/
 }
 
+# settings: standard input becomes the site's own variables, in the place of the last ones.
+settings() { { echo 'kube_version: 1.33.4' && cat; } >inventory/group_vars/all/site.yml; }
+
+# machines 'CONTROL_PLANE...' 'WORKER...': the site's inventory. A node may be in both.
+machines() {
+    local node
+    {
+        echo '[kube_control_plane]'
+        for node in $1; do echo "$node ansible_host=$node.$LAB_DOMAIN"; done
+        echo '[kube_node]'
+        for node in $2; do echo "$node ansible_host=$node.$LAB_DOMAIN"; done
+    } >inventory/hosts
+    rm -f inventory/hosts.yml
+}
+
+# own_kubectl ARGUMENT...: on the controller, with the kubeconfig that muster wrote.
+own_kubectl() { hub "$(kubernetes_programs 1.33.4)/kubectl" --kubeconfig "$LAB_STATE/home/.kube/muster-site.conf" "$@"; }
+
 helm_program() { cached helm "$(declare -f conda_programs)" fetch_helm "$LAB_HELM"; }
 
 fetch_helm() {

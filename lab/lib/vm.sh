@@ -76,3 +76,18 @@ vm_reboot() {
 
 # cpu_seconds NODE: what it has cost the machine since its power came on.
 cpu_seconds() { awk '$1 == "usage_usec" { printf "%d\n", $2 / 1e6 }' "$(lab_cgroup)/$1/cpu.stat"; }
+
+# The kubelet's configuration is the whole cluster's, so cp1 gets the lab's as a patch. kube-proxy's is
+# too, and must keep off the machine's conntrack table.
+enter_site_with_defaults_for_w1() {
+    local settings
+    settings=$(muster inventory -i inventory --host cp1)
+    cd "$LAB_STATE" || exit
+    mkdir -p inventory/{group_vars,host_vars}
+    cp "$LAB_CHECKOUT/inventory/hosts.yml" inventory/
+    jq '{ansible_user, kube_version, kube_download_url, kube_image_repo, kube_proxy_config}' \
+        <<<"$settings" >inventory/group_vars/all.json
+    jq '.kubeadm_patches = [{target: "kubeletconfiguration", patch: .kube_kubelet_config}] | del(.kube_kubelet_config)' \
+        <<<"$settings" >inventory/host_vars/cp1.json
+    runtime_settings forky >inventory/host_vars/w1.yml
+}

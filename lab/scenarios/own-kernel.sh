@@ -4,21 +4,6 @@
 # shellcheck source=lab/lib/vm.sh
 . "$LAB_SOURCE/lib/vm.sh"
 
-# The kubelet's configuration is the whole cluster's, so cp1 gets the lab's as a patch. kube-proxy's is
-# too, and must keep off the machine's conntrack table.
-enter_site_with_defaults_for_w1() {
-    local settings
-    settings=$(muster inventory -i inventory --host cp1)
-    cd "$LAB_STATE" || exit
-    mkdir -p inventory/{group_vars,host_vars}
-    cp "$LAB_CHECKOUT/inventory/hosts.yml" inventory/
-    jq '{ansible_user, kube_version, kube_download_url, kube_image_repo, kube_proxy_config}' \
-        <<<"$settings" >inventory/group_vars/all.json
-    jq '.kubeadm_patches = [{target: "kubeletconfiguration", patch: .kube_kubelet_config}] | del(.kube_kubelet_config)' \
-        <<<"$settings" >inventory/host_vars/cp1.json
-    runtime_settings forky >inventory/host_vars/w1.yml
-}
-
 # As on Ubuntu's and Red Hat's cloud images, br_netfilter is in a package that is not installed.
 move_module_into_a_package() {
     local disk=$LAB_STATE/nodes/w1/upper repository=$LAB_STATE/www/extra

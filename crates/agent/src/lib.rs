@@ -42,6 +42,7 @@ mod escalate;
 mod isolated;
 mod job;
 mod lease;
+mod lone_task;
 mod outbox;
 mod process;
 mod server;
@@ -60,6 +61,7 @@ use std::process::ExitCode;
 
 pub use process::pin_name_services;
 
+use crate::kube::steps::backup_timer::TASK_ARGUMENT;
 use crate::protocol::AGENT_ARGUMENT;
 
 /// Every native module: Ansible's, and those of `muster.kube`.
@@ -74,6 +76,9 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     let result = match arguments {
         [] => server::serve(),
         [role, record] if role == supervisor::ARGUMENT => supervisor::run(Path::new(record)),
+        [role, module, parameters @ ..] if role == TASK_ARGUMENT => {
+            lone_task::run(module, parameters)
+        }
         _ => Err(io::Error::other("this program is started by muster, not by hand")),
     };
     match result {

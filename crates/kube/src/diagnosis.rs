@@ -155,7 +155,7 @@ fn shortened(line: &str) -> String {
 }
 
 /// The last few distinct errors of a log in klog's, zap's or systemd's style.
-fn errors<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
+pub fn errors<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
     const MARKERS: [&str; 6] = [
         "Error: ",
         "panic: ",

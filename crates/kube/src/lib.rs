@@ -14,6 +14,7 @@
 //! | Plan | What a playbook will do to each host, made from the same observations (`plan`). |
 //! | Version step | The upgrade to one version. kubeadm moves one minor version at a time. |
 //! | Turn | The hosts that are disrupted together while all the others wait. |
+//! | Transaction | A change to a node's files that is undone if the node then fails (`transaction`). |
 //! | Step | One module in `steps`, such as `kube_drain`. `system` has those that prepare a machine. |
 //!
 //! # Invariants
@@ -46,6 +47,7 @@ mod api;
 #[cfg(feature = "controller")]
 pub mod artifacts;
 mod backup;
+mod cluster_record;
 mod diagnosis;
 mod etcd;
 #[cfg(test)]
@@ -53,6 +55,7 @@ mod fake;
 mod grpc;
 mod kubeadm;
 mod lock;
+mod network;
 mod observe;
 mod overview;
 mod packages;
@@ -64,10 +67,13 @@ mod releases;
 mod renewal;
 pub mod rules;
 mod runtime;
+mod service;
+mod settings;
 mod site_edits;
 mod static_pods;
 pub mod steps;
 pub mod system;
+mod transaction;
 mod version;
 
 #[cfg(feature = "controller")]

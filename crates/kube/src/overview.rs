@@ -11,11 +11,11 @@ const HEADINGS: [&str; 11] = [
     "TOOLS",
 ];
 
-fn table(rows: &[[String; 11]]) -> Vec<String> {
+pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Vec<String> {
     let width = |column: usize| {
         rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).max(1)
     };
-    let line = |row: &[String; 11]| {
+    let line = |row: &[String; COLUMNS]| {
         let cells = row.iter().enumerate().map(|(column, cell)| {
             format!("{:1$}", if cell.is_empty() { "-" } else { cell }, width(column))
         });
@@ -24,13 +24,13 @@ fn table(rows: &[[String; 11]]) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
-fn state(node: Option<&ClusterNode>) -> String {
+pub fn state(node: Option<&ClusterNode>) -> String {
     let Some(node) = node else { return String::new() };
     let cordon = if node.cordon == Cordon::Open { "" } else { ",cordoned" };
     format!("{}{cordon}", if node.ready { "Ready" } else { "NotReady" })
 }
 
-fn role(control_plane: bool) -> String {
+pub fn role(control_plane: bool) -> String {
     if control_plane { "control" } else { "worker" }.to_owned()
 }
 

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use super::observe::{document, text};
 use super::program;
 use crate::module::{Failure, Report, Result};
+use crate::yaml::documents_as_json;
 
 /// By name, which gives the target, the type and the order.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +45,27 @@ impl Patches {
         self
     }
 
+    /// Those that the site keeps in the folder itself.
+    #[must_use]
+    pub fn without_listed(&self) -> Self {
+        let mut own = self.clone();
+        own.0.retain(|name, _| !is_numbered(name));
+        own
+    }
+
+    /// Each patch of the kubelet's configuration, in order, with its file's name.
+    pub fn of_kubelet(&self) -> Vec<(&str, Json)> {
+        self.of_target("kubeletconfiguration")
+    }
+
+    pub fn of_target(&self, target: &str) -> Vec<(&str, Json)> {
+        let files = self.0.iter().filter(|(name, _)| name.starts_with(target));
+        let patches = files.flat_map(|(name, text)| {
+            documents_as_json(text).into_iter().flatten().map(|patch| (name.as_str(), patch))
+        });
+        patches.filter(|(_, patch)| !patch.is_null()).collect()
+    }
+
     /// A strategic merge patch that comes after all the others.
     pub fn add_last(&mut self, target: &str, patch: &Json) {
         self.0.insert(format!("{target}~muster+strategic.json"), patch.to_string());
@@ -60,9 +82,7 @@ impl Patches {
     /// What they set in the kubelet's configuration, by path.
     pub fn kubelet_settings(&self) -> BTreeMap<String, String> {
         let mut settings = BTreeMap::new();
-        for (_, text) in self.0.iter().filter(|(name, _)| name.starts_with("kubeletconfiguration"))
-        {
-            let patch = document::parse(text);
+        for (_, patch) in self.of_kubelet() {
             settings.extend(document::settings(&patch));
             settings.extend(document::items(&patch).iter().filter_map(|operation| {
                 let path = operation["path"].as_str()?.trim_start_matches('/');

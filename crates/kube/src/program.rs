@@ -14,7 +14,7 @@ use crate::sys::programs::is_executable;
 use crate::sys::{create_parents, sync_folder};
 
 /// Searched after `PATH`, from which sudo drops `/usr/local` on some systems.
-const USUAL_FOLDERS: [&str; 7] =
+pub const USUAL_FOLDERS: [&str; 7] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin"];
 
 const SCRATCH: &str = "/dev/shm";

@@ -8,7 +8,8 @@
 //! 3. If etcd's minor version moves, read its upgrade guide for [`ETCD_BEFORE_LEAVING`] and
 //!    [`REMOVED_ETCD_FLAGS`].
 //! 4. From containerd's `RELEASES.md`, extend [`LEAST_CONTAINERD`].
-//! 5. Raise [`NEWEST_KNOWN_MINOR`], here and in `rules/catalogue.rs`.
+//! 5. From Calico's and Cilium's manuals, extend the table in `network/releases.rs`.
+//! 6. Raise [`NEWEST_KNOWN_MINOR`], here and in `rules/catalogue.rs`.
 
 use super::etcd::Release;
 use super::version::Version;
@@ -75,6 +76,11 @@ pub const COREDNS: Table<&str> = Table(&[
 pub const ETCD: Table<u32> = Table(&[(24, 5), (34, 6), (37, 7)]);
 /// What etcd's upgrade guide asks for, before the Kubernetes that leaves that minor version.
 pub const ETCD_BEFORE_LEAVING: Table<Release> = Table(&[(34, etcd(5, 32)), (37, etcd(6, 11))]);
+/// The same, by etcd's own minor version.
+pub fn etcd_before_leaving(minor: u32) -> Option<Release> {
+    ETCD_BEFORE_LEAVING.0.iter().map(|(_, release)| *release).find(|it| it.minor == minor)
+}
+
 /// What kubeadm's check `ExternalEtcdVersion` wants.
 pub const LEAST_EXTERNAL_ETCD: Table<Release> = Table(&[(31, etcd(5, 11)), (34, etcd(5, 24))]);
 /// The oldest line that containerd's makers support it with.

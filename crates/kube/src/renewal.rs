@@ -1,5 +1,6 @@
 //! Renewing a control plane's certificates on the terms that they have, and the copies of them.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
@@ -7,10 +8,11 @@ use serde_json::{Value as Json, json};
 use super::api::ADMIN_CONFIG;
 use super::kubeadm;
 use super::observe::certificates::{self, Kind, Parsed};
-use super::observe::{Configuration, Host, Kubeconfig, text};
+use super::observe::{API_SERVER, Configuration, ETCD, Host, Kubeconfig, Manifest, text};
 use super::releases::FIRST_MINOR_WITH_V1BETA4;
 use super::version::Version;
-use crate::module::{Node, Replacement, Report, Result};
+use crate::module::{Failure, Node, Replacement, Report, Result};
+use crate::transaction::FileEdit;
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
@@ -132,6 +134,86 @@ pub fn renew(
         kubeadm::run_offline(node, host, &["certs", "renew", name], None, &settings)?;
     }
     Ok(())
+}
+
+/// The certificates that hold names which a site may choose.
+#[derive(Clone, Copy)]
+pub enum Leaf {
+    ApiServer,
+    EtcdServer,
+    EtcdPeer,
+}
+
+impl Leaf {
+    /// As kubeadm's phases have it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ApiServer => "apiserver",
+            Self::EtcdServer => "etcd-server",
+            Self::EtcdPeer => "etcd-peer",
+        }
+    }
+
+    /// Of its names in a `ClusterConfiguration`.
+    pub fn pointer(self) -> &'static str {
+        match self {
+            Self::ApiServer => "/apiServer/certSANs",
+            Self::EtcdServer => "/etcd/local/serverCertSANs",
+            Self::EtcdPeer => "/etcd/local/peerCertSANs",
+        }
+    }
+
+    /// The certificate and its key, where the component reads them.
+    pub fn files(self) -> [PathBuf; 2] {
+        let (component, flags) = match self {
+            Self::ApiServer => (API_SERVER, ["tls-cert-file", "tls-private-key-file"]),
+            Self::EtcdServer => (ETCD, ["cert-file", "key-file"]),
+            Self::EtcdPeer => (ETCD, ["peer-cert-file", "peer-key-file"]),
+        };
+        let (manifest, usual) = (Manifest::read(component), self.files_in(&certificates::folder()));
+        [0, 1].map(|index| {
+            let named =
+                manifest.as_ref().and_then(|it| it.on_node(it.flag(flags[index])?.as_ref()));
+            named.unwrap_or(usual[index].clone())
+        })
+    }
+
+    fn files_in(self, folder: &Path) -> [PathBuf; 2] {
+        ["crt", "key"].map(|end| folder.join(self.name().replace('-', "/")).with_extension(end))
+    }
+}
+
+/// A new key and certificate with the names in `settings`, on the terms of the present one. kubeadm
+/// issues them in a folder of its own, so nothing changes until they are written.
+pub fn reissue(
+    node: &Node,
+    host: &Host,
+    leaf: Leaf,
+    address: &str,
+    mut settings: Json,
+) -> Result<[FileEdit; 2]> {
+    let (folder, work) = (certificates::folder(), crate::program::scratch_folder()?);
+    let link_authorities = || -> std::io::Result<()> {
+        fs::create_dir(work.path().join("etcd"))?;
+        let mut files = ["ca.crt", "ca.key", "etcd/ca.crt", "etcd/ca.key"].into_iter();
+        files.try_for_each(|file| {
+            std::os::unix::fs::symlink(folder.join(file), work.path().join(file))
+        })
+    };
+    link_authorities().map_err(|error| Failure::at("write", work.path(), error))?;
+    let [certificate, key] = leaf.files();
+    settings["certificatesDir"] = json!(work.path());
+    if let Some(version) = host.version_of("kubeadm") {
+        Terms::for_renewing(&certificate, &Configuration::default()).set_in(&mut settings, version);
+    }
+    let phase = ["init", "phase", "certs", leaf.name()];
+    kubeadm::run_offline(node, host, &phase, Some(address), &settings)?;
+    let [new_certificate, new_key] = leaf.files_in(work.path());
+    let edit = |issued: PathBuf, path, mode| -> Result<FileEdit> {
+        let content = fs::read(&issued).map_err(|error| Failure::at("read", &issued, error))?;
+        Ok(FileEdit { path, mode, content: Some(content) })
+    };
+    Ok([edit(new_key, key, 0o600)?, edit(new_certificate, certificate, 0o644)?])
 }
 
 /// Installers copy admin.conf to root and to a user. Root's copy gets the new certificate; a file

@@ -1,7 +1,9 @@
 //! The control plane's containers, as the runtime has them. The API's mirror pods can lag by a
 //! minute, and are not there at all when it matters most.
 
-use super::observe::{COMPONENTS, ControlPlane, ETCD, Host, Manifest, document};
+use super::observe::{
+    COMPONENTS, ControlPlane, ETCD, Host, Manifest, document, kubelet, runc_cgroup_driver,
+};
 use super::runtime::{Container, Runtime};
 use super::{diagnosis, program};
 use crate::module::{Failure, Node, Result};
@@ -19,7 +21,14 @@ pub fn runtime(host: &Host) -> Result<Runtime<'_>> {
     socket.map(Runtime::at).ok_or_else(|| Failure::new("no container runtime is listening"))
 }
 
-fn of_runtime<T>(answer: std::io::Result<T>) -> Result<T> {
+/// Whether a pod that muster starts by itself must be in one of systemd's slices.
+pub fn uses_systemd_cgroups(node: &Node, runtime: &Runtime) -> bool {
+    let kubelet = kubelet::Service::observe(node).settings();
+    let of_runtime = runc_cgroup_driver(&runtime.settings().unwrap_or_default());
+    of_runtime.unwrap_or(kubelet.cgroup_driver()) == "systemd"
+}
+
+pub fn of_runtime<T>(answer: std::io::Result<T>) -> Result<T> {
     answer.map_err(|error| Failure::because("the container runtime", error))
 }
 

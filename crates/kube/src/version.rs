@@ -71,6 +71,14 @@ pub fn major_minor(text: &str) -> Option<(u32, u32)> {
     })
 }
 
+/// The first version in `text` that has three numbers, as in `runc version 1.1.15+ds1`.
+pub fn numbers(text: &str) -> Option<[u32; 3]> {
+    text.split(|letter: char| !letter.is_ascii_digit() && letter != '.').find_map(|word| {
+        let mut parts = word.split('.').map(|part| part.parse().ok());
+        Some([parts.next()??, parts.next()??, parts.next()??])
+    })
+}
+
 pub fn tag_of(image: &str) -> Option<&str> {
     Some(image.split('@').next()?.rsplit('/').next()?.split_once(':')?.1)
 }

@@ -13,38 +13,15 @@
 
 - name: Bring the add-ons up to date
   when: kube_addons | length > 0 and kube_has_every_node and inventory_hostname == kube_admin
-  vars:
-    helm: "{{ kube_artifacts.helm }}"
-    needs_helm: "{{ kube_addons | selectattr('chart', 'defined') | list | length > 0 }}"
   block:
-    - name: Download helm, and verify it
-      cached_download:
-        files: ["{{ helm }}"]
-        checksums: "{{ kube_checksums }}"
-      register: kube_helm_download
-      when: needs_helm
-
-    - name: Make helm's folder
-      file:
-        path: "{{ helm.unpacked }}"
-        state: directory
-        owner: root
-        mode: "0755"
-      when: needs_helm
-
-    - name: Unpack helm
-      unarchive:
-        src: "{{ kube_helm_download.paths[helm.url] }}"
-        dest: "{{ helm.unpacked }}"
-        owner: root
-        group: root
-      when: needs_helm and not ansible_check_mode
+    - import_role: {name: muster_helm}
+      when: kube_addons | selectattr('chart', 'defined') | list | length > 0
 
     # By number: an entry's values may be secret, and a loop's items are shown.
     - name: Install or upgrade each add-on
       kube_addon:
         addon: "{{ kube_addons[item] }}"
-        helm: "{{ helm.unpacked }}/linux-{{ kube_architecture }}/helm"
+        helm: "{{ kube_artifacts.helm.unpacked }}/linux-{{ kube_architecture }}/helm"
         wait: "{{ kube_wait_seconds }}"
       loop: "{{ range(kube_addons | length) | list }}"
       loop_control:

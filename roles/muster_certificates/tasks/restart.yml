@@ -1,5 +1,5 @@
 # The loop takes turns, as muster_upgrade_step explains. Each host has one of its own.
 - name: Restart the control planes, one at a time
   include_tasks: restart-one.yml
-  loop: "{{ ansible_play_hosts | batch(1) | select('contains', inventory_hostname) | list }}"
+  loop: [["{{ inventory_hostname }}"]]
   loop_control: {loop_var: kube_turn}

@@ -43,11 +43,11 @@ argument_specs:
         description: The Services' addresses.
       kube_network_plugin:
         description: >-
-          `bridge`, or `none` when an add-on brings the pod network. A live cluster's own network is
-          left alone, whatever this says.
+          `bridge`; [`calico`, `cilium` or `flannel`](pod-network.md); or `none` when an add-on brings the
+          pod network. A network that muster did not install is left alone, whatever this says.
       kube_cluster_config:
         type: dict
-        description: More fields of the `ClusterConfiguration`.
+        description: More fields of the `ClusterConfiguration`. [`reconfigure.yml`](reconfiguring.md) applies this and the next two to a live cluster.
       kube_kubelet_config:
         type: dict
         description: Fields of the `KubeletConfiguration`.
@@ -81,7 +81,7 @@ argument_specs:
       kube_firewall_ports:
         type: list
         elements: str
-        description: More ports to open, such as the pod network's `8472/udp`.
+        description: More ports to open, such as `8472/udp` for a pod network of your own.
       kube_kernel_modules:
         type: list
         elements: str
@@ -98,7 +98,7 @@ argument_specs:
         type: dict
         description: Programs that a node needs, each with its package where that has another name.
       containerd_version:
-        description: Installed where there is no runtime; unless set, [the default](nodes.md#versions).
+        description: Installed where there is no runtime, and by [`upgrade-runtime.yml`](runtime.md); unless set, [the default](nodes.md#versions).
       containerd_static_binary:
         type: bool
         description: Take its static archive; unless set, for containerd 2 on a node without glibc 2.34.
@@ -112,9 +112,9 @@ argument_specs:
         type: dict
         description: "[More keys and tables](nodes.md#containerd) for containerd's CRI plugin."
       runc_version:
-        description: Installed where missing; unless set, [the default](nodes.md#versions).
+        description: Installed where missing, and by `upgrade-runtime.yml`; unless set, [the default](nodes.md#versions).
       cni_version:
-        description: Of the CNI plugins, installed where missing.
+        description: Of the CNI plugins, likewise.
 
   upgrade:
     short_description: Upgrades
@@ -140,7 +140,7 @@ argument_specs:
         description: The disruptive [repairs](findings.md#repairs) that you allow.
       kube_assume_yes:
         type: bool
-        description: Do not ask on a terminal before an upgrade, a rollback or a node's removal.
+        description: Do not ask on a terminal before a change. `recover.yml` needs it where there is none.
       kube_programs_from:
         choices: [auto, files]
         description: With `auto`, a program that a deb or rpm package owns is upgraded as a package.

@@ -5,7 +5,9 @@
     others: "{{ kube_others }}"
     control_planes: "{{ groups.kube_control_plane }}"
     network: "{{ kube_network_plugin }}"
-    endpoint: "{{ kube_cluster_config.controlPlaneEndpoint | default(kube_control_plane_endpoint) }}"
+    endpoint: >-
+      {{ kube_cluster_config.controlPlaneEndpoint | default(kube_wanted_endpoint | default(kube_control_plane_endpoint, true)) }}
+    local_balancer: "{{ kube_local_balancer | default(false) }}"
     ignore_preflight_errors: "{{ kubeadm_ignore_preflight_errors }}"
   delegate_to: "{{ kube_admin }}"
   run_once: true

@@ -35,6 +35,10 @@
       vars: {kube_hook: after_drain}
       when: kube_now.needs_kubelet
 
+    - name: Replace the runtime, if kube_upgrade_runtime asks for it
+      include_role: {name: muster_runtime_upgrade, tasks_from: work, apply: {tags: [kubelet]}}
+      when: kube_now.needs_kubelet and kube_runtime_due.due | default([]) | length > 0
+
     - import_role: {name: muster_activate}
       vars: {kube_programs: [kubectl, kubelet]}
       when: kube_now.needs_kubelet

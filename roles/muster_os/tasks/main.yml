@@ -54,15 +54,4 @@
   kube_swap_off:
   when: kube_disable_swap | bool
 
-- name: Open the firewall, if one runs
-  kube_firewall:
-    ports: "{{ ['10250/tcp'] + (of_control_plane if kube_is_control_plane else []) + more }}"
-    pod_subnets: "{{ kube_pod_subnets }}"
-    address: "{{ kube_node_address }}"
-  vars:
-    more: "{{ [kube_firewall_ports | default([], true)] | flatten | join(',') | split(',') | map('trim') | select | list }}"
-    own: "{{ kube_init_config if inventory_hostname == kube_plan.founder else kube_join_config.controlPlane | default({}) }}"
-    of_control_plane: >-
-      {{ [own.localAPIEndpoint.bindPort | default(6443) ~ '/tcp']
-      + ([] if kube_configuration.etcd.external | default(none) else ['2379-2380/tcp']) }}
-  when: kube_open_firewall | default(true) | bool
+- import_role: {name: muster_firewall}

@@ -4,7 +4,7 @@
   fail:
     msg: >-
       {{ lost | join(', ') }} became unreachable while being upgraded, and may be cordoned still. Mend the
-      cause and run upgrade.yml again, which goes on from here.
+      cause and run {{ kube_playbook | default('upgrade.yml') }} again, which goes on from here.
   vars:
     lost: >-
       {{ ansible_play_hosts_all | difference(ansible_play_hosts) | map('extract', hostvars)

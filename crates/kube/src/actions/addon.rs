@@ -36,6 +36,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     let addon: Addon = module::parameters("addon", &task.addon)?;
     let source = addon.source(call.renderer, call.loader)?;
     let content = super::supplied(call, move |supply| source.content(supply)).await?;
+    let content = addon.filled_in(content)?;
     if task.fetch_only {
         return Ok(Map::new().with("changed", false));
     }

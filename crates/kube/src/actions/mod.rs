@@ -2,13 +2,21 @@
 //! without one, from the network.
 
 mod addon;
+mod backups;
 mod cached_download;
 mod choose_admin;
+mod configuration;
 mod confirm;
 mod containerd_config;
 mod debs;
+mod differences;
 mod images;
+mod kubeconfig;
 mod missing;
+mod network_plan;
+mod recovery_plan;
+mod runtime;
+mod runtime_settings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,7 +27,9 @@ use parking_lot::Mutex;
 use crate::action::{Action, Call, Result, Scheduling, action};
 use crate::bundle::{Access, Bundle, Downloads, Supply, Watch};
 use crate::module::{self, KUBE};
+use crate::steps::to_value;
 use crate::sys::Failure;
+use crate::value::Map;
 
 /// In alphabetical order.
 #[rustfmt::skip]
@@ -29,10 +39,23 @@ pub static ACTIONS: &[Action] = &[
     action!(KUBE, "bundle_missing", missing::run, missing::BundleMissing).with(&missing::TRAITS).refusing_async(),
     action!(KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
     action!(KUBE, "kube_addon", addon::run, addon::KubeAddon).refusing_async(),
+    action!(KUBE, "kube_backups", backups::run, backups::Backups),
     action!(KUBE, "kube_choose_admin", choose_admin::run, choose_admin::ChooseAdmin),
     action!(KUBE, "kube_confirm", confirm::run, confirm::Confirm).scheduled(Scheduling::Once),
     action!(KUBE, "kube_containerd_config", containerd_config::run, containerd_config::ContainerdConfig),
+    action!(KUBE, "kube_differences", differences::run, differences::Differences),
+    action!(KUBE, "kube_kubeconfig", kubeconfig::run, kubeconfig::WriteKubeconfig).refusing_async(),
+    action!(KUBE, "kube_merge_configuration", configuration::run, configuration::MergeConfiguration),
+    action!(KUBE, "kube_network_plan", network_plan::run, network_plan::PlanNetwork),
+    action!(KUBE, "kube_recovery_plan", recovery_plan::run, recovery_plan::PlanRecovery),
+    action!(KUBE, "kube_runtime", runtime::run, runtime::Runtime).refusing_async(),
+    action!(KUBE, "kube_runtime_settings", runtime_settings::run, runtime_settings::RuntimeSettings).refusing_async(),
 ];
+
+/// The result of a task that only works something out: each field of `answer`.
+fn result_of(answer: &impl serde::Serialize) -> Result<Map> {
+    Ok(to_value(answer)?.as_map().cloned().unwrap_or_default().with("changed", false))
+}
 
 fn required<'a>(call: &'a Call<'_>) -> Result<&'a Arc<Bundle>> {
     let absent = || Failure::new(format!("{} needs a run with --bundle", call.name)).into();

@@ -17,11 +17,13 @@ pub enum Reason {
     Forbidden,
     NotFound,
     AlreadyExists,
+    /// The object has been written since it was read.
+    Conflict,
     /// The cluster does not serve that kind of object.
     UnknownKind,
 }
 
-const SIGNS: [(Reason, &[&str]); 11] = [
+const SIGNS: [(Reason, &[&str]); 12] = [
     (Reason::ConnectionRefused, &["refused"]),
     (
         Reason::ConnectionLost,
@@ -35,6 +37,7 @@ const SIGNS: [(Reason, &[&str]); 11] = [
     (Reason::Forbidden, &["is forbidden: User"]),
     (Reason::NotFound, &["(NotFound)"]),
     (Reason::AlreadyExists, &["(AlreadyExists)"]),
+    (Reason::Conflict, &["(Conflict)"]),
     (Reason::UnknownKind, &["no matches for kind"]),
 ];
 
@@ -51,7 +54,7 @@ impl Reason {
             | Self::InternalError => true,
             // A server that has just started forbids requests until it has loaded its access rules.
             Self::Forbidden => true,
-            Self::NotFound | Self::AlreadyExists | Self::UnknownKind => false,
+            Self::NotFound | Self::AlreadyExists | Self::Conflict | Self::UnknownKind => false,
         }
     }
 }

@@ -37,6 +37,14 @@ impl<'a> Kubectl<'a> {
         Self { server: Some(format!("https://{address}")), ..self }
     }
 
+    /// Talks to this control plane's own API server, for when the endpoint may be what is broken.
+    pub fn at_own_server(self) -> Self {
+        match crate::observe::local_api_address() {
+            Some(address) => self.at(&address),
+            None => self,
+        }
+    }
+
     /// For callers that poll by themselves.
     pub fn without_retries(self) -> Self {
         Self { retry_period: Duration::ZERO, ..self }

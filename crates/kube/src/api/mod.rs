@@ -9,7 +9,7 @@ mod probe;
 pub use backend::{Backend, Request};
 pub use error::{Error, Reason};
 pub use kubectl::Kubectl;
-pub use probe::{probe, readiness_trouble};
+pub use probe::{connection_trouble, probe, readiness_trouble};
 
 pub const ADMIN_CONFIG: &str = "/etc/kubernetes/admin.conf";
 /// The name under which the API server records the fields that we set.

@@ -67,7 +67,7 @@ api_structs! {
     Taint { key: String, effect: String }
     NodeStatus { conditions: Vec<Condition>, addresses: Vec<Address>, node_info: NodeInfo }
     Address { r#type: String, address: String }
-    NodeInfo { kubelet_version: String, os_image: String, architecture: String, container_runtime_version: String }
+    NodeInfo { kubelet_version: String, os_image: String, architecture: String, container_runtime_version: String, #[serde(rename = "bootID")] boot_id: String }
 
     PodSpec { node_name: String, containers: Vec<Container>, volumes: Vec<Volume> }
     Container { name: String, image: String }

@@ -32,3 +32,10 @@ pub fn readiness_trouble(endpoint: &str) -> Option<String> {
     let failed = checks.lines().filter_map(|line| line.strip_prefix("[-]")?.split(' ').next());
     Some(format!("these checks fail: {}", failed.take(5).collect::<Vec<_>>().join(", ")))
 }
+
+/// Why nothing takes a connection at that URL.
+pub fn connection_trouble(server: &str) -> Option<String> {
+    let url = crate::http::Url::parse(server).ok()?;
+    let connected = crate::http::connect(url.host(), url.port().ok()?, Duration::from_secs(10));
+    connected.err().map(|error| error.to_string())
+}

@@ -34,6 +34,8 @@ pub struct Addon {
     /// Whether nodes are Ready only once it runs.
     #[serde(default)]
     pub pod_network: bool,
+    /// Of a network from `kube_network_plan`, to go in its manifest.
+    subnets: Option<crate::network::addon::Subnets>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -47,6 +49,13 @@ pub enum Source {
 impl Addon {
     pub fn is_chart(&self) -> bool {
         self.chart.is_some()
+    }
+
+    pub fn filled_in(&self, content: Vec<u8>) -> module::Result<Vec<u8>> {
+        match &self.subnets {
+            Some(subnets) => subnets.fill_in(&content),
+            None => Ok(content),
+        }
     }
 
     /// Checks the entry, and reads what it names among the site's files.

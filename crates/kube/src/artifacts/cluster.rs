@@ -40,6 +40,9 @@ pub struct HostChanges {
     /// Which of `coredns` and `kube-proxy` kubeadm does not deploy.
     #[serde(default)]
     pub unused_addons: Vec<String>,
+    /// Add-ons besides those of `kube_addons`, such as the pod network's.
+    #[serde(default)]
+    pub addons: Vec<Json>,
 }
 
 impl Site {
@@ -89,6 +92,13 @@ impl Site {
                 needs,
             )?;
         }
+        self.add_each(
+            "the pod network",
+            &crate::steps::to_value(&changes.addons)?,
+            &renderer,
+            view,
+            needs,
+        )?;
         let is_chart = |need: &Need| matches!(&need.artifact, Artifact::Workload(Workload::Addon(it, ..)) if it.is_chart());
         if changes.control_plane && needs.iter().any(is_chart) {
             add(needs, Artifact::File(self.program("helm", view)?), architecture);
@@ -132,6 +142,7 @@ impl Site {
                     "{host} has no kube_version, or one that its cluster has passed"
                 ))
             })?;
+            let addons = self.network_addons(host, &steps, state)?;
             // A new machine joins at the version that the cluster has by then.
             if seen.is_none() {
                 steps.extend(state.and_then(State::joining_version));
@@ -148,6 +159,7 @@ impl Site {
                     control_plane: is_in("kube_control_plane"),
                     configuration: self.configuration(host, state)?,
                     unused_addons: Vec::new(),
+                    addons: addons.clone(),
                 };
                 self.add_host(host, &changes, source.as_ref().map(Value::to_string), &mut needs)?;
             }

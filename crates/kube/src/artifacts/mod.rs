@@ -4,6 +4,7 @@
 mod addon;
 mod cluster;
 mod listing;
+mod network;
 mod playbooks;
 mod site;
 mod state;

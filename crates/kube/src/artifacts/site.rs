@@ -16,7 +16,7 @@ use crate::value::{Map, Position, Value};
 use crate::vars::{self, Layer, PlayLayers, Stack, TaskLayers, Variables};
 
 const DECLARES: &str = "bundle_artifacts";
-const SETTINGS_ROLE: &str = "muster_defaults";
+const SETTINGS_ROLES: [&str; 2] = ["muster_defaults", "muster_features"];
 
 pub struct Site {
     pub(super) variables: Arc<Variables>,
@@ -38,8 +38,10 @@ impl Site {
     /// With no roles but those that are added.
     pub fn new(catalog: &'static Catalog, variables: &Arc<Variables>) -> Result<Self> {
         let mut settings = PlayLayers::default();
-        let role = Project::new(catalog, variables.clone()).role(SETTINGS_ROLE)?;
-        role.export(&mut settings.role_defaults, &mut settings.role_vars);
+        for name in SETTINGS_ROLES {
+            let role = Project::new(catalog, variables.clone()).role(name)?;
+            role.export(&mut settings.role_defaults, &mut settings.role_vars);
+        }
         Ok(Self { variables: variables.clone(), settings, roles: Vec::new() })
     }
 

@@ -12,7 +12,7 @@ use flate2::write::GzEncoder;
 use super::{FILES, Record};
 use crate::module::{Attributes, Failure, Node, Replacement, Result};
 use crate::observe::certificates::{self, Kind};
-use crate::observe::{Manifest, kubelet, launch};
+use crate::observe::{Kubeconfig, Manifest, kubelet, launch};
 use crate::sys::Algorithm;
 
 const KUBERNETES: &str = "/etc/kubernetes";
@@ -67,7 +67,7 @@ impl SavedFile {
         Replacement::new(&self.path).attributes(&attributes).write(node, &self.content).map(drop)
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.content).into_owned()
     }
 }
@@ -77,7 +77,11 @@ pub struct Archive(BTreeMap<PathBuf, SavedFile>);
 
 impl Archive {
     pub fn open(record: &Record) -> Result<Self> {
-        let path = super::folder(&record.label.name)?.join(FILES);
+        Self::open_in(&super::folder(&record.label.name)?, record)
+    }
+
+    pub fn open_in(folder: &Path, record: &Record) -> Result<Self> {
+        let path = folder.join(FILES);
         let read = || -> io::Result<Self> {
             if Algorithm::Sha256.of_file(&path)? != record.files_sha256 {
                 return Err(io::Error::other("it is damaged; the controller has a copy"));
@@ -102,6 +106,34 @@ impl Archive {
         let path = path.as_ref();
         let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         self.0.get(&path.canonicalize().ok().or_else(in_real_folder)?)
+    }
+
+    /// By the path that it had on the machine that was saved, which need not be this one.
+    pub fn saved_as(&self, path: impl AsRef<Path>) -> Option<&SavedFile> {
+        self.0.get(path.as_ref())
+    }
+
+    /// What a new control plane of the same cluster needs: the authorities, the key of the service
+    /// accounts, and the site's own files. kubeadm makes the rest for each machine.
+    pub fn shared_files(&self) -> impl Iterator<Item = &SavedFile> {
+        let authority = self.0.keys().find(|path| path.ends_with("sa.key"));
+        let certificates = authority.and_then(|path| path.parent()).unwrap_or(KUBERNETES.as_ref());
+        self.0.values().filter(move |SavedFile { path, .. }| {
+            if let Ok(name) = path.strip_prefix(certificates)
+                && certificates::is_kubeadms(name)
+            {
+                let stem = name.file_stem().unwrap_or_default();
+                return ["ca", "front-proxy-ca", "sa"].iter().any(|shared| stem == *shared);
+            }
+            let Ok(name) = path.strip_prefix(KUBERNETES) else {
+                return path.starts_with(certificates);
+            };
+            let is_kubeconfig =
+                Kubeconfig::parse(&self.0[path].text()).client_certificate().is_some();
+            let is_machines = name.components().count() == 1
+                && (is_kubeconfig || name == Path::new("kubelet.conf"));
+            !is_machines && !name.starts_with("manifests") && !name.starts_with("kept-by-reset")
+        })
     }
 
     pub fn manifest(&self, component: &str) -> Option<Manifest> {

@@ -1,5 +1,7 @@
 //! A node's saved states. Each is a folder that only root can read, named by the time it was made.
 
+#[cfg(feature = "controller")]
+pub mod copies;
 pub mod files;
 pub mod objects;
 
@@ -19,6 +21,10 @@ use crate::module::{Attributes, Failure, Node, Replacement, Result};
 use crate::sys::programs::is_executable;
 
 pub const FOLDER: &str = "/var/lib/muster/backups";
+/// Those of `backup.yml` and its timer, where a rollback does not look.
+pub const ROUTINE: &str = "/var/lib/muster/backups/routine";
+/// Ends the name of each of those.
+pub const ROUTINE_SUFFIX: &str = "-routine";
 /// What a repair replaced.
 const REPLACED: &str = "/var/lib/muster/saved";
 pub const FORMAT: u32 = 1;
@@ -89,7 +95,11 @@ impl Saved {
 
 impl Record {
     pub fn read(name: &str) -> Result<Self> {
-        let path = folder(name)?.join(RECORD);
+        Self::read_in(&folder(name)?)
+    }
+
+    pub fn read_in(folder: &Path) -> Result<Self> {
+        let path = folder.join(RECORD);
         let text = fs::read_to_string(&path).map_err(|error| Failure::at("read", &path, error))?;
         Self::parse(&text).map_err(|cause| Failure::at("read", &path, cause))
     }
@@ -114,6 +124,12 @@ pub fn folder(name: &str) -> Result<PathBuf> {
         true => Ok(Path::new(FOLDER).join(name)),
         false => Err(Failure::new(format!("{name:?} is not the name of a backup"))),
     }
+}
+
+/// When the newest snapshot on this node was taken.
+pub fn last_snapshot() -> Option<String> {
+    let folders = [FOLDER, ROUTINE].into_iter().flat_map(text::paths_in);
+    folders.filter_map(|folder| Some(Record::read_in(&folder).ok()?.snapshot?.taken)).max()
 }
 
 /// Sorts by time.

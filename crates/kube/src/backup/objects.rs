@@ -86,6 +86,13 @@ impl Objects {
         }
     }
 
+    /// The document under one key of a saved ConfigMap; null if there is none.
+    pub fn document(&self, map: &str, key: &str) -> Json {
+        let part = self.parts.iter().find(|part| part.path == format!("{MAPS}/{map}"));
+        let text = part.and_then(|part| part.value[key].as_str());
+        crate::observe::document::parse(text.unwrap_or_default())
+    }
+
     /// What differs in the cluster now. An object that has been deleted stays deleted.
     pub fn changes(self, kubectl: &Kubectl) -> Result<Vec<Change>> {
         let mut changes = Vec::new();

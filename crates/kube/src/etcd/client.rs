@@ -21,6 +21,8 @@ use crate::observe::{API_SERVER, ETCD, Manifest};
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// For each piece of a snapshot.
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(120);
+/// For rewriting a database of the largest size.
+const MAINTENANCE_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub struct Client {
     /// This node's own member, or the external ones that its API server uses.
@@ -104,12 +106,61 @@ impl Client {
             return Err(error);
         }
         let answer: rpc::StatusResponse = self.call(url, "Maintenance/Status", &())?;
+        let id = answer.header.unwrap_or_default().member_id;
         Ok(Status {
-            id: format!("{:x}", answer.header.unwrap_or_default().member_id),
+            id: format!("{id:x}"),
+            is_leader: answer.leader == id,
+            unused_bytes: (answer.db_size - answer.db_size_in_use).try_into().unwrap_or_default(),
             release: Release::parse(&answer.version),
             bytes: answer.db_size.try_into().unwrap_or_default(),
             alarms: answer.errors,
         })
+    }
+
+    /// How far the first member that answers has come in the log. It tells that without a quorum.
+    pub fn raft_index(&self) -> Result<u64> {
+        Ok(self.any_status()?.raft_index)
+    }
+
+    fn any_status(&self) -> Result<rpc::StatusResponse> {
+        self.at_any(|url| self.call(url, "Maintenance/Status", &()))
+    }
+
+    /// The member serves nothing meanwhile.
+    pub fn defragment(&self, member: &Member) -> Result<()> {
+        let url = member.client_urls.first().map_or("", String::as_str);
+        self.call_within(url, "Maintenance/Defragment", &(), MAINTENANCE_TIMEOUT)
+            .map_err(|error| Failure::because(format!("cannot defragment {}", member.name), error))
+    }
+
+    /// Drops every revision but the present one.
+    pub fn compact(&self) -> Result<()> {
+        let revision = self.any_status()?.header.unwrap_or_default().revision;
+        let request = rpc::CompactionRequest { revision, physical: true };
+        self.at_any(|url| {
+            match self.call_within(url, "KV/Compact", &request, MAINTENANCE_TIMEOUT) {
+                // It has been compacted that far already.
+                Err(error) if Code::of(&error) == Some(Code::OutOfRange) => Ok(()),
+                outcome => outcome,
+            }
+        })
+    }
+
+    /// The ids of the members that have run out of space.
+    pub fn space_alarms(&self) -> Result<Vec<u64>> {
+        let answer: rpc::AlarmResponse =
+            self.at_any(|url| self.call(url, "Maintenance/Alarm", &()))?;
+        let of_space = answer.alarms.iter().filter(|raised| raised.alarm == rpc::ALARM_NO_SPACE);
+        Ok(of_space.map(|raised| raised.member_id).collect())
+    }
+
+    pub fn clear_space_alarm(&self, member_id: u64) -> Result<()> {
+        let request = rpc::AlarmRequest {
+            action: rpc::ALARM_DEACTIVATE,
+            member_id,
+            alarm: rpc::ALARM_NO_SPACE,
+        };
+        self.at_any(|url| self.call(url, "Maintenance/Alarm", &request))
     }
 
     /// Streams a healthy member's database, which ends in its own SHA-256.
@@ -144,9 +195,19 @@ impl Client {
         method: &str,
         request: &impl Message,
     ) -> io::Result<Answer> {
-        let mut connection = self.connect(url, TIMEOUT)?;
+        self.call_within(url, method, request, TIMEOUT)
+    }
+
+    fn call_within<Answer: Message + Default>(
+        &self,
+        url: &str,
+        method: &str,
+        request: &impl Message,
+        timeout: Duration,
+    ) -> io::Result<Answer> {
+        let mut connection = self.connect(url, timeout)?;
         let method = format!("/etcdserverpb.{method}");
-        grpc::decode(&grpc::unary(&mut connection, &method, &request.encode_to_vec(), TIMEOUT)?)
+        grpc::decode(&grpc::unary(&mut connection, &method, &request.encode_to_vec(), timeout)?)
     }
 
     fn connect(&self, url: &str, timeout: Duration) -> io::Result<Box<dyn Connection>> {

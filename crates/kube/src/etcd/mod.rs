@@ -54,6 +54,9 @@ pub struct Status {
     pub id: String,
     pub release: Option<Release>,
     pub bytes: u64,
+    /// The part of `bytes` that defragmenting would give back.
+    pub unused_bytes: u64,
+    pub is_leader: bool,
     pub alarms: Vec<String>,
 }
 

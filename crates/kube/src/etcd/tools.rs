@@ -98,11 +98,33 @@ pub struct Restore<'a> {
     /// The same on every member, and new, so that no member with the old data can join them.
     pub token: &'a str,
     pub systemd_cgroups: bool,
+    /// `snapshot` is a copy of a member's database, which has no digest at its end.
+    pub is_database: bool,
 }
 
 /// Inside the data folder, which may be a file system of its own.
 pub fn restored_folder(etcd: &Manifest) -> PathBuf {
     etcd.data_folder().join(RESTORED)
+}
+
+/// Puts the restored data to use, and gives the folder of the replaced data: below `keep_in`, unless that
+/// is on another file system.
+pub fn exchange(etcd: &Manifest, keep_in: &Path) -> Result<PathBuf> {
+    let (data, restored) = (etcd.data_folder(), restored_folder(etcd));
+    let name = format!("{REPLACED}{}", crate::backup::stamp());
+    let (member, mut kept) = (data.join("member"), keep_in.join(&name));
+    let mut exchange = || -> io::Result<()> {
+        restored.join("member/snap/db").metadata()?;
+        if member.exists() && fs::rename(&member, &kept).is_err() {
+            kept = data.join(&name);
+            fs::rename(&member, &kept)?;
+        }
+        fs::rename(restored.join("member"), &member)?;
+        File::open(&data)?.sync_all()?;
+        fs::remove_dir_all(&restored)
+    };
+    exchange().map_err(|error| Failure::at("replace", &member, error))?;
+    Ok(kept)
 }
 
 /// In the order in which to try them. Any release of one minor version writes the same data.
@@ -169,6 +191,9 @@ impl Restore<'_> {
             format!("--initial-cluster={}", peers.collect::<Vec<_>>().join(",")),
             format!("--initial-cluster-token={}", self.token),
         ];
+        if self.is_database {
+            arguments.push("--skip-hash-check".into());
+        }
         // Revisions must not go back, or controllers keep what they cached after the snapshot.
         if Release::of_image(&self.etcd.image) >= Some(Release { minor: 5, patch: 10 }) {
             arguments.extend(["--bump-revision=1000000000".into(), "--mark-compacted".into()]);
@@ -212,6 +237,7 @@ mod tests {
                 members: &members,
                 token: "t",
                 systemd_cgroups: true,
+                is_database: false,
             };
             restore.arguments().map(|words| words[4..].join(" ")).ok()
         };

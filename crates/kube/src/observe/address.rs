@@ -26,3 +26,21 @@ pub fn resolve(host: &str) -> Vec<String> {
 pub fn bracketed(address: &str) -> String {
     if address.contains(':') { format!("[{address}]") } else { address.to_owned() }
 }
+
+/// A `controlPlaneEndpoint` as `HOST:PORT`.
+pub fn with_api_port(endpoint: &str) -> String {
+    match endpoint.rsplit_once(':') {
+        _ if endpoint.parse::<IpAddr>().is_ok() => format!("{}:6443", bracketed(endpoint)),
+        Some((_, port)) if port.parse::<u16>().is_ok() => endpoint.to_owned(),
+        _ => format!("{endpoint}:6443"),
+    }
+}
+
+pub fn api_url(endpoint: &str) -> String {
+    format!("https://{}", with_api_port(endpoint))
+}
+
+/// Whether it is the load balancer that kubespray or KubeKey put on each node, at the API's own port.
+pub fn is_installers_balancer(url: &str) -> bool {
+    is_loopback(url) && url.ends_with(":6443")
+}

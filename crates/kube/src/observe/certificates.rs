@@ -60,6 +60,14 @@ fn first_certificate(pem: &str) -> Option<x509_cert::Certificate> {
     x509_cert::Certificate::from_der(&CertificateDer::from_pem_slice(pem.as_bytes()).ok()?).ok()
 }
 
+/// Of its public key, which lasts when an authority's certificate is renewed.
+pub fn fingerprint(pem: &str) -> Option<String> {
+    let certificate = first_certificate(pem)?;
+    let key =
+        certificate.tbs_certificate().subject_public_key_info().subject_public_key.raw_bytes();
+    Some(crate::sys::Algorithm::Sha256.of_bytes(key))
+}
+
 /// The node that a kubelet's client certificate is for.
 pub fn certified_node(pem: &str) -> Option<String> {
     parse(pem)?.common_name?.strip_prefix("system:node:").map(str::to_owned)

@@ -34,6 +34,8 @@ pub struct ClusterNode {
     pub system: String,
     pub architecture: String,
     pub runtime: String,
+    #[serde(skip)]
+    pub boot_id: String,
 }
 
 impl ClusterNode {
@@ -71,6 +73,7 @@ impl From<NodeObject> for ClusterNode {
             address: internal.map(|entry| entry.address),
             pod_subnet: spec.pod_cidr,
             name: metadata.name,
+            boot_id: status.node_info.boot_id,
             system: status.node_info.os_image,
             architecture: status.node_info.architecture,
             runtime: status.node_info.container_runtime_version,

@@ -54,6 +54,14 @@ impl Configuration {
         self.0["etcd"]["external"].is_null()
     }
 
+    /// Whether its `extraArgs` are lists, as they are from kubeadm 1.31.
+    pub fn has_listed_flags(&self) -> bool {
+        match self.text("/apiVersion") {
+            Some(api) => !api.ends_with("/v1beta3") && !api.ends_with("/v1beta2"),
+            None => self.version().is_none_or(|version| version.minor >= FIRST_MINOR_WITH_V1BETA4),
+        }
+    }
+
     /// `addon` is `dns` or `proxy`.
     pub fn disables(&self, addon: &str) -> bool {
         self.0[addon]["disabled"] == true

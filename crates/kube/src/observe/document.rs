@@ -6,7 +6,9 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use super::text;
-use crate::yaml::documents_as_json;
+use crate::module::Failure;
+use crate::value::Value;
+use crate::yaml::{self, YamlStyle, documents_as_json};
 
 /// The first document that holds anything.
 pub fn try_parse(text: &str) -> Result<Json, String> {
@@ -23,6 +25,12 @@ pub fn parse(text: &str) -> Json {
 
 pub fn read(path: impl AsRef<Path>) -> Json {
     parse(&text::read(path))
+}
+
+pub fn to_yaml(document: &Json) -> Result<String, Failure> {
+    let style = YamlStyle { sort_keys: false, width: i32::MAX, ..YamlStyle::default() };
+    let value = Value::from_serialize(document).map_err(|error| Failure::because("YAML", error))?;
+    yaml::emit(&value, &style).map_err(|error| Failure::because("YAML", error.message))
 }
 
 /// Text that is there and not empty.

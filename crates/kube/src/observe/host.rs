@@ -67,6 +67,10 @@ pub struct Host {
     pub membership: Membership,
     pub traces: Vec<String>,
     pub control_plane: bool,
+    /// `HOST:PORT` of its own API server.
+    pub api_address: Option<String>,
+    /// The fingerprint of its cluster's authority.
+    pub authority: Option<String>,
     /// The version in each control plane component's manifest.
     pub manifests: BTreeMap<String, Option<Version>>,
     /// Those of kubeadm, kubelet and kubectl that are installed.
@@ -115,6 +119,8 @@ impl Host {
             membership: membership(&traces, unfinished),
             traces,
             control_plane: !manifests.is_empty(),
+            api_address: local_api_address(),
+            authority: super::Kubeconfig::read(kubelet::KUBECONFIG).authority_fingerprint(),
             manifests,
             programs: programs(node, &service),
             has_kubelet_unit: service.has_unit,
@@ -172,8 +178,7 @@ fn manifests() -> BTreeMap<String, Option<Version>> {
 
 /// `HOST:PORT` of this node's own API server.
 pub fn local_api_address() -> Option<String> {
-    let annotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-    Manifest::read(API_SERVER)?.annotation(annotation).map(str::to_owned)
+    Manifest::read(API_SERVER)?.api_address()
 }
 
 fn programs(node: &Node, service: &kubelet::Service) -> BTreeMap<String, Program> {

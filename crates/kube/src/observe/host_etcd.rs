@@ -8,14 +8,27 @@ use super::text;
 /// Where installers keep its settings, which tell of one that is stopped.
 const ENVIRONMENT_FILES: [&str; 3] = ["/etc/etcd.env", "/etc/default/etcd", "/etc/etcd/etcd.conf"];
 
-/// The files and folders that it uses, with their links resolved.
-pub fn paths() -> Vec<PathBuf> {
+/// The folder in /proc of each.
+pub fn processes() -> impl Iterator<Item = PathBuf> {
     let mounts_of = |process: &Path| fs::read_link(process.join("ns/mnt")).ok();
-    let processes = text::paths_in("/proc").into_iter().filter(|process| {
+    text::paths_in("/proc").into_iter().filter(move |process| {
         // A static pod's etcd has mounts of its own.
         text::read(process.join("comm")).trim() == "etcd"
-            && mounts_of(process) == mounts_of("/proc/1".as_ref())
-    });
+            && (mounts_of(process) == mounts_of("/proc/1".as_ref()) || unit_of(process).is_some())
+    })
+}
+
+/// The systemd service that it is the main program of. A pod's processes are in scopes, or below
+/// containerd's own service.
+pub fn unit_of(process: &Path) -> Option<String> {
+    let groups = text::read(process.join("cgroup"));
+    let mut names = groups.lines().filter_map(|line| line.rsplit('/').next());
+    names.find(|name| name.ends_with(".service") && name.contains("etcd")).map(str::to_owned)
+}
+
+/// The files and folders that it uses, with their links resolved.
+pub fn paths() -> Vec<PathBuf> {
+    let processes = processes();
     let of_processes =
         processes.flat_map(|process| ["cmdline", "environ"].map(|part| process.join(part)));
     let settings: Vec<_> =

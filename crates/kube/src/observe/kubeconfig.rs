@@ -39,6 +39,40 @@ impl Kubeconfig {
         document::string(&self.current("cluster")["certificate-authority-data"])
     }
 
+    /// As PEM, whether the kubeconfig holds it or names its file.
+    pub fn authority_certificate(&self) -> Option<String> {
+        match self.authority() {
+            Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok(),
+            None => {
+                document::string(&self.current("cluster")["certificate-authority"]).map(text::read)
+            }
+        }
+    }
+
+    #[cfg(feature = "controller")]
+    pub fn cluster_count(&self) -> usize {
+        document::items(&self.0["clusters"]).len()
+    }
+
+    pub fn authority_fingerprint(&self) -> Option<String> {
+        super::certificates::fingerprint(&self.authority_certificate()?)
+    }
+
+    /// Its text, with this for the server of every cluster.
+    pub fn with_server(
+        &self,
+        server: &str,
+        certified_name: Option<&str>,
+    ) -> crate::module::Result<String> {
+        let mut config = self.0.clone();
+        for entry in config["clusters"].as_array_mut().into_iter().flatten() {
+            let Some(Json::Object(cluster)) = entry.get_mut("cluster") else { continue };
+            cluster.insert("server".into(), server.into());
+            cluster.extend(certified_name.map(|name| ("tls-server-name".into(), name.into())));
+        }
+        document::to_yaml(&config)
+    }
+
     /// A field of the user, such as `client-key-data`.
     pub fn credential(&self, field: &str) -> Option<&str> {
         document::string(&self.current("user")[field])

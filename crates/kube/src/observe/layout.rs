@@ -34,6 +34,17 @@ pub fn public_endpoint(kubectl: &Kubectl) -> Result<String> {
     endpoint.ok_or_else(|| Failure::new("the ConfigMap kube-public/cluster-info names no server"))
 }
 
+/// Whether some DaemonSet can put a pod network's configuration on a node.
+pub fn has_network_daemon_set(kubectl: &Kubectl) -> Result<bool> {
+    let daemon_sets: Vec<Workload> = kubectl.list("/apis/apps/v1/daemonsets")?;
+    let mut volumes = daemon_sets.iter().flat_map(|set| &set.spec.template.spec.volumes);
+    Ok(volumes.any(|volume| {
+        // Agents that only watch a node mount all of it.
+        let folder = &volume.host_path.path;
+        folder.len() > 1 && Path::new("/etc/cni/net.d").starts_with(folder)
+    }))
+}
+
 /// What a new node must know of the cluster, as a control plane sees it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,14 +57,15 @@ pub struct Joining {
     pub registry: Option<String>,
     /// Whether some DaemonSet can put a pod network's configuration on a new node.
     pub installs_network: bool,
+    /// `HOST:PORT` of that control plane's API server, if muster will give the new node a balancer of
+    /// its own. Until then, nothing answers there at the endpoint.
+    pub first_contact: Option<String>,
     /// The kubelets' shared configuration.
     pub kubelet_settings: BTreeMap<String, String>,
 }
 
 impl Joining {
     pub fn observe(kubectl: &Kubectl, cluster: &Cluster, dns: &Dns) -> Result<Self> {
-        let daemon_sets: Vec<Workload> = kubectl.list("/apis/apps/v1/daemonsets")?;
-        let mut folders = daemon_sets.iter().flat_map(|set| &set.spec.template.spec.volumes);
         let repository = cluster.configuration.text("/imageRepository");
         let own = local_api_address().and_then(|own| address::host_of(&format!("https://{own}")));
         Ok(Self {
@@ -61,11 +73,8 @@ impl Joining {
             address: own.unwrap_or_default(),
             proxy_server: cluster.proxy_server.clone().filter(|_| cluster.proxy.is_some()),
             registry: repository.and_then(|name| address::host_of(&format!("https://{name}"))),
-            installs_network: folders.any(|volume| {
-                // Agents that only watch a node mount all of it.
-                let folder = &volume.host_path.path;
-                folder.len() > 1 && Path::new("/etc/cni/net.d").starts_with(folder)
-            }),
+            installs_network: has_network_daemon_set(kubectl)?,
+            first_contact: None,
             kubelet_settings: dns.kubelet_settings.clone(),
         })
     }
@@ -179,6 +188,8 @@ fn control_plane_files() -> BTreeSet<PathBuf> {
     });
     let is_sites =
         |file: &PathBuf| !file.strip_prefix(&folder).is_ok_and(certificates::is_kubeadms);
+    // install.yml brings its own files to each new control plane.
+    let files = files.filter(|file| !file.starts_with(crate::settings::api_files::FOLDER));
     files.filter(|file| file.is_file()).filter(is_sites).collect()
 }
 

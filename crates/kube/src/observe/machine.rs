@@ -49,6 +49,10 @@ pub struct Machine {
     /// The keyrings of Kubernetes' apt repositories, if every key in them has expired.
     pub expired_keyrings: Vec<String>,
     pub certificates: Vec<Certificate>,
+    /// An etcd runs here as a service of the machine's own.
+    pub runs_etcd_service: bool,
+    /// When the newest of its snapshots of etcd was taken.
+    pub last_snapshot: Option<String>,
     /// kubeadm configurations that an installer left in /etc/kubernetes, with their versions.
     pub installer_files: BTreeMap<String, Version>,
 }
@@ -122,6 +126,8 @@ impl Machine {
                 packages::expired_keyrings(node)
             },
             packaged,
+            runs_etcd_service: super::host_etcd::processes().next().is_some(),
+            last_snapshot: backup::last_snapshot(),
             installer_files: installer_files(),
             certificates: certificates::observe(host.control_plane),
             host_name,

@@ -44,6 +44,10 @@ impl Manifest {
         Self { image: image.unwrap_or_default().to_owned(), container_index, pod, text }
     }
 
+    pub fn container_index(&self) -> usize {
+        self.container_index
+    }
+
     /// The component's own container.
     pub fn container(&self) -> &Json {
         &self.pod["spec"]["containers"][self.container_index]
@@ -71,6 +75,12 @@ impl Manifest {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         document::string(&self.pod["metadata"]["annotations"][key])
+    }
+
+    /// `HOST:PORT`, if it is an API server's.
+    pub fn api_address(&self) -> Option<String> {
+        let annotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
+        self.annotation(annotation).map(str::to_owned)
     }
 
     /// The node's files and folders that any of its containers may see.

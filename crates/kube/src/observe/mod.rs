@@ -16,6 +16,7 @@ mod machine;
 pub mod manifest;
 pub mod plane;
 pub mod registry;
+pub mod remains;
 pub mod text;
 pub mod usage;
 

@@ -2,6 +2,7 @@
 //! repositories while everything still runs, and installed later with no need of a network.
 
 mod sources;
+pub mod updates;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -23,7 +24,7 @@ pub enum Format {
 
 pub struct Package {
     format: Format,
-    name: String,
+    pub name: String,
     /// As the package database has it.
     version: Option<Version>,
 }

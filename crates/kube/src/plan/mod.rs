@@ -9,6 +9,8 @@
 //! | One version step | an `UpgradePlan` again, made afresh for that version alone |
 //! | `rollback.yml` | a [`rollback::RollbackPlan`] |
 //!
+//! The plans of maintenance and of a recovery are kept as `kube_maintenance` and `kube_recovery`.
+//!
 //! The roles that both install and upgrade read only `version`, `deliveries` and the
 //! [`supplies::Supplies`], which mean the same in each.
 //!
@@ -18,11 +20,17 @@
 
 pub mod admin;
 pub mod install;
+pub mod maintenance;
+#[cfg(feature = "controller")]
+pub mod network;
+#[cfg(feature = "controller")]
+pub mod recovery;
 pub mod repairs;
 pub mod rollback;
 #[cfg(test)]
 mod samples;
 pub mod state;
+pub mod status;
 pub mod supplies;
 pub mod turns;
 pub mod upgrade;

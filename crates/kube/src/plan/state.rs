@@ -23,6 +23,9 @@ pub struct State {
     /// Which of `coredns` and `kube-proxy` kubeadm does not deploy.
     #[serde(default)]
     pub unused_addons: Vec<String>,
+    /// The pod network, if muster installed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<crate::network::Installed>,
     /// Every node of the cluster, whether it was in the run or not.
     pub hosts: Vec<NodeState>,
 }
@@ -64,6 +67,7 @@ impl State {
             steps,
             configuration: cluster.configuration.0.as_object().cloned().unwrap_or_default(),
             unused_addons: unused_addons.into_iter().map(String::from).collect(),
+            network: live.network.clone(),
             hosts: hosts.collect(),
         }
     }

@@ -49,6 +49,20 @@ impl Turns {
         Ok(Self(route::batches(&names, sizes)?.into_iter().map(owned).collect()))
     }
 
+    /// As `in_batches`, but a host that passes the test has a turn of its own.
+    pub fn in_batches_unless(
+        hosts: &[&Host],
+        sizes: &[BatchSize],
+        goes_alone: impl Fn(&Host) -> bool,
+    ) -> Result<Self> {
+        let (alone, together): (Vec<&Host>, Vec<&Host>) =
+            hosts.iter().partition(|host| goes_alone(host));
+        let mut turns =
+            [Self::one_at_a_time(&alone).0, Self::in_batches(&together, sizes)?.0].concat();
+        turns.sort_by_cached_key(|turn| hosts.iter().position(|host| host.name == turn[0]));
+        Ok(Self(turns))
+    }
+
     /// As `a+b c`, where a and b share a turn.
     #[cfg(test)]
     pub fn spelled(&self) -> String {

@@ -424,6 +424,44 @@ catalogue! {
         VersionDiffers = "version-differs", [Warning], lab: "join";
         /// The cluster keeps its own pod network.
         ForeignNetwork = "foreign-network", [Warning], lab: "foreign";
+        /// The pod network's makers do not test its release with this Kubernetes.
+        NetworkUnsupported = "network-unsupported", [Warning];
+    }
+
+    /// `reconfigure.yml`, `patch-nodes.yml`, `upgrade-runtime.yml` and `upgrade-etcd.yml` also stop for
+    /// an unhealthy cluster and for a blocked drain, as an upgrade does.
+    group "Of maintenance" {
+        /// The inventory changes what a live cluster is built on, such as a subnet.
+        SettingFixed = "setting-fixed", [Blocker], lab: "reconfigure";
+        /// etcd has one or two members, and a node that runs one may be rebooted.
+        QuorumLost = "quorum-lost", [Risk], lab: "patch";
+        /// containerd's configuration uses something that containerd 2 drops without an error.
+        RuntimeSettingRemoved = "runtime-setting-removed", [Blocker], lab: "runtime";
+        /// containerd's makers do not test an upgrade between these two versions.
+        RuntimeStepUntested = "runtime-step-untested", [Warning];
+        /// etcd would skip a minor version, go back, or have a package's program replaced.
+        EtcdStepRefused = "etcd-step-refused", [FirmBlocker], lab: "host-etcd";
+        /// An etcd service would go to 3.6 from below 3.5.32, or to 3.7 from below 3.6.11.
+        EtcdPatchNeeded = "etcd-patch-needed", [Risk], lab: "host-etcd";
+    }
+
+    group "Of a recovery" {
+        /// An etcd member that would be given up still answers.
+        MemberAlive = "member-alive", [FirmBlocker], lab: "recover";
+        /// etcd has no quorum, although most of its members are still there.
+        QuorumNotLost = "quorum-not-lost", [Risk];
+        /// No control plane is left, and `kube_recover_from` names no backup.
+        BackupNeeded = "backup-needed", [FirmBlocker], lab: "rebuild";
+        /// The backup is damaged or incomplete, or `kube_version` is not its version.
+        BackupUnusable = "backup-unusable", [FirmBlocker], lab: "rebuild";
+        /// A control plane is alive, so the backup in `kube_recover_from` is not used.
+        BackupNotUsed = "backup-not-used", [Warning], lab: "rebuild";
+        /// A host of the inventory belongs to another cluster.
+        OtherCluster = "other-cluster", [FirmBlocker];
+        /// The cluster's etcd is external, and muster does not repair that.
+        EtcdExternal = "etcd-external", [FirmBlocker];
+        /// The backup is of an external etcd, and the new cluster gets a stacked one with its data.
+        EtcdBecomesStacked = "etcd-becomes-stacked", [Risk];
     }
 }
 

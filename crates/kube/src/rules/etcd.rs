@@ -172,12 +172,12 @@ pub fn health_findings(view: &View, stacked: Option<&Stacked>) -> Vec<Finding> {
     let largest = view.healthy.iter().map(|status| status.bytes).max().unwrap_or(0);
     let quota =
         stacked.map(|etcd| etcd.quota_bytes.filter(|bytes| *bytes > 0).unwrap_or(DEFAULT_QUOTA));
-    let shrink = "Compact etcd, defragment its members in turn";
+    let shrink = "Run upgrade-etcd.yml, which defragments the members in turn";
     if let Some(alarms) = some_of(alarms) {
         let finding = Finding::new(
             FindingId::EtcdAlarm,
             format!("etcd has raised {alarms}"),
-            format!("{shrink}, and disarm the alarm"),
+            format!("{shrink} and clears an alarm of space"),
         );
         findings.push(finding.so("It refuses writes, so the upgrade would stop half-way"));
     } else if let Some(quota) = quota
@@ -230,7 +230,10 @@ pub fn age_finding(view: &View, configuration: &Configuration, target: Version) 
         (pinned(configuration)?, advice)
     } else {
         let oldest = view.healthy.iter().filter_map(|status| status.release).min()?;
-        (oldest, "Upgrade it with the tool that installed it")
+        (
+            oldest,
+            "Set kube_etcd_version and run upgrade-etcd.yml, or use the tool that installed it",
+        )
     };
     let shipped = releases::ETCD.at(target.minor)?;
     let consequence = if !is_stacked

@@ -19,6 +19,12 @@ pub fn object<T: DeserializeOwned>(json: Json) -> T {
     serde_json::from_value(json).unwrap()
 }
 
+/// A stored format's sample, from `tests/samples`.
+pub fn sample(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/../../tests/samples/{name}", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
+
 pub fn names(findings: &[Finding]) -> Vec<&'static str> {
     findings.iter().map(|finding| finding.id.name()).collect()
 }

@@ -114,12 +114,15 @@ impl Site<'_> {
 
     fn name_taken(&self, host: &Host, earlier: &[Host]) -> Option<Finding> {
         let Host { name, node_name, .. } = host;
-        let in_cluster = self.cluster.is_some_and(|cluster| cluster.node(node_name).is_some());
+        // recover.yml leaves a Node that no kubelet has reported to, for the machine that replaces it.
+        let node = self.cluster.and_then(|cluster| cluster.node(node_name));
+        let in_cluster = node.is_some_and(|node| node.kubelet.is_some());
         if !in_cluster && earlier.iter().all(|other| other.node_name != *node_name) {
             return None;
         }
         let evidence = format!("{name} would join as {node_name}, which another node is called");
-        let advice = "Give it a host name of its own, or delete the Node that it replaces";
+        let advice =
+            "Give it a host name of its own; or, if it replaces that node, run recover.yml";
         Some(Finding::new(FindingId::NodeNameTaken, evidence, advice))
     }
 
@@ -166,7 +169,7 @@ impl Site<'_> {
                     "The cluster has no controlPlaneEndpoint, so {} cannot join its control plane",
                     host.name
                 ),
-                "Add one to the ConfigMap kube-system/kubeadm-config and to the certificates",
+                "Set kube_virtual_address or kube_control_plane_endpoint, and run reconfigure.yml",
             ));
         }
         if version != wanted {

@@ -117,7 +117,8 @@ fn runtime_finding(host: &Host, target: Version) -> Option<Finding> {
     let (kind, release) = runtime.split_once(' ')?;
     let (line, evidence) = (major_minor(release)?, format!("{} runs {runtime}", host.name));
     let upgrade_to = |(major, minor): (u32, u32)| {
-        format!("Upgrade it to {major}.{minor}, with the node drained")
+        let how = if kind == "containerd" { "upgrade-runtime.yml" } else { "the node drained" };
+        format!("Upgrade it to {major}.{minor}, with {how}")
     };
     match kind {
         "containerd" => {

@@ -14,12 +14,15 @@ pub mod health;
 pub mod install;
 pub mod kubelet;
 mod machine;
+pub mod maintenance;
 pub mod newcomer;
 mod plane;
 pub mod preflight;
 pub mod release;
 pub mod rollback;
 pub mod route;
+#[cfg(feature = "controller")]
+pub mod runtime;
 mod subnet;
 pub mod upgrade;
 

@@ -77,7 +77,8 @@ impl Newcomer<'_> {
             );
         }
 
-        let will_serve_api_locally = self.control_plane || !peer.balancer.is_empty();
+        let will_serve_api_locally =
+            self.control_plane || !peer.balancer.is_empty() || joining.first_contact.is_some();
         if let Some(url) = &joining.proxy_server
             && peer.is_local(url)
             && !will_serve_api_locally

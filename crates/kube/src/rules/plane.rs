@@ -107,7 +107,7 @@ pub fn endpoint_finding(
         }
     };
     let evidence = format!("There are {} control planes, but {evidence}", planes.len());
-    let advice = "Give them a load balancer or a virtual address: for a new cluster, as kube_control_plane_endpoint";
+    let advice = "Set kube_virtual_address, kube_local_balancer or kube_control_plane_endpoint; on a live cluster, then run reconfigure.yml";
     Some(
         Finding::new(FindingId::SingleEndpoint, evidence, advice)
             .so("While that one is down, no node reaches the API; and it can never be removed"),

@@ -26,6 +26,7 @@ pub const SYMPTOMS_IN_API: [FindingId; 3] =
 pub struct ApiState {
     pub cluster: Cluster,
     pub dns: Dns,
+    pub network: Option<crate::network::Installed>,
     pub pods: Vec<Pod>,
     pub budgets: Vec<Budget>,
     pub volume_kinds: BTreeSet<String>,
@@ -63,7 +64,32 @@ pub fn explains_outage(host: &Host) -> bool {
     findings.iter().any(|finding| CAUSES.contains(&finding.id))
 }
 
-impl Preflight<'_> {
+impl<'a> Preflight<'a> {
+    /// For judging a cluster at the version that it has.
+    pub fn of_present(
+        hosts: &'a [Host],
+        others: &'a [Host],
+        unseen: &'a [(String, String)],
+        control_planes: &'a [String],
+        live: Result<&'a ApiState, &'a str>,
+        waive: &'a [String],
+    ) -> Self {
+        let version = live.ok().and_then(|live| live.cluster.configuration.version());
+        Self {
+            hosts,
+            others,
+            unseen,
+            control_planes,
+            live,
+            first: version.unwrap_or(Version::OLDEST_SUPPORTED),
+            later: &[],
+            dns_manager: dns::Manager::Auto,
+            system_unverified: false,
+            uses_packages: false,
+            consent: Consent { waive, repair: &[] },
+        }
+    }
+
     pub fn route(&self) -> Vec<Version> {
         [&[self.first], self.later].concat()
     }

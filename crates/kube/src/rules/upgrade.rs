@@ -216,7 +216,7 @@ pub fn role_mismatch(host: &Host, control_planes: &[String]) -> Option<Finding> 
     )
 }
 
-fn host_finding(
+pub fn host_finding(
     host: &Host,
     earlier: &[Host],
     control_planes: &[String],

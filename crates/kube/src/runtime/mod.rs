@@ -4,7 +4,10 @@
 mod containerd;
 mod containers;
 mod cri;
+pub mod installation;
 mod one_shot;
+#[cfg(feature = "controller")]
+pub mod registries;
 
 use std::io;
 use std::os::unix::net::UnixStream;

@@ -41,6 +41,16 @@ impl Runtime<'_> {
         Ok(removed?)
     }
 
+    /// Starts a pod with no container, and removes it. That takes the shim, runc and the pause image.
+    /// The kubelet must be stopped.
+    pub fn try_pod(&self, log_folder: &Path, systemd_cgroups: bool) -> io::Result<()> {
+        let empty =
+            OneShotContainer { image: "", command: &[], folders: &[], log_folder, systemd_cgroups };
+        let request = cri::RunPodSandboxRequest { config: Some(empty.sandbox_config()) };
+        let patience = Duration::from_secs(300);
+        self.remove_sandbox(&self.call("RuntimeService/RunPodSandbox", &request, patience)?)
+    }
+
     /// Gives the exit code.
     fn run_to_end(&self, request: &cri::CreateContainerRequest) -> io::Result<i32> {
         let created: cri::ContainerId =

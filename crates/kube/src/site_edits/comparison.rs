@@ -75,7 +75,8 @@ impl Comparison<'_> {
     fn is_kubeadms(&self, path: &str) -> bool {
         let Some(field) = path.strip_prefix(self.own_container) else {
             return ["status", "metadata.creationTimestamp"].contains(&path)
-                || path.starts_with("metadata.annotations.kubeadm.kubernetes.io/");
+                || path.starts_with("metadata.annotations.kubeadm.kubernetes.io/")
+                || path == "metadata.annotations.muster/restarted";
         };
         let probed = field.split_once("Probe.httpGet.").map(|(_, part)| part);
         ["image", "command", "args"].contains(&field)

@@ -83,7 +83,7 @@ impl Module for Activate {
     }
 }
 
-fn same_content(left: &Path, right: &Path) -> io::Result<bool> {
+pub(super) fn same_content(left: &Path, right: &Path) -> io::Result<bool> {
     let open = |path| File::open(path).map(|file| BufReader::with_capacity(1 << 16, file));
     let (mut left, mut right) = (open(left)?, open(right)?);
     loop {

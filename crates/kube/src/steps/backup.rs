@@ -64,37 +64,43 @@ impl Module for Backup {
 
     fn apply(&self, host: Host, node: &Node, report: &mut Report) -> Result<()> {
         let folder = backup::folder(&self.label.name)?;
-        backup::make_private_folder(&folder)?;
-        let archive = folder.join(FILES);
-        files::archive(&archive)?;
         if host.control_plane {
             Objects::of_cluster(&Kubectl::find(node)?, &self.unused_addons)?
                 .write(node, &folder.join(OBJECTS))?;
         }
-        let record = Record {
-            format: FORMAT,
-            label: self.label.clone(),
-            programs: host
-                .programs
-                .iter()
-                .filter_map(|(name, program)| Some((name.clone(), program.version?)))
-                .collect(),
-            etcd: Manifest::read(ETCD).and_then(|etcd| Release::of_image(&etcd.image)),
-            files_sha256: sha256(&archive)?,
-            snapshot: if self.snapshot {
-                Some(take_snapshot(&host, &folder, report)?)
-            } else {
-                None
-            },
-        };
-        program::make_durable(&folder)?;
-        let text = serde_json::to_vec_pretty(&record)
-            .map_err(|error| Failure::because("cannot write the record", error))?;
-        backup::write_private(node, &folder.join(RECORD), &text)
+        save(node, &host, &folder, self.label.clone(), self.snapshot, report)
     }
 }
 
-pub(super) fn sha256(path: &Path) -> Result<String> {
+/// Writes the archive, the snapshot, and then the record that makes the backup whole.
+pub(super) fn save(
+    node: &Node,
+    host: &Host,
+    folder: &Path,
+    label: Label,
+    with_snapshot: bool,
+    report: &mut Report,
+) -> Result<()> {
+    backup::make_private_folder(folder)?;
+    let archive = folder.join(FILES);
+    files::archive(&archive)?;
+    let versions =
+        host.programs.iter().filter_map(|(name, program)| Some((name.clone(), program.version?)));
+    let record = Record {
+        format: FORMAT,
+        label,
+        programs: versions.collect(),
+        etcd: Manifest::read(ETCD).and_then(|etcd| Release::of_image(&etcd.image)),
+        files_sha256: sha256(&archive)?,
+        snapshot: if with_snapshot { Some(take_snapshot(host, folder, report)?) } else { None },
+    };
+    program::make_durable(folder)?;
+    let text = serde_json::to_vec_pretty(&record)
+        .map_err(|error| Failure::because("cannot write the record", error))?;
+    backup::write_private(node, &folder.join(RECORD), &text)
+}
+
+pub fn sha256(path: &Path) -> Result<String> {
     Algorithm::Sha256.of_file(path).map_err(|error| Failure::at("read", path, error))
 }
 

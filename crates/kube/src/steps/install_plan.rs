@@ -3,8 +3,9 @@ use serde::Deserialize;
 use super::read_only;
 use crate::api::Kubectl;
 use crate::module::{Failure, Node, Report, Result};
+use crate::network::Plugin;
 use crate::observe::layout::Joining;
-use crate::observe::{Cluster, Dns, Host, Membership};
+use crate::observe::{Cluster, Dns, Host, Membership, address, local_api_address};
 use crate::plan::install::{FromApi, InstallPlan};
 use crate::rules::install::Site;
 use crate::rules::{self, Finding, FindingId, dns};
@@ -38,11 +39,14 @@ pub struct PlanInstall {
     others: Vec<Host>,
     /// The inventory names of all control planes.
     control_planes: Vec<String>,
-    /// The pod network that the inventory asks for: `bridge`, the default, or `none`. On a live cluster,
-    /// any other name counts as `none`.
+    /// The pod network that the inventory asks for: `bridge`, the default, `calico`, `cilium`, `flannel`
+    /// or `none`. On a live cluster, any other name counts as `none`.
     network: Option<String>,
     /// `HOST:PORT` of a new cluster's API.
     endpoint: Option<String>,
+    /// Whether each new node gets a load balancer of its own before it joins.
+    #[serde(default)]
+    local_balancer: bool,
     /// The checks that kubeadm will be told to ignore; `all` is refused.
     #[serde(default)]
     ignore_preflight_errors: Vec<String>,
@@ -65,9 +69,12 @@ impl PlanInstall {
         };
 
         let network = self.network.as_deref().unwrap_or(BRIDGE);
-        if cluster.is_none() && ![BRIDGE, "none"].contains(&network) {
+        if cluster.is_none()
+            && ![BRIDGE, "none"].contains(&network)
+            && Plugin::named(network).is_none()
+        {
             return Err(Failure::new(format!(
-                "for a new cluster, kube_network_plugin must be one of: bridge, none; got: {network}. \
+                "for a new cluster, kube_network_plugin must be one of: bridge, calico, cilium, flannel, none; got: {network}. \
                  Bring another network in kube_addons"
             )));
         }
@@ -84,14 +91,18 @@ impl PlanInstall {
         let mut report = Report::new();
         rules::enforce(&findings, &[], &mut report)?;
 
-        let mut from_api = FromApi::default();
+        let (mut from_api, mut wants_bridge) = (FromApi::default(), network == BRIDGE);
         if let (Some(kubectl), Some(cluster)) = (&kubectl, &cluster) {
             let (dns, version) = (Dns::observe(kubectl)?, site.version(self.version));
             from_api.unused_addons = dns::unused_addons(&dns, cluster, dns::Manager::Auto, version);
-            if site.newcomers().next().is_some() {
-                from_api.joining = Some(Joining::observe(kubectl, cluster, &dns)?);
+            let mut joining = Joining::observe(kubectl, cluster, &dns)?;
+            // A cluster that has just come back from a backup has its network's DaemonSet, and no file yet.
+            wants_bridge &= site.has_network() || !joining.installs_network;
+            if self.local_balancer && address::is_loopback_host(&joining.endpoint_host()) {
+                joining.first_contact = local_api_address();
             }
+            from_api.joining = site.newcomers().next().map(|_| joining);
         }
-        plan::add_to(report, &InstallPlan::new(&site, self.version, network == BRIDGE, from_api))
+        plan::add_to(report, &InstallPlan::new(&site, self.version, wants_bridge, from_api))
     }
 }

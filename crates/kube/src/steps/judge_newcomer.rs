@@ -1,13 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::match_peer::Matching;
 use super::read_only;
-use crate::http::{self, Url};
+use crate::api;
 use crate::module::{Node, NodePath, Report, Result};
 use crate::observe::layout::{Joining, Layout};
 use crate::observe::{Configuration, Host, Machine, clock_skew, document};
@@ -78,7 +77,7 @@ impl JudgeNewcomer {
 
         let live = self.joining.as_ref().map(|joining| {
             let endpoint = Matching { joining, peer: &self.peer }.first_contact();
-            let endpoint_trouble = connection_trouble(&endpoint);
+            let endpoint_trouble = api::connection_trouble(&endpoint);
             host.machine.clock_skew =
                 if endpoint_trouble.is_none() { clock_skew(&endpoint) } else { None };
             let files = self.peer.control_plane_files.iter();
@@ -145,10 +144,4 @@ impl JudgeNewcomer {
         host.machine.missing_sandbox_image = None;
         host.machine.accepts_cgroup_v1 = None;
     }
-}
-
-fn connection_trouble(server: &str) -> Option<String> {
-    let url = Url::parse(server).ok()?;
-    let connected = http::connect(url.host(), url.port().ok()?, Duration::from_secs(10));
-    connected.err().map(|error| error.to_string())
 }

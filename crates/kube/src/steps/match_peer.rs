@@ -106,6 +106,9 @@ impl Matching<'_> {
 
     /// The URL at which this machine will first reach the cluster.
     pub fn first_contact(&self) -> String {
+        if let Some(server) = &self.joining.first_contact {
+            return format!("https://{server}");
+        }
         let (endpoint, name) = (&self.joining.endpoint, self.joining.endpoint_host());
         match self.hosts().get(&name) {
             Some(address) => {

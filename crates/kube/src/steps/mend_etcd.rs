@@ -1,18 +1,17 @@
-use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::json;
 
 use super::five_minutes;
-use crate::module::{Attributes, Failure, Module, Node, Plan, Replacement, Report, Result};
+use crate::module::{Module, Node, Plan, Replacement, Report, Result};
 use crate::observe::address::bracketed;
 use crate::observe::address::is_loopback;
-use crate::observe::plane::{self, TLS_FILES};
-use crate::observe::{API_SERVER, Configuration, ControlPlane, ETCD, Host, Manifest, certificates};
-use crate::renewal::Terms;
+use crate::observe::plane::TLS_FILES;
+use crate::observe::{API_SERVER, ControlPlane, ETCD, Host, Manifest, certificates};
+use crate::renewal::{self, Leaf};
 use crate::rules::{Consent, FindingId, etcd};
-use crate::{backup, kubeadm, lock, static_pods};
+use crate::{backup, lock, static_pods};
 
 const ANNOTATION: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
 
@@ -138,44 +137,10 @@ fn turn_tls_on(component: &str, manifest: &mut Manifest, folder: &Path) {
     }
 }
 
-/// kubeadm issues it in a folder of its own, so the old one serves until the new one is whole.
 fn reissue(node: &Node, host: &Host, address: &str, names: &[String]) -> Result<()> {
-    let (folder, member) = (certificates::folder(), Manifest::read(ETCD));
-    let certificate =
-        member.as_ref().map_or(folder.join("etcd/server.crt"), plane::server_certificate);
-    let key = member
-        .as_ref()
-        .and_then(|member| member.flag("key-file"))
-        .map_or(certificate.with_extension("key"), Into::into);
-    let prepare = || -> std::io::Result<tempfile::TempDir> {
-        let work = tempfile::tempdir_in(&folder)?;
-        fs::create_dir(work.path().join("etcd"))?;
-        for file in ["etcd/ca.crt", "etcd/ca.key"] {
-            std::os::unix::fs::symlink(folder.join(file), work.path().join(file))?;
-        }
-        Ok(work)
-    };
-    let work = prepare().map_err(|error| Failure::at("write", &folder, error))?;
-    let mut settings =
-        json!({"certificatesDir": work.path(), "etcd": {"local": {"serverCertSANs": names}}});
-    if let Some(version) = host.version_of("kubeadm") {
-        Terms::for_renewing(&certificate, &Configuration::default()).set_in(&mut settings, version);
-    }
-    kubeadm::run_offline(
-        node,
-        host,
-        &["init", "phase", "certs", "etcd-server"],
-        Some(address),
-        &settings,
-    )?;
-    for (issued, path, mode) in
-        [("etcd/server.key", key, 0o600), ("etcd/server.crt", certificate, 0o644)]
-    {
-        let content = fs::read(work.path().join(issued))
-            .map_err(|error| Failure::at("read", issued, error))?;
-        Replacement::new(&path).attributes(&Attributes::with_mode(mode)).write(node, content)?;
-    }
-    Ok(())
+    let settings = json!({"etcd": {"local": {"serverCertSANs": names}}});
+    let files = renewal::reissue(node, host, Leaf::EtcdServer, address, settings)?;
+    files.iter().try_for_each(|file| file.write(node))
 }
 
 #[cfg(test)]

@@ -1,14 +1,23 @@
-//! One module per step of installing or upgrading a cluster.
+//! One module per step of installing, upgrading or maintaining a cluster.
 
 pub mod activate;
 pub mod addon;
+pub mod api_files;
 pub mod backup;
+pub mod backup_timer;
 pub mod cluster_info;
+pub mod cluster_settings;
+pub mod control_plane_settings;
+pub mod defragment_etcd;
 pub mod diagnose;
 pub mod dns_guard;
 pub mod dns_service;
 pub mod drain;
+pub mod encrypt_secrets;
+pub mod etcd_service;
 pub mod examine;
+pub mod find_endpoint;
+pub mod forget_nodes;
 pub mod images;
 pub mod init;
 pub mod install_plan;
@@ -16,26 +25,39 @@ pub mod join;
 pub mod join_ticket;
 pub mod judge_newcomer;
 pub mod kubelet_flags;
+pub mod kubelet_settings;
 pub mod load_images;
+pub mod maintenance_plan;
 pub mod match_peer;
 pub mod mend_etcd;
+pub mod network_record;
 pub mod node_info;
 pub mod node_layout;
 pub mod package;
 pub mod probe;
+pub mod rebuild;
 pub mod rehearse;
 pub mod rehearse_control_plane;
+pub mod remains;
 pub mod remove_nodes;
 pub mod renew_certificates;
+pub mod replace_runtime;
 pub mod reset;
 pub mod restore;
 pub mod restore_etcd;
+pub mod revive_etcd;
 pub mod rollback_plan;
+pub mod routine_backup;
+pub mod runtime_files;
+pub mod status;
+pub mod system_updates;
 pub mod uncordon;
+pub mod undo_unfinished;
 pub mod upgrade;
 pub mod upgrade_plan;
 pub mod verify;
 pub mod wait_api;
+pub mod wait_etcd;
 pub mod wait_node;
 pub mod wait_turn;
 
@@ -76,7 +98,7 @@ fn five_minutes() -> u64 {
     300
 }
 
-fn to_value(source: &impl Serialize) -> Result<Value> {
+pub(crate) fn to_value(source: &impl Serialize) -> Result<Value> {
     Value::from_serialize(source)
         .map_err(|error| Failure::because("cannot write the result", error))
 }

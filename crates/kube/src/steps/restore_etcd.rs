@@ -1,4 +1,3 @@
-use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -10,7 +9,7 @@ use crate::backup::files::Archive;
 use crate::backup::{self, Record, Snapshot};
 use crate::etcd::tools::{self, Restore};
 use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result};
-use crate::observe::{ETCD, Host, Manifest, kubelet, runc_cgroup_driver};
+use crate::observe::{ETCD, Host, Manifest};
 use crate::{kubeadm, lock, program, static_pods};
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -74,7 +73,8 @@ impl Module for RestoreEtcd {
                     return Err(Failure::new("the control plane here is still running"));
                 }
                 // The data first: cut off in between, a newer etcd starts on older data, never the reverse.
-                report.set("replaced", self.exchange(&etcd)?);
+                let replaced = tools::exchange(&etcd, &backup::folder(&self.backup)?)?;
+                report.set("replaced", replaced.display().to_string());
                 control_plane_files(&archive, true, report)
                     .iter()
                     .try_for_each(|file| file.put_back(node))?;
@@ -95,38 +95,19 @@ impl RestoreEtcd {
             ));
         }
         let runtime = static_pods::runtime(host)?;
-        let (present, kubelet) = (Manifest::read(ETCD), kubelet::Service::observe(node).settings());
-        let driver = runc_cgroup_driver(&runtime.settings().unwrap_or_default());
+        let present = Manifest::read(ETCD);
         let restore = Restore {
             etcd,
             present_image: present.as_ref().map(|manifest| manifest.image.as_str()),
             snapshot: &self.path,
             members: &self.snapshot.members,
             token: &self.token,
-            systemd_cgroups: driver.unwrap_or(kubelet.cgroup_driver()) == "systemd",
+            systemd_cgroups: static_pods::uses_systemd_cgroups(node, &runtime),
+            is_database: false,
         };
         // Pods run on without their kubelet.
         program::systemctl(node, &["stop", "kubelet"])?;
         let prepared = restore.prepare(&runtime);
         prepared.and(program::systemctl(node, &["start", "kubelet"]))
-    }
-
-    /// Gives the folder of the replaced data: in the backup, unless that is on another file system.
-    fn exchange(&self, etcd: &Manifest) -> Result<String> {
-        let (data, restored) = (etcd.data_folder(), tools::restored_folder(etcd));
-        let name = format!("{}{}", tools::REPLACED, backup::stamp());
-        let (member, mut kept) = (data.join("member"), backup::folder(&self.backup)?.join(&name));
-        let mut exchange = || -> std::io::Result<()> {
-            restored.join("member/snap/db").metadata()?;
-            if member.exists() && fs::rename(&member, &kept).is_err() {
-                kept = data.join(&name);
-                fs::rename(&member, &kept)?;
-            }
-            fs::rename(restored.join("member"), &member)?;
-            fs::File::open(&data)?.sync_all()?;
-            fs::remove_dir_all(&restored)
-        };
-        exchange().map_err(|error| Failure::at("replace", &member, error))?;
-        Ok(kept.display().to_string())
     }
 }

@@ -151,6 +151,7 @@ impl PlanUpgrade {
                 .unwrap_or_default(),
             cluster,
             dns: Dns::observe(&kubectl)?,
+            network: crate::cluster_record::ClusterRecord::observe(&kubectl)?.network,
             pods: kubectl.list(&drain::selected(
                 drain::UNFINISHED_PODS,
                 self.drain_pod_selector.as_deref(),

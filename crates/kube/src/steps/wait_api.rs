@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{five_minutes, nothing_to_wait_for, read_only};
 use crate::api::Kubectl;
 use crate::module::{Node, Report, Result};
-use crate::observe::{Host, local_api_address, static_pods_on};
+use crate::observe::{Host, static_pods_on};
 use crate::rules::health;
 use crate::version::Version;
 use crate::{diagnosis, program, static_pods};
@@ -44,8 +44,7 @@ impl WaitApi {
             return Ok(nothing_to_wait_for());
         }
         let endpoint = Kubectl::find(node)?.without_retries();
-        let local = local_api_address()
-            .map_or_else(|| endpoint.clone(), |address| endpoint.clone().at(&address));
+        let local = endpoint.clone().at_own_server();
         let host = Host::observe(node)?;
         let mut steady_since: Option<(Instant, Vec<String>)> = None;
         program::wait_until(&format!("a steady control plane on {}", self.node), self.wait, || {

@@ -36,6 +36,8 @@ pub struct WaitNode {
     state: State,
     /// With `ready`: the version that its kubelet must report.
     version: Option<Version>,
+    /// With `ready`: the boot that it must report, since a Node stays Ready through a quick reboot.
+    boot_id: Option<String>,
     /// With `runs_daemon_sets`: those not to wait for, each as `NAMESPACE/NAME`.
     #[serde(default)]
     except: Vec<String>,
@@ -59,6 +61,9 @@ impl WaitNode {
         program::wait_until(&format!("the node {}", self.node), self.wait, || {
             let member = ClusterNode::observe(kubectl, &self.node)?;
             Ok(match self.state {
+                State::Ready if self.boot_id.as_ref().is_some_and(|id| *id != member.boot_id) => {
+                    vec!["it has not reported since it booted".into()]
+                }
                 State::Ready => health::kubelet(&member, self.version),
                 State::RunsDaemonSets => self.troubled_daemon_sets(kubectl)?,
                 State::HasPodSubnet if member.pod_subnet.is_some() => Vec::new(),

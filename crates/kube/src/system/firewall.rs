@@ -15,6 +15,8 @@ const FIREWALLD_FILES: [&str; 3] = [
     "/etc/firewalld/policies/muster-to-pods.xml",
     "/etc/firewalld/policies/muster-to-node.xml",
 ];
+/// keepalived's protocol, which has no ports.
+const VRRP: &str = "vrrp";
 /// ufw's rules are known as ours by this comment.
 const COMMENT: &str = "muster-kubernetes";
 
@@ -40,7 +42,7 @@ enum State {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Firewall {
-    /// To open, each as `PORT/PROTOCOL` or `FIRST-LAST/PROTOCOL`.
+    /// To open, each as `PORT/PROTOCOL` or `FIRST-LAST/PROTOCOL`; or `vrrp`.
     #[serde(default)]
     ports: Vec<String>,
     /// Traffic from these is let in, and forwarded both ways.
@@ -147,6 +149,7 @@ impl<'a> Port<'a> {
             {
                 Ok(Self { range, protocol })
             }
+            None if text == VRRP => Ok(Self { range: "", protocol: VRRP }),
             _ => Err(Failure::new(format!("{text:?} is no port, like 179/tcp or 8472-8473/udp"))),
         }
     }
@@ -171,7 +174,10 @@ impl Firewall {
         }
         let mut open = String::new();
         for Port { range, protocol } in ports {
-            let _ = writeln!(open, "  <port port=\"{range}\" protocol=\"{protocol}\"/>");
+            let _ = match *protocol {
+                VRRP => writeln!(open, "  <protocol value=\"{VRRP}\"/>"),
+                _ => writeln!(open, "  <port port=\"{range}\" protocol=\"{protocol}\"/>"),
+            };
         }
         let file = |kind: &str, target: &str, body: String| {
             format!("<!-- Written by muster. -->\n<{kind} target=\"{target}\">\n{body}</{kind}>\n")
@@ -222,8 +228,10 @@ fn ufw_additions(
     subnets: &[String],
     added: &str,
 ) -> impl Iterator<Item = Vec<String>> {
-    let ports =
-        ports.iter().map(|it| format!("allow {}/{}", it.range.replace('-', ":"), it.protocol));
+    let ports = ports.iter().map(|it| match it.protocol {
+        VRRP => format!("allow to any proto {VRRP}"),
+        protocol => format!("allow {}/{protocol}", it.range.replace('-', ":")),
+    });
     let subnets = subnets.iter().flat_map(|subnet| {
         ["allow from", "route allow from", "route allow to"].map(|rule| format!("{rule} {subnet}"))
     });
