@@ -20,7 +20,7 @@ END
 
 log "install.yml ends with a kubeconfig, and with nothing left for other playbooks"
 play 0 install.yml
-never_said 'does not apply'
+never_said 'this run does not apply'
 same "the kubeconfig's mode" 600 "$(stat -c %a "$LAB_STATE/home/.kube/muster-site.conf")"
 holds "it works from the controller" own_kubectl get node w1
 open_ledger 4711

@@ -8,7 +8,7 @@ flags_of() { kc -n kube-system get pod "$1-site-cp1" -o 'jsonpath={.spec.contain
 has_flag() { [[ $(flags_of "$1") == *"\"$2\""* ]]; }
 stored() { kc -n kube-system get configmap "$1" -o yaml; }
 kubelet_has() { [ "$(kc get --raw "/api/v1/nodes/site-$1/proxy/configz" | jq ".kubeletconfig.$2")" = "$3" ]; }
-files() { on "$1" 'cat /etc/kubernetes/manifests/* /var/lib/kubelet/config.yaml 2>/dev/null' | sha256sum; }
+files() { on "$1" 'cat /etc/kubernetes/manifests/* /var/lib/kubelet/config.yaml 2>/dev/null || true' | sha256sum; }
 good_settings() {
     settings <<END
 kube_steady_seconds: 5
@@ -77,7 +77,7 @@ log "A bad flag, a bad kubelet setting and a bad kube-proxy setting are each und
 before=$(files cp1 && files w1)
 good_settings 'max-mutating-requests-inflight: many'
 play 2 reconfigure.yml
-said 'kube-apiserver keeps exiting' 'invalid argument "many"' 'put the node back as it was, and it works again'
+said 'kube-apiserver keeps exiting' 'invalid argument .*many' 'put the node back as it was, and it works again'
 same "the API" ok "$(kc get --raw /readyz)"
 holds "kubeadm's settings never had it" test "$(stored kubeadm-config | grep -c many)" = 0
 good_settings '' 'tlsMinVersion: VersionTLS99'

@@ -13,6 +13,7 @@ mod kubernetes;
 mod limits;
 mod listing;
 mod loading;
+mod maintenance_roles;
 mod released_roles;
 mod reports;
 mod requests;

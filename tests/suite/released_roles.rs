@@ -205,7 +205,7 @@ impl Job {
 
     fn works_with_released_roles(&self) {
         let cluster = cluster();
-        roles_in(ROLES).iter().for_each(|role| cluster.use_role(role));
+        cluster.use_todays_roles();
         let todays = self.run(&cluster, "today's roles");
         for role in self.roles.split_whitespace().map(|name| format!("muster_{name}")) {
             let signs = [format!("TASK [{role} : "), format!("included: {role} for")];
@@ -290,7 +290,8 @@ fn the_real_modules_have_every_parameter_that_a_released_role_uses() {
         site.write(&format!("roles/{path}"), text);
     }
     let check = "check -i hosts install.yml upgrade.yml rollback.yml renew-certs.yml \
-                 remove-node.yml reset.yml";
+                 remove-node.yml reset.yml status.yml kubeconfig.yml backup.yml recover.yml \
+                 reconfigure.yml patch-nodes.yml upgrade-runtime.yml upgrade-etcd.yml";
     site.run(check).succeeded();
 
     let deepest = "roles/muster_kubelet_upgrade/tasks/main.yml";

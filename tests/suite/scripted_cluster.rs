@@ -36,11 +36,11 @@ echo "{\"paths\": {$(grep -o '"url": *"[^"]*"' "$1" | sed 's/^"url":\(.*\)/\1: "
 
 /// These touch no node. Every other task of the roles is scripted.
 const REAL: &str = "assert debug fail group_by kube_choose_admin kube_confirm kube_containerd_config \
-    set_fact validate_argument_spec";
+    kube_differences kube_merge_configuration kube_network_plan set_fact validate_argument_spec";
 /// These start on the controller, so `library/` cannot replace them: a file of that name makes the
 /// task fail instead. [`Cluster::use_role`] gives them a prefix.
-const RENAMED: &str =
-    "bundle_images bundle_missing cached_download copy fetch kube_addon unarchive";
+const RENAMED: &str = "bundle_images bundle_missing cached_download copy fetch kube_addon kube_backups \
+    kube_kubeconfig kube_runtime kube_runtime_settings reboot unarchive";
 
 /// What the real code plans, or sees, for a made-up cluster; `crates/kube/src/plan/samples.rs` writes them.
 pub fn sample(name: &str) -> Json {
@@ -130,6 +130,10 @@ impl Cluster {
         }
     }
 
+    pub fn use_todays_roles(&self) {
+        fs::read_dir(ROLES).unwrap().for_each(|role| self.use_role(&role.unwrap().path()));
+    }
+
     /// Has a host be seen as this.
     pub fn describe(&self, host: &Json) {
         for module in ["kube_examine", "kube_node_info"] {
@@ -158,6 +162,14 @@ impl Cluster {
             asked.lines().filter_map(|line| line.strip_prefix(module)?.strip_prefix(' ')).collect();
         nodes.sort_unstable();
         nodes.join(" ")
+    }
+
+    /// Each call of these modules, in order, as `MODULE NODE`.
+    pub fn calls(&self, modules: &str) -> String {
+        let asked = self.0.read("asked");
+        let is_wanted =
+            |line: &&str| modules.split(' ').any(|it| line.split(' ').next() == Some(it));
+        asked.lines().filter(is_wanted).collect::<Vec<_>>().join(", ")
     }
 
     pub fn arguments(&self, call: &str) -> Json {

@@ -17,6 +17,7 @@ use super::version::{Version, or_unknown};
 use super::{api, backup, diagnosis, lock, program};
 use crate::module::{Failure, Node, Program, Report, Result};
 use crate::protocol::Stream;
+use crate::transaction;
 
 /// `kubeadm reset` empties this folder, and so removes the marks.
 const MARKS: &str = "/var/lib/kubelet";
@@ -57,6 +58,7 @@ pub fn unfinished() -> Option<Verb> {
 }
 
 pub fn clear_marks() -> Result<()> {
+    transaction::abandon_unfinished()?;
     backup::remove_if_present(addons::SAVED.as_ref())?;
     Verb::ALL.into_iter().try_for_each(|verb| backup::remove_if_present(&verb.mark()))
 }
@@ -184,6 +186,7 @@ impl KubeadmLock {
         report: &mut Report,
         finish: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
+        transaction::abandon_unfinished()?;
         let name = format!("kubeadm {}", run.verb.words());
         let mark = run.verb.mark();
         let cannot_mark =

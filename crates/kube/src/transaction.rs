@@ -120,12 +120,7 @@ impl Transaction {
         recovery: impl FnOnce() -> Result<()>,
     ) -> Result<String> {
         let Err(failure) = outcome else {
-            let kept = backup::place_for_replaced(&format!("{:04x}", fastrand::u16(..)));
-            create_parents(&kept)?;
-            fs::rename(UNFINISHED, &kept)
-                .map_err(|error| Failure::at("move", UNFINISHED, error))?;
-            program::make_durable(&kept)?;
-            return Ok(kept.display().to_string());
+            return keep().map(|kept| kept.display().to_string());
         };
         let subject = self.subject.clone();
         let sequel = match self.undo(node).and_then(|()| recovery()) {
@@ -151,6 +146,19 @@ impl Transaction {
         backup::remove_if_present(&Path::new(UNFINISHED).join(RECORD))?;
         fs::remove_dir_all(UNFINISHED).map_err(|error| Failure::at("remove", UNFINISHED, error))
     }
+}
+
+/// Lets the change stand, and gives the folder that the old files move to.
+fn keep() -> Result<PathBuf> {
+    let kept = backup::place_for_replaced(&format!("{:04x}", fastrand::u16(..)));
+    create_parents(&kept)?;
+    fs::rename(UNFINISHED, &kept).map_err(|error| Failure::at("move", UNFINISHED, error))?;
+    program::make_durable(&kept).map(|()| kept)
+}
+
+/// Before anything else rewrites the node's files: a later run must not put older ones back over those.
+pub fn abandon_unfinished() -> Result<()> {
+    if Path::new(UNFINISHED).exists() { keep().map(drop) } else { Ok(()) }
 }
 
 fn copy_of(number: usize) -> PathBuf {

@@ -18,8 +18,14 @@
         argv: [ip, -oneline, address, show, to, "{{ kube_own_api_host }}"]
       environment: {PATH: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
       changed_when: false
-      failed_when: not kube_own_interface.stdout or (':' in kube_own_api_host) != (':' in kube_virtual_address)
       register: kube_own_interface
+      when: kube_virtual_address is truthy
+
+    - name: Check that it can hold that address
+      assert:
+        that: kube_own_interface.stdout != '' and (':' in kube_own_api_host) == (':' in kube_virtual_address)
+        fail_msg: The API server's address, {{ kube_own_api_host }}, must be on an interface here, and of the family of kube_virtual_address.
+        quiet: true
       when: kube_virtual_address is truthy
 
     - name: Make the folders

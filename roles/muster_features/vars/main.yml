@@ -1,7 +1,7 @@
 # What follows from those settings.
 
-# The host's variables without any role's defaults. A live cluster is held only to what these mention.
-kube_inventory: "{{ hostvars[inventory_hostname] }}"
+# A live cluster is held only to what the inventory mentions. hostvars tells that, as it has no role's defaults.
+
 kube_has_joined: "{{ kube_self.host.membership | default('') == 'joined' }}"
 
 kube_has_balancer: "{{ kube_virtual_address | default('', true) != '' or kube_local_balancer | bool }}"
@@ -47,11 +47,11 @@ kube_feature_parts: >-
   {{ ([kube_audit_part] if kube_audit_log | bool else []) + ([kube_encryption_part] if kube_encrypt_secrets | bool else [])
   + ([{'controlPlaneEndpoint': kube_wanted_endpoint}] if kube_wanted_endpoint else []) }}
 kube_wanted_endpoint: >-
-  {{ kube_inventory.kube_control_plane_endpoint | default(kube_balanced_endpoint if kube_has_balancer else '') }}
+  {{ hostvars[inventory_hostname].kube_control_plane_endpoint | default(kube_balanced_endpoint if kube_has_balancer else '') }}
 kube_named_parts: >-
-  {{ ([{'networking': {'podSubnet': kube_pod_subnet} }] if 'kube_pod_subnet' in kube_inventory else [])
-  + ([{'networking': {'serviceSubnet': kube_service_subnet} }] if 'kube_service_subnet' in kube_inventory else [])
-  + ([{'imageRepository': kube_image_repo}] if kube_image_repo else []) }}
+  {{ ([{'networking': {'podSubnet': kube_pod_subnet} }] if hostvars[inventory_hostname].kube_pod_subnet is defined else [])
+  + ([{'networking': {'serviceSubnet': kube_service_subnet} }] if hostvars[inventory_hostname].kube_service_subnet is defined else [])
+  + ([{'imageRepository': kube_image_repo}] if kube_image_repo and not kube_preflight.pending | default(false) else []) }}
 kube_wanted_settings:
   cluster: "{{ kube_named_parts + kube_feature_parts + [kube_cluster_config] }}"
   kubelet: "{{ kube_kubelet_config }}"

@@ -14,21 +14,20 @@ the default whole. `muster doc settings` shows this page.
 /// A longer default is better read in its file.
 const LONGEST_DEFAULT: usize = 100;
 
+/// That file of each role of settings, as one.
 fn role_file(name: &str) -> Value {
-    let path = project().join("roles/muster_defaults").join(name);
-    yaml::parse(&std::fs::read_to_string(&path).unwrap(), &path).unwrap().to_value()
+    let [first, second] = ["muster_defaults", "muster_features"].map(|role| {
+        let path = project().join("roles").join(role).join(name);
+        yaml::parse(&std::fs::read_to_string(&path).unwrap(), &path).unwrap().to_value()
+    });
+    let mut all = first.get("argument_specs").unwrap_or(&first).as_map().unwrap().clone();
+    all.extend(second.get("argument_specs").unwrap_or(&second).as_map().unwrap().clone());
+    all.into()
 }
 
 fn groups() -> Vec<Value> {
     let specs = role_file("meta/argument_specs.yml");
-    specs
-        .get("argument_specs")
-        .unwrap()
-        .as_map()
-        .unwrap()
-        .iter()
-        .map(|(_, it)| it.clone())
-        .collect()
+    specs.as_map().unwrap().iter().map(|(_, it)| it.clone()).collect()
 }
 
 pub fn choices(setting: &str) -> Vec<String> {
@@ -57,7 +56,7 @@ fn row(name: &str, spec: &Value, default: Option<&Value>) -> String {
         default.filter(is_plain).map(|it| it.to_json(&JsonStyle::default()).replace('"', ""));
     match default {
         _ if spec.get("required").is_some() => kind += "; required",
-        Some(text) if text.len() > LONGEST_DEFAULT => kind += "; see `muster_defaults`",
+        Some(text) if text.len() > LONGEST_DEFAULT => kind += "; see the role's defaults",
         Some(text) => kind += &format!("; `{text}` by default"),
         None => {}
     }

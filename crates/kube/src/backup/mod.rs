@@ -158,6 +158,7 @@ pub fn place_for_replaced(name: &str) -> PathBuf {
 
 /// Archives the node's Kubernetes files before a repair.
 pub fn save_before(repair: &str) -> Result<PathBuf> {
+    crate::transaction::abandon_unfinished()?;
     let path = place_for_replaced(&format!("before-{repair}.tar.gz"));
     make_private_folder(REPLACED.as_ref())?;
     files::archive(&path)?;

@@ -134,6 +134,8 @@ impl Registries<'_> {
             ));
         }
         trust(hosts.as_table_mut(), name);
+        // containerd 1.7 ignores a file that lacks this table.
+        hosts["host"] = Table::new().into();
         for mirror in &settings.mirrors {
             let rest = mirror.split_once("://").unwrap_or_default().1;
             let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -144,7 +146,7 @@ impl Registries<'_> {
                 table["override_path"] = value(true);
             }
             trust(&mut table, host);
-            child(hosts.as_table_mut(), "host").map(|all| all.insert(mirror, table.into()));
+            hosts["host"][mirror] = table.into();
         }
         files.push(file("hosts.toml", Some(format!("{HEADER}{hosts}"))));
         files
@@ -301,6 +303,8 @@ mod tests {
             let expected = json!({"server": "https://registry-1.docker.io", "host": {"https://m.test:5000/v2/hub": mirror}});
             assert_eq!(parsed(&written[&format!("{HOSTS_FOLDER}/docker.io/hosts.toml")]), expected);
             assert!(written.contains_key(&ca));
+            let own = parsed(&written[&format!("{HOSTS_FOLDER}/m.test:5000/hosts.toml")]);
+            assert_eq!(own["host"], json!({}));
         }
     }
 

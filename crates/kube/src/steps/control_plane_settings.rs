@@ -122,7 +122,8 @@ impl Module for ControlPlaneSettings {
         }
         let paths =
             files.iter().chain(manifests.iter().map(|(_, file)| file)).map(|file| &file.path);
-        let transaction = Transaction::begin(node, "the control plane", paths, &[])?;
+        // A kubelet that sees a manifest change twice in a second may start neither pod until it restarts.
+        let transaction = Transaction::begin(node, "the control plane", paths, &["kubelet"])?;
         let change = || -> Result<()> {
             files.iter().try_for_each(|file| file.write(node))?;
             for (component, manifest) in &manifests {

@@ -159,6 +159,8 @@ fn successor(old: &Json) -> Json {
         "kind": "Node",
         "metadata": {"name": old["metadata"]["name"], "labels": labels},
         "spec": {"taints": taints, "podCIDR": old["spec"]["podCIDR"], "podCIDRs": old["spec"]["podCIDRs"]},
+        // The new kubelet judges the node's pods by this before it reports its own, and would reject them.
+        "status": {"capacity": old["status"]["capacity"], "allocatable": old["status"]["allocatable"]},
     })
 }
 
@@ -194,8 +196,10 @@ mod tests {
         let old = json!({
             "metadata": {"name": "n", "uid": "1", "labels": {"rack": "a", "node-role.kubernetes.io/control-plane": ""}},
             "spec": {"unschedulable": true, "podCIDR": "s", "podCIDRs": ["s"],
-                "taints": [{"key": "gpu"}, {"key": "node.kubernetes.io/unreachable"}]}});
+                "taints": [{"key": "gpu"}, {"key": "node.kubernetes.io/unreachable"}]},
+            "status": {"capacity": {"pods": "9"}, "allocatable": {"pods": "8"}, "conditions": [{"type": "Ready"}]}});
         let new = successor(&old);
+        assert_eq!(new["status"], json!({"capacity": {"pods": "9"}, "allocatable": {"pods": "8"}}));
         assert_eq!(new["metadata"], json!({"name": "n", "labels": {"rack": "a"}}));
         assert_eq!(
             new["spec"],
