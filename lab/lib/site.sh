@@ -44,15 +44,20 @@ fetch_helm() {
     fi
 }
 
-# serve_helm: helm as its release site has it, and the chart `hello`: 1.0.0 in a chart repository, 2.0.0
-# in the locked registry.
+# helm, as its release site has it.
 serve_helm() {
-    local helm version www=$LAB_STATE/www chart=$LAB_STATE/chart platform
-    helm=$(helm_program)
+    local www=$LAB_STATE/www platform
     platform=linux-$(lab_architecture)
-    mkdir -p "$www"/{helm,charts} "$chart/templates"
-    tar -C "$helm" -I 'gzip -1' --transform "s,^,$platform/," -cf "$www/helm/helm-v$LAB_HELM-$platform.tar.gz" helm
+    mkdir -p "$www/helm"
+    tar -C "$(helm_program)" -I 'gzip -1' --transform "s,^,$platform/," -cf "$www/helm/helm-v$LAB_HELM-$platform.tar.gz" helm
     (cd "$www/helm" && sha256sum "helm-v$LAB_HELM-$platform.tar.gz" >"helm-v$LAB_HELM-$platform.tar.gz.sha256sum")
+}
+
+# The chart `hello`: 1.0.0 in a repository, and 2.0.0 in the locked registry.
+serve_charts() {
+    local helm version www=$LAB_STATE/www chart=$LAB_STATE/chart
+    helm=$(helm_program)
+    mkdir -p "$www/charts" "$chart/templates"
     cp "$LAB_SOURCE/files/hello.yaml" "$chart/templates/"
     for version in 1.0.0 2.0.0; do
         printf 'apiVersion: v2\nname: hello\nversion: %s\n' "$version" >"$chart/Chart.yaml"

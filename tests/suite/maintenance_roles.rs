@@ -27,7 +27,7 @@ fn reconfigurable() -> Cluster {
 fn secrets_are_rewritten_only_once_every_api_server_has_restarted_twice() {
     let cluster = reconfigurable();
     let ran = cluster.run("-f 1 -vvv reconfigure.yml");
-    assert!(!ran.succeeded().contains("hunter2") && !ran.stderr.contains("hunter2"));
+    assert!(!ran.stderr.contains("hunter2") && !ran.succeeded().contains("hunter2"));
     let expected = "kube_encrypt_secrets c1, kube_wait_api c1, kube_wait_api c2, kube_wait_api c1, \
         kube_wait_api c2, kube_cluster_settings-cluster c1, kube_encrypt_secrets c1";
     let calls = cluster.calls("kube_wait_api kube_cluster_settings-cluster kube_encrypt_secrets");
