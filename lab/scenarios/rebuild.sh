@@ -89,7 +89,7 @@ play 0 backup.yml
 destroy cp2 w1
 up cp1 w1
 machines cp1 w1
-LAB_ADMIN=cp1
+export LAB_ADMIN=cp1
 play 0 recover.yml -e "kube_recover_from=$(copies | tail -1)" -e kube_assume_yes=true
 same "nodes" 'cp1 w1' "$(nodes)"
 same "the label of w1" a "$(kc get node w1 -o 'jsonpath={.metadata.labels.rack}')"

@@ -62,6 +62,7 @@ same "the scheduler's patch" patched "$(kc -n kube-system get pod kube-scheduler
 holds "the certificate has the new name" kc --tls-server-name api.example get --raw /readyz
 for node in cp1 w1; do
     holds "the kubelet of $node runs with the setting" kubelet_has "$node" maxPods 77
+    # shellcheck disable=SC2016
     holds "so does its kube-proxy" on "$node" 'grep -q "syncPeriod: 41s" /proc/$(pgrep -x kube-proxy)/root/var/lib/kube-proxy/config.conf'
 done
 for program in kubelet kube-proxy; do

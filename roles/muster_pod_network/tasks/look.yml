@@ -10,8 +10,9 @@
   kube_network_plan:
     network: "{{ kube_network }}"
     installed: "{{ kube_network_now.installed | default(omit, true) }}"
+    # Only install.yml gives a cluster its first network.
     has_network: >-
-      {{ kube_network_now.has_daemon_set | default(false)
+      {{ kube_refreshes_network is not defined or kube_network_now.has_daemon_set | default(false)
       or (kube_hosts + kube_others) | selectattr('membership', 'eq', 'joined') | map(attribute='network_configs') is any }}
     version: "{{ configuration.kubernetesVersion }}"
     steps: "{{ kube_preflight.steps | default([]) }}"

@@ -5,4 +5,6 @@
   when: kube_pod_network is defined
   tags: [network, kubeadm]
 
-- import_role: {name: muster_upgrade_step}
+- name: Upgrade Kubernetes
+  include_role: {name: muster_upgrade_step}
+  tags: [always]
