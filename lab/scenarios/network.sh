@@ -79,7 +79,7 @@ check_pods_and_dns
 
 log "A network that muster has no record of is never touched"
 kc -n kube-system delete configmap muster
-play 0 install.yml -e kube_version=1.34.3 -e kube_network_version=1.20.0 --skip-tags verify
+play 0 install.yml -e kube_version=1.34.3 -e kube_network_version=1.20.0 --skip-tags verify,kubeconfig
 changed_nothing
 same "the network's pods" '1.19.6 1.19.6' "$(releases)"
 

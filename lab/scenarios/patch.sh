@@ -20,14 +20,12 @@ package() {
 versions() { on "$1" 'dpkg-query -W -f "\${Package}=\${Version} " lab-tool cri-tools containerd.io' | xargs; }
 boot_id() { on "$1" cat /proc/sys/kernel/random/boot_id; }
 
-serve 1.33.4
+serve 1.34.3
 serve_suite forky
 up cp1
 vm_disk w1 forky conntrack ethtool iptables socat
 timed "w1 booted" vm_up w1
 enter_site_with_defaults_for_w1
-echo 'kube_version: 1.33.4' >inventory/group_vars/kube_control_plane.yml
-cp inventory/group_vars/kube_{control_plane,node}.yml
 play 0 install.yml
 
 log "The nodes get old packages, and the repository new ones"
@@ -63,7 +61,7 @@ holds "cp1 needed no reboot" grep -qxF "$(boot_id cp1)" <<<"$boots"
 holds "w1 has rebooted" test "$(grep -cxF "$(boot_id w1)" <<<"$boots")" = 0
 same "the boot that its Node reports" "$(boot_id w1)" "$(kc get node w1 -o 'jsonpath={.status.nodeInfo.bootID}')"
 same "cordoned nodes" '' "$(cordoned_nodes)"
-check_version 1.33.4
+check_version 1.34.3
 play 0 patch-nodes.yml
 said 'Nothing to do'
 changed_nothing
