@@ -124,7 +124,7 @@ fn convert_job_state(result: &mut Map, dialect: Dialect) {
         if let Some(value) = result.get_mut(key) {
             *value = match dialect {
                 Dialect::V218 => u8::from(value.is_truthy()).into(),
-                Dialect::V219 => value.is_truthy().into(),
+                _ => value.is_truthy().into(),
             };
         }
     }

@@ -28,6 +28,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::print::{note, print};
+use crate::config::Config;
 use crate::diagnostic::{self, Result};
 use crate::output;
 use crate::playbook::embedded;
@@ -100,7 +101,8 @@ fn dispatch(mut arguments: Vec<OsString>, resumption: Option<resume::Resumption>
     let link = LINKS.into_iter().find(|(name, _)| program == *name);
     if let Some((name, command)) = link {
         if arguments.iter().any(|argument| argument == "--version") {
-            let [major, minor, revision] = crate::vars::magic::ansible_release(Default::default());
+            let dialect = Config::load().map(|config| config.dialect).unwrap_or_default();
+            let [major, minor, revision] = dialect.release();
             print(&format!(
                 "{name} [core {major}.{minor}.{revision}]\n  muster {}\n",
                 env!("CARGO_PKG_VERSION")

@@ -37,9 +37,10 @@ pub struct SourceArgs {
     #[arg(short, long, value_name = "VARIABLES")]
     pub extra_vars: Vec<String>,
 
-    /// The version of ansible-core whose rules apply where they differ
-    #[arg(long, default_value = "2.18", env = "MUSTER_DIALECT", value_parser = dialects())]
-    dialect: Dialect,
+    /// The version of ansible-core whose rules apply where they differ [default: 2.18, or 'dialect'
+    /// under [muster] in ansible.cfg]
+    #[arg(long, env = "MUSTER_DIALECT", value_parser = dialects())]
+    dialect: Option<Dialect>,
 
     #[command(flatten)]
     pub vault: VaultArgs,
@@ -50,8 +51,8 @@ pub struct SourceArgs {
 }
 
 fn dialects() -> impl TypedValueParser<Value = Dialect> {
-    PossibleValuesParser::new(["2.18", "2.19"])
-        .map(|name| if name == "2.18" { Dialect::V218 } else { Dialect::V219 })
+    PossibleValuesParser::new(Dialect::ALL.map(Dialect::name))
+        .map(|name| Dialect::named(&name).unwrap_or_default())
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -105,7 +106,8 @@ impl Sources {
 }
 
 impl SourceArgs {
-    pub fn open(&self, config: Config) -> Result<Sources> {
+    pub fn open(&self, mut config: Config) -> Result<Sources> {
+        config.dialect = self.dialect.unwrap_or(config.dialect);
         let config = Arc::new(config);
         let duplicate_keys = match config.settings.text("DUPLICATE_YAML_DICT_KEY") {
             Some("error") => DuplicateKeys::Error,
@@ -114,7 +116,7 @@ impl SourceArgs {
         };
         let secrets = self.vault.request(&config).gather(&config)?;
         let loader = Arc::new(Loader::new(secrets).with_duplicate_keys(duplicate_keys));
-        let templar = Templar::new(self.dialect, config.clone(), loader.clone());
+        let templar = Templar::new(config.dialect, config.clone(), loader.clone());
 
         let mut extra_vars = Layer::default();
         let piped_variables = self.read_pipes()?;

@@ -1,5 +1,6 @@
 //! Settings from `ansible.cfg` and the `ANSIBLE_*` variables.
 
+mod dialect;
 mod ini;
 pub mod paths;
 mod settings;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+pub use dialect::Dialect;
 use ini::Ini;
 use settings::Environment;
 pub use settings::Settings;
@@ -27,6 +29,7 @@ pub struct Config {
     /// The `ansible.cfg` in use.
     pub file: Option<PathBuf>,
     pub settings: Settings,
+    pub dialect: Dialect,
 
     pub inventory: Vec<String>,
     pub roles_path: Vec<PathBuf>,
@@ -136,6 +139,7 @@ impl Config {
         };
         Self {
             file,
+            dialect: settings.text("MUSTER_DIALECT").and_then(Dialect::named).unwrap_or_default(),
             inventory: list("DEFAULT_HOST_LIST"),
             roles_path: settings.paths("DEFAULT_ROLES_PATH"),
             collections_path: settings.paths("COLLECTIONS_PATHS"),

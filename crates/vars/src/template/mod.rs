@@ -13,7 +13,7 @@
 //!   trusted.
 //! - `Data`: a value while a template runs. Unlike a [`Value`], it can be changed, or be undefined.
 //! - `Fault`: an error that a template may still catch. It leaves this module as an [`Error`].
-//! - [`Dialect`]: whether the rules of ansible-core 2.18 or of 2.19 apply.
+//! - [`Dialect`]: the release of ansible-core whose rules apply.
 //!
 //! # Invariants
 //!
@@ -71,19 +71,12 @@ use crate::config::Config;
 use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
 
+pub use crate::config::Dialect;
 pub use error::{Error, Result};
 pub use external::{ReplayLog, take_environment_reads};
 pub use limits::interrupt;
 pub use renderer::Renderer;
 pub use survey::{Need, Provider, Survey, Use};
-
-/// Whose rules type a rendered template and judge a condition.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Dialect {
-    #[default]
-    V218,
-    V219,
-}
 
 /// The variables that a template sees.
 pub trait Scope: Send + Sync {

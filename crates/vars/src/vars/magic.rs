@@ -38,16 +38,8 @@ pub fn run_layer(invocation: &Invocation, config: &Config, dialect: Dialect) -> 
     Layer::from_map(&magic, None)
 }
 
-/// The release of ansible-core that each dialect is checked against.
-pub fn ansible_release(dialect: Dialect) -> [u8; 3] {
-    match dialect {
-        Dialect::V218 => [2, 18, 19],
-        Dialect::V219 => [2, 19, 15],
-    }
-}
-
 fn version(dialect: Dialect) -> Map {
-    let [major, minor, revision] = ansible_release(dialect);
+    let [major, minor, revision] = dialect.release();
     let full = Text::trusted(format!("{major}.{minor}.{revision}"));
     Map::new()
         .with("string", &full)

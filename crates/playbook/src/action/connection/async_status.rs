@@ -6,7 +6,7 @@ use crate::value::Map;
 pub async fn run(call: &Call<'_>) -> Result<Map> {
     let mut result = call.run_module("async_status", call.args.clone()).await?;
     for field in ["started", "finished"] {
-        if matches!(call.dialect, Dialect::V219) && result.contains(field) {
+        if call.dialect >= Dialect::V219 && result.contains(field) {
             result.insert(field, result.flag(field));
         }
     }

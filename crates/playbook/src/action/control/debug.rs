@@ -57,6 +57,6 @@ fn undefined(call: &Call, cause: &str) -> Value {
     match call.dialect {
         Dialect::V218 if call.verbosity == 0 => "VARIABLE IS NOT DEFINED!".into(),
         Dialect::V218 => format!("VARIABLE IS NOT DEFINED!: {cause}").into(),
-        Dialect::V219 => format!("<< error 1 - {cause} >>").into(),
+        _ => format!("<< error 1 - {cause} >>").into(),
     }
 }

@@ -114,7 +114,7 @@ impl Reader<'_> {
     fn is_ignored(&self, name: &str) -> Result<bool> {
         let settings = &self.context.config.settings;
         // ansible-core 2.19 took `.ini` off the default list.
-        let reads_ini = self.context.templar.dialect() == crate::template::Dialect::V219
+        let reads_ini = self.context.templar.dialect() >= crate::template::Dialect::V219
             && !settings.is_set("INVENTORY_IGNORE_EXTS");
         let mut endings =
             settings.list("INVENTORY_IGNORE_EXTS").filter(|&it| !reads_ini || it != ".ini");
