@@ -60,3 +60,47 @@ addresses:
   - "host"
   - "1.2.3"
   - ""
+markup: "<b>R&D's</b>"
+path: /etc/app/conf.d/10-main.conf
+version: 1.10.2
+json_text: '{"a": [1, 2.5, null], "b": "é"}'
+emoji: "ok 😀"
+ports: [443, 80, 8080, 80]
+colours: {red: 1, blue: 2, green: 3}
+day: 2021-04-05
+moment: 2021-04-05 06:07:08
+zoned: 2021-12-31T23:59:58.25+03:00
+dated: {name: x, until: 2022-01-31}
+blob: !!binary /u2Aeg==
+ascii_blob: !!binary YSBi
+via_pairs: "{{ ['web', 'db'] | product([80, 443]) | list }}"
+via_tuple: "{{ (1, 'a') }}"
+via_keys: "{{ colours.keys() }}"
+via_set: "{{ keyed.keys() - [1] }}"
+via_day: "{{ day }}"
+via_dated: "{{ dated }}"
+via_blob: "{{ blob }}"
+via_bytes: "{{ [word.encode()] }}"
+via_escaped: "{{ markup | e }}"
+via_sum: "{{ n + 1 }}"
+via_foreign: "<{{ foreign }}>"
+via_inner_json: "{{ {'j': numbers | to_json} }}"
+braces: "{{ '{{ word }}' }}"
+# The password of the first is in vault-password; that of the second is not given.
+secret: !vault |
+  $ANSIBLE_VAULT;1.1;AES256
+  37383366343131343738373266663833353336333266653162663062313439666334643062336539
+  3533643839623832373063653366373038656237633738630a633631326266663439623462363932
+  36643732303937313335663761623332326534643265393963373461396135396539336163393263
+  3830393832646363340a383665346638363830663934656564333332366236343061386266306665
+  3530
+locked:
+  open: 1
+  sealed: !vault |
+    $ANSIBLE_VAULT;1.1;AES256
+    30363732623466386239306464323335326638646436643831353339643436663734643037323833
+    3766373530373236336265633965383964383064316266620a396464383761326630363932666465
+    62386265333732656437363933366533666138353935656138336261323339363366636566383737
+    6530346161323261350a656439663863383033626431373131326261393836313761643237373231
+    3131
+via_secret: "{{ [secret] }}"

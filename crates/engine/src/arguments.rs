@@ -16,6 +16,7 @@ impl Iteration<'_> {
             Implementation::Action(action) => action.unrendered,
             _ => &[],
         };
+        self.renderer.serve_action(&resolved.name);
         let mut args = self.defaults(resolved)?;
         for source in &task.arguments.indirect {
             args.extend(self.mapping(source)?);
@@ -61,7 +62,16 @@ impl Iteration<'_> {
         {
             args.extend(self.mapping(defaults)?);
         }
-        Ok(args)
+        self.rendered_again(args)
+    }
+
+    /// 2.18 renders defaults and the environment twice.
+    fn rendered_again(&self, once: Map) -> Result<Map> {
+        if once.is_empty() {
+            return Ok(once);
+        }
+        let twice = self.renderer.render_twice(&once.into(), &self.task().position)?;
+        Ok(twice.as_map().cloned().unwrap_or_default())
     }
 
     fn mapping(&self, source: &Located) -> Result<Map> {
@@ -113,6 +123,7 @@ impl Iteration<'_> {
                 }
             }
         }
+        let environment = self.rendered_again(environment)?;
         let given = environment.iter().filter(|(_, value)| !value.is_omit());
         Ok(given.map(|(name, value)| (name.to_string(), value.to_string())).collect())
     }

@@ -45,7 +45,8 @@ impl Iteration<'_> {
     pub(super) fn inclusion(&self) -> Result<Finished> {
         let task = self.task();
         let render = |value: &Value| {
-            self.renderer.render(value).map_err(|error| error.diagnostic.at(&task.position))
+            let rendered = self.renderer.render_twice(value, &task.position);
+            rendered.map_err(|error| error.diagnostic.at(&task.position))
         };
         let mut result = Map::new().with("changed", false);
         let what = if let Kind::IncludeRole(_) = task.kind {

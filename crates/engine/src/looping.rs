@@ -67,7 +67,9 @@ impl Execution {
             diagnostic::warn(Diagnostic::new(message).at(&self.task.position).hint(hint));
         }
 
-        let run = LoopRun { execution: self, looping, stack, control, all_items: items.into() };
+        let all_items = Value::from(items);
+        let as_variables = whole.renderer.reread(&all_items, &looping.items.position);
+        let run = LoopRun { execution: self, looping, stack, control, all_items, as_variables };
         loop_result(if whole.may_look_ahead(looping) {
             run.looking_ahead().await
         } else {
@@ -83,6 +85,8 @@ struct LoopRun<'a> {
     stack: &'a Stack,
     control: Control,
     all_items: Value,
+    /// The same, but for braces in them that are still to be rendered.
+    as_variables: Value,
 }
 
 /// An item, and the variables that the loop gives it.
@@ -96,11 +100,15 @@ struct Item<'a> {
 impl LoopRun<'_> {
     fn items(&self) -> impl ExactSizeIterator<Item = Item<'_>> {
         let mut earlier = Occurrences::default();
-        self.all_items.as_list().unwrap_or_default().iter().enumerate().map(
+        self.as_variables.as_list().unwrap_or_default().iter().enumerate().map(
             move |(index, value)| {
                 let variables = self.control.variables(&self.all_items, index);
-                let layer =
-                    Arc::new(Layer::from_map(&variables, Some(&self.looping.items.position)));
+                let position = Some(&self.looping.items.position);
+                let layer = Arc::new(if self.as_variables.address() == self.all_items.address() {
+                    Layer::from_map(&variables, position)
+                } else {
+                    Layer::from_map(&self.control.variables(&self.as_variables, index), position)
+                });
                 Item {
                     value,
                     key: earlier.distinct(Key::default().then_value(value)),
@@ -191,12 +199,8 @@ impl LoopRun<'_> {
 fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<Vec<Value>> {
     let position = &looping.items.position;
     if let Some(lookup) = &looping.lookup {
-        // As in Ansible, the module's name says where `with_first_found` looks.
-        let module = task.action.value.as_str().unwrap_or_default();
-        let folder = ["templates", "vars"]
-            .into_iter()
-            .find(|folder| module.contains(folder.trim_end_matches('s')));
-        let items = renderer.loop_items_in(folder.unwrap_or("files"), lookup, &looping.items.value);
+        renderer.serve_action(task.action.value.as_str().unwrap_or_default());
+        let items = renderer.loop_items(lookup, &looping.items.value);
         return items.map_err(|error| template::Error {
             diagnostic: error.diagnostic.at(position),
             ..error
@@ -217,7 +221,7 @@ fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<V
 
 fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finished) -> String {
     let label = match looping.label.as_ref().map(|label| label.render(renderer)) {
-        None => item.clone(),
+        None => renderer.render(item).unwrap_or_else(|_| item.inert()),
         Some(Ok(label)) => label,
         Some(Err(error)) => {
             let message =

@@ -35,7 +35,11 @@ impl Batch {
         }
         if let Some(variable) = &task.register {
             let mut registered = Layer::default();
-            registered.set(variable.clone(), outcome.result.clone(), Some(&task.position));
+            registered.set(
+                variable.clone(),
+                crate::template::never_reread(&outcome.result),
+                Some(&task.position),
+            );
             for name in &names {
                 self.run.variables().set(name, &registered);
             }

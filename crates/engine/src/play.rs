@@ -71,7 +71,9 @@ impl Run {
         let selected =
             self.variables().inventory().select_list(patterns.iter().map(String::as_str));
         let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
-        let named = Map::new().with("ansible_play_name", Text::trusted(name.as_str()));
+        // Braces in the rendered name may have come from a node.
+        let own_name = Some(Text::trusted(name.as_str())).filter(|name| !name.has_markers());
+        let named = Map::new().with("ansible_play_name", own_name.unwrap_or(name.as_str().into()));
         layers.magic.push(Arc::new(Layer::from_map(&named, None)));
         let all_hosts = hosts.clone();
         put_in_order(&mut hosts, play.order.as_ref(), &renderer, &*replay_log)?;

@@ -73,7 +73,15 @@ impl Iteration<'_> {
                 updates.push(UpdateKind::Facts(facts.clone()));
             }
             match kind {
-                ResultKind::SetVariables => updates.push(UpdateKind::SetVariables(layer())),
+                ResultKind::SetVariables => {
+                    let position = &self.task().position;
+                    let reread = |(name, value)| (name, self.renderer.reread(value, position));
+                    let variables: Map = facts.iter().map(reread).collect();
+                    updates.push(UpdateKind::SetVariables(Layer::from_map(
+                        &variables,
+                        Some(position),
+                    )));
+                }
                 ResultKind::IncludedVariables => {
                     updates.push(UpdateKind::IncludedVariables(layer()))
                 }

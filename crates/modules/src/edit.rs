@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::system::is_mount_point;
-use crate::sys::{path, read_if_present};
+use crate::sys::{Encoding, path, read_if_present};
+use crate::value::bytes;
 use crate::{Attributes, Failure, Node, Replacement, Report, Result};
 
 /// A file's text as it is and as it should be. `None` stands for no file.
@@ -19,9 +20,7 @@ pub struct Edit {
 /// How the file's bytes became text.
 #[derive(Clone, Copy, Debug)]
 enum Decoding {
-    Utf8,
-    /// It was not UTF-8, and so was widened. Text that a module adds is not.
-    Fallback,
+    Text(Encoding),
     /// All text is widened, the module's too.
     Bytes,
 }
@@ -29,12 +28,13 @@ enum Decoding {
 impl Edit {
     /// An edit that so far changes nothing.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (text, decoding) = match read_if_present(&path)?.map(String::from_utf8) {
-            None => (None, Decoding::Utf8),
-            Some(Ok(text)) => (Some(text), Decoding::Utf8),
-            Some(Err(error)) => (Some(widen(error.as_bytes())), Decoding::Fallback),
-        };
-        Ok(Self::unchanged(path.as_ref(), text, decoding))
+        Self::open_in(path.as_ref(), Encoding::Utf8)
+    }
+
+    pub fn open_in(path: &Path, encoding: Encoding) -> Result<Self> {
+        let unfit = || Failure::new(format!("{} is not valid {encoding}", path.display()));
+        let text = read_if_present(path)?.map(|bytes| encoding.decode(&bytes).ok_or_else(unfit));
+        Ok(Self::unchanged(path, text.transpose()?, Decoding::Text(encoding)))
     }
 
     /// Likewise, for a module that works on bytes as [`widen`] gives them.
@@ -51,9 +51,14 @@ impl Edit {
         self.before != self.after
     }
 
+    /// The present text, whole.
+    pub fn exact_text(&self) -> &str {
+        self.before.as_deref().unwrap_or_default()
+    }
+
     /// The present text, without a byte order mark.
     pub fn text(&self) -> &str {
-        self.before.as_deref().unwrap_or_default().trim_start_matches('\u{feff}')
+        self.exact_text().trim_start_matches('\u{feff}')
     }
 
     #[must_use]
@@ -99,29 +104,26 @@ impl Edit {
         };
         let unsafe_writes = attributes.unsafe_writes || is_mount_point(target);
         let attributes = Attributes { unsafe_writes, ..attributes.clone() };
-        Replacement::new(target).attributes(&attributes).write(node, self.encode(text)).map(drop)
+        Replacement::new(target).attributes(&attributes).write(node, self.encode(text)?).map(drop)
     }
 
     /// The bytes that stand for this text in the file.
-    pub fn encode(&self, text: &str) -> Vec<u8> {
+    pub fn encode(&self, text: &str) -> Result<Vec<u8>> {
         match self.decoding {
-            Decoding::Utf8 => text.into(),
-            Decoding::Fallback => self.encode_mixed(text),
-            Decoding::Bytes => narrow(text),
+            Decoding::Text(encoding) => encoding.encode(text).ok_or_else(|| {
+                let path = self.path.display();
+                Failure::new(format!("the new text of {path} has characters that {encoding} lacks"))
+            }),
+            Decoding::Bytes => Ok(narrow(text)),
         }
     }
 
-    /// Lines that were read a byte at a time go back that way; new lines are UTF-8.
-    fn encode_mixed(&self, text: &str) -> Vec<u8> {
-        let is_old = |line: &str| self.text().contains(line.trim_start_matches('#').trim());
-        let mut bytes = Vec::new();
-        for line in text.split_inclusive('\n') {
-            match line.chars().map(u8::try_from).collect::<std::result::Result<Vec<_>, _>>() {
-                Ok(original) if is_old(line) => bytes.extend(original),
-                _ => bytes.extend(line.bytes()),
-            }
+    /// The file's text as a diff shows it.
+    pub fn shown(&self, text: &str) -> String {
+        match self.decoding {
+            Decoding::Text(_) => text.to_owned(),
+            Decoding::Bytes => bytes::to_text(narrow(text)),
         }
-        bytes
     }
 }
 
@@ -146,7 +148,7 @@ mod tests {
         fs::write(&path, b"# Gr\xfc\xdfe\n").unwrap();
         let edit = Edit::open(&path).unwrap();
         let text = format!("{}/caf\u{e9}\n", edit.text());
-        assert_eq!(edit.encode(&text), b"# Gr\xfc\xdfe\n/caf\xc3\xa9\n");
+        assert_eq!(edit.encode(&text).unwrap(), b"# Gr\xfc\xdfe\n/caf\xc3\xa9\n");
     }
 
     #[test]
@@ -155,6 +157,6 @@ mod tests {
         fs::write(&file, "\u{feff}caf\u{e9}\n").unwrap();
         let edit = Edit::open_bytes(&file).unwrap();
         let text = format!("{}{}", edit.text(), widen(b"\xff"));
-        assert_eq!(edit.encode(&text), b"\xef\xbb\xbfcaf\xc3\xa9\n\xff");
+        assert_eq!(edit.encode(&text).unwrap(), b"\xef\xbb\xbfcaf\xc3\xa9\n\xff");
     }
 }

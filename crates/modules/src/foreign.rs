@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::{Failure, Module, Node, Output, Plan, Program, Report, Result, work_folder};
 use crate::sys::shell_quote;
+use crate::value::bytes;
 use crate::value::{JsonStyle, Map, Value};
 
 /// Its name in a job. No task can use it.
@@ -118,7 +119,7 @@ impl Foreign {
         let json = |map: Map| Value::from(map).to_json(&JsonStyle::default());
         let in_file = |program: Program<'a>, text: String| {
             let path = file.with_file_name("args");
-            fs::write(&path, text).map(|()| program.arg(path))
+            fs::write(&path, bytes::from_text(&text)).map(|()| program.arg(path))
         };
         let program = match self.style {
             Style::Python => program.input(json(Map::new().with("ANSIBLE_MODULE_ARGS", arguments))),
@@ -130,9 +131,8 @@ impl Foreign {
                 in_file(program, arguments.into_iter().map(word).collect())?
             }
             Style::JsonInline => {
-                content = String::from_utf8_lossy(&content)
-                    .replace(INLINE_ARGUMENTS, &json(arguments))
-                    .into();
+                let source = bytes::to_text(content).replace(INLINE_ARGUMENTS, &json(arguments));
+                content = bytes::from_text(&source).into();
                 program
             }
         };
@@ -143,7 +143,8 @@ impl Foreign {
 
     /// The first JSON object that starts a line. Modules and their libraries print other things too.
     fn answer(&self, output: &Output) -> Result<Map> {
-        let mut rest = output.stdout.trim_start();
+        let stdout = bytes::from_json_escapes(&output.stdout);
+        let mut rest = stdout.trim_start();
         while !rest.is_empty() {
             let first = serde_json::Deserializer::from_str(rest).into_iter::<Map>().next();
             if let Some(Ok(answer)) = first.filter(|_| rest.starts_with('{')) {

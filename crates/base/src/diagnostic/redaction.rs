@@ -117,7 +117,7 @@ fn remember(add: impl FnOnce(&mut Known)) {
 
 /// Notes what a vault held. Only text can reach a message.
 pub fn remember_plaintext(plaintext: &[u8]) {
-    let text = String::from_utf8_lossy(&plaintext[..plaintext.len().min(MOST_REMEMBERED)]);
+    let text = crate::value::bytes::to_text(&plaintext[..plaintext.len().min(MOST_REMEMBERED)]);
     remember(|known| known.add_plaintext(&text));
 }
 

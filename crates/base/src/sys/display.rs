@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use crate::value::bytes;
+
 /// At most `most` items, and then how many more there are, as in `a, b and 7 more`.
 pub fn abridged(
     items: impl IntoIterator<Item = impl Display>,
@@ -34,15 +36,19 @@ pub fn without_passwords(text: &str) -> String {
     shown
 }
 
-/// The text with its control characters spelt out, except newlines and tabs.
+/// The text with its control characters spelt out, except newlines and tabs. As in Ansible, a
+/// `?` stands for each run of bytes that are not UTF-8.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_hazard = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
-    if !text.contains(is_hazard) {
+    if !text.contains(is_hazard) && !bytes::has_strays(text) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len() + 8);
+    let mut in_strays = false;
     for character in text.replace("\r\n", "\n").chars() {
+        let follows_stray = std::mem::replace(&mut in_strays, bytes::is_stray(character));
         match is_hazard(character) {
+            _ if in_strays => shown += if follows_stray { "" } else { "?" },
             true => shown += &format!("\\u{:04x}", u32::from(character)),
             false => shown.push(character),
         }
@@ -58,6 +64,11 @@ mod tests {
     fn a_list_is_cut_only_past_its_limit() {
         assert_eq!(abridged(["a", "b"], 2, ", ", " and "), "a, b");
         assert_eq!(abridged(["a", "b", "c"], 2, ", ", " and "), "a, b and 1 more");
+    }
+
+    #[test]
+    fn a_run_of_stray_bytes_is_shown_as_one_mark() {
+        assert_eq!(printable(&bytes::to_text(b"a\xfe\xedb\xff")), "a?b?");
     }
 
     #[test]

@@ -1,102 +1,177 @@
 //! Text encodings, by Python's names for them.
 
+use oem_cp::code_table::{DECODING_TABLE_CP_MAP, ENCODING_TABLE_CP_MAP};
 use serde::{Deserialize, Deserializer, de};
 
+use crate::value::bytes;
+
+/// As with Python's `surrogateescape`, a stray byte in text is written as it is, if the encoding's
+/// units are bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Encoding {
-    /// Bytes that are not UTF-8 survive a round trip.
     #[default]
     Utf8,
-    /// One character for each byte, which makes any bytes searchable as text.
-    Latin1,
-    Windows1252,
+    /// With a byte order mark.
+    Utf8Marked,
     Ascii,
-    Utf16 {
-        big_endian: bool,
-        marked: bool,
+    Latin1,
+    /// UTF-16 and UTF-32, by the bytes in a unit. With no order given, a mark says it.
+    Wide {
+        unit: usize,
+        order: Option<ByteOrder>,
     },
+    DosCodePage(u16),
+    Legacy(&'static encoding_rs::Encoding),
 }
 
-/// Stray bytes are carried as the last 128 private-use characters.
-const STRAY_BYTES: u32 = 0x10_FF00;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
 
-/// What Windows-1252 has at 0x80 to 0x9F.
-const WINDOWS_EXTRAS: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+const MARK: char = '\u{feff}';
 
 impl Encoding {
     pub fn named(name: &str) -> Option<Self> {
-        Some(match &*name.to_lowercase().replace(['-', '_'], "") {
-            "" | "utf8" => Self::Utf8,
-            "latin1" | "iso88591" => Self::Latin1,
-            "windows1252" | "cp1252" => Self::Windows1252,
-            "ascii" | "usascii" => Self::Ascii,
-            "utf16" => Self::Utf16 { big_endian: false, marked: true },
-            "utf16le" => Self::Utf16 { big_endian: false, marked: false },
-            "utf16be" => Self::Utf16 { big_endian: true, marked: false },
-            _ => return None,
+        let name = name.to_lowercase().replace(['-', '_', ' '], "");
+        let wide = |unit, order| Self::Wide { unit, order };
+        Some(match name.as_str() {
+            "" | "utf8" | "utf" | "u8" => Self::Utf8,
+            "utf8sig" => Self::Utf8Marked,
+            // The web reads these two as Windows-1252, and so does encoding_rs.
+            "ascii" | "usascii" | "us" | "ansix3.41968" => Self::Ascii,
+            "latin1" | "latin" | "l1" | "iso88591" | "cp819" => Self::Latin1,
+            "utf16" => wide(2, None),
+            "utf16le" => wide(2, Some(ByteOrder::Little)),
+            "utf16be" => wide(2, Some(ByteOrder::Big)),
+            "utf32" => wide(4, None),
+            "utf32le" => wide(4, Some(ByteOrder::Little)),
+            "utf32be" => wide(4, Some(ByteOrder::Big)),
+            other => match other.trim_start_matches("cp").trim_start_matches("ibm").parse() {
+                Ok(page) if DECODING_TABLE_CP_MAP.contains_key(&page) => Self::DosCodePage(page),
+                _ => Self::Legacy(legacy(other)?),
+            },
         })
     }
 
-    /// Whether a character stands for a byte that [`Encoding::decode`] could not read.
-    pub fn is_stray_byte(character: char) -> bool {
-        u32::from(character) >= STRAY_BYTES + 0x80
-    }
-
-    pub fn decode(self, bytes: &[u8]) -> Option<String> {
-        let stray = |byte: &u8| char::from_u32(STRAY_BYTES + u32::from(*byte));
+    /// `None` if the bytes are not text in this encoding. UTF-8 and ASCII keep them as strays.
+    pub fn decode(self, encoded: &[u8]) -> Option<String> {
         match self {
-            Self::Utf8 => {
-                let mut text = String::with_capacity(bytes.len());
-                for chunk in bytes.utf8_chunks() {
-                    text.push_str(chunk.valid());
-                    text.extend(chunk.invalid().iter().filter_map(stray));
-                }
-                Some(text)
+            Self::Utf8 => Some(bytes::to_text(encoded)),
+            Self::Utf8Marked => {
+                Self::Utf8.decode(encoded.strip_prefix(b"\xef\xbb\xbf").unwrap_or(encoded))
             }
-            Self::Utf16 { marked: true, .. } => match bytes {
-                [0xFE, 0xFF, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
-                [0xFF, 0xFE, rest @ ..] | rest => from_utf16(rest, u16::from_le_bytes),
-            },
-            Self::Utf16 { big_endian: true, .. } => from_utf16(bytes, u16::from_be_bytes),
-            Self::Utf16 { .. } => from_utf16(bytes, u16::from_le_bytes),
-            _ => bytes.iter().map(|byte| self.character(*byte).or_else(|| stray(byte))).collect(),
+            Self::Ascii => Some(encoded.iter().copied().map(bytes::character).collect()),
+            Self::Latin1 => Some(encoding_rs::mem::decode_latin1(encoded).into()),
+            Self::Wide { unit, order: Some(order) } => from_units(encoded, unit, order),
+            Self::Wide { unit, order: None } => {
+                let is_big = encoded.starts_with(&b"\0\0\xfe\xff"[4 - unit..]);
+                let order = if is_big { ByteOrder::Big } else { ByteOrder::Little };
+                let text = from_units(encoded, unit, order)?;
+                Some(text.strip_prefix(MARK).unwrap_or(&text).to_owned())
+            }
+            Self::DosCodePage(page) => {
+                DECODING_TABLE_CP_MAP.get(&page)?.decode_string_checked(encoded)
+            }
+            Self::Legacy(encoding) => encoding
+                .decode_without_bom_handling_and_without_replacement(encoded)
+                .map(Into::into),
         }
     }
 
     /// `None` if the encoding lacks one of the characters.
     pub fn encode(self, text: &str) -> Option<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(text.len());
-        if let Self::Utf16 { big_endian, marked } = self {
-            if text.contains(Self::is_stray_byte) {
-                return None;
+        match self {
+            Self::Utf8 => Some(bytes::from_text(text).into()),
+            Self::Utf8Marked => Self::Utf8.encode(&format!("{MARK}{text}")),
+            Self::Ascii => around_strays(text, |run| run.is_ascii().then(|| run.into())),
+            Self::Latin1 => around_strays(text, |run| {
+                run.chars().map(|character| u8::try_from(character).ok()).collect()
+            }),
+            Self::Wide { .. } if bytes::has_strays(text) => None,
+            Self::Wide { unit, order: Some(order) } => Some(to_units(text, unit, order)),
+            Self::Wide { unit, order: None } => {
+                Some(to_units(&format!("{MARK}{text}"), unit, ByteOrder::Little))
             }
-            let order = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-            bytes.extend(
-                marked.then_some(0xFEFF).into_iter().chain(text.encode_utf16()).flat_map(order),
-            );
-            return Some(bytes);
+            Self::DosCodePage(page) => around_strays(text, |run| {
+                oem_cp::encode_string_checked(run, ENCODING_TABLE_CP_MAP.get(&page)?)
+            }),
+            Self::Legacy(encoding) => around_strays(text, |run| {
+                let (encoded, _, is_lossy) = encoding.encode(run);
+                (!is_lossy).then(|| encoded.into())
+            }),
         }
-        for character in text.chars() {
-            match u32::from(character).checked_sub(STRAY_BYTES) {
-                Some(byte @ 0x80..) => bytes.push(byte as u8),
-                _ if self == Self::Utf8 || character.is_ascii() => {
-                    bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
-                }
-                _ => {
-                    bytes.push((0x80..=0xFF).find(|byte| self.character(*byte) == Some(character))?)
-                }
-            }
-        }
-        Some(bytes)
     }
+}
 
-    fn character(self, byte: u8) -> Option<char> {
-        match (self, byte) {
-            (Self::Ascii, 0x80..) => None,
-            (Self::Windows1252, 0x80..0xA0) => WINDOWS_EXTRAS.chars().nth(usize::from(byte - 0x80)),
-            _ => Some(char::from(byte)),
+/// `name` is in lower case, with no punctuation.
+fn legacy(name: &str) -> Option<&'static encoding_rs::Encoding> {
+    const FAMILIES: [(&str, &str); 5] = [
+        ("iso8859", "iso-8859-"),
+        ("iso2022", "iso-2022-"),
+        ("windows", "windows-"),
+        ("koi8", "koi8-"),
+        ("euc", "euc-"),
+    ];
+    let label = match name {
+        "shiftjis" | "cp932" => "shift_jis",
+        "cp936" => "gbk",
+        "cp949" => "euc-kr",
+        "cp950" => "big5",
+        "latin7" => "iso-8859-13",
+        "latin8" => "iso-8859-14",
+        "latin9" => "iso-8859-15",
+        "latin10" => "iso-8859-16",
+        "macroman" => "macintosh",
+        "maccyrillic" => "x-mac-cyrillic",
+        "tis620" => "tis-620",
+        _ => &FAMILIES
+            .iter()
+            .find_map(|(family, label)| Some(format!("{label}{}", name.strip_prefix(family)?)))
+            .unwrap_or(name.into()),
+    };
+    // It reads UTF-16, under several names, but would write UTF-8 for it.
+    encoding_rs::Encoding::for_label(label.as_bytes()).filter(|it| it.output_encoding() == *it)
+}
+
+fn around_strays(text: &str, encode: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Vec<u8>> {
+    let mut encoded = Vec::with_capacity(text.len());
+    for run in text.split_inclusive(bytes::is_stray) {
+        encoded.extend(encode(run.trim_end_matches(bytes::is_stray))?);
+        encoded.extend(run.chars().next_back().and_then(bytes::stray));
+    }
+    Some(encoded)
+}
+
+fn from_units(encoded: &[u8], unit: usize, order: ByteOrder) -> Option<String> {
+    if !encoded.len().is_multiple_of(unit) {
+        return None;
+    }
+    let shift_in = |code: u32, byte: &u8| code << 8 | u32::from(*byte);
+    let codes = encoded.chunks(unit).map(|bytes| match order {
+        ByteOrder::Big => bytes.iter().fold(0, shift_in),
+        ByteOrder::Little => bytes.iter().rev().fold(0, shift_in),
+    });
+    match unit {
+        2 => char::decode_utf16(codes.map(|code| code as u16)).map(Result::ok).collect(),
+        _ => codes.map(char::from_u32).collect(),
+    }
+}
+
+fn to_units(text: &str, unit: usize, order: ByteOrder) -> Vec<u8> {
+    let codes: Vec<u32> = match unit {
+        2 => text.encode_utf16().map(u32::from).collect(),
+        _ => text.chars().map(u32::from).collect(),
+    };
+    let mut encoded = Vec::with_capacity(codes.len() * unit);
+    for code in codes {
+        match order {
+            ByteOrder::Big => encoded.extend(&code.to_be_bytes()[4 - unit..]),
+            ByteOrder::Little => encoded.extend(&code.to_le_bytes()[..unit]),
         }
     }
+    encoded
 }
 
 /// Undoes C's backslash escapes. One that is not known stays as it is.
@@ -122,32 +197,24 @@ pub fn unescape(text: &str) -> Vec<u8> {
     [&bytes, rest.as_bytes()].concat()
 }
 
-fn from_utf16(bytes: &[u8], order: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(order)).map(Result::ok).collect()
-}
-
 impl std::fmt::Display for Encoding {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(match self {
-            Self::Utf8 => "utf-8",
-            Self::Latin1 => "latin-1",
-            Self::Windows1252 => "windows-1252",
-            Self::Ascii => "ascii",
-            Self::Utf16 { .. } => "utf-16",
-        })
+        match self {
+            Self::Utf8 => out.write_str("utf-8"),
+            Self::Utf8Marked => out.write_str("utf-8-sig"),
+            Self::Ascii => out.write_str("ascii"),
+            Self::Latin1 => out.write_str("latin-1"),
+            Self::Wide { unit, .. } => write!(out, "utf-{}", unit * 8),
+            Self::DosCodePage(page) => write!(out, "cp{page}"),
+            Self::Legacy(encoding) => out.write_str(&encoding.name().to_lowercase()),
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Encoding {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let name = String::deserialize(input)?;
-        Self::named(&name).ok_or_else(|| {
-            de::Error::custom(format!(
-                "unknown encoding: {name} (muster has utf-8, utf-16, utf-16le, utf-16be, latin-1, \
-                 windows-1252 and ascii)"
-            ))
-        })
+        Self::named(&name).ok_or_else(|| de::Error::custom(format!("unknown encoding: {name}")))
     }
 }
 
@@ -155,22 +222,36 @@ impl<'de> Deserialize<'de> for Encoding {
 mod tests {
     use super::*;
 
+    /// The bytes are Python's.
     #[test]
-    fn any_bytes_survive_a_round_trip() {
-        let mut random = fastrand::Rng::with_seed(7);
-        for encoding in [Encoding::Utf8, Encoding::Latin1, Encoding::Windows1252, Encoding::Ascii] {
-            for _ in 0..200 {
-                let bytes: Vec<u8> = (0..random.usize(..24)).map(|_| random.u8(..)).collect();
-                assert_eq!(encoding.encode(&encoding.decode(&bytes).unwrap()).unwrap(), bytes);
-            }
+    fn text_takes_each_encodings_bytes_and_comes_back() {
+        let table: [(&str, &str, &[u8]); 11] = [
+            ("Windows-1252", "é€", b"\xe9\x80"),
+            ("cp1251", "Жук", b"\xc6\xf3\xea"),
+            ("iso8859_15", "é€", b"\xe9\xa4"),
+            ("latin-1", "é\u{80}", b"\xe9\x80"),
+            ("cp850", "é", b"\x82"),
+            ("KOI8-R", "Ж", b"\xf6"),
+            ("shift_jis", "日本", b"\x93\xfa\x96\x7b"),
+            ("utf-8-sig", "a", b"\xef\xbb\xbfa"),
+            ("utf-16", "é€", b"\xff\xfe\xe9\x00\xac\x20"),
+            ("utf_16_be", "😀", b"\xd8\x3d\xde\x00"),
+            ("utf-32", "a", b"\xff\xfe\0\0a\0\0\0"),
+        ];
+        for (name, text, encoded) in table {
+            let encoding = Encoding::named(name).unwrap();
+            assert_eq!(encoding.encode(text).unwrap(), encoded, "{name}");
+            assert_eq!(encoding.decode(encoded).unwrap(), text, "{name}");
         }
     }
 
     #[test]
-    fn text_takes_each_encodings_bytes() {
-        let encode = |name| Encoding::named(name).unwrap().encode("é€");
-        assert_eq!(encode("Windows-1252").unwrap(), b"\xe9\x80");
-        assert_eq!(encode("utf-16").unwrap(), b"\xff\xfe\xe9\x00\xac\x20");
-        assert_eq!(encode("latin-1"), None);
+    fn a_stray_byte_is_written_as_it_is_and_a_missing_character_is_refused() {
+        let text = bytes::to_text(b"a\xff\xfeb");
+        for name in ["ascii", "latin1", "cp437", "cp1250", "euc-jp"] {
+            let encoding = Encoding::named(name).unwrap();
+            assert_eq!(encoding.encode(&text).unwrap(), b"a\xff\xfeb", "{name}");
+            assert_eq!(encoding.encode("😀"), None, "{name}");
+        }
     }
 }

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use super::path::folder_of;
 use super::{Failure, Result};
 use crate::value::Repr;
+use crate::value::bytes;
 
 /// A file's bytes, or `None` if there is no such file.
 pub fn read_if_present(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
@@ -21,10 +22,9 @@ pub fn read_if_present(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// As [`read_if_present`]. A file that is not UTF-8 is a failure, so that no edit can damage it.
+/// As [`read_if_present`], with any stray bytes, which [`bytes::from_text`] gives back.
 pub fn read_text_if_present(path: impl AsRef<Path>) -> Result<Option<String>> {
-    let text = read_if_present(&path)?.map(String::from_utf8).transpose();
-    text.map_err(|error| Failure::at("read", path, error))
+    Ok(read_if_present(&path)?.map(bytes::to_text))
 }
 
 /// Opens a file for appending. If it is new, only its owner can use it.

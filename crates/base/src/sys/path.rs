@@ -8,21 +8,37 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 
 use super::accounts;
-use crate::value::Value;
+use crate::value::{Value, bytes};
 
 /// A parameter in which `~`, `~user`, `$NAME` and `${NAME}` have been expanded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-pub struct NodePath(String);
+#[serde(from = "Written")]
+pub struct NodePath {
+    text: String,
+    /// Only if the text holds stray bytes.
+    raw: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename = "NodePath")]
+struct Written(String);
 
 impl NodePath {
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
+    }
+}
+
+impl From<Written> for NodePath {
+    fn from(Written(text): Written) -> Self {
+        let raw = bytes::has_strays(&text).then(|| bytes::for_system(text.as_ref()).to_os_string());
+        Self { text, raw: raw.map(PathBuf::from) }
     }
 }
 
 impl From<&str> for NodePath {
     fn from(path: &str) -> Self {
-        Self(path.to_owned())
+        Written(path.to_owned()).into()
     }
 }
 
@@ -30,7 +46,7 @@ impl Deref for NodePath {
     type Target = Path;
 
     fn deref(&self) -> &Path {
-        Path::new(&self.0)
+        self.raw.as_deref().unwrap_or(Path::new(&self.text))
     }
 }
 
@@ -42,13 +58,13 @@ impl AsRef<Path> for NodePath {
 
 impl AsRef<OsStr> for NodePath {
     fn as_ref(&self) -> &OsStr {
-        self.0.as_ref()
+        self.as_os_str()
     }
 }
 
 impl fmt::Display for NodePath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
+        self.text.fmt(out)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Map, Text, Value};
+use super::{Map, Text, Value, bytes};
 
 macro_rules! conversions {
     ($($($source:ty),+ => |$name:ident| $body:expr;)+) => {$($(
@@ -25,7 +25,7 @@ conversions! {
     &String => |text| text.as_str().into();
     Text => |text| Self::Str(text);
     &Text => |text| Self::Str(text.clone());
-    &Path, PathBuf, &PathBuf => |path| path.to_string_lossy().as_ref().into();
+    &Path, PathBuf, &PathBuf => |path| bytes::to_text(path.as_os_str().as_encoded_bytes()).into();
     Map => |map| Self::Map(Arc::new(map));
     &Value => |value| value.clone();
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Form, Value};
+use super::{Form, Value, bytes};
 
 /// The options of `json.dumps`, with its defaults.
 #[derive(Clone, Debug)]
@@ -32,12 +32,14 @@ impl JsonStyle {
 }
 
 impl Value {
-    /// Unlike serde_json alone, this reads `NaN`, `Infinity` and integers of more than 64 bits.
+    /// Unlike serde_json alone, this reads `NaN`, `Infinity`, integers of more than 64 bits and the
+    /// surrogates that stand for stray bytes.
     pub fn from_json(text: &str) -> serde_json::Result<Self> {
         static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#""(?:[^"\\]|\\.)*"|NaN|-?Infinity|-?[0-9][0-9.eE+-]*"#)
                 .expect("a valid pattern")
         });
+        let text = &*bytes::from_json_escapes(text);
         let (mut disguised, mut copied) = (String::new(), 0);
         for token in TOKENS.find_iter(text).filter(|token| needs_disguise(token.as_str())) {
             disguised.extend([&text[copied..token.start()], "\"", DISGUISE, token.as_str(), "\""]);
@@ -76,14 +78,14 @@ impl Value {
 const DISGUISE: &str = "\u{fdd0}\u{fdd1}";
 
 fn needs_disguise(token: &str) -> bool {
-    let is_huge = token.parse::<i64>().is_err() && token.parse::<i128>().is_ok();
+    let is_huge = token.parse::<i64>().is_err() && Value::decimal(token).is_some();
     is_huge || ["NaN", "Infinity", "-Infinity"].contains(&token)
 }
 
 fn unmasked(value: &Value) -> Value {
     let number = value.as_str().and_then(|text| text.strip_prefix(DISGUISE));
     number
-        .and_then(|it| it.parse().map(Value::Int).or_else(|_| it.parse().map(Value::Float)).ok())
+        .and_then(|it| Value::decimal(it).or_else(|| it.parse().map(Value::Float).ok()))
         .unwrap_or_else(|| value.map_members(unmasked))
 }
 
@@ -107,9 +109,12 @@ impl Writer<'_> {
             Value::Str(text) if text.form() == Form::Timestamp => {
                 self.string(&text.replace(' ', "T"))
             }
+            Value::Str(digits) if digits.form() == Form::LargeInt => self.out.push_str(digits),
             Value::Str(text) => self.string(text),
             Value::Template(authored) | Value::Vault(authored) => self.string(&authored.text),
-            Value::List(items) => self.collection(['[', ']'], items, Self::value),
+            Value::List(items) | Value::Collection(_, items) => {
+                self.collection(['[', ']'], items, Self::value);
+            }
             Value::Map(map) => {
                 let mut entries: Vec<_> = map.iter().collect();
                 if self.style.sort_keys {
@@ -178,6 +183,9 @@ impl Writer<'_> {
                 '\t' => self.out.push_str("\\t"),
                 '\x08' => self.out.push_str("\\b"),
                 '\x0c' => self.out.push_str("\\f"),
+                _ if self.style.ensure_ascii && bytes::is_stray(character) => {
+                    let _ = write!(self.out, "\\u{:04x}", bytes::code(character));
+                }
                 _ if character < ' ' || (character > '~' && self.style.ensure_ascii) => {
                     for unit in character.encode_utf16(&mut [0; 2]) {
                         let _ = write!(self.out, "\\u{unit:04x}");

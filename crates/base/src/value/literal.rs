@@ -1,6 +1,6 @@
 //! Python's literals, as `ast.literal_eval` reads them.
 
-use super::{Map, Value, parse_float, parse_int};
+use super::{Collection, Map, Value, bytes, parse_float, parse_int};
 
 /// Python's own parser gives up on brackets much deeper than this.
 const DEPTH_LIMIT: usize = 100;
@@ -8,6 +8,11 @@ const DEPTH_LIMIT: usize = 100;
 impl Value {
     /// `None` if the text is not a literal. Tuples and sets become lists; no text is trusted.
     pub fn from_literal(text: &str) -> Option<Self> {
+        Self::from_exact_literal(text).map(Self::with_lists)
+    }
+
+    /// The same, with its tuples and sets.
+    pub fn from_exact_literal(text: &str) -> Option<Self> {
         Reader { rest: text, depth: 0, json_words: false }.whole()
     }
 
@@ -36,7 +41,8 @@ impl Reader<'_> {
         }
         self.depth = 1;
         self.skip_space();
-        if is_tuple { Some(items.into()) } else { items.pop() }.filter(|_| self.rest.is_empty())
+        let whole = if is_tuple { Some(Value::tuple(items)) } else { items.pop() };
+        whole.filter(|_| self.rest.is_empty())
     }
 
     /// Lines may break only inside brackets.
@@ -76,9 +82,15 @@ impl Reader<'_> {
         } else if self.eat('(') {
             let mut items = Vec::new();
             let comma = self.sequence(')', |reader| reader.value().map(|item| items.push(item)))?;
-            if comma || items.is_empty() { Some(items.into()) } else { items.pop() }
+            if comma || items.is_empty() { Some(Value::tuple(items)) } else { items.pop() }
         } else if self.eat('{') {
             self.mapping()
+        } else if let Some(rest) = self.rest.strip_prefix("set()") {
+            self.rest = rest;
+            Some(Value::Collection(Collection::Set, Default::default()))
+        } else if self.rest.starts_with(['b', 'B']) {
+            let content = self.string()?.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>();
+            content.ok().map(Value::binary)
         } else if let Some(mut text) = self.string() {
             while let Some(more) = self.string() {
                 text += &more;
@@ -109,11 +121,11 @@ impl Reader<'_> {
         Some(comma)
     }
 
-    /// A set, as in `{1, 2}`, becomes a list.
+    /// Or a set, as in `{1, 2}`.
     fn mapping(&mut self) -> Option<Value> {
         let (mut map, mut members) = (Map::new(), indexmap::IndexSet::new());
         self.sequence('}', |reader| {
-            let key = reader.value().filter(|key| key.as_map().is_none())?;
+            let key = reader.value().filter(is_hashable)?;
             if reader.eat(':') {
                 map.insert(key, reader.value()?);
             } else {
@@ -123,7 +135,7 @@ impl Reader<'_> {
         })?;
         match (map.len(), members.len()) {
             (_, 0) => Some(map.into()),
-            (0, _) => Some(members.into_iter().collect()),
+            (0, _) => Some(Value::Collection(Collection::Set, Vec::from_iter(members).into())),
             _ => None,
         }
     }
@@ -168,9 +180,17 @@ impl Reader<'_> {
                 None if word.contains(['.', 'e', 'E']) => {
                     Some(Value::Float(parse_float(word)? * f64::from(sign)))
                 }
-                None => None,
+                None => Value::decimal(&format!("{}{word}", if negative { "-" } else { "" }))
+                    .filter(|number| number.as_str().is_some()),
             },
         }
+    }
+}
+
+fn is_hashable(value: &Value) -> bool {
+    match value {
+        Value::Collection(Collection::Tuple, items) => items.iter().all(is_hashable),
+        _ => value.address().is_none(),
     }
 }
 
@@ -205,7 +225,7 @@ pub fn unescape(body: &str) -> Result<String, String> {
                 continue;
             }
         };
-        let code = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
+        let code = u32::from_str_radix(digits, radix).ok().and_then(bytes::from_code);
         out.push(code.ok_or(format!("invalid \\{letter} escape"))?);
     }
     Ok(out + rest)

@@ -1,5 +1,6 @@
 //! The one value type, cheap to clone, shared by playbooks, templates and modules.
 
+pub mod bytes;
 mod contents;
 mod convert;
 pub mod ini;
@@ -25,7 +26,7 @@ pub use literal::{control_character, unescape};
 pub use map::Map;
 pub use number::{parse_float, parse_int};
 pub use position::Position;
-pub use python::{Repr, lines_with_ends, split_lines};
+pub use python::{Repr, escaped_character, is_printable, lines_with_ends, split_lines};
 pub use spelling::closest_name;
 pub use text::{Form, Text, trusted_list, trusted_path};
 
@@ -43,11 +44,20 @@ pub enum Value {
     Str(Text),
     List(Arc<Vec<Value>>),
     Map(Arc<Map>),
+    /// A tuple or a set, which only one template hands to another. What the templating gives the
+    /// rest of muster has lists in their place.
+    Collection(Collection, Arc<Vec<Value>>),
     /// Text from the user's own files that holds Jinja markers. Only [`Value::authored`] makes one,
     /// so text from a node cannot become a template.
     Template(Arc<Authored>),
     /// A `!vault` value, decrypted when it is rendered.
     Vault(Arc<Authored>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collection {
+    Tuple,
+    Set,
 }
 
 /// Text as the user wrote it, and where.
@@ -60,9 +70,8 @@ pub struct Authored {
 impl Value {
     /// Text from a playbook, an inventory or the command line: a template if it has markers.
     pub fn authored(text: &str, position: &Position) -> Self {
-        let has_markers = ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark));
         let text = Text::trusted(text);
-        if has_markers {
+        if text.has_markers() {
             let position = position.clone();
             Self::Template(Arc::new(Authored { text, position }))
         } else {
@@ -70,10 +79,47 @@ impl Value {
         }
     }
 
+    /// Python's `bytes`.
+    pub fn binary(content: impl Into<Vec<u8>>) -> Self {
+        Self::Str(Text::from(bytes::to_text(content)).in_form(Form::Bytes))
+    }
+
+    /// Decimal digits of any length, perhaps after a minus.
+    pub fn decimal(digits: &str) -> Option<Self> {
+        let unsigned = digits.strip_prefix('-').unwrap_or(digits);
+        let is_decimal =
+            !unsigned.starts_with('0') && unsigned.bytes().all(|it| it.is_ascii_digit());
+        match digits.parse() {
+            Ok(number) => Some(Self::Int(number)),
+            Err(_) if is_decimal && !unsigned.is_empty() => {
+                Some(Text::from(digits).in_form(Form::LargeInt).into())
+            }
+            Err(_) => None,
+        }
+    }
+
+    pub fn tuple(items: Vec<Self>) -> Self {
+        Self::Collection(Collection::Tuple, Arc::new(items))
+    }
+
+    /// With a list for each tuple and set.
+    #[must_use]
+    pub fn with_lists(self) -> Self {
+        let convert = |member: &Self| member.clone().with_lists();
+        match &self {
+            _ if !self.contents().collection => self,
+            Self::Collection(_, items) => items.iter().map(convert).collect(),
+            Self::Map(map) => {
+                map.iter().map(|(key, item)| (convert(key), convert(item))).collect::<Map>().into()
+            }
+            _ => self.map_members(convert),
+        }
+    }
+
     /// Where a collection or a template lives, which is the same for all its clones.
     pub fn address(&self) -> Option<usize> {
         match self {
-            Self::List(items) => Some(Arc::as_ptr(items).addr()),
+            Self::List(items) | Self::Collection(_, items) => Some(Arc::as_ptr(items).addr()),
             Self::Map(map) => Some(Arc::as_ptr(map).addr()),
             Self::Template(authored) | Self::Vault(authored) => Some(Arc::as_ptr(authored).addr()),
             _ => None,
@@ -110,7 +156,7 @@ impl Value {
 
     pub fn as_list(&self) -> Option<&[Value]> {
         match self {
-            Self::List(items) => Some(items),
+            Self::List(items) | Self::Collection(_, items) => Some(items),
             _ => None,
         }
     }
@@ -171,7 +217,7 @@ impl Value {
             Self::Int(number) => *number != 0,
             Self::Float(number) => *number != 0.0,
             Self::Str(text) => !text.is_empty(),
-            Self::List(items) => !items.is_empty(),
+            Self::List(items) | Self::Collection(_, items) => !items.is_empty(),
             Self::Map(map) => !map.is_empty(),
             Self::Template(_) | Self::Vault(_) => true,
         }
@@ -199,7 +245,7 @@ impl Value {
             Self::Bool(_) => "a boolean",
             Self::Int(_) | Self::Float(_) => "a number",
             Self::Str(_) | Self::Template(_) | Self::Vault(_) => "text",
-            Self::List(_) => "a list",
+            Self::List(_) | Self::Collection(..) => "a list",
             Self::Map(_) => "a mapping",
         }
     }
@@ -213,6 +259,9 @@ impl PartialEq for Value {
             (Self::Int(left), Self::Int(right)) => left == right,
             (Self::Float(left), Self::Float(right)) => left.to_bits() == right.to_bits(),
             (Self::List(left), Self::List(right)) => left == right,
+            (Self::Collection(kind, left), Self::Collection(other_kind, right)) => {
+                kind == other_kind && left == right
+            }
             (Self::Map(left), Self::Map(right)) => left == right,
             (Self::Vault(left), Self::Vault(right)) => left.text == right.text,
             _ => self.as_str().is_some() && self.as_str() == other.as_str(),
@@ -231,7 +280,7 @@ impl Hash for Value {
             Self::Bool(flag) => flag.hash(state),
             Self::Int(number) => number.hash(state),
             Self::Float(number) => number.to_bits().hash(state),
-            Self::List(items) => items.hash(state),
+            Self::List(items) | Self::Collection(_, items) => items.hash(state),
             Self::Null | Self::Map(_) => {}
         }
     }

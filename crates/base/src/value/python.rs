@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::Value;
+use super::{Collection, Value, bytes};
 
 /// Python's `str()`.
 impl fmt::Display for Value {
@@ -14,13 +14,11 @@ impl fmt::Display for Value {
             Self::Float(number) => write_float(out, *number),
             Self::Str(text) => out.write_str(text),
             Self::Template(authored) | Self::Vault(authored) => out.write_str(&authored.text),
-            Self::List(items) => {
-                out.write_char('[')?;
-                for (index, item) in items.iter().enumerate() {
-                    write!(out, "{}{}", separator(index), Repr(item))?;
-                }
-                out.write_char(']')
+            Self::List(items) => write_items(out, "[", items, "]"),
+            Self::Collection(Collection::Tuple, items) => {
+                write_items(out, "(", items, if items.len() == 1 { ",)" } else { ")" })
             }
+            Self::Collection(Collection::Set, items) => write_items(out, "{", items, "}"),
             Self::Map(map) => {
                 out.write_char('{')?;
                 for (index, (key, value)) in map.iter().enumerate() {
@@ -48,6 +46,37 @@ fn separator(index: usize) -> &'static str {
     if index == 0 { "" } else { ", " }
 }
 
+fn write_items(
+    out: &mut fmt::Formatter<'_>,
+    open: &str,
+    items: &[Value],
+    close: &str,
+) -> fmt::Result {
+    out.write_str(open)?;
+    for (index, item) in items.iter().enumerate() {
+        write!(out, "{}{}", separator(index), Repr(item))?;
+    }
+    out.write_str(close)
+}
+
+/// Python's `str.isprintable()`.
+pub fn is_printable(character: char) -> bool {
+    if character.is_ascii() {
+        return !character.is_ascii_control();
+    }
+    // Rust draws the same line, except for a combining mark that starts a string.
+    format!("a{character}").escape_debug().count() == 2
+}
+
+/// As Python spells a character by its number.
+pub fn escaped_character(character: char) -> String {
+    match bytes::code(character) {
+        code @ ..=0xFF => format!("\\x{code:02x}"),
+        code @ ..=0xFFFF => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    }
+}
+
 fn write_quoted(out: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     out.write_char(quote)?;
@@ -57,9 +86,7 @@ fn write_quoted(out: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
             '\r' => out.write_str("\\r")?,
             '\t' => out.write_str("\\t")?,
             _ if character == '\\' || character == quote => write!(out, "\\{character}")?,
-            '\0'..='\x1f' | '\x7f'..='\u{a0}' | '\u{ad}' => {
-                write!(out, "\\x{:02x}", u32::from(character))?;
-            }
+            _ if !is_printable(character) => out.write_str(&escaped_character(character))?,
             _ => out.write_char(character)?,
         }
     }

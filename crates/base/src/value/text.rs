@@ -17,7 +17,7 @@ pub struct Text {
     form: Form,
 }
 
-/// How text came about, where ansible-core 2.18 tells that by its class.
+/// The class that Python has for it, where that is more than `str`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Form {
     #[default]
@@ -29,6 +29,21 @@ pub enum Form {
     Decrypted,
     /// A date, or a date and time, that YAML read without quotes. It is as Python prints it.
     Timestamp,
+    /// `!!binary`, or what `encode()` gave.
+    Bytes,
+    /// Safe as HTML, and so not escaped again.
+    Markup,
+    /// Read from one of the user's YAML files.
+    Yaml,
+    /// The digits of an integer of more than 128 bits.
+    LargeInt,
+}
+
+impl Form {
+    /// Whether Python prints it as a plain string, and nothing but its class's name tells it from one.
+    pub fn is_ordinary(self) -> bool {
+        matches!(self, Self::Plain | Self::Computed | Self::Yaml)
+    }
 }
 
 impl Text {
@@ -44,6 +59,11 @@ impl Text {
 
     pub fn is_trusted(&self) -> bool {
         self.trusted
+    }
+
+    /// Whether Jinja would find a tag in it.
+    pub fn has_markers(&self) -> bool {
+        ["{{", "{%", "{#"].iter().any(|mark| self.contains(mark))
     }
 
     pub fn form(&self) -> Form {

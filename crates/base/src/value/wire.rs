@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Map, Value};
+use super::{Form, Map, Value};
 
 impl Value {
     /// Any serialisable struct as a value, by way of its JSON form.
@@ -21,9 +21,12 @@ impl Serialize for Value {
             Self::Bool(flag) => out.serialize_bool(*flag),
             Self::Int(number) => out.serialize_i128(*number),
             Self::Float(number) => out.serialize_f64(*number),
+            Self::Str(text) if text.form() == Form::Timestamp => {
+                out.serialize_str(&text.replace(' ', "T"))
+            }
             Self::Str(text) => out.serialize_str(text),
             Self::Template(authored) | Self::Vault(authored) => out.serialize_str(&authored.text),
-            Self::List(items) => out.collect_seq(items.iter()),
+            Self::List(items) | Self::Collection(_, items) => out.collect_seq(items.iter()),
             Self::Map(map) => map.serialize(out),
         }
     }

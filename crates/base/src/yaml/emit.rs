@@ -5,11 +5,17 @@ use std::ffi::{CStr, CString, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use libyaml_rs as sys;
 
 use super::scalar;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::value::{Form, Value};
+use crate::value::{Collection, Form, Text, Value, bytes};
+
+/// libyaml escapes a character above U+FFFF, and this port of it does not. So it is given these two
+/// in its place, which are as long both before and after it has escaped them.
+const STAND_IN: &str = "\u{fffe}\x01";
+const ESCAPED_STAND_IN: &str = r"\uFFFE\x01";
 
 /// The options of `yaml.dump`.
 #[derive(Clone, Debug)]
@@ -75,8 +81,23 @@ pub fn emit(value: &Value, style: &YamlStyle) -> Result<String> {
     })?;
     // SAFETY: `event` is writable.
     emitter.send(|event| unsafe { sys::yaml_stream_end_event_initialize(event).ok })?;
+    let stood_for = std::mem::take(&mut emitter.stood_for);
     drop(emitter);
-    String::from_utf8(out).map_err(|error| Diagnostic::new(error.to_string()))
+    let mut text = String::from_utf8(out).map_err(|error| Diagnostic::new(error.to_string()))?;
+    if !stood_for.is_empty() {
+        let pieces: Vec<_> = text.split(ESCAPED_STAND_IN).collect();
+        if pieces.len() != stood_for.len() + 1 {
+            return Err(unwritable());
+        }
+        let escapes = stood_for.into_iter().map(|it| format!("\\U{:08X}", u32::from(it)));
+        let escapes = escapes.chain([String::new()]);
+        text = pieces.into_iter().zip(escapes).map(|(piece, it)| format!("{piece}{it}")).collect();
+    }
+    Ok(text)
+}
+
+fn unwritable() -> Diagnostic {
+    Diagnostic::new("this value cannot be written as YAML")
 }
 
 struct Emitter<'a> {
@@ -84,6 +105,8 @@ struct Emitter<'a> {
     style: &'a YamlStyle,
     /// By a collection's address: its anchor, and whether that has been written.
     anchors: HashMap<usize, (CString, bool)>,
+    /// What each [`STAND_IN`] stands for.
+    stood_for: Vec<char>,
     _out: std::marker::PhantomData<&'a mut Vec<u8>>,
 }
 
@@ -107,7 +130,8 @@ impl<'a> Emitter<'a> {
             sys::yaml_emitter_set_indent(raw, style.indent);
             sys::yaml_emitter_set_width(raw, style.width);
         }
-        Self { raw, style, anchors: HashMap::new(), _out: std::marker::PhantomData }
+        let (anchors, stood_for) = Default::default();
+        Self { raw, style, anchors, stood_for, _out: std::marker::PhantomData }
     }
 
     /// `initialize` fills in the event, and says whether it could.
@@ -116,15 +140,18 @@ impl<'a> Emitter<'a> {
         // SAFETY: the event is initialised before the emitter takes it over.
         let sent = initialize(event.as_mut_ptr())
             && unsafe { sys::yaml_emitter_emit(self.raw, event.as_mut_ptr()).ok };
-        if sent { Ok(()) } else { Err(Diagnostic::new("this value cannot be written as YAML")) }
+        if sent { Ok(()) } else { Err(unwritable()) }
     }
 
     /// A list's items, or a mapping's keys and values in turn.
     fn members<'v>(&self, value: &'v Value) -> Vec<&'v Value> {
-        let Value::Map(map) = value else {
-            return value.as_list().unwrap_or_default().iter().collect();
+        let mut entries: Vec<_> = match value {
+            Value::Map(map) => map.iter().collect(),
+            Value::Collection(Collection::Set, items) => {
+                items.iter().map(|item| (item, &Value::Null)).collect()
+            }
+            _ => return value.as_list().unwrap_or_default().iter().collect(),
         };
-        let mut entries: Vec<_> = map.iter().collect();
         // PyYAML leaves keys as they are if it cannot compare them.
         let texts = entries.iter().filter(|(key, _)| key.as_str().is_some()).count();
         if self.style.sort_keys && [0, entries.len()].contains(&texts) {
@@ -145,7 +172,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn node(&mut self, value: &Value) -> Result<()> {
-        if !matches!(value, Value::List(_) | Value::Map(_)) {
+        if !matches!(value, Value::List(_) | Value::Collection(..) | Value::Map(_)) {
             return self.scalar(value);
         }
         let (anchor, written) = match value.address().and_then(|it| self.anchors.get_mut(&it)) {
@@ -157,7 +184,8 @@ impl<'a> Emitter<'a> {
             return self
                 .send(|event| unsafe { sys::yaml_alias_event_initialize(event, anchor).ok });
         }
-        let (members, is_list) = (self.members(value), value.as_list().is_some());
+        let is_set = matches!(value, Value::Collection(Collection::Set, _));
+        let (members, is_list) = (self.members(value), value.as_list().is_some() && !is_set);
         let flow = self.is_flow(members.iter().copied());
         // SAFETY: the anchor is null or as above, and null stands for no tag.
         self.send(|event| unsafe {
@@ -171,7 +199,8 @@ impl<'a> Emitter<'a> {
             } else {
                 let style =
                     if flow { sys::YAML_FLOW_MAPPING_STYLE } else { sys::YAML_BLOCK_MAPPING_STYLE };
-                sys::yaml_mapping_start_event_initialize(event, anchor, null(), true, style).ok
+                let tag = if is_set { c"tag:yaml.org,2002:set".as_ptr().cast() } else { null() };
+                sys::yaml_mapping_start_event_initialize(event, anchor, tag, !is_set, style).ok
             }
         })?;
         members.into_iter().try_for_each(|member| self.node(member))?;
@@ -186,22 +215,31 @@ impl<'a> Emitter<'a> {
 
     fn is_flow<'v>(&self, mut members: impl Iterator<Item = &'v Value>) -> bool {
         let is_plain = |member: &Value| {
-            self.style.scalar_style.is_none()
-                && !matches!(member, Value::List(_) | Value::Map(_) | Value::Vault(_))
+            let is_collection = member.as_list().is_some() || member.as_map().is_some();
+            self.style.scalar_style.is_none() && !is_collection && !is_block(member)
         };
         self.style.flow.unwrap_or_else(|| members.all(is_plain))
     }
 
     fn scalar(&mut self, value: &Value) -> Result<()> {
-        let (tag, text) = spelling(value);
+        let (tag, mut text) = spelling(value);
+        if bytes::has_strays(&text) {
+            return Err(Diagnostic::new("text that is not UTF-8 cannot be written as YAML"));
+        }
+        let is_astral = |character: char| character > '\u{ffff}';
+        if text.contains(is_astral) {
+            self.stood_for.extend(text.chars().filter(|character| is_astral(*character)));
+            text = text.replace(is_astral, STAND_IN);
+        }
         let is_unsafe = self.style.tag_unsafe
             && matches!(value, Value::Str(text) if !text.is_trusted() && text.contains('{'));
         let tag = if is_unsafe { c"!unsafe" } else { tag };
-        let is_text = !is_unsafe && value.as_text().is_some_and(|it| it.form() != Form::Timestamp);
-        let is_vault = matches!(value, Value::Vault(_));
-        let plain = if is_text { reads_as_text(&text) } else { !is_vault && !is_unsafe };
+        let is_string =
+            |text: &Text| !matches!(text.form(), Form::Timestamp | Form::Bytes | Form::LargeInt);
+        let is_text = !is_unsafe && value.as_text().is_some_and(is_string);
+        let plain = if is_text { reads_as_text(&text) } else { !is_block(value) && !is_unsafe };
         let style = match self.style.scalar_style {
-            _ if is_vault => sys::YAML_LITERAL_SCALAR_STYLE,
+            _ if is_block(value) => sys::YAML_LITERAL_SCALAR_STYLE,
             Some('\'') => sys::YAML_SINGLE_QUOTED_SCALAR_STYLE,
             Some('"') => sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE,
             Some('|') => sys::YAML_LITERAL_SCALAR_STYLE,
@@ -238,6 +276,11 @@ impl Drop for Emitter<'_> {
     }
 }
 
+/// Whether it is always written with its tag, on lines of its own.
+fn is_block(value: &Value) -> bool {
+    matches!(value, Value::Vault(_)) || value.as_text().is_some_and(|it| it.form() == Form::Bytes)
+}
+
 fn spelling(value: &Value) -> (&'static CStr, String) {
     match value {
         Value::Null => (c"tag:yaml.org,2002:null", "null".into()),
@@ -252,6 +295,15 @@ fn spelling(value: &Value) -> (&'static CStr, String) {
         }
         Value::Str(text) if text.form() == Form::Timestamp => {
             (c"tag:yaml.org,2002:timestamp", text.to_string())
+        }
+        Value::Str(text) if text.form() == Form::Bytes => {
+            const BYTES_A_LINE: usize = 57;
+            let line = |chunk| BASE64_STANDARD.encode(chunk) + "\n";
+            let lines = bytes::from_text(text).chunks(BYTES_A_LINE).map(line).collect();
+            (c"tag:yaml.org,2002:binary", lines)
+        }
+        Value::Str(digits) if digits.form() == Form::LargeInt => {
+            (c"tag:yaml.org,2002:int", digits.to_string())
         }
         Value::Vault(_) => (c"!vault", value.to_string()),
         _ => (c"tag:yaml.org,2002:str", value.to_string()),

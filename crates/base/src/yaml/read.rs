@@ -200,9 +200,12 @@ impl Reader<'_> {
         plain: bool,
         position: &Position,
     ) -> Result<Value> {
-        let as_text = |text: &str| {
-            if self.options.trusted { Value::authored(text, position) } else { text.into() }
-        };
+        let as_text =
+            |text: &str| match self.options.trusted.then(|| Value::authored(text, position)) {
+                Some(Value::Str(text)) => text.in_form(Form::Yaml).into(),
+                Some(template) => template,
+                None => text.into(),
+            };
         let as_timestamp = || match scalar::timestamp(text) {
             Some(printed) if self.options.trusted => {
                 Text::trusted(printed).in_form(Form::Timestamp).into()
@@ -229,14 +232,12 @@ impl Reader<'_> {
             "binary" => BASE64_STANDARD
                 .decode(text.split_whitespace().collect::<String>())
                 .ok()
-                .and_then(|bytes| String::from_utf8(bytes).ok())
-                .map(Value::from),
+                .map(Value::binary),
             "!vault" | "!vault-encrypted" if self.options.trusted => Some(vault(text, position)),
             _ => return Err(unknown_tag(tag, position)),
         };
         value.ok_or_else(|| {
-            let note = if tag == "binary" { " that holds UTF-8 text" } else { "" };
-            Diagnostic::syntax(format!("this is not a valid !!{tag} value{note}"), position)
+            Diagnostic::syntax(format!("this is not a valid !!{tag} value"), position)
         })
     }
 

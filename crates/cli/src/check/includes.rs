@@ -39,9 +39,7 @@ impl PlayWalk<'_> {
             let items = match &looping.lookup {
                 // Which it finds depends on facts.
                 Some(lookup) if lookup.ends_with("first_found") => return None,
-                Some(lookup) => {
-                    renderer.loop_items_in("files", lookup, &looping.items.value).ok()?
-                }
+                Some(lookup) => renderer.loop_items(lookup, &looping.items.value).ok()?,
                 None => looping.items.render(&renderer).ok()?.as_list()?.to_vec(),
             };
             for item in items.into_iter().take(MOST_ITEMS) {

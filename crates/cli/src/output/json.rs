@@ -10,6 +10,7 @@ use super::recorder::{Audience, Recorder};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::{Event, Sink};
 use crate::sys::printable;
+use crate::value::bytes;
 
 pub struct JsonLines<W: Write> {
     audience: Audience,
@@ -32,7 +33,7 @@ impl<W: Write + Send + 'static> JsonLines<W> {
 
     fn write(&self, entry: &Entry, out: &mut BufWriter<W>) -> io::Result<()> {
         // serde_json leaves DEL and the C1 controls raw; spelt out, they are JSON's own escapes.
-        writeln!(out, "{}", printable(&serde_json::to_string(entry)?))?;
+        writeln!(out, "{}", printable(&bytes::replaced(&serde_json::to_string(entry)?)))?;
         let is_frequent = matches!(entry.record, Record::HostFinished(_) | Record::ItemFinished(_));
         if is_frequent && self.audience == Audience::Archive { Ok(()) } else { out.flush() }
     }

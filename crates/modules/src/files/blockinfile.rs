@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::editing::{self, Editing, State, Step, byte_pattern};
-use crate::{Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive, widen};
+use super::editing::{self, Editing, Reading, State, Step};
+use crate::sys::Encoding;
+use crate::{Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive};
 
 /// Keep a block of lines in a file, between two marker lines.
 ///
@@ -47,6 +48,8 @@ pub struct Blockinfile {
     /// Create the file and its folders if they are missing.
     #[serde(default)]
     create: bool,
+    /// The file's encoding. By default the file is edited as bytes, and the block is UTF-8.
+    encoding: Option<Encoding>,
     #[serde(rename = "*editing")]
     editing: Editing,
 }
@@ -65,7 +68,7 @@ impl Module for Blockinfile {
             ("insertbefore", self.insertbefore.is_some()),
             ("insertafter", self.insertafter.is_some()),
         ])?;
-        let edit = editing::open(&self.path)?;
+        let edit = self.reading().open(&self.path)?;
         if edit.before.is_none() {
             if !self.create {
                 return Err(editing::missing("Path", &self.path));
@@ -75,7 +78,7 @@ impl Module for Blockinfile {
                 return Ok(Plan::unchanged(Report::new().with("msg", message)));
             }
         }
-        let after = self.edited(edit.text())?;
+        let after = self.edited(edit.exact_text())?;
         let message = match &edit.before {
             Some(before) if *before == after => "",
             Some(_) if self.has_block() => "Block inserted",
@@ -93,13 +96,17 @@ impl Module for Blockinfile {
 }
 
 impl Blockinfile {
+    fn reading(&self) -> Reading {
+        Reading(self.encoding)
+    }
+
     fn has_block(&self) -> bool {
         self.state == State::Present && !self.block.is_empty()
     }
 
     fn marker_line(&self, mark: Option<&str>, default: &str) -> String {
         let marker = self.marker.as_deref().unwrap_or("# {mark} ANSIBLE MANAGED BLOCK");
-        widen(marker.replace("{mark}", mark.unwrap_or(default)) + "\n")
+        self.reading().text(&marker.replace("{mark}", mark.unwrap_or(default))) + "\n"
     }
 
     fn edited(&self, text: &str) -> Result<String> {
@@ -122,7 +129,7 @@ impl Blockinfile {
             edited.push('\n');
         }
         if self.has_block() {
-            edited += &(begin + &widen(&self.block));
+            edited += &(begin + &self.reading().text(&self.block));
             end_line(&mut edited);
             edited += &end;
         }
@@ -139,7 +146,7 @@ impl Blockinfile {
             (Some(source), _) => (source, true),
             (None, Some(source)) => (source, false),
         };
-        let anchor = byte_pattern(source)?;
+        let anchor = self.reading().pattern(source)?;
         let mut anchored = None;
         if is_multiline(source) {
             anchored = anchor.search(text)?.map(|found| {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::sys::path;
-use crate::value::Map;
+use crate::sys::{Encoding, path};
 use crate::value::pattern::Pattern;
+use crate::value::{Map, bytes};
 use crate::{
     Attributes, Differences, Edit, Failure, Node, Plan, Replacement, Report, Result,
     VALIDATION_FAILED, widen,
@@ -50,16 +50,14 @@ impl Editing {
         mut report: Report,
     ) -> Result<Plan<Step>> {
         let shown = |text: &Option<String>| match text {
-            Some(text) if node.job().diff => {
-                String::from_utf8_lossy(&edit.encode(text)).into_owned()
-            }
+            Some(text) if node.job().diff => edit.shown(text),
             _ => String::new(),
         };
         let texts =
             Map::new().with("before", shown(&edit.before)).with("after", shown(&edit.after));
         let content_diff = with_headers(texts, &edit.path, "content");
         let content = match &edit.after {
-            Some(text) if edit.is_change() => Some(edit.encode(text)),
+            Some(text) if edit.is_change() => Some(edit.encode(text)?),
             _ => None,
         };
         let differences = match edit.before {
@@ -133,23 +131,34 @@ pub fn reword_validation(failure: Failure) -> Failure {
     }
 }
 
-/// As bytes, with Ansible's words for a folder.
-pub fn open(path: &Path) -> Result<Edit> {
-    if path.is_dir() {
-        return Err(
-            Failure::new(format!("Path {} is a directory !", path.display())).with("rc", 256)
-        );
+/// Whether a file is edited as text in an encoding, or byte by byte.
+#[derive(Clone, Copy)]
+pub struct Reading(pub Option<Encoding>);
+
+impl Reading {
+    /// With Ansible's words for a folder.
+    pub fn open(self, path: &Path) -> Result<Edit> {
+        if path.is_dir() {
+            let message = format!("Path {} is a directory !", path.display());
+            return Err(Failure::new(message).with("rc", 256));
+        }
+        self.0.map_or_else(|| Edit::open_bytes(path), |encoding| Edit::open_in(path, encoding))
     }
-    Edit::open_bytes(path)
+
+    /// A parameter, in the form that the file's text has.
+    pub fn text(self, text: &str) -> String {
+        if self.0.is_some() { text.to_owned() } else { widen(bytes::from_text(text)) }
+    }
+
+    /// For bytes, it has the meaning that Python gives a pattern of bytes.
+    pub fn pattern(self, source: &str) -> Result<Pattern> {
+        let flags = if self.0.is_some() { "" } else { "(?a)" };
+        // A complaint should quote the pattern as the user wrote it.
+        Pattern::new(&format!("{flags}{}", self.text(source)))
+            .map_err(|error| Pattern::new(source).err().unwrap_or(error).into())
+    }
 }
 
 pub fn missing(noun: &str, path: &Path) -> Failure {
     Failure::new(format!("{noun} {} does not exist !", path.display())).with("rc", 257)
-}
-
-/// A pattern for widened text, with the meaning that Python gives a pattern of bytes.
-pub fn byte_pattern(source: &str) -> Result<Pattern> {
-    // A complaint should quote the pattern as the user wrote it.
-    Pattern::new(&format!("(?a){}", widen(source)))
-        .map_err(|error| Pattern::new(source).err().unwrap_or(error).into())
 }

@@ -2,11 +2,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::editing::{self, Editing, State, Step, byte_pattern};
+use super::editing::{self, Editing, Reading, State, Step};
+use crate::sys::Encoding;
 use crate::value::pattern::{Pattern, Replacement};
-use crate::{
-    Failure, Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive, widen,
-};
+use crate::{Failure, Module, Node, NodePath, Plan, Report, Result, Traits, mutually_exclusive};
 
 /// Make sure that a file has a line, or lacks it.
 ///
@@ -47,6 +46,8 @@ pub struct Lineinfile {
     /// Create the file and its folders if they are missing.
     #[serde(default)]
     create: bool,
+    /// The file's encoding. By default the file is edited as bytes, and a new line is UTF-8.
+    encoding: Option<Encoding>,
     #[serde(rename = "*editing")]
     editing: Editing,
 }
@@ -88,7 +89,7 @@ impl Module for Lineinfile {
         } else if self.search_string.as_deref() == Some("") {
             report.warn(format!("The search string {MATCHES_ALL}"));
         }
-        let mut edit = editing::open(&self.path)?;
+        let mut edit = self.reading().open(&self.path)?;
         if edit.before.is_none() {
             if self.state == State::Absent {
                 return Ok(Plan::unchanged(report.with("msg", "file not present")));
@@ -97,8 +98,9 @@ impl Module for Lineinfile {
                 return Err(editing::missing("Destination", &self.path));
             }
         }
-        let mut lines: Vec<_> = edit.text().split_inclusive('\n').map(str::to_owned).collect();
-        let line = widen(self.line.as_deref().unwrap_or_default());
+        let mut lines: Vec<_> =
+            edit.exact_text().split_inclusive('\n').map(str::to_owned).collect();
+        let line = self.reading().text(self.line.as_deref().unwrap_or_default());
         let message = match self.state {
             State::Present => self.place(&mut lines, &line)?.map(str::to_owned),
             State::Absent => {
@@ -121,6 +123,10 @@ impl Module for Lineinfile {
 }
 
 impl Lineinfile {
+    fn reading(&self) -> Reading {
+        Reading(self.encoding)
+    }
+
     fn check_parameters(&self) -> Result<()> {
         let search_string = ("search_string", self.search_string.is_some());
         mutually_exclusive(&[
@@ -143,8 +149,8 @@ impl Lineinfile {
 
     fn search(&self) -> Result<Option<Search>> {
         Ok(match &self.regexp {
-            Some(source) => Some(Search::Pattern(Box::new(byte_pattern(source)?))),
-            None => self.search_string.as_ref().map(|text| Search::Text(widen(text))),
+            Some(source) => Some(Search::Pattern(Box::new(self.reading().pattern(source)?))),
+            None => self.search_string.as_ref().map(|text| Search::Text(self.reading().text(text))),
         })
     }
 
@@ -220,7 +226,7 @@ impl Lineinfile {
     fn anchor(&self) -> Result<Option<Pattern>> {
         match (self.insertafter.as_deref(), self.insertbefore.as_deref()) {
             (Some("" | "BOF" | "EOF"), _) | (None, None | Some("" | "BOF")) => Ok(None),
-            (Some(source), _) | (None, Some(source)) => byte_pattern(source).map(Some),
+            (Some(source), _) | (None, Some(source)) => self.reading().pattern(source).map(Some),
         }
     }
 }

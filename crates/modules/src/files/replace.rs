@@ -3,10 +3,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::editing::{self, Editing, Step};
+use super::editing::{self, Editing, Reading, Step};
 use crate::sys::Encoding;
 use crate::value::pattern::{Flags, Pattern};
-use crate::{Failure, Module, Node, NodePath, Plan, Report, Result, Traits, narrow, widen};
+use crate::{Failure, Module, Node, NodePath, Plan, Report, Result, Traits};
 
 /// Replace every match of a regular expression in a file.
 ///
@@ -53,14 +53,11 @@ impl Module for Replace {
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let report = Report::new().with("rc", 0);
-        let mut edit = editing::open(&self.path)?;
+        let mut edit = Reading(Some(self.encoding)).open(&self.path)?;
         if edit.before.is_none() {
             return Err(editing::missing("Path", &self.path));
         }
-        let unfit =
-            |what| Failure::new(format!("{what} {} is not valid in this encoding", self.path));
-        let mut text =
-            self.encoding.decode(&narrow(edit.text())).ok_or_else(|| unfit("the content of"))?;
+        let mut text = edit.exact_text().to_owned();
         let section = match self.section_pattern() {
             None => 0..text.len(),
             Some(source) => match section(&source, &text)? {
@@ -81,8 +78,7 @@ impl Module for Replace {
         let mut message = String::new();
         if replaced != text[section.clone()] {
             text.replace_range(section, &replaced);
-            let bytes = self.encoding.encode(&text).ok_or_else(|| unfit("the new text of"))?;
-            edit = edit.to(widen(bytes));
+            edit = edit.to(text);
             message = format!("{count} replacements made");
         }
         let mut plan = self.editing.plan(node, edit, &message, report)?;

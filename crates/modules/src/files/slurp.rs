@@ -6,7 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
 use crate::sys::os_error;
-use crate::{Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result};
+use crate::value::bytes;
+use crate::{Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Report, Result, yes};
 
 /// Read a file of up to 64 MiB from the node.
 ///
@@ -22,6 +23,9 @@ pub struct Slurp {
     /// The file to read.
     #[serde(alias = "path")]
     src: NodePath,
+    /// False returns the file's text as it is, not in base64.
+    #[serde(default = "yes")]
+    armor: bool,
 }
 
 impl Module for Slurp {
@@ -47,8 +51,12 @@ impl Module for Slurp {
                 "{src} is larger than {limit} MiB; use 'fetch' for it"
             )));
         }
-        let report = Report::new().with("content", BASE64_STANDARD.encode(content));
-        Ok(Plan::unchanged(report.with("source", src).with("encoding", "base64")))
+        let (content, encoding) = match self.armor {
+            true => (BASE64_STANDARD.encode(content), "base64"),
+            false => (bytes::to_text(content), "utf-8"),
+        };
+        let report = Report::new().with("content", content);
+        Ok(Plan::unchanged(report.with("source", src).with("encoding", encoding)))
     }
 
     fn apply(&self, step: Infallible, _node: &Node, _report: &mut Report) -> Result<()> {

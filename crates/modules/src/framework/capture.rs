@@ -12,6 +12,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 
 use crate::protocol::Stream;
+use crate::value::bytes::to_text;
 
 /// The most that is kept of each of a program's two streams.
 pub const OUTPUT_LIMIT: usize = 64 << 20;
@@ -55,9 +56,7 @@ impl Captured {
         if dropped > 0 {
             bytes.splice(gap, format!("\n[{dropped} bytes left out]\n").into_bytes());
         }
-        let text = String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-        (text, dropped)
+        (to_text(bytes), dropped)
     }
 }
 
@@ -74,7 +73,7 @@ fn costly_middle(bytes: &[u8], allowance: usize) -> Option<Range<usize>> {
         b'\n'..=b'\r' | 0x1c..=0x1e => LINE,
         b'\t' | b'"' | b'\\' => 2,
         ..b' ' => r"\u0000".len(),
-        0x80.. if !is_text => char::REPLACEMENT_CHARACTER.len_utf8(),
+        0x80.. if !is_text => char::MAX.len_utf8(),
         _ => 1,
     };
     let affordable = |bytes: &mut dyn Iterator<Item = &u8>| {

@@ -11,6 +11,7 @@ use nix::unistd::geteuid;
 
 use crate::protocol::{Job, Stream};
 use crate::sys::{path, private_folder, private_folder_in};
+use crate::value::bytes;
 
 /// A running job's line to the controller.
 pub trait Channel: Send + Sync {
@@ -52,8 +53,11 @@ impl<'a> Node<'a> {
 
     /// A command with the task's environment and no standard input.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command.envs(self.job.environment.iter().cloned()).stdin(Stdio::null());
+        let mut command = Command::new(bytes::for_system(program.as_ref()));
+        for (name, value) in &self.job.environment {
+            command.env(name, bytes::for_system(value.as_ref()));
+        }
+        command.stdin(Stdio::null());
         command
     }
 }

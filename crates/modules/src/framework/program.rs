@@ -11,6 +11,7 @@ use super::{Failure, Node, Result};
 use crate::protocol::Stream;
 use crate::sys::programs::{locate, search_path};
 use crate::sys::shell_quote;
+use crate::value::bytes::{self, IntoBytes};
 
 impl Node<'_> {
     /// Looks on the task's `PATH`, then in the `sbin` folders.
@@ -40,7 +41,7 @@ pub struct Program<'a> {
     is_live: bool,
 }
 
-/// How a program ended. Bytes that are not UTF-8 have been replaced.
+/// How a program ended. Its text may hold stray bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     /// The exit status, or minus the signal that ended it.
@@ -62,12 +63,14 @@ impl<'a> Program<'a> {
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.command.args(arguments);
+        for argument in arguments {
+            self.command.arg(bytes::for_system(argument.as_ref()));
+        }
         self
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
+        self.command.env(name, bytes::for_system(value.as_ref()));
         self
     }
 
@@ -88,8 +91,8 @@ impl<'a> Program<'a> {
     }
 
     /// What the program reads from standard input. Secrets go here, never in arguments.
-    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
-        self.input = Some(bytes.into());
+    pub fn input(mut self, content: impl IntoBytes) -> Self {
+        self.input = Some(content.into_bytes());
         self
     }
 

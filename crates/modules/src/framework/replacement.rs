@@ -9,6 +9,7 @@ use super::lock::Locks;
 use super::mode::umask;
 use super::{Attributes, Differences, Failure, Node, Output, Program, Result, selinux};
 use crate::sys::{Staged, finish_writing, path, private_folder, split_words, sync_folder};
+use crate::value::bytes::IntoBytes;
 use crate::value::zone;
 
 /// New content for a path. The file keeps its owner, mode and extended attributes unless others
@@ -54,8 +55,9 @@ impl<'a> Replacement<'a> {
     }
 
     /// Gives the backup's path, if one was made.
-    pub fn write(self, node: &Node, content: impl AsRef<[u8]>) -> Result<Option<PathBuf>> {
-        self.write_with(node, &mut |file| file.write_all(content.as_ref()))
+    pub fn write(self, node: &Node, content: impl IntoBytes) -> Result<Option<PathBuf>> {
+        let content = content.into_bytes();
+        self.write_with(node, &mut |file| file.write_all(&content))
     }
 
     /// As [`Replacement::write`], for content that is streamed.

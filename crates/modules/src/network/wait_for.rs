@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use crate::files::editing::byte_pattern;
+use crate::files::editing::Reading;
 use crate::http;
 use crate::sys::error_text;
 use crate::value::pattern::{Found, Pattern};
@@ -130,7 +130,7 @@ impl WaitFor {
         let pattern = self
             .search_regex
             .as_ref()
-            .map(|source| byte_pattern(&format!("(?m){source}")))
+            .map(|source| Reading(None).pattern(&format!("(?m){source}")))
             .transpose()?;
         let timeout = Duration::from_secs(
             self.timeout.unwrap_or(300).clamp(0, u32::MAX.into()).unsigned_abs(),

@@ -65,7 +65,7 @@ fn feed(digest: &mut Sha256, value: &Value) {
         Value::Template(authored) | Value::Vault(authored) => {
             feed(digest, &Value::Str(authored.text.clone()));
         }
-        Value::List(items) => {
+        Value::List(items) | Value::Collection(_, items) => {
             head(b'l', items.len());
             for item in items.iter() {
                 feed(digest, item);

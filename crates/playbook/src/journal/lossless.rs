@@ -4,11 +4,21 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::value::{Form, Map, Text, Value};
+use crate::value::{Collection, Form, Map, Text, Value};
 
 const ESCAPE: &str = "\0";
-const FORMS: [Form; 5] =
-    [Form::Plain, Form::Computed, Form::Verbatim, Form::Decrypted, Form::Timestamp];
+/// A form is stored as its place here.
+const FORMS: [Form; 9] = [
+    Form::Plain,
+    Form::Computed,
+    Form::Verbatim,
+    Form::Decrypted,
+    Form::Timestamp,
+    Form::Bytes,
+    Form::Markup,
+    Form::Yaml,
+    Form::LargeInt,
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LosslessValue(pub Value);
@@ -36,6 +46,10 @@ impl Serialize for Borrowed<'_> {
                 out.collect_map([(ESCAPE, ("float", number.to_string()))])
             }
             Value::List(items) => out.collect_seq(items.iter().map(Borrowed)),
+            Value::Collection(kind, items) => {
+                let tag = if *kind == Collection::Set { "set" } else { "tuple" };
+                out.collect_map([(ESCAPE, (tag, items.iter().map(Borrowed).collect::<Vec<_>>()))])
+            }
             Value::Map(map) if map.iter().all(|(key, _)| is_plain_key(key)) => {
                 out.collect_map(map.iter().map(|(key, value)| (key, Borrowed(value))))
             }
@@ -77,6 +91,11 @@ fn unescape(parts: &[Value]) -> Option<Value> {
         }
         ("int", [Value::Str(digits)]) => digits.parse().ok().map(Value::Int),
         ("float", [Value::Str(digits)]) => digits.parse().ok().map(Value::Float),
+        (tag @ ("tuple" | "set"), [Value::List(items)]) => {
+            let kind = if tag == "set" { Collection::Set } else { Collection::Tuple };
+            let items = items.iter().map(restore).collect::<Option<Vec<_>>>()?;
+            Some(Value::Collection(kind, items.into()))
+        }
         ("pairs", [Value::List(parts)]) => {
             let pairs = parts.as_chunks().0.iter();
             let entries = pairs.map(|[key, value]| Some((restore(key)?, restore(value)?)));
@@ -100,6 +119,10 @@ mod tests {
         let odd_keys = Map::new().with(1, "one").with(Value::Null, vec![f64::INFINITY, 1.0]);
         let value = vec![Value::from(odd_keys), Value::Int(1 << 100)].into();
         assert_eq!(stored_and_read(&value), value);
+        let pair = Value::tuple(vec![Value::binary(b"\xff\0"), 1.into()]);
+        let read = stored_and_read(&pair);
+        assert_eq!(read, pair);
+        assert_eq!(read.as_list().unwrap()[0].as_text().unwrap().form(), Form::Bytes);
         let verbatim = stored_and_read(&Text::trusted("[1]").in_form(Form::Verbatim).into());
         let text = verbatim.as_text().unwrap();
         assert!(text.is_trusted() && text.form() == Form::Verbatim);

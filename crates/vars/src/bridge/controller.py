@@ -27,6 +27,8 @@ os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
 
 ZIP_IN_BASE64 = re.compile(rb"UEsDB[A-Za-z0-9+/=]{100,}")
+# The other surrogates stand for bytes that are not UTF-8.
+FOREIGN_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 PROFILE = re.compile(rb"\bprofile='(\w+)'")
 
 
@@ -46,9 +48,9 @@ def encode(value: object) -> object:
     if value is None or isinstance(value, (bool, int, float)):
         return value
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return value.decode(errors="surrogateescape")
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()
+        return FOREIGN_SURROGATE.sub("?", value)
     if isinstance(value, Mapping):
         return {"pairs": [[encode(key), encode(item)] for key, item in value.items()]}
     if isinstance(value, Iterable):

@@ -12,6 +12,7 @@ use super::wire;
 use crate::config::paths;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
+use crate::value::bytes;
 use crate::value::{Text, Value};
 
 const NEWEST_TESTED: [u32; 2] = [2, 22];
@@ -111,7 +112,7 @@ impl Process {
 
     fn send(&self, message: &Json) -> Result<()> {
         let mut streams = self.streams.borrow_mut();
-        let line = format!("{message}\n");
+        let line = bytes::to_json_escapes(format!("{message}\n"));
         let sent = streams.child.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
         sent.and_then(io::Result::ok).ok_or_else(|| streams.ended())
     }
@@ -126,7 +127,7 @@ impl Process {
         for warning in printed.split("[WARNING]:").map(str::trim).filter(|text| !text.is_empty()) {
             diagnostic::warn(Diagnostic::new(warning));
         }
-        serde_json::from_str(&line)
+        serde_json::from_str(&bytes::from_json_escapes(&line))
             .map_err(|error| Diagnostic::new(format!("cannot read the plugin's result: {error}")))
     }
 }

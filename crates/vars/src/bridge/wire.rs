@@ -8,7 +8,7 @@ use crate::value::{Map, Value};
 pub fn encode(value: &Value) -> Json {
     match value {
         Value::Float(number) if !number.is_finite() => json!({ "float": number.to_string() }),
-        Value::List(items) => items.iter().map(encode).collect(),
+        Value::List(items) | Value::Collection(_, items) => items.iter().map(encode).collect(),
         Value::Map(map) => {
             let pairs: Json =
                 map.iter().map(|(key, item)| json!([encode(key), encode(item)])).collect();

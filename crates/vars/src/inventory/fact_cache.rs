@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::config::{Config, short_name};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map, Value, bytes};
 
 /// ansible-core 2.19 puts this before a host's name, and the facts inside `PAYLOAD` as JSON text.
 const SCHEMA_PREFIX: &str = "s1_";
@@ -69,7 +69,7 @@ impl FactCache {
     /// Writes the file that ansible-core 2.18 reads, and keeps 2.19's up to date if there is one.
     pub fn store(&self, host: &str, facts: &Map) {
         let [older, newer] = self.files(host);
-        let json = Value::from(facts.clone()).to_json(&JsonStyle::pretty());
+        let json = bytes::to_json_escapes(Value::from(facts.clone()).to_json(&JsonStyle::pretty()));
         self.write(&older, &json);
         if newer.exists() {
             let wrapped = Value::from(Map::new().with(PAYLOAD, json));
@@ -110,9 +110,9 @@ impl FactCache {
 }
 
 fn parse(bytes: &[u8]) -> Option<Map> {
-    let mut stored: Value = serde_json::from_slice(bytes).ok()?;
+    let mut stored: Value = Value::from_json(str::from_utf8(bytes).ok()?).ok()?;
     if let Some(payload) = stored.get(PAYLOAD).and_then(Value::as_str) {
-        stored = serde_json::from_str(payload).ok()?;
+        stored = Value::from_json(payload).ok()?;
     }
     unwrapped(&stored).as_map().cloned()
 }
@@ -149,6 +149,16 @@ mod tests {
             assert_eq!(loaded, facts());
             assert!(!loaded.get("role").unwrap().as_text().unwrap().is_trusted());
         }
+    }
+
+    #[test]
+    fn a_stray_byte_is_stored_as_python_stores_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, facts) =
+            (cache(folder.path(), None), Map::new().with("key", Value::binary([254])));
+        cache.store("web", &facts);
+        assert!(fs::read_to_string(folder.path().join("p_web")).unwrap().contains(r#""\udcfe""#));
+        assert_eq!(cache.load("web"), Some(facts));
     }
 
     #[test]

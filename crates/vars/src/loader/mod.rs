@@ -13,8 +13,9 @@ use parking_lot::Mutex;
 pub use layer::{Definition, Layer, merged};
 
 use crate::diagnostic::{Diagnostic, Result, redaction};
-use crate::sys::{Encoding, error_text};
+use crate::sys::error_text;
 use crate::value::Position;
+use crate::value::bytes::{has_strays, is_stray, to_text};
 use crate::vault::{self, Secrets};
 use crate::yaml::{self, DuplicateKeys, Node};
 
@@ -117,13 +118,13 @@ pub fn read_text(path: &Path) -> Result<String> {
 /// UTF-8, or UTF-16 with a byte order mark, as text with `\n` line ends.
 pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
     let text = decode_commented(bytes, path)?;
-    match text.find(Encoding::is_stray_byte) {
+    match text.find(is_stray) {
         Some(offset) => Err(not_utf8_after(&text[..offset], path)),
         None => Ok(text),
     }
 }
 
-/// As [`decode`], but bytes that are not UTF-8 stay, as [`Encoding`] carries them.
+/// As [`decode`], but bytes that are not UTF-8 stay, as strays.
 pub fn decode_commented(bytes: &[u8], path: &Path) -> Result<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = rest.as_chunks();
@@ -136,7 +137,7 @@ pub fn decode_commented(bytes: &[u8], path: &Path) -> Result<String> {
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Encoding::Utf8.decode(rest).unwrap_or_default(),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => to_text(rest),
     };
     if let Some(offset) = text.find('\0') {
         return Err(not_utf8_after(&text[..offset], path));
@@ -146,7 +147,7 @@ pub fn decode_commented(bytes: &[u8], path: &Path) -> Result<String> {
 
 /// Refuses a piece of a file that holds bytes which are not UTF-8.
 pub fn require_utf8(text: &str, position: &Position) -> Result<()> {
-    if text.contains(Encoding::is_stray_byte) { Err(not_utf8(position)) } else { Ok(()) }
+    if has_strays(text) { Err(not_utf8(position)) } else { Ok(()) }
 }
 
 fn not_utf8_after(before: &str, path: &Path) -> Diagnostic {

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::error::Outcome;
-use super::python::string;
+
 use super::syntax::{self, Expr, Program, Purpose, Syntax};
 use super::{Binding, Scope};
 use crate::value::pattern::{Flags, Pattern};
-use crate::value::{Authored, Form, Text, Value};
+use crate::value::{Authored, Form, Text, Value, bytes};
 use crate::vault::Secrets;
 
 /// A table that is emptied when it is full, because its keys can be computed text.
@@ -76,12 +76,12 @@ impl Compiled {
 pub struct Vaults(RwLock<HashMap<Text, (Arc<Authored>, Text)>>);
 
 impl Vaults {
-    pub fn open(&self, vault: &Arc<Authored>, secrets: &Secrets) -> Outcome<Text> {
+    pub fn open(&self, vault: &Arc<Authored>, secrets: &Secrets, trusted: bool) -> Outcome<Text> {
         if let Some((_, text)) = self.0.read().get(&vault.text) {
             return Ok(text.clone());
         }
-        let bytes = secrets.decrypt(vault.text.as_bytes())?;
-        let text = Text::trusted(string::decode(&bytes, "utf-8")?).in_form(Form::Decrypted);
+        let text = bytes::to_text(secrets.decrypt(vault.text.as_bytes())?);
+        let text = if trusted { Text::trusted(text) } else { text.into() }.in_form(Form::Decrypted);
         Ok(self.0.write().entry(vault.text.clone()).or_insert((vault.clone(), text)).1.clone())
     }
 

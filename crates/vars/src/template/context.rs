@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::cache::{Read, Rendered};
 use super::error::{Fault, Outcome, fail, nested};
 use super::eval::{Evaluator, Origin};
-use super::python::{Data, Dict, List};
+use super::python::{Data, Dict, List, Trust};
 use super::syntax::Purpose;
 use super::{Binding, Dialect, Renderer, ReplayLog, Scope, Templar, typing};
 use crate::value::pattern::{Flags, Pattern};
@@ -17,6 +17,8 @@ use crate::value::{Authored, Map, Text, Value};
 pub struct Context {
     renderer: Renderer,
     session: Rc<Session>,
+    /// Inside a file that is rendered for its text, to which `jinja2_native` does not apply.
+    is_for_text: bool,
 }
 
 #[derive(Default)]
@@ -29,8 +31,6 @@ struct Session {
     reads: RefCell<Option<Vec<Read>>>,
     /// The templates being rendered, each with its renderer, by address.
     active: RefCell<Vec<(usize, usize)>>,
-    /// The result is encoded for a file, so bytes that are not UTF-8 come out as they went in.
-    keeps_bytes: Cell<bool>,
     replay_log: Cell<Option<Arc<dyn ReplayLog>>>,
 }
 
@@ -50,7 +50,7 @@ pub enum Dependency {
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnUndefined {
     Fail,
-    /// As 2.18 has it for what is read through `hostvars`.
+    /// As 2.18 has it through `hostvars`, and everywhere without `error_on_undefined_vars`.
     KeepSource,
 }
 
@@ -58,13 +58,36 @@ impl Context {
     pub fn new(renderer: &Renderer) -> Self {
         let session =
             Session { replay_log: Cell::new(renderer.scope().replay_log()), ..Session::default() };
-        Self { renderer: renderer.clone(), session: Rc::new(session) }
+        Self { renderer: renderer.clone(), session: Rc::new(session), is_for_text: false }
     }
 
     /// The same call, in another scope.
     pub fn enter(&self, scope: Arc<dyn Scope>) -> Self {
         self.depend_on(Dependency::Scope);
-        Self { renderer: self.templar().renderer(scope), session: self.session.clone() }
+        Self { renderer: self.templar().renderer(scope), ..self.clone() }
+    }
+
+    /// The same call, for a file that is rendered for its text.
+    pub fn for_text(&self) -> Self {
+        Self { is_for_text: true, ..self.clone() }
+    }
+
+    pub fn folder_of_action(&self) -> &'static str {
+        self.renderer.folder_of_action()
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.templar().is_native && !self.is_for_text
+    }
+
+    /// What the settings ask for.
+    pub fn on_undefined(&self) -> OnUndefined {
+        self.templar().on_undefined
+    }
+
+    /// Whether variables are typed here as they are elsewhere in the run.
+    fn shares_variables(&self) -> bool {
+        self.is_native() == self.templar().is_native
     }
 
     pub fn templar(&self) -> &Arc<Templar> {
@@ -91,12 +114,8 @@ impl Context {
         result
     }
 
-    pub fn keep_bytes(&self) {
-        self.session.keeps_bytes.set(true);
-    }
-
-    pub fn keeps_bytes(&self) -> bool {
-        self.session.keeps_bytes.get()
+    fn is_tainted(&self) -> bool {
+        self.session.tainted.get()
     }
 
     pub fn taint(&self) {
@@ -119,6 +138,29 @@ impl Context {
             self.taint();
         }
         value.into()
+    }
+
+    /// A variable with its templates as text.
+    pub fn written_variable(&self, name: &str) -> Option<Data> {
+        fn inert(value: &Value) -> Value {
+            if value.contents().unrendered {
+                value.inert().map_members(inert)
+            } else {
+                value.clone()
+            }
+        }
+        let is_untrusted = |name: &Text| matches!(self.binding(name), Some(Binding::Value(raw)) if raw.contents().untrusted);
+        Some(match self.binding(name)? {
+            // To 2.18, `vars` is unsafe as a whole once any variable is.
+            Binding::Value(raw)
+                if raw.contents().unrendered
+                    && self.adopt_names(self.scope().names()).iter().any(is_untrusted) =>
+            {
+                self.lazy(&super::never_reread(&inert(&raw)))
+            }
+            Binding::Value(raw) => self.lazy(&inert(&raw)),
+            Binding::Scopes(scopes) => Dict::of_scopes(scopes, self).into(),
+        })
     }
 
     /// Names that a template may list.
@@ -147,6 +189,9 @@ impl Context {
         let raw = match self.binding(name) {
             Some(Binding::Value(raw)) => raw,
             Some(Binding::Scopes(scopes)) => return Some(Dict::of_scopes(scopes, self).into()),
+            None if name == "vars" && self.is_legacy() => {
+                return Some(Dict::of_written_variables(self).into());
+            }
             None if name == "vars" => return Some(Dict::of_variables(self).into()),
             None => return None,
         };
@@ -156,11 +201,11 @@ impl Context {
         let data = if self.is_legacy() {
             let value = match self.render_variable(name, &raw) {
                 Err(fault) if fault.is_undefined() && on_undefined == OnUndefined::KeepSource => {
-                    self.render(&raw, on_undefined)
+                    self.render_around_vaults(&raw, on_undefined)
                 }
                 rendered => rendered,
             };
-            value.map_or_else(Data::Undefined, |value| self.adopt(&value))
+            value.map_or_else(Data::Undefined, |value| self.lazy(&value))
         } else {
             self.lazy(&raw)
         };
@@ -173,11 +218,13 @@ impl Context {
     /// A variable that the templating itself needs, such as the search path.
     pub fn setting(&self, name: &str) -> Outcome<Option<Value>> {
         self.apart(|| {
-            self.variable(name, OnUndefined::Fail).map(|data| self.settle(&data)).transpose()
+            let settled = |data| self.settle(&data).map(Value::with_lists);
+            self.variable(name, OnUndefined::Fail).map(settled).transpose()
         })
     }
 
-    /// As 2.19 has it: the members of a collection are rendered when they are used.
+    /// The members of a collection are rendered when they are used. In 2.18 that leaves only the
+    /// vaults that cannot be opened.
     pub fn lazy(&self, raw: &Value) -> Data {
         let contents = raw.contents();
         if contents.untrusted {
@@ -188,7 +235,10 @@ impl Context {
             Value::List(items) => List::lazy(items.clone(), self).into(),
             Value::Map(map) => Dict::lazy(map.clone(), self).into(),
             Value::Template(authored) => self.evaluate(authored).unwrap_or_else(Data::Undefined),
-            _ => self.render(raw, OnUndefined::Fail).map_or_else(Data::Undefined, |v| (&v).into()),
+            _ => match self.render(raw, OnUndefined::Fail) {
+                Ok(decrypted) => self.adopt(&decrypted),
+                Err(fault) => Data::Undefined(fault.of_vault(raw)),
+            },
         }
     }
 
@@ -197,7 +247,8 @@ impl Context {
         let (rendered, dependency) = match self.renderer.recall(name) {
             Some(known) => known,
             None => {
-                let shared = self.templar().rendered.find(raw, self.scope().as_ref());
+                let find = || self.templar().rendered.find(raw, self.scope().as_ref());
+                let shared = self.shares_variables().then(find).flatten();
                 let found =
                     shared.map_or_else(|| self.measure(raw), |hit| (hit, Dependency::Variables));
                 if found.1 < Dependency::External {
@@ -220,7 +271,7 @@ impl Context {
         let outer_reads = session.reads.replace(Some(Vec::new()));
         let outer_dependency = session.dependency.take();
         let outer_count = session.templates_rendered.take();
-        let result = self.render(raw, OnUndefined::Fail);
+        let result = self.render_around_vaults(raw, self.on_undefined());
         // Other faults can depend on how deep the render began.
         if result.as_ref().is_err_and(|fault| !fault.is_undefined()) {
             self.depend_on(Dependency::External);
@@ -229,7 +280,7 @@ impl Context {
         let cost = session.templates_rendered.replace(outer_count);
         let dependency = session.dependency.replace(outer_dependency);
         let rendered = Rendered { result, reads, cost };
-        if dependency == Dependency::Variables {
+        if dependency == Dependency::Variables && self.shares_variables() {
             self.templar().rendered.offer(raw, &rendered);
         }
         (Arc::new(rendered), dependency)
@@ -237,21 +288,34 @@ impl Context {
 
     /// The value with all its templates and vaults rendered. Keys stay as they are.
     pub fn render(&self, value: &Value, on_undefined: OnUndefined) -> Outcome<Value> {
+        self.render_with(value, on_undefined, &|vault| self.decrypt(vault))
+    }
+
+    /// The same, but a vault that cannot be opened stays, to fail only where it is used.
+    fn render_around_vaults(&self, value: &Value, on_undefined: OnUndefined) -> Outcome<Value> {
+        let open = |vault: &_| self.decrypt(vault).or_else(|_| Ok(Value::Vault(Arc::clone(vault))));
+        self.render_with(value, on_undefined, &open)
+    }
+
+    fn render_with(
+        &self,
+        value: &Value,
+        on_undefined: OnUndefined,
+        open: &dyn Fn(&Arc<Authored>) -> Outcome<Value>,
+    ) -> Outcome<Value> {
+        let member = |member| self.render_with(member, on_undefined, open);
         match value {
             Value::Template(authored) => match self.render_template(authored) {
                 Err(fault) if fault.is_undefined() && on_undefined == OnUndefined::KeepSource => {
-                    Ok(authored.text.as_str().into())
+                    Ok(authored.text.clone().into())
                 }
                 rendered => rendered,
             },
-            Value::Vault(authored) => self.decrypt(authored),
+            Value::Vault(authored) => open(authored),
             _ if !value.contents().unrendered => Ok(value.clone()),
-            Value::List(items) => {
-                nested(|| items.iter().map(|item| self.render(item, on_undefined)).collect())
-            }
+            Value::List(items) => nested(|| items.iter().map(member).collect()),
             Value::Map(map) => nested(|| {
-                let entries =
-                    map.iter().map(|(key, raw)| Ok((key, self.render(raw, on_undefined)?)));
+                let entries = map.iter().map(|(key, raw)| Ok((key, member(raw)?)));
                 Ok(entries.collect::<Outcome<Map>>()?.into())
             }),
             _ => Ok(value.clone()),
@@ -260,7 +324,8 @@ impl Context {
 
     fn decrypt(&self, vault: &Arc<Authored>) -> Outcome<Value> {
         let templar = self.templar();
-        let text = templar.vaults.open(vault, templar.loader.secrets());
+        // 2.18 marks a vault as unsafe, so braces in a password are never rendered.
+        let text = templar.vaults.open(vault, templar.loader.secrets(), !self.is_legacy());
         text.map(Value::Str).map_err(|fault| fault.at(&vault.position))
     }
 
@@ -279,10 +344,13 @@ impl Context {
 
     /// The value that leaves a template. Its text is trusted if nothing tainted the template.
     pub fn settle(&self, data: &Data) -> Outcome<Value> {
-        let trusted = !self.session.tainted.get();
-        let value = data.export(trusted)?;
+        if !self.is_legacy() {
+            typing::require_storable(data)?;
+        }
+        let was_tainted = self.is_tainted();
+        let value = data.export(if was_tainted { Trust::Refused } else { Trust::Granted })?;
         // Exporting renders lazy members, which can themselves taint.
-        if trusted && self.session.tainted.get() { data.export(false) } else { Ok(value) }
+        if !was_tainted && self.is_tainted() { data.export(Trust::Refused) } else { Ok(value) }
     }
 
     pub fn evaluate(&self, authored: &Arc<Authored>) -> Outcome<Data> {
@@ -304,7 +372,7 @@ impl Context {
         });
         session.active.borrow_mut().pop();
         match result {
-            Ok(Data::Undefined(fault)) | Err(fault) => Err(fault.at(&authored.position)),
+            Ok(Data::Undefined(fault)) | Err(fault) => Err(fault.raised().at(&authored.position)),
             defined => defined,
         }
     }

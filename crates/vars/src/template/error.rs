@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Scope, limits};
 use crate::diagnostic::{Class, Diagnostic, Reason};
 use crate::value::pattern::PatternError;
-use crate::value::{Position, Text};
+use crate::value::{Position, Text, Value};
 
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -45,6 +45,7 @@ struct Details {
     missing: Option<Text>,
     /// The variables that were being rendered, innermost first.
     chain: Vec<Text>,
+    sealed_vault: Option<Value>,
 }
 
 /// Returns a [`Fault`] with a formatted message.
@@ -89,6 +90,20 @@ impl Fault {
         self.0.undefined
     }
 
+    /// Marks the fault of a vault that cannot be opened. Such a value can still be passed around.
+    pub fn of_vault(self, vault: &Value) -> Self {
+        self.edit(|details| details.sealed_vault = Some(vault.clone()))
+    }
+
+    pub fn sealed_vault(&self) -> Option<&Value> {
+        self.0.sealed_vault.as_ref()
+    }
+
+    /// The fault of something that used the vault, and so is not the vault itself.
+    pub fn raised(self) -> Self {
+        self.edit(|details| details.sealed_vault = None)
+    }
+
     pub fn message(&self) -> &str {
         &self.0.diagnostic.message
     }
@@ -125,7 +140,7 @@ impl Fault {
     }
 
     pub fn report(self, scope: &dyn Scope) -> Error {
-        let Details { mut diagnostic, undefined, undefined_name, missing, chain } =
+        let Details { mut diagnostic, undefined, undefined_name, missing, chain, .. } =
             Arc::unwrap_or_clone(self.0);
         let is_in_vault = diagnostic.is_in_vault();
         // Unlike muster's own messages, the parser's and the filters' repeat text without quoting it.
@@ -159,6 +174,7 @@ impl From<Diagnostic> for Fault {
             undefined_name: None,
             missing: None,
             chain: Vec::new(),
+            sealed_vault: None,
         }))
     }
 }

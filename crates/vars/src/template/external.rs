@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::context::{Context, Dependency};
 use super::error::{Fault, Outcome};
 use super::python::{Args, Data};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, bytes};
 
 /// Keeps the answers from outside, and gives them back in order when a run is resumed.
 pub trait ReplayLog: Send + Sync {
@@ -103,7 +103,7 @@ pub fn entropy(context: &Context, length: usize) -> Outcome<Vec<u8>> {
 /// A variable of the controller's environment. That stays the same for the whole run, so unlike the
 /// other answers this one does not stop a rendered variable from being kept.
 pub fn environment(name: &str) -> Option<String> {
-    let value = std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+    let value = std::env::var_os(name).map(|value| bytes::to_text(value.into_encoded_bytes()));
     let reads = &mut *ENVIRONMENT_READS.lock();
     if reads.names.insert(name.into()) {
         reads.untaken.push((name.into(), value.clone()));

@@ -4,14 +4,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::context::{Context, Dependency};
+use super::context::{Context, Dependency, OnUndefined};
 use super::error::{Fault, Outcome, fail};
 use super::eval::{Evaluator, Origin};
-use super::python::{DateTime, path as python_path, string};
+use super::python::{Data, DateTime, path as python_path};
 use super::syntax::{Program, Syntax};
 use super::typing::Output;
 use super::{Binding, FileOptions, Scope, external};
-use crate::value::{Map, Position, Text, Value, zone};
+use crate::value::{Map, Position, Text, Value, bytes, zone};
 
 /// The playbook's folder.
 pub fn base_folder(context: &Context) -> Outcome<PathBuf> {
@@ -64,12 +64,7 @@ pub fn find(context: &Context, folder: &str, name: &str) -> Outcome<PathBuf> {
 
 /// The file's text exactly, decrypted if it is a vault.
 pub fn read(context: &Context, path: &Path) -> Outcome<String> {
-    let bytes = context.templar().loader.bytes(path)?;
-    if context.keeps_bytes() {
-        return string::decode(&bytes, "utf-8");
-    }
-    String::from_utf8(bytes)
-        .map_err(|_| Fault::new("this file must be utf-8 encoded").at(&Position::of_file(path)))
+    Ok(bytes::to_text(context.templar().loader.bytes(path)?))
 }
 
 pub fn load(context: &Context, path: &Path, syntax: &Syntax) -> Outcome<Arc<Program>> {
@@ -103,7 +98,7 @@ pub fn include_path(context: &Context, path: &Path) -> Outcome<Vec<PathBuf>> {
 }
 
 pub fn render_for_action(context: &Context, path: &Path, options: &FileOptions) -> Outcome<String> {
-    context.keep_bytes();
+    let context = &context.for_text();
     let search_path = include_path(context, path)?;
     let (output, program) =
         render(context, path, options, Origin::File { search_path, as_text: true })?;
@@ -129,7 +124,13 @@ pub fn render(
     if program.mentions_run_date {
         evaluator.provide("template_run_date", DateTime::local(external::now(context)?).into());
     }
-    Ok((evaluator.run(&program)?, program))
+    let output = match evaluator.run(&program) {
+        Err(fault) if fault.is_undefined() && context.on_undefined() == OnUndefined::KeepSource => {
+            Output::One(Data::verbatim(read(context, path)?))
+        }
+        output => output?,
+    };
+    Ok((output, program))
 }
 
 pub fn syntax_of(options: &FileOptions) -> Outcome<Syntax> {

@@ -12,7 +12,7 @@ pub fn named(name: &str) -> Option<Data> {
         "lookup" => |context: &Context, args| lookups::call(context, args, false),
         "query" | "q" => |context: &Context, args| lookups::call(context, args, true),
         "range" => range,
-        "dict" => |_: &Context, args| Ok(Dict::from_arguments(args)?.into()),
+        "dict" => dict,
         "namespace" => {
             |_: &Context, args| Ok(Object::Namespace(Dict::from_arguments(args)?).into())
         }
@@ -34,7 +34,14 @@ fn range(_: &Context, args: Args) -> Outcome<Data> {
         [start, stop, step] => (start, stop, step),
         _ => fail!("range expected 1 to 3 arguments, got {}", bounds.len()),
     };
-    Range::new(start, stop, step).into_data()
+    Ok(Object::Range(Range::new(start, stop, step)).into())
+}
+
+fn dict(context: &Context, args: Args) -> Outcome<Data> {
+    match args.first_fault() {
+        Some(fault) if !context.is_legacy() => Err(fault.clone()),
+        _ => Ok(Dict::from_arguments(args)?.into()),
+    }
 }
 
 fn cycler(_: &Context, args: Args) -> Outcome<Data> {

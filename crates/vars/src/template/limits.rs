@@ -126,11 +126,6 @@ pub fn check_memory(bytes: u128) -> Outcome<()> {
     spend(1, bytes.try_into().unwrap_or(u64::MAX))
 }
 
-/// Whether [`check_items`] would agree.
-pub fn has_room_for_items(count: u128) -> bool {
-    count.saturating_mul(size_of::<Data>() as u128) <= BUDGET.with(Budget::room).into()
-}
-
 /// Admits a value that would be this large with every shared part written out, as it will be when
 /// it is printed or sent. It may take half of the memory.
 pub fn check_result(bytes: usize) -> Outcome<()> {
@@ -180,10 +175,6 @@ impl Budget {
         let (now, then) = (allocator::usage(), self.at_start.get());
         let allocated = now.allocated.wrapping_sub(then.allocated);
         allocated.saturating_sub(now.freed.wrapping_sub(then.freed))
-    }
-
-    fn room(&self) -> u64 {
-        self.limits.get().map_or(u64::MAX, |limits| limits.memory.saturating_sub(self.held()))
     }
 
     #[cold]

@@ -1,7 +1,7 @@
 //! Jinja as Ansible has it: filters, tests and lookups, over variables that are rendered when they
 //! are used. `syntax` turns source into a tree, by way of minijinja's parser. `eval` walks that
 //! tree over the values of `python`, which behave as Python's do. `context` resolves variables, and
-//! `typing` gives the result its type. `docs/templating.md` lists the differences from Ansible.
+//! `typing` gives the result its type. `docs/compatibility.md` lists the differences from Ansible.
 //!
 //! # Terms
 //!
@@ -18,7 +18,8 @@
 //! # Invariants
 //!
 //! - Only a `Value::Template`, which the user wrote, or a template file is rendered. Text from a
-//!   node, a lookup or `!unsafe` is a plain string, and so is every rendered result.
+//!   node, a lookup or `!unsafe` is a plain string, and so is every rendered result. In 2.18
+//!   a trusted result can become a template again, through `reread.rs` alone.
 //! - Text is evaluated as an expression only if it is trusted (`Context::expression`). A result is
 //!   trusted only if its template touched no untrusted text.
 //! - The clock, random numbers and lookups are read through `external.rs`. It writes the answers to
@@ -57,6 +58,7 @@ mod plugins;
 mod predicates;
 mod python;
 mod renderer;
+mod reread;
 mod survey;
 mod syntax;
 #[cfg(test)]
@@ -70,12 +72,14 @@ use crate::bridge::Bridge;
 use crate::config::Config;
 use crate::loader::Loader;
 use crate::value::{Map, Text, Value};
+use context::OnUndefined;
 
 pub use crate::config::Dialect;
 pub use error::{Error, Result};
 pub use external::{ReplayLog, take_environment_reads};
 pub use limits::interrupt;
 pub use renderer::Renderer;
+pub use reread::never_reread;
 pub use survey::{Need, Provider, Survey, Use};
 
 /// The variables that a template sees.
@@ -103,6 +107,10 @@ pub trait Scopes: Send + Sync {
 /// What one run shares: the settings, the compiled templates and the rendered variables.
 pub struct Templar {
     dialect: Dialect,
+    /// The setting `jinja2_native`, which only 2.18 has.
+    is_native: bool,
+    /// By the setting `error_on_undefined_vars`, which only 2.18 has.
+    on_undefined: OnUndefined,
     limits: limits::Limits,
     config: Arc<Config>,
     loader: Arc<Loader>,
@@ -117,8 +125,12 @@ impl Templar {
     pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
         let (compiled, rendered, vaults, forbids_effects) = Default::default();
         let bridge = Bridge::new(&config);
+        let is_legacy = dialect == Dialect::V218;
+        let is_strict = !is_legacy || config.settings.flag("DEFAULT_UNDEFINED_VAR_BEHAVIOR");
         Arc::new(Self {
             dialect,
+            is_native: is_legacy && config.settings.flag("DEFAULT_JINJA2_NATIVE"),
+            on_undefined: if is_strict { OnUndefined::Fail } else { OnUndefined::KeepSource },
             limits: limits::Limits::of(&config),
             config,
             loader,

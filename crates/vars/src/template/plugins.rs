@@ -16,6 +16,9 @@ use crate::value::Text;
 const ENCODERS: &str =
     "b64decode b64encode hash lower password_hash quote regex_escape upper urldecode urlencode";
 
+/// Filters that call a method of their text, and so give text of the same class.
+const CLASS_KEEPERS: &str = "capitalize center indent last lower reverse trim truncate upper";
+
 /// A filter or a test: the subject, then the arguments.
 pub type Function = fn(&Context, Data, Args) -> Outcome<Data>;
 
@@ -57,6 +60,7 @@ pub struct Plugin {
     function: Option<Function>,
     tolerance: Tolerance,
     is_encoder: bool,
+    keeps_class: bool,
 }
 
 /// Whether a function may be given something undefined.
@@ -74,7 +78,7 @@ impl Plugin {
                 Kind::Filter,
                 "default" | "d" | "mandatory" | "ternary" | "type_debug" | "extract",
             )
-            | (Kind::Test, "defined" | "undefined") => Tolerance::Always,
+            | (Kind::Test, "defined" | "undefined" | "vault_encrypted") => Tolerance::Always,
             (
                 Kind::Test,
                 "none" | "boolean" | "true" | "false" | "integer" | "float" | "number" | "string"
@@ -84,8 +88,9 @@ impl Plugin {
             _ => Tolerance::Never,
         };
         let function = if kind == Kind::Test { TESTS.get(name) } else { FILTERS.get(name) };
-        let is_encoder = ENCODERS.split(' ').any(|encoder| encoder == short_name(name));
-        Self { kind, name: name.into(), function, tolerance, is_encoder }
+        let [is_encoder, keeps_class] = [ENCODERS, CLASS_KEEPERS]
+            .map(|names| names.split(' ').any(|listed| listed == short_name(name)));
+        Self { kind, name: name.into(), function, tolerance, is_encoder, keeps_class }
     }
 
     pub fn takes_undefined(&self) -> bool {
@@ -102,8 +107,14 @@ impl Plugin {
         let tolerant =
             self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;
         let undefined = std::iter::once(&subject).chain(&args.positional).find_map(Data::fault);
+        let undefined = undefined.or_else(|| args.first_fault().filter(|_| !legacy));
         let native =
             self.function.filter(|_| !foreign::is_sites_own(context, self.kind, &self.name));
+        let model = if let (true, Data::Str(text)) = (self.keeps_class, &subject) {
+            Some(text.clone())
+        } else {
+            None
+        };
         let result = match (undefined, native) {
             // An unknown name is an error even where a `default` would forgive the undefined value.
             (Some(_), None) if !self.exists(context) => {
@@ -125,10 +136,12 @@ impl Plugin {
                 return foreign::call(context, self.kind, &self.name, &args);
             }
         };
-        match result {
-            // In 2.19 the undefined value passes along a chain of filters, to a `default` at its end.
-            Err(fault) if fault.is_undefined() && !legacy => Ok(Data::Undefined(fault)),
-            result => result.map_err(|fault| fault.within(self.kind.word(), &self.name)),
+        let result = result.and_then(Data::unrolled);
+        match (result.map_err(|fault| fault.within(self.kind.word(), &self.name)), model) {
+            (Ok(made), Some(model)) => Ok(made.in_class_of(&model)),
+            // Since 2.19 a fault passes along a chain of filters, as far as a `default` at its end.
+            (Err(fault), _) if !legacy => Ok(Data::Undefined(fault.raised())),
+            (result, _) => result,
         }
     }
 }

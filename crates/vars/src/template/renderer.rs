@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -12,9 +12,9 @@ use super::context::{Context, Dependency, OnUndefined};
 use super::error::{Fault, Outcome, Result, fail};
 use super::python::Data;
 use super::syntax::Purpose;
-use super::{FileOptions, Scope, Templar, files, limits, lookups, typing};
+use super::{Dialect, FileOptions, Scope, Templar, files, limits, lookups, reread, typing};
 use crate::diagnostic::{Censor, Diagnostic, warn};
-use crate::value::{Text, Value};
+use crate::value::{Position, Text, Value};
 
 /// Renders in one scope, which does not change while this lives. Lookups find their files by the
 /// scope's `ansible_search_path` and `playbook_dir`.
@@ -26,6 +26,7 @@ struct Inner {
     scope: Arc<dyn Scope>,
     variables: Mutex<HashMap<Text, (Arc<Rendered>, Dependency)>>,
     censors_warnings: AtomicBool,
+    folder_of_action: OnceLock<&'static str>,
 }
 
 impl Renderer {
@@ -36,13 +37,39 @@ impl Renderer {
             return Ok(value.clone());
         }
         self.call(|context| {
-            Ok(typing::finished(context, context.render(value, OnUndefined::Fail)?))
+            Ok(typing::finished(context, context.render(value, context.on_undefined())?))
         })
+    }
+
+    /// A rendered value that 2.18 renders once more, as it does what `set_fact` stores. Only text
+    /// that was computed from the user's own alone becomes a template.
+    pub fn reread(&self, rendered: &Value, position: &Position) -> Value {
+        if self.templar().dialect == Dialect::V218 {
+            reread::as_templates(rendered, position)
+        } else {
+            rendered.clone()
+        }
+    }
+
+    /// For the few keywords that 2.18 renders twice.
+    pub fn render_twice(&self, value: &Value, position: &Position) -> Result<Value> {
+        self.render(&self.reread(&self.render(value)?, position))
     }
 
     /// For a task with `no_log`: from now on, warnings do not say what they are about.
     pub fn censor_warnings(&self) {
         self.0.censors_warnings.store(true, Ordering::Relaxed);
+    }
+
+    /// Names the task's action, which decides where `first_found` looks.
+    pub fn serve_action(&self, name: &str) {
+        let is_named = |folder: &&str| name.contains(folder.trim_end_matches('s'));
+        let folder = || ["templates", "vars"].into_iter().find(is_named).unwrap_or("files");
+        self.0.folder_of_action.get_or_init(folder);
+    }
+
+    pub(super) fn folder_of_action(&self) -> &'static str {
+        self.0.folder_of_action.get().unwrap_or(&"files")
     }
 
     /// A rendered variable, or `None` if the scope has none of that name.
@@ -66,6 +93,12 @@ impl Renderer {
 
     /// A bare expression, as `debug: var=` takes. Untrusted text is refused.
     pub fn expression(&self, source: &Text) -> Result<Value> {
+        if let template @ Value::Template(_) =
+            self.reread(&source.into(), &Position::of_file("<expression>"))
+            && source.trim_start().starts_with("{{")
+        {
+            return self.render(&template);
+        }
         self.call(|context| {
             let data = context.expression(source, Purpose::Value)?;
             let value = context.settle(&typing::of_expression(context, source, data)?)?;
@@ -74,10 +107,8 @@ impl Renderer {
     }
 
     /// The items of `with_<lookup>: <terms>`, from the terms as they were written.
-    /// `with_first_found` looks in `folder`. In Ansible that is `templates` if the action's name
-    /// holds `template`, `vars` if it holds `var`, else `files`.
-    pub fn loop_items_in(&self, folder: &str, lookup: &str, terms: &Value) -> Result<Vec<Value>> {
-        self.call(|context| lookups::loop_items(context, folder, lookup, terms))
+    pub fn loop_items(&self, lookup: &str, terms: &Value) -> Result<Vec<Value>> {
+        self.call(|context| lookups::loop_items(context, self.folder_of_action(), lookup, terms))
     }
 
     /// Finds `name` under `folder` (`files`, `templates`, `vars`) along the search path.
@@ -99,8 +130,8 @@ impl Renderer {
     }
 
     pub(super) fn new(templar: Arc<Templar>, scope: Arc<dyn Scope>) -> Self {
-        let (variables, censors_warnings) = Default::default();
-        Self(Arc::new(Inner { templar, scope, variables, censors_warnings }))
+        let (variables, censors_warnings, folder_of_action) = Default::default();
+        Self(Arc::new(Inner { templar, scope, variables, censors_warnings, folder_of_action }))
     }
 
     pub(super) fn templar(&self) -> &Arc<Templar> {
@@ -135,9 +166,9 @@ fn legacy_condition(context: &Context, condition: &Value) -> Outcome<bool> {
                            such as {{ }} or {% %}";
             warn(Diagnostic::new(message).at(&authored.position));
             match &context.render(condition, OnUndefined::Fail)? {
-                Value::Str(source) if !source.is_empty() => {
-                    context.expression(source, Purpose::Condition).and_then(|data| data.truth())
-                }
+                Value::Str(source) if !source.is_empty() => context
+                    .expression(source, Purpose::RenderedCondition)
+                    .and_then(|data| data.truth()),
                 other => Ok(other.is_truthy()),
             }
             .map_err(|fault| fault.at(&authored.position))
@@ -148,6 +179,17 @@ fn legacy_condition(context: &Context, condition: &Value) -> Outcome<bool> {
 
 /// 2.19 wants a boolean, and allows markers only around the whole or inside string constants.
 fn strict_condition(context: &Context, condition: &Value) -> Outcome<bool> {
+    let is_lenient = || context.templar().config.settings.flag("ALLOW_BROKEN_CONDITIONALS");
+    let boolean_result = |result: &Data| match result {
+        Data::Bool(flag) => Ok(*flag),
+        other if is_lenient() => other.truth(),
+        other => fail!(
+            "Conditional result ({}) was derived from value of type '{}'. Conditionals must have \
+             a boolean result.",
+            Value::Bool(other.truth()?),
+            other.type_name()
+        ),
+    };
     let is_wrapped = |text: &str| {
         ["{{", "{%", "{#"].iter().any(|start| text.starts_with(start))
             && ["}}", "%}", "#}"].iter().any(|end| text.ends_with(end))
@@ -162,6 +204,9 @@ fn strict_condition(context: &Context, condition: &Value) -> Outcome<bool> {
             }
         }
         Value::Null => Text::default(),
+        _ if condition.as_text().is_none() && is_lenient() => {
+            return Ok(context.render(condition, OnUndefined::Fail)?.is_truthy());
+        }
         _ => condition.as_text().cloned().ok_or_else(|| {
             Fault::new(format!(
                 "Conditional expressions must be strings, not {}.",
@@ -170,19 +215,10 @@ fn strict_condition(context: &Context, condition: &Value) -> Outcome<bool> {
         })?,
     };
     if source.trim().is_empty() {
+        if is_lenient() {
+            return Ok(true);
+        }
         fail!("Empty conditional expressions are not allowed.");
     }
     boolean_result(&context.expression(&source, Purpose::Condition)?)
-}
-
-fn boolean_result(result: &Data) -> Outcome<bool> {
-    match result {
-        Data::Bool(flag) => Ok(*flag),
-        other => fail!(
-            "Conditional result ({}) was derived from value of type '{}'. Conditionals must have \
-             a boolean result.",
-            Value::Bool(other.truth()?),
-            other.type_name()
-        ),
-    }
 }

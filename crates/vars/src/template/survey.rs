@@ -68,7 +68,6 @@ impl Renderer {
     /// Surveys a template file, with those that it includes by a fixed name.
     pub fn survey_file(&self, path: &Path, options: &FileOptions) -> Result<Survey> {
         self.surveyed(&Position::of_file(path), |surveyor| {
-            surveyor.context.keep_bytes();
             surveyor.search_path = files::include_path(surveyor.context, path)?;
             let program = files::load(surveyor.context, path, &files::syntax_of(options)?)?;
             surveyor.program(&program, Need::Always)

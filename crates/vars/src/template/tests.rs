@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::value::{JsonStyle, Position};
+use crate::vault::{Secret, Secrets};
 use crate::yaml;
 
 #[derive(Clone, Default)]
@@ -95,24 +96,44 @@ fn answer(renderer: &Renderer, line: &str) -> Value {
     }
 }
 
+/// For one of the names that `tests/expressions/record` gives answers under.
+fn corpus_renderer(column: &str) -> Renderer {
+    let password = std::fs::read(corpus().join("vault-password")).unwrap();
+    let secrets = Secrets::new(vec![Secret::new("default", password.trim_ascii())], false);
+    let dialect = Dialect::named(column).unwrap_or_default();
+    let mut templar = Templar::new(dialect, Arc::default(), Arc::new(Loader::new(secrets)));
+    Arc::get_mut(&mut templar).unwrap().is_native = column == "native";
+    templar.renderer(Arc::new(corpus_variables()))
+}
+
+/// `2.19+` stands for that dialect and the later ones.
+fn is_among(column: &str, columns: &str) -> bool {
+    let is_later = |first: &str| column != "native" && column >= first;
+    columns.split(' ').any(|name| name == column || name.strip_suffix('+').is_some_and(is_later))
+}
+
 #[test]
 fn answers_as_ansible_does() {
     let rows: Vec<Value> =
         corpus_lines("answers.jsonl").iter().map(|row| Value::from_json(row).unwrap()).collect();
-    let asked = ["filters.txt", "language.txt", "network.txt"].map(corpus_lines).concat();
+    let files = ["filters.txt", "generated.txt", "language.txt", "network.txt", "values.txt"];
+    let asked = files.map(corpus_lines).concat();
     assert_eq!(rows.len(), asked.len(), "run tests/expressions/record");
-    let (variables, known) = (corpus_variables(), corpus_lines("differences"));
+    let differences = corpus_lines("differences");
     let mut wrong = Vec::new();
-    for (dialect, name) in DIALECTS.into_iter().zip(["2.18", "2.19"]) {
-        let renderer = renderer(dialect, &variables);
+    for column in ["native", "2.18", "2.19", "2.20", "2.21", "2.22"] {
+        let renderer = corpus_renderer(column);
         for (row, line) in rows.iter().zip(&asked) {
-            let row = row.as_list().unwrap();
-            assert_eq!(row[0].as_str(), Some(line.as_str()), "run tests/expressions/record");
-            let expected = if dialect == Dialect::V218 { &row[1] } else { row.last().unwrap() };
+            let [recorded, answers] = row.as_list().unwrap() else { panic!("{row}") };
+            assert_eq!(recorded.as_str(), Some(line.as_str()), "run tests/expressions/record");
+            let mut answers = answers.as_map().unwrap().named();
+            let (_, expected) = answers.find(|(columns, _)| columns.contains(column)).unwrap();
             let [expected, got] =
                 [expected, &answer(&renderer, line)].map(|it| it.to_json(&JsonStyle::default()));
-            if (expected != got) != known.contains(&format!("{name} {line}")) {
-                wrong.push(format!("{name} {line}\n  ansible {expected}\n  muster  {got}"));
+            let is_known = (differences.iter().filter_map(|row| row.split_once(": ")))
+                .any(|(columns, listed)| listed == line && is_among(column, columns));
+            if (expected != got) != is_known {
+                wrong.push(format!("{column}: {line}\n  ansible {expected}\n  muster  {got}"));
             }
         }
     }
@@ -121,7 +142,7 @@ fn answers_as_ansible_does() {
 
 #[test]
 fn damaged_templates_never_panic() {
-    let lines = ["filters.txt", "language.txt"].map(corpus_lines).concat();
+    let lines = ["filters.txt", "language.txt", "values.txt"].map(corpus_lines).concat();
     let harmless = |line: &&String| {
         !["lookup(", "q(", "query(", "password", "vault"].iter().any(|it| line.contains(it))
     };
@@ -186,7 +207,7 @@ fn depth_and_size_are_refused_without_overflow() {
         "{% set s = namespace(a=[]) %}{% for i in range(50000) %}{% set s.a = [s.a] %}{% endfor %}{{ s.a }}".to_owned(),
         "{{ 'a' * 10 ** 12 }}".to_owned(),
         "{{ range(10 ** 12) }}".to_owned(),
-        "{{ 2 ** 200 }}".to_owned(),
+        "{{ 2 ** 200000 }}".to_owned(),
         format!("{{{{ 1 | json_query('{}') }}}}", "(".repeat(10_000)),
     ];
     let check = move || {
@@ -237,8 +258,41 @@ fn text_from_a_node_is_never_evaluated() {
                 "{{ 7 * 7 }}".into()
             );
         }
-        let items = renderer.loop_items_in("files", "items", &authored("{{ boxed.a }}")).unwrap();
+        let items = renderer.loop_items("items", &authored("{{ boxed.a }}")).unwrap();
         assert!(renderer.expression(items[0].as_text().unwrap()).is_err());
+    }
+}
+
+#[test]
+fn only_braces_that_the_user_wrote_are_rendered_again() {
+    let mut variables = Variables::of("via: '{{ node }}'\nboxed: {a: ['{{ node }}']}")
+        .with("node", "{{ 7 * 7 }}")
+        .with("inside", "7 * 7")
+        .with("keyed", Map::new().with("{{ 7 * 7 }}", 1));
+    variables.hosts.insert("a".into(), variables.clone());
+    let renderer = renderer(Dialect::V218, &variables);
+    let twice = |route: &str| {
+        let once = renderer.render(&authored(&format!("{{{{ {route} }}}}"))).unwrap();
+        renderer.render(&renderer.reread(&once, &Position::of_file("play.yml"))).unwrap()
+    };
+    assert_eq!(twice("'{{ 7 * 7 }}'"), "49".into());
+    for route in [
+        "node",
+        "via",
+        "'{{ ' ~ inside ~ ' }}'",
+        "boxed.a | join",
+        "keyed | first",
+        "keyed.keys() | join",
+        "(keyed.keys() - []) | first",
+        "hostvars.a.via | trim",
+        "vars.node | trim",
+        "node.encode().decode()",
+        "node | safe",
+        "(node, 1) | first",
+        "lookup('list', node | trim)",
+        "node | b64encode | b64decode",
+    ] {
+        assert_eq!(twice(route), "{{ 7 * 7 }}".into(), "{route}");
     }
 }
 

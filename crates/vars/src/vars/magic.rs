@@ -41,10 +41,11 @@ pub fn run_layer(invocation: &Invocation, config: &Config, dialect: Dialect) -> 
 fn version(dialect: Dialect) -> Map {
     let [major, minor, revision] = dialect.release();
     let full = Text::trusted(format!("{major}.{minor}.{revision}"));
+    let named = |name: &str| Text::trusted(name);
     Map::new()
-        .with("string", &full)
-        .with("full", full)
-        .with("major", major)
-        .with("minor", minor)
-        .with("revision", revision)
+        .with(named("string"), &full)
+        .with(named("full"), full)
+        .with(named("major"), major)
+        .with(named("minor"), minor)
+        .with(named("revision"), revision)
 }

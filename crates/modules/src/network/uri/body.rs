@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::http::form_encode;
+use crate::value::bytes::from_text;
 use crate::value::{JsonStyle, Value};
 use crate::{Failure, Result};
 
@@ -45,7 +46,7 @@ impl Format {
         };
         Ok(Encoded {
             content_type: content_type.map(str::to_owned),
-            bytes: text.map(String::into_bytes),
+            bytes: text.map(|text| from_text(&text).into()),
         })
     }
 }
@@ -107,8 +108,8 @@ fn multipart(body: &Value, read_file: ReadFile<'_>) -> Result<Encoded> {
         let part = |key| field.get(key).filter(|value| value.is_truthy()).map(ToString::to_string);
         let filename = part("filename");
         let content = match (field, part("content"), &filename) {
-            (Value::Str(text), ..) => text.as_bytes().to_vec(),
-            (_, Some(content), _) => content.into_bytes(),
+            (Value::Str(text), ..) => from_text(text).into(),
+            (_, Some(content), _) => from_text(&content).into(),
             (_, None, Some(file)) => read_file(file)?,
             (Value::Map(_), ..) => {
                 return Err(malformed("at least one of filename or content must be provided"));

@@ -4,6 +4,7 @@ use crate::action::{Call, Result};
 use crate::module::Traits;
 use crate::sys::shell_quote;
 use crate::value::Map;
+use crate::value::bytes::to_text;
 
 pub const TRAITS: Traits = Traits::COMMAND;
 
@@ -36,7 +37,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     let output = call.remote.raw(&command).await?;
     let mut result = Map::new().with("changed", true).with("rc", output.status);
     for (stream, bytes) in [("stdout", &output.stdout), ("stderr", &output.stderr)] {
-        result.insert(stream, String::from_utf8_lossy(bytes).as_ref());
+        result.insert(stream, to_text(&bytes[..]));
     }
     Ok(match output.status {
         0 => result,

@@ -9,7 +9,7 @@ use crate::module::Signature;
 use crate::module::files::copy::{Copy, Item, Kind, Placement, Sent, Shape};
 use crate::sys::{Algorithm, Failure};
 use crate::transport::{Attachments, Payload};
-use crate::value::{JsonStyle, Map, Value};
+use crate::value::{JsonStyle, Map, Value, bytes};
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
     check_sources(call)?;
@@ -21,7 +21,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         };
         let item =
             Item { kind: Kind::File, name: PathBuf::new(), origin: "content".into(), mode: 0o600 };
-        return send_bytes(call, Shape::Text, item, text.into_bytes()).await;
+        return send_bytes(call, Shape::Text, item, bytes::from_text(&text).into()).await;
     }
     if task.remote_src {
         return call.run_module("copy", call.args.clone()).await;

@@ -3,16 +3,23 @@
 use super::Evaluator;
 use crate::template::context::OnUndefined;
 use crate::template::error::{Outcome, fail, with_stack};
-use crate::template::limits;
-use crate::template::python::{Args, Data, Dict};
+use crate::template::python::{Args, Data, Dict, Object};
 use crate::template::syntax::{Argument, Expr};
+use crate::template::{limits, reread};
 
 impl Evaluator<'_> {
-    /// An undefined result is a value until it is used. Any other fault is raised at once.
+    /// An undefined result is a value until it is used, and so is a vault that cannot be opened.
+    /// 2.18 raises any other fault at once.
     pub fn value_of(&mut self, expr: &Expr) -> Outcome<Data> {
         limits::step()?;
         match with_stack(|| self.compute(expr))? {
-            Data::Undefined(fault) if !fault.is_undefined() => Err(fault),
+            Data::Undefined(fault)
+                if self.context.is_legacy()
+                    && !fault.is_undefined()
+                    && fault.sealed_vault().is_none() =>
+            {
+                Err(fault)
+            }
             // Whatever takes a text is likely to read all of it.
             Data::Str(text) => limits::scan(text.len()).map(|()| Data::Str(text)),
             value => Ok(value),
@@ -24,7 +31,8 @@ impl Evaluator<'_> {
         Ok(match expr {
             Expr::Constant(value) => value.into(),
             Expr::Embedded(template) => {
-                context.adopt(&context.render(template, OnUndefined::Fail)?)
+                let rendered = context.render(template, OnUndefined::Fail)?;
+                context.adopt(&reread::never_reread(&rendered))
             }
             Expr::Variable(name) => self.resolve(name),
             Expr::List(items) => self.values_of(items)?.into(),
@@ -76,13 +84,24 @@ impl Evaluator<'_> {
             }
             Expr::Call(callee, arguments) => {
                 let (callee, args) = (self.value_of(callee)?, self.arguments(arguments)?);
-                match self.call(&callee, args) {
-                    Err(fault) if !context.is_legacy() => Data::Undefined(fault),
-                    result => result?,
+                if context.is_legacy() {
+                    self.call(&callee, args)?
+                } else {
+                    self.call_deferring(&callee, args)
                 }
             }
             Expr::Capture(body) => self.in_frame(|inner| inner.capture(body))?,
         })
+    }
+
+    /// Since 2.19 a call that fails gives an undefined value, and so does a method that is given one.
+    fn call_deferring(&mut self, callee: &Data, args: Args) -> Data {
+        let result = match (callee.object(), args.first_fault()) {
+            (Some(Object::Method(..)), Some(fault)) => Err(fault.clone()),
+            (Some(Object::Function(_)), _) => self.call(callee, args),
+            _ => self.call(callee, args).and_then(Data::unrolled),
+        };
+        result.unwrap_or_else(|fault| Data::Undefined(fault.raised()))
     }
 
     fn values_of(&mut self, items: &[Expr]) -> Outcome<Vec<Data>> {

@@ -7,7 +7,7 @@ use super::{Callable, Evaluator, Loop};
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::python::{Data, Object};
 use crate::template::syntax::{Expr, For, Statement, Stmt, Target};
-use crate::template::typing::Output;
+use crate::template::typing::{Output, finalized};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
@@ -98,11 +98,7 @@ impl Evaluator<'_> {
     }
 
     fn print(&self, value: Data, out: &mut Output) -> Outcome<()> {
-        match value.defined()? {
-            Data::None if self.context.is_legacy() => out.push("".into(), self.context),
-            Data::None => Ok(()),
-            value => out.push(value, self.context),
-        }
+        finalized(self.context, value)?.map_or(Ok(()), |piece| out.push(piece, self.context))
     }
 
     fn holds(&mut self, condition: &Expr) -> Outcome<bool> {

@@ -8,7 +8,7 @@ use sha2::Digest;
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Object, string};
+use crate::template::python::{Args, Data, binary};
 
 pub const FILTERS: Table = &[
     ("b64encode", base64_encode),
@@ -20,10 +20,7 @@ pub const FILTERS: Table = &[
 ];
 
 fn bytes_of(value: &Data, encoding: &str) -> Outcome<Vec<u8>> {
-    match value.object() {
-        Some(Object::Bytes(bytes)) => Ok(bytes.clone()),
-        _ => string::encode(&value.show()?, encoding),
-    }
+    value.as_bytes().map_or_else(|| binary::encode(&value.show()?, encoding), |it| Ok(it.to_vec()))
 }
 
 fn base64_encode(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -34,11 +31,11 @@ fn base64_encode(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn base64_decode(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [encoding, url_safe] = args.bind(["encoding", "urlsafe"])?;
-    let mut text = value.show()?.to_string();
+    let mut text = value.to_text()?.to_string();
     if url_safe.flag(false)? {
         text = text.replace('-', "+").replace('_', "/");
     }
-    Ok(string::decode(&lenient_base64(&text)?, &encoding.text_or("utf-8")?)?.into())
+    Ok(binary::decode(&lenient_base64(&text)?, &encoding.text_or("utf-8")?)?.into())
 }
 
 /// As Python does, this skips foreign characters and stops at the padding.
@@ -95,7 +92,7 @@ fn to_uuid(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let Ok(parsed) = uuid::Uuid::parse_str(&namespace) else {
         fail!("Invalid value '{namespace}' for 'namespace': badly formed hexadecimal UUID string");
     };
-    let hashed = digest(&[parsed.as_bytes(), value.show()?.as_bytes()].concat(), "sha1")?;
+    let hashed = digest(&[parsed.as_bytes(), &bytes_of(&value, "utf-8")?[..]].concat(), "sha1")?;
     let bytes = hashed.first_chunk().copied().unwrap_or_default();
     Ok(uuid::Builder::from_sha1_bytes(bytes).into_uuid().to_string().into())
 }

@@ -1,32 +1,31 @@
 //! Filters for any value: defaults, choices, types and times.
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
-use crate::template::external;
 use crate::template::plugins::Table;
-use crate::template::python::{self, Args, Data, DateTime};
-use crate::value::{Form, zone};
+use crate::template::python::{self, Args, Data, DateTime, instant_of};
+use crate::template::{Dialect, external};
+use crate::value::zone;
 
 pub const FILTERS: Table = &[
     ("default d", default),
     ("mandatory", mandatory),
     ("ternary", ternary),
     ("bool", to_bool),
-    ("string", |_, value, args| args.none().and_then(|()| value.show()).map(Data::verbatim)),
+    ("string", string),
     ("type_debug", type_debug),
     ("attr", attr),
     ("to_datetime", to_datetime),
     ("strftime", strftime),
 ];
 
-fn default(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn default(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [fallback, boolean] = args.bind(["default_value", "boolean"])?;
     let missing = match &value {
-        Data::Undefined(fault) if !fault.is_undefined() => return Err(fault.clone()),
-        Data::Undefined(_) | Data::Absent => true,
+        Data::Undefined(fault) => fault.is_undefined(),
+        Data::Absent if context.is_legacy() => true,
         _ => boolean.flag(false)? && !value.truth()?,
     };
     Ok(if missing { fallback.or("") } else { value })
@@ -34,7 +33,7 @@ fn default(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn mandatory(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [message] = args.bind(["msg"])?;
-    if !matches!(value, Data::Undefined(_) | Data::Absent) {
+    if !matches!(value, Data::Absent) && !value.fault().is_some_and(Fault::is_undefined) {
         return Ok(value);
     }
     match (message.get(), value.fault().and_then(Fault::variable)) {
@@ -68,34 +67,23 @@ fn to_bool(context: &Context, value: Data, args: Args) -> Outcome<Data> {
 }
 
 fn type_debug(context: &Context, value: Data, args: Args) -> Outcome<Data> {
-    args.none()?;
-    let name = match &value {
-        Data::Dict(dict) => dict.special_class().unwrap_or("dict"),
-        Data::Undefined(_) if !context.is_legacy() => "UndefinedMarker",
-        Data::Str(text) if text.form() == Form::Timestamp => {
-            if text.contains(' ') {
-                "datetime"
-            } else {
-                "date"
-            }
-        }
-        Data::Str(text) if context.is_legacy() => match text.form() {
-            Form::Plain if text.is_trusted() => "AnsibleUnicode",
-            Form::Plain => "AnsibleUnsafeText",
-            Form::Computed | Form::Timestamp => "str",
-            Form::Verbatim => "NativeJinjaText",
-            Form::Decrypted => "AnsibleVaultEncryptedUnicode",
-        },
-        other => other.type_name(),
-    };
-    Ok(name.into())
+    args.none().map(|()| value.class_name(context).into())
 }
 
-fn attr(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn string(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    args.none()?;
+    if value.is_markup() && !context.is_legacy() {
+        Ok(value)
+    } else {
+        value.show().map(Data::verbatim)
+    }
+}
+
+fn attr(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let name = args.single("name")?.show()?;
     let message = format!("'{} object' has no attribute '{name}'", value.type_name());
     let missing = || Data::Undefined(Fault::undefined_name(name.clone(), message));
-    Ok(value.own_attribute(&name).unwrap_or_else(missing))
+    Ok(value.own_attribute(&name, context).unwrap_or_else(missing))
 }
 
 fn to_datetime(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -107,12 +95,16 @@ fn strftime(context: &Context, format: Data, args: Args) -> Outcome<Data> {
     let [second, utc] = args.bind(["second", "utc"])?;
     let instant = match second.get() {
         None => external::now(context)?,
-        Some(given) => match given.read_float().map(|it| Timestamp::from_second(it.floor() as i64))
-        {
+        Some(given) => match given.read_float().map(instant_of) {
             Some(Ok(instant)) => instant,
             _ => fail!("Invalid value for epoch value ({})", given.show()?),
         },
     };
-    let zone = if utc.flag(false)? { TimeZone::UTC } else { zone::local() };
+    let utc = utc.flag(false)?;
+    if context.templar().dialect() >= Dialect::V221 {
+        let time = if utc { DateTime::aware_utc(instant) } else { DateTime::local(instant) };
+        return Ok(time.format(format.text()?)?.into());
+    }
+    let zone = if utc { TimeZone::posix("GMT0").map_err(Fault::new)? } else { zone::local() };
     Ok(python::strftime(format.text()?, &instant.to_zoned_datetime(zone))?.into())
 }

@@ -91,8 +91,12 @@ fn wrap(
 
 const PAGE_WIDTH: usize = 80;
 
-fn pretty_print(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn pretty_print(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
+    // Since 2.19 these have classes of Ansible's own, which Python does not look into.
+    if !context.is_legacy() && matches!(value, Data::List(_) | Data::Dict(_)) {
+        return value.repr().map(Data::from);
+    }
     Ok(pretty(&with_sorted_keys(&value)?, 0, 0, true)?.into())
 }
 

@@ -4,7 +4,7 @@ use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::plugins::Table;
 use crate::template::python::{
-    Args, Data, Operator, Random, Range, float_to_int, parse_float, parse_int,
+    Args, Data, Operator, Random, Range, float_to_int, large, parse_float, parse_int,
 };
 
 pub const FILTERS: Table = &[
@@ -24,10 +24,18 @@ pub const FILTERS: Table = &[
 fn int(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [default, base] = args.bind(["default", "base"])?;
     let base = u32::try_from(base.int(10)?).unwrap_or(1);
+    if value.is_large() {
+        return Ok(value);
+    }
     let exact = value.as_int().or_else(|| parse_int(value.as_str()?, base));
+    if let Some(number) =
+        value.as_str().filter(|_| exact.is_none()).and_then(|it| large::parse(it, base))
+    {
+        return number;
+    }
     Ok(match (exact, value.read_float().filter(|number| number.is_finite())) {
         (Some(number), _) => number.into(),
-        (None, Some(number)) => float_to_int(number)?.into(),
+        (None, Some(number)) => large::from_float(number)?,
         (None, None) => default.or(0),
     })
 }

@@ -2,9 +2,9 @@
 
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
-use crate::template::limits;
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, Param, check_size};
+use crate::template::{Dialect, limits};
 use crate::value::pattern::{self, Flags, Found};
 
 pub const FILTERS: Table = &[
@@ -31,7 +31,7 @@ fn replace(context: &Context, value: Data, args: Args) -> Outcome<Data> {
         "count",
         "mandatory_count",
     ])?;
-    let (source, text, required) = (source.text_or("")?, value.show()?, required.size(0)?);
+    let (source, text, required) = (source.text_or("")?, value.to_text()?, required.size(0)?);
     let pattern = context.pattern(&source, flags(ignore_case, multiline)?)?;
     let (replacement, count) = (replacement.or(""), count.size(0)?);
     let admit = |length: usize| check_size(length as u128).map(drop);
@@ -50,7 +50,7 @@ fn find_all(context: &Context, value: Data, args: Args) -> Outcome<Data> {
         count @ (0 | 1) => group(found, count),
         count => Data::tuple((1..=count).map(|index| group(found, index)).collect()),
     };
-    let text = value.show()?;
+    let text = value.to_text()?;
     pattern.find_all(&text).map(|found| limits::step().and(Ok(entry(&found?)))).collect()
 }
 
@@ -61,7 +61,7 @@ fn search(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
     } else {
         args.positional.remove(0)
     };
-    let (pattern, text) = (context.pattern(source.text()?, flags)?, value.show()?);
+    let (pattern, text) = (context.pattern(source.text()?, flags)?, value.to_text()?);
     let mut references = Vec::new();
     for argument in &args.positional {
         let Some(reference) = argument.text()?.strip_prefix('\\') else {
@@ -89,14 +89,20 @@ fn search(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
     references.into_iter().map(|reference| limits::step().and(group(reference))).collect()
 }
 
-fn escape(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn escape(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [kind] = args.bind(["re_type"])?;
-    let text = value.show()?;
-    let basic = |it: char| "].[^$*\\".contains(it).then_some('\\').into_iter().chain([it]);
+    let text = value.to_text()?;
+    let escaped = |special: &str| -> String {
+        let spell = |it: char| special.contains(it).then_some('\\').into_iter().chain([it]);
+        text.chars().flat_map(spell).collect()
+    };
     match kind.text_or("python")?.as_str() {
         "python" => Ok(pattern::escape(&text).into()),
-        "posix_basic" => Ok(text.chars().flat_map(basic).collect::<String>().into()),
-        "posix_extended" => fail!("Regex type (posix_extended) not yet implemented"),
+        "posix_basic" => Ok(escaped(r"].[^$*\").into()),
+        "posix_extended" if context.templar().dialect() < Dialect::V222 => {
+            fail!("Regex type (posix_extended) not yet implemented")
+        }
+        "posix_extended" => Ok(escaped(r"^$.*+?[]|(){}\").into()),
         other => fail!("Invalid regex type ({other})"),
     }
 }

@@ -2,13 +2,15 @@
 
 use base64::Engine;
 use base64::engine::DecodePaddingMode;
-use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig, NO_PAD};
 
+use crate::template::Dialect;
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::external::{entropy, observe};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, string};
+use crate::template::python::{Args, Data, binary};
+use crate::value::bytes;
 use crate::vault::{Secret, Secrets, is_encrypted};
 
 pub const FILTERS: Table =
@@ -48,6 +50,38 @@ impl Scheme {
         Ok(bytes.iter().map(|byte| char::from(CRYPT_ALPHABET[usize::from(byte % 64)])).collect())
     }
 
+    /// From 2.21 on a salt is not used as it is, but as the random bytes that libxcrypt makes one from.
+    pub fn salt_from(self, context: &Context, given: &str) -> Outcome<String> {
+        if context.templar().dialect() < Dialect::V221 {
+            return Ok(given.into());
+        }
+        self.check_salt(given)?;
+        let seed = given.as_bytes();
+        if self == Self::Bcrypt {
+            let engine = GeneralPurpose::new(&base64::alphabet::BCRYPT, NO_PAD);
+            return Ok(engine.encode(&seed[..16]));
+        }
+        if seed.len() < 3 {
+            fail!("Failed to generate salt: it needs at least 3 characters");
+        }
+        // It takes three bytes at a time, but never the last one.
+        Ok(seed[..seed.len() - 1]
+            .chunks_exact(3)
+            .take(self.salt_size() / 4)
+            .flat_map(letters)
+            .collect())
+    }
+
+    fn check_salt(self, salt: &str) -> Outcome<()> {
+        if salt.len() > self.salt_size() || self == Self::Bcrypt && salt.len() != self.salt_size() {
+            fail!("Could not hash the secret: the salt must have {} characters", self.salt_size());
+        }
+        if !salt.bytes().all(|byte| CRYPT_ALPHABET.contains(&byte)) {
+            fail!("Could not hash the secret: a salt may hold only letters, digits, '.' and '/'");
+        }
+        Ok(())
+    }
+
     pub fn hash(
         self,
         password: &str,
@@ -55,20 +89,15 @@ impl Scheme {
         rounds: Option<u32>,
         ident: Option<&str>,
     ) -> Outcome<String> {
-        if salt.len() > self.salt_size() || self == Self::Bcrypt && salt.len() != self.salt_size() {
-            fail!("Could not hash the secret: the salt must have {} characters", self.salt_size());
-        }
-        if !salt.bytes().all(|byte| CRYPT_ALPHABET.contains(&byte)) {
-            fail!("Could not hash the secret: a salt may hold only letters, digits, '.' and '/'");
-        }
-        let (password, salt_bytes) = (password.as_bytes(), salt.as_bytes());
+        self.check_salt(salt)?;
+        let (password, salt_bytes) = (&*bytes::from_text(password), salt.as_bytes());
         let rounds = rounds.unwrap_or([0, 12, 535_000, 656_000][self as usize]);
         let cost = || {
             sha_crypt::Params::new(rounds)
                 .map_err(|_| Fault::new("rounds must be from 1000 to 999999999"))
         };
         let (id, digest) = match self {
-            Self::Md5 => return string::decode(&md5crypt::md5crypt(password, salt_bytes), "ascii"),
+            Self::Md5 => return binary::decode(&md5crypt::md5crypt(password, salt_bytes), "ascii"),
             Self::Bcrypt => return bcrypt_hash(password, salt, rounds, ident.unwrap_or("2b")),
             Self::Sha256 => {
                 (5, sha_crypt_text(&sha_crypt::sha256_crypt(password, salt_bytes, cost()?)))
@@ -114,11 +143,13 @@ fn sha_crypt_text(digest: &[u8]) -> String {
         bytes.extend(triple.into_iter().rev());
     }
     bytes.extend(&digest[3 * third..]);
-    let letters = |group: &[u8]| {
-        let bits = group.iter().rev().fold(0, |bits, byte| bits << 8 | usize::from(*byte));
-        (0..=group.len()).map(move |place| char::from(CRYPT_ALPHABET[bits >> (6 * place) & 63]))
-    };
     bytes.chunks(3).flat_map(letters).collect()
+}
+
+/// Up to three bytes in crypt's base64, which starts with the lowest bits.
+fn letters(group: &[u8]) -> impl Iterator<Item = char> {
+    let bits = group.iter().rev().fold(0, |bits, byte| bits << 8 | usize::from(*byte));
+    (0..=group.len()).map(move |place| char::from(CRYPT_ALPHABET[bits >> (6 * place) & 63]))
 }
 
 fn password_hash(context: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -127,7 +158,7 @@ fn password_hash(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let scheme = Scheme::named(&scheme.text_or("sha512")?)?;
     let salt = match salt.get().map(|salt| salt.show()).transpose()?.filter(|salt| !salt.is_empty())
     {
-        Some(salt) => salt.to_string(),
+        Some(salt) => scheme.salt_from(context, &salt)?,
         None => scheme.random_salt(context, Some(salt_size.size(0)?).filter(|size| *size > 0))?,
     };
     let rounds =
@@ -151,7 +182,7 @@ fn vault(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let (secret, salt) =
         (secret(password.required()?, label.get().or(old_label.get()))?, salt.optional_text()?);
     Ok((&observe(context, "vault", std::slice::from_ref(&value), || {
-        Ok(secret.encrypt(value.text()?.as_bytes(), salt.as_deref())?.into())
+        Ok(secret.encrypt(&bytes::from_text(value.text()?), salt.as_deref())?.into())
     })?)
         .into())
 }
@@ -162,7 +193,7 @@ fn unvault(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     if !is_encrypted(value.text()?.as_bytes()) {
         return Ok(value);
     }
-    Ok(string::decode(
+    Ok(binary::decode(
         &Secrets::new(vec![secret], false).decrypt(value.text()?.as_bytes())?,
         "utf-8",
     )?

@@ -4,7 +4,7 @@ use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::limits;
 use crate::template::plugins::{Kind, Plugin, Table};
-use crate::template::python::{Args, Data, Operator, Seen, sort_by_keys, string};
+use crate::template::python::{Args, Data, GROUP, Object, Operator, Seen, sort_by_keys, string};
 
 pub const FILTERS: Table = &[
     ("map", map),
@@ -206,6 +206,9 @@ fn group_by(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     }
     groups
         .into_iter()
-        .map(|(_, members)| Ok(Data::tuple(vec![getter.get(&members[0])?, members.into()])))
+        .map(|(_, members)| {
+            let pair = vec![getter.get(&members[0])?, members.into()];
+            Ok(Data::from(Object::Record(&GROUP, pair.into())))
+        })
         .collect()
 }

@@ -3,7 +3,8 @@
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, IntSet, Random, Seen, check_items, counted};
+use crate::template::python::set::SetOperation;
+use crate::template::python::{Args, Data, Random, counted};
 
 pub const FILTERS: Table = &[
     ("length count", |_, value, args| args.none().and_then(|()| value.length()).map(Data::from)),
@@ -14,15 +15,11 @@ pub const FILTERS: Table = &[
     ("batch", batch),
     ("slice", slice),
     ("shuffle", shuffle),
-    ("union", |_, value, args| set_operation(&value, args, |_, _| true, IntSet::union)),
-    ("intersect", |_, value, args| {
-        set_operation(&value, args, |left, right| left && right, IntSet::intersection)
-    }),
-    ("difference", |_, value, args| {
-        set_operation(&value, args, |left, right| left && !right, IntSet::difference)
-    }),
+    ("union", |_, value, args| as_sets(&value, args, SetOperation::Union)),
+    ("intersect", |_, value, args| as_sets(&value, args, SetOperation::Intersection)),
+    ("difference", |_, value, args| as_sets(&value, args, SetOperation::Difference)),
     ("symmetric_difference", |_, value, args| {
-        set_operation(&value, args, |left, right| left != right, IntSet::symmetric_difference)
+        as_sets(&value, args, SetOperation::SymmetricDifference)
     }),
 ];
 
@@ -37,8 +34,7 @@ fn list(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn end(context: &Context, value: &Data, args: Args, which: &str) -> Outcome<Data> {
     args.none()?;
-    let is_indexed = value.is_sequence() || value.range().is_some();
-    let sequence = if is_indexed { value.clone() } else { value.to_vec()?.into() };
+    let sequence = if value.is_sequence() { value.clone() } else { value.to_vec()?.into() };
     if !sequence.truth()? {
         return Ok(no_item(which));
     }
@@ -89,30 +85,6 @@ fn shuffle(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     Ok(items.into())
 }
 
-/// Ansible's order is that of a Python set. For integers that is always the same. For text it
-/// differs from run to run, so here the items keep their order.
-fn set_operation(
-    value: &Data,
-    args: Args,
-    keep: fn(bool, bool) -> bool,
-    of_integers: fn(&IntSet, &IntSet) -> Vec<i64>,
-) -> Outcome<Data> {
-    let (left, right) = (value.items()?, args.single("b")?.items()?);
-    // The sets take a few times the room of the lists.
-    check_items(4 * (left.len() + right.len()) as u128)?;
-    let integer =
-        |item: &Data| if let Data::Int(number) = item { i64::try_from(*number).ok() } else { None };
-    let integers =
-        |items: &[Data]| items.iter().map(integer).collect::<Option<Vec<_>>>().map(IntSet::of);
-    if let Some((left, right)) = integers(&left).zip(integers(&right)) {
-        return Ok(of_integers(&left, &right).into_iter().collect());
-    }
-    let (in_left, in_right) = (Seen::of(&left)?, Seen::of(&right)?);
-    let (mut seen, mut kept) = (Seen::default(), Vec::new());
-    for item in left.iter().chain(right.iter()) {
-        if keep(in_left.has(item)?, in_right.has(item)?) && seen.add(item)? {
-            kept.push(item.clone());
-        }
-    }
-    Ok(kept.into())
+fn as_sets(value: &Data, args: Args, operation: SetOperation) -> Outcome<Data> {
+    Ok(operation.apply(&value.items()?, &args.single("b")?.items()?)?.into())
 }

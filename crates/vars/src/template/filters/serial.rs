@@ -6,7 +6,7 @@ use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail, nested};
 use crate::template::plugins::Table;
 use crate::template::python::{Args, Data, Param, check_size, string};
-use crate::template::{limits, typing};
+use crate::template::{Dialect, limits, typing};
 use crate::value::{JsonStyle, Map, OMIT, Value};
 use crate::yaml::{self, YamlStyle};
 
@@ -21,7 +21,15 @@ pub const FILTERS: Table = &[
     ("from_yaml_all", from_yaml_all),
 ];
 
-fn serializable(context: &Context, value: &Data) -> Outcome<Value> {
+/// The classes that neither JSON nor YAML is written from.
+const UNWRITABLE: [&str; 6] =
+    ["dict_keys", "dict_values", "dict_items", "range", "timedelta", "timezone"];
+
+/// `refused` are more such classes.
+fn serializable(context: &Context, value: &Data, refused: &[&str]) -> Outcome<Value> {
+    if let Some(class) = value.find_class(&[&UNWRITABLE, refused].concat())? {
+        fail!("Object of type {class} is not JSON serializable");
+    }
     Ok(typing::finished(context, value.to_value()?))
 }
 
@@ -64,7 +72,12 @@ fn to_json(context: &Context, value: &Data, mut args: Args, mut style: JsonStyle
         }
     }
     args.bind(["skipkeys", "check_circular"])?;
-    Ok(Data::verbatim(json(&serializable(context, value)?, &style)?))
+    let value = if context.is_legacy() {
+        serializable(context, value, &["bytes", "set"])?
+    } else {
+        serializable(context, &value.clone().unrolled()?, &["bytes"])?
+    };
+    Ok(Data::verbatim(json(&value, &style)?))
 }
 
 fn to_nice_json(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
@@ -84,13 +97,23 @@ fn html_safe_json(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let escape = |text: String, mark: char| {
         string::replace(&text, &mark.to_string(), &format!("\\u{:04x}", u32::from(mark)), -1)
     };
-    Ok("<>&'".chars().try_fold(json(&serializable(context, &value)?, &style)?, escape)?.into())
+    "<>&'"
+        .chars()
+        .try_fold(
+            json(
+                &serializable(context, &value, &["bytes", "set", "date", "datetime", "time"])?,
+                &style,
+            )?,
+            escape,
+        )
+        .map(Data::markup)
 }
 
 fn from_json(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
-    check_parsed(value.text()?)?;
-    Data::parsed(&Value::from_json(value.text()?).map_err(Fault::new)?)
+    let text = if value.as_bytes().is_some() { value.to_text()? } else { value.text()?.clone() };
+    check_parsed(&text)?;
+    Data::parsed(&Value::from_json(&text).map_err(Fault::new)?)
 }
 
 fn to_yaml(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
@@ -115,6 +138,15 @@ fn emit(
     usual: i128,
 ) -> Outcome<Data> {
     args.positional.clear();
+    let vaults = if context.templar().dialect() >= Dialect::V221 {
+        args.option("vault_behavior").text_or("decrypt")?
+    } else {
+        "keep_encrypted".into()
+    };
+    if !["decrypt", "keep_encrypted", "redact", "fail"].contains(&vaults.as_str()) {
+        fail!("The vault parameter must be one of decrypt, keep_encrypted, redact, fail");
+    }
+    args.remove("encoding");
     let [width, sort_keys, start, end, quote, canonical, line_break] = args.bind([
         "width",
         "sort_keys",
@@ -138,7 +170,12 @@ fn emit(
         scalar_style: quote.text_or("")?.chars().next(),
         tag_unsafe: false,
     };
-    let value = with_identity(context, value, &mut HashMap::new())?;
+    if let Some(class) =
+        value.find_class(&[&UNWRITABLE[..], &["Markup", "time", "_GroupTuple"]].concat())?
+    {
+        fail!("cannot represent an object of type {class}");
+    }
+    let value = with_identity(context, value, &vaults, &mut HashMap::new())?;
     let margin = style.indent.clamp(2, 9) as usize;
     limits::check_result(yaml_size(&value, margin, 0, &mut HashSet::new())?)?;
     Ok(Data::verbatim(yaml::emit(&value, &style)?))
@@ -159,7 +196,9 @@ fn yaml_size(
         limits::check_result(total).map(|()| total)
     };
     nested(|| match value {
-        Value::List(items) if !is_alias => items.iter().try_fold(column, add),
+        Value::List(items) | Value::Collection(_, items) if !is_alias => {
+            items.iter().try_fold(column, add)
+        }
         Value::Map(map) if !is_alias => {
             map.iter().flat_map(|(key, value)| [key, value]).try_fold(column, &mut add)
         }
@@ -173,10 +212,11 @@ fn yaml_size(
 }
 
 /// The value for the YAML emitter: two collections share their allocation exactly if they are one
-/// object, since that makes an alias, and what came from a vault is its ciphertext again.
+/// object, since that makes an alias, and what came from a vault is treated as `vaults` says.
 fn with_identity(
     context: &Context,
     data: &Data,
+    vaults: &str,
     seen: &mut HashMap<usize, (Data, Value)>,
 ) -> Outcome<Value> {
     if let Some((_, known)) = data.address().and_then(|address| seen.get(&address)) {
@@ -184,19 +224,24 @@ fn with_identity(
     }
     let is_kept = |member: &Data| context.is_legacy() || member.as_str() != Some(OMIT);
     let value = nested(|| match data {
-        Data::Str(text) => {
-            Ok(context.templar().vaults.source_of(text).unwrap_or_else(|| text.into()))
-        }
+        Data::Str(text) => match (context.templar().vaults.source_of(text), vaults) {
+            (Some(vault), "keep_encrypted") => Ok(vault),
+            (Some(_), "redact") => Ok("<redacted>".into()),
+            (Some(_), "fail") => fail!("Attempted to dump a vaulted value"),
+            _ => Ok(text.into()),
+        },
+        Data::Undefined(fault) => fault.sealed_vault().cloned().ok_or_else(|| fault.clone()),
         Data::List(_) | Data::Tuple(_) => data
             .items()?
             .iter()
             .filter(|item| is_kept(item))
-            .map(|item| with_identity(context, item, seen))
+            .map(|item| with_identity(context, item, vaults, seen))
             .collect(),
         Data::Dict(dict) => {
             let pairs = dict.pairs().into_iter().filter(|(_, value)| is_kept(value));
-            let entries =
-                pairs.map(|(key, value)| Ok((key.key()?, with_identity(context, &value, seen)?)));
+            let entries = pairs.map(|(key, value)| {
+                Ok((key.key()?, with_identity(context, &value, vaults, seen)?))
+            });
             Ok(entries.collect::<Outcome<Map>>()?.into())
         }
         _ => data.to_value(),

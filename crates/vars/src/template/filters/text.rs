@@ -4,7 +4,7 @@ use crate::sys::shell_quote;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Dict, Operator, check_size, counted, format, string};
+use crate::template::python::{Args, Data, Dict, Operator, check_size, counted, string};
 use crate::value::split_lines;
 
 pub const FILTERS: Table = &[
@@ -73,7 +73,7 @@ fn percent(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         (true, false) => Dict::from_arguments(args)?.into(),
         (_, true) => Data::tuple(args.positional),
     };
-    Ok(format::percent(&value.show()?, &values)?.into())
+    Operator::Remainder.apply(&value.show()?.into(), &values)
 }
 
 fn truncate(_: &Context, value: Data, args: Args) -> Outcome<Data> {
@@ -99,9 +99,17 @@ fn split(_: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn quote(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
-    let text = if value.is_none() { "".into() } else { value.show()? };
+    let text = if value.is_none() { "".into() } else { value.to_text()? };
     string::check_escaped(&text, 5, |it| it == '\'')?;
-    Ok(shell_quote(&text).into())
+    let quoted = shell_quote(&text);
+    // Markup escapes the quotes that are put around it.
+    if value.is_markup() && !text.is_empty() && *quoted != *text {
+        return Ok(Data::markup(format!(
+            "&#39;{}&#39;",
+            text.replace('\'', "&#39;&#34;&#39;&#34;&#39;")
+        )));
+    }
+    Ok(quoted.into())
 }
 
 fn wordcount(_: &Context, value: Data, args: Args) -> Outcome<Data> {

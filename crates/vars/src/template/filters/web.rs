@@ -1,23 +1,25 @@
 //! Filters and tests for URLs and HTML.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use super::text::plain;
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::limits;
 use crate::template::plugins::Table;
-use crate::template::python::{Args, Data, Dict, string};
+use crate::template::python::{Args, Data, Dict, markup, string};
+use crate::value::bytes;
 
 pub const FILTERS: Table = &[
     ("urlencode", url_encode),
     ("urldecode", |_, value, args| plain(&value, args, url_decode)),
     ("urlsplit", url_split),
-    ("escape e forceescape", |_, value, args| {
+    ("escape e", |_, value, args| args.none().and_then(|()| value.escaped()).map(Data::markup)),
+    ("forceescape", |_, value, args| {
         args.none()?;
-        Ok(escape(&value.show()?)?.into())
+        markup::escape(&value.show()?).map(Data::markup)
     }),
-    ("safe", |_, value, args| plain(&value, args, str::to_owned)),
+    ("safe", |_, value, args| args.none().and_then(|()| value.show()).map(Data::markup)),
     ("striptags", strip_tags),
     ("xmlattr", xml_attributes),
 ];
@@ -35,11 +37,11 @@ fn url_encode(_: &Context, value: Data, args: Args) -> Outcome<Data> {
         &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
     args.none()?;
     let encode = |part: &Data| -> Outcome<String> {
-        let text = part.show()?;
+        let text = part.to_text()?;
         string::check_escaped(&text, 3, |it| !it.is_ascii_alphanumeric())?;
-        Ok(utf8_percent_encode(&text, RESERVED).to_string())
+        Ok(percent_encode(&bytes::from_text(&text), RESERVED).to_string())
     };
-    if !value.is_sequence() && value.dict().is_err() {
+    if value.as_str().is_some() || value.length().is_err() {
         return Ok(encode(&value)?.replace("%2F", "/").into());
     }
     let pairs = match &value {
@@ -88,7 +90,8 @@ impl<'a> Url<'a> {
 
 fn url_split(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [part, _] = args.bind(["query", "alias"])?;
-    let url = Url::split(value.text()?);
+    let text = value.text()?.replace(['\t', '\r', '\n'], "");
+    let url = Url::split(&text);
     let (login, place) = url
         .authority
         .rsplit_once('@')
@@ -131,14 +134,8 @@ fn is_uri(value: &Data, args: Args, test: fn(&Url<'_>) -> bool) -> Outcome<Data>
     Ok((test(&url) && (!schemes.truth()? || schemes.contains(&url.scheme.into())?)).into())
 }
 
-const ENTITIES: [(char, &str); 5] =
-    [('&', "amp"), ('<', "lt"), ('>', "gt"), ('"', "#34"), ('\'', "#39")];
-
-fn escape(text: &str) -> Outcome<String> {
-    ENTITIES.iter().try_fold(text.to_owned(), |text, (mark, name)| {
-        string::replace(&text, &mark.to_string(), &format!("&{name};"), -1)
-    })
-}
+const ENTITIES: [(char, &str); 6] =
+    [('&', "amp"), ('<', "lt"), ('>', "gt"), ('"', "quot"), ('\'', "apos"), ('\u{a0}', "nbsp")];
 
 fn strip_tags(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     args.none()?;
@@ -169,8 +166,9 @@ fn entity(name: &str) -> Outcome<char> {
             .strip_prefix(['x', 'X'])
             .map_or_else(|| number.parse(), |it| u32::from_str_radix(it, 16))
             .ok(),
-        None => (ENTITIES.iter().chain(&[('"', "quot"), ('\'', "apos"), ('\u{a0}', "nbsp")]))
-            .find_map(|(mark, known)| (*known == name).then_some(u32::from(*mark))),
+        None => {
+            ENTITIES.iter().find_map(|(mark, known)| (*known == name).then_some(u32::from(*mark)))
+        }
     };
     let Some(character) = code.and_then(char::from_u32) else {
         fail!("muster does not know the entity &{name};")
@@ -182,14 +180,14 @@ fn xml_attributes(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [lead] = args.bind(["autospace"])?;
     let mut out = String::new();
     for (name, value) in value.dict()?.pairs() {
-        let name = name.show()?;
+        let name = name.text()?.clone();
         if name.contains(|it: char| it.is_ascii_whitespace() || "/>=".contains(it)) {
             fail!("Invalid character in attribute name: '{name}'");
         }
         if !matches!(value, Data::None | Data::Undefined(_) | Data::Absent) {
             string::append(
                 &mut out,
-                &format!(" {}=\"{}\"", escape(&name)?, escape(&value.show()?)?),
+                &format!(" {}=\"{}\"", markup::escape(&name)?, value.escaped()?),
             )?;
         }
     }

@@ -8,8 +8,8 @@ use crate::template::error::{Outcome, fail, nested};
 use crate::template::eval::Origin;
 use crate::template::filters::{files_matching, flatten};
 use crate::template::python::{Args, Data, Dict, path, string};
-use crate::template::{FileOptions, files, typing};
-use crate::value::{Map, Value};
+use crate::template::{FileOptions, files, reread, typing};
+use crate::value::{Map, Position, Value};
 
 pub const LOOKUPS: Table = &[
     ("file", Lookup::External(file)),
@@ -81,7 +81,10 @@ pub(super) fn render_candidates(context: &Context, terms: &Value) -> Outcome<Opt
             }
             Ok(Some(rendered.into()))
         }
-        _ => match context.render(terms, OnUndefined::Fail) {
+        _ => match context
+            .render(terms, OnUndefined::Fail)
+            .and_then(|once| super::rendered_again(context, &once))
+        {
             Err(fault) if fault.is_undefined() => Ok(None),
             rendered => rendered.map(Some),
         },
@@ -160,6 +163,8 @@ fn first_found(request: Request<'_>) -> Outcome<Vec<Data>> {
 
 fn template(request: Request<'_>) -> Outcome<Vec<Data>> {
     let Request { context, terms, mut options, .. } = request;
+    let is_native = switch(options.option("jinja2_native"), false)? && context.templar().is_native;
+    let context = &if is_native { context.clone() } else { context.for_text() };
     let convert = switch(options.option("convert_data"), true)? || !context.is_legacy();
     let trim_blocks = Some(switch(options.option("trim_blocks"), true)?);
     let extra = options.option("template_vars").or(Dict::default());
@@ -171,11 +176,7 @@ fn template(request: Request<'_>) -> Outcome<Vec<Data>> {
         variable_end_string: setting("variable_end_string")?,
         comment_start_string: setting("comment_start_string")?,
         comment_end_string: setting("comment_end_string")?,
-        extra_variables: Data::from(extra.dict()?.clone())
-            .to_value()?
-            .as_map()
-            .cloned()
-            .unwrap_or_default(),
+        extra_variables: extra_variables(context, extra.dict()?)?,
         ..FileOptions::default()
     };
     let mut results = Vec::new();
@@ -196,13 +197,24 @@ fn template(request: Request<'_>) -> Outcome<Vec<Data>> {
             Origin::File { search_path, as_text: !convert },
         )?;
         // 2.18 does not render a file with no markers at all, so it stays text.
-        results.push(if convert && !program.is_plain_text() {
+        let result = if convert && !program.is_plain_text() {
             typing::of_template(context, output, &program)?
         } else {
             let text = output.into_text(context)?;
             let text = format!("{text}{}", program.missing_newlines(&text));
             if convert { text.into() } else { Data::verbatim(text) }
-        });
+        };
+        let stays_text = context.templar().is_native && !is_native;
+        results.push(if stays_text { Data::verbatim(result.show()?) } else { result });
     }
     Ok(results)
+}
+
+/// They are variables like any other, so in 2.18 the user's own braces in them are rendered.
+fn extra_variables(context: &Context, given: &Dict) -> Outcome<Map> {
+    let mut variables = Data::from(given.clone()).to_value()?.with_lists();
+    if context.is_legacy() {
+        variables = reread::as_templates(&variables, &Position::of_file("<template_vars>"));
+    }
+    Ok(variables.as_map().cloned().unwrap_or_default())
 }

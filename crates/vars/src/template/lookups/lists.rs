@@ -27,7 +27,7 @@ fn one_level(items: &[Data]) -> Outcome<Vec<Data>> {
 
 fn indexed_items(request: Request<'_>) -> Outcome<Vec<Data>> {
     let items = one_level(&request.terms)?.into_iter().enumerate();
-    Ok(items.map(|(index, item)| vec![index.into(), item].into()).collect())
+    Ok(items.map(|(index, item)| Data::tuple(vec![index.into(), item])).collect())
 }
 
 fn flattened(request: Request<'_>) -> Outcome<Vec<Data>> {
@@ -51,6 +51,7 @@ fn columns(terms: &[Data], wrap: bool) -> Outcome<Vec<Vec<Data>>> {
     }
     let column = |term: &Data| match term {
         Data::List(_) | Data::Tuple(_) | Data::Dict(_) => term.to_vec(),
+        Data::Object(_) if term.as_bytes().is_none() && term.length().is_ok() => term.to_vec(),
         single if wrap => Ok(vec![single.clone()]),
         other => other.to_vec(),
     };
@@ -98,7 +99,8 @@ fn subelements(request: Request<'_>) -> Outcome<Vec<Data>> {
         };
         if !is_skipped(dict) {
             let (rest, items) = take_out(dict, &path, skip_missing)?;
-            pairs.extend(items.into_iter().map(|item| Data::from(vec![rest.clone().into(), item])));
+            pairs
+                .extend(items.into_iter().map(|item| Data::tuple(vec![rest.clone().into(), item])));
         }
     }
     Ok(pairs)

@@ -14,8 +14,8 @@ use super::context::{Context, OnUndefined};
 use super::error::{Fault, Outcome, fail};
 use super::external::{observe_call, observe_rendering};
 use super::plugins::{Kind, Registry};
-use super::python::{Args, Data, Param};
-use super::{foreign, limits, typing};
+use super::python::{Args, Data, Param, Trust};
+use super::{Dialect, foreign, limits, reread, typing};
 use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::loader::key_value;
@@ -102,10 +102,20 @@ pub fn call(context: &Context, mut args: Args, as_list: bool) -> Outcome<Data> {
         terms = terms.iter().filter_map(files::without_undefined).collect();
     }
     terms.iter().try_for_each(Data::require_defined)?;
+    if context.is_legacy() {
+        terms = terms.iter().map(|term| legacy_term(context, term)).collect::<Outcome<_>>()?;
+        // Only before the lookup taints the template can these be known as the user's own text.
+        for (_, given) in args.keyword.iter_mut().filter(|(name, _)| &**name == "template_vars") {
+            *given = (&context.settle(given)?).into();
+        }
+    }
     context.taint();
     let exists = || LOOKUPS.get(&name).is_some() || foreign::exists(context, Kind::Lookup, &name);
-    // 2.19 looks under `files` only for `with_first_found`.
-    let folder = if context.is_legacy() { "files" } else { "" };
+    let folder = match context.templar().dialect() {
+        Dialect::V218 => "files",
+        Dialect::V219 | Dialect::V220 => "",
+        _ => context.folder_of_action(),
+    };
     let mut items = match run(&name, Request { context, terms, options: args, folder }) {
         Ok(items) => items,
         Err(fault) if fault.is_undefined() || !exists() => return Err(fault),
@@ -133,6 +143,28 @@ pub fn call(context: &Context, mut args: Args, as_list: bool) -> Outcome<Data> {
     })
 }
 
+/// 2.18 passes a term through the templating, which renders braces and makes lists of the rest.
+fn legacy_term(context: &Context, term: &Data) -> Outcome<Data> {
+    let has_template = |data: &Data| data.text().is_ok_and(reread::is_template);
+    let changes =
+        term.find_class(&["tuple", "range", "dict_keys", "dict_items", "Markup"])?.is_some()
+            || has_template(term)
+            || matches!(term, Data::List(list) if list.items().iter().any(has_template));
+    if !changes {
+        return Ok(term.clone());
+    }
+    let value = rendered_again(context, &term.to_value()?.with_lists())?;
+    Ok(context.adopt(&context.adopt(&value).export(Trust::Refused)?))
+}
+
+fn rendered_again(context: &Context, terms: &Value) -> Outcome<Value> {
+    if !context.is_legacy() {
+        return Ok(terms.clone());
+    }
+    let templates = reread::as_templates(terms, &Position::of_file("<term of a lookup>"));
+    context.render(&templates, OnUndefined::Fail)
+}
+
 pub fn loop_items(
     context: &Context,
     folder: &str,
@@ -148,6 +180,11 @@ pub fn loop_items(
     let terms = match short_name(name) {
         "first_found" => {
             files::render_candidates(context, &terms)?.unwrap_or_else(|| Vec::<Value>::new().into())
+        }
+        // These four render their terms themselves, once more.
+        "nested" | "together" | "subelements" | "flattened" => {
+            let once = typing::finished(context, context.render(&terms, OnUndefined::Fail)?);
+            rendered_again(context, &once)?
         }
         _ => typing::finished(context, context.render(&terms, OnUndefined::Fail)?),
     };
@@ -167,7 +204,7 @@ pub fn loop_items(
         single => vec![single],
     };
     let items = run(name, Request { context, terms, options: Args::default(), folder })?;
-    items.iter().map(|item| context.settle(item)).collect()
+    items.iter().map(|item| Ok(reread::never_reread(&context.settle(item)?.with_lists()))).collect()
 }
 
 /// A term such as `name key=value`: what is left of it, and its settings.

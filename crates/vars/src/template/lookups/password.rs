@@ -103,7 +103,12 @@ fn obtain(context: &Context, file: &Path, options: Args) -> Outcome<String> {
         stored.save(file, folder).map_err(failed)?;
     }
     match scheme.zip(stored.salt) {
-        Some((scheme, salt)) => scheme.hash(&stored.password, &salt, None, stored.ident.as_deref()),
+        Some((scheme, salt)) => scheme.hash(
+            &stored.password,
+            &scheme.salt_from(context, &salt)?,
+            None,
+            stored.ident.as_deref(),
+        ),
         None => Ok(stored.password),
     }
 }

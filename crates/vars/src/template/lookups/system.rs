@@ -16,7 +16,8 @@ use crate::sys::kill_tree;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::files::base_folder;
 use crate::template::limits;
-use crate::template::python::{Data, string};
+use crate::template::python::{Data, binary};
+use crate::value::bytes;
 
 /// How often a command that is silent makes way for an interrupt.
 const POLL_MILLISECONDS: u16 = 50;
@@ -31,7 +32,11 @@ fn outputs(request: &Request<'_>, lookup: &str) -> Outcome<Vec<String>> {
     let run = |term: &Data| {
         let line = term.show()?;
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", &line]).current_dir(&folder).stdin(Stdio::null());
+        command
+            .arg("-c")
+            .arg(bytes::for_system(line.as_str().as_ref()))
+            .current_dir(&folder)
+            .stdin(Stdio::null());
         let mut child = command.stdout(Stdio::piped()).spawn().map_err(Fault::new)?;
         let (output, status) = run_to_its_end(&mut child).inspect_err(|_| {
             kill_tree(Pid::from_raw(child.id() as i32));
@@ -45,7 +50,7 @@ fn outputs(request: &Request<'_>, lookup: &str) -> Outcome<Vec<String>> {
         if !status.success() {
             fail!("lookup_plugin.{lookup}({line}) returned {}", status.code().unwrap_or(-1));
         }
-        string::decode(&output, "utf-8")
+        binary::decode(&output, "utf-8")
     };
     request.terms.iter().map(run).collect()
 }

@@ -4,7 +4,7 @@ use super::{Lookup, Request, Table, inline_options, overridden, switch, whole_nu
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::files;
-use crate::template::python::{Args, Data, Param, string};
+use crate::template::python::{Args, Data, Param, binary};
 use crate::value::ini::{Entry, Ini, Options};
 use crate::value::pattern::Flags;
 
@@ -13,7 +13,7 @@ pub const LOOKUPS: Table =
 
 fn read(context: &Context, name: &str, encoding: Param) -> Outcome<String> {
     let bytes = context.templar().loader.bytes(&files::find(context, "files", name)?)?;
-    let text = string::decode(&bytes, &encoding.text_or("utf-8")?)?;
+    let text = binary::decode(&bytes, &encoding.text_or("utf-8")?)?;
     Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
 }
 

@@ -2,7 +2,7 @@
 //! none, and playbooks can tell the two apart.
 
 use super::address::{LOOPBACK, MULTICAST, Net};
-use crate::template::error::{Fault, Outcome, fail};
+use crate::template::error::{Outcome, fail};
 use crate::template::python::{Data, parse_float};
 
 /// An address as the filter was given it.
@@ -49,9 +49,7 @@ impl Subject {
             "size" => count(net.hostmask().checked_add(1))?,
             "size_usable" => count(Some(net.usable().map_or(0, |(first, last)| last - first + 1)))?,
             "int" if self.has_prefix => format!("{}/{}", net.address, net.prefix).into(),
-            // The upper half of IPv6 does not fit an integer here, but prints the same as text.
-            "int" => i128::try_from(net.address)
-                .map_or_else(|_| net.address.to_string().into(), Data::Int),
+            "int" => Data::large(net.address.into())?,
             _ if parse_float(query).is_some() && net.is_single() => self.plain().into(),
             _ if parse_float(query).is_some() => or_false(
                 query
@@ -169,10 +167,8 @@ pub fn or_false(answer: Option<String>) -> Data {
 }
 
 fn count(number: Option<u128>) -> Outcome<Data> {
-    let number = number.and_then(|number| i128::try_from(number).ok());
-    number
-        .map(Data::Int)
-        .ok_or_else(|| Fault::new("the size is too large for muster's 128-bit integers"))
+    // Only the whole of IPv6 has no size that 128 bits hold.
+    Data::large(number.map_or_else(|| num_bigint::BigInt::from(1) << 128, Into::into))
 }
 
 fn is_public(net: Net) -> bool {

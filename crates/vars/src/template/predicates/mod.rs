@@ -11,7 +11,7 @@ use super::error::{Fault, Outcome, fail};
 use super::external::observe;
 use super::filters::regex_flags;
 use super::plugins::{Kind, Plugin, Table};
-use super::python::{Args, Comparison, Data, Object, Operator, Seen};
+use super::python::{Args, Comparison, Data, Object, Operator, set};
 use crate::value::Form;
 
 pub const TABLES: &[Table] = &[
@@ -25,23 +25,28 @@ pub const TABLES: &[Table] = &[
 ];
 
 const TYPES: Table = &[
-    ("defined", |_, value, args| defined(&value, args).map(Data::Bool)),
-    ("undefined", |_, value, args| Ok((!defined(&value, args)?).into())),
+    ("defined", |context, value, args| defined(context, &value, args).map(Data::Bool)),
+    ("undefined", |context, value, args| Ok((!defined(context, &value, args)?).into())),
     ("none", |_, value, args| is(args, value.is_none())),
     ("boolean", |_, value, args| is(args, matches!(value, Data::Bool(_)))),
     ("true", |_, value, args| is(args, matches!(value, Data::Bool(true)))),
     ("false", |_, value, args| is(args, matches!(value, Data::Bool(false)))),
-    ("integer", |_, value, args| is(args, matches!(value, Data::Int(_)))),
+    ("integer", |_, value, args| is(args, matches!(value, Data::Int(_)) || value.is_large())),
     ("float", |_, value, args| is(args, matches!(value, Data::Float(_)))),
     ("number", |_, value, args| is(args, value.as_float().is_some())),
     ("nan isnan", |_, value, args| is(args, value.as_float().is_some_and(f64::is_nan))),
     ("string", |_, value, args| is(args, value.as_str().is_some())),
     ("mapping", |_, value, args| is(args, matches!(value, Data::Dict(_)))),
-    ("sequence iterable", |_, value, args| is(args, value.length().is_ok())),
+    ("iterable", |_, value, args| is(args, value.length().is_ok())),
+    ("sequence", |_, value, args| {
+        let is_indexed = !matches!(value.object(), Some(Object::View(..) | Object::Set(_)));
+        is(args, is_indexed && value.length().is_ok())
+    }),
     ("callable", |_, value, args| is(args, value.object().is_some_and(Object::is_callable))),
-    ("escaped", |_, _, args| is(args, false)),
+    ("escaped", |_, value, args| is(args, value.is_markup())),
     ("vault_encrypted", |_, value, args| {
-        is(args, value.text().is_ok_and(|it| it.form() == Form::Decrypted))
+        let is_sealed = value.fault().is_some_and(|fault| fault.sealed_vault().is_some());
+        is(args, is_sealed || value.text().is_ok_and(|it| it.form() == Form::Decrypted))
     }),
     ("filter", |context, value, args| {
         is(args, Plugin::named(Kind::Filter, value.text()?).exists(context))
@@ -98,9 +103,10 @@ fn is(args: Args, verdict: bool) -> Outcome<Data> {
     args.none().map(|()| verdict.into())
 }
 
-fn defined(value: &Data, args: Args) -> Outcome<bool> {
+fn defined(context: &Context, value: &Data, args: Args) -> Outcome<bool> {
     args.none()?;
     match value {
+        Data::Undefined(fault) if fault.sealed_vault().is_some() && context.is_legacy() => Ok(true),
         Data::Undefined(fault) if !fault.is_undefined() => Err(fault.clone()),
         _ => Ok(!matches!(value, Data::Undefined(_) | Data::Absent)),
     }
@@ -143,20 +149,16 @@ fn leaves(value: &Data, divisor: &Data, remainder: i128) -> Outcome<bool> {
 }
 
 fn is_subset(part: &Data, whole: &Data) -> Outcome<Data> {
-    let whole = Seen::of(&whole.items()?)?;
-    for item in part.items()?.iter() {
-        if !whole.has(item)? {
-            return Ok(false.into());
-        }
-    }
-    Ok(true.into())
+    let (part, whole) = (part.items()?, whole.items()?);
+    part.iter().chain(whole.iter()).try_for_each(Data::require_hashable)?;
+    set::is_subset(&part, &whole).map(Data::Bool)
 }
 
 fn matches(context: &Context, value: &Data, args: Args, usual: &str) -> Outcome<Data> {
     let [source, ignore_case, multiline, kind] =
         args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
     let pattern = context.pattern(source.or("").text()?, regex_flags(ignore_case, multiline)?)?;
-    let text = value.show()?;
+    let text = value.to_text()?;
     Ok(Data::Bool(match kind.text_or(usual)?.as_str() {
         "search" => pattern.is_found(&text)?,
         "match" => pattern.match_start(&text)?.is_some(),

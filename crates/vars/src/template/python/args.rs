@@ -28,6 +28,11 @@ impl Args {
         }
     }
 
+    pub fn first_fault(&self) -> Option<&Fault> {
+        let mut values = self.positional.iter().chain(self.keyword.iter().map(|(_, value)| value));
+        values.find_map(Data::fault)
+    }
+
     pub fn none(self) -> Outcome<()> {
         self.bind([]).map(drop)
     }

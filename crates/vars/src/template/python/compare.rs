@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
+use super::set::{self, View};
 use super::{Data, Object};
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::limits;
+use crate::value::{Form, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comparison {
@@ -68,11 +70,22 @@ impl Data {
                 }
                 Ok(true)
             })?,
-            (Self::Object(left), Self::Object(right)) => {
-                std::rc::Rc::ptr_eq(left, right) || left.order(right) == Some(Ordering::Equal)
+            (Self::Object(_), _) | (_, Self::Object(_)) if self.is_tuple() && other.is_tuple() => {
+                self.length()? == other.length()? && self.first_difference(other)?.is_none()
             }
+            (Self::Object(left), Self::Object(right)) => match (&**left, &**right) {
+                (Object::Range(left), Object::Range(right)) => left.has_same_items(*right),
+                _ if self.is_set_like() && other.is_set_like() => {
+                    nested(|| set::order(&self.items()?, &other.items()?))? == Some(Ordering::Equal)
+                }
+                _ => std::rc::Rc::ptr_eq(left, right) || left.order(right) == Some(Ordering::Equal),
+            },
             _ => self.numeric_order(other) == Some(Some(Ordering::Equal)),
         })
+    }
+
+    pub fn is_tuple(&self) -> bool {
+        matches!(self, Self::Tuple(_)) || matches!(self.object(), Some(Object::Record(..)))
     }
 
     fn first_difference(&self, other: &Self) -> Outcome<Option<(Self, Self)>> {
@@ -100,11 +113,16 @@ impl Data {
         let order = match (self, other) {
             (Self::Undefined(fault), _) | (_, Self::Undefined(fault)) => return Err(fault.clone()),
             (Self::Str(left), Self::Str(right)) => Some(Some(left.as_str().cmp(right))),
-            (Self::List(_), Self::List(_)) | (Self::Tuple(_), Self::Tuple(_)) => {
+            _ if matches!((self, other), (Self::List(_), Self::List(_)))
+                || self.is_tuple() && other.is_tuple() =>
+            {
                 Some(match self.first_difference(other)? {
                     Some((left, right)) => nested(|| left.order(&right, symbol))?,
                     None => Some(self.length()?.cmp(&other.length()?)),
                 })
+            }
+            _ if self.is_set_like() && other.is_set_like() => {
+                Some(set::order(&self.items()?, &other.items()?)?)
             }
             (Self::Object(left), Self::Object(right)) => left.order(right).map(Some),
             _ => self.numeric_order(other),
@@ -134,12 +152,26 @@ impl Data {
             (Self::List(list), Self::Str(name)) => {
                 if let Some(source) = list.plain_source() {
                     limits::scan(size_of_val(source.as_slice()))?;
-                    return Ok(source.iter().any(|member| member.as_text() == Some(name)));
+                    let is_text =
+                        |form| !matches!(form, Form::Timestamp | Form::Bytes | Form::LargeInt);
+                    let is_it = |it: &Value| {
+                        it.as_text().is_some_and(|it| it == name && is_text(it.form()))
+                    };
+                    return Ok(source.iter().any(is_it));
                 }
             }
             (Self::List(_) | Self::Tuple(_) | Self::Absent, _) => {}
-            _ if matches!(self.object(), Some(Object::Bytes(_) | Object::Range(_))) => {}
-            _ => fail!("argument of type '{}' is not iterable", self.type_name()),
+            _ => match (self.object(), item.as_bytes()) {
+                (Some(Object::View(View::Keys, dict)), _) => return dict.contains(item),
+                (Some(Object::Bytes(whole)), Some(part)) => {
+                    limits::scan(whole.len())?;
+                    return Ok(part.is_empty() || whole.windows(part.len()).any(|it| it == part));
+                }
+                (Some(Object::Set(_)), _) if !item.is_set_like() => item.require_hashable()?,
+                (Some(Object::Bytes(_)), None) => _ = item.int()?,
+                (Some(object), _) if object.length().is_some() => {}
+                _ => fail!("argument of type '{}' is not iterable", self.type_name()),
+            },
         }
         Ok(item.index_in(&self.items()?)?.is_some())
     }

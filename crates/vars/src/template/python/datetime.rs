@@ -1,29 +1,104 @@
-//! `datetime`, `date` and `timedelta`.
+//! `datetime`, `date`, `time` and `timezone`.
 
-use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
+use std::rc::Rc;
+
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime, civil};
 
-use super::{Args, Data, Object, Operator, float_to_int};
+use super::object::Record;
+use super::time_format::{for_parser, respell, strftime};
+use super::timedelta::{self, MICROSECONDS_A_DAY};
+use super::{Args, Data, Object, Param};
+use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
+use crate::template::external;
 use crate::value::zone;
 
-pub const METHODS: &[&str] =
-    &["strftime", "isoformat", "timestamp", "date", "weekday", "isoweekday", "replace", "ctime"];
+const COMMON_METHODS: &str = "strftime isoformat replace";
+const DATE_METHODS: &str = "ctime weekday isoweekday isocalendar timetuple toordinal today \
+                            fromtimestamp fromisoformat fromordinal";
+const DATETIME_METHODS: &str = "timestamp date time timetz astimezone utcoffset tzname dst now \
+                                utcnow utcfromtimestamp strptime";
+const FIELD_NAMES: [&str; 7] = ["year", "month", "day", "hour", "minute", "second", "microsecond"];
+const FIRST_DAY: civil::Date = civil::date(1, 1, 1);
 
-const MICROSECONDS_A_DAY: i128 = 86_400_000_000;
+static ISO_CALENDAR: Record =
+    Record { class: "datetime.IsoCalendarDate", fields: "year week weekday" };
+static STRUCT_TIME: Record = Record {
+    class: "time.struct_time",
+    fields: "tm_year tm_mon tm_mday tm_hour tm_min tm_sec tm_wday tm_yday tm_isdst",
+};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct DateTime {
     civil: civil::DateTime,
     /// Python's naive times have none.
-    offset: Option<Offset>,
-    date_only: bool,
+    zone: Option<Zone>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Date,
+    DateTime,
+    Time,
+}
+
+#[derive(Clone)]
+pub struct Zone {
+    pub offset: Offset,
+    name: Option<Rc<str>>,
+}
+
+impl Zone {
+    fn fixed(offset: Offset) -> Self {
+        Self { offset, name: None }
+    }
+
+    fn spelt(&self) -> String {
+        let minutes = self.offset.seconds() / 60;
+        let sign = if minutes < 0 { '-' } else { '+' };
+        format!("{sign}{:02}:{:02}", minutes.abs() / 60, minutes.abs() % 60)
+    }
+
+    fn delta(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.offset.seconds().into())
+    }
+
+    pub fn name(&self) -> String {
+        match &self.name {
+            Some(name) => name.to_string(),
+            None if self.offset == Offset::UTC => "UTC".into(),
+            None => format!("UTC{}", self.spelt()),
+        }
+    }
+
+    pub fn repr(&self) -> String {
+        match (&self.name, timedelta::repr(self.delta())) {
+            (Some(name), delta) => format!("datetime.timezone({delta}, '{name}')"),
+            (None, _) if self.offset == Offset::UTC => "datetime.timezone.utc".into(),
+            (None, delta) => format!("datetime.timezone({delta})"),
+        }
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<Data> {
+        (name == "utc").then(|| Object::Zone(Self::fixed(Offset::UTC)).into())
+    }
+
+    fn given(parameter: Param) -> Outcome<Option<Self>> {
+        let zone = |value: Data| match value.object() {
+            Some(Object::Zone(zone)) => Ok(zone.clone()),
+            _ => Err(value.unexpected("a time zone")),
+        };
+        parameter.get().map(zone).transpose()
+    }
 }
 
 impl DateTime {
     fn naive(civil: civil::DateTime) -> Self {
-        Self { civil, offset: None, date_only: false }
+        Self { civil, zone: None, kind: Kind::DateTime }
     }
 
     pub fn local(instant: Timestamp) -> Self {
@@ -32,6 +107,27 @@ impl DateTime {
 
     pub fn utc(instant: Timestamp) -> Self {
         Self::naive(instant.to_zoned_datetime(TimeZone::UTC).datetime())
+    }
+
+    pub fn aware_utc(instant: Timestamp) -> Self {
+        Self::at(instant, Some(Zone::fixed(Offset::UTC)))
+    }
+
+    /// With no zone, the naive local time.
+    fn at(instant: Timestamp, zone: Option<Zone>) -> Self {
+        let Some(zone) = zone else { return Self::local(instant) };
+        let civil = instant.to_zoned_datetime(TimeZone::fixed(zone.offset)).datetime();
+        Self { zone: Some(zone), ..Self::naive(civil) }
+    }
+
+    /// A date, or a date and time, in the form of ISO 8601.
+    pub fn from_iso(text: &str) -> Option<Self> {
+        let pieces = Pieces::parse(text).ok()?;
+        Some(Self {
+            civil: pieces.date().to_datetime(pieces.time().unwrap_or_default()),
+            zone: pieces.to_numeric_offset().map(Zone::fixed),
+            kind: if pieces.time().is_some() { Kind::DateTime } else { Kind::Date },
+        })
     }
 
     /// `strptime`.
@@ -57,15 +153,39 @@ impl DateTime {
             )
         };
         let civil = date.map_err(mismatch)?.to_datetime(time.map_err(mismatch)?);
-        Ok(Self { offset: fields.offset(), ..Self::naive(civil) })
+        Ok(Self { zone: fields.offset().map(Zone::fixed), ..Self::naive(civil) })
+    }
+
+    fn of_kind(&self, kind: Kind) -> Self {
+        match kind {
+            Kind::Date => Self { civil: self.civil.start_of_day(), zone: None, kind },
+            Kind::DateTime => Self { kind, ..self.clone() },
+            Kind::Time => {
+                let civil = civil::date(1900, 1, 1).to_datetime(self.civil.time());
+                Self { civil, kind, ..self.clone() }
+            }
+        }
+    }
+
+    pub fn has_date(&self) -> bool {
+        self.kind != Kind::Time
     }
 
     pub fn type_name(&self) -> &'static str {
-        if self.date_only { "date" } else { "datetime" }
+        ["date", "datetime", "time"][self.kind as usize]
+    }
+
+    pub fn has_method(&self, name: &str) -> bool {
+        let lists: &[&str] = match self.kind {
+            Kind::Time => &[COMMON_METHODS],
+            Kind::Date => &[COMMON_METHODS, DATE_METHODS],
+            Kind::DateTime => &[COMMON_METHODS, DATE_METHODS, DATETIME_METHODS],
+        };
+        lists.iter().flat_map(|names| names.split(' ')).any(|known| known == name)
     }
 
     fn zoned(&self) -> Outcome<ZonedDateTime> {
-        let zone = self.offset.map_or_else(zone::local, TimeZone::fixed);
+        let zone = self.zone.as_ref().map_or_else(zone::local, |it| TimeZone::fixed(it.offset));
         self.civil.to_zoned_datetime(zone).map_err(Fault::new)
     }
 
@@ -76,25 +196,27 @@ impl DateTime {
     pub fn format(&self, format: &str) -> Outcome<String> {
         let format = respell(format, |letter| match letter {
             'f' => Some(format!("{:06}", self.microsecond())),
-            'z' | 'Z' if self.offset.is_none() => Some(String::new()),
+            'Z' => Some(self.zone.as_ref().map(Zone::name).unwrap_or_default()),
+            'z' if self.zone.is_none() => Some(String::new()),
             _ => None,
         });
         strftime(&format, &self.zoned()?)
     }
 
     pub fn iso(&self, separator: &str) -> String {
-        let mut text = self.civil.date().to_string();
-        if !self.date_only {
-            text += &format!("{separator}{}", self.civil.strftime("%H:%M:%S"));
-            if self.microsecond() != 0 {
-                text += &format!(".{:06}", self.microsecond());
-            }
-            if let Some(minutes) = self.offset.map(|offset| offset.seconds() / 60) {
-                let sign = if minutes < 0 { '-' } else { '+' };
-                text += &format!("{sign}{:02}:{:02}", minutes.abs() / 60, minutes.abs() % 60);
-            }
+        self.iso_to(separator, if self.microsecond() == 0 { "00:00:00".len() } else { usize::MAX })
+    }
+
+    /// With the time of day cut off after `length` characters.
+    fn iso_to(&self, separator: &str, length: usize) -> String {
+        let mut time = format!("{}.{:06}", self.civil.strftime("%H:%M:%S"), self.microsecond());
+        time.truncate(length);
+        time.extend(self.zone.as_ref().map(Zone::spelt));
+        match self.kind {
+            Kind::Date => self.civil.date().to_string(),
+            Kind::DateTime => format!("{}{separator}{time}", self.civil.date()),
+            Kind::Time => time,
         }
-        text
     }
 
     fn fields(&self) -> [i32; 7] {
@@ -104,164 +226,170 @@ impl DateTime {
         [it.year().into(), month, day, hour, minute, second, self.microsecond()]
     }
 
-    const FIELD_NAMES: [&'static str; 7] =
-        ["year", "month", "day", "hour", "minute", "second", "microsecond"];
+    /// Those of [`FIELD_NAMES`] that this kind has.
+    fn own_fields(&self) -> std::ops::Range<usize> {
+        [0..3, 0..7, 3..7][self.kind as usize].clone()
+    }
 
     pub fn repr(&self) -> String {
-        let fields = self.fields();
-        let shown = match fields.iter().rposition(|field| *field != 0) {
-            _ if self.date_only => 3,
-            last => last.map_or(5, |last| (last + 1).max(5)),
-        };
-        let numbers: Vec<String> = fields[..shown].iter().map(i32::to_string).collect();
-        format!("datetime.{}({})", self.type_name(), numbers.join(", "))
+        let (fields, own) = (self.fields(), self.own_fields());
+        let needed = fields.iter().rposition(|field| *field != 0).map_or(0, |last| last + 1);
+        let shown = &fields[own.start..needed.max(5).min(own.end)];
+        let mut parts: Vec<String> = shown.iter().map(i32::to_string).collect();
+        parts.extend(self.zone.as_ref().map(|zone| format!("tzinfo={}", zone.repr())));
+        format!("datetime.{}({})", self.type_name(), parts.join(", "))
     }
 
     pub fn attribute(&self, name: &str) -> Option<Data> {
-        Some(self.fields()[Self::FIELD_NAMES.iter().position(|known| *known == name)?].into())
+        match (name, self.kind) {
+            ("tzinfo", Kind::DateTime | Kind::Time) => {
+                Some(self.zone.clone().map(Object::Zone).into())
+            }
+            ("resolution", Kind::Date) => {
+                Some(Object::TimeDelta(SignedDuration::from_hours(24)).into())
+            }
+            ("resolution", _) => Some(Object::TimeDelta(SignedDuration::from_micros(1)).into()),
+            _ => {
+                let index = self.own_fields().find(|index| FIELD_NAMES[*index] == name)?;
+                Some(self.fields()[index].into())
+            }
+        }
     }
 
-    /// `None` if only one of the two has an offset.
+    /// `None` if the two are of different kinds, or only one has a zone.
     pub fn since(&self, earlier: &Self) -> Option<SignedDuration> {
-        let shift = match (self.offset, earlier.offset) {
-            (Some(late), Some(early)) => late.seconds() - early.seconds(),
-            (None, None) => 0,
+        let shift = match (&self.zone, &earlier.zone) {
+            _ if self.kind != earlier.kind => return None,
+            (Some(late), Some(early)) => late.delta() - early.delta(),
+            (None, None) => SignedDuration::ZERO,
             _ => return None,
         };
-        Some(self.civil.duration_since(earlier.civil) - SignedDuration::from_secs(shift.into()))
+        Some(self.civil.duration_since(earlier.civil) - shift)
     }
 
-    pub fn call(&self, name: &str, mut args: Args) -> Outcome<Data> {
-        let weekday = i32::from(self.civil.weekday().to_monday_zero_offset());
-        Ok(match name {
-            "strftime" => self.format(args.single("format")?.text()?)?.into(),
-            "ctime" => self.format("%a %b %e %H:%M:%S %Y")?.into(),
-            "isoformat" => {
-                let [separator, precision] = args.bind(["sep", "timespec"])?;
-                let civil = match precision.text_or("auto")?.as_str() {
-                    "auto" => self.civil,
-                    "seconds" => {
-                        self.civil.with().subsec_nanosecond(0).build().map_err(Fault::new)?
-                    }
-                    other => fail!("muster does not support timespec='{other}'"),
+    /// A date moves by whole days.
+    pub fn moved(&self, mut by: SignedDuration, back: bool) -> Outcome<Data> {
+        if self.kind == Kind::Date {
+            by = SignedDuration::from_hours(
+                24 * by.as_micros().div_euclid(MICROSECONDS_A_DAY) as i64,
+            );
+        }
+        let civil = if back { self.civil.checked_sub(by) } else { self.civil.checked_add(by) };
+        Ok(Self { civil: civil.map_err(Fault::new)?, ..self.clone() }.into())
+    }
+
+    /// `name` is one for which [`Self::has_method`] holds.
+    pub fn call(&self, context: &Context, name: &str, args: Args) -> Outcome<Data> {
+        let made = match name {
+            "strftime" => return Ok(self.format(args.single("format")?.text()?)?.into()),
+            "isoformat" => return self.iso_format(args),
+            "replace" => self.replaced(args)?,
+            "astimezone" => {
+                let ([zone], instant) = (args.bind(["tz"])?, self.zoned()?.timestamp());
+                let local = || {
+                    let there = instant.to_zoned_datetime(zone::local());
+                    let name = there.strftime("%Z").to_string();
+                    Zone { offset: there.offset(), name: Some(name.into()) }
                 };
-                Self { civil, ..*self }.iso(&separator.text_or("T")?).into()
+                Self::at(instant, Some(Zone::given(zone)?.unwrap_or_else(local)))
             }
+            "now" | "today" => {
+                let [zone] = args.bind(["tz"])?;
+                Self::at(external::now(context)?, Zone::given(zone)?)
+            }
+            "utcnow" => Self::utc(external::now(context)?),
+            "fromtimestamp" => {
+                let [seconds, zone] = args.bind(["timestamp", "tz"])?;
+                Self::at(instant_of(seconds.required()?.float()?)?, Zone::given(zone)?)
+            }
+            "utcfromtimestamp" => Self::utc(instant_of(args.single("timestamp")?.float()?)?),
+            "fromordinal" => {
+                let days = args.single("ordinal")?.int()?.clamp(0, i32::MAX.into()) as i64;
+                let since = SignedDuration::from_hours(24 * (days - 1));
+                Self::naive(
+                    civil::DateTime::from(FIRST_DAY).checked_add(since).map_err(Fault::new)?,
+                )
+            }
+            "fromisoformat" => {
+                let text = args.single("date_string")?.text()?.clone();
+                let invalid = || Fault::new(format!("Invalid isoformat string: '{text}'"));
+                Self::from_iso(&text).ok_or_else(invalid)?
+            }
+            "strptime" => {
+                let [text, format] = args.bind(["date_string", "format"])?;
+                Self::parse(&text.text()?, &format.text()?)?
+            }
+            _ => return args.none().and_then(|()| self.property(name)),
+        };
+        Ok(made.of_kind(self.kind).into())
+    }
+
+    /// What a method without arguments gives.
+    fn property(&self, name: &str) -> Outcome<Data> {
+        let weekday = i32::from(self.civil.weekday().to_monday_zero_offset());
+        let record = |record, numbers: &[i32]| {
+            Object::Record(record, Rc::new(numbers.iter().copied().map(Data::from).collect()))
+                .into()
+        };
+        Ok(match name {
+            "ctime" => self.format("%a %b %e %H:%M:%S %Y")?.into(),
             "timestamp" => (self.zoned()?.timestamp().as_microsecond() as f64 / 1e6).into(),
-            "date" => {
-                Self { civil: self.civil.start_of_day(), offset: None, date_only: true }.into()
-            }
+            "date" => self.of_kind(Kind::Date).into(),
+            "time" => Self { zone: None, ..self.of_kind(Kind::Time) }.into(),
+            "timetz" => self.of_kind(Kind::Time).into(),
             "weekday" => weekday.into(),
             "isoweekday" => (weekday + 1).into(),
-            _ => {
-                let offset = if args.remove("tzinfo").is_some() { None } else { self.offset };
-                let mut fields = self.fields();
-                for (field, given) in fields.iter_mut().zip(args.bind(Self::FIELD_NAMES)?) {
-                    *field = given.int((*field).into())?.clamp(-1, 1_000_000) as i32;
-                }
-                let [month, day, hour, minute, second] =
-                    [1, 2, 3, 4, 5].map(|it| fields[it].min(99) as i8);
-                let year = fields[0].min(10_000) as i16;
-                let civil =
-                    civil::DateTime::new(year, month, day, hour, minute, second, fields[6] * 1000);
-                Self { civil: civil.map_err(Fault::new)?, offset, ..*self }.into()
+            "isocalendar" => {
+                let week = self.civil.iso_week_date();
+                record(&ISO_CALENDAR, &[week.year().into(), week.week().into(), weekday + 1])
             }
+            "timetuple" => {
+                let rest = [weekday, self.civil.day_of_year().into(), -1];
+                record(&STRUCT_TIME, &[&self.fields()[..6], &rest].concat())
+            }
+            "toordinal" => (self.civil.date().duration_since(FIRST_DAY).as_hours() / 24 + 1).into(),
+            "utcoffset" => self.zone.as_ref().map(|zone| Object::TimeDelta(zone.delta())).into(),
+            "tzname" => self.zone.as_ref().map(Zone::name).into(),
+            // `dst`, which a fixed zone does not know.
+            _ => Data::None,
         })
     }
-}
 
-/// Replaces the directives for which `replacement` has an answer.
-fn respell(format: &str, replacement: impl Fn(char) -> Option<String>) -> String {
-    let (mut out, mut characters) = (String::new(), format.chars());
-    while let Some(character) = characters.next() {
-        match (character == '%').then(|| characters.next()).flatten() {
-            Some(letter) => out += &replacement(letter).unwrap_or_else(|| format!("%{letter}")),
-            None => out.push(character),
-        }
+    fn iso_format(&self, args: Args) -> Outcome<Data> {
+        let [separator, precision] = args.bind(["sep", "timespec"])?;
+        let separator = separator.text_or("T")?;
+        let example = match precision.text_or("auto")?.as_str() {
+            "auto" => return Ok(self.iso(&separator).into()),
+            "hours" => "00",
+            "minutes" => "00:00",
+            "seconds" => "00:00:00",
+            "milliseconds" => "00:00:00.000",
+            "microseconds" => "00:00:00.000000",
+            _ => fail!("Unknown timespec value"),
+        };
+        Ok(self.iso_to(&separator, example.len()).into())
     }
-    out
+
+    fn replaced(&self, mut args: Args) -> Outcome<Self> {
+        let changes_zone = args.keyword.iter().any(|(name, _)| name.as_str() == "tzinfo");
+        let zone =
+            if changes_zone { Zone::given(args.option("tzinfo"))? } else { self.zone.clone() };
+        let mut fields = self.fields();
+        for (index, given) in args.bind(FIELD_NAMES)?.into_iter().enumerate() {
+            let Some(given) = given.given() else { continue };
+            if !self.own_fields().contains(&index) {
+                fail!("a {} has no {}", self.type_name(), FIELD_NAMES[index]);
+            }
+            fields[index] = given.int()?.clamp(-1, 1_000_000) as i32;
+        }
+        let [month, day, hour, minute, second] = [1, 2, 3, 4, 5].map(|it| fields[it].min(99) as i8);
+        let Ok(year @ 1..) = i16::try_from(fields[0]) else { fail!("the year is out of range") };
+        let civil = civil::DateTime::new(year, month, day, hour, minute, second, fields[6] * 1000);
+        Ok(Self { civil: civil.map_err(Fault::new)?, zone, kind: self.kind })
+    }
 }
 
-/// Python's `%z` also reads `Z` and `+01:00`, and its `%Z` reads a name for UTC.
-fn for_parser(format: &str, text: &str) -> (String, String) {
-    let text = match text.strip_suffix('Z').filter(|_| format.ends_with("%z")) {
-        Some(rest) => format!("{rest}+0000"),
-        None => text.to_owned(),
-    };
-    let has_colon = text.rsplit(['+', '-']).next().is_some_and(|zone| zone.get(2..3) == Some(":"));
-    let format = respell(format, |letter| match letter {
-        'z' if has_colon => Some("%:z".into()),
-        'Z' => Some(if text.contains("GMT") { "GMT" } else { "UTC" }.into()),
-        _ => None,
-    });
-    (format, text)
-}
-
-/// The C library's `strftime`, in the C locale.
-pub fn strftime(format: &str, time: &ZonedDateTime) -> Outcome<String> {
-    let format = respell(format, |letter| "fNQ".contains(letter).then(|| format!("%%{letter}")));
-    let config = Config::new().custom(PosixCustom::new()).lenient(true);
-    BrokenDownTime::from(time).to_string_with_config(&config, format).map_err(Fault::new)
-}
-
-pub fn delta_attribute(delta: SignedDuration, name: &str) -> Option<Data> {
-    let within_day = delta.as_micros().rem_euclid(MICROSECONDS_A_DAY);
-    Some(Data::Int(match name {
-        "days" => delta.as_micros().div_euclid(MICROSECONDS_A_DAY),
-        "seconds" => within_day / 1_000_000,
-        "microseconds" => within_day % 1_000_000,
-        _ => return None,
-    }))
-}
-
-pub fn show_delta(delta: SignedDuration) -> String {
-    let total = delta.as_micros();
-    let (days, within_day) =
-        (total.div_euclid(MICROSECONDS_A_DAY), total.rem_euclid(MICROSECONDS_A_DAY));
-    let (seconds, fraction) = (within_day / 1_000_000, within_day % 1_000_000);
-    let days = match days {
-        0 => String::new(),
-        1 | -1 => format!("{days} day, "),
-        _ => format!("{days} days, "),
-    };
-    let fraction = if fraction == 0 { String::new() } else { format!(".{fraction:06}") };
-    format!("{days}{}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
-}
-
-/// `None` if the operator does not apply to these two.
-pub fn arithmetic(operator: Operator, left: &Data, right: &Data) -> Option<Outcome<Data>> {
-    use Object::{DateTime as Time, TimeDelta as Delta};
-    use Operator::{Add, Divide, FloorDivide, Multiply, Subtract};
-    let length = |delta: &SignedDuration| Data::Int(delta.as_micros());
-    let moved = |time: &DateTime, civil: Result<_, jiff::Error>| {
-        civil.map(|civil| DateTime { civil, ..*time }.into()).map_err(Fault::new)
-    };
-    let microseconds = match (operator, left.object(), right.object()) {
-        (Subtract, Some(Time(late)), Some(Time(early))) => {
-            return Some(Ok(Delta(late.since(early)?).into()));
-        }
-        (Subtract, Some(Time(time)), Some(Delta(by))) => {
-            return Some(moved(time, time.civil.checked_sub(*by)));
-        }
-        (Add, Some(Time(time)), Some(Delta(by))) | (Add, Some(Delta(by)), Some(Time(time))) => {
-            return Some(moved(time, time.civil.checked_add(*by)));
-        }
-        (Divide | FloorDivide, Some(Delta(left)), Some(Delta(right))) => {
-            return Some(operator.apply(&length(left), &length(right)));
-        }
-        (Add | Subtract, Some(Delta(left)), Some(Delta(right))) => {
-            operator.apply(&length(left), &length(right))
-        }
-        (Multiply | Divide | FloorDivide, Some(Delta(delta)), None) => {
-            operator.apply(&length(delta), right)
-        }
-        (Multiply, None, Some(Delta(delta))) => operator.apply(left, &length(delta)),
-        _ => return None,
-    };
-    Some(microseconds.and_then(|number| {
-        let whole =
-            number.as_int().map_or_else(|| float_to_int(number.float()?.round_ties_even()), Ok)?;
-        let whole = i64::try_from(whole).map_err(|_| Fault::new("the time span is too long"))?;
-        Ok(Delta(SignedDuration::from_micros(whole)).into())
-    }))
+pub fn instant_of(seconds: f64) -> Outcome<Timestamp> {
+    let microseconds = super::float_to_int((seconds * 1e6).round_ties_even())?;
+    Timestamp::from_microsecond(microseconds.try_into().unwrap_or(i64::MAX)).map_err(Fault::new)
 }

@@ -36,8 +36,10 @@ enum Source {
     Lazy(Arc<Map>, Context),
     /// `hostvars`.
     Scopes(Arc<dyn Scopes>, Context),
-    /// `vars`, or one host's entry in `hostvars`.
+    /// One host's entry in `hostvars`, or `vars` since 2.19.
     Variables(Context),
+    /// `vars` in 2.18, which gives a template as its text.
+    Written(Context),
 }
 
 impl Source {
@@ -49,6 +51,7 @@ impl Source {
                 Some(Dict::of_variables(&context.enter(scopes.get(key.as_str()?)?)).into())
             }
             Self::Variables(context) => context.variable(key.as_str()?, OnUndefined::KeepSource),
+            Self::Written(context) => context.written_variable(key.as_str()?),
         }
     }
 
@@ -56,7 +59,7 @@ impl Source {
         match self {
             Self::Shared(map) | Self::Lazy(map, _) => map.get_by(key).is_some(),
             Self::Scopes(scopes, _) => key.as_str().is_some_and(|name| scopes.get(name).is_some()),
-            Self::Variables(context) => {
+            Self::Variables(context) | Self::Written(context) => {
                 key.as_str().is_some_and(|name| context.binding(name).is_some())
             }
         }
@@ -68,7 +71,7 @@ impl Source {
                 return map.iter().map(|(key, _)| key.clone()).collect();
             }
             Self::Scopes(scopes, context) => context.adopt_names(scopes.keys()),
-            Self::Variables(context) => {
+            Self::Variables(context) | Self::Written(context) => {
                 let mut names = context.scope().names();
                 // These hold themselves.
                 names.retain(|name| !["hostvars", "vars"].contains(&name.as_str()));
@@ -94,6 +97,10 @@ impl Dict {
 
     pub fn of_variables(context: &Context) -> Self {
         Self::over(Source::Variables(context.clone()))
+    }
+
+    pub fn of_written_variables(context: &Context) -> Self {
+        Self::over(Source::Written(context.clone()))
     }
 
     fn over(source: Source) -> Self {

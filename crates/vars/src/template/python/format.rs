@@ -1,7 +1,9 @@
 //! `%` formatting and `str.format`.
 
+use num_bigint::{BigInt, Sign};
+
 use super::string::{Align, append, pad};
-use super::{Args, Data, Object, check_size, float_to_int};
+use super::{Args, Data, Object, check_size, large};
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail, nested};
 
@@ -39,7 +41,7 @@ impl Cursor<'_> {
 /// `template % values`.
 pub fn percent(template: &str, values: &Data) -> Outcome<String> {
     let mut queue = match values {
-        Data::Tuple(items) => items.to_vec(),
+        several if several.is_tuple() => several.to_vec()?,
         single => vec![single.clone()],
     }
     .into_iter();
@@ -107,12 +109,13 @@ fn percent_value(value: &Data, mut spec: Spec) -> Outcome<String> {
         (kind @ ('d' | 'i' | 'u' | 'o' | 'x' | 'X' | 'c'), _) => {
             let decimal = "diu".contains(kind);
             let number = match value {
-                Data::Float(number) if decimal => float_to_int(*number)?,
-                _ => value.int()?,
+                Data::Float(number) if decimal => large::from_float(*number)?.as_large(),
+                _ => value.as_large(),
             };
+            let number = number.ok_or_else(|| value.unexpected("an integer"))?;
             spec.kind = Some(if decimal { 'd' } else { kind });
             spec.least_digits = spec.precision.take().unwrap_or(0);
-            return integer(number, &spec);
+            return integer(&number, &spec);
         }
         _ => return float(value.float()?, &spec),
     };
@@ -217,11 +220,13 @@ pub fn with_spec(value: &Data, source: &str) -> Outcome<String> {
     spec.grouping = cursor.one_of(",_");
     spec.precision = cursor.one_of(".").map(|_| cursor.number()).transpose()?;
     spec.kind = cursor.one_of("sbcdoxXneEfFgG%");
-    match (value, value.as_int(), spec.kind) {
+    match (value, value.as_large(), spec.kind) {
         _ if !cursor.0.is_empty() => fail!("Invalid format specifier '{source}'"),
-        (Data::Str(text), _, None | Some('s')) if spec.sign.is_none() => Ok(string(text, &spec)),
+        (Data::Str(text), _, None | Some('s')) if spec.sign.or(spec.grouping).is_none() => {
+            Ok(string(text, &spec))
+        }
         (_, Some(number), None | Some('b' | 'c' | 'd' | 'o' | 'x' | 'X' | 'n')) => {
-            integer(number, &spec)
+            integer(&number, &spec)
         }
         (_, _, None | Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'n' | '%')) => {
             float(value.float()?, &spec)
@@ -243,8 +248,8 @@ fn aligned(text: &str, spec: &Spec, default: char) -> String {
     pad(text, spec.width, spec.fill.unwrap_or(if spec.zero { '0' } else { ' ' }), align)
 }
 
-fn integer(number: i128, spec: &Spec) -> Outcome<String> {
-    let size = number.unsigned_abs();
+fn integer(number: &BigInt, spec: &Spec) -> Outcome<String> {
+    let size = number.magnitude();
     let (prefix, digits) = match spec.kind {
         _ if spec.precision.is_some() => fail!("Precision not allowed in integer format specifier"),
         Some('b') => ("0b", format!("{size:b}")),
@@ -259,7 +264,14 @@ fn integer(number: i128, spec: &Spec) -> Outcome<String> {
     };
     let digits = pad(&digits, spec.least_digits, '0', Align::Right);
     let group = if prefix.is_empty() { 3 } else { 4 };
-    Ok(signed(number < 0, if spec.alternate { prefix } else { "" }, &digits, group, "", spec))
+    Ok(signed(
+        number.sign() == Sign::Minus,
+        if spec.alternate { prefix } else { "" },
+        &digits,
+        group,
+        "",
+        spec,
+    ))
 }
 
 /// Rust's formatting refuses a precision above this.

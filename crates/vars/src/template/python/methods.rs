@@ -1,8 +1,8 @@
 //! The methods of lists, mappings, numbers and the other objects.
 
 use super::access::position;
-use super::operators::too_large;
-use super::{Args, Data, Dict, List, Object, sort_by_keys, string, string_methods};
+use super::set::{self, View};
+use super::{Args, Data, Dict, List, Object, binary, large, markup, sort_by_keys, string_methods};
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::eval::Callable;
@@ -43,7 +43,17 @@ const DICT: &[&str] = &[
     "__contains__",
     "__len__",
 ];
-const INT: &[&str] = &["bit_length", "__and__", "__or__", "__xor__", "__lshift__", "__rshift__"];
+const INT: &[&str] = &[
+    "bit_count",
+    "bit_length",
+    "from_bytes",
+    "to_bytes",
+    "__and__",
+    "__or__",
+    "__xor__",
+    "__lshift__",
+    "__rshift__",
+];
 
 pub fn exists(subject: &Data, name: &str) -> bool {
     let names: &[&str] = match subject {
@@ -51,13 +61,17 @@ pub fn exists(subject: &Data, name: &str) -> bool {
         Data::List(_) => LIST,
         Data::Tuple(_) => &["count", "index"],
         Data::Dict(_) => DICT,
-        Data::Int(_) => INT,
+        Data::Int(_) | Data::Bool(_) => INT,
         Data::Float(_) => &["is_integer"],
-        Data::Object(object) => match **object {
+        Data::Object(object) => match &**object {
             Object::Callable(Callable::Loop(_)) => &["cycle", "changed"],
             Object::Cycler(..) => &["next", "reset"],
-            Object::Bytes(_) => &["decode", "hex"],
-            Object::DateTime(_) => super::datetime::METHODS,
+            Object::Bytes(_) => return binary::has_method(name),
+            Object::DateTime(time) => return time.has_method(name),
+            Object::Range(_) | Object::Record(..) => &["count", "index"],
+            Object::View(View::Keys | View::Items, _) => &["isdisjoint"],
+            Object::Set(_) => set::METHODS,
+            Object::LargeInt(_) => INT,
             Object::TimeDelta(_) => &["total_seconds"],
             _ => &[],
         },
@@ -72,14 +86,25 @@ pub fn call(context: &Context, subject: &Data, name: &str, args: Args) -> Outcom
         (_, "__len__") => args.none().and_then(|()| subject.length()).map(Data::from),
         (_, "__contains__") => subject.contains(&args.single("key")?).map(Data::from),
         (_, "__getitem__") => subject.item(&args.single("key")?, context)?.defined(),
-        (Data::Str(text), _) => string_methods::call(context, text, name, args),
-        (Data::List(_) | Data::Tuple(_), "count" | "index") => {
-            search(&subject.items()?, name, args)
+        (Data::Str(text), _) => {
+            let args = if subject.is_markup() { markup::arguments(name, args)? } else { args };
+            Ok(string_methods::call(context, text, name, args)?.in_class_of(text))
+        }
+        (_, "count" | "index") if subject.is_sequence() => search(&subject.items()?, name, args),
+        (Data::Dict(dict), "keys" | "values" | "items") => {
+            args.none()?;
+            let view = match name {
+                "keys" => View::Keys,
+                "values" => View::Values,
+                _ => View::Items,
+            };
+            let view = Data::from(Object::View(view, dict.clone()));
+            if context.is_legacy() { Ok(view) } else { view.unrolled() }
         }
         (Data::List(list), _) => of_list(list, name, args),
         (Data::Dict(dict), _) => of_dict(dict, name, args),
-        (Data::Int(number), _) => of_int(*number, name, args),
-        (Data::Object(object), _) => of_object(object, name, args),
+        (Data::Int(_) | Data::Bool(_), _) => large::call(&subject.int()?.into(), name, args),
+        (Data::Object(object), _) => of_object(context, object, name, args),
         _ => Ok((subject.float()?.fract() == 0.0).into()),
     }
 }
@@ -159,9 +184,6 @@ fn of_dict(dict: &Dict, name: &str, args: Args) -> Outcome<Data> {
     let [key, other] = args.bind(["key", "default"])?;
     let (key, other) = (key.required(), other.given());
     Ok(match name {
-        "keys" => dict.keys().into(),
-        "values" => dict.values().into(),
-        "items" => dict.pairs().into_iter().map(pair).collect(),
         "copy" => dict.copy().into(),
         "get" => dict.get(&key?)?.or(other).into(),
         "pop" | "__delitem__" => {
@@ -194,25 +216,7 @@ fn of_dict(dict: &Dict, name: &str, args: Args) -> Outcome<Data> {
     })
 }
 
-fn of_int(number: i128, name: &str, args: Args) -> Outcome<Data> {
-    if name == "bit_length" {
-        return Ok(Data::Int((128 - number.unsigned_abs().leading_zeros()).into()));
-    }
-    let other = args.single("value")?.int()?;
-    let shift = || u32::try_from(other).map_err(|_| Fault::new("negative shift count"));
-    Ok(Data::Int(match name {
-        "__and__" => number & other,
-        "__or__" => number | other,
-        "__xor__" => number ^ other,
-        "__rshift__" => number >> shift()?.min(127),
-        _ => 2_i128
-            .checked_pow(shift()?)
-            .and_then(|it| number.checked_mul(it))
-            .ok_or_else(too_large)?,
-    }))
-}
-
-fn of_object(object: &Object, name: &str, args: Args) -> Outcome<Data> {
+fn of_object(context: &Context, object: &Object, name: &str, args: Args) -> Outcome<Data> {
     match (object, name) {
         (Object::Callable(Callable::Loop(state)), "cycle") => state.cycle(&args.only_positional()?),
         (Object::Callable(Callable::Loop(state)), _) => state.changed(args.only_positional()?),
@@ -223,12 +227,11 @@ fn of_object(object: &Object, name: &str, args: Args) -> Outcome<Data> {
             index.set(0);
             Ok(Data::None)
         }
-        (Object::Bytes(bytes), "hex") => Ok(hex::encode(bytes).into()),
-        (Object::Bytes(bytes), _) => {
-            let [encoding] = args.bind(["encoding"])?;
-            Ok(string::decode(bytes, &encoding.text_or("utf-8")?)?.into())
-        }
-        (Object::DateTime(time), _) => time.call(name, args),
+        (Object::Bytes(bytes), _) => binary::call(context, bytes, name, args),
+        (Object::View(view, dict), _) => set::is_disjoint(&view.of(dict), args),
+        (Object::LargeInt(number), _) => large::call(number, name, args),
+        (Object::Set(members), _) => set::call(members, name, args),
+        (Object::DateTime(time), _) => time.call(context, name, args),
         (Object::TimeDelta(delta), _) => Ok((delta.as_micros() as f64 / 1e6).into()),
         _ => fail!("'{}' object has no method '{name}'", object.type_name()),
     }

@@ -2,12 +2,17 @@
 
 mod access;
 mod args;
+pub mod binary;
+mod class;
 mod compare;
 mod datetime;
 mod dict;
+mod export;
 pub mod format;
 mod int_set;
+pub mod large;
 mod list;
+pub mod markup;
 mod methods;
 mod object;
 mod operators;
@@ -15,27 +20,32 @@ pub mod path;
 mod random;
 mod range;
 mod seen;
+pub mod set;
 pub mod string;
 mod string_methods;
+mod time_format;
+mod timedelta;
 
 use std::rc::Rc;
 
 use super::error::{Fault, Outcome, fail, nested};
 use super::limits;
 pub use super::limits::{check_items, check_size};
-use crate::value::{Form, Map, Repr, Text, Value};
+use crate::value::{Collection, Form, Repr, Text, Value, bytes};
 pub use crate::value::{parse_float, parse_int};
 pub use args::{Args, Param};
 pub use compare::{Comparison, sort_by_keys};
-pub use datetime::{DateTime, strftime};
+pub use datetime::{DateTime, instant_of};
 pub use dict::Dict;
-pub use int_set::IntSet;
+pub use export::Trust;
+use int_set::IntSet;
 pub use list::List;
-pub use object::Object;
+pub use object::{GROUP, Object};
 pub use operators::{Operator, float_to_int};
 pub use random::Random;
 pub use range::Range;
 pub use seen::Seen;
+pub use time_format::strftime;
 
 /// Cheap to clone. As in Python, clones of a list or a mapping are the same object.
 #[derive(Clone)]
@@ -73,10 +83,17 @@ impl Data {
                 Ok(text.clone().in_form(Form::Computed).into())
             }
             Value::List(items) => nested(|| items.iter().map(Self::parsed).collect()),
+            Value::Collection(kind, items) => {
+                let items: Vec<_> = nested(|| items.iter().map(Self::parsed).collect())?;
+                match kind {
+                    Collection::Tuple => Ok(Self::tuple(items)),
+                    Collection::Set => set::of_members(&items),
+                }
+            }
             Value::Map(map) => nested(|| {
                 let dict = Dict::default();
                 for (key, value) in map.iter() {
-                    dict.insert(&Self::from_key(key), Self::parsed(value)?)?;
+                    dict.insert(&Self::parsed(key)?, Self::parsed(value)?)?;
                 }
                 Ok(dict.into())
             }),
@@ -100,6 +117,15 @@ impl Data {
 
     pub fn is_sequence(&self) -> bool {
         matches!(self, Self::List(_) | Self::Tuple(_))
+            || matches!(self.object(), Some(Object::Range(_) | Object::Record(..)))
+    }
+
+    /// A view or a range as a list, which Ansible makes of what a filter or a tag gives.
+    pub fn unrolled(self) -> Outcome<Self> {
+        match self.object() {
+            Some(Object::View(..) | Object::Range(_)) => Ok(List::new(self.items()?).into()),
+            _ => Ok(self),
+        }
     }
 
     pub fn fault(&self) -> Option<&Fault> {
@@ -110,9 +136,28 @@ impl Data {
         if let Self::Undefined(fault) = self { Err(fault) } else { Ok(self) }
     }
 
+    /// Whether printing it and reading the text as a literal would give the same again. Fails if
+    /// anything in it is undefined.
+    pub fn is_literal(&self) -> Outcome<bool> {
+        let all = |items: &[Self]| {
+            nested(|| items.iter().try_fold(true, |all, item| Ok(item.is_literal()? && all)))
+        };
+        match (self, self.unchanged()) {
+            (_, Some(value)) => Ok(!value.contents().changed_by_printing),
+            (Self::Undefined(fault), _) => Err(fault.clone()),
+            (Self::Str(text), _) => Ok(text.form().is_ordinary()),
+            (Self::Float(number), _) => Ok(number.is_finite()),
+            (Self::List(_) | Self::Tuple(_), _) => all(&self.items()?),
+            (Self::Dict(dict), _) => Ok(all(&dict.values())? && all(&dict.keys())?),
+            (Self::Object(_) | Self::Absent, _) => Ok(self.is_large()),
+            _ => Ok(true),
+        }
+    }
+
     /// Fails if anything in it, at any depth, is undefined.
     pub fn require_defined(&self) -> Outcome<()> {
         match self {
+            Self::Undefined(fault) if fault.sealed_vault().is_some() => Ok(()),
             Self::Undefined(fault) => Err(fault.clone()),
             _ if self.unchanged().is_some() => Ok(()),
             Self::List(_) | Self::Tuple(_) => {
@@ -162,7 +207,11 @@ impl Data {
     }
 
     pub fn as_float(&self) -> Option<f64> {
-        if let Self::Float(number) = self { Some(*number) } else { Some(self.as_int()? as f64) }
+        match self {
+            Self::Float(number) => Some(*number),
+            Self::Object(_) => num_traits::ToPrimitive::to_f64(&self.as_large()?),
+            _ => Some(self.as_int()? as f64),
+        }
     }
 
     pub fn float(&self) -> Outcome<f64> {
@@ -185,6 +234,7 @@ impl Data {
             Self::Bool(_) => "bool",
             Self::Int(_) => "int",
             Self::Float(_) => "float",
+            Self::Str(_) if self.is_markup() => "Markup",
             Self::Str(_) => "str",
             Self::List(_) => "list",
             Self::Tuple(_) => "tuple",
@@ -215,12 +265,9 @@ impl Data {
             Self::Dict(dict) => dict.len(),
             Self::Absent => 0,
             Self::Undefined(fault) => return Err(fault.clone()),
-            _ => match self.object() {
-                Some(Object::Bytes(bytes)) => bytes.len(),
-                Some(Object::Range(range)) => {
-                    range.len().try_into().map_err(|_| operators::too_large())?
-                }
-                _ => fail!("object of type '{}' has no len()", self.type_name()),
+            _ => match self.object().and_then(Object::length) {
+                Some(length) => length.try_into().map_err(|_| operators::too_large())?,
+                None => fail!("object of type '{}' has no len()", self.type_name()),
             },
         })
     }
@@ -234,12 +281,9 @@ impl Data {
             Self::Dict(dict) => dict.keys().into(),
             Self::Absent => Rc::default(),
             Self::Undefined(fault) => return Err(fault.clone()),
-            _ => match self.object() {
-                Some(Object::Bytes(bytes)) => {
-                    Rc::new(counted(bytes.iter().map(|&it| Self::Int(it.into())))?)
-                }
-                Some(Object::Range(range)) => Rc::new(range.items()?),
-                _ => fail!("'{}' object is not iterable", self.type_name()),
+            _ => match self.object().and_then(Object::members) {
+                Some(members) => members?,
+                None => fail!("'{}' object is not iterable", self.type_name()),
             },
         })
     }
@@ -259,6 +303,11 @@ impl Data {
         })
     }
 
+    /// Ansible's `to_text()`: as [`Data::show`], but bytes are decoded.
+    pub fn to_text(&self) -> Outcome<Text> {
+        self.as_bytes().map_or_else(|| self.show(), |content| Ok(bytes::to_text(content).into()))
+    }
+
     /// Python's `repr()`.
     pub fn repr(&self) -> Outcome<String> {
         let joined = |items: &[Self]| nested(|| string::join(items.iter().map(Self::repr), ", "));
@@ -276,7 +325,8 @@ impl Data {
             Self::Absent => "Undefined".into(),
             Self::Str(text) => {
                 string::check_escaped(text, 4, char::is_control)?;
-                Repr(&text.into()).to_string()
+                let quoted = Repr(&text.into()).to_string();
+                if self.is_markup() { format!("Markup({quoted})") } else { quoted }
             }
             _ => Repr(&self.to_value()?).to_string(),
         })
@@ -293,61 +343,6 @@ impl Data {
 
     fn is_mutable(&self) -> bool {
         matches!(self, Self::List(_) | Self::Dict(_))
-    }
-
-    pub fn to_value(&self) -> Outcome<Value> {
-        self.export(false)
-    }
-
-    /// With `trusted`, all text that the template made is marked as the user's own.
-    pub fn export(&self, trusted: bool) -> Outcome<Value> {
-        self.export_counting(trusted, &mut 0)
-    }
-
-    /// Adds to `size` what it would take written out: shared parts cost no memory until then.
-    fn export_counting(&self, trusted: bool, size: &mut usize) -> Outcome<Value> {
-        let mut member = |member: &Self| member.export_counting(trusted, size);
-        let value = match (self.unchanged(), self) {
-            (Some(value), _) => value,
-            (None, Self::None) => Value::Null,
-            (None, Self::Bool(flag)) => Value::Bool(*flag),
-            (None, Self::Int(number)) => Value::Int(*number),
-            (None, Self::Float(number)) => Value::Float(*number),
-            (None, Self::Str(text)) if trusted => {
-                Text::trusted(text.shared().clone()).in_form(text.form()).into()
-            }
-            (None, Self::Str(text)) => text.into(),
-            (None, Self::List(_) | Self::Tuple(_)) => {
-                return nested(|| self.items()?.iter().map(member).collect());
-            }
-            (None, Self::Dict(dict)) => {
-                let entry = |(key, value): (Self, Self)| Ok((member(&key)?, member(&value)?));
-                let entries =
-                    nested(|| dict.pairs().into_iter().map(entry).collect::<Outcome<Map>>());
-                return Ok(entries?.into());
-            }
-            (None, Self::Object(object)) => return member(&object.to_data()?),
-            (None, Self::Undefined(fault)) => return Err(fault.clone()),
-            (None, Self::Absent) => return Err(absent_fault()),
-        };
-        *size = size.saturating_add(value.contents().size);
-        limits::check_result(*size).map(|()| value)
-    }
-
-    /// As the key of a mapping.
-    pub fn key(&self) -> Outcome<Value> {
-        match self {
-            Self::List(_) | Self::Dict(_) => fail!("unhashable type: '{}'", self.type_name()),
-            Self::Tuple(items) => nested(|| items.iter().map(Self::key).collect()),
-            _ => self.to_value(),
-        }
-    }
-
-    fn from_key(key: &Value) -> Self {
-        match key {
-            Value::List(items) => Self::tuple(items.iter().map(Self::from_key).collect()),
-            _ => key.into(),
-        }
     }
 }
 
@@ -368,7 +363,18 @@ impl From<&Value> for Data {
             Value::Bool(flag) => Self::Bool(*flag),
             Value::Int(number) => Self::Int(*number),
             Value::Float(number) => Self::Float(*number),
-            Value::Str(text) => Self::Str(text.clone()),
+            Value::Str(text) => match text.form() {
+                Form::LargeInt => text.parse().map_or(Self::None, |it| Object::LargeInt(it).into()),
+                Form::Bytes => Self::bytes(bytes::from_text(text)),
+                Form::Timestamp => {
+                    DateTime::from_iso(text).map_or(text.as_str().into(), Self::from)
+                }
+                _ => Self::Str(text.clone()),
+            },
+            Value::Collection(kind, items) => {
+                let items = items.iter().map(Self::from).collect();
+                if *kind == Collection::Set { Self::set(items) } else { Self::tuple(items) }
+            }
             Value::Template(authored) | Value::Vault(authored) => Self::Str(authored.text.clone()),
             Value::List(items) => Self::List(List::shared(items.clone())),
             Value::Map(map) => Self::Dict(Dict::shared(map.clone())),

@@ -2,10 +2,13 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use jiff::SignedDuration;
 
-use super::{Args, Data, DateTime, Dict, Range, datetime, methods};
+use super::datetime::Zone;
+use super::set::View;
+use super::{Args, Data, DateTime, Dict, List, Range, binary, class, counted, methods, timedelta};
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
 use crate::template::eval::Callable;
@@ -25,10 +28,26 @@ pub enum Object {
     /// What `__class__` gives.
     Class(&'static str),
     Bytes(Vec<u8>),
-    /// Only one that is too long for a list.
+    LargeInt(num_bigint::BigInt),
     Range(Range),
+    /// What `keys()`, `values()` or `items()` gives.
+    View(View, Dict),
+    Set(List),
+    /// A tuple whose items also have names.
+    Record(&'static Record, Rc<Vec<Data>>),
     DateTime(DateTime),
     TimeDelta(SignedDuration),
+    Zone(Zone),
+}
+
+/// What `groupby` gives, which is printed as a plain tuple.
+pub static GROUP: Record = Record { class: "_GroupTuple", fields: "grouper list" };
+
+pub struct Record {
+    /// With its module.
+    pub class: &'static str,
+    /// Separated by spaces.
+    pub fields: &'static str,
 }
 
 impl Object {
@@ -44,10 +63,39 @@ impl Object {
             Self::Joiner(..) => "Joiner",
             Self::Class(_) => "type",
             Self::Bytes(_) => "bytes",
+            Self::LargeInt(_) => "int",
             Self::Range(_) => "range",
             Self::DateTime(time) => time.type_name(),
             Self::TimeDelta(_) => "timedelta",
+            Self::Zone(_) => "timezone",
+            Self::View(view, _) => view.type_name(),
+            Self::Set(_) => "set",
+            Self::Record(record, _) => record.class.rsplit('.').next().unwrap_or_default(),
         }
+    }
+
+    /// `None` if it is no collection.
+    pub fn length(&self) -> Option<u128> {
+        Some(match self {
+            Self::Range(range) => range.len(),
+            Self::Bytes(bytes) => bytes.len() as u128,
+            Self::View(_, dict) => dict.len() as u128,
+            Self::Set(members) => members.len() as u128,
+            Self::Record(_, items) => items.len() as u128,
+            _ => return None,
+        })
+    }
+
+    /// `None` if it is no collection.
+    pub fn members(&self) -> Option<Outcome<Rc<Vec<Data>>>> {
+        Some(match self {
+            Self::Range(range) => range.items().map(Rc::new),
+            Self::Bytes(bytes) => counted(bytes.iter().map(|byte| i32::from(*byte))).map(Rc::new),
+            Self::View(view, dict) => Ok(view.of(dict).into()),
+            Self::Set(members) => Ok(members.items()),
+            Self::Record(_, items) => Ok(items.clone()),
+            _ => return None,
+        })
     }
 
     pub fn is_callable(&self) -> bool {
@@ -56,9 +104,8 @@ impl Object {
 
     pub fn truth(&self) -> bool {
         match self {
-            Self::Bytes(bytes) => !bytes.is_empty(),
             Self::TimeDelta(delta) => !delta.is_zero(),
-            _ => true,
+            _ => self.length() != Some(0),
         }
     }
 
@@ -69,7 +116,12 @@ impl Object {
             Self::Cycler(items, index) if name == "current" => items.get(index.get()).cloned(),
             Self::Class(class) if name == "__name__" => Some((*class).into()),
             Self::DateTime(time) => time.attribute(name),
-            Self::TimeDelta(delta) => datetime::delta_attribute(*delta, name),
+            Self::TimeDelta(delta) => timedelta::attribute(*delta, name),
+            Self::Zone(zone) => zone.attribute(name),
+            Self::Range(range) => range.attribute(name),
+            Self::Record(record, items) => {
+                items.get(record.fields.split(' ').position(|field| field == name)?).cloned()
+            }
             _ => None,
         }
     }
@@ -94,7 +146,9 @@ impl Object {
                 Some(left.since(right)?.cmp(&SignedDuration::ZERO))
             }
             (Self::TimeDelta(left), Self::TimeDelta(right)) => Some(left.cmp(right)),
+            (Self::LargeInt(left), Self::LargeInt(right)) => Some(left.cmp(right)),
             (Self::Class(left), Self::Class(right)) => Some(left.cmp(right)),
+            (Self::Zone(left), Self::Zone(right)) => Some(left.offset.cmp(&right.offset)),
             _ => None,
         }
     }
@@ -103,36 +157,42 @@ impl Object {
         match self {
             Self::Module(_, text) => Ok(text.clone()),
             Self::DateTime(time) => Ok(time.iso(" ")),
-            Self::TimeDelta(delta) => Ok(datetime::show_delta(*delta)),
+            Self::TimeDelta(delta) => Ok(timedelta::show(*delta)),
+            Self::Zone(zone) => Ok(zone.name()),
             _ => self.repr(),
         }
     }
 
     pub fn repr(&self) -> Outcome<String> {
         Ok(match self {
-            Self::Range(range) => Data::from(range.items()?).repr()?,
-            Self::Bytes(bytes) => {
-                super::check_size(bytes.escape_ascii().count() as u128)?;
-                format!("b'{}'", bytes.escape_ascii().to_string().replace("\\\"", "\""))
+            Self::Range(range) => range.repr(),
+            Self::LargeInt(number) => number.to_string(),
+            Self::Bytes(bytes) => binary::repr(bytes)?,
+            Self::View(view, dict) => {
+                format!("{}({})", view.type_name(), Data::from(view.of(dict)).repr()?)
             }
+            Self::Set(members) if members.len() == 0 => "set()".into(),
+            Self::Set(members) => {
+                let listed = Data::from(members.clone()).repr()?;
+                format!("{{{}}}", &listed[1..listed.len() - 1])
+            }
+            Self::Record(record, items) if std::ptr::eq(*record, &GROUP) => {
+                Data::Tuple(items.clone()).repr()?
+            }
+            Self::Record(record, items) => {
+                let field = |(name, item): (&str, &Data)| Ok(format!("{name}={}", item.repr()?));
+                let fields = record.fields.split(' ').zip(items.iter()).map(field);
+                format!("{}({})", record.class, super::string::join(fields, ", ")?)
+            }
+            Self::TimeDelta(delta) => timedelta::repr(*delta),
+            Self::Zone(zone) => zone.repr(),
             Self::DateTime(time) => time.repr(),
-            Self::Class(class) => format!("<class '{class}'>"),
+            Self::Class(class) => format!("<class '{}'>", class::qualified(class)),
             Self::Namespace(names) => format!("<Namespace {}>", Data::from(names.clone()).repr()?),
             Self::Method(subject, name) => {
                 format!("<built-in method {name} of {} object>", subject.type_name())
             }
             _ => format!("<{}>", self.type_name()),
         })
-    }
-
-    /// What stands for it once it leaves the template.
-    pub fn to_data(&self) -> Outcome<Data> {
-        match self {
-            Self::DateTime(time) => Ok(time.iso("T").into()),
-            Self::Bytes(bytes) => Ok(super::string::decode(bytes, "utf-8")?.into()),
-            Self::Range(range) => Ok(range.items()?.into()),
-            Self::Module(..) | Self::TimeDelta(_) => Ok(self.show()?.into()),
-            _ => fail!("type '{}' is unsupported for variable storage", self.type_name()),
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Arithmetic, and what the same operators do to text and lists.
 
-use super::{Data, check_items, check_size, datetime, format};
+use super::{Data, check_items, check_size, format, large, markup, set, timedelta};
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::limits;
 
@@ -23,16 +23,26 @@ impl Operator {
             return Err(fault.clone());
         }
         match (self, left, right) {
+            (Self::Add, Data::Str(_), Data::Str(_)) if left.is_markup() || right.is_markup() => {
+                let joined = Self::Add
+                    .apply(&left.escaped()?.as_str().into(), &right.escaped()?.as_str().into())?;
+                Ok(Data::markup(joined.show()?))
+            }
             (Self::Concatenate, ..) | (Self::Add, Data::Str(_), Data::Str(_)) => {
                 let (left, right) = (left.show()?, right.show()?);
                 check_size((left.len() + right.len()) as u128)?;
                 Ok([&*left, &*right].concat().into())
             }
-            (Self::Add, Data::List(_), Data::List(_))
-            | (Self::Add, Data::Tuple(_), Data::Tuple(_)) => {
+            (Self::Add, ..)
+                if matches!((left, right), (Data::List(_), Data::List(_)))
+                    || left.is_tuple() && right.is_tuple() =>
+            {
                 check_items((left.length()? + right.length()?) as u128)?;
                 Ok(like(left, [left.items()?.as_slice(), &right.items()?].concat()))
             }
+            (Self::Remainder, Data::Str(template), _) if left.is_markup() => Ok(Data::markup(
+                format::percent(template, &markup::inserted_all(template, right)?)?,
+            )),
             (Self::Remainder, Data::Str(template), _) => {
                 Ok(format::percent(template, right)?.into())
             }
@@ -44,10 +54,32 @@ impl Operator {
             }
             _ => match (left.as_int().zip(right.as_int()), left.as_float().zip(right.as_float())) {
                 (Some((left, right)), _) => self.on_integers(left, right),
-                (_, Some((left, right))) => self.on_floats(left, right),
-                _ => datetime::arithmetic(self, left, right)
-                    .unwrap_or_else(|| Err(self.refuse(left, right))),
+                (_, Some((near_left, near_right))) => (left.as_large().zip(right.as_large()))
+                    .and_then(|(left, right)| large::arithmetic(self, &left, &right))
+                    .unwrap_or_else(|| self.on_floats(near_left, near_right)),
+                _ => self.on_objects(left, right).unwrap_or_else(|| Err(self.refuse(left, right))),
             },
+        }
+    }
+
+    /// `None` if the operator does not apply to these two.
+    fn on_objects(self, left: &Data, right: &Data) -> Option<Outcome<Data>> {
+        let repeated = |bytes: &[u8], times: &Data| {
+            let total =
+                check_size(times.int()?.max(0).unsigned_abs().saturating_mul(bytes.len() as u128))?;
+            Ok(Data::bytes(bytes.repeat(total / bytes.len().max(1))))
+        };
+        match (self, left.as_bytes(), right.as_bytes()) {
+            (Self::Add, Some(left), Some(right)) => Some(
+                check_size((left.len() + right.len()) as u128)
+                    .map(|_| Data::bytes([left, right].concat())),
+            ),
+            (Self::Multiply, Some(bytes), None) => Some(repeated(bytes, right)),
+            (Self::Multiply, None, Some(bytes)) => Some(repeated(bytes, left)),
+            (Self::Subtract, ..) if left.is_set_like() || right.is_set_like() => {
+                set::subtract(left, right)
+            }
+            _ => timedelta::arithmetic(self, left, right),
         }
     }
 
@@ -80,7 +112,8 @@ impl Operator {
             }
             _ => return self.on_floats(left as f64, right as f64),
         };
-        result.map(Data::Int).ok_or_else(too_large)
+        let exact = || large::arithmetic(self, &left.into(), &right.into());
+        result.map(|it| Ok(Data::Int(it))).or_else(exact).unwrap_or_else(|| Err(too_large()))
     }
 
     fn on_floats(self, left: f64, right: f64) -> Outcome<Data> {
@@ -111,18 +144,21 @@ impl Data {
     pub fn negative(&self) -> Outcome<Self> {
         match self {
             Self::Float(number) => Ok(Self::Float(-number)),
-            Self::Object(_) => Operator::Multiply.apply(self, &Self::Int(-1)),
-            _ => self.int()?.checked_neg().map(Self::Int).ok_or_else(too_large),
+            Self::Object(object) if matches!(**object, super::Object::TimeDelta(_)) => {
+                Operator::Multiply.apply(self, &Self::Int(-1))
+            }
+            _ if self.as_large().is_some() => Operator::Subtract.apply(&Self::Int(0), self),
+            _ => Err(self.unexpected("a number")),
         }
     }
 }
 
 pub fn too_large() -> Fault {
-    Fault::new("the integer is too large: muster's have at most 128 bits")
+    Fault::new("the integer is too large")
 }
 
 fn like(sequence: &Data, items: Vec<Data>) -> Data {
-    if matches!(sequence, Data::Tuple(_)) { Data::tuple(items) } else { items.into() }
+    if sequence.is_tuple() { Data::tuple(items) } else { items.into() }
 }
 
 fn repeat(sequence: &Data, times: &Data) -> Outcome<Data> {
@@ -132,7 +168,7 @@ fn repeat(sequence: &Data, times: &Data) -> Outcome<Data> {
     let times = times.max(0).unsigned_abs();
     if let Data::Str(text) = sequence {
         let total = check_size(times.saturating_mul(text.len() as u128))?;
-        return Ok(text.repeat(total / text.len().max(1)).into());
+        return Ok(Data::from(text.repeat(total / text.len().max(1))).in_class_of(text));
     }
     let items = sequence.items()?;
     let total = check_items(times.saturating_mul(items.len() as u128))?;

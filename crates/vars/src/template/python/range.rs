@@ -1,12 +1,13 @@
-//! `range()`, which is a list wherever one fits in memory.
+//! `range()`.
 
-use super::{Data, Object};
+use super::Data;
 use crate::template::error::Outcome;
 use crate::template::limits;
 
 #[derive(Clone, Copy)]
 pub struct Range {
     start: i128,
+    stop: i128,
     step: i128,
     length: u128,
 }
@@ -15,7 +16,7 @@ impl Range {
     /// `step` is not zero.
     pub fn new(start: i128, stop: i128, step: i128) -> Self {
         let span = if (stop > start) == (step > 0) { stop.abs_diff(start) } else { 0 };
-        Self { start, step, length: span.div_ceil(step.unsigned_abs()) }
+        Self { start, stop, step, length: span.div_ceil(step.unsigned_abs()) }
     }
 
     pub fn len(self) -> u128 {
@@ -44,12 +45,27 @@ impl Range {
         Ok((0..length).map(|index| self.at(index as u128)).collect())
     }
 
-    /// One that is too long for a list can still be measured, searched and drawn from.
-    pub fn into_data(self) -> Outcome<Data> {
-        if limits::has_room_for_items(self.length) {
-            Ok(self.items()?.into())
-        } else {
-            Ok(Object::Range(self).into())
+    /// By indices from `first` up to `end`, which are within it or one outside.
+    pub fn slice(self, first: i128, end: i128, stride: i128) -> Self {
+        let at = |index: i128| self.start.saturating_add(self.step.saturating_mul(index));
+        Self::new(at(first), at(end), self.step.saturating_mul(stride))
+    }
+
+    pub fn has_same_items(self, other: Self) -> bool {
+        self.length == other.length
+            && (self.length < 1 || self.start == other.start)
+            && (self.length < 2 || self.step == other.step)
+    }
+
+    pub fn attribute(self, name: &str) -> Option<Data> {
+        let index = ["start", "stop", "step"].iter().position(|known| *known == name)?;
+        Some([self.start, self.stop, self.step][index].into())
+    }
+
+    pub fn repr(self) -> String {
+        match self.step {
+            1 => format!("range({}, {})", self.start, self.stop),
+            step => format!("range({}, {}, {step})", self.start, self.stop),
         }
     }
 }

@@ -27,6 +27,11 @@ impl Seen {
             Data::Float(number) if number.fract() == 0.0 => {
                 float_to_int(*number).ok().map(Value::Int)
             }
+            Data::None => Some(Value::Null),
+            // Only pairs and the like: nesting is the template's to choose, and so is not followed.
+            Data::Tuple(items) if !items.iter().any(|item| matches!(item, Data::Tuple(_))) => {
+                items.iter().map(Self::hash_key).collect::<Option<_>>().map(Value::tuple)
+            }
             _ => item.as_int().map(Value::Int),
         }
     }

@@ -2,8 +2,7 @@
 
 use std::borrow::Borrow;
 
-use crate::sys::Encoding;
-use crate::template::error::{Fault, Outcome, fail};
+use crate::template::error::{Outcome, fail};
 use crate::template::limits;
 
 pub fn is_space(character: char) -> bool {
@@ -120,21 +119,4 @@ pub fn center(text: &str, width: usize, fill: char) -> String {
     let missing = width.saturating_sub(length);
     let left = missing / 2 + (missing & width & 1);
     pad(&pad(text, length + left, fill, Align::Right), width, fill, Align::Left)
-}
-
-fn encoding(name: &str) -> Outcome<Encoding> {
-    Encoding::named(name)
-        .ok_or_else(|| Fault::new(format!("muster does not support the encoding '{name}'")))
-}
-
-pub fn encode(text: &str, name: &str) -> Outcome<Vec<u8>> {
-    encoding(name)?
-        .encode(text)
-        .ok_or_else(|| Fault::new(format!("the text cannot be encoded as {name}")))
-}
-
-pub fn decode(bytes: &[u8], name: &str) -> Outcome<String> {
-    encoding(name)?
-        .decode(bytes)
-        .ok_or_else(|| Fault::new(format!("the bytes are not {name} text")))
 }

@@ -2,10 +2,10 @@
 
 use super::access::slice_indices;
 use super::string::{self, Align};
-use super::{Args, Data, Object, counted, format};
+use super::{Args, Data, Dict, binary, counted, format};
 use crate::template::context::Context;
 use crate::template::error::{Outcome, fail};
-use crate::value::{lines_with_ends, split_lines};
+use crate::value::{bytes, is_printable, lines_with_ends, split_lines};
 
 pub const NAMES: &[&str] = &[
     "capitalize",
@@ -35,6 +35,7 @@ pub const NAMES: &[&str] = &[
     "ljust",
     "lower",
     "lstrip",
+    "maketrans",
     "partition",
     "removeprefix",
     "removesuffix",
@@ -51,6 +52,7 @@ pub const NAMES: &[&str] = &[
     "strip",
     "swapcase",
     "title",
+    "translate",
     "upper",
     "zfill",
     "__contains__",
@@ -120,9 +122,12 @@ pub fn call(context: &Context, text: &str, name: &str, args: Args) -> Outcome<Da
             search(text, name, args)?
         }
         "encode" => {
-            let [encoding] = args.bind(["encoding"])?;
-            Object::Bytes(string::encode(text, &encoding.text_or("utf-8")?)?).into()
+            let [encoding, errors] = args.bind(["encoding", "errors"])?;
+            let (encoding, errors) = (encoding.text_or("utf-8")?, errors.text_or("strict")?);
+            Data::bytes(binary::encode_with(text, &encoding, &errors)?)
         }
+        "maketrans" => translation_table(args)?.into(),
+        "translate" => translate(text, args.single("table")?.dict()?)?.into(),
         "expandtabs" => {
             let [size] = args.bind(["tabsize"])?;
             let size = size.size(8)?;
@@ -134,6 +139,42 @@ pub fn call(context: &Context, text: &str, name: &str, args: Args) -> Outcome<Da
             recase(text, name).map_or_else(|| classify(text, name).into(), Data::from)
         }
     })
+}
+
+fn translation_table(args: Args) -> Outcome<Dict> {
+    let code = |character: char| Data::Int(bytes::code(character).into());
+    let ([from, to, deleted], table) = (args.bind(["x", "y", "z"])?, Dict::default());
+    let Some(to) = to.optional_text()? else {
+        for (key, value) in from.required()?.dict()?.pairs() {
+            table.insert(
+                &key.as_str().and_then(|it| it.parse().ok()).map_or(key.clone(), code),
+                value,
+            )?;
+        }
+        return Ok(table);
+    };
+    let from = from.text()?;
+    if from.chars().count() != to.chars().count() {
+        fail!("the first two maketrans arguments must have equal length");
+    }
+    for (old, new) in from.chars().zip(to.chars()) {
+        table.insert(&code(old), code(new))?;
+    }
+    deleted.text_or("")?.chars().try_for_each(|gone| table.insert(&code(gone), Data::None))?;
+    Ok(table)
+}
+
+fn translate(text: &str, table: &Dict) -> Outcome<String> {
+    let translated = |character: char| match table.get(&Data::Int(bytes::code(character).into()))? {
+        None => Ok(character.to_string()),
+        Some(Data::None) => Ok(String::new()),
+        Some(Data::Int(code)) => match u32::try_from(code).ok().and_then(bytes::from_code) {
+            Some(character) => Ok(character.into()),
+            None => fail!("{code} is not a character's code"),
+        },
+        Some(other) => Ok(other.text()?.to_string()),
+    };
+    string::join(text.chars().map(translated), "")
 }
 
 fn partition(text: &str, separator: &str, first: bool) -> Outcome<Data> {
@@ -246,7 +287,7 @@ fn classify(text: &str, name: &str) -> bool {
         "islower" => has_cased && !text.chars().any(char::is_uppercase),
         "isupper" => has_cased && !text.chars().any(char::is_lowercase),
         "istitle" => has_cased && recase(text, "title").as_deref() == Some(text),
-        "isprintable" => !text.chars().any(|it| it.is_control() || it.is_whitespace() && it != ' '),
+        "isprintable" => text.chars().all(is_printable),
         "isidentifier" => {
             all(|it| it.is_alphanumeric() || it == '_') && !text.starts_with(char::is_numeric)
         }

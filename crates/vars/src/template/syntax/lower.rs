@@ -110,12 +110,8 @@ impl<'a> Lowering<'a> {
             }
             S::Break(it) => (it.span(), Stmt::Break),
             S::Continue(it) => (it.span(), Stmt::Continue),
-            S::AutoEscape(it) => match it.enabled.as_const() {
-                Some(enabled) if !enabled.is_true() => {
-                    (it.span(), Stmt::With(Vec::new(), self.body(&it.body)?))
-                }
-                _ => fail!("muster does not support autoescape"),
-            },
+            // Ansible's environment is Jinja's native one, which never escapes what it prints.
+            S::AutoEscape(it) => (it.span(), Stmt::With(Vec::new(), self.body(&it.body)?)),
             S::Template(_) => fail!("a template cannot hold another"),
         };
         Ok(Statement { line: self.line(span), kind })

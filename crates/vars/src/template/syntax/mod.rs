@@ -38,6 +38,8 @@ pub struct Syntax {
 pub enum Purpose {
     Value,
     Condition,
+    /// What 2.18 made of a condition with markers. Any that are left in it are text.
+    RenderedCondition,
 }
 
 const HEADER: &str = "#jinja2:";
@@ -83,7 +85,6 @@ impl Syntax {
                 "lstrip_blocks" => self.lstrip_blocks = value.truth()?,
                 "keep_trailing_newline" => self.keep_trailing_newline = value.truth()?,
                 "newline_sequence" => self.newline = text()?,
-                "autoescape" if value.truth()? => fail!("muster does not support autoescape"),
                 "autoescape" => {}
                 _ => warn(Diagnostic::new(format!(
                     "Could not find Jinja2 environment setting to override: '{name}'"

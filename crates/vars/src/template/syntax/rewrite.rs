@@ -1,9 +1,10 @@
 //! Respells the few things that Jinja accepts and minijinja's parser reads otherwise: escapes in
-//! strings, tuples without brackets, a unary plus, a colon that ends a tag, and the newline after
-//! `{% raw %}`. Lines keep their numbers.
+//! strings, tuples without brackets, a unary plus, a colon that ends a tag, the newline after
+//! `{% raw %}`, and spaces outside ASCII. Lines keep their numbers.
 
 use super::Syntax;
 use crate::template::error::{Fault, Outcome, fail};
+use crate::template::python::string::is_space;
 use crate::value::unescape;
 
 const TOKEN_LIMIT: usize = 500_000;
@@ -32,7 +33,8 @@ pub fn template(source: &str, syntax: &Syntax) -> Outcome<Rewritten> {
             out.code(rest, Some(end), false, syntax.literal_backslashes)?
         } else if let Some(after) = after_keyword(rest, "raw", end) {
             let tag = &rest[..rest.len() - after.len() - end.len()];
-            out.source.extend([tag, if tag.ends_with(['-', '+']) { "" } else { "+" }, end]);
+            let mark = if tag.ends_with(['-', '+']) { "" } else { "+" };
+            out.source.extend([&plain_spaces(tag), mark, end]);
             out.copy_through(after, end_of_raw(after, &syntax.block))
         } else {
             statements += 1;
@@ -105,8 +107,8 @@ impl Rewritten {
         let (mut tokens, mut rest, mut depth) = (Vec::<Token<'_>>::new(), text, 0_usize);
         let mut prefixes = 0;
         let closing = loop {
-            let code = rest.trim_start();
-            let space = &rest[..rest.len() - code.len()];
+            let code = rest.trim_start_matches(is_space);
+            let space = plain_spaces(&rest[..rest.len() - code.len()]);
             let unmarked = code.strip_prefix(['-', '+']).unwrap_or(code);
             let after = end.filter(|_| depth == 0).and_then(|end| unmarked.strip_prefix(end));
             let Some(text) = first_token(code).filter(|_| after.is_none()) else {
@@ -137,8 +139,14 @@ impl Rewritten {
             bracket_tuple(&mut tokens);
         }
         self.source.extend(tokens.into_iter().map(|token| token.spelling));
-        Ok(self.copy_through(rest, closing))
+        let (closing, after) = rest.split_at(closing.unwrap_or(rest.len()));
+        self.source.push_str(&plain_spaces(closing));
+        Ok(after)
     }
+}
+
+fn plain_spaces(text: &str) -> String {
+    text.replace(|character| character != '\n' && is_space(character), " ")
 }
 
 /// A word, a whole string or one other character.
