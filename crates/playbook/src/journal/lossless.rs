@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::value::{Collection, Form, Map, Text, Value};
 
 const ESCAPE: &str = "\0";
-/// A form is stored as its place here.
-const FORMS: [Form; 9] = [
+/// A form is stored as its place here. Trusted text in the first place is from YAML.
+const FORMS: [Form; 8] = [
     Form::Plain,
     Form::Computed,
     Form::Verbatim,
@@ -16,7 +16,6 @@ const FORMS: [Form; 9] = [
     Form::Timestamp,
     Form::Bytes,
     Form::Markup,
-    Form::Yaml,
     Form::LargeInt,
 ];
 
@@ -36,7 +35,12 @@ impl Serialize for Borrowed<'_> {
         let is_plain_key = |key: &Value| key.as_str().is_some_and(|key| key != ESCAPE);
         match self.0 {
             Value::Str(text) if text.is_trusted() || text.form() != Form::Plain => {
-                let form = FORMS.iter().position(|form| *form == text.form());
+                let stored = match text.form() {
+                    Form::Yaml => Form::Plain,
+                    Form::Plain => Form::Computed,
+                    other => other,
+                };
+                let form = FORMS.iter().position(|form| *form == stored);
                 out.collect_map([(ESCAPE, ("text", text.as_str(), text.is_trusted(), form))])
             }
             Value::Int(number) if i64::try_from(*number).is_err() => {
@@ -87,7 +91,10 @@ fn unescape(parts: &[Value]) -> Option<Value> {
     match (parts.first()?.as_str()?, &parts[1..]) {
         ("text", [Value::Str(text), Value::Bool(trusted), Value::Int(form)]) => {
             let text = if *trusted { Text::trusted(text.as_str()) } else { text.clone() };
-            Some(text.in_form(*FORMS.get(usize::try_from(*form).ok()?)?).into())
+            match *FORMS.get(usize::try_from(*form).ok()?)? {
+                Form::Plain if *trusted => Some(text.in_form(Form::Yaml).into()),
+                form => Some(text.in_form(form).into()),
+            }
         }
         ("int", [Value::Str(digits)]) => digits.parse().ok().map(Value::Int),
         ("float", [Value::Str(digits)]) => digits.parse().ok().map(Value::Float),
