@@ -150,12 +150,13 @@ impl Context {
             }
         }
         let is_untrusted = |name: &Text| matches!(self.binding(name), Some(Binding::Value(raw)) if raw.contents().untrusted);
+        let any_is_untrusted = || {
+            self.depend_on(Dependency::Scope);
+            self.scope().names().iter().any(is_untrusted)
+        };
         Some(match self.binding(name)? {
             // To 2.18, `vars` is unsafe as a whole once any variable is.
-            Binding::Value(raw)
-                if raw.contents().unrendered
-                    && self.adopt_names(self.scope().names()).iter().any(is_untrusted) =>
-            {
+            Binding::Value(raw) if raw.contents().unrendered && any_is_untrusted() => {
                 self.lazy(&super::never_reread(&inert(&raw)))
             }
             Binding::Value(raw) => self.lazy(&inert(&raw)),
