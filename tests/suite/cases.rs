@@ -31,6 +31,11 @@ fn the_newer_dialect_does_what_ansible_core_2_19_did() {
 }
 
 #[test]
+fn the_newest_dialect_does_what_ansible_core_2_22_did() {
+    passes_in("2.22", &["2.22"]);
+}
+
+#[test]
 #[ignore = "needs ansible-core"]
 fn python_modules_and_plugins_do_what_they_did_under_ansible() {
     passes_in("2.18", &["python"]);
@@ -39,7 +44,7 @@ fn python_modules_and_plugins_do_what_they_did_under_ansible() {
 
 #[test]
 fn a_runner_that_does_nothing_passes_no_case() {
-    let output = check("true", &["both", "2.18", "2.19", "python"]);
+    let output = check("true", &["both", "2.18", "2.19", "2.22", "python"]);
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.lines().last().unwrap().starts_with("0 passed"), "{report}");
     assert!(!output.status.success());

@@ -58,7 +58,7 @@ fn a_task_of_the_wrong_shape_is_named() {
         ("{command: id, shell: id}", "conflicting action statements: command, shell"),
         ("name: nothing", "no module/action detected"),
         ("just words", "a task must be a mapping, not text"),
-        ("{command: id, register: a-b}", "Invalid variable name 'a-b'"),
+        ("{command: id, register: a-b}", "Invalid variable name in 'register' specified: 'a-b'"),
         ("{import_tasks: x.yml, loop: [1]}", "use 'include_tasks' instead"),
         ("{include_tasks: x.yml, become: true}", "put it under 'apply'"),
         ("file: /etc/motd", "takes only name=value arguments"),
@@ -172,4 +172,18 @@ fn latin_1_passes_through_a_template_and_may_stand_in_comments() {
     site.write("hosts", b"\nweb city=k\xf6ln\n");
     let said = site.run("run play.yml").stderr;
     assert!(said.contains("hosts:2") && said.contains("not UTF-8"), "{said}");
+}
+
+#[test]
+fn a_playbook_may_use_the_role_that_an_earlier_one_writes() {
+    let site = Site::with(&[
+        (
+            "first.yml",
+            "- {hosts: localhost, gather_facts: false, tasks: [{copy: {src: made, dest: roles/}}]}",
+        ),
+        ("files/made/tasks/main.yml", "- debug: {msg: from the new role}"),
+        ("second.yml", "- {hosts: localhost, gather_facts: false, roles: [made]}"),
+    ]);
+    site.run("run first.yml second.yml --syntax-check").refused(&["the role 'made' was not found"]);
+    assert!(site.run("run first.yml second.yml").succeeded().contains("from the new role"));
 }

@@ -66,8 +66,14 @@ pub fn run(path: &Path) -> io::Result<()> {
 /// A killed worker leaves its temporary folders behind.
 fn remove_folders(prefix: &str, job: &Job) {
     let home = sys::path::variable("HOME", &job.environment).map(PathBuf::from);
-    for entry in
-        home.into_iter().chain([env::temp_dir()]).flat_map(fs::read_dir).flatten().flatten()
+    let chosen = job.remote_tmp.as_ref().map(|it| sys::path::expand(it, &job.environment).into());
+    for entry in home
+        .into_iter()
+        .chain(chosen)
+        .chain([env::temp_dir()])
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
     {
         if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
             let _ = fs::remove_dir_all(entry.path());

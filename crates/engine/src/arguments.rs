@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::iteration::Iteration;
+use crate::action::wording;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader::key_value::FREE_FORM;
 use crate::playbook::{Implementation, Kind, Located, Resolved, takes_command};
@@ -19,14 +20,17 @@ impl Iteration<'_> {
         self.renderer.serve_action(&resolved.name);
         let mut args = self.defaults(resolved)?;
         for source in &task.arguments.indirect {
-            args.extend(self.mapping(source)?);
+            args.extend(self.mapping(source, resolved)?);
         }
         for (name, written) in &task.arguments.written {
             if name.as_str().is_some_and(|name| unrendered.contains(&name)) {
                 args.insert(name, written);
                 continue;
             }
-            let value = self.renderer.render(written).map_err(|error| self.in_option(error))?;
+            let value = self
+                .renderer
+                .render(written)
+                .map_err(|error| self.in_argument(error, resolved, name))?;
             let name = self.renderer.render(name)?;
             if value.is_omit() {
                 args.retain(|known, _| *known != name)
@@ -42,6 +46,8 @@ impl Iteration<'_> {
             args.remove(FREE_FORM);
             args.extend(&*more);
         }
+        let catalog = self.execution.batch.run.project.catalog;
+        args.retain(|name, _| !name.as_str().is_some_and(|name| resolved.ignores(catalog, name)));
         Ok(args)
     }
 
@@ -54,13 +60,13 @@ impl Iteration<'_> {
                 && !written[index + 1..].iter().any(|(inner, _)| inner == name)
                 && project.is_in_group(resolved, group, &defaults.position)?
             {
-                args.extend(self.mapping(defaults)?);
+                args.extend(self.mapping(defaults, resolved)?);
             }
         }
         if let Some((_, defaults)) =
             written.iter().rfind(|(name, _)| resolved.is_named(project.catalog, name))
         {
-            args.extend(self.mapping(defaults)?);
+            args.extend(self.mapping(defaults, resolved)?);
         }
         self.rendered_again(args)
     }
@@ -74,9 +80,11 @@ impl Iteration<'_> {
         Ok(twice.as_map().cloned().unwrap_or_default())
     }
 
-    fn mapping(&self, source: &Located) -> Result<Map> {
-        match without_omitted(source.render(&self.renderer).map_err(|error| self.in_option(error))?)
-        {
+    fn mapping(&self, source: &Located, resolved: &Resolved) -> Result<Map> {
+        let rendered = source.render(&self.renderer);
+        match without_omitted(
+            rendered.map_err(|error| self.in_argument(error, resolved, &"args".into()))?,
+        ) {
             Value::Map(map) => Ok(Arc::unwrap_or_clone(map)),
             value if value.is_null() || value.is_omit() => Ok(Map::new()),
             other => {
@@ -88,14 +96,14 @@ impl Iteration<'_> {
         }
     }
 
-    fn in_option(&self, error: template::Error) -> Diagnostic {
-        let mut diagnostic = error.diagnostic.at(&self.task().position);
-        if error.undefined {
-            diagnostic
-                .message
-                .insert_str(0, "The task includes an option with an undefined variable: ");
-        }
-        diagnostic
+    fn in_argument(&self, error: template::Error, resolved: &Resolved, name: &Value) -> Diagnostic {
+        wording::in_argument(error, &resolved.name, name, self.renderer.dialect())
+            .at(&self.task().position)
+    }
+
+    fn in_environment(&self, error: template::Error, source: &Located) -> Diagnostic {
+        let (cause, dialect) = (error.diagnostic.at(&source.position), self.renderer.dialect());
+        wording::in_keyword(cause, error.undefined, "environment", dialect)
     }
 
     pub(super) fn environment(&self) -> Result<Vec<(String, String)>> {
@@ -106,12 +114,15 @@ impl Iteration<'_> {
                     match self.renderer.render(value) {
                         Ok(value) => drop(environment.insert(self.renderer.render(name)?, value)),
                         Err(error) if self.awaits_facts(&error) => {}
-                        Err(error) => return Err(error.diagnostic.at(&source.position)),
+                        Err(error) => return Err(self.in_environment(error, source)),
                     }
                 }
                 continue;
             }
-            match source.render(&self.renderer)? {
+            match source
+                .render(&self.renderer)
+                .map_err(|error| self.in_environment(error, source))?
+            {
                 Value::Map(rendered) => environment.extend(&*rendered),
                 value if value.is_omit() || !value.is_truthy() => {}
                 other => {
@@ -141,7 +152,8 @@ impl Iteration<'_> {
     }
 }
 
-fn without_omitted(value: Value) -> Value {
+/// Without any `omit` that stands inside it.
+pub fn without_omitted(value: Value) -> Value {
     fn holds_omit(value: &Value) -> bool {
         match value {
             Value::List(items) => items.iter().any(holds_omit),

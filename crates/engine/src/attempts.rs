@@ -9,11 +9,11 @@ use super::execution::{Execution, all_hold, if_written};
 use super::iteration::{Finished, Iteration, pause_for};
 use super::remote::{Limits, RemoteHost};
 use crate::action::{self, Call};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::event::Event;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
 use crate::sys::Failure;
-use crate::template::Renderer;
+use crate::template::{Dialect, Renderer};
 use crate::transport;
 use crate::value::{Map, Text};
 use crate::vars::Layer;
@@ -51,7 +51,11 @@ impl Iteration<'_> {
             if retries > 0 {
                 finished.result.insert("attempts", attempt);
             }
+            self.add_invocation(&prepared, &mut finished);
             self.apply_conditions(&mut finished);
+            if self.execution.path.rescuable && finished.result.flag("failed") {
+                finished.arguments = Some(prepared.args.clone().into());
+            }
             if retries == 0 || self.is_done(&finished)? {
                 return Ok(finished);
             }
@@ -127,8 +131,12 @@ impl Iteration<'_> {
             let Execution { batch, host, .. } = self.execution;
             batch.run.operator.tell(&Event::TimeLimit { host, limit });
         }
+        let mut cause = None;
         let result = match self.replay_or_run(prepared, attempt).await {
             Ok(result) => result,
+            Err(action::Error::Invalid(error)) if self.returns_as_result(prepared, &error) => {
+                Failure::new(&cause.insert(error).message).into_result()
+            }
             // What an action refuses is a result like any other: `until` and `failed_when` see it.
             Err(action::Error::Failed(failure)) => failure.into_result(),
             Err(action::Error::Transport(transport::Error::TimedOut)) => match prepared.limits {
@@ -148,13 +156,26 @@ impl Iteration<'_> {
             Err(other) => return Err(other),
         };
         let failed_job = self.follow_background_job(prepared, &result);
-        Ok(Finished { failed_job, ..self.interpret_result(result, prepared)? })
+        Ok(Finished { failed_job, cause, ..self.interpret_result(result, prepared)? })
+    }
+
+    /// In 2.18 a missing file or a failed template is the action's result, which `failed_when` and
+    /// `until` see. Later releases end the task there.
+    fn returns_as_result(&self, prepared: &Prepared, error: &Diagnostic) -> bool {
+        self.renderer.dialect() == Dialect::V218
+            && error.class != Class::Interrupted
+            && matches!(prepared.resolved.implementation, Implementation::Action(action) if action.sends_files)
     }
 
     fn timed_out(&self, seconds: u64) -> Failure {
         let action = &self.task().action.value;
-        Failure::new(format!("The {action} action failed to execute in the expected time frame ({seconds}) and was terminated"))
-            .with("timedout", Map::new().with("period", seconds))
+        let message = match self.renderer.dialect() {
+            Dialect::V218 => format!(
+                "The {action} action failed to execute in the expected time frame ({seconds}) and was terminated"
+            ),
+            _ => format!("Task failed: Timed out after {seconds} second(s)."),
+        };
+        Failure::new(message).with("timedout", Map::new().with("period", seconds))
     }
 
     pub(super) async fn dispatch(
@@ -223,7 +244,7 @@ impl Iteration<'_> {
                     finished.result.insert("failed", true);
                     finished
                         .result
-                        .insert(format!("{verdict}_when_result"), error.diagnostic.to_string());
+                        .insert(format!("{verdict}_when_result"), &error.diagnostic.message);
                     finished.cause = Some(error.diagnostic);
                     return;
                 }

@@ -44,7 +44,7 @@ impl Iteration<'_> {
         let run = &self.execution.batch.run;
         let jobs = &run.background_jobs;
         if prepared.limits.background {
-            if self.task().register.is_none() && !run.options.is_ad_hoc {
+            if !self.task().register.keeps_results() && !run.options.is_ad_hoc {
                 self.mark_spent(id.clone());
             }
             let description =

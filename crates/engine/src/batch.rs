@@ -11,7 +11,7 @@ use super::handlers::Handlers;
 use super::host_state::HostState;
 use super::play::AfterPlay;
 use crate::config::short_name;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Result};
 
 use crate::playbook::{Play, RolesAndHandlers, Task};
 use crate::value::{Map, Position, Text, Value};
@@ -34,6 +34,12 @@ impl Strategy {
         // Mitogen's strategies change only how modules reach the node.
         match short_name(name).trim_start_matches("mitogen_") {
             "linear" => Ok(Self::Linear),
+            "debug" => {
+                diagnostic::warn(Diagnostic::new(
+                    "muster has no task debugger; the strategy 'debug' runs as 'linear'",
+                ));
+                Ok(Self::Linear)
+            }
             "free" => Ok(Self::Free),
             "host_pinned" => Ok(Self::HostPinned),
             _ => Err(Diagnostic::new(format!("the strategy '{name}' is not supported"))
@@ -88,6 +94,7 @@ impl BatchState {
 
     pub fn clear_errors(&mut self) {
         self.errors_cleared += 1;
+        self.layers = None;
         self.hosts.iter_mut().for_each(HostState::clear_errors);
     }
 
@@ -225,6 +232,9 @@ impl Batch {
         };
         let in_batch: Value = self.host_names.iter().filter(remains).collect();
         let has_failed = |name: &&Text| in_this_batch[name].has_unrescued_failure();
+        let is_current = |name: &&Text| {
+            !has_failed(name) && !failed.contains(*name) && !unreachable.contains(*name)
+        };
         let lists = Map::new()
             .with("ansible_play_hosts_all", state.play_hosts.iter().collect::<Value>())
             .with("ansible_play_hosts", state.play_hosts.iter().filter(remains).collect::<Value>())
@@ -232,7 +242,10 @@ impl Batch {
                 "ansible_failed_hosts",
                 self.host_names.iter().filter(has_failed).collect::<Value>(),
             )
-            .with("ansible_current_hosts", &in_batch)
+            .with(
+                "ansible_current_hosts",
+                self.host_names.iter().filter(is_current).collect::<Value>(),
+            )
             .with("ansible_play_batch", &in_batch)
             .with("play_hosts", in_batch);
         Layer::from_map(&lists, None)

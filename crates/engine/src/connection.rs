@@ -17,6 +17,9 @@ const PORT: &[&str] = &["ansible_ssh_port", "ansible_port"];
 const USER: &[&str] = &["ansible_ssh_user", "ansible_user"];
 const CONNECTION: &[&str] = &["ansible_connection"];
 const KEY: &[&str] = &["ansible_ssh_private_key_file", "ansible_private_key_file"];
+const KEY_TEXT: &[&str] = &["ansible_ssh_private_key", "ansible_private_key"];
+const KEY_PASSPHRASE: &[&str] =
+    &["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"];
 const PASSWORD: &[&str] = &["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"];
 const TIMEOUT: &[&str] = &["ansible_ssh_timeout", "ansible_timeout"];
 const CHECKING: &[&str] = &["ansible_ssh_host_key_checking", "ansible_host_key_checking"];
@@ -187,8 +190,27 @@ impl<'a> Settings<'a> {
             .into_iter()
             .map(|(name, configured)| or_config(name, configured))
             .collect::<Result<_>>()?,
-            remote_tmp: self.text(&["ansible_remote_tmp"])?,
+            remote_tmp: self.remote_tmp()?,
+            private_key: self.secret_or_setting(KEY_TEXT, "private_key")?,
+            private_key_passphrase: self
+                .secret_or_setting(KEY_PASSPHRASE, "private_key_passphrase")?,
         })
+    }
+
+    fn secret_or_setting(&self, names: &[&str], setting: &str) -> Result<Option<Secret>> {
+        Ok(self.text_or_setting(names, setting)?.map(Secret))
+    }
+
+    /// A setting's default does not count.
+    fn text_or_setting(&self, names: &[&str], setting: &str) -> Result<Option<String>> {
+        let settings = &self.config.settings;
+        let configured =
+            || settings.text(setting).filter(|_| settings.is_set(setting)).map(String::from);
+        Ok(self.text(names)?.or_else(configured).filter(|text| !text.is_empty()))
+    }
+
+    pub fn remote_tmp(&self) -> Result<Option<String>> {
+        self.text_or_setting(&["ansible_remote_tmp"], "remote_tmp")
     }
 
     fn escalation(&self, asked_password: &Option<Secret>) -> Result<Option<Escalation>> {
@@ -222,6 +244,10 @@ impl<'a> Settings<'a> {
             method: method.to_owned(),
             user: setting("user", Setting::BecomeUser)?
                 .unwrap_or_else(|| config.become_user.clone()),
+            folder: self
+                .text_or_setting(&["ansible_sudo_chdir"], "sudo_chdir")?
+                .filter(|_| method == "sudo"),
+            allows_same_user: config.settings.flag("BECOME_ALLOW_SAME_USER"),
             password: password.map(Secret).or_else(|| asked_password.clone()).or(configured),
             executable: setting("exe", Setting::BecomeExe)?.or_else(|| config.become_exe.clone()),
             flags: setting("flags", Setting::BecomeFlags)?.or_else(|| config.become_flags.clone()),

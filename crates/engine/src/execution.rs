@@ -9,14 +9,14 @@ use super::include::Inclusion;
 use super::iteration::{Finished, Iteration, StateUpdate};
 use super::resume_barrier::BarrierHold;
 use super::steps::ExecutionPath;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, redaction};
 use crate::event::{Detail, Event, Report, Status, TaskInfo};
 use crate::journal::identity::Key;
 use crate::journal::{InvocationNumber, Trigger};
 use crate::playbook::{Located, Task};
 use crate::template::{self, Renderer};
 use crate::value::{Map, Text, Value};
-use crate::vars::{PlayLayers, Stack};
+use crate::vars::{Layer, PlayLayers, Stack};
 
 const CENSORED: &str =
     "the output has been hidden due to the fact that 'no_log: true' was specified for this result";
@@ -44,6 +44,10 @@ pub struct Outcome {
     pub status: Status,
     /// As `register` stores it.
     pub result: Value,
+    pub projections: Option<Layer>,
+    /// For a `rescue`, as in [`Finished`].
+    pub invocation: Option<Value>,
+    pub arguments: Option<Value>,
     pub updates: Vec<StateUpdate>,
     pub notifications: Vec<Text>,
     pub triggers: Vec<Trigger>,
@@ -80,14 +84,19 @@ impl Execution {
         let operator = &self.batch.run.operator;
         operator.tell(&Event::HostStarted { host: &self.host });
         let stack = self.stack()?;
-        let finished = match &self.task.looping {
+        let for_projections = (!self.task.register.projections.is_empty()).then(|| stack.clone());
+        let mut finished = match &self.task.looping {
             None => Iteration::new(&self, stack, Key::default()).run().await,
             Some(looping) => self.run_loop(looping, stack).await,
         };
+        let projections = for_projections.map(|stack| self.projections(&mut finished, &stack));
         self.report(&finished, |report| operator.tell(&Event::HostFinished(report)));
         Ok(Outcome {
             status: finished.status(),
+            projections,
             result: finished.result.into(),
+            invocation: finished.invocation,
+            arguments: finished.arguments.filter(|_| !finished.no_log),
             updates: finished.updates,
             notifications: finished.notifications,
             triggers: finished.triggers,
@@ -96,9 +105,13 @@ impl Execution {
         })
     }
 
+    pub fn shows_invocation(&self) -> bool {
+        self.batch.run.options.invocation.verbosity >= 3
+    }
+
     /// The one way from a result to the event stream, so that `no_log` holds for all who read it.
     pub fn report(&self, finished: &Finished, tell: impl FnOnce(&Report)) {
-        let censored_result;
+        let (censored_result, full_result);
         let mut report = Report {
             task: &self.info,
             host: &self.host,
@@ -110,6 +123,10 @@ impl Execution {
             diff: None,
             cause: finished.cause.as_ref(),
         };
+        if let Some(invocation) = finished.invocation.as_ref().filter(|_| self.shows_invocation()) {
+            full_result = finished.result.clone().with("invocation", without_secrets(invocation));
+            report.result = &full_result;
+        }
         // A replay decrypts no file, so nothing could tell whether its diff came from a vault.
         let diff_may_be_secret =
             finished.was_replayed && !self.batch.run.variables().loader.secrets().is_empty();
@@ -124,6 +141,14 @@ impl Execution {
             report.diff = finished.result.get("diff");
         }
         tell(&report);
+    }
+}
+
+/// Without the passwords in its URLs, or anything from a vault.
+fn without_secrets(value: &Value) -> Value {
+    match value.as_str() {
+        Some(text) => redaction::masked(text).into(),
+        None => value.map_members(without_secrets),
     }
 }
 

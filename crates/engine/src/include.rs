@@ -94,6 +94,8 @@ impl Batch {
             let mut path = path.within(task.identity.then(inclusion.identity));
             path.include_depth += 1;
             let mut reader = Reader::new(&self.run.project, &self.play.folder, (*layers).clone());
+            let is_fatal =
+                matches!(&inclusion.what, Included::Role(options) if !options.is_rescuable());
             let (what, steps) = match (&task.kind, inclusion.what) {
                 _ if path.include_depth > MAX_INCLUDE_DEPTH => {
                     let message = format!("includes nest more than {MAX_INCLUDE_DEPTH} deep");
@@ -112,7 +114,9 @@ impl Batch {
             };
             let names = self.names(&hosts);
             match steps {
-                Err(error) if error.class == Class::Syntax => return Err(error),
+                Err(error) if is_fatal || error.class == Class::Syntax => {
+                    return Err(Diagnostic { class: Class::Syntax, ..error });
+                }
                 Err(error) => {
                     let failure = failure_to_include(error, inclusion.no_log);
                     for &host in &hosts {
@@ -123,8 +127,11 @@ impl Batch {
                 Ok(mut steps) => {
                     self.absorb(&reader.found);
                     if !path.in_flush {
-                        let stack =
-                            self.run.variables().stack(&layers, &task.context.layers, None)?;
+                        let stack = self.run.variables().stack(
+                            &self.layers(),
+                            &task.context.layers,
+                            None,
+                        )?;
                         steps = self
                             .run
                             .tags
@@ -158,7 +165,7 @@ impl Batch {
 fn failure_to_include(cause: Diagnostic, no_log: bool) -> Finished {
     let cause = cause.redacted();
     let result = Map::new().with("changed", false).with("failed", true);
-    let result = result.with("reason", cause.to_string());
+    let result = result.with("reason", &cause.message);
     Finished { cause: Some(cause), no_log, ..Finished::new(result) }
 }
 
@@ -167,7 +174,7 @@ impl Execution {
         let run = &self.batch.run;
         run.stats.lock().of(&self.host).failed += 1;
         self.report(failure, |report| run.operator.tell(&Event::HostFinished(report)));
-        self.batch.fail(&self.task, self.host_index, &failure.result.clone().into(), &self.path);
+        self.batch.fail(&self.task, self.host_index, failure.result.clone(), None, &self.path);
     }
 }
 

@@ -11,16 +11,17 @@ use super::delegation::Delegation;
 use super::execution::Execution;
 use super::include::Inclusion;
 use super::lookahead::Ticket;
-use crate::action;
+use super::registration;
+use crate::action::{self, wording};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::event::{Detail, Operator, Status};
 use crate::journal::identity::Key;
 use crate::journal::{InvocationNumber, Step, Trigger};
 use crate::playbook::{Kind, Setting, Task};
 use crate::sys::Failure;
-use crate::template::{self, Renderer};
+use crate::template::{self, Dialect, Renderer};
 use crate::transport::{self, Receipt};
-use crate::value::{Map, Text};
+use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, Stack, Variables, expose_facts};
 
 /// A step with this variable is never replayed. It runs in every resume, as a health check must.
@@ -52,6 +53,10 @@ pub struct Finished {
     /// The verdict of `failed_when`. It is not read from the result, whose keys a node can choose.
     pub failed_when: Option<bool>,
     pub cause: Option<Diagnostic>,
+    /// Kept out of `result`, so that an event gets it only under `-vvv`.
+    pub invocation: Option<Value>,
+    /// The rendered arguments of a task that failed where a `rescue` may ask for them.
+    pub arguments: Option<Value>,
     pub delegate: Option<Text>,
     pub detail: Detail,
     pub no_log: bool,
@@ -116,11 +121,11 @@ impl Finished {
         }
     }
 
-    pub fn fail_because(&mut self, cause: Diagnostic) {
+    pub fn fail_because(&mut self, cause: Diagnostic, dialect: Dialect) {
         self.result.insert("failed", true);
         self.failed_when = None;
         self.result.remove("failed_when_result");
-        self.result.insert("msg", cause.to_string());
+        self.result.insert("msg", wording::task_message(&cause, dialect));
         self.cause = Some(cause);
     }
 
@@ -144,9 +149,13 @@ impl Finished {
                 UpdateKind::AddedHost(_) | UpdateKind::Stats { .. } => {}
             }
         }
-        if let Some(name) = &task.register {
-            layer.set(name.clone(), self.result.clone().into(), Some(&task.position));
-        }
+        registration::expose(task, self, below, layer, variables.templar.dialect());
+    }
+
+    pub fn result_with_invocation(&self) -> Map {
+        let mut result = self.result.clone();
+        result.extend(self.invocation.as_ref().map(|invocation| ("invocation", invocation)));
+        result
     }
 }
 
@@ -248,14 +257,14 @@ impl<'a> Iteration<'a> {
 
     pub fn failure(&self, error: action::Error) -> Finished {
         let delegate = self.delegation.delegate().ok().flatten();
-        self.with_keywords(Finished { delegate, ..failed(error) })
+        self.with_keywords(Finished { delegate, ..failed(error, self.renderer.dialect()) })
     }
 
     fn with_keywords(&self, mut finished: Finished) -> Finished {
         finished.no_log |= self.no_log();
         let ignores = |setting, finished: &mut Finished| {
             self.flag(setting).unwrap_or_else(|error| {
-                finished.fail_because(error);
+                finished.fail_because(error, self.renderer.dialect());
                 None
             }) == Some(true)
         };
@@ -272,12 +281,12 @@ impl<'a> Iteration<'a> {
     }
 }
 
-fn failed(error: action::Error) -> Finished {
+fn failed(error: action::Error, dialect: Dialect) -> Finished {
     match error {
         action::Error::Failed(failure) => Finished::new(failure.into_result()),
         action::Error::Invalid(cause) => {
             let mut finished = Finished::new(Map::new().with("changed", false));
-            finished.fail_because(cause);
+            finished.fail_because(cause, dialect);
             finished
         }
         action::Error::Transport(error) => {

@@ -50,6 +50,7 @@ mod connection;
 mod consent;
 mod delegation;
 mod execution;
+mod failed_task;
 mod handlers;
 mod host_state;
 mod include;
@@ -63,6 +64,7 @@ mod meta;
 mod outcomes;
 mod play;
 mod prompts;
+mod registration;
 mod remote;
 mod replay;
 mod results;
@@ -85,6 +87,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+pub use arguments::without_omitted;
 pub use batch::Strategy;
 pub use connection::ConnectionKind;
 
@@ -261,6 +264,16 @@ impl Run {
         } else {
             Ending::Succeeded
         })
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// The hosts that have failed or cannot be reached.
+    pub fn lost_hosts(&self) -> BTreeSet<String> {
+        let (failed, unreachable) = (self.failed.lock(), self.unreachable.lock());
+        failed.union(&unreachable).map(Text::to_string).collect()
     }
 
     pub fn recap(&self) {

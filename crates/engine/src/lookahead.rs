@@ -67,7 +67,7 @@ impl Iteration<'_> {
         let conditions = [&task.until, &task.changed_when, &task.failed_when, &looping.break_when];
         is_native
             && resolved.traits.exact_check_mode
-            && task.register.is_none()
+            && !task.register.keeps_results()
             && conditions.iter().all(|conditions| conditions.is_empty())
             && [&task.retries, &task.time_limit, &looping.pause].iter().all(|it| it.is_none())
             && [Setting::DelegateTo, Setting::Timeout].iter().all(|it| keywords.written(*it).is_none())

@@ -11,7 +11,7 @@ use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event, Status};
 use crate::journal::identity::{Key, Occurrences};
 use crate::playbook::{Located, Loop, Task};
-use crate::template::{self, Renderer};
+use crate::template::{self, Dialect, Renderer};
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, Stack, is_valid_name};
 
@@ -181,7 +181,7 @@ impl LoopRun<'_> {
         let label = label(looping, item.value, &after, finished);
         let stop = !looping.break_when.is_empty()
             && all_hold(&looping.break_when, &after).unwrap_or_else(|error| {
-                finished.fail_because(error.diagnostic);
+                finished.fail_because(error.diagnostic, after.dialect());
                 true
             });
         for inclusion in &mut finished.inclusions {
@@ -209,12 +209,17 @@ fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<V
     match looping.items.render(renderer)? {
         Value::List(items) => Ok(Arc::unwrap_or_clone(items)),
         other => {
-            let message = format!(
-                "Invalid data passed to 'loop', it requires a list, got {} instead",
-                other.kind()
-            );
+            let message = match renderer.dialect() {
+                Dialect::V218 => format!(
+                    "Invalid data passed to 'loop', it requires a list, got this instead: {other}."
+                ),
+                _ => format!(
+                    "The `loop` value must resolve to a 'list', not '{}'.",
+                    other.python_type()
+                ),
+            };
             let hint = "for a lookup, use query(); for a mapping, the dict2items filter";
-            Err(Diagnostic::new(message).at(position).hint(hint).into())
+            Err(Diagnostic::new(message).at(position).hint(hint).redacted().into())
         }
     }
 }
@@ -226,7 +231,7 @@ fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finis
         Some(Err(error)) => {
             let message =
                 format!("Failed to template loop_control.label: {}", error.diagnostic.message);
-            finished.fail_because(Diagnostic { message, ..error.diagnostic });
+            finished.fail_because(Diagnostic { message, ..error.diagnostic }, renderer.dialect());
             Value::Null
         }
     };
@@ -237,9 +242,6 @@ fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finis
 fn loop_result(iterations: Vec<Finished>) -> Finished {
     let any = |test: fn(&Finished) -> bool| iterations.iter().any(test);
     let failed = any(|iteration| matches!(iteration.status(), Status::Failed { .. }));
-    let unreachable = any(|iteration| iteration.result.flag("unreachable"));
-    let skipped = iterations.iter().all(|iteration| iteration.result.flag("skipped"));
-    let changed = any(|iteration| iteration.result.flag("changed"));
     let mut whole = Finished {
         no_log: any(|iteration| iteration.no_log),
         ignores_errors: !any(|iteration| iteration.status() == Status::Failed { ignored: false }),
@@ -250,29 +252,36 @@ fn loop_result(iterations: Vec<Finished>) -> Finished {
         ..Finished::default()
     };
     let mut results = Vec::with_capacity(iterations.len());
-    for iteration in iterations {
-        results.push(iteration.result);
+    for mut iteration in iterations {
+        iteration.result.extend(iteration.invocation.map(|it| ("invocation", it)));
+        results.push(iteration.result.into());
         whole.updates.extend(iteration.updates);
         whole.notifications.extend(iteration.notifications);
         whole.triggers.extend(iteration.triggers);
         whole.changed_in = whole.changed_in.max(iteration.changed_in);
         whole.inclusions.extend(iteration.inclusions);
     }
+    whole.result = summary(results, failed);
+    whole
+}
+
+/// A loop's result, from those of its items.
+pub fn summary(results: Vec<Value>, failed: bool) -> Map {
+    let count =
+        |flag| results.iter().filter(|it| it.get(flag).is_some_and(Value::is_truthy)).count();
+    let (changed, unreachable) = (count("changed") > 0, count("unreachable") > 0);
+    let skipped = count("skipped") == results.len();
+    let mut whole =
+        Map::new().with("results", results).with("skipped", skipped).with("changed", changed);
+    whole.extend(
+        [("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, is_so)| *is_so),
+    );
     let message = match (failed, skipped) {
         (true, _) => "One or more items failed",
         (_, true) => "All items skipped",
         _ => "All items completed",
     };
-    whole.result =
-        Map::new().with("results", results).with("skipped", skipped).with("changed", changed);
-    if failed {
-        whole.result.insert("failed", true);
-    }
-    if unreachable {
-        whole.result.insert("unreachable", true);
-    }
-    whole.result.insert("msg", message);
-    whole
+    whole.with("msg", message)
 }
 
 impl Control {

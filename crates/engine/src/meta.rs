@@ -67,8 +67,11 @@ impl Batch {
             return Ok(());
         }
 
+        if let Some(refusal) = task.meta_refusal(meta, path.in_flush) {
+            return Err(refusal);
+        }
         match meta {
-            Meta::Noop | Meta::ResetConnection => {}
+            Meta::Noop | Meta::ResetConnection | Meta::Invalid => {}
             Meta::FlushHandlers => {
                 self.flush_handlers(&chosen, &path.within(task.identity)).await?;
             }

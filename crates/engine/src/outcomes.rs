@@ -2,12 +2,14 @@
 
 use super::batch::{Batch, HostIndex, Strategy};
 use super::execution::Outcome;
+use super::failed_task;
 use super::host_state::HostState;
 use super::iteration::{StateUpdate, UpdateKind};
 use super::steps::ExecutionPath;
 use super::task::TaskOptions;
 use crate::event::{Event, Status};
 use crate::playbook::Task;
+use crate::template::never_reread;
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, merged};
 
@@ -33,13 +35,12 @@ impl Batch {
                 }
             }
         }
-        if let Some(variable) = &task.register {
+        if let Some(projections) = &outcome.projections {
+            names.iter().for_each(|name| self.run.variables().set(name, projections));
+        }
+        if let Some(variable) = &task.register.name {
             let mut registered = Layer::default();
-            registered.set(
-                variable.clone(),
-                crate::template::never_reread(&outcome.result),
-                Some(&task.position),
-            );
+            registered.set(variable.clone(), never_reread(&outcome.result), Some(&task.position));
             for name in &names {
                 self.run.variables().set(name, &registered);
             }
@@ -85,7 +86,11 @@ impl Batch {
         path: &ExecutionPath,
     ) {
         match outcome.status {
-            Status::Failed { ignored: false } => self.fail(task, host, &outcome.result, path),
+            Status::Failed { ignored: false } => {
+                let mut result = outcome.result.as_map().cloned().unwrap_or_default();
+                result.extend(outcome.invocation.as_ref().map(|it| ("invocation", it)));
+                self.fail(task, host, result, outcome.arguments.as_ref(), path);
+            }
             Status::Unreachable { ignored: false } => {
                 self.run.unreachable.lock().insert(self.host_names[host].clone());
                 self.state().change(host, HostState::mark_unreachable);
@@ -131,11 +136,21 @@ impl Batch {
         }
     }
 
-    pub(super) fn fail(&self, task: &Task, host: HostIndex, result: &Value, path: &ExecutionPath) {
-        if path.rescuable {
+    pub(super) fn fail(
+        &self,
+        task: &Task,
+        host: HostIndex,
+        result: Map,
+        arguments: Option<&Value>,
+        path: &ExecutionPath,
+    ) {
+        if path.rescuable
+            && let Ok(renderer) = self.renderer(task, host)
+        {
             let about = Map::new()
-                .with("ansible_failed_task", task.summary())
+                .with("ansible_failed_task", failed_task::describe(task, arguments, &renderer))
                 .with("ansible_failed_result", result);
+            let about = about.iter().map(|(name, value)| (name, never_reread(value))).collect();
             let layer = Layer::from_map(&about, Some(&task.position));
             self.run.variables().set(&self.host_names[host], &layer);
         }

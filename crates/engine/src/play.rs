@@ -10,9 +10,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::event::Event;
 use crate::journal::identity::Key;
 use crate::playbook::{Located, Play};
-use crate::template::{Renderer, ReplayLog};
+use crate::template::{Renderer, ReplayLog, never_reread};
 use crate::value::{Map, Text, Value};
-use crate::vars::{Layer, PlayLayers, TaskLayers, Variables};
+use crate::vars::{Layer, PlayLayers, Stack, TaskLayers, Variables};
 
 pub enum AfterPlay {
     NextPlay,
@@ -26,7 +26,7 @@ pub struct RenderedPlay {
     pub name: String,
     pub patterns: Vec<String>,
     /// Has the play's variables, and no host's.
-    pub renderer: Renderer,
+    stack: Stack,
 }
 
 impl RenderedPlay {
@@ -47,14 +47,29 @@ impl RenderedPlay {
         if let Some(replay_log) = replay_log {
             stack = stack.with_replay_log(replay_log);
         }
-        let renderer = stack.into_renderer();
+        let renderer = stack.renderer();
         let hosts = play.hosts.render(&renderer)?;
         let patterns: Vec<_> = hosts.one_or_many().iter().map(Value::to_string).collect();
         let name = match &play.name {
             Some(name) => name.render(&renderer).unwrap_or_else(|_| name.value.clone()).to_string(),
             None => patterns.join(","),
         };
-        Ok(Self { name, patterns, renderer })
+        Ok(Self { name, patterns, stack })
+    }
+
+    fn name_variable(&self) -> Map {
+        // Braces in the rendered name may have come from a node.
+        Map::new().with("ansible_play_name", never_reread(&Text::trusted(&*self.name).into()))
+    }
+
+    /// What the play's keywords and tags are rendered with, once its hosts are known.
+    pub fn renderer(&self, hosts: &[Text]) -> Renderer {
+        let mut magic = self.name_variable();
+        let hosts: Value = hosts.iter().collect();
+        let lists =
+            ["ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch", "play_hosts"];
+        magic.extend(lists.map(|name| (name, &hosts)));
+        self.stack.with(&Arc::new(Layer::from_map(&magic, None))).into_renderer()
     }
 }
 
@@ -66,21 +81,19 @@ impl Run {
         let mut layers = play.layers.clone();
         self.variables().enter_playbook_folder(&play.folder);
         self.ask_prompts(&play, &mut layers, &replay_log).await?;
-        let RenderedPlay { name, patterns, renderer } =
+        let rendered =
             RenderedPlay::recorded(&play, &layers, self.variables(), Some(replay_log.clone()))?;
+        let RenderedPlay { name, patterns, .. } = &rendered;
         let selected =
             self.variables().inventory().select_list(patterns.iter().map(String::as_str));
         let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
-        // Braces in the rendered name may have come from a node.
-        let own_name = Some(Text::trusted(name.as_str())).filter(|name| !name.has_markers());
-        let named = Map::new().with("ansible_play_name", own_name.unwrap_or(name.as_str().into()));
-        layers.magic.push(Arc::new(Layer::from_map(&named, None)));
-        let all_hosts = hosts.clone();
+        layers.magic.push(Arc::new(Layer::from_map(&rendered.name_variable(), None)));
+        let (all_hosts, renderer) = (hosts.clone(), rendered.renderer(&hosts));
         put_in_order(&mut hosts, play.order.as_ref(), &renderer, &*replay_log)?;
         let options = self.play_options(&play, &renderer)?;
         let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;
         if hosts.is_empty() {
-            self.operator.tell(&Event::PlayStarted { name: &name });
+            self.operator.tell(&Event::PlayStarted { name });
             self.operator.tell(&Event::NoHostsMatched);
         }
 
@@ -88,7 +101,7 @@ impl Run {
         for (index, size) in sizes.into_iter().enumerate() {
             let (hosts, rest) = waiting.split_at(size);
             waiting = rest;
-            self.operator.tell(&Event::PlayStarted { name: &name });
+            self.operator.tell(&Event::PlayStarted { name });
             let batch = Batch::new(self, &play, layers.clone(), options, hosts, &all_hosts);
             batch.run(ExecutionPath::of_batch(key, index), &renderer).await?;
             let ending = batch.conclude();

@@ -156,7 +156,7 @@ impl<'a> RemoteHost<'a> {
         &self.iteration.execution.batch.run.connections
     }
 
-    fn job(&self, module: &str, args: Map) -> Result<Job> {
+    fn job(&self, target: &Target, module: &str, args: Map) -> Result<Job> {
         let (execution, limits) = (self.iteration.execution, self.prepared.limits);
         let environment = self.iteration.environment()?;
         let call = self.jobs_started.fetch_add(1, Ordering::Relaxed);
@@ -168,6 +168,7 @@ impl<'a> RemoteHost<'a> {
             timeout = Some(timeout.map_or(left, |limit| limit.min(left)));
         }
         let id = self.iteration.step.job_id(self.attempt, call.into());
+        let [major, minor, _] = self.iteration.renderer.dialect().release();
         tracing::debug!(job = %id, host = %execution.host, module, "starting");
         Ok(Job {
             id,
@@ -178,6 +179,13 @@ impl<'a> RemoteHost<'a> {
             environment,
             timeout,
             background: limits.background,
+            remote_tmp: match target.endpoint.ssh() {
+                Some(settings) => settings.remote_tmp.clone(),
+                None => {
+                    self.iteration.delegation.settings(&self.iteration.renderer)?.remote_tmp()?
+                }
+            },
+            ansible_version: [major, minor],
             ..Job::default()
         })
     }
@@ -190,7 +198,7 @@ impl<'a> RemoteHost<'a> {
         mut attachments: Attachments,
     ) -> Result<Map> {
         let (execution, step) = (self.iteration.execution, &self.iteration.step);
-        let job = self.job(module, args)?;
+        let job = self.job(&target, module, args)?;
         let content = self.describe(&mut attachments).await?;
         // `synchronize` sends its job elsewhere, but its effect is on the task's own host.
         let own_target = self.target()?;

@@ -147,7 +147,7 @@ fn stored(ending: &action::Result<Map>) -> Ending {
     match ending {
         Ok(given) => result(given.clone()),
         Err(action::Error::Failed(failure)) => result(failure.clone().into_result()),
-        Err(action::Error::Invalid(cause)) => Ending::Invalid(cause.to_string()),
+        Err(action::Error::Invalid(cause)) => Ending::Invalid(cause.message.clone()),
         Err(action::Error::Transport(error)) => match error.clone() {
             Error::TimedOut => Ending::TimedOut,
             Error::Unreachable(message) => Ending::Unreachable(message),

@@ -3,10 +3,10 @@
 
 use super::attempts::Prepared;
 use super::iteration::{Finished, Iteration, StateUpdate, UpdateKind};
-use crate::action::{ResultKind, flags};
+use crate::action::{ResultKind, flags, invocation};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::Detail;
-use crate::playbook::{Implementation, Setting};
+use crate::playbook::{Implementation, Located, Setting};
 use crate::template::Dialect;
 use crate::value::{Map, Value, split_lines};
 use crate::vars::Layer;
@@ -30,7 +30,9 @@ impl Iteration<'_> {
             Implementation::Action(action) => action.result_kind,
             _ => ResultKind::Facts,
         };
+        let mut invocation = None;
         if kind == ResultKind::Facts {
+            invocation = result.remove("invocation");
             add_lines(&mut result);
             convert_job_state(&mut result, self.variables().templar.dialect());
         }
@@ -61,8 +63,31 @@ impl Iteration<'_> {
             shows_diff: prepared.diff && kind == ResultKind::Facts,
             no_log,
             detail,
+            invocation,
             ..Finished::new(result)
         })
+    }
+
+    /// Ansible leaves `invocation` out of a plain `register`, so most tasks never need one.
+    pub(super) fn add_invocation(&self, prepared: &Prepared, finished: &mut Finished) {
+        let task = self.task();
+        let mut conditions = task.changed_when.iter().chain(&task.failed_when).chain(&task.until);
+        let is_named = |it: &Located| it.value.as_str().is_some_and(|it| it.contains("invocation"));
+        let can_be_read = task.register.keeps_results()
+            && (task.looping.is_some() || conditions.any(is_named))
+            || self.execution.path.rescuable && finished.result.flag("failed")
+            || self.execution.shows_invocation();
+        if !can_be_read || !self.wants_invocation() {
+            finished.invocation = None;
+        } else if prepared.resolved.is_native() {
+            finished.invocation = invocation(&prepared.resolved.name, &prepared.args);
+        }
+    }
+
+    fn wants_invocation(&self) -> bool {
+        let by_variable = || self.renderer.variable("ansible_inject_invocation").ok()??.to_bool();
+        self.renderer.dialect() < Dialect::V221
+            || by_variable().unwrap_or(self.variables().config.settings.flag("INJECT_INVOCATION"))
     }
 
     fn updates(&self, result: &Map, kind: ResultKind, cacheable: bool) -> Vec<UpdateKind> {

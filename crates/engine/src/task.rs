@@ -11,9 +11,9 @@ use super::execution::{Execution, Outcome};
 use super::resume_barrier::ResumeBarrier;
 use super::steps::ExecutionPath;
 use crate::action::Scheduling;
-use crate::diagnostic::{self, Diagnostic, Result};
+use crate::diagnostic::{self, Class, Diagnostic, Result};
 use crate::event::{Event, Status, TaskInfo};
-use crate::playbook::{Implementation, Kind, Setting, Task, takes_command};
+use crate::playbook::{Implementation, Kind, Resolved, Setting, Task, takes_command};
 use crate::template::Renderer;
 
 /// Up to this many hosts share one thread, which keeps their lines in inventory order.
@@ -56,6 +56,7 @@ impl Batch {
         self.run.operator.tell(&Event::TaskStarted { task: &info, hosts: runners.len() });
 
         let outcomes = self.execute(task, &info, &runners, &options, path).await?;
+        refuse_to_pass_over(task, &outcomes, path)?;
         let (mut failed, mut inclusions) = (Vec::new(), Vec::new());
         for (host, outcome) in runners.into_iter().zip(outcomes) {
             // Without an outcome, the run was interrupted before the host started the task.
@@ -213,6 +214,26 @@ impl Batch {
             .unwrap_or_else(|error| Err(Diagnostic::new(format!("internal error: {error}"))))
             .map(Some)
     }
+}
+
+/// `ignore_errors` and `rescue` are for a module's own failures. One that cannot run at all would
+/// have run under Ansible, or stopped it.
+fn refuse_to_pass_over(
+    task: &Task,
+    outcomes: &[Option<Outcome>],
+    path: &ExecutionPath,
+) -> Result<()> {
+    let Kind::Run(Resolved { implementation: Implementation::Unavailable(reason), .. }) =
+        &task.kind
+    else {
+        return Ok(());
+    };
+    let goes_on =
+        |it: &Outcome| matches!(it.status, Status::Failed { ignored } if ignored || path.rescuable);
+    if outcomes.iter().flatten().any(goes_on) {
+        return Err(Diagnostic { class: Class::Syntax, ..reason.clone() });
+    }
+    Ok(())
 }
 
 fn describe(task: &Task, path: &ExecutionPath, renderer: &Renderer) -> TaskInfo {

@@ -76,7 +76,7 @@ impl Module for Foreign {
                     report.set(field, messages(value, field == "warnings"))
                 }
                 "exception" if value.as_str().is_none() => {}
-                _ if field == "invocation" || field.starts_with("_ansible_") => {}
+                _ if field.starts_with("_ansible_") => {}
                 _ => report.set(field, value),
             }
         }
@@ -146,8 +146,17 @@ impl Foreign {
         let stdout = bytes::from_json_escapes(&output.stdout);
         let mut rest = stdout.trim_start();
         while !rest.is_empty() {
-            let first = serde_json::Deserializer::from_str(rest).into_iter::<Map>().next();
-            if let Some(Ok(answer)) = first.filter(|_| rest.starts_with('{')) {
+            let mut objects = serde_json::Deserializer::from_str(rest).into_iter::<Map>();
+            if let Some(Ok(mut answer)) = objects.next().filter(|_| rest.starts_with('{')) {
+                let junk = rest[objects.byte_offset()..].trim();
+                if !junk.is_empty() {
+                    let mut warnings =
+                        answer.get("warnings").map_or(Vec::new(), |it| it.one_or_many().to_vec());
+                    warnings.push(
+                        format!("Module invocation had junk after the JSON data: {junk}").into(),
+                    );
+                    answer.insert("warnings", warnings);
+                }
                 return Ok(answer);
             }
             rest = rest.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
@@ -187,10 +196,14 @@ fn mentions(value: &Value, secret: &str) -> bool {
     }
 }
 
-fn masked(value: &Value, secret: &str) -> Value {
+/// The value as Ansible shows it when a `no_log` parameter has that secret.
+pub fn masked(value: &Value, secret: &str) -> Value {
     match value.as_str() {
         Some(text) if text == secret => "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER".into(),
         Some(text) => text.replace(secret, "********").into(),
+        None if value.as_int().is_some() && value.to_string().contains(secret) => {
+            "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER".into()
+        }
         None => value.map_members(|member| masked(member, secret)),
     }
 }

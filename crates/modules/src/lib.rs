@@ -17,7 +17,7 @@ mod system;
 use muster_base::{http, protocol, spool, sys, value};
 
 use edit::{Edit, narrow, widen};
-pub use foreign::{FOREIGN, INLINE_ARGUMENTS};
+pub use foreign::{FOREIGN, INLINE_ARGUMENTS, masked};
 pub use framework::{
     Attributes, BUNDLED, Channel, Differences, Entry, Failure, FileEffect, FreeForm, Mode, Module,
     Node, NodePath, OUTPUT_LIMIT, Output, PERMISSION_BITS, Plan, Program, Replacement, Report,

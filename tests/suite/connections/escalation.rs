@@ -116,3 +116,11 @@ fn become_on_a_local_connection() {
     node.sh("./muster run play.yml -i localhost, -c local --become --become-user bob");
     node.assert_clean();
 }
+
+#[test]
+#[ignore = "needs root"]
+fn sudo_starts_in_sudo_chdir() {
+    let node = Node::start();
+    node.hosts(&format!("{ALICE} ansible_sudo_chdir=/usr"));
+    node.run(&prints("pwd", "/usr")).succeeded();
+}

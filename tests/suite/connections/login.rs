@@ -122,3 +122,13 @@ fn passwords_plain_interactive_and_after_a_key() {
         .refused(&["Permission denied (password)", "id (accepted, but not enough)"]);
     node.log_in(&format!("{right} ansible_ssh_private_key_file=id")).succeeded();
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_key_may_be_a_variables_text() {
+    let node = Node::start();
+    node.sh("ssh-keygen -q -p -a 1 -N secret -f id");
+    let key = r#"ansible_user=alice ansible_private_key="{{ lookup('file', 'id') }}""#;
+    node.log_in(&format!("{key} ansible_private_key_passphrase=secret")).succeeded();
+    node.log_in(key).refused(&["ansible_private_key (not a private key, or its passphrase"]);
+}

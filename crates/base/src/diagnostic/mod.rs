@@ -29,6 +29,14 @@ pub enum Reason {
     UndefinedName,
     /// A task names a module that is neither native nor installed.
     UnknownModule,
+    /// A host pattern matches nothing in the inventory.
+    UnmatchedPattern,
+    /// A task names a module of a collection that is not installed.
+    MissingCollection,
+    /// A task needs something of Ansible's that muster cannot run, such as an action plugin.
+    UnsupportedTask,
+    /// A setting or a plugin that muster leaves out, and without which results may differ.
+    ChangesResults,
 }
 
 /// The kinds of error that Ansible's exit codes tell apart.
@@ -84,6 +92,11 @@ impl Diagnostic {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+
+    #[must_use]
+    pub fn because(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
     }
 
     /// Hints at the known name that is closest to a misspelt one, if any is close.

@@ -228,8 +228,7 @@ impl Client {
     /// The body of a successful `GET`.
     pub fn get(&self, url: &str, environment: Environment<'_>) -> Result<Response, Failure> {
         let shown = Url::parse(url)?;
-        let failed =
-            |cause: String| Failure::because(format!("Failure downloading {shown}"), cause);
+        let failed = |cause: String| Failure::new(format!("Failure downloading {shown}, {cause}"));
         let response =
             self.send(Request::get(url, environment)).map_err(|error| failed(error.to_string()))?;
         if response.is_success() { Ok(response) } else { Err(failed(response.message())) }

@@ -31,6 +31,12 @@ pub struct Job {
     pub timeout: Option<u64>,
     /// `async` with `poll: 0`: answer at once, and keep the result for `async_status`.
     pub background: bool,
+    /// Where the user wants temporary files, if they said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote_tmp: Option<String>,
+    /// The dialect, as `[2, 18]`.
+    #[serde(default)]
+    pub ansible_version: [u8; 2],
     /// Files that the module may ask for, by index. The transport fills this in.
     pub offers: Vec<Offer>,
 }

@@ -126,6 +126,19 @@ impl Value {
         }
     }
 
+    /// The name of the Python class that a module would get.
+    pub fn python_type(&self) -> &'static str {
+        match self {
+            Self::Null => "NoneType",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Float(_) => "float",
+            Self::List(_) => "list",
+            Self::Map(_) => "dict",
+            _ => "str",
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

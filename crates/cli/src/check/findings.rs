@@ -6,13 +6,18 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use crate::diagnostic::{Diagnostic, redaction};
+use crate::diagnostic::{Diagnostic, Reason, redaction};
 use crate::output::record::{Problem, Source, VERSION};
 use crate::output::{Palette, Tone, counted, described, short_position};
 use crate::sys::printable;
 use crate::value::Position;
 
+/// Stands for a message that could repeat a secret.
+pub const HIDDEN: &str = "the task fails, and why is hidden because of no_log";
+/// How many further places the text names for one finding. JSON has them all.
 const WARNING_PLACES: usize = 4;
+const ERROR_PLACES: usize = 20;
+const NOTE_PLACES: usize = 5;
 
 #[derive(Default)]
 pub struct Findings {
@@ -25,6 +30,10 @@ pub struct Findings {
     pub(super) plays: usize,
     pub(super) tasks: HashSet<Position>,
     pub(super) templates: HashSet<PathBuf>,
+    /// How many a baseline took out, and how many of its own were not found.
+    pub(super) excused: usize,
+    pub(super) mended: usize,
+    pub shows_errors_only: bool,
 }
 
 impl Findings {
@@ -32,29 +41,40 @@ impl Findings {
         !self.errors.is_empty()
     }
 
-    pub fn add_warnings(&mut self, warnings: Vec<Diagnostic>) {
-        self.warnings.extend(warnings);
+    /// A problem is either an error or a warning, never both.
+    pub fn add(&mut self, problem: Diagnostic, is_error: bool) {
+        if is_error {
+            self.warnings.shift_remove(&problem);
+            self.errors.insert(problem);
+        } else if !self.errors.contains(&problem) {
+            self.warnings.insert(problem);
+        }
     }
 
-    /// Something that is missing stops only a run that comes to it.
-    pub(super) fn lack(&mut self, problem: Diagnostic, is_reached: bool) {
-        if is_reached { &mut self.errors } else { &mut self.warnings }.insert(problem);
+    /// An error that a rehearsal met. Its place may have been reported in other words.
+    pub(super) fn add_certain(&mut self, error: Diagnostic) {
+        let line = |it: &Diagnostic| it.position.as_ref().map(|it| it.at(it.line, 0));
+        if self.errors.iter().all(|known| line(known) != line(&error)) {
+            self.warnings.retain(|known| known.position != error.position);
+            self.errors.insert(error);
+        }
     }
 
     /// Errors come last, where a terminal leaves them in sight.
     pub fn text(&self, palette: Palette) -> String {
-        let warnings = self.warnings.iter().filter(|warning| !self.errors.contains(*warning));
-        let (warnings, errors) = (grouped(warnings), grouped(self.errors.iter()));
-        let mut text = palette.paint(Tone::Plain, &self.notes());
-        for (groups, label, tone, most_places) in [
-            (&warnings, "warning:", Tone::Warning, WARNING_PLACES),
-            (&errors, "error:", Tone::Failed, usize::MAX),
-        ] {
-            for group in groups {
-                text += &described(group[0], label, tone, palette);
-                text += &palette.paint(Tone::Plain, &(other_places(group, most_places) + "\n"));
-            }
+        let (warnings, errors) = (grouped(&self.warnings), grouped(&self.errors));
+        let mut text = String::new();
+        if !self.shows_errors_only {
+            text += &palette.paint(Tone::Plain, &self.notes());
+            text.extend(
+                warnings
+                    .iter()
+                    .map(|it| paragraph(it, "warning:", Tone::Warning, WARNING_PLACES, palette)),
+            );
         }
+        text.extend(
+            errors.iter().map(|it| paragraph(it, "error:", Tone::Failed, ERROR_PLACES, palette)),
+        );
         let summary = format!(
             "Checked {}, {} and {}: {}, {}.",
             counted(self.plays, "play"),
@@ -64,7 +84,14 @@ impl Findings {
             counted(warnings.len(), "warning"),
         );
         text += &palette.paint(if self.has_errors() { Tone::Failed } else { Tone::Ok }, &summary);
-        if self.bridged.is_empty() && !self.has_errors() {
+        if self.excused + self.mended > 0 {
+            text += &format!("\nThe baseline leaves out {}.", counted(self.excused, "finding"));
+        }
+        if self.mended > 0 {
+            text +=
+                &format!(" It lists {} more than the project has; write it again.", self.mended);
+        }
+        if self.bridged.is_empty() && !self.has_errors() && self.excused == 0 {
             text += "\nNo task needs the Python bridge.";
         }
         text + "\n"
@@ -72,7 +99,6 @@ impl Findings {
 
     /// One object, whose problems and sources are as in a run's events.
     pub fn json(&self) -> String {
-        let warnings = self.warnings.iter().filter(|warning| !self.errors.contains(*warning));
         let listed = |groups: Vec<Vec<&Diagnostic>>| -> Vec<Problem> {
             groups.concat().into_iter().map(Into::into).collect()
         };
@@ -83,8 +109,8 @@ impl Findings {
             self.bridged.iter().map(|(needer, at)| (needer, places(at))).collect();
         let all = json!({
             "version": VERSION,
-            "errors": listed(grouped(self.errors.iter())),
-            "warnings": listed(grouped(warnings)),
+            "errors": listed(grouped(&self.errors)),
+            "warnings": listed(grouped(&self.warnings)),
             "bridged": bridged,
             "unfollowed": places(&self.unfollowed),
         });
@@ -96,7 +122,8 @@ impl Findings {
             let line = |(place, what): &(Position, String)| {
                 format!("  {}  {}\n", short_position(place), redaction::masked(what))
             };
-            places.iter().map(line).collect::<String>() + "\n"
+            let shown: String = places.iter().take(NOTE_PLACES).map(line).collect();
+            shown + &more_places(places.len().saturating_sub(NOTE_PLACES)) + "\n"
         };
         let mut text = String::new();
         for (needer, places) in &self.bridged {
@@ -110,25 +137,53 @@ impl Findings {
     }
 }
 
-/// By file and line. Problems that differ only in their place are one, with the places.
-fn grouped<'a>(problems: impl Iterator<Item = &'a Diagnostic>) -> Vec<Vec<&'a Diagnostic>> {
-    let mut problems: Vec<_> = problems.collect();
+/// By file and line. Problems that differ only in their place are one, and so are those that have
+/// one cause.
+fn grouped(problems: &IndexSet<Diagnostic>) -> Vec<Vec<&Diagnostic>> {
+    let mut problems = Vec::from_iter(problems);
     problems
         .sort_by_key(|problem| problem.position.as_ref().map(|it| (&it.file, it.line, it.column)));
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for problem in problems {
-        groups.entry((&problem.message, &problem.hint)).or_default().push(problem);
+        groups.entry((cause(problem), &problem.hint)).or_default().push(problem);
     }
     groups.into_values().collect()
 }
 
-fn other_places(group: &[&Diagnostic], most: usize) -> String {
-    let places: Vec<_> = group[1..].iter().filter_map(|it| it.position.as_ref()).collect();
-    let mut text: String =
-        places.iter().take(most).map(|it| format!("  also at {}\n", short_position(it))).collect();
-    let more = places.len().saturating_sub(most);
-    if more > 0 {
-        text += &format!("  and in {}\n", counted(more, "more place"));
-    }
-    text
+/// The message, without the name of a pattern or a module where many such names fail alike.
+fn cause(problem: &Diagnostic) -> &str {
+    let message = &problem.message;
+    let common = match problem.reason {
+        Some(Reason::UnmatchedPattern) => message.split_once(": ").map(|(start, _)| start),
+        Some(Reason::MissingCollection) => message.rsplit_once('\'').map(|(_, end)| end),
+        _ => None,
+    };
+    common.unwrap_or(message)
+}
+
+fn paragraph(
+    group: &[&Diagnostic],
+    label: &str,
+    tone: Tone,
+    most: usize,
+    palette: Palette,
+) -> String {
+    let (first, others) = (group[0], &group[1..]);
+    let line = |other: &&Diagnostic| {
+        let place = other
+            .position
+            .as_ref()
+            .map(|it| format!(" at {}", short_position(it)))
+            .unwrap_or_default();
+        let own = other.redacted().message.replace(cause(other), "");
+        let own = own.trim_start_matches(": ");
+        format!("  also{place}{}{own}\n", if own.is_empty() { "" } else { ": " })
+    };
+    let places: String = others.iter().take(most).map(line).collect();
+    let places = places + &more_places(others.len().saturating_sub(most)) + "\n";
+    described(first, label, tone, palette) + &palette.paint(Tone::Plain, &places)
+}
+
+fn more_places(count: usize) -> String {
+    if count == 0 { String::new() } else { format!("  and in {}\n", counted(count, "more place")) }
 }

@@ -6,14 +6,16 @@ use std::sync::{Arc, LazyLock};
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::walk::PlayWalk;
-use crate::diagnostic::{self, Censor, Class, Diagnostic, Result};
-use crate::playbook::{Kind, Reader, RoleOptions, Setting, Step, Task};
+use super::findings::HIDDEN;
+use super::reach::Reach;
+use super::walk::{Origin, PlayWalk, Unreadable};
+use crate::diagnostic::{Censor, Class, Diagnostic, Result};
+use crate::playbook::{Kind, Reader, RoleOptions, Setting, Step, Task, is_absent_module};
 use crate::value::{Text, Value};
-use crate::vars::{Layer, PlayLayers};
+use crate::vars::{Layer, PlayLayers, Stack};
 
 /// Of a loop's items, this many are tried.
-const MOST_ITEMS: usize = 1000;
+pub const MOST_ITEMS: usize = 1000;
 
 impl PlayWalk<'_> {
     /// All that `written` renders to, for each host and item. `None` if any needs a run to tell.
@@ -51,21 +53,20 @@ impl PlayWalk<'_> {
         Some(found)
     }
 
-    fn may_have_no_log(&self, task: &Task) -> bool {
+    pub fn may_have_no_log(&self, task: &Task) -> bool {
         match task.context.keywords.written(Setting::NoLog) {
             Some(flag) => flag.value.to_bool() != Some(false),
             None => self.project.variables.config.no_log,
         }
     }
 
-    pub(super) fn follow(&mut self, task: &Task, runs: bool) {
-        let written = match task.kind {
-            Kind::IncludeRole(_) => task.arguments.written.clone().into(),
-            _ => task.file().cloned().unwrap_or_default(),
-        };
-        let is_fixed = !written.contents().unrendered;
-        let targets = self.renderings(&self.layers, task, &written).or_else(|| {
-            let files = self.guess_task_files(task);
+    /// Walks all that the visit with this index may include.
+    pub(super) fn follow(&mut self, index: usize) {
+        let task = self.visits[index].task.clone();
+        let written = target_as_written(&task);
+        let targets = self.renderings(&self.layers, &task, &written).or_else(|| {
+            self.visits[index].is_unfollowed = true;
+            let files = self.guess_task_files(&task);
             if files.is_empty() {
                 return None;
             }
@@ -77,44 +78,93 @@ impl PlayWalk<'_> {
                 .unfollowed
                 .push((task.position.clone(), format!("{}: {name}", task.action.value)));
         };
+        let outer = self.origin.clone();
+        let is_conditional = outer.is_conditional
+            || self.visits[index].reach < Reach::Surely
+            || !task.context.keywords.when.is_empty()
+            || task.looping.is_some();
         for target in targets {
-            let runs = runs && is_fixed;
-            let (project, mut read) = (self.project, || self.read(task, &target, runs));
-            match if runs { read() } else { project.leniently(read) } {
-                Ok(steps) => self.steps(&steps, runs),
-                // A run may set the variables otherwise, or never want the role.
-                Err(error)
-                    if error.class != Class::Syntax
-                        && (!is_fixed || !runs && task.file().is_none()) =>
-                {
-                    let censor = (!is_fixed && self.may_have_no_log(task)).then(Censor::begin);
-                    let shown = if censor.is_some() { &written } else { &target };
-                    self.unfollowed
-                        .push((task.position.clone(), format!("{}: {shown}", task.action.value)));
-                    diagnostic::warn(error);
-                }
-                Err(error) => drop(self.project.tolerate_file::<()>(Err(error))),
+            let key =
+                (format!("{} {}", task.position, self.identity_of(&task, &target)), is_conditional);
+            if let Some(earlier) = self.followed.get(&key) {
+                self.visits[earlier.clone()]
+                    .iter_mut()
+                    .for_each(|visit| visit.has_other_ways = true);
+                continue;
             }
+            let start = self.visits.len();
+            self.followed.insert(key.clone(), start..start);
+            let steps = self.read_for(index, &target);
+            let tag_scope =
+                outer.tag_scope.as_ref().and_then(|_| self.stack(&self.layers, &task, None));
+            self.origin = Origin {
+                way: Some((index, target)),
+                tag_scope: tag_scope.map(Stack::into_renderer),
+                is_conditional,
+            };
+            self.steps(&steps, Reach::Surely);
+            self.followed.insert(key, start..self.visits.len());
+        }
+        self.origin = outer;
+    }
+
+    fn identity_of(&self, task: &Task, target: &Value) -> String {
+        match task.kind {
+            Kind::IncludeRole(_) => target.to_string(),
+            _ => Reader::find_included(task, target.to_string().trim(), &self.play.folder)
+                .display()
+                .to_string(),
         }
     }
 
-    /// Nothing, if it has been read before.
-    fn read(&mut self, task: &Task, target: &Value, runs: bool) -> Result<Vec<Step>> {
+    /// What cannot be read is noted in the visit, since only its reach tells whether that matters.
+    fn read_for(&mut self, index: usize, target: &Value) -> Vec<Step> {
+        let (project, task) = (self.project, self.visits[index].task.clone());
+        let (steps, errors) = project.with_own_errors(|| self.read(&task, target));
+        let unreadable =
+            |problem, counts_from| Unreadable { target: target.clone(), problem, counts_from };
+        // A module that is unknown, and no misspelling, is most often another platform's.
+        let mut problems = Vec::from_iter(errors.into_iter().map(|error| {
+            let counts_from = if is_absent_module(&error) { Reach::Surely } else { Reach::Seldom };
+            unreadable(error, counts_from)
+        }));
+        let steps = steps.unwrap_or_else(|mut error| {
+            let written = target_as_written(&task);
+            let is_fixed = !written.contents().unrendered;
+            let is_hidden = !is_fixed && self.may_have_no_log(&task);
+            if is_hidden {
+                (error.message, error.hint) = (HIDDEN.into(), None);
+            }
+            // A run may set the variables otherwise, or never want the role.
+            let is_doubtful = error.class != Class::Syntax && (!is_fixed || task.file().is_none());
+            if is_doubtful {
+                let shown = if is_hidden { &written } else { target };
+                self.unfollowed
+                    .push((task.position.clone(), format!("{}: {shown}", task.action.value)));
+            } else {
+                drop(project.with_own_errors(|| project.tolerate_file::<()>(Err(error.clone()))));
+            }
+            self.visits[index].is_unfollowed = true;
+            problems
+                .push(unreadable(error, if is_doubtful { Reach::Surely } else { Reach::Seldom }));
+            Vec::new()
+        });
+        self.visits[index].unreadable.extend(problems);
+        steps
+    }
+
+    fn read(&mut self, task: &Task, target: &Value) -> Result<Vec<Step>> {
         let (folder, item) = (&self.play.folder, &Arc::default());
         let mut reader = Reader::new(self.project, folder, (*self.layers).clone());
-        let mut is_new = |what| self.followed.insert((format!("{} {what}", task.position), runs));
         let steps = match &task.kind {
-            Kind::IncludeRole(include) if is_new(target.to_string()) => {
+            Kind::IncludeRole(include) => {
                 let options = RoleOptions(target.as_map().cloned().unwrap_or_default());
                 reader.role_by_task(task, include, options, item)?
             }
             Kind::IncludeTasks(include) => {
                 let name = target.to_string();
                 let path = Reader::find_included(task, name.trim(), folder);
-                match is_new(path.display().to_string()) {
-                    true => reader.include_tasks(task, include, name.trim(), &path, item)?,
-                    false => Vec::new(),
-                }
+                reader.include_tasks(task, include, name.trim(), &path, item)?
             }
             _ => Vec::new(),
         };
@@ -133,6 +183,14 @@ impl PlayWalk<'_> {
         let mut files = matching(own.as_deref().into_iter().chain([beside]), &patterns);
         files.retain(|file| **file != *task.position.file);
         files
+    }
+}
+
+/// The file of an `include_tasks`, or the options of an `include_role`.
+pub fn target_as_written(task: &Task) -> Value {
+    match task.kind {
+        Kind::IncludeRole(_) => task.arguments.written.clone().into(),
+        _ => task.file().cloned().unwrap_or_default(),
     }
 }
 

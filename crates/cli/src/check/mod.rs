@@ -1,16 +1,22 @@
 //! What can be learnt about playbooks without running them: `muster check` and `muster explain`.
 
+mod baseline;
 mod findings;
+mod foresight;
 mod includes;
 mod names;
 pub mod provenance;
+mod reach;
+mod rehearsal;
 mod tasks;
 mod templates;
 mod walk;
 
+pub use baseline::Baseline;
 pub use findings::Findings;
 
 use self::names::Names;
+use self::reach::Reach;
 use self::walk::PlayWalk;
 use crate::playbook::{Play, Project, TagFilter};
 
@@ -23,15 +29,26 @@ pub fn check(project: &Project, plays: &[Play], tags: &TagFilter) -> Findings {
         findings: Findings::default(),
         seen: templates::Seen::default(),
     };
-    let mut may_have_new_groups = false;
+    let (mut may_have_new_groups, mut order, mut tasks) = (false, 0, Vec::new());
     for walk in &walks {
         checker.play(walk, may_have_new_groups);
+        let start = match (walk.hosts.is_empty(), may_have_new_groups) {
+            (false, _) => Reach::Surely,
+            (true, true) => Reach::Maybe,
+            (true, false) => Reach::Seldom,
+        };
+        let prospects = reach::prospects(walk, &checker.names, order, start);
+        tasks.extend(walk.visits.iter().zip(prospects).map(|(visit, it)| (walk, visit, it)));
         may_have_new_groups |= walk.makes_groups();
-        walk.visits.iter().for_each(|visit| checker.task(walk, visit));
+        order += walk.visits.len();
     }
+    // A variable's value is examined once, and that must be for a task that may run.
+    tasks.sort_by_key(|(.., prospect)| prospect.runs == Reach::Never);
+    tasks.iter().for_each(|(walk, visit, prospect)| checker.visit(walk, visit, prospect));
     checker.report_suspects();
     let mut findings = checker.findings;
-    findings.errors.extend(project.collected_errors());
+    project.collected_errors().into_iter().for_each(|error| findings.add(error, true));
+    findings.warnings.retain(|warning| !findings.errors.contains(warning));
     findings.plays = walks.len();
     findings.unfollowed.extend(walks.iter().flat_map(|walk| walk.unfollowed.clone()));
     findings

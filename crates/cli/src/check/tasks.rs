@@ -1,12 +1,14 @@
 //! The checks of one play's keywords, and of one task.
 
 use super::Checker;
+use super::findings::HIDDEN;
 use super::includes::not_found;
+use super::reach::{Prospect, Reach};
 use super::templates::TemplateScope;
-use super::walk::{PlayWalk, Visit};
+use super::walk::{PlayWalk, Unreadable, Visit};
 use crate::action::Catalog;
 use crate::bridge::Kind as PluginKind;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Reason};
 use crate::engine::{ConnectionKind, Strategy};
 use crate::inventory::Mismatch;
 use crate::module::Traits;
@@ -23,7 +25,7 @@ impl Checker<'_> {
             && (!may_have_new_groups || unmatched.hint.is_some())
         {
             self.findings
-                .lack(unmatched.clone(), mismatch == Mismatch::Error && !may_have_new_groups);
+                .add(unmatched.clone(), mismatch == Mismatch::Error && !may_have_new_groups);
         }
         let (play, config) = (walk.play, &self.project.variables.config);
         let (strategy, position) = match &play.strategy {
@@ -57,18 +59,58 @@ impl Checker<'_> {
             _ => (become_method(name).err().map(Diagnostic::new), false),
         };
         if let Some(problem) = problem {
-            self.findings.lack(Diagnostic { position: place.cloned(), ..problem }, is_used);
+            self.findings.add(Diagnostic { position: place.cloned(), ..problem }, is_used);
         }
     }
 
-    pub(super) fn task(&mut self, walk: &PlayWalk, visit: &Visit) {
+    pub(super) fn visit(&mut self, walk: &PlayWalk, visit: &Visit, prospect: &Prospect) {
+        let earlier = self.findings.errors.len();
+        self.task(walk, visit, prospect);
+        if prospect.runs == Reach::Never && prospect.failure.is_none() {
+            let harmless = self.findings.errors.split_off(earlier);
+            self.findings.warnings.extend(harmless);
+        }
+        if let Some(failure) =
+            prospect.failure.clone().filter(|_| self.findings.errors.len() == earlier)
+        {
+            let (message, hint) = (HIDDEN.into(), None);
+            self.findings.add_certain(match walk.may_have_no_log(&visit.task) {
+                true => Diagnostic { message, hint, ..failure },
+                false => failure,
+            });
+        }
+        for Unreadable { target, problem, counts_from } in &visit.unreadable {
+            self.findings.add(problem.clone(), prospect.reads(target) >= *counts_from);
+        }
+        self.tags(walk, visit, prospect);
+    }
+
+    fn tags(&mut self, walk: &PlayWalk, visit: &Visit, prospect: &Prospect) {
+        let Some(error) = &visit.tag_error else { return };
+        let setters = error.undefined_name.iter().flat_map(|name| self.names.setters(name));
+        if setters.into_iter().any(|setter| matches!(setter.how, "loop" | "vars_prompt")) {
+            return;
+        }
+        let mut problem = error.diagnostic.clone().at(&visit.task.position);
+        problem
+            .hint
+            .get_or_insert_with(|| "a tag cannot use a host's variables, or its task's own".into());
+        self.findings.add(problem, prospect.is_read > Reach::Never && !walk.hosts.is_empty());
+    }
+
+    fn task(&mut self, walk: &PlayWalk, visit: &Visit, prospect: &Prospect) {
         let task = &*visit.task;
         self.findings.tasks.insert(task.position.clone());
-        let Some(stack) = walk.stack(&visit.layers, task, walk.hosts.first()) else { return };
+        let Some(stack) = walk.stack(&visit.layers, task, prospect.host.as_ref()) else { return };
         let title = task.written_name().unwrap_or(&task.action.value).to_string();
         let scope = &TemplateScope { renderer: stack.renderer(), stack, title };
-        let runs = visit.surely_runs();
-        self.keywords(scope, visit);
+        let runs = prospect.runs == Reach::Surely;
+        self.keywords(scope, task, prospect.arrives == Reach::Surely);
+        if let Kind::Meta(meta) = task.kind
+            && let Some(refusal) = task.meta_refusal(meta, task.context.in_handler)
+        {
+            self.findings.add(refusal, runs);
+        }
         self.notifications(walk, task);
         for setting in [Setting::Connection, Setting::BecomeMethod] {
             if let Some(Located { value, position }) = task.context.keywords.written(setting) {
@@ -78,16 +120,16 @@ impl Checker<'_> {
         let resolved = if let Kind::Run(resolved) = &task.kind { Some(resolved) } else { None };
         self.arguments(scope, task, resolved.map_or(&Traits::NONE, |it| it.traits), need_if(runs));
         if let Some(resolved) = resolved {
-            self.module(scope, task, resolved, runs);
-            self.source_files(scope, walk, visit, resolved);
+            self.module(scope, task, resolved, prospect.runs);
+            self.source_files(scope, walk, visit, resolved, runs);
         }
     }
 
-    fn keywords(&mut self, scope: &TemplateScope, visit: &Visit) {
-        let (task, keywords) = (&*visit.task, &visit.task.context.keywords);
+    fn keywords(&mut self, scope: &TemplateScope, task: &Task, is_reached: bool) {
+        let keywords = &task.context.keywords;
         let looping = task.looping.as_ref();
         for (index, condition) in keywords.when.iter().enumerate() {
-            let is_first = visit.is_reached && index == 0 && looping.is_none();
+            let is_first = is_reached && index == 0 && looping.is_none();
             self.condition(scope, &condition.value, &condition.position, need_if(is_first));
         }
         let verdicts = task.changed_when.iter().chain(&task.failed_when).chain(&task.until);
@@ -96,7 +138,7 @@ impl Checker<'_> {
         }
         if let Some(looping) = looping {
             let Located { value, position } = &looping.items;
-            let need = need_if(visit.is_reached && keywords.when.is_empty());
+            let need = need_if(is_reached && keywords.when.is_empty());
             let is_tolerant = looping.lookup.as_ref().is_some_and(|it| it.ends_with("first_found"));
             let survey = scope.renderer.survey(value, position);
             self.examine(scope, survey, if is_tolerant { Need::Optional } else { need });
@@ -138,13 +180,18 @@ impl Checker<'_> {
         }
     }
 
-    fn module(&mut self, scope: &TemplateScope, task: &Task, resolved: &Resolved, runs: bool) {
+    fn module(&mut self, scope: &TemplateScope, task: &Task, resolved: &Resolved, reach: Reach) {
+        let runs = reach == Reach::Surely;
         match &resolved.implementation {
-            Implementation::Unavailable(reason) => self.findings.lack(reason.clone(), runs),
+            // Installing something mends the others. This one has no remedy when a run comes to it.
+            Implementation::Unavailable(lack) if lack.reason == Some(Reason::UnsupportedTask) => {
+                self.findings.add(lack.clone(), reach >= Reach::Maybe)
+            }
+            Implementation::Unavailable(lack) => self.findings.add(lack.clone(), runs),
             Implementation::Bridged(module) if module.is_python() => {
                 let needer = format!("the module '{}'", resolved.name);
                 if let Err(lack) = self.project.bridge().require(&needer) {
-                    self.findings.lack(lack.at(&task.position), runs);
+                    self.findings.add(lack.at(&task.position), runs);
                 }
                 let places = self.findings.bridged.entry(needer).or_default();
                 places.insert((task.position.clone(), scope.title.clone()));
@@ -162,22 +209,25 @@ impl Checker<'_> {
         walk: &PlayWalk,
         visit: &Visit,
         resolved: &Resolved,
+        runs: bool,
     ) {
         let (task, arguments) = (&*visit.task, &visit.task.arguments.written);
         let Some((folder, written)) = (resolved.traits.source_file)(arguments) else { return };
         let is_fixed = !written.contents().unrendered;
-        let runs = visit.surely_runs() && is_fixed;
+        let runs = runs && is_fixed;
         let names = walk.renderings(&visit.layers, task, written).unwrap_or_default();
-        for name in names.iter().filter(|name| !name.is_omit()).map(Value::to_string) {
+        for name in
+            names.iter().filter(|name| name.is_truthy() && !name.is_omit()).map(Value::to_string)
+        {
             match scope.renderer.find_file(folder, name.trim()) {
-                Ok(path) if folder == "templates" => {
+                Ok(path) if folder == "templates" && (is_fixed || path.is_file()) => {
                     let survey = scope.renderer.survey_file(&path, &delimiters(arguments));
                     self.examine(scope, survey, need_if(runs));
                     self.findings.templates.insert(path);
                 }
                 // An earlier task may make it, or a run may set the variables otherwise.
                 Err(_) if is_fixed && !name.starts_with(['/', '~']) => {
-                    self.findings.lack(not_found(folder, &name, task), runs && folder != "files");
+                    self.findings.add(not_found(folder, &name, task), runs && folder != "files");
                 }
                 _ => {}
             }
@@ -202,7 +252,7 @@ impl Checker<'_> {
             {
                 let problem = Diagnostic::new(format!("no handler answers to '{name}'"));
                 let is_sure = is_fatal && !has_unknown && !self.project.has_unread_files();
-                self.findings.lack(problem.at(&notify.position).suggest(name, &known), is_sure);
+                self.findings.add(problem.at(&notify.position).suggest(name, &known), is_sure);
             }
         }
     }

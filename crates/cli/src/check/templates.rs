@@ -78,7 +78,7 @@ impl Checker<'_> {
             }
             Provider::Misspelt(error) => drop(findings.errors.insert(error.clone().at(position))),
             Provider::Lacking(lack) => {
-                findings.lack(lack.clone().at(position), *need == Need::Always)
+                findings.add(lack.clone().at(position), *need == Need::Always)
             }
         }
     }
@@ -117,7 +117,7 @@ impl Checker<'_> {
             if matches!(value, Value::Vault(_))
                 && let Err(error) = scope.renderer.render(&value)
             {
-                self.findings.lack(error.diagnostic, need == Need::Always);
+                self.findings.add(error.diagnostic, need == Need::Always);
             }
         }
         chain.pop();
@@ -139,7 +139,7 @@ impl Checker<'_> {
             problem
                 .hint
                 .get_or_insert_with(|| format!("set it in the inventory, or with -e {name}=…"));
-            self.findings.lack(problem, !self.names.is_open);
+            self.findings.add(problem, !self.names.is_open);
         } else {
             self.seen.suspects.push((name.clone(), problem));
         }

@@ -1,5 +1,6 @@
 //! Putting a run together, and seeing it through signals to its exit code.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tracing_subscriber::EnvFilter;
@@ -8,13 +9,16 @@ use super::flags::RunFlags;
 use super::resume::{Resumption, this_invocation};
 use super::signals;
 use crate::config::Config;
-use crate::diagnostic::{self, Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Reason, Result};
 use crate::engine::{self, DEFAULT_FORKS, Ending, Run};
 use crate::event::{Event, INTERRUPTED, Operator, Sink};
+use crate::inventory::Mismatch;
 use crate::journal::{self, Journal, PipedVariables};
+use crate::loader;
 use crate::output::{Audience, JsonLines, Layout, Outputs};
-use crate::playbook::{Play, Project};
+use crate::playbook::{self, Play, Project};
 use crate::reference::catalog;
+use crate::value::Value;
 use crate::vars::Variables;
 use crate::vars::magic::Invocation;
 
@@ -27,6 +31,7 @@ pub struct Launch<'a> {
     pub options: engine::Options,
     /// As the operator gave them.
     pub playbook_names: Vec<String>,
+    pub playbook_files: Vec<PathBuf>,
     pub recording: Recording,
     piped_variables: PipedVariables,
 }
@@ -91,6 +96,7 @@ impl<'a> Launch<'a> {
             flags,
             project: Project::new(&catalog::TASKS, variables),
             playbook_names: Vec::new(),
+            playbook_files: Vec::new(),
             recording: Recording::None,
             piped_variables: sources.piped_variables,
             options: engine::Options { invocation, bundle, ..Default::default() },
@@ -107,6 +113,7 @@ impl<'a> Launch<'a> {
         let variables = self.project.variables.clone();
         let config = &variables.config;
         playbooks.iter().flatten().try_for_each(|play| read_host_variables(play, &variables))?;
+        refuse_other_results(config)?;
         self.project.bridge().warn_if_unusable();
         (self.options.password, self.options.become_password) = self.flags.passwords(config)?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -131,9 +138,10 @@ impl<'a> Launch<'a> {
 
         let run = Run::new(self.project, self.options, operator, journal);
         let work = {
-            let (run, runtime) = (run.clone(), runtime.handle().clone());
+            let (run, runtime, files) =
+                (run.clone(), runtime.handle().clone(), self.playbook_files);
             move |abandoned| {
-                runtime.block_on(signals::until(abandoned, run_in_turn(&run, playbooks)))
+                runtime.block_on(signals::until(abandoned, run_in_turn(&run, playbooks, &files)))
             }
         };
         let status = signals::supervise(&run, work);
@@ -178,12 +186,63 @@ impl<'a> Launch<'a> {
 fn read_host_variables(play: &Play, variables: &Variables) -> Result<()> {
     variables.enter_playbook_folder(&play.folder);
     let inventory = variables.inventory();
-    inventory.select("all")?.iter().try_for_each(|host| inventory.host_layers(host).map(drop))
+    let patterns = play.hosts.value.one_or_many().iter().filter_map(|it| match it {
+        Value::Str(pattern) => Some(pattern.as_str()),
+        _ => None,
+    });
+    let hosts = inventory.select_with(patterns, Mismatch::Ignore).unwrap_or_default();
+    hosts.iter().try_for_each(|host| inventory.host_layers(host).map(drop))
 }
 
-async fn run_in_turn(run: &Arc<Run>, playbooks: Vec<Vec<Play>>) -> Result<u8> {
-    for plays in playbooks {
-        match run.playbook(plays).await? {
+/// A run that leaves out a setting or a vars plugin could succeed with the wrong values.
+fn refuse_other_results(config: &Config) -> Result<()> {
+    let mut warnings = diagnostic::warnings().into_iter();
+    let Some(obstacle) = warnings.find(|warning| stops_a_run(warning, config)) else {
+        return Ok(());
+    };
+    let message = format!("the results could differ from Ansible's: {}", obstacle.message);
+    let hint = "remove it; or, to run without it, set ignore_unsupported = true under [muster] in ansible.cfg";
+    Err(Diagnostic { position: obstacle.position, ..Diagnostic::options(message).hint(hint) })
+}
+
+pub fn stops_a_run(warning: &Diagnostic, config: &Config) -> bool {
+    warning.reason == Some(Reason::ChangesResults)
+        && !config.settings.flag("MUSTER_IGNORE_UNSUPPORTED")
+}
+
+/// For `--limit @site.retry`.
+fn write_retry_file(run: &Run, playbook: &Path) {
+    let settings = &run.project().variables.config.settings;
+    if !settings.flag("RETRY_FILES_ENABLED") {
+        return;
+    }
+    let beside = playbook.with_extension("retry");
+    let file = match (settings.path("RETRY_FILES_SAVE_PATH"), beside.file_name()) {
+        (Some(folder), Some(name)) => folder.join(name),
+        _ => beside,
+    };
+    let hosts: String = run.lost_hosts().into_iter().map(|host| host + "\n").collect();
+    let folder = file.parent().unwrap_or(&file);
+    match std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&file, hosts)) {
+        Ok(()) => super::note(&format!("to retry, use: --limit @{}", file.display())),
+        Err(error) => diagnostic::warn(loader::cannot("write", &file, &error)),
+    }
+}
+
+/// `files` are those of the playbooks, if they came from files.
+async fn run_in_turn(run: &Arc<Run>, playbooks: Vec<Vec<Play>>, files: &[PathBuf]) -> Result<u8> {
+    for (index, mut plays) in playbooks.into_iter().enumerate() {
+        let file = files.get(index);
+        // An earlier playbook may have written its roles or its variables.
+        if let Some(file) = file.filter(|file| index > 0 && file.is_file()) {
+            plays = playbook::load(run.project(), file)?;
+            refuse_other_results(&run.project().variables.config)?;
+        }
+        let ending = run.playbook(plays).await?;
+        if let (Ending::HostsFailed | Ending::HostsUnreachable, Some(file)) = (ending, file) {
+            write_retry_file(run, file);
+        }
+        match ending {
             Ending::Succeeded => {}
             Ending::HostsFailed => return Ok(2),
             Ending::HostsUnreachable => return Ok(4),

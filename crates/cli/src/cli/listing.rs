@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::launch::Launch;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::RenderedPlay;
+use crate::inventory::Mismatch;
 use crate::playbook::{Kind, Play, Project, Reader, RoleOptions, Step, TagFilter, Task};
 use crate::sys::printable;
 use crate::template::Renderer;
@@ -38,8 +39,13 @@ impl Listing {
     }
 
     fn play(&self, number: usize, play: &Play, launch: &Launch) -> Result<String> {
-        let RenderedPlay { name, patterns, renderer } =
-            RenderedPlay::of(play, &play.layers, &launch.project.variables)?;
+        let variables = &launch.project.variables;
+        let rendered = RenderedPlay::of(play, &play.layers_with_prompt_defaults(), variables)?;
+        let patterns = rendered.patterns.iter().map(String::as_str);
+        let renderer = rendered.renderer(
+            &variables.inventory().select_with(patterns, Mismatch::Ignore).unwrap_or_default(),
+        );
+        let RenderedPlay { name, patterns, .. } = rendered;
         let play_tags = TagFilter::render(&play.tags, &renderer)?;
         let mut text = format!(
             "\n  play #{number} ({}): {name}\tTAGS: [{}]\n",

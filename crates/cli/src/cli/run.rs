@@ -7,7 +7,7 @@ use super::flags::{RunFlags, TagFlags};
 use super::launch::{Launch, Recording};
 use super::listing::Listing;
 use super::resume::Resumption;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{self, Class, Diagnostic, Result};
 use crate::event::Sink;
 use crate::output::Layout;
 use crate::playbook::{self, Project, embedded};
@@ -74,14 +74,25 @@ impl Args {
         self.flags.sources.earlier_pipes =
             resumption.as_ref().map(|it| it.invocation.piped_variables.clone());
         let mut launch = Launch::prepare(&self.flags, config)?;
-        let mut playbooks = Vec::new();
-        for name in &self.playbooks {
-            playbooks
-                .push(playbook::load(&launch.project, &find(name, &launch.project, may_search)?)?);
-        }
-
         let listing =
             Listing { hosts: self.flags.list_hosts, tasks: self.list_tasks, tags: self.list_tags };
+        let is_plain_run =
+            !self.syntax_check && !listing.is_wanted() && launch.options.bundle.is_none();
+        let mut playbooks = Vec::new();
+        for name in &self.playbooks {
+            let file = find(name, &launch.project, may_search)?;
+            let is_read_again = is_plain_run && !playbooks.is_empty() && file.is_file();
+            playbooks.push(match playbook::load(&launch.project, &file) {
+                Err(error) if is_read_again && error.class != Class::Syntax => {
+                    diagnostic::warn(
+                        error.hint("the run stops there, unless an earlier playbook provides it"),
+                    );
+                    Vec::new()
+                }
+                plays => plays?,
+            });
+            launch.playbook_files.push(file);
+        }
         if self.syntax_check || listing.is_wanted() {
             for (name, plays) in self.playbooks.iter().zip(&playbooks) {
                 let shown = if self.syntax_check { &[] } else { &plays[..] };

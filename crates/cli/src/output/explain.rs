@@ -149,7 +149,12 @@ fn next_step(report: &Report, verbosity: u8) -> Option<String> {
             "to see the result, secrets and all, run the task once without no_log".into()
         }
         _ if report.cause.is_some_and(|cause| cause.reason == Some(Reason::UndefinedName)) => {
-            format!("`muster explain VARIABLE --host {}` shows where one is defined", report.host)
+            let before = message.rsplit_once("' is undefined").map(|(before, _)| before);
+            let name = before.and_then(|it| it.rsplit('\'').next()).unwrap_or("VARIABLE");
+            format!(
+                "`muster explain {name} --host {} --playbook PLAYBOOK` shows where it is defined",
+                report.host
+            )
         }
         // Ansible's fixed wording. A result, from a Python module or a native one, has no other sign.
         _ if says(&["Unsupported parameters", "missing required arguments", "must be one of"]) => {

@@ -30,6 +30,8 @@ pub struct Lines {
     options: Options,
     /// The task whose heading was printed last.
     heading: String,
+    /// What stood above that task's last failure.
+    last_place: String,
     /// The task has too many hosts for a line each.
     crowded: bool,
     gathered: Gathered,
@@ -37,7 +39,13 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(options: Options) -> Self {
-        Self { options, heading: String::new(), crowded: false, gathered: Gathered::default() }
+        Self {
+            options,
+            heading: String::new(),
+            last_place: String::new(),
+            crowded: false,
+            gathered: Gathered::default(),
+        }
     }
 
     pub fn render(&mut self, event: &Event, out: &mut String) {
@@ -108,6 +116,7 @@ impl Lines {
         }
         std::mem::take(&mut self.gathered).release(self.options.palette, out);
         self.heading.clone_from(&task.id);
+        self.last_place.clear();
         let kind = if task.is_handler { "RUNNING HANDLER" } else { "TASK" };
         self.options.banner(out, &format!("{kind} [{}]", task.title));
         if self.options.verbosity >= 2 {
@@ -118,6 +127,24 @@ impl Lines {
     fn task_path(&self, out: &mut String, task: &TaskInfo) {
         let text = format!("task path: {}", task.position.at(task.position.line, 0));
         self.options.line(out, Tone::Faint, &text);
+    }
+
+    /// The task's place, and where its error lies. The same is not said twice under one heading.
+    fn place_of_failure(&mut self, out: &mut String, report: &Report) {
+        let mut place = String::new();
+        if self.options.verbosity < 2 {
+            self.task_path(&mut place, report.task);
+        }
+        if let Some(cause) = report.cause {
+            let origin = cause.position.iter().map(|position| format!("origin: {position}"));
+            for line in origin.chain(cause.hint.iter().map(|hint| format!("hint: {hint}"))) {
+                self.options.line(&mut place, Tone::Faint, &line);
+            }
+        }
+        if place != self.last_place {
+            out.push_str(&place);
+            self.last_place = place;
+        }
     }
 
     fn say(&mut self, out: &mut String, report: &Report, status_line: StatusLine) {
@@ -200,8 +227,8 @@ impl Lines {
             return;
         }
         if has_news {
-            if options.verbosity < 2 && !ignored {
-                self.task_path(out, report.task);
+            if !ignored {
+                self.place_of_failure(out, report);
             }
             rest += &format!(" => {}", self.dump(report));
             self.say(out, report, StatusLine::new(Tone::Failed, word, rest));

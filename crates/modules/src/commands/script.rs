@@ -35,6 +35,8 @@ pub struct Script {
     creates: Option<NodePath>,
     /// Skip the task unless this path exists.
     removes: Option<NodePath>,
+    #[serde(rename = "_shell")]
+    shell: Option<String>,
     /// Decrypt a script that is a vault.
     #[serde(default = "yes")]
     pub decrypt: bool,
@@ -82,7 +84,8 @@ impl Module for Script {
             shell_quote(&script.to_string_lossy()),
             &line[end.unwrap_or(line.len())..]
         );
-        let shell = Program::new(node, node.command("/bin/sh")).args(["-c", &command]).live();
+        let shell = node.command(self.shell.as_deref().unwrap_or("/bin/sh"));
+        let shell = Program::new(node, shell).args(["-c", &command]).live();
         let output = shell
             .in_folder(self.chdir.as_deref().unwrap_or("."))
             .bounded_output()

@@ -17,7 +17,7 @@ use crate::{Module, Node, Plan, Report, Result, Traits};
 pub struct Shell {
     #[serde(rename = "*execution")]
     execution: Execution,
-    /// The shell to use; by default `ansible_shell_executable`, or else `/bin/sh`.
+    /// The shell to use; by default `ansible_shell_executable`, or else the setting `executable`.
     executable: Option<String>,
 }
 

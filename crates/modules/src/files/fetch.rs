@@ -38,7 +38,7 @@ pub struct Fetch {
 }
 
 impl Module for Fetch {
-    const TRAITS: Traits = Traits { reaches_controller: true, ..Traits::NONE };
+    const TRAITS: Traits = Traits { ignores: |_| true, reaches_controller: true, ..Traits::NONE };
 
     const PREDICTS: bool = false;
 

@@ -10,7 +10,8 @@ use serde::Deserialize;
 use crate::sys::{Algorithm, accounts, error_text, path};
 use crate::value::{Map, Value};
 use crate::{
-    Failure, Module, Node, NodePath, PERMISSION_BITS, Plan, Report, Result, file_flags, yes,
+    Failure, Module, Node, NodePath, PERMISSION_BITS, Plan, Report, Result, file_flags, selinux,
+    yes,
 };
 
 /// Describe a file.
@@ -43,6 +44,9 @@ pub struct Stat {
     /// Return the flags that `lsattr` shows, if the node has it.
     #[serde(default = "yes", alias = "attr", alias = "attributes")]
     get_attributes: bool,
+    /// Return the four parts of the SELinux label as `selinux_context`.
+    #[serde(default)]
+    get_selinux_context: bool,
 }
 
 #[rustfmt::skip]
@@ -112,6 +116,11 @@ impl Stat {
             stat.insert("version", flags.version);
             stat.insert("attributes", names.collect::<Value>());
             stat.insert("attr_flags", flags.letters);
+        }
+        if self.get_selinux_context {
+            let label = selinux::is_enabled().then(|| selinux::label(path)).flatten();
+            let parts = label.map(|label| label.splitn(4, ':').collect::<Value>());
+            stat.insert("selinux_context", parts.unwrap_or_else(|| vec![Value::Null; 3].into()));
         }
         Ok(stat)
     }

@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::process::{Command, Stdio};
 
 use nix::unistd::geteuid;
@@ -37,6 +37,11 @@ impl<'a> Node<'a> {
         self.job
     }
 
+    /// Whether the run follows ansible-core 2.`minor` or a later release.
+    pub fn follows(&self, minor: u8) -> bool {
+        self.job.ansible_version >= [2, minor]
+    }
+
     pub fn channel(&self) -> &dyn Channel {
         self.channel
     }
@@ -62,9 +67,17 @@ impl<'a> Node<'a> {
     }
 }
 
-/// As [`private_folder`], for what is large or must be run. It is in the user's home if it can be,
-/// since `/tmp` is often small or forbids running programs.
+/// As [`private_folder`], for what is large or must be run. It is in `remote_tmp` or the user's home
+/// if it can be, since `/tmp` is often small or forbids running programs.
 pub fn work_folder(node: &Node) -> io::Result<tempfile::TempDir> {
+    let in_remote_tmp = node.job.remote_tmp.as_deref().and_then(|folder| {
+        let folder = node.expand(folder);
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+        private_folder_in(folder.as_ref()).ok()
+    });
+    if let Some(folder) = in_remote_tmp {
+        return Ok(folder);
+    }
     let is_ours =
         |home: &String| fs::metadata(home).is_ok_and(|home| home.uid() == geteuid().as_raw());
     let at_home = node

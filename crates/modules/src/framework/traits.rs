@@ -6,6 +6,8 @@ use crate::value::{Map, Value};
 /// Written as `Traits { downloads: &["url"], ..Traits::NONE }`.
 pub struct Traits {
     pub free_form: FreeForm,
+    /// Of the names that are not its parameters, those that Ansible passes over.
+    pub ignores: fn(&str) -> bool,
     /// The parameters that may hold a URL to download. Under `--bundle` it comes from the bundle.
     pub downloads: &'static [&'static str],
     /// One of those parameters is certain to be a URL, even while its value is unknown.
@@ -40,6 +42,7 @@ pub struct Traits {
 impl Traits {
     pub const NONE: Self = Self {
         free_form: FreeForm::Refused,
+        ignores: |_| false,
         downloads: &[],
         always_downloads: false,
         exact_check_mode: false,

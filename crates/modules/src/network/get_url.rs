@@ -7,7 +7,7 @@ use serde::{Deserialize, de};
 
 use crate::http::{self, Client, Request, Response, Url};
 use crate::sys::{Algorithm, Staged, path, without_passwords};
-use crate::value::Value;
+use crate::value::{Map, Value};
 use crate::{
     Attributes, Failure, Module, Node, NodePath, OUTPUT_LIMIT, Plan, Replacement, Report, Result,
     Traits, from_bundle, offer_of,
@@ -75,10 +75,9 @@ impl Module for GetUrl {
             let url = without_passwords(&self.url);
             let failure =
                 if failure.field("src").is_some() { failure.with("src", &url) } else { failure };
-            failure
-                .with("url", url)
-                .with("dest", &self.dest)
-                .with("elapsed", started.elapsed().as_secs())
+            let failure =
+                if failure.field("url").is_some() { failure } else { failure.with("url", url) };
+            failure.with("dest", &self.dest).with("elapsed", started.elapsed().as_secs())
         };
         let mut plan = self.examine(node).map_err(annotate)?;
         plan.report.set("url", &self.url);
@@ -104,7 +103,10 @@ impl Module for GetUrl {
 
 impl GetUrl {
     fn examine(&self, node: &Node) -> Result<Plan<Step>> {
-        let expected = self.expected_checksum(node)?;
+        let unknown =
+            Map::new().with("checksum_dest", Value::Null).with("checksum_src", Value::Null);
+        let expected =
+            self.expected_checksum(node).map_err(|failure| failure.with_fields(unknown))?;
         let mut report = Report::new()
             .with("dest", &self.dest)
             .with("checksum_dest", Value::Null)
@@ -149,7 +151,9 @@ impl GetUrl {
         if !folder.exists() || self.dest.as_str().ends_with('/') && !self.dest.exists() {
             let missing =
                 if folder.exists() { &dest.components().collect::<PathBuf>() } else { folder };
-            return Err(Failure::new(format!("Destination {} does not exist", missing.display())));
+            return Err(
+                report.into_failure(format!("Destination {} does not exist", missing.display()))
+            );
         }
         let present = Algorithm::Sha1.of_file(&dest).ok();
         report = report
@@ -158,6 +162,8 @@ impl GetUrl {
             .with("msg", response.message())
             .with("checksum_dest", present.as_ref());
         if node.job().check_mode {
+            // As in Ansible, this is the checksum of the answer to `HEAD`.
+            report.set("checksum_src", Algorithm::Sha1.of_bytes(&[]));
             return Ok(Plan::new(vec![Step::Install(dest, None)], report));
         }
         let mut staged = self.replacement(&dest).stage()?;
@@ -181,7 +187,11 @@ impl GetUrl {
 
     fn send(&self, node: &Node, request: Request<'_>) -> Result<Response> {
         let bundled = from_bundle(node, request.method, request.url)?;
-        bundled.map_or_else(|| Ok(self.client.send(request)?), Ok)
+        let failure = |error| match error {
+            http::Error::Invalid(_) => Failure::from(error).with("status", -1),
+            other => other.into(),
+        };
+        bundled.map_or_else(|| self.client.send(request).map_err(failure), Ok)
     }
 
     fn request<'a>(&self, node: &'a Node, url: &'a str) -> Request<'a> {
@@ -252,20 +262,18 @@ impl GetUrl {
             Failure::new("The checksum parameter has to be in format <algorithm>:<checksum>");
         let (name, mut digest) = self.checksum.split_once(':').ok_or(malformed)?;
         let algorithm = Algorithm::deserialize(name.into_deserializer()).map_err(
-            |error: de::value::Error| {
-                Failure::because(
-                    format!("Could not hash file '{}' with algorithm '{name}'", self.dest),
-                    error,
-                )
-            },
-        )?;
+            |_: de::value::Error| {
+ Failure::new(format!("Could not hash file '{}' with algorithm '{name}'. Available algorithms: md5, sha1, sha224, sha256, sha384, sha512", self.dest))
+ },
+ )?;
         let mut listing = String::new();
         if let Some(url) = Url::parse(digest)
             .ok()
             .filter(|url| matches!(&*url.scheme, "http" | "https" | "ftp" | "file"))
         {
-            let response = self.send(node, self.request(node, digest))?;
-            require_content(&response)?;
+            let about_listing = |failure: Failure| failure.with("url", without_passwords(digest));
+            let response = self.send(node, self.request(node, digest)).map_err(about_listing)?;
+            require_content(&response).map_err(about_listing)?;
             response
                 .body
                 .take(OUTPUT_LIMIT as u64)

@@ -56,6 +56,11 @@ fn interpreters(
     Ok(programs.into_iter().map(|words| [&words, arguments].concat()).collect())
 }
 
+/// True from ansible-core 2.21 on. An earlier one refuses the question.
+fn asks_before_giving_invocation(version: &str) -> bool {
+    version.split('.').map_while(|part| part.parse::<u32>().ok()).ge([2, 21])
+}
+
 /// `node` has the variables of the host that is connected to, which is the delegate if any.
 pub async fn run(
     module: &Arc<ForeignModule>,
@@ -82,6 +87,10 @@ pub async fn run(
         ("_ansible_module_name", module.name.as_str().into()),
         ("_ansible_verbosity", call.verbosity.into()),
     ]);
+    if version.as_deref().is_some_and(asks_before_giving_invocation) {
+        arguments.insert("_ansible_inject_invocation", true);
+    }
+    arguments.extend(super::shell::chosen(call)?.map(|shell| ("_ansible_shell_executable", shell)));
     arguments.extend(version.map(|version| ("_ansible_version", version)));
     let style = match module.style {
         Style::Python => "python",

@@ -8,19 +8,23 @@ mod control;
 mod downloads;
 mod files;
 pub mod foreign;
+mod invocation;
 mod shell;
+pub mod wording;
 
 use futures_util::future::BoxFuture;
 
 pub use call::{Call, Error, Remote, Result, flags};
 pub use catalog::Catalog;
 pub use downloads::{run_module, urls_of};
+pub use invocation::invocation;
 
 use connection::wait_for_connection::{self, WaitForConnection};
 
 use self::control::validate_argument_spec;
 pub use crate::module::Signature;
 use crate::module::Traits;
+use crate::template::Renderer;
 use crate::value::Map;
 
 const BUILTIN: &str = "ansible.builtin";
@@ -41,8 +45,13 @@ pub struct Action {
     pub allows_async: bool,
     /// Its first job takes the controller's files, and it does nothing before that but read them.
     pub sends_files: bool,
+    /// The part of its work that needs no node and has no effect, for `muster check`. It takes the
+    /// rendered arguments, and fails if the action would.
+    pub rehearse: Option<Rehearsal>,
     pub run: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Map>>,
 }
+
+type Rehearsal = fn(&Map, &Renderer) -> Result<()>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scheduling {
@@ -76,6 +85,10 @@ impl Action {
         Self { scheduling, ..self }
     }
 
+    pub const fn rehearsed_by(self, rehearse: Rehearsal) -> Self {
+        Self { rehearse: Some(rehearse), ..self }
+    }
+
     pub const fn refusing_async(self) -> Self {
         Self { allows_async: false, ..self }
     }
@@ -107,6 +120,7 @@ macro_rules! action_entry {
             unrendered: &[],
             allows_async: true,
             sends_files: false,
+            rehearse: None,
             run: |call| Box::pin($run(call)),
         }
     };
@@ -124,11 +138,11 @@ pub use action_entry as action;
 pub static ACTIONS: &[Action] = &[
     action!(BUILTIN, "add_host", control::groups::add_host, control::groups::AddHost).with(&control::groups::TRAITS).scheduled(Scheduling::Once).returning(ResultKind::Host),
     action!(BUILTIN, "assemble", files::assemble::run).sending_files().refusing_async(),
-    action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).with(&control::assert::TRAITS).leaving_unrendered(&["that"]),
+    action!(BUILTIN, "assert", control::assert::run, control::assert::Assert).with(&control::assert::TRAITS).leaving_unrendered(&["that"]).rehearsed_by(control::assert::rehearse),
     action!(BUILTIN, "async_status", connection::async_status::run),
     action!(BUILTIN, "copy", files::copy::run).sending_files().refusing_async(),
     action!(BUILTIN, "debug", control::debug::run, control::debug::Debug).with(&control::debug::TRAITS).returning(ResultKind::PlainData),
-    action!(BUILTIN, "fail", control::fail::run, control::fail::Fail),
+    action!(BUILTIN, "fail", control::fail::run, control::fail::Fail).rehearsed_by(control::fail::rehearse),
     action!(BUILTIN, "fetch", files::fetch::run).refusing_async(),
     action!(BUILTIN, "gather_facts", control::gather_facts::run, control::gather_facts::GatherFacts).with(&control::gather_facts::TRAITS),
     action!(BUILTIN, "group_by", control::groups::group_by, control::groups::GroupBy).with(&control::groups::TRAITS).scheduled(Scheduling::InHostOrder).returning(ResultKind::Groups),
@@ -143,10 +157,10 @@ pub static ACTIONS: &[Action] = &[
     action!(BUILTIN, "set_stats", control::set_stats::run, control::set_stats::SetStats),
     action!(BUILTIN, "setup", control::gather_facts::run),
     action!(BUILTIN, "shell", shell::run),
-    action!(BUILTIN, "template", files::template::run, files::template::Template).with(&files::template::TRAITS).sending_files().refusing_async(),
+    action!(BUILTIN, "template", files::template::run, files::template::Template).with(&files::template::TRAITS).rehearsed_by(files::template::rehearse).sending_files().refusing_async(),
     action!(BUILTIN, "unarchive", files::unarchive::run).sending_files().refusing_async(),
     action!(BUILTIN, "uri", files::uri::run).sending_files(),
-    action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec),
+    action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec).with(&validate_argument_spec::TRAITS).rehearsed_by(validate_argument_spec::rehearse),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
     action!("ansible.posix", "synchronize", files::synchronize::run),
 ];

@@ -39,6 +39,17 @@ impl Project {
             .find(|folder| folder.is_dir())
     }
 
+    /// The command that installs a role or collection, if a file of the project asks for it.
+    pub(super) fn how_to_install(&self, name: &str) -> Option<String> {
+        let places = ["requirements.yml", "collections/requirements.yml", "roles/requirements.yml"];
+        let mut folders = self.bridge().folders();
+        folders.push(PathBuf::new());
+        let mut files = folders.iter().flat_map(|folder| places.map(|place| folder.join(place)));
+        let file = files
+            .find(|file| std::fs::read_to_string(file).is_ok_and(|text| text.contains(name)))?;
+        Some(format!("run: ansible-galaxy install -r {}", file.display()))
+    }
+
     /// The file of a playbook named as `namespace.collection.playbook`.
     pub fn collection_playbook(&self, name: &str) -> Option<PathBuf> {
         let bare = name.strip_suffix(".yml").or(name.strip_suffix(".yaml")).unwrap_or(name);

@@ -60,7 +60,7 @@ impl Context {
     }
 
     /// For the tasks of an imported or included role, whose parents are the roles of this context.
-    pub(super) fn expose_as_parent(&mut self) {
+    pub(in crate::playbook) fn expose_as_parent(&mut self) {
         let Some(parent) = self.role().cloned() else {
             return;
         };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Project;
+use crate::action::wording;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::template::{self, Renderer};
 use crate::value::{Position, Value};
@@ -26,7 +27,7 @@ impl Located {
     }
 
     pub fn holds(&self, renderer: &Renderer) -> template::Result<bool> {
-        renderer.condition(&self.value).map_err(|error| self.locate(error))
+        wording::condition(&self.value, renderer).map_err(|error| self.locate(error))
     }
 
     /// The rendered value as a boolean; `None` if it is omitted.
@@ -168,11 +169,11 @@ pub fn one_or_many(node: &Node) -> &[Node] {
     }
 }
 
-/// The items of a list; an empty document has none.
+/// The items of a list. Anything empty stands for an empty list.
 pub fn items<'a>(node: &'a Node, what: &str) -> Result<&'a [Node]> {
     match &node.kind {
         Kind::Sequence(items) => Ok(items),
-        _ if is_null(node) => Ok(&[]),
+        _ if !node.to_value().is_truthy() => Ok(&[]),
         _ => Err(mismatch(node, what, "a list")),
     }
 }

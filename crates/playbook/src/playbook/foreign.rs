@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::collection::split_qualified;
 use super::{Implementation, Project};
 use crate::bridge::Installed;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Reason};
 use crate::value::Position;
 
 /// ansible-core's modules that have no native version. They are no misspelling, even without it.
@@ -25,7 +25,9 @@ impl Project {
             );
             let error = Diagnostic::new(message)
                 .hint(format!("rename it, or write ansible.builtin.{name}"));
-            return Some(Implementation::Unavailable(error.at(position)));
+            return Some(Implementation::Unavailable(
+                error.because(Reason::UnsupportedTask).at(position),
+            ));
         }
         Some(self.bridged(name, file, position))
     }
@@ -75,5 +77,7 @@ impl Project {
 fn refuse_action(plugin: &str, position: &Position) -> Implementation {
     let message =
         format!("this task needs the action plugin {plugin}, and muster runs no action plugins");
-    Implementation::Unavailable(Diagnostic::new(message).at(position))
+    Implementation::Unavailable(
+        Diagnostic::new(message).because(Reason::UnsupportedTask).at(position),
+    )
 }

@@ -8,7 +8,7 @@ use super::paths::normalized;
 use super::resolve::core_name;
 use super::task::implied;
 use super::{Context, MAX_IMPORT_DEPTH, MAX_IMPORTED_PLAYS, Play, Project, Reader};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Result};
 use crate::playbook::embedded;
 use crate::value::{Map, Position, Value};
 use crate::vars::{Layers, PlayLayers};
@@ -117,7 +117,16 @@ fn read_import(
     let Some(name) = name.as_str().map(str::trim).filter(|name| !name.is_empty()) else {
         return Err(Diagnostic::syntax("'import_playbook' needs the name of a file", position));
     };
-    let file = project.collection_playbook(name).unwrap_or_else(|| normalized(&folder.join(name)));
+    let find =
+        |name| project.collection_playbook(name).unwrap_or_else(|| normalized(&folder.join(name)));
+    let mut file = find(name);
+    if let Some((first, rest)) =
+        name.split_once(' ').filter(|(_, rest)| rest.contains('=') && !file.is_file())
+    {
+        let warning = Diagnostic::new(format!("'import_playbook' ignores '{rest}'"));
+        diagnostic::warn(warning.at(position).hint("variables go under 'vars'"));
+        file = find(first);
+    }
     if !file.is_file() {
         let message = format!("Could not find or access the playbook '{}'", file.display());
         return Err(Diagnostic::new(message).at(position));

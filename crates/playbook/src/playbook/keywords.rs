@@ -1,7 +1,8 @@
 //! The keywords that plays, roles and blocks hand down to their tasks.
 
 use super::fields::{Fields, Located, mismatch, one_or_many};
-use crate::diagnostic::{self, Diagnostic, Result};
+use crate::action::wording;
+use crate::diagnostic::{self, Diagnostic, Reason, Result};
 use crate::template::Renderer;
 use crate::value::{Text, Value};
 use crate::yaml::{Kind, Node};
@@ -68,6 +69,16 @@ const SETTINGS: [(&str, Setting, Shape, Level); 20] = [
     ("throttle", Setting::Throttle, Shape::Number, Level::Play),
     ("timeout", Setting::Timeout, Shape::Number, Level::Play),
 ];
+
+impl Setting {
+    pub fn all() -> impl Iterator<Item = Self> {
+        SETTINGS.into_iter().map(|(_, setting, ..)| setting)
+    }
+
+    pub fn name(self) -> &'static str {
+        SETTINGS.iter().find(|(_, setting, ..)| *setting == self).map_or("", |(name, ..)| name)
+    }
+}
 
 /// Every list runs from the outermost use to the innermost.
 #[derive(Clone, Debug, Default)]
@@ -147,24 +158,32 @@ impl Keywords {
     }
 
     pub fn flag(&self, wanted: Setting, renderer: &Renderer) -> Result<Option<bool>> {
-        self.innermost(wanted, |value| value.flag(renderer))
+        self.innermost(wanted, renderer, |value| value.flag(renderer))
     }
 
     pub fn number(&self, wanted: Setting, renderer: &Renderer) -> Result<Option<f64>> {
-        self.innermost(wanted, |value| value.number(renderer))
+        self.innermost(wanted, renderer, |value| value.number(renderer))
     }
 
     pub fn text(&self, wanted: Setting, renderer: &Renderer) -> Result<Option<String>> {
-        self.innermost(wanted, |value| value.text(renderer))
+        self.innermost(wanted, renderer, |value| value.text(renderer))
     }
 
     /// A use that renders to `omit` gives way to the next one out.
     fn innermost<T>(
         &self,
         wanted: Setting,
+        renderer: &Renderer,
         read: impl Fn(&Located) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        self.uses(wanted).find_map(|value| read(value).transpose()).transpose()
+        let found = self.uses(wanted).find_map(|value| read(value).transpose()).transpose();
+        found.map_err(|error| match wanted {
+            Setting::DelegateTo => error,
+            _ => {
+                let is_undefined = error.reason == Some(Reason::UndefinedName);
+                wording::in_keyword(error, is_undefined, wanted.name(), renderer.dialect())
+            }
+        })
     }
 
     fn uses(&self, wanted: Setting) -> impl Iterator<Item = &Located> {

@@ -12,6 +12,7 @@ mod import;
 mod keywords;
 mod paths;
 mod play;
+mod play_spec;
 mod resolve;
 mod role;
 mod select;
@@ -32,13 +33,14 @@ pub use resolve::{Implementation, Resolved};
 pub use role::{Role, RoleOptions};
 pub use select::{TagFilter, starting_at};
 pub use steps::{Block, Handler, Reader, RolesAndHandlers, Step};
-pub use task::{Kind, Loop, Meta, Task, unknown_module};
+pub use task::{Kind, Loop, Meta, Task, is_absent_module, unknown_module};
 
 use parking_lot::Mutex;
 
 use crate::action::Catalog;
 use crate::bridge::Bridge;
-use crate::diagnostic::{self, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::template::Dialect;
 use crate::vars::Variables;
 
 /// How deep imports and role dependencies may nest. Real projects stay under 20.
@@ -93,17 +95,12 @@ impl Project {
         self.tolerate(result)
     }
 
-    /// For reading what a run may never read. A module there that is unknown, and no misspelling,
-    /// is most often another platform's: that is only a warning.
-    pub fn leniently<T>(&self, read: impl FnOnce() -> T) -> T {
-        let Some(inspection) = &self.inspection else { return read() };
+    /// Gives the errors that `read` met to the caller, instead of collecting them.
+    pub fn with_own_errors<T>(&self, read: impl FnOnce() -> T) -> (T, Vec<Diagnostic>) {
+        let Some(inspection) = &self.inspection else { return (read(), Vec::new()) };
         let earlier = inspection.lock().errors.len();
         let result = read();
-        let errors = &mut inspection.lock().errors;
-        errors
-            .extract_if(earlier.., |error| task::is_absent_module(error))
-            .for_each(diagnostic::warn);
-        result
+        (result, inspection.lock().errors.split_off(earlier))
     }
 
     pub fn collected_errors(&self) -> Vec<Diagnostic> {
@@ -112,6 +109,10 @@ impl Project {
 
     pub fn has_unread_files(&self) -> bool {
         self.inspection.as_ref().is_some_and(|it| it.lock().has_unread_files)
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.variables.templar.dialect()
     }
 
     pub fn bridge(&self) -> &Arc<Bridge> {

@@ -67,6 +67,19 @@ impl Play {
         tasks
     }
 
+    /// For a command that asks nothing.
+    pub fn layers_with_prompt_defaults(&self) -> PlayLayers {
+        let mut defaults = Layer::default();
+        for Prompt { name, default, .. } in &self.prompts {
+            if let Some(Located { value, position }) = default {
+                defaults.set(name.value.to_string(), value.clone(), Some(position));
+            }
+        }
+        let mut layers = self.layers.clone();
+        layers.vars.push(Arc::new(defaults));
+        layers
+    }
+
     pub(super) fn read(
         node: &Node,
         project: &Project,
@@ -95,13 +108,18 @@ impl Play {
         let [serial, order, strategy, max_fail_percentage] =
             ["serial", "order", "strategy", "max_fail_percentage"].map(|name| fields.located(name));
         let gathering = gathering_task(&mut fields, &context);
+        let validation = fields.located("validate_argspec");
         let body = Body::take(&mut fields)?;
         fields.finish_in(project)?;
         let hosts = checked_hosts(hosts, &node.position)?;
 
         let mut reader = Reader::new(project, folder, layers.clone());
         let gathering = Arc::new(reader.task(&gathering, &context)?);
-        let (sections, found) = body.read(reader, &context, &handler_context)?;
+        let validation =
+            validation.map(|keyword| reader.play_validation(&keyword, name.as_ref(), &context));
+        let validation = reader.steps(validation.transpose()?.flatten().as_slice(), &context)?;
+        let (mut sections, found) = body.read(reader, &context, &handler_context)?;
+        sections[0].splice(0..0, validation);
         Ok(Self {
             position: node.position.clone(),
             folder: folder.to_owned(),

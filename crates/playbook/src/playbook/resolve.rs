@@ -6,7 +6,7 @@ use super::Project;
 use super::collection::split_qualified;
 use crate::action::{Action, Catalog};
 use crate::bridge::ForeignModule;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Reason};
 use crate::module::Traits;
 use crate::value::{Position, Text};
 
@@ -41,6 +41,17 @@ pub fn core_name(name: &str) -> &str {
 }
 
 impl Resolved {
+    pub fn is_native(&self) -> bool {
+        matches!(self.implementation, Implementation::Action(_) | Implementation::Module)
+    }
+
+    /// Whether the task runs as if this argument were not there.
+    pub fn ignores(&self, catalog: &Catalog, name: &str) -> bool {
+        (self.traits.ignores)(name)
+            && self.is_native()
+            && catalog.signature(&self.name).is_some_and(|it| !it.accepts(name))
+    }
+
     /// Whether a key of `module_defaults` means this module.
     pub fn is_named(&self, catalog: &Catalog, written: &str) -> bool {
         let same = |other: &str| other == &*self.name || self.traits.defaults_of == Some(other);
@@ -102,7 +113,9 @@ impl Project {
                 "the module '{name}' needs the collection {}, which is not installed",
                 missing?
             );
-            Some(Implementation::Unavailable(Diagnostic::new(message).at(position)))
+            let error =
+                Diagnostic { hint: self.how_to_install(missing?), ..Diagnostic::new(message) };
+            Some(Implementation::Unavailable(error.because(Reason::MissingCollection).at(position)))
         })?;
         Some(foreign(short, implementation))
     }

@@ -46,8 +46,7 @@ impl TagFilter {
     pub fn render(written: &[Value], renderer: &Renderer) -> Result<BTreeSet<String>> {
         let mut tags = BTreeSet::new();
         for tag in written {
-            let tag = renderer.render(tag)?;
-            tags.extend(tag.one_or_many().iter().map(Value::to_string));
+            flatten(&renderer.render(tag)?, &mut tags);
         }
         Ok(tags)
     }
@@ -65,6 +64,13 @@ impl TagFilter {
                 || (lists(&self.skip, "tagged") && !tags.is_empty())
         };
         wanted && !skipped
+    }
+}
+
+fn flatten(tag: &Value, into: &mut BTreeSet<String>) {
+    match tag.as_list() {
+        Some(tags) => tags.iter().for_each(|tag| flatten(tag, into)),
+        None => drop(into.insert(tag.to_string())),
     }
 }
 

@@ -16,7 +16,7 @@ pub fn become_method(name: &str) -> Result<Method, String> {
 
 /// The command that runs `script` in `/bin/sh` as the other user.
 pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, AttemptError> {
-    let Escalation { method, user, password, executable, flags } = escalation;
+    let Escalation { method, user, password, executable, flags, folder, .. } = escalation;
     let method = become_method(method).map_err(AttemptError::failed)?;
     if user.is_empty() || user.starts_with('-') {
         return Err(AttemptError::failed(format!("become_user `{user}` is not a user's name")));
@@ -42,6 +42,12 @@ pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, Att
             command.extend(words("become_flags", flags.as_deref().unwrap_or_default())?);
             command.extend([user.clone(), "-c".to_owned(), command_line(&shell)]);
         }
+    }
+    if let Some(folder) = folder {
+        command.splice(
+            0..0,
+            ["/bin/sh", "-c", r#"cd -- "$0" && exec "$@""#, folder].map(String::from),
+        );
     }
     Ok(Escalator { method, user: user.clone(), command, password: password.clone() })
 }
@@ -72,6 +78,8 @@ mod tests {
             password: password.then(|| Secret("hunter2".into())),
             executable: executable.map(String::from),
             flags: flags.map(String::from),
+            folder: None,
+            allows_same_user: false,
         };
         command_line(&escalator(&escalation, "id").unwrap().command)
     }

@@ -69,7 +69,10 @@ impl Host {
         let open = || Session::open(&target.endpoint, &self.dialer, self.heartbeat_timeout);
         let session = self.session.get(Session::is_usable, open).await?;
         self.established.store(true, Ordering::Relaxed);
-        let escalation = target.escalation.as_ref().filter(|to| !session.is_user(&to.user));
+        let escalation = target
+            .escalation
+            .as_ref()
+            .filter(|to| to.allows_same_user || !session.is_user(&to.user));
         Ok((session, escalation))
     }
 

@@ -71,7 +71,7 @@ impl Target {
 pub const CONTROLLER: &str = "the controller";
 
 impl Endpoint {
-    fn ssh(&self) -> Option<&SshSettings> {
+    pub fn ssh(&self) -> Option<&SshSettings> {
         match self {
             Self::Ssh(settings) | Self::OpenSsh(settings) => Some(settings),
             Self::Local { .. } => None,
@@ -87,13 +87,16 @@ pub struct SshSettings {
     pub user: Option<String>,
     pub password: Option<Secret>,
     pub private_key_file: Option<PathBuf>,
+    /// A key as its text, which is tried before any file.
+    pub private_key: Option<Secret>,
+    pub private_key_passphrase: Option<Secret>,
     pub host_key_checking: bool,
     pub timeout: Duration,
     pub retries: u32,
     pub executable: String,
     /// `ssh_args`, `ssh_common_args` and `ssh_extra_args` in that order, each still to be split.
     pub arguments: Vec<String>,
-    /// `ansible_remote_tmp`, if the user set it.
+    /// `remote_tmp`, if the user set it.
     pub remote_tmp: Option<String>,
 }
 
@@ -105,6 +108,10 @@ pub struct Escalation {
     pub password: Option<Secret>,
     pub executable: Option<String>,
     pub flags: Option<String>,
+    /// Where to start the method's program.
+    pub folder: Option<String>,
+    /// It is done even for the user who logs in.
+    pub allows_same_user: bool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -31,6 +31,11 @@ pub struct OpenSsh {
 
 impl OpenSsh {
     pub fn new(settings: &SshSettings, heartbeat_timeout: Duration) -> Result<Self, AttemptError> {
+        if settings.private_key.is_some() {
+            return Err(AttemptError::failed(
+                "the `openssh` connection cannot pass a key as text; use the `ssh` connection",
+            ));
+        }
         if settings.password.is_some() {
             let problem =
                 "the `openssh` connection cannot pass a password; use the `ssh` connection";

@@ -150,6 +150,16 @@ impl Bridge {
         self.plugin_file(name, kind, name).is_ok_and(|file| file.is_truthy())
     }
 
+    /// Why a plugin that is installed cannot be used, as when a library that it imports is missing.
+    pub fn failure_to_load(&self, kind: Kind, name: &str) -> Option<Diagnostic> {
+        let error = self.plugin_file(name, kind, name).err().filter(|_| self.is_usable())?;
+        Some(Diagnostic::new(format!(
+            "the {} '{name}' cannot be loaded: {}",
+            kind.word(),
+            error.message
+        )))
+    }
+
     /// Null if ansible-core knows no such plugin.
     fn plugin_file(&self, needer: &str, kind: Kind, name: &str) -> Result<Value> {
         let request = json!({ "operation": "plugin_file", "kind": kind.word(), "name": name });

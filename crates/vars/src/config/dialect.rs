@@ -30,6 +30,11 @@ impl Dialect {
         }
     }
 
+    /// The hint for something that this release brought.
+    pub fn advice(self) -> String {
+        format!("ansible-core {self} brought this; use --dialect {self} or a later one")
+    }
+
     /// The release that it is checked against, and that `ansible_version` gives.
     pub fn release(self) -> [u8; 3] {
         match self {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::ini::Ini;
-use super::paths;
-use crate::diagnostic::{Diagnostic, Result};
+use super::{paths, short_name};
+use crate::diagnostic::{Diagnostic, Reason, Result};
 use crate::loader::key_value::unquote;
 use crate::value::{Position, Text, Value};
 
@@ -102,6 +102,11 @@ impl Definition {
         value == default
             || value.as_str().and_then(|it| it.strip_prefix("ansible.builtin."))
                 == Some(self.default)
+            || self.name == "FACTS_MODULES"
+                && value
+                    .one_or_many()
+                    .iter()
+                    .all(|it| matches!(short_name(&it.to_string()), "setup" | "smart"))
             || self.name == "DEFAULT_JINJA2_EXTENSIONS"
                 && value.as_list().is_some_and(|names| names.iter().all(is_built_in))
     }
@@ -153,9 +158,13 @@ impl Settings {
                 let message = format!("is '{}', which counts as false", written.text);
                 warnings.push(written.complaint(&message).hint("write true or false alone"));
             }
-            if definition.support == "unsupported" && !definition.is_harmless(&value, &default) {
+            if matches!(definition.support, "unsupported" | "refused")
+                && !definition.is_harmless(&value, &default)
+            {
                 let message = format!("= {} is not supported, and has no effect", written.text);
-                warnings.push(written.complaint(&message));
+                let warning = written.complaint(&message);
+                let reason = (definition.support == "refused").then_some(Reason::ChangesResults);
+                warnings.push(Diagnostic { reason, ..warning });
             }
             let origin = file.map_or_else(
                 || format!("env: {}", written.spelling),

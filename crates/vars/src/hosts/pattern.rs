@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::address;
 use super::graph::Graph;
-use crate::diagnostic::{self, Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Reason, Result};
 use crate::loader;
 use crate::value::Text;
 use crate::value::pattern::Pattern;
@@ -135,9 +135,11 @@ fn named(graph: &Graph, name: &str, mismatch: Mismatch) -> Result<Vec<Text>> {
     if groups.is_empty() && hosts.is_empty() {
         let message = format!("Could not match supplied host pattern, ignoring: {name}");
         let known = graph.groups.keys().chain(graph.listed_hosts()).map(Text::as_str);
+        let problem =
+            || Diagnostic::new(message).because(Reason::UnmatchedPattern).suggest(name, known);
         match mismatch {
-            Mismatch::Warn => diagnostic::warn(Diagnostic::new(message).suggest(name, known)),
-            Mismatch::Error => return Err(Diagnostic::new(message).suggest(name, known)),
+            Mismatch::Warn => diagnostic::warn(problem()),
+            Mismatch::Error => return Err(problem()),
             Mismatch::Ignore => {}
         }
     }

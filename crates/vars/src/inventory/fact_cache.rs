@@ -32,7 +32,8 @@ impl FactCache {
             "jsonfile" => {}
             _ => {
                 let message = format!("the fact cache '{plugin}' is not supported");
-                diagnostic::warn(Diagnostic::new(message).hint("facts last for this run only"));
+                let warning = Diagnostic::new(message).hint("use jsonfile, or memory");
+                diagnostic::warn(warning.because(diagnostic::Reason::ChangesResults));
                 return Ok(None);
             }
         }

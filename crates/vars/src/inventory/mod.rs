@@ -18,6 +18,7 @@ use parking_lot::RwLock;
 pub use fact_cache::FactCache;
 pub use listing::Listing;
 use vars_folder::VarsFolder;
+pub use vars_folder::warn_of_plugins as warn_of_vars_plugins;
 
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};

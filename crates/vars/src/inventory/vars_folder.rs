@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::config::Config;
-use crate::diagnostic::{self, Diagnostic, Result};
+use crate::diagnostic::{self, Diagnostic, Reason, Result};
 use crate::loader::{self, Layer, Loader};
 
 /// Folders can link back to themselves.
@@ -130,15 +130,21 @@ pub fn warn_of_configured_plugins(config: &Config) {
         .for_each(warn_of);
 }
 
-fn warn_of_plugins(folder: &Path) {
+pub fn warn_of_plugins(folder: &Path) {
     for (name, path) in entries(folder, 0).unwrap_or_default() {
-        if name.ends_with(".py") && name != "__init__.py" {
+        if name.ends_with(".py") && name != "__init__.py" && !waits_to_be_enabled(&path) {
             warn_of(&path.to_string_lossy());
         }
     }
 }
 
+/// Ansible runs such a plugin only if `vars_plugins_enabled` names it.
+fn waits_to_be_enabled(plugin: &Path) -> bool {
+    let source = fs::read_to_string(plugin).unwrap_or_default().replace(' ', "");
+    ["REQUIRES_ENABLED=True", "REQUIRES_WHITELIST=True"].iter().any(|mark| source.contains(mark))
+}
+
 fn warn_of(plugin: &str) {
     let message = format!("the vars plugin {plugin} is not run, so its variables are missing");
-    diagnostic::warn(Diagnostic::new(message));
+    diagnostic::warn(Diagnostic::new(message).because(Reason::ChangesResults));
 }

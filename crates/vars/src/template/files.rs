@@ -58,8 +58,19 @@ pub fn find(context: &Context, folder: &str, name: &str) -> Outcome<PathBuf> {
     if let Some(found) = places.iter().find(|place| place.exists()) {
         return Ok(found.clone());
     }
-    let searched: String = places.iter().map(|place| format!("\n\t{}", place.display())).collect();
-    fail!("Could not find or access '{name}' on the controller. Searched in:{searched}")
+    let mut searched: String = places.iter().map(|it| format!("\n\t{}", it.display())).collect();
+    searched = if name.starts_with(['/', '~']) {
+        String::new()
+    } else {
+        format!("\nSearched in:{searched}")
+    };
+    let advice = match context.is_legacy() {
+        true => {
+            "\nIf you are using a module and expect the file to exist on the remote, see the remote_src option"
+        }
+        false => "",
+    };
+    fail!("Could not find or access '{name}'{searched} on the Ansible Controller.{advice}")
 }
 
 /// The file's text exactly, decrypted if it is a vault.

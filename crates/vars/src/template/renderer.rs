@@ -56,6 +56,10 @@ impl Renderer {
         self.render(&self.reread(&self.render(value)?, position))
     }
 
+    pub fn dialect(&self) -> Dialect {
+        self.templar().dialect()
+    }
+
     /// For a task with `no_log`: from now on, warnings do not say what they are about.
     pub fn censor_warnings(&self) {
         self.0.censors_warnings.store(true, Ordering::Relaxed);

@@ -82,6 +82,9 @@ impl Renderer {
         if foreign::exists(context, kind, name) {
             return Provider::Bridge;
         }
+        if let Some(error) = bridge.failure_to_load(kind, name) {
+            return Provider::Lacking(error);
+        }
         let unknown = foreign::not_found(kind, name);
         match bridge.require(&format!("the {} '{name}'", kind.word())) {
             Ok(()) if name.contains('.') => {

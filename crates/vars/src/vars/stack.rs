@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::{Layer, Variables, merged};
-use crate::template::{Binding, Renderer, ReplayLog, Scope, Scopes};
+use crate::template::{Binding, Dialect, Renderer, ReplayLog, Scope, Scopes};
 use crate::value::{Text, Value};
 
 #[derive(Clone)]
@@ -116,6 +116,11 @@ impl Scopes for HostVars {
     }
 
     fn keys(&self) -> Vec<Text> {
-        self.0.inventory().host_names()
+        let mut hosts = self.0.inventory().host_names();
+        let localhost = Text::trusted("localhost");
+        if self.0.templar.dialect() == Dialect::V218 && !hosts.contains(&localhost) {
+            hosts.push(localhost);
+        }
+        hosts
     }
 }

@@ -71,10 +71,15 @@ impl Secrets {
         };
         chosen.cloned().ok_or_else(|| {
             let labels: Vec<_> = self.secrets.iter().map(|secret| secret.label.as_str()).collect();
-            Diagnostic::options(format!(
-                "The vault-ids {} are available to encrypt",
-                labels.join(",")
-            ))
+            let labels = labels.join(",");
+            match label {
+                Some(label) => Diagnostic::new(format!(
+                    "there is no vault-id '{label}'; these are available to encrypt: {labels}"
+                )),
+                None => {
+                    Diagnostic::options(format!("The vault-ids {labels} are available to encrypt"))
+                }
+            }
             .hint("name one of them with --encrypt-vault-id")
         })
     }

@@ -72,7 +72,11 @@ impl Distribution {
 }
 
 pub fn facts(probe: &Probe) -> Map {
-    probe.distribution().facts()
+    let mut facts = probe.distribution().facts();
+    if probe.node.follows(22) {
+        facts.insert("distribution_cpe_name", setting(&os_release(&probe.tree), "CPE_NAME"));
+    }
+    facts
 }
 
 pub fn os_release(tree: &Tree) -> String {

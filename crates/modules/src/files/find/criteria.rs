@@ -32,8 +32,7 @@ pub struct Criteria {
     #[serde(default)]
     read_whole_file: bool,
     /// The encoding of the files that `contains` reads; by default `utf-8`.
-    #[serde(default)]
-    encoding: Encoding,
+    encoding: Option<Encoding>,
     /// At least this old, or if negative at most: seconds, or with `m`, `h`, `d` or `w`.
     age: Option<String>,
     /// The time that `age` counts from.
@@ -70,9 +69,10 @@ enum Stamp {
 /// The criteria, parsed.
 pub struct Filter<'a> {
     criteria: &'a Criteria,
-    /// Of `patterns` and of `excludes`, with `use_regex`.
-    expressions: [Vec<Pattern>; 2],
-    contains: Option<Pattern>,
+    /// Of `patterns` and of `excludes`, with `use_regex`. As in Ansible, a wrong one only ends the
+    /// search of the folder in which it is first used.
+    expressions: [Vec<Result<Pattern>>; 2],
+    contains: Option<Result<Pattern>>,
     age: Option<f64>,
     size: Option<f64>,
     mode: Option<u32>,
@@ -81,25 +81,21 @@ pub struct Filter<'a> {
 
 impl Criteria {
     pub fn filter(&self) -> Result<Filter<'_>> {
-        let compile = |sources: &[String]| {
-            sources
-                .iter()
-                .filter(|_| self.use_regex)
-                .map(|source| Ok(Pattern::new(source)?))
-                .collect::<Result<_>>()
-        };
+        let compile = |source: &String| Ok(Pattern::new(source)?);
+        let expressions =
+            |sources: &[String]| sources.iter().filter(|_| self.use_regex).map(compile).collect();
         let mode = self.mode.as_ref().filter(|mode| mode.is_truthy()).map(|mode| {
-            let text = mode.as_str().ok_or(Failure::new(
-                "argument 'mode' is not a string and conversion is not allowed",
-            ))?;
+            let text = mode.as_str().ok_or_else(|| Failure::new(format!(
+ "argument 'mode' is not a string and conversion is not allowed, value is of type {}", mode.python_type()
+ )))?;
             Mode::parse(text)
                 .and_then(|mode| mode.resolve(0, false))
                 .ok_or(Failure::new(format!("bad symbolic permission for mode: {text}")))
         });
         Ok(Filter {
             criteria: self,
-            expressions: [compile(&self.patterns)?, compile(&self.excludes)?],
-            contains: self.contains.as_deref().map(Pattern::new).transpose()?,
+            expressions: [expressions(&self.patterns), expressions(&self.excludes)],
+            contains: self.contains.as_ref().map(compile),
             age: quantity(
                 "age",
                 &self.age,
@@ -153,20 +149,20 @@ impl Filter<'_> {
             && !self.matches_any(excludes, &self.expressions[1], &name)?
             && is_within(self.age, self.now - time)
             && (!file.is_file() || is_within(self.size, file.len() as f64))
+            && (*file_type != FileType::File || self.has_content(path)?)
             && self
                 .mode
-                .is_none_or(|mode| if *exact_mode { bits == mode } else { bits & mode != 0 })
-            && (*file_type != FileType::File || self.has_content(path)?))
+                .is_none_or(|mode| if *exact_mode { bits == mode } else { bits & mode != 0 }))
     }
 
     fn matches_any(
         &self,
         wildcards: &[String],
-        expressions: &[Pattern],
+        expressions: &[Result<Pattern>],
         name: &str,
     ) -> Result<bool> {
         for expression in expressions {
-            if expression.match_start(name)?.is_some() {
+            if expression.as_ref().map_err(Failure::clone)?.match_start(name)?.is_some() {
                 return Ok(true);
             }
         }
@@ -176,10 +172,13 @@ impl Filter<'_> {
 
     fn has_content(&self, path: &Path) -> Result<bool> {
         let Some(pattern) = &self.contains else { return Ok(true) };
+        let pattern = pattern.as_ref().map_err(Failure::clone)?;
         let Ok(bytes) = std::fs::read(path) else { return Ok(false) };
-        let encoding = self.criteria.encoding;
+        let encoding = self.criteria.encoding.unwrap_or_default();
         let is_valid = encoding != Encoding::Utf8 || std::str::from_utf8(&bytes).is_ok();
         let text = encoding.decode(&bytes).filter(|_| is_valid).ok_or_else(|| {
+            let unnamed = r#"None (default determined by the Python built-in function "open")"#;
+            let encoding = self.criteria.encoding.map_or(unnamed.into(), |it| it.to_string());
             Failure::new(format!(
                 "Failed to read the file {} due to an encoding error. current encoding: {encoding}",
                 path.display()

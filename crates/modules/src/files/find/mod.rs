@@ -30,7 +30,7 @@ pub struct Find {
     #[serde(default)]
     recurse: bool,
     /// How many levels `recurse` goes down, counting the first.
-    depth: Option<usize>,
+    depth: Option<i64>,
     /// Go into the folders that links point to.
     #[serde(default)]
     follow: bool,
@@ -39,9 +39,12 @@ pub struct Find {
     hidden: bool,
     /// Stop at this many files.
     limit: Option<i64>,
-    /// Return each regular file's SHA-1 as `checksum`.
+    /// Return each regular file's `checksum`.
     #[serde(default)]
     get_checksum: bool,
+    /// The kind of checksum.
+    #[serde(default, alias = "checksum", alias = "checksum_algo")]
+    checksum_algorithm: Algorithm,
     #[serde(rename = "*criteria")]
     criteria: Criteria,
 }
@@ -121,7 +124,7 @@ impl Search<'_> {
         let paths = entries.flatten().map(|entry| path::normalise(&entry.path()));
         let (folders, files): (Vec<PathBuf>, Vec<_>) = paths.partition(|path| path.is_dir());
         self.examined += files.len() + folders.len();
-        if self.task.depth.is_some_and(|depth| depth > 0 && self.above.len() >= depth) {
+        if self.task.depth.is_some_and(|depth| depth != 0 && self.above.len() as i64 >= depth) {
             return Ok(());
         }
         files.iter().chain(&folders).try_for_each(|path| self.consider(path))?;
@@ -162,7 +165,8 @@ impl Search<'_> {
             if self.task.get_checksum && file.is_file() {
                 found.insert(
                     "checksum",
-                    Algorithm::Sha1
+                    self.task
+                        .checksum_algorithm
                         .of_file(path)
                         .map_err(|error| Failure::new(os_error(&error, path)))?,
                 );

@@ -91,20 +91,19 @@ impl Module for Unarchive {
     type Step = Step;
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
-        mutually_exclusive(&[
-            ("include", !self.include.is_empty()),
-            ("exclude", !self.exclude.is_empty()),
-        ])?;
         let skip = |message: String| {
             Ok(Plan::unchanged(Report::new().with("skipped", true).with("msg", message)))
         };
-        if let Some(creates) = self.creates.as_ref().filter(|path| path.symlink_metadata().is_ok())
-        {
+        if let Some(creates) = self.creates.as_ref().filter(|path| path.exists()) {
             return skip(format!("skipped, since {creates} exists"));
         }
         if !self.dest.is_dir() {
             return Err(Failure::new(format!("dest '{}' must be an existing dir", self.dest)));
         }
+        mutually_exclusive(&[
+            ("include", !self.include.is_empty()),
+            ("exclude", !self.exclude.is_empty()),
+        ])?;
         let dest = std::path::absolute(&self.dest)
             .map_err(|error| Failure::at("find", &self.dest, error))?;
         let (archive, folder) = self.obtain(node)?;

@@ -28,7 +28,9 @@ pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Res
     let listing = tool(node, &command("--list"), dest)?.output()?;
     if !listing.succeeded() {
         return Err(Failure::because(
-            format!("Command \"{tar}\" could not handle archive"),
+            format!(
+                "Command \"{tar}\" could not handle archive: Unable to list files in the archive"
+            ),
             listing.stderr,
         ));
     }

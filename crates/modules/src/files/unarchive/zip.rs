@@ -64,6 +64,12 @@ pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Res
         members.push(member.name.to_owned());
     }
 
+    // `unzip` is left to fail on a member that the archive lacks.
+    for pattern in
+        task.include.iter().filter(|it| !members.iter().any(|name| wildcard::matches(it, name)))
+    {
+        differences += &format!("{pattern} is not in the archive\n");
+    }
     let mut words = vec![unzip, "-o".to_owned()];
     words.extend(
         task.extra_opts.iter().cloned().chain([archive]).chain(task.include.iter().cloned()),

@@ -22,15 +22,7 @@ impl<'a> Argument<'a> {
     }
 
     fn unconvertible(self, wanted: &str) -> Error {
-        let class = match self.value {
-            Value::Null => "NoneType",
-            Value::Bool(_) => "bool",
-            Value::Int(_) => "int",
-            Value::Float(_) => "float",
-            Value::List(_) => "list",
-            Value::Map(_) => "dict",
-            _ => "str",
-        };
+        let class = self.value.python_type();
         let (name, value) = (self.name, Repr(self.value));
         let cause = match wanted {
             "bool" => format!("The value {value} is not a valid boolean."),

@@ -10,8 +10,10 @@ use crate::system::Presence;
 use crate::value::Value;
 use crate::{
     Attributes, Edit, Failure, Mode, Module, Node, Plan, Replacement, Report, Result, Traits,
+    mutually_exclusive,
 };
 
+const SOURCES: &str = "/etc/apt/sources.list.d";
 const KEYRINGS: &str = "/etc/apt/keyrings";
 
 /// Add or remove an apt repository, as a `.sources` file. The package lists are not updated.
@@ -34,6 +36,9 @@ pub struct Deb822Repository {
     state: Presence,
     /// The file's permissions; 0644 by default.
     mode: Option<Mode>,
+    /// Whether Ansible may install its Python library. None is needed here, so none is installed.
+    #[serde(rename = "install_python_debian")]
+    _install_python_debian: Option<bool>,
 }
 
 /// Each is the field of that name in sources.list(5).
@@ -60,6 +65,10 @@ struct Fields {
     languages: Option<Vec<String>>,
     /// The kinds of index to fetch.
     targets: Option<Vec<String>>,
+    /// The only packages to use from it; for apt 3.1 and later.
+    include: Option<Vec<String>>,
+    /// Packages not to use from it; for apt 3.1 and later.
+    exclude: Option<Vec<String>>,
     /// Whether to update lists by differences.
     pdiffs: Option<bool>,
     /// Whether to fetch lists by their hash.
@@ -106,8 +115,11 @@ impl Module for Deb822Repository {
     type Step = Step;
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
-        let slug = slug(&self.fields.name);
-        let file = Edit::open(format!("/etc/apt/sources.list.d/{slug}.sources"))?;
+        let Fields { name, include, exclude, .. } = &self.fields;
+        mutually_exclusive(&[("exclude", exclude.is_some()), ("include", include.is_some())])?;
+        let sources = |slug: &str| Path::new(SOURCES).join(format!("{slug}.sources"));
+        let slug = file_stem(name, node.follows(21), |slug| sources(slug).exists());
+        let file = Edit::open(sources(&slug))?;
         let key_file = |kind: &str| Path::new(KEYRINGS).join(format!("{slug}.{kind}"));
         let mut report = Report::new().with("dest", &file.path).with("repo", Value::Null);
         if !self.state.is_present() {
@@ -182,6 +194,14 @@ impl Deb822Repository {
     }
 }
 
+/// ansible-core 2.21 keeps more of a name than earlier releases did. A second file for the same
+/// repository can stop apt, so one that exists is used, whichever release wrote it.
+fn file_stem(name: &str, prefers_newer: bool, exists: impl Fn(&str) -> bool) -> String {
+    let (older, newer) = (slug(name), name.replace(' ', "-"));
+    let is_newer = !newer.contains('/') && !exists(&older) && (prefers_newer || exists(&newer));
+    if is_newer { newer } else { older }
+}
+
 fn slug(name: &str) -> String {
     let mut letters: Vec<char> = name
         .to_lowercase()
@@ -233,6 +253,19 @@ fn paragraph(fields: &Fields, key_file: Option<&Path>) -> Result<String> {
 mod tests {
     use super::*;
     use crate::parameters;
+
+    #[test]
+    fn a_file_that_exists_keeps_its_name() {
+        for (prefers_newer, existing, expected) in [
+            (false, "", "my-repo"),
+            (true, "", "My_Repo"),
+            (false, "My_Repo", "My_Repo"),
+            (true, "my-repo", "my-repo"),
+        ] {
+            assert_eq!(file_stem("My_Repo", prefers_newer, |stem| stem == existing), expected);
+        }
+        assert_eq!(file_stem("../x", true, |_| false), "x");
+    }
 
     #[test]
     fn fields_are_sorted_and_long_values_folded() {

@@ -6,7 +6,7 @@ use crate::sys::shell_quote;
 use crate::value::Map;
 use crate::value::bytes::to_text;
 
-pub const TRAITS: Traits = Traits::COMMAND;
+pub const TRAITS: Traits = Traits { ignores: |_| true, ..Traits::COMMAND };
 
 /// Run a command through the login shell, without the agent.
 ///

@@ -1,8 +1,9 @@
 use serde::Deserialize;
 
-use crate::action::{Call, Result, flags};
-use crate::module::Traits;
+use crate::action::{Call, Error, Result, flags, wording};
+use crate::module::{Traits, parameters};
 use crate::sys::Failure;
+use crate::template::Renderer;
 use crate::value::{Map, Value};
 
 pub const TRAITS: Traits = Traits { conditions: Some("that"), ..Traits::NONE };
@@ -32,20 +33,31 @@ pub struct Assert {
 }
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
-    let assert: Assert = call.parameters()?;
+    verdict(&call.args, call.renderer).map_err(|error| match error {
+        Error::Invalid(cause) => cause.at(call.position).into(),
+        other => other,
+    })
+}
+
+pub fn rehearse(args: &Map, renderer: &Renderer) -> Result<()> {
+    let result = verdict(args, renderer)?;
+    let (Some(assertion), Some(message)) = (result.get("assertion"), result.get("msg")) else {
+        return Ok(());
+    };
+    Err(Failure::because(format!("the assertion `{assertion}` does not hold"), message).into())
+}
+
+fn verdict(args: &Map, renderer: &Renderer) -> Result<Map> {
+    let assert: Assert = parameters("assert", args)?;
     // From the arguments as written: only the user's own text may be evaluated.
-    let mut that = call.args.get("that").cloned().unwrap_or_default();
+    let mut that = args.get("that").cloned().unwrap_or_default();
     if let Value::Template(_) = that
-        && let Ok(list @ Value::List(_)) = call.renderer.render(&that)
+        && let Ok(list @ Value::List(_)) = renderer.render(&that)
     {
         that = list;
     }
     for condition in that.one_or_many() {
-        let holds = call
-            .renderer
-            .condition(condition)
-            .map_err(|error| error.diagnostic.at(call.position))?;
-        if !holds {
+        if !wording::condition(condition, renderer)? {
             let message =
                 assert.fail_msg.or(assert.msg).unwrap_or_else(|| "Assertion failed".into());
             let failure =

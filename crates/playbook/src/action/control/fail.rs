@@ -1,6 +1,8 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result};
+use crate::sys::Failure;
+use crate::template::Renderer;
 use crate::value::{Map, Value};
 
 /// Fail the host, with a message.
@@ -14,6 +16,11 @@ use crate::value::{Map, Value};
 pub struct Fail {
     /// The message; `Failed as requested from task` by default.
     msg: Option<Value>,
+}
+
+pub fn rehearse(args: &Map, _: &Renderer) -> Result<()> {
+    let reason = args.get("msg").map(|message| format!(": {message}")).unwrap_or_default();
+    Err(Failure::new(format!("a run comes to this 'fail'{reason}")).into())
 }
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {

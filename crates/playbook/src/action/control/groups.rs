@@ -63,6 +63,9 @@ pub async fn add_host(call: &Call<'_>) -> Result<Map> {
 }
 
 pub async fn group_by(call: &Call<'_>) -> Result<Map> {
+    if !call.args.contains("key") {
+        return Err(Failure::new("the 'key' param is required when using group_by").into());
+    }
     let GroupBy { key, parents } = call.parameters()?;
     let group = key.replace(' ', "-");
     let parents = parents.unwrap_or_else(|| vec!["all".into()]);

@@ -3,8 +3,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::action::{Call, Result, flags};
+use crate::diagnostic::Diagnostic;
 use crate::loader::key_value;
-use crate::module::{FreeForm, Traits};
+use crate::module::{FreeForm, Signature, Traits};
 use crate::sys::Failure;
 use crate::value::pattern::Pattern;
 use crate::value::{Map, Value};
@@ -59,9 +60,17 @@ enum HashBehaviour {
 }
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
+    let signature = Signature::of::<IncludeVars>();
+    if let Some((name, _)) = call.args.named().find(|(name, _)| !signature.accepts(name)) {
+        let error = Diagnostic::new(format!("{name} is not a valid option in include_vars"));
+        return Err(error
+            .suggest(name, signature.names().unwrap_or_default())
+            .at(call.position)
+            .into());
+    }
     let include: IncludeVars = call.parameters()?;
     let mut files = Vec::new();
-    match (&include.file, &include.dir) {
+    match (include.file.as_ref().filter(|file| !file.is_empty()), &include.dir) {
         (Some(file), None) => files.push(
             call.renderer
                 .find_file("vars", file.trim_end_matches('\n'))
@@ -69,7 +78,10 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         ),
         (None, Some(folder)) => include.list(&root(call, folder)?, 1, &mut files)?,
         (None, None) => return Err(refusal("Could not find file: none is named".into()).into()),
-        _ => return Err(refusal("give either a file or a dir, not both".into()).into()),
+        _ => {
+            let message = "You are mixing file only and dir only arguments, these are incompatible";
+            return Err(Diagnostic::new(message).at(call.position).into());
+        }
     }
 
     let (mut variables, mut has_secrets) = (Map::new(), false);

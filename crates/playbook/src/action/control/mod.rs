@@ -20,6 +20,6 @@ fn check_variable_name(name: &Value) -> Result<(), Failure> {
         return Ok(());
     }
     Err(Failure::new(format!(
-        "The variable name '{name}' is not valid. Use letters, digits and underscores, and do not start with a digit."
+        "The variable name '{name}' is not valid. Variables must start with a letter or underscore character, and contain only letters, numbers and underscores."
     )))
 }

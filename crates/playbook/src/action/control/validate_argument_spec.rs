@@ -1,9 +1,14 @@
 use serde::Deserialize;
 
 use crate::action::{Call, Result};
+use crate::diagnostic::redaction::MASK;
 use crate::loader::key_value;
+use crate::module::{Traits, parameters};
 use crate::sys::Failure;
-use crate::value::{Map, Position, Value};
+use crate::template::{Dialect, Renderer};
+use crate::value::{Map, Position, Repr, Value};
+
+pub const TRAITS: Traits = Traits { ignores: |_| true, ..Traits::NONE };
 
 /// Check variables against an argument specification.
 ///
@@ -30,21 +35,9 @@ pub struct ValidateArgumentSpec {
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
     let task: ValidateArgumentSpec = call.parameters()?;
-    let mut given = Map::new();
-    for (name, _) in task.argument_spec.named() {
-        given.extend(
-            call.renderer
-                .variable(name)?
-                .filter(|value| !value.is_omit())
-                .map(|value| (name, value)),
-        );
-    }
-    given.extend(task.provided_arguments);
-    let mut checker = Checker { errors: Vec::new(), position: call.position };
-    checker.options(&task.argument_spec, &given, &[]);
-    let result = match &checker.errors[..] {
+    let result = match &task.errors(call.renderer)?[..] {
         [] => Map::new().with("changed", false).with("msg", "The arg spec validation passed"),
-        errors => Failure::new(format!("Validation of arguments failed:\n{}", errors.join("\n")))
+        errors => failure(errors)
             .with("argument_spec_data", task.argument_spec)
             .with("argument_errors", errors.to_vec())
             .into_result(),
@@ -52,12 +45,60 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     Ok(result.with("validate_args_context", task.validate_args_context))
 }
 
-struct Checker<'a> {
-    errors: Vec<String>,
-    position: &'a Position,
+pub fn rehearse(args: &Map, renderer: &Renderer) -> Result<()> {
+    let task: ValidateArgumentSpec = parameters("validate_argument_spec", args)?;
+    let errors = task.errors(renderer)?;
+    if errors.is_empty() { Ok(()) } else { Err(failure(&errors).into()) }
 }
 
-impl Checker<'_> {
+fn failure(errors: &[String]) -> Failure {
+    Failure::new(format!("Validation of arguments failed:\n{}", errors.join("\n")))
+}
+
+impl ValidateArgumentSpec {
+    fn errors(&self, renderer: &Renderer) -> Result<Vec<String>> {
+        let mut given = Map::new();
+        for (name, _) in self.argument_spec.named() {
+            if !self.provided_arguments.contains(name) {
+                let value = renderer.variable(name)?.filter(|value| !value.is_omit());
+                given.extend(value.map(|value| (name, value)));
+            }
+        }
+        given.extend(&self.provided_arguments);
+        let mut checker = Checker { errors: Vec::new(), dialect: renderer.dialect() };
+        checker.options(&self.argument_spec, &given, &[]);
+        Ok(checker.errors)
+    }
+}
+
+struct Checker {
+    errors: Vec<String>,
+    dialect: Dialect,
+}
+
+impl Checker {
+    fn unconvertible(&mut self, subject: &str, value: &Value, wanted: &str, within: &[&str]) {
+        let class = value.python_type();
+        let class =
+            if self.dialect == Dialect::V218 { format!("<class '{class}'>") } else { class.into() };
+        let place = match within {
+            [] => String::new(),
+            _ => format!(" found in '{}'.", within.join(" -> ")),
+        };
+        let cause = match wanted {
+            "bool" => format!("The value {} is not a valid boolean.", Repr(value)),
+            "dict" if value.as_str().is_some() => {
+                "dictionary requested, could not parse JSON or key=value".into()
+            }
+            "int" => format!("\"{}\" cannot be converted to an int", Repr(value)),
+            "str" | "path" => "'None' is not a string and conversion is not allowed".into(),
+            _ => format!("{class} cannot be converted to a {wanted}"),
+        };
+        self.errors.push(format!(
+            "{subject} is of type {class}{place} and we were unable to convert to {wanted}: {cause}"
+        ));
+    }
+
     fn report(&mut self, message: String, within: &[&str]) {
         self.errors.push(match within {
             [] => message,
@@ -106,22 +147,30 @@ impl Checker<'_> {
     }
 
     fn option(&mut self, name: &str, spec: &Value, value: &Value, within: &[&str]) {
+        let earlier = self.errors.len();
+        self.check_option(name, spec, value, within);
+        if spec.get("no_log").is_some_and(Value::is_truthy) {
+            for secret in
+                value.one_or_many().iter().map(Value::to_string).filter(|it| !it.is_empty())
+            {
+                self.errors[earlier..]
+                    .iter_mut()
+                    .for_each(|error| *error = error.replace(&secret, MASK));
+            }
+        }
+    }
+
+    fn check_option(&mut self, name: &str, spec: &Value, value: &Value, within: &[&str]) {
         let wanted = spec.get("type").and_then(Value::as_str).unwrap_or("str");
         let Some(mut value) = self.converted(value, wanted) else {
-            return self.report(
-                format!(
-                    "argument '{name}' is {} and we were unable to convert to {wanted}",
-                    value.kind()
-                ),
-                within,
-            );
+            return self.unconvertible(&format!("argument '{name}'"), value, wanted, within);
         };
         if let Some(wanted) = spec.get("elements").and_then(Value::as_str) {
             let converted = value.one_or_many().iter().filter_map(|element| {
                 let converted = self.converted(element, wanted);
                 if converted.is_none() {
-                    let kind = element.kind();
-                    self.report(format!("Elements value for option '{name}' is {kind} and we were unable to convert to {wanted}"), within);
+                    let subject = format!("Elements value for option '{name}'");
+                    self.unconvertible(&subject, element, wanted, within);
                 }
                 converted
             });
@@ -171,7 +220,7 @@ impl Checker<'_> {
         let number = || value.to_number();
         match (wanted, value) {
             ("raw", _) | ("list", Value::List(_)) | ("dict", Value::Map(_)) => Some(value.clone()),
-            ("str" | "path", Value::Null) => Some("".into()),
+            ("str" | "path", Value::Null) => (self.dialect > Dialect::V218).then(|| "".into()),
             ("str" | "path", _) => Some(value.to_string().into()),
             ("bool", _) => value.to_bool().map(Value::from),
             ("int", _) => number()
@@ -185,11 +234,13 @@ impl Checker<'_> {
             ("dict", Value::Str(text)) if text.starts_with('{') => {
                 serde_json::from_str(text).ok().or_else(|| Value::from_literal(text))
             }
-            ("dict", Value::Str(text)) if text.contains('=') => {
-                key_value::parse(&text.replace(',', " ").into(), self.position, false)
-                    .ok()
-                    .map(Value::from)
-            }
+            ("dict", Value::Str(text)) if text.contains('=') => key_value::parse(
+                &text.replace(',', " ").into(),
+                &Position::of_file("<argument>"),
+                false,
+            )
+            .ok()
+            .map(Value::from),
             ("json" | "jsonarg", Value::Str(_) | Value::List(_) | Value::Map(_)) => {
                 Some(value.clone())
             }

@@ -46,14 +46,12 @@ fn find_source(call: &Call<'_>, folder: &str) -> Result<PathBuf> {
 }
 
 /// Runs a module that takes one of the controller's files, unless `creates` or `removes` skips it.
-async fn run_with_file(call: &Call<'_>, module: &str, name: &str, decrypt: bool) -> Result<Map> {
+async fn run_with_file(call: &Call<'_>, args: Map, name: &str, decrypt: bool) -> Result<Map> {
     match call.renderer.find_file("files", name) {
-        Ok(file) => {
-            call.run_with(module, call.args.clone(), vec![payload(call, &file, decrypt)?]).await
-        }
+        Ok(file) => call.run_with(call.name, args, vec![payload(call, &file, decrypt)?]).await,
         // A task that is skipped needs no file, and a later task may have deleted it.
         Err(missing) if call.has("creates") || call.has("removes") => {
-            let result = call.run_module(module, call.args.clone()).await?;
+            let result = call.run_module(call.name, args).await?;
             if result.flag("skipped") { Ok(result) } else { Err(missing.into()) }
         }
         Err(missing) => Err(missing.into()),

@@ -1,8 +1,9 @@
-use crate::action::{Call, Result};
+use crate::action::{Call, Result, shell};
 use crate::module::commands::script::Script;
 use crate::value::Map;
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
     let task: Script = call.parameters()?;
-    super::run_with_file(call, "script", &task.name()?, task.decrypt).await
+    let args = call.args.clone().with("_shell", shell::chosen(call)?);
+    super::run_with_file(call, args, &task.name()?, task.decrypt).await
 }

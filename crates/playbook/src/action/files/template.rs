@@ -1,14 +1,17 @@
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
-use super::{copy, find_source, require_src_and_dest};
-use crate::action::{Call, Result};
+use super::{copy, require_src_and_dest};
+use crate::action::{Call, Result, wording};
 use crate::module::files::copy::{Item, Placement, Shape};
-use crate::module::{FileEffect, Traits};
+use crate::module::{FileEffect, Traits, parameters};
 use crate::sys::{Encoding, Failure};
-use crate::template::FileOptions;
+use crate::template::{FileOptions, Renderer};
 use crate::value::Map;
 
 pub const TRAITS: Traits = Traits {
+    ignores: |name| matches!(name, "remote_src" | "decrypt"),
     exact_check_mode: true,
     file_effect: |args| FileEffect::of_sending(args, false),
     source_file: |args| Some(("templates", args.get("src")?)),
@@ -51,22 +54,25 @@ pub struct Template {
     comment_start_string: Option<String>,
     /// What stands for `#}`.
     comment_end_string: Option<String>,
-    /// Must be false: a template is always on the controller.
-    #[serde(default)]
-    remote_src: bool,
-    /// Must be true: a template that is a vault is always decrypted.
-    decrypt: Option<bool>,
 }
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
-    require_src_and_dest(call)?;
-    let task: Template = call.parameters()?;
-    if task.remote_src || task.decrypt == Some(false) {
-        return Err(
-            Failure::new("a template is always read, and decrypted, on the controller").into()
-        );
+    if call.has("state") {
+        return Err(Failure::new("'state' cannot be specified on a template").into());
     }
-    let source = find_source(call, "templates")?;
+    require_src_and_dest(call)?;
+    let (source, bytes) = render(&call.args, call.renderer)?;
+    copy::send_bytes(call, Shape::File, Item::file(&source)?, bytes).await
+}
+
+pub fn rehearse(args: &Map, renderer: &Renderer) -> Result<()> {
+    render(args, renderer).map(drop)
+}
+
+/// The template's file, and what it gives.
+fn render(args: &Map, renderer: &Renderer) -> Result<(PathBuf, Vec<u8>)> {
+    let task: Template = parameters("template", args)?;
+    let source = renderer.find_file("templates", &task.src)?;
     let newline_sequence =
         task.newline_sequence.map(|text| text.replace("\\r", "\r").replace("\\n", "\n"));
     if !matches!(newline_sequence.as_deref(), None | Some("\n" | "\r" | "\r\n")) {
@@ -82,16 +88,17 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         variable_end_string: task.variable_end_string,
         comment_start_string: task.comment_start_string,
         comment_end_string: task.comment_end_string,
-        destination: call.args.get("dest").map(ToString::to_string),
+        destination: args.get("dest").map(ToString::to_string),
         name: Some(task.src.clone()),
         ..FileOptions::default()
     };
-    let text = call.renderer.render_file(&source, &options)?;
+    let text = renderer.render_file(&source, &options);
+    let text = text.map_err(|error| wording::in_template_file(error, renderer.dialect()))?;
     let bytes = task.output_encoding.encode(&text).ok_or_else(|| {
         Failure::new(format!(
             "{} for {} has characters that output_encoding lacks",
             task.src, task.placement.dest
         ))
     })?;
-    copy::send_bytes(call, Shape::File, Item::file(&source)?, bytes).await
+    Ok((source, bytes))
 }

@@ -7,5 +7,5 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
     if task.is_remote()? {
         return crate::action::run_module(call).await;
     }
-    super::run_with_file(call, "unarchive", task.src.as_str(), task.decrypt).await
+    super::run_with_file(call, call.args.clone(), task.src.as_str(), task.decrypt).await
 }

@@ -3,6 +3,10 @@ use crate::module::network::uri::Uri;
 use crate::value::Map;
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
+    if call.check_mode {
+        let reason = "This action (uri) does not support check mode.";
+        return Ok(Map::new().with("changed", false).with("skipped", true).with("msg", reason));
+    }
     let names = call.parameters::<Uri>()?.files_to_send()?;
     let payloads = names
         .iter()

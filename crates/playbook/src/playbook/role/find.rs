@@ -59,6 +59,10 @@ impl Reader<'_> {
             folders.iter().flat_map(|folder| entries(folder)).filter(|path| path.is_dir());
         let present = present.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
         let message = format!("the role '{name}' was not found in {}", searched.join(":"));
-        Err(Diagnostic::new(message).at(&request.position).suggest(name, present))
+        let error = Diagnostic::new(message).at(&request.position);
+        Err(match self.project.how_to_install(name) {
+            Some(command) => error.hint(command),
+            None => error.suggest(name, present),
+        })
     }
 }

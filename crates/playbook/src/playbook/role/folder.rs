@@ -7,9 +7,11 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
 use crate::playbook::MAX_IMPORT_DEPTH;
 use crate::playbook::paths::normalized;
+use crate::template::Dialect;
 use crate::value::Position;
 
 pub struct RoleFolder<'a> {
+    pub dialect: Dialect,
     pub path: &'a Path,
     pub options: &'a RoleOptions,
     pub position: &'a Position,
@@ -27,13 +29,18 @@ impl RoleFolder<'_> {
             Some(_) => exact.or_else(|| with_extension(&stem, nested)),
             None => with_extension(&stem, nested).or(exact),
         };
-        let refuse = |message| Err(Diagnostic::syntax(message, self.position));
+        // From 2.21 on this fails the include, which a `rescue` can catch, and no longer the run.
+        let refuse = |message| match self.dialect >= Dialect::V221 {
+            true => Err(Diagnostic::new(message).at(self.position)),
+            false => Err(Diagnostic::syntax(message, self.position)),
+        };
         match (found, chosen) {
-            (Some(path), Some(name)) if !normalized(&path).starts_with(&folder) => {
-                refuse(format!("'{name}' is not inside the role's folder {}", folder.display()))
-            }
+            (Some(path), Some(name)) if !normalized(&path).starts_with(&folder) => refuse(format!(
+                "Failed loading '{name}' as it is not inside the expected role path: '{}'",
+                folder.display()
+            )),
             (Some(path), _) => files_under(path, 0).map_err(|error| error.at(self.position)),
-            (None, Some(name)) if folder.is_dir() => {
+            (None, Some(name)) if folder.is_dir() || self.dialect >= Dialect::V221 => {
                 refuse(format!("Could not find specified file in role: {kind}/{name}"))
             }
             (None, _) => Ok(Vec::new()),

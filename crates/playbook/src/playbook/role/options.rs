@@ -1,13 +1,14 @@
 //! The arguments of `include_role` and `import_role`.
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::template::Dialect;
 use crate::value::{Map, Position, Value};
 
 /// As they were rendered.
 #[derive(Clone, Default, PartialEq)]
 pub struct RoleOptions(pub Map);
 
-const ROLE_OPTIONS: [&str; 10] = [
+const ROLE_OPTIONS: [&str; 9] = [
     "name",
     "role",
     "tasks_from",
@@ -17,19 +18,26 @@ const ROLE_OPTIONS: [&str; 10] = [
     "public",
     "allow_duplicates",
     "rolespec_validate",
-    "apply",
 ];
 
 impl RoleOptions {
     pub(in crate::playbook) fn check_names(
         written: &Map,
         dynamic: bool,
+        dialect: Dialect,
         position: &Position,
     ) -> Result<()> {
-        let known = &ROLE_OPTIONS[..ROLE_OPTIONS.len() - usize::from(!dynamic)];
+        let mut known = ROLE_OPTIONS.to_vec();
+        known.extend(dynamic.then_some("apply"));
+        known.extend((dynamic && dialect >= Dialect::V221).then_some("rescuable"));
         if let Some((name, _)) = written.named().find(|(name, _)| !known.contains(name)) {
-            let error = Diagnostic::syntax(format!("invalid option for a role: {name}"), position);
-            return Err(error.hint("variables go under 'vars'").suggest(name, known));
+            let action = if dynamic { "include_role" } else { "import_role" };
+            let error =
+                Diagnostic::syntax(format!("Invalid options for {action}: {name}"), position);
+            return Err(match name {
+                "rescuable" if dynamic => error.hint(Dialect::V221.advice()),
+                _ => error.hint("variables go under 'vars'").suggest(name, known),
+            });
         }
         let is_collection = |value: &Value| matches!(value, Value::List(_) | Value::Map(_));
         if let Some((name, value)) =
@@ -52,6 +60,11 @@ impl RoleOptions {
 
     pub fn name(&self) -> String {
         Self::name_in(&self.0).map(Value::to_string).unwrap_or_default()
+    }
+
+    /// Whether a role that cannot be read fails only the task that includes it.
+    pub fn is_rescuable(&self) -> bool {
+        self.flag("rescuable") != Some(false)
     }
 
     pub(in crate::playbook) fn flag(&self, option: &str) -> Option<bool> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::folder::{RoleFolder, with_extension};
 use super::{Request, Role};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::playbook::fields::{Fields, Located, is_null, mismatch};
+use crate::playbook::fields::{Fields, Located, mismatch};
 use crate::playbook::keywords::{self, Keywords, Level};
 use crate::playbook::paths::normalized;
 use crate::playbook::task::implied;
@@ -46,19 +46,10 @@ impl Reader<'_> {
             node.scalar().map(|name| implied(&Map::new().with("role", name), &node.position));
         let mut fields = Fields::of(as_mapping.as_ref().unwrap_or(node), "a role")?;
         let (role, name) = (fields.located("role"), fields.located("name"));
-        // The form that Galaxy's requirements use; the role is installed under its last part.
-        let from_source = fields.has("src") && role.is_none();
-        let source = if from_source { fields.located("src") } else { None };
-        if from_source {
-            fields.take_where(|key| matches!(key, "scm" | "version"));
-        }
-        let source = source.map(|source| {
-            let url = source.value.to_string();
-            let last = url.rsplit('/').next().unwrap_or_default();
-            Located {
-                value: last.trim_end_matches(".git").trim_end_matches(".tar.gz").into(),
-                ..source
-            }
+        // Galaxy's `src`, `scm` and `version` stay, as parameters of the role.
+        let source = node.get("src").map(|source| Located {
+            value: installed_name(&source.to_value().to_string()).into(),
+            position: source.position.clone(),
         });
         let written =
             role.or(name).or(source).ok_or_else(|| mismatch(node, "a role", "given a name"))?;
@@ -98,9 +89,12 @@ impl Reader<'_> {
         }
         if collection.is_none() {
             self.project.bridge().add_folder(&path);
+            crate::inventory::warn_of_vars_plugins(&path.join("vars_plugins"));
         }
         let options = request.options.clone().unwrap_or_default();
-        let folder = RoleFolder { path: &path, options: &options, position: &request.position };
+        let dialect = self.project.dialect();
+        let folder =
+            RoleFolder { dialect, path: &path, options: &options, position: &request.position };
         let meta = self.role_meta(&folder)?;
         let collections: Vec<_> =
             collection.iter().map(Text::to_string).chain(meta.collections).collect();
@@ -153,7 +147,7 @@ impl Reader<'_> {
     fn role_meta(&self, folder: &RoleFolder) -> Result<RoleMeta> {
         let document =
             folder.files("meta", false)?.pop().map(|file| self.yaml(&file)).transpose()?;
-        let Some(document) = document.filter(|document| !is_null(document)) else {
+        let Some(document) = document.filter(|document| document.to_value().is_truthy()) else {
             return Ok(RoleMeta::default());
         };
         let mut fields = Fields::of(&document, "a role's meta/main.yml")?;
@@ -179,6 +173,16 @@ impl Reader<'_> {
         };
         Ok(Some(self.yaml(&file)?.to_value().get("argument_specs").cloned().unwrap_or_default()))
     }
+}
+
+/// The name under which Galaxy installs a role from this source.
+fn installed_name(source: &str) -> &str {
+    if !source.contains("://") && !source.contains('@') {
+        return source;
+    }
+    let last = source.rsplit('/').next().unwrap_or(source);
+    let last = last.trim_end_matches(".git").trim_end_matches(".tar.gz");
+    last.split(',').next().unwrap_or(last)
 }
 
 fn identity(request: &Request, path: &Path) -> Text {

@@ -62,20 +62,31 @@ impl Task {
             RoleOptions::check_names(
                 &self.arguments.written,
                 short == "include_role",
+                project.dialect(),
                 &self.position,
             )?;
         }
         Ok(match short {
-            "meta" => Kind::Meta(self.meta(outer)?),
+            "meta" => {
+                let meta = self.meta(outer)?;
+                if let Some(refusal) =
+                    self.meta_refusal(meta, outer.in_handler).filter(|_| !project.is_inspected())
+                {
+                    let hint =
+                        refusal.hint.clone().unwrap_or("the run stops if it is reached".into());
+                    diagnostic::warn(refusal.hint(hint));
+                }
+                Kind::Meta(meta)
+            }
             "import_tasks" => {
                 self.check_file_arguments(&["file", FREE_FORM])?;
                 Kind::ImportTasks
             }
             "include_tasks" => {
                 self.check_file_arguments(&["file", FREE_FORM, "apply"])?;
-                Kind::IncludeTasks(self.include(node, outer, vars)?)
+                Kind::IncludeTasks(self.include(node, outer, vars, project)?)
             }
-            "include_role" => Kind::IncludeRole(self.include(node, outer, vars)?),
+            "include_role" => Kind::IncludeRole(self.include(node, outer, vars, project)?),
             "import_role" => Kind::ImportRole(Box::new(Include {
                 context: self.context.clone(),
                 vars: vars.clone(),
@@ -85,6 +96,7 @@ impl Task {
                 let resolved = project.resolve(&name, &self.context.keywords.collections, position);
                 let resolved =
                     resolved.ok_or_else(|| unknown_module(project.catalog, &name, position))?;
+                self.drop_spare_arguments(project.catalog, &resolved);
                 if !project.is_inspected()
                     && let Some(reason) = self.certain_failure(project.catalog, &resolved)
                 {
@@ -93,6 +105,21 @@ impl Task {
                 Kind::Run(resolved)
             }
         })
+    }
+
+    fn drop_spare_arguments(&mut self, catalog: &Catalog, resolved: &Resolved) {
+        let (module, position) = (&resolved.name, &self.position);
+        self.arguments.written.retain(|name, value| {
+            let Some(name) = name.as_str().filter(|name| resolved.ignores(catalog, name)) else {
+                return true;
+            };
+            if !value.as_str().is_some_and(|text| text.contains("omit")) {
+                let warning = Diagnostic::new(format!("'{module}' ignores the parameter '{name}'"));
+                let known = catalog.signature(module).and_then(|it| it.names());
+                diagnostic::warn(warning.at(position).suggest(name, known.unwrap_or_default()));
+            }
+            false
+        });
     }
 
     /// Ansible finds these only when the task runs, so a playbook may rely on never reaching it.
@@ -130,12 +157,18 @@ impl Task {
         match self.file() {
             Some(_) => Ok(()),
             None => {
-                Err(Diagnostic::syntax(format!("no file specified for {action}"), &self.position))
+                Err(Diagnostic::syntax(format!("No file specified for {action}"), &self.position))
             }
         }
     }
 
-    fn include(&mut self, node: &Node, outer: &Context, vars: &Arc<Layer>) -> Result<Box<Include>> {
+    fn include(
+        &mut self,
+        node: &Node,
+        outer: &Context,
+        vars: &Arc<Layer>,
+        project: &Project,
+    ) -> Result<Box<Include>> {
         let written = self.action.value.to_string();
         let is_allowed = |name: &str| {
             name == written || name.starts_with("with_") || INCLUDE_KEYWORDS.contains(&name)
@@ -147,7 +180,7 @@ impl Task {
             .find(|field| !is_null(field.value));
         if let Some(stray) = stray {
             let hint = "to give it to the included tasks, put it under 'apply' or on a block";
-            return Err(all.unknown(&stray).hint(hint));
+            project.refuse_attribute(all.unknown(&stray).hint(hint))?;
         }
         let mut context = outer.nested(&Keywords::default(), vars);
         context.layers.include_params.push(vars.clone());
@@ -161,6 +194,17 @@ impl Task {
             fields.finish()?;
         }
         Ok(Box::new(Include { context, vars: vars.clone() }))
+    }
+}
+
+impl Project {
+    /// A key that a task cannot have is an error, unless a setting makes it a warning.
+    pub(super) fn refuse_attribute(&self, error: Diagnostic) -> Result<()> {
+        if self.variables.config.settings.flag("INVALID_TASK_ATTRIBUTE_FAILED") {
+            return Err(error);
+        }
+        diagnostic::warn(error);
+        Ok(())
     }
 }
 

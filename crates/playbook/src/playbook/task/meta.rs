@@ -1,7 +1,7 @@
 //! The actions of `meta`.
 
 use super::Task;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::loader::key_value::FREE_FORM;
 use crate::playbook::Context;
 use crate::value::Value;
@@ -18,6 +18,8 @@ pub enum Meta {
     Noop,
     RefreshInventory,
     ResetConnection,
+    /// It stops the run if it is reached.
+    Invalid,
 }
 
 const META_ACTIONS: [(&str, Meta); 10] = [
@@ -41,18 +43,44 @@ impl Meta {
 
 impl Task {
     pub(super) fn meta(&self, outer: &Context) -> Result<Meta> {
-        let word = self.arguments.written.get(FREE_FORM).map(Value::to_string).unwrap_or_default();
-        let refuse = |message: String| Diagnostic::syntax(message, &self.position);
+        let word = self.meta_word();
+        let refuse = |message: &str| Err(Diagnostic::syntax(message, &self.position));
         match META_ACTIONS.iter().find(|(name, _)| *name == word) {
-            Some((_, Meta::EndRole | Meta::FlushHandlers)) if outer.in_handler => {
-                Err(refuse(format!("{word} cannot be used as a handler")))
+            Some((_, Meta::EndRole)) if outer.in_handler => {
+                refuse("Cannot execute 'end_role' from a handler")
             }
             Some((_, Meta::EndRole)) if outer.role().is_none() => {
-                Err(refuse("cannot execute 'end_role' from outside of a role".into()))
+                refuse("Cannot execute 'end_role' from outside of a role")
             }
             Some((_, meta)) => Ok(*meta),
-            None => Err(refuse(format!("invalid meta action requested: {word}"))
-                .suggest(&word, META_ACTIONS.map(|(name, _)| name))),
+            None if self.may_be_passed_over() => Ok(Meta::Invalid),
+            None => Err(Diagnostic { class: Class::Syntax, ..self.invalid_meta() }),
         }
+    }
+
+    /// Why a run that comes to this `meta` task stops. Ansible does not mind it until then.
+    pub fn meta_refusal(&self, meta: Meta, in_handler: bool) -> Option<Diagnostic> {
+        match meta {
+            Meta::FlushHandlers if in_handler => Some(
+                Diagnostic::new("flush_handlers cannot be used as a handler").at(&self.position),
+            ),
+            Meta::Invalid => Some(self.invalid_meta()),
+            _ => None,
+        }
+    }
+
+    fn may_be_passed_over(&self) -> bool {
+        let Context { keywords, in_handler, .. } = &self.context;
+        *in_handler || !keywords.tags.is_empty()
+    }
+
+    fn invalid_meta(&self) -> Diagnostic {
+        let word = self.meta_word();
+        let error = Diagnostic::new(format!("invalid meta action requested: {word}"));
+        error.at(&self.position).suggest(&word, META_ACTIONS.map(|(name, _)| name))
+    }
+
+    fn meta_word(&self) -> String {
+        self.arguments.written.get(FREE_FORM).map(Value::to_string).unwrap_or_default()
     }
 }

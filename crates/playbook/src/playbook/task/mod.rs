@@ -4,18 +4,20 @@ mod kind;
 mod looping;
 mod meta;
 mod read;
+mod register;
 
 use std::sync::Arc;
 
 pub use kind::{CONTROL_ACTIONS, is_absent_module, unknown_module};
 pub use looping::Loop;
 pub use meta::Meta;
+pub use register::Register;
 
 use super::arguments::Arguments;
 use super::{Context, Located, Resolved, RoleOptions};
 use crate::journal::identity::Key;
 use crate::loader::key_value::FREE_FORM;
-use crate::value::{Map, Position, Text, Value};
+use crate::value::{Map, Position, Value};
 use crate::vars::Layer;
 use crate::yaml::{self, Node};
 
@@ -32,7 +34,7 @@ pub struct Task {
     /// With the task's own keywords and variables.
     pub context: Context,
     pub looping: Option<Loop>,
-    pub register: Option<Text>,
+    pub register: Register,
     pub changed_when: Vec<Located>,
     pub failed_when: Vec<Located>,
     pub until: Vec<Located>,
@@ -93,32 +95,6 @@ impl Task {
     pub fn with_role_names(&self, bare: &Value) -> Vec<String> {
         let roles = self.context.role().into_iter().flat_map(|role| [&role.name, &role.full_name]);
         [bare.to_string()].into_iter().chain(roles.map(|role| format!("{role} : {bare}"))).collect()
-    }
-
-    /// For `ansible_failed_task`.
-    pub fn summary(&self) -> Map {
-        fn inert(value: &Value) -> Value {
-            match value {
-                Value::List(items) => items.iter().map(inert).collect(),
-                Value::Map(map) => map
-                    .iter()
-                    .map(|(key, value)| (key.inert(), inert(value)))
-                    .collect::<Map>()
-                    .into(),
-                other => other.inert(),
-            }
-        }
-        let keywords = &self.context.keywords;
-        Map::new()
-            .with("name", self.written_name().map_or_else(|| "".into(), Value::inert))
-            .with("action", self.action.value.inert())
-            .with("args", inert(&self.arguments.written.clone().into()))
-            .with("register", self.register.clone())
-            .with("tags", keywords.tags.iter().map(inert).collect::<Value>())
-            .with(
-                "when",
-                keywords.when.iter().map(|condition| condition.value.inert()).collect::<Value>(),
-            )
     }
 
     pub fn written_name(&self) -> Option<&Value> {

@@ -1,11 +1,11 @@
 //! From a YAML mapping to a task: its keywords, and the one key that names its module.
 
 use super::kind::CONTROL_ACTIONS;
-use super::{Kind, Loop, Task, unknown_module};
+use super::{Kind, Loop, Register, Task, unknown_module};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::journal::identity::{Key, Occurrences};
 use crate::playbook::arguments::{Arguments, Invocation};
-use crate::playbook::fields::{Field, Fields, Located, check_variable_name};
+use crate::playbook::fields::{Field, Fields, Located};
 use crate::playbook::keywords::{Keywords, Level, Shape, shaped};
 use crate::playbook::resolve::core_name;
 use crate::playbook::{Context, Project, Setting};
@@ -28,6 +28,7 @@ impl Task {
             keywords.set(Setting::DelegateTo, Located { value, position: local.position.clone() });
         }
         let args = fields.take("args");
+        let register = Register::read(fields.take("register"), node, project.dialect())?;
         let mut task = Self {
             identity: Key::default(),
             source: node.clone(),
@@ -38,7 +39,7 @@ impl Task {
             arguments: Arguments::default(),
             context: outer.nested(&keywords, &vars),
             looping: Loop::read(&mut fields)?,
-            register: fields.located("register").map(register_name).transpose()?,
+            register,
             changed_when: fields.each("changed_when"),
             failed_when: fields.each("failed_when"),
             until: fields.each("until"),
@@ -83,6 +84,9 @@ impl Task {
         if task.is_include() {
             task.context.layers.include_params.push(vars);
         }
+        if matches!(task.kind, Kind::IncludeRole(_)) {
+            task.context.expose_as_parent();
+        }
         Ok(task)
     }
 
@@ -103,10 +107,17 @@ impl Task {
         if others.len() + usize::from(has_action) <= 1 {
             return Ok(others.pop());
         }
-        let (modules, strays): (Vec<_>, Vec<_>) =
+        let (mut modules, strays): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|field| self.is_module(field.name, project));
         let is_near_keyword =
             |field: &&Field| crate::value::closest_name(field.name, fields.keywords()).is_some();
+        if modules.len() + usize::from(has_action) == 1 {
+            let likeliest_first = strays.iter().filter(is_near_keyword).chain(&strays);
+            likeliest_first
+                .into_iter()
+                .try_for_each(|stray| project.refuse_attribute(fields.unknown(stray)))?;
+            return Ok(modules.pop());
+        }
         match strays.iter().find(is_near_keyword).or(strays.first()) {
             Some(stray) if has_action || !modules.is_empty() || is_near_keyword(&stray) => {
                 Err(fields.unknown(stray))
@@ -120,10 +131,4 @@ impl Task {
             }
         }
     }
-}
-
-fn register_name(register: Located) -> Result<Text> {
-    let name = register.value.to_string();
-    check_variable_name(&name, &register.position)?;
-    Ok(Text::trusted(name))
 }

@@ -1,6 +1,7 @@
 //! The keys to log in with, from files and from ssh-agent.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -12,6 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::profile::Profile;
 use super::prompt::Prompter;
+use crate::protocol::Secret;
 use crate::sys::error_text;
 
 const PASSPHRASE_TRIES: usize = 3;
@@ -115,6 +117,26 @@ impl Keyring {
             .entry(text.clone())
             .or_insert_with(|| Arc::new(KeyFile::parse(path, text)))
             .clone())
+    }
+
+    /// A key that a variable holds. It is never written to a file.
+    pub fn given(&self, text: &Secret, passphrase: Option<&Secret>) -> Result<Identity, String> {
+        const LABEL: &str = "ansible_private_key";
+        let text = text.0.trim().replace("\r\n", "\n") + "\n";
+        let file = match self.0.lock().entry(text.clone()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(entry) => {
+                let key = keys::decode_secret_key(&text, None)
+                    .or_else(|_| keys::decode_secret_key(&text, passphrase.map(|it| &*it.0)))
+                    .map_err(|_| "not a private key, or its passphrase is missing or wrong")?;
+                let public = Some(key.public_key().clone());
+                let private = OnceCell::new_with(Some(Ok(Arc::new(key))));
+                entry
+                    .insert(Arc::new(KeyFile { path: LABEL.into(), text, public, private }))
+                    .clone()
+            }
+        };
+        Ok(Identity { label: LABEL.into(), signer: Signer::File(file), certificate: None })
     }
 
     /// The identities in the order to try them. Files that cannot be read are added to `notes`.

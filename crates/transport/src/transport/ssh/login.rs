@@ -16,25 +16,33 @@ use super::host_key::Trust;
 use super::identity::{Identity, KeyFile, Keyring, Signer};
 use super::profile::{Method, Profile, TIMEOUTS_PER_STEP};
 use super::prompt::Prompter;
+use crate::transport::SshSettings;
 use crate::transport::{AttemptError, Secret};
 
 const MAX_INTERACTIONS: usize = 8;
 
 pub struct Credentials<'a> {
     pub keyring: &'a Keyring,
-    pub password: Option<&'a Secret>,
+    pub own: Option<&'a SshSettings>,
     pub prompter: Option<&'a Prompter>,
 }
 
 pub async fn authenticate(
     handle: &mut Handle,
     profile: &Profile,
-    Credentials { keyring, password, prompter }: Credentials<'_>,
+    Credentials { keyring, own, prompter }: Credentials<'_>,
     trust: Trust,
 ) -> Result<(), AttemptError> {
     let mut login = Login { handle, profile, prompter, agent: None, tried: Vec::new() };
     let held = login.connect_agent().await;
     let mut identities = VecDeque::from(keyring.identities(profile, held, &mut login.tried));
+    if let Some(SshSettings { private_key: Some(key), private_key_passphrase, .. }) = own {
+        match keyring.given(key, private_key_passphrase.as_ref()) {
+            Ok(identity) => identities.push_front(identity),
+            Err(why) => login.tried.push(format!("ansible_private_key ({why})")),
+        }
+    }
+    let password = own.and_then(|settings| settings.password.as_ref());
     if password.is_some() && trust == Trust::Doubtful {
         login.tried.push("not the password (the host key has changed)".into());
     }

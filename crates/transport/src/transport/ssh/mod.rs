@@ -37,7 +37,7 @@ use prompt::Prompter;
 use route::{Destination, Route};
 
 use super::slot::Slot;
-use super::{AttemptError, Secret, SshSettings};
+use super::{AttemptError, SshSettings};
 use crate::event::Operator;
 
 /// Logins in progress at once. More would only make each slower, until they time out.
@@ -91,13 +91,14 @@ impl Dialer {
             executable: settings.executable.clone(),
         };
         let timeouts = Timeouts { timeout: settings.timeout, heartbeat_timeout };
-        self.reach(&destination, settings.password.as_ref(), timeouts).await
+        self.reach(&destination, Some(settings), timeouts).await
     }
 
+    /// `own` has the host's password and key, which a jump host does not get.
     fn reach<'a>(
         &'a self,
         destination: &'a Destination,
-        password: Option<&'a Secret>,
+        own: Option<&'a SshSettings>,
         timeouts: Timeouts,
     ) -> BoxFuture<'a, Result<Client, AttemptError>> {
         async move {
@@ -108,7 +109,7 @@ impl Dialer {
                 Route::Jump(hop) => Some(self.jump_host(hop, timeouts).await?),
                 Route::Direct | Route::Command(_) => None,
             };
-            let login = self.log_in(&profile, jump_host, password, timeouts.heartbeat_timeout);
+            let login = self.log_in(&profile, jump_host, own, timeouts.heartbeat_timeout);
             let client = self.with_login_slot(&profile, login).await;
             client.map_err(|error| error.during(format_args!("ssh to {profile}")))
         }
@@ -147,7 +148,7 @@ impl Dialer {
         &self,
         profile: &Profile,
         jump_host: Option<Arc<Client>>,
-        password: Option<&Secret>,
+        own: Option<&SshSettings>,
         heartbeat_timeout: Duration,
     ) -> Result<Client, AttemptError> {
         let records = host_key::Records::of(profile);
@@ -168,7 +169,7 @@ impl Dialer {
         let trust = host_key::verify(profile, &records, &handshake.host_key, prompter)
             .await
             .map_err(AttemptError::refused)?;
-        let credentials = login::Credentials { keyring: &self.keyring, password, prompter };
+        let credentials = login::Credentials { keyring: &self.keyring, own, prompter };
         login::authenticate(&mut handshake.handle, profile, credentials, trust).await?;
         Ok(Client::new(handshake, profile, trust, jump_host))
     }

@@ -148,8 +148,11 @@ impl Reader<'_> {
                     return Ok(());
                 }
                 Err(error) if Some(format) == likeliest => {
-                    is_inventory |=
-                        format != Format::Ini || graph.groups.len() > self.graph.groups.len();
+                    is_inventory |= match format {
+                        Format::Script | Format::Plugin => true,
+                        Format::Ini => graph.groups.len() > self.graph.groups.len(),
+                        Format::Yaml | Format::Toml => self.names_members(path),
+                    };
                     failure = error;
                     if matches!(format, Format::Script | Format::Plugin) {
                         break;
@@ -162,6 +165,22 @@ impl Reader<'_> {
             failure = failure.hint("if this is an inventory script, chmod +x it");
         }
         self.skip(failure.at(&Position::of_file(path)), is_inventory)
+    }
+
+    /// Whether a file that does not read as an inventory still has the look of one. A playbook has
+    /// `hosts` too, but is a list.
+    fn names_members(&self, path: &Path) -> bool {
+        let Ok(text) = self.context.loader.commented_text(path) else { return true };
+        let mut lines = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#') && *line != "---");
+        let is_list = lines.clone().next().is_some_and(|line| line.starts_with('-'));
+        let is_section = |word| matches!(word, "hosts" | "children");
+        !is_list
+            && lines.any(|line| {
+                line.split(|it: char| !it.is_alphanumeric() && it != '_').any(is_section)
+            })
     }
 
     fn skip(&self, failure: Diagnostic, is_fatal: bool) -> Result<()> {

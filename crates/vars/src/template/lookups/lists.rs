@@ -46,9 +46,6 @@ fn dict(request: Request<'_>) -> Outcome<Vec<Data>> {
 
 /// With `wrap`, as in 2.18, a term that is no collection is a column of one.
 fn columns(terms: &[Data], wrap: bool) -> Outcome<Vec<Vec<Data>>> {
-    if terms.is_empty() {
-        fail!("it requires at least one element in each list");
-    }
     let column = |term: &Data| match term {
         Data::List(_) | Data::Tuple(_) | Data::Dict(_) => term.to_vec(),
         Data::Object(_) if term.as_bytes().is_none() && term.length().is_ok() => term.to_vec(),
@@ -64,10 +61,16 @@ fn flat_rows(rows: Vec<Vec<Data>>, levels: i128) -> Outcome<Vec<Data>> {
 
 /// Ansible flattens each item when it adds it to a row, and the whole row once more.
 fn nested(request: Request<'_>) -> Outcome<Vec<Data>> {
+    if request.terms.is_empty() {
+        fail!("with_nested requires at least one element in the nested list");
+    }
     flat_rows(product_of(&columns(&request.terms, request.context.is_legacy())?)?, 2)
 }
 
 fn together(request: Request<'_>) -> Outcome<Vec<Data>> {
+    if request.terms.is_empty() {
+        fail!("with_together requires at least one element in each list");
+    }
     flat_rows(zipped(&columns(&request.terms, request.context.is_legacy())?, Some(&Data::None)), 1)
 }
 

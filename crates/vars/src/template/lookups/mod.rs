@@ -60,10 +60,21 @@ fn may_have_effects(context: &Context, name: &str) -> bool {
 }
 
 fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
+    run_worded(name, request, |fault| fault.within("lookup", name))
+}
+
+/// `worded` is applied to what a built-in lookup fails with.
+fn run_worded(
+    name: &str,
+    request: Request<'_>,
+    worded: impl FnOnce(Fault) -> Fault,
+) -> Outcome<Vec<Data>> {
     let context = request.context;
     if context.templar().forbids_effects.load(Ordering::Relaxed) && may_have_effects(context, name)
     {
-        return Err(Fault::undefined(format!("the lookup '{name}' is left for a run to call")));
+        let left =
+            || Err(Fault::undefined(format!("the lookup '{name}' is left for a run to call")));
+        return super::external::observe(context, name, &[], left).map(|_| Vec::new());
     }
     let items =
         match LOOKUPS.get(name).filter(|_| !foreign::is_sites_own(context, Kind::Lookup, name)) {
@@ -83,7 +94,7 @@ fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
                 return foreign::call(context, Kind::Lookup, name, &args)?.to_vec();
             }
         };
-    items.map_err(|fault| fault.within("lookup", name))
+    items.map_err(worded)
 }
 
 /// `lookup(...)`, or with `as_list` `query(...)`.
@@ -203,7 +214,12 @@ pub fn loop_items(
         }
         single => vec![single],
     };
-    let items = run(name, Request { context, terms, options: Args::default(), folder })?;
+    let request = Request { context, terms, options: Args::default(), folder };
+    // In 2.18, the `msg` of a loop that fails is the lookup's own.
+    let items = match context.is_legacy() {
+        true => run_worded(name, request, |fault| fault)?,
+        false => run(name, request)?,
+    };
     items.iter().map(|item| Ok(reread::never_reread(&context.settle(item)?.with_lists()))).collect()
 }
 

@@ -63,7 +63,8 @@ impl Stored {
 fn obtain(context: &Context, file: &Path, options: Args) -> Outcome<String> {
     let [length, encrypt, characters, ident, seed] =
         options.bind(["length", "encrypt", "chars", "ident", "seed"])?;
-    let scheme = encrypt.optional_text()?.map(|name| Scheme::named(&name)).transpose()?;
+    let scheme = encrypt.optional_text()?.filter(|name| !name.is_empty());
+    let scheme = scheme.map(|name| Scheme::named(&name)).transpose()?;
     let failed = |error: std::io::Error| Fault::new(format!("{}: {error}", file.display()));
     let folder = if file == Path::new("/dev/null") { None } else { file.parent() };
     // Hosts that run at once, and other runs, must all get the one password.

@@ -50,7 +50,13 @@ fn varnames(request: Request<'_>) -> Outcome<Vec<Data>> {
     let context = request.context;
     let (names, mut found) = (context.adopt_names(context.scope().names()), Vec::new());
     for term in &request.terms {
-        let pattern = context.pattern(name_in(term)?, Flags::default())?;
+        let term = name_in(term)?;
+        let pattern = context.pattern(term, Flags::default()).map_err(|fault| {
+            Fault::new(format!(
+                "Unable to use \"{term}\" as a search parameter: {}",
+                fault.message()
+            ))
+        })?;
         for name in &names {
             if pattern.is_found(name)? {
                 found.push(name.clone().into());

@@ -1,0 +1,1 @@
+- copy: {content: "x\n", dest: "{{ out }}/{{ inventory_hostname }}"}

@@ -1,0 +1,4 @@
+argument_specs:
+  deploy:
+    options:
+      port: {type: int, required: true}
