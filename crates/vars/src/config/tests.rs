@@ -25,7 +25,11 @@ fn the_defaults_are_ansibles() {
 fn every_row_of_the_table_is_well_formed() {
     let defaults = Config::default().settings;
     for row in settings::definitions() {
-        assert!(["used", "accepted", "unsupported"].contains(&row.support), "{}", row.name);
+        assert!(
+            ["used", "accepted", "unsupported", "refused"].contains(&row.support),
+            "{}",
+            row.name
+        );
         assert!(row.variables().count() + row.keys().count() > 0, "{}", row.name);
         assert!(
             row.default.is_empty() || !defaults.get(row.name).unwrap().is_null(),
@@ -69,11 +73,11 @@ fn paths_start_from_the_files_folder() {
 #[test]
 fn only_a_setting_that_would_matter_warns() {
     let text = "[defaults]\nnocows = 1\nretired_key = 1\nstdout_callback = ansible.builtin.default\n\
-                retry_files_enabled = no\nexecutable = /bin/bash\nhost_key_checking = True # always";
+                retry_files_enabled = no\nenable_task_debugger = yes\nhost_key_checking = True # always";
     let (config, warnings) = read(text, &[]).unwrap();
     let [unsupported, doubtful] = &warnings[..] else { panic!("{warnings:?}") };
     assert!(
-        unsupported.starts_with("/site/ansible.cfg:6: executable = /bin/bash is not supported")
+        unsupported.starts_with("/site/ansible.cfg:6: enable_task_debugger = yes is not supported")
     );
     assert!(doubtful.contains("counts as false") && !config.host_key_checking);
 }
