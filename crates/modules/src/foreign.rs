@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::{Failure, Module, Node, Output, Plan, Program, Report, Result, work_folder};
 use crate::sys::shell_quote;
+use crate::value::bytes;
 use crate::value::{JsonStyle, Map, Value};
 
 /// Its name in a job. No task can use it.
@@ -75,7 +76,7 @@ impl Module for Foreign {
                     report.set(field, messages(value, field == "warnings"))
                 }
                 "exception" if value.as_str().is_none() => {}
-                _ if field == "invocation" || field.starts_with("_ansible_") => {}
+                _ if field.starts_with("_ansible_") => {}
                 _ => report.set(field, value),
             }
         }
@@ -118,7 +119,7 @@ impl Foreign {
         let json = |map: Map| Value::from(map).to_json(&JsonStyle::default());
         let in_file = |program: Program<'a>, text: String| {
             let path = file.with_file_name("args");
-            fs::write(&path, text).map(|()| program.arg(path))
+            fs::write(&path, bytes::from_text(&text)).map(|()| program.arg(path))
         };
         let program = match self.style {
             Style::Python => program.input(json(Map::new().with("ANSIBLE_MODULE_ARGS", arguments))),
@@ -130,9 +131,8 @@ impl Foreign {
                 in_file(program, arguments.into_iter().map(word).collect())?
             }
             Style::JsonInline => {
-                content = String::from_utf8_lossy(&content)
-                    .replace(INLINE_ARGUMENTS, &json(arguments))
-                    .into();
+                let source = bytes::to_text(content).replace(INLINE_ARGUMENTS, &json(arguments));
+                content = bytes::from_text(&source).into();
                 program
             }
         };
@@ -143,10 +143,20 @@ impl Foreign {
 
     /// The first JSON object that starts a line. Modules and their libraries print other things too.
     fn answer(&self, output: &Output) -> Result<Map> {
-        let mut rest = output.stdout.trim_start();
+        let stdout = bytes::from_json_escapes(&output.stdout);
+        let mut rest = stdout.trim_start();
         while !rest.is_empty() {
-            let first = serde_json::Deserializer::from_str(rest).into_iter::<Map>().next();
-            if let Some(Ok(answer)) = first.filter(|_| rest.starts_with('{')) {
+            let mut objects = serde_json::Deserializer::from_str(rest).into_iter::<Map>();
+            if let Some(Ok(mut answer)) = objects.next().filter(|_| rest.starts_with('{')) {
+                let junk = rest[objects.byte_offset()..].trim();
+                if !junk.is_empty() {
+                    let mut warnings =
+                        answer.get("warnings").map_or(Vec::new(), |it| it.one_or_many().to_vec());
+                    warnings.push(
+                        format!("Module invocation had junk after the JSON data: {junk}").into(),
+                    );
+                    answer.insert("warnings", warnings);
+                }
                 return Ok(answer);
             }
             rest = rest.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
@@ -186,10 +196,14 @@ fn mentions(value: &Value, secret: &str) -> bool {
     }
 }
 
-fn masked(value: &Value, secret: &str) -> Value {
+/// The value as Ansible shows it when a `no_log` parameter has that secret.
+pub fn masked(value: &Value, secret: &str) -> Value {
     match value.as_str() {
         Some(text) if text == secret => "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER".into(),
         Some(text) => text.replace(secret, "********").into(),
+        None if value.as_int().is_some() && value.to_string().contains(secret) => {
+            "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER".into()
+        }
         None => value.map_members(|member| masked(member, secret)),
     }
 }

@@ -4,13 +4,14 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::process::{Command, Stdio};
 
 use nix::unistd::geteuid;
 
 use crate::protocol::{Job, Stream};
 use crate::sys::{path, private_folder, private_folder_in};
+use crate::value::bytes;
 
 /// A running job's line to the controller.
 pub trait Channel: Send + Sync {
@@ -36,6 +37,11 @@ impl<'a> Node<'a> {
         self.job
     }
 
+    /// Whether the run follows ansible-core 2.`minor` or a later release.
+    pub fn follows(&self, minor: u8) -> bool {
+        self.job.ansible_version >= [2, minor]
+    }
+
     pub fn channel(&self) -> &dyn Channel {
         self.channel
     }
@@ -52,15 +58,26 @@ impl<'a> Node<'a> {
 
     /// A command with the task's environment and no standard input.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command.envs(self.job.environment.iter().cloned()).stdin(Stdio::null());
+        let mut command = Command::new(bytes::for_system(program.as_ref()));
+        for (name, value) in &self.job.environment {
+            command.env(name, bytes::for_system(value.as_ref()));
+        }
+        command.stdin(Stdio::null());
         command
     }
 }
 
-/// As [`private_folder`], for what is large or must be run. It is in the user's home if it can be,
-/// since `/tmp` is often small or forbids running programs.
+/// As [`private_folder`], for what is large or must be run. It is in `remote_tmp` or the user's home
+/// if it can be, since `/tmp` is often small or forbids running programs.
 pub fn work_folder(node: &Node) -> io::Result<tempfile::TempDir> {
+    let in_remote_tmp = node.job.remote_tmp.as_deref().and_then(|folder| {
+        let folder = node.expand(folder);
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+        private_folder_in(folder.as_ref()).ok()
+    });
+    if let Some(folder) = in_remote_tmp {
+        return Ok(folder);
+    }
     let is_ours =
         |home: &String| fs::metadata(home).is_ok_and(|home| home.uid() == geteuid().as_raw());
     let at_home = node

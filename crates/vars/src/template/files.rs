@@ -4,14 +4,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::context::{Context, Dependency};
+use super::context::{Context, Dependency, OnUndefined};
 use super::error::{Fault, Outcome, fail};
 use super::eval::{Evaluator, Origin};
-use super::python::{DateTime, path as python_path, string};
+use super::python::{Data, DateTime, path as python_path};
 use super::syntax::{Program, Syntax};
 use super::typing::Output;
 use super::{Binding, FileOptions, Scope, external};
-use crate::value::{Map, Position, Text, Value, zone};
+use crate::value::{Map, Position, Text, Value, bytes, zone};
 
 /// The playbook's folder.
 pub fn base_folder(context: &Context) -> Outcome<PathBuf> {
@@ -58,18 +58,24 @@ pub fn find(context: &Context, folder: &str, name: &str) -> Outcome<PathBuf> {
     if let Some(found) = places.iter().find(|place| place.exists()) {
         return Ok(found.clone());
     }
-    let searched: String = places.iter().map(|place| format!("\n\t{}", place.display())).collect();
-    fail!("Could not find or access '{name}' on the controller. Searched in:{searched}")
+    let mut searched: String = places.iter().map(|it| format!("\n\t{}", it.display())).collect();
+    searched = if name.starts_with(['/', '~']) {
+        String::new()
+    } else {
+        format!("\nSearched in:{searched}")
+    };
+    let advice = match context.is_legacy() {
+        true => {
+            "\nIf you are using a module and expect the file to exist on the remote, see the remote_src option"
+        }
+        false => "",
+    };
+    fail!("Could not find or access '{name}'{searched} on the Ansible Controller.{advice}")
 }
 
 /// The file's text exactly, decrypted if it is a vault.
 pub fn read(context: &Context, path: &Path) -> Outcome<String> {
-    let bytes = context.templar().loader.bytes(path)?;
-    if context.keeps_bytes() {
-        return string::decode(&bytes, "utf-8");
-    }
-    String::from_utf8(bytes)
-        .map_err(|_| Fault::new("this file must be utf-8 encoded").at(&Position::of_file(path)))
+    Ok(bytes::to_text(context.templar().loader.bytes(path)?))
 }
 
 pub fn load(context: &Context, path: &Path, syntax: &Syntax) -> Outcome<Arc<Program>> {
@@ -103,7 +109,7 @@ pub fn include_path(context: &Context, path: &Path) -> Outcome<Vec<PathBuf>> {
 }
 
 pub fn render_for_action(context: &Context, path: &Path, options: &FileOptions) -> Outcome<String> {
-    context.keep_bytes();
+    let context = &context.for_text();
     let search_path = include_path(context, path)?;
     let (output, program) =
         render(context, path, options, Origin::File { search_path, as_text: true })?;
@@ -129,7 +135,13 @@ pub fn render(
     if program.mentions_run_date {
         evaluator.provide("template_run_date", DateTime::local(external::now(context)?).into());
     }
-    Ok((evaluator.run(&program)?, program))
+    let output = match evaluator.run(&program) {
+        Err(fault) if fault.is_undefined() && context.on_undefined() == OnUndefined::KeepSource => {
+            Output::One(Data::verbatim(read(context, path)?))
+        }
+        output => output?,
+    };
+    Ok((output, program))
 }
 
 pub fn syntax_of(options: &FileOptions) -> Outcome<Syntax> {

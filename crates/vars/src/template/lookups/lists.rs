@@ -27,7 +27,7 @@ fn one_level(items: &[Data]) -> Outcome<Vec<Data>> {
 
 fn indexed_items(request: Request<'_>) -> Outcome<Vec<Data>> {
     let items = one_level(&request.terms)?.into_iter().enumerate();
-    Ok(items.map(|(index, item)| vec![index.into(), item].into()).collect())
+    Ok(items.map(|(index, item)| Data::tuple(vec![index.into(), item])).collect())
 }
 
 fn flattened(request: Request<'_>) -> Outcome<Vec<Data>> {
@@ -46,11 +46,9 @@ fn dict(request: Request<'_>) -> Outcome<Vec<Data>> {
 
 /// With `wrap`, as in 2.18, a term that is no collection is a column of one.
 fn columns(terms: &[Data], wrap: bool) -> Outcome<Vec<Vec<Data>>> {
-    if terms.is_empty() {
-        fail!("it requires at least one element in each list");
-    }
     let column = |term: &Data| match term {
         Data::List(_) | Data::Tuple(_) | Data::Dict(_) => term.to_vec(),
+        Data::Object(_) if term.as_bytes().is_none() && term.length().is_ok() => term.to_vec(),
         single if wrap => Ok(vec![single.clone()]),
         other => other.to_vec(),
     };
@@ -63,10 +61,16 @@ fn flat_rows(rows: Vec<Vec<Data>>, levels: i128) -> Outcome<Vec<Data>> {
 
 /// Ansible flattens each item when it adds it to a row, and the whole row once more.
 fn nested(request: Request<'_>) -> Outcome<Vec<Data>> {
+    if request.terms.is_empty() {
+        fail!("with_nested requires at least one element in the nested list");
+    }
     flat_rows(product_of(&columns(&request.terms, request.context.is_legacy())?)?, 2)
 }
 
 fn together(request: Request<'_>) -> Outcome<Vec<Data>> {
+    if request.terms.is_empty() {
+        fail!("with_together requires at least one element in each list");
+    }
     flat_rows(zipped(&columns(&request.terms, request.context.is_legacy())?, Some(&Data::None)), 1)
 }
 
@@ -98,7 +102,8 @@ fn subelements(request: Request<'_>) -> Outcome<Vec<Data>> {
         };
         if !is_skipped(dict) {
             let (rest, items) = take_out(dict, &path, skip_missing)?;
-            pairs.extend(items.into_iter().map(|item| Data::from(vec![rest.clone().into(), item])));
+            pairs
+                .extend(items.into_iter().map(|item| Data::tuple(vec![rest.clone().into(), item])));
         }
     }
     Ok(pairs)
