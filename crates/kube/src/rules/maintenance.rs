@@ -153,7 +153,8 @@ mod tests {
 
     #[test]
     fn an_unhealthy_cluster_gets_no_work() {
-        let rows: [(fn(&mut Site), &str); 4] = [
+        type Fault = fn(&mut Site);
+        let rows: [(Fault, &str); 4] = [
             (|site| site.cluster.nodes[2].ready = false, "Waived node-not-ready"),
             (
                 |site| site.hosts[2].unfinished = Some(Verb::UpgradeNode),
