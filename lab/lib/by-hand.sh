@@ -3,6 +3,14 @@
 # Debian's runtime, a network of their own, no control plane endpoint, and node names that are not
 # the host names (cp1 is "site-cp1").
 
+# copy_programs FOLDER NODE DESTINATION. tar would fail if another lab linked one of them meanwhile.
+copy_programs() {
+    local program
+    for program in kubeadm kubelet kubectl; do
+        on "$2" "install -D -m 755 /dev/stdin $3/$program" <"$1/$program"
+    done
+}
+
 # cluster_by_hand VERSION WORKER...: such a cluster, running, from saved disks if there are any.
 cluster_by_hand() { saved_cluster "$(declare -f install_by_hand kubeadm_settings prepare_by_hand)" boot_and_install "$@"; }
 
@@ -63,7 +71,7 @@ prepare_by_hand() {
     pause=$("$programs/kubeadm" config images list --kubernetes-version "v$version" \
         --image-repository "$LAB_REGISTRY" | grep /pause:)
     address=$(node_address "$node")
-    tar -C "$programs" -c kubeadm kubelet kubectl | on "$node" tar -C /usr/bin -x
+    copy_programs "$programs" "$node" /usr/bin
     for peer in "${nodes[@]}"; do
         peer=$(node_address "$peer")
         [ "$peer" = "$address" ] || echo "ExecStartPre=ip route replace 10.244.${peer##*.}.0/24 via $peer"

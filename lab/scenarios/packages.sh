@@ -11,7 +11,7 @@ publish() {
     local repository=$LAB_STATE/www/core:/stable:/v${1%.*} programs name root=$LAB_STATE/deb
     programs=$(kubernetes_programs "$1")
     mkdir -p "$repository/deb"
-    tar -C "$programs" -c kubeadm kubelet kubectl | on w1 'mkdir -p /root/programs && tar -C /root/programs -x'
+    copy_programs "$programs" w1 /root/programs
     for name in kubeadm kubelet kubectl; do
         rm -rf "$root"
         install -D "$programs/$name" "$root/usr/bin/$name"
