@@ -66,19 +66,21 @@ fn a_misspelt_name_gets_a_suggestion_not_an_installation() {
 }
 
 #[test]
-fn plugins_that_cannot_run_are_named() {
+fn without_ansible_core_plugins_that_cannot_run_are_named() {
     let collection = "collections/ansible_collections/acme/tools/plugins";
-    for (task, file) in [
-        ("own:", "action_plugins/own.py"),
-        ("debug:", "action_plugins/debug.py"),
-        ("acme.tools.own:", &format!("{collection}/action/own.py")),
+    for (name, file) in [
+        ("own", "action_plugins/own.py"),
+        ("debug", "action_plugins/debug.py"),
+        ("acme.tools.own", &format!("{collection}/action/own.py")),
     ] {
-        without_ansible(&site(task, &[(file, "")])).refused(&["action plugin", file]);
+        let needs = format!("the action plugin '{name}' needs ansible-core");
+        without_ansible(&site(&format!("{name}:"), &[(file, "")])).refused(&[&needs, "play.yml:4"]);
     }
-    for file in ["callback_plugins/own.py", "vars_plugins/own.py"] {
-        let ran = without_ansible(&site("debug:", &[(file, "")]));
-        assert!(ran.stderr.contains(file) && ran.stderr.contains("is not run"), "{ran:?}");
-    }
+    without_ansible(&site("debug:", &[("vars_plugins/own.py", "")]))
+        .refused(&["vars_plugins/own.py needs ansible-core", "ignore_unsupported"]);
+    let ran = without_ansible(&site("debug:", &[("callback_plugins/own.py", "")]));
+    assert!(ran.stderr.contains("callback_plugins/own.py is not run"), "{ran:?}");
+    assert!(ran.succeeded().contains("PLAY RECAP"));
 }
 
 #[test]

@@ -1,8 +1,14 @@
 //! The playbooks in `tests/cases`, against what ansible-core did with them.
 
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases");
+
+/// The programs of an installation of the whole `ansible` package, which `scripts/test` makes.
+pub fn ansible_package() -> PathBuf {
+    std::env::var_os("MUSTER_TEST_ANSIBLE_PACKAGE").expect("scripts/test sets it").into()
+}
 
 fn check(runner: &str, folders: &[&str]) -> Output {
     Command::new("python3")
@@ -43,8 +49,17 @@ fn python_modules_and_plugins_do_what_they_did_under_ansible() {
 }
 
 #[test]
+#[ignore = "needs the ansible package"]
+fn the_plugins_of_collections_do_what_they_did_under_ansible() {
+    let python = format!("MUSTER_PYTHON={}", ansible_package().join("python").display());
+    let runner = shlex::try_join(["env", &python, env!("CARGO_BIN_EXE_muster"), "run"]).unwrap();
+    let output = check(&runner, &["package"]);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}
+
+#[test]
 fn a_runner_that_does_nothing_passes_no_case() {
-    let output = check("true", &["both", "2.18", "2.19", "2.22", "python"]);
+    let output = check("true", &["both", "2.18", "2.19", "2.22", "python", "package"]);
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.lines().last().unwrap().starts_with("0 passed"), "{report}");
     assert!(!output.status.success());

@@ -16,6 +16,7 @@ mod limits;
 mod listing;
 mod loading;
 mod maintenance_roles;
+mod plugins;
 mod released_roles;
 mod reports;
 mod requests;

@@ -8,7 +8,7 @@ use super::comparison::Verdict;
 use super::execution::{Execution, all_hold, if_written};
 use super::iteration::{Finished, Iteration, pause_for};
 use super::remote::{Limits, RemoteHost};
-use crate::action::{self, Call};
+use crate::action::{self, Call, PluginCall};
 use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::event::Event;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
@@ -215,6 +215,11 @@ impl Iteration<'_> {
             Implementation::Bridged(module) => {
                 let node = self.delegation.settings(&self.renderer)?.theirs;
                 action::foreign::run(module, run.project.bridge(), &call, &node).await
+            }
+            Implementation::Plugin(plugin) => {
+                let node = &self.delegation.settings(&self.renderer)?.theirs;
+                let plugin = PluginCall { plugin, bridge: run.project.bridge(), call: &call, node };
+                Box::pin(plugin.run(self.described_for_plugin(prepared)?)).await
             }
             Implementation::Unavailable(reason) => Err(reason.clone().into()),
         }

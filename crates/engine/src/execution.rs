@@ -82,7 +82,7 @@ impl Execution {
 
     pub async fn run(self) -> Result<Outcome> {
         let operator = &self.batch.run.operator;
-        operator.tell(&Event::HostStarted { host: &self.host });
+        operator.tell(&Event::HostStarted { task: &self.info, host: &self.host });
         let stack = self.stack()?;
         let for_projections = (!self.task.register.projections.is_empty()).then(|| stack.clone());
         let mut finished = match &self.task.looping {
@@ -121,10 +121,15 @@ impl Execution {
             is_censored: finished.no_log,
             detail: finished.detail,
             diff: None,
+            invocation: None,
             cause: finished.cause.as_ref(),
         };
-        if let Some(invocation) = finished.invocation.as_ref().filter(|_| self.shows_invocation()) {
-            full_result = finished.result.clone().with("invocation", without_secrets(invocation));
+        let is_wanted = self.batch.run.options.reports_invocation || self.shows_invocation();
+        let invocation = finished.invocation.as_ref().filter(|_| is_wanted && !finished.no_log);
+        let invocation = invocation.map(without_secrets);
+        report.invocation = invocation.as_ref();
+        if let Some(invocation) = invocation.as_ref().filter(|_| self.shows_invocation()) {
+            full_result = finished.result.clone().with("invocation", invocation);
             report.result = &full_result;
         }
         // A replay decrypts no file, so nothing could tell whether its diff came from a vault.

@@ -7,10 +7,12 @@ use futures_util::future::BoxFuture;
 use indexmap::{IndexMap, IndexSet};
 
 use super::batch::{Batch, HostIndex};
+use super::description;
 use super::execution::Outcome;
 use super::host_state::HostState;
 use super::steps::ExecutionPath;
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::event::Event;
 use crate::journal::Trigger;
 use crate::playbook::{Handler, Setting, Task};
 use crate::value::{Text, Value};
@@ -176,6 +178,13 @@ impl Batch {
                         triggers.insert(host, causes);
                         due.push(host);
                     }
+                }
+                let describe =
+                    &|| description::of_task(&self.run, &task, task.written_name(), true);
+                for &host in &due {
+                    self.run
+                        .operator
+                        .tell(&Event::Notified { describe, host: &self.host_names[host] });
                 }
                 let triggers = Some(Arc::new(triggers));
                 let path = path.within(format!("handler {index}"));

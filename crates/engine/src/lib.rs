@@ -49,6 +49,7 @@ mod comparison;
 mod connection;
 mod consent;
 mod delegation;
+mod description;
 mod execution;
 mod failed_task;
 mod handlers;
@@ -116,6 +117,8 @@ pub struct Options {
     pub step: bool,
     /// The one task of `muster exec`, whose result is shown instead of being registered.
     pub is_ad_hoc: bool,
+    /// Callback plugins listen, and expect each result's `invocation`.
+    pub reports_invocation: bool,
     pub password: Option<Secret>,
     pub become_password: Option<Secret>,
     pub resume: ResumeOptions,

@@ -92,8 +92,10 @@ impl Run {
         put_in_order(&mut hosts, play.order.as_ref(), &renderer, &*replay_log)?;
         let options = self.play_options(&play, &renderer)?;
         let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;
+        let check_mode = self.options.invocation.check_mode;
+        let describe = &|| super::description::of_play(&play, name, patterns, check_mode);
         if hosts.is_empty() {
-            self.operator.tell(&Event::PlayStarted { name });
+            self.operator.tell(&Event::PlayStarted { name, describe });
             self.operator.tell(&Event::NoHostsMatched);
         }
 
@@ -101,7 +103,7 @@ impl Run {
         for (index, size) in sizes.into_iter().enumerate() {
             let (hosts, rest) = waiting.split_at(size);
             waiting = rest;
-            self.operator.tell(&Event::PlayStarted { name });
+            self.operator.tell(&Event::PlayStarted { name, describe });
             let batch = Batch::new(self, &play, layers.clone(), options, hosts, &all_hosts);
             batch.run(ExecutionPath::of_batch(key, index), &renderer).await?;
             let ending = batch.conclude();

@@ -12,7 +12,7 @@ use super::attempts::Prepared;
 use super::iteration::Iteration;
 use super::job_cleanup::spool_of;
 use super::{connection, inputs};
-use crate::action::{Remote, Result, flags};
+use crate::action::{JobMode, Remote, Result, flags};
 use crate::diagnostic::{self, Diagnostic};
 use crate::event::Event;
 use crate::journal::{Content, Inputs, Phase, machine_name};
@@ -46,6 +46,8 @@ pub struct RemoteHost<'a> {
     jobs_finished: AtomicU32,
     has_begun: AtomicBool,
     receipts: Mutex<Vec<Receipt>>,
+    /// Set by an action plugin.
+    mode: Mutex<Option<JobMode>>,
     /// If there is one, the first job is described here instead of being sent.
     dry_run_inputs: Option<OnceLock<Inputs>>,
 }
@@ -67,6 +69,7 @@ impl<'a> RemoteHost<'a> {
             jobs_finished,
             has_begun,
             receipts,
+            mode: Mutex::default(),
             dry_run_inputs: None,
         }
     }
@@ -156,8 +159,29 @@ impl<'a> RemoteHost<'a> {
         &self.iteration.execution.batch.run.connections
     }
 
+    fn limits(&self) -> Limits {
+        match &*self.mode.lock() {
+            Some(mode) if !mode.is_async => {
+                Limits { time_limit: None, background: false, ..self.prepared.limits }
+            }
+            _ => self.prepared.limits,
+        }
+    }
+
+    /// The job as an action plugin wants it.
+    fn in_mode(&self, job: Job) -> Job {
+        let Some(JobMode { check_mode, diff, environment, is_async, .. }) =
+            self.mode.lock().clone()
+        else {
+            return job;
+        };
+        // A resumed plugin that takes another course must not get the result of another module.
+        let id = if is_async { job.id } else { format!("{}.{}", job.id, job.module) };
+        Job { id, check_mode, diff, environment, ..job }
+    }
+
     fn job(&self, target: &Target, module: &str, args: Map) -> Result<Job> {
-        let (execution, limits) = (self.iteration.execution, self.prepared.limits);
+        let (execution, limits) = (self.iteration.execution, self.limits());
         let environment = self.iteration.environment()?;
         let call = self.jobs_started.fetch_add(1, Ordering::Relaxed);
         let mut timeout = limits.time_limit;
@@ -213,6 +237,7 @@ impl<'a> RemoteHost<'a> {
             return Ok(without_instructions(result));
         }
         let _running = self.begin(inputs).await?;
+        let (job, limits) = (self.in_mode(job), self.limits());
         let (earlier, has_expired) = step.earlier_request(&job.id).unzip();
         attachments.earlier = earlier;
         let (id, silent) = (job.id.clone(), self.iteration.no_log());
@@ -220,7 +245,7 @@ impl<'a> RemoteHost<'a> {
             if target == own_target {
                 self.refuse_another_machine(&target, agent)?;
             }
-            step.send_job(&id, agent, spool_of(&target), self.prepared.limits.background);
+            step.send_job(&id, agent, spool_of(&target), limits.background);
             Ok(())
         };
         let progress = |progress: Progress| match progress {
@@ -241,7 +266,7 @@ impl<'a> RemoteHost<'a> {
             }
             (error, _) => error,
         })?;
-        if self.prepared.limits.time_limit.is_some() && !self.prepared.limits.background {
+        if limits.time_limit.is_some() && !limits.background {
             result = result.with("ansible_job_id", id).with("started", true).with("finished", true);
         }
         Ok(without_instructions(result))
@@ -335,7 +360,17 @@ impl Remote for RemoteHost<'_> {
         args: Map,
         attachments: Attachments,
     ) -> BoxFuture<'a, Result<Map>> {
-        Box::pin(async move { self.run_job(self.target()?, module, args, attachments).await })
+        Box::pin(async move {
+            let mut target = self.target()?;
+            if self.mode.lock().as_ref().is_some_and(|mode| mode.as_login_user) {
+                target.escalation = None;
+            }
+            self.run_job(target, module, args, attachments).await
+        })
+    }
+
+    fn set_mode(&self, mode: JobMode) {
+        *self.mode.lock() = Some(mode);
     }
 
     fn run_on<'a>(

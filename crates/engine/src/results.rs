@@ -28,6 +28,12 @@ impl Iteration<'_> {
         };
         let kind = match prepared.resolved.implementation {
             Implementation::Action(action) => action.result_kind,
+            // As in Ansible, a site's own `set_fact` sets variables.
+            Implementation::Plugin(_) => {
+                let replaced =
+                    self.execution.batch.run.project.catalog.action(&prepared.resolved.name);
+                replaced.map_or(ResultKind::Facts, |action| action.result_kind)
+            }
             _ => ResultKind::Facts,
         };
         let mut invocation = None;
@@ -76,7 +82,8 @@ impl Iteration<'_> {
         let can_be_read = task.register.keeps_results()
             && (task.looping.is_some() || conditions.any(is_named))
             || self.execution.path.rescuable && finished.result.flag("failed")
-            || self.execution.shows_invocation();
+            || self.execution.shows_invocation()
+            || self.execution.batch.run.options.reports_invocation;
         if !can_be_read || !self.wants_invocation() {
             finished.invocation = None;
         } else if prepared.resolved.is_native() {

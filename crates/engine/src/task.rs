@@ -7,9 +7,9 @@ use tokio::sync::Semaphore;
 
 use super::batch::{Batch, HostIndex, Strategy};
 use super::execution::{Execution, Outcome};
-
 use super::resume_barrier::ResumeBarrier;
 use super::steps::ExecutionPath;
+use super::{Run, description};
 use crate::action::Scheduling;
 use crate::diagnostic::{self, Class, Diagnostic, Result};
 use crate::event::{Event, Status, TaskInfo};
@@ -42,7 +42,10 @@ impl Batch {
         };
         let (info, options) = {
             let renderer = self.renderer(task, first)?;
-            (Arc::new(describe(task, path, &renderer)), self.task_options(task, &renderer)?)
+            (
+                Arc::new(describe(&self.run, task, path, &renderer)),
+                self.task_options(task, &renderer)?,
+            )
         };
         if let Kind::Meta(meta) = task.kind {
             return self.meta(meta, task, &info, &runners, path).await;
@@ -99,8 +102,11 @@ impl Batch {
     fn task_options(&self, task: &Task, renderer: &Renderer) -> Result<TaskOptions> {
         let keywords = &task.context.keywords;
         let scheduling = match &task.kind {
-            Kind::Run(resolved) => match resolved.implementation {
+            Kind::Run(resolved) => match &resolved.implementation {
                 Implementation::Action(action) => action.scheduling,
+                Implementation::Plugin(plugin) if plugin.runs_once(self.run.project.bridge()) => {
+                    Scheduling::Once
+                }
                 _ => Scheduling::Parallel,
             },
             _ => Scheduling::Parallel,
@@ -236,14 +242,25 @@ fn refuse_to_pass_over(
     Ok(())
 }
 
-fn describe(task: &Task, path: &ExecutionPath, renderer: &Renderer) -> TaskInfo {
+fn describe(
+    run: &Arc<Run>,
+    task: &Arc<Task>,
+    path: &ExecutionPath,
+    renderer: &Renderer,
+) -> TaskInfo {
     let name =
         task.written_name().map(|name| renderer.render(name).unwrap_or_else(|_| name.clone()));
     let module = match &task.kind {
         Kind::Run(resolved) => resolved.name.as_str(),
         _ => "",
     };
+    let describe = {
+        let (run, task, name, is_handler) =
+            (run.clone(), task.clone(), name.clone(), path.in_flush);
+        move || description::of_task(&run, &task, name.as_ref(), is_handler)
+    };
     TaskInfo {
+        describe: Box::new(describe),
         id: path.key.then(task.identity).then_number(path.batch as u64).to_string(),
         title: task.title(name.as_ref()).trim().to_owned(),
         position: task.position.clone(),

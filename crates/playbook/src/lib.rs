@@ -8,4 +8,4 @@ use muster_base::{diagnostic, protocol, spool, sys, value, yaml};
 use muster_bundle as bundle;
 use muster_modules as module;
 use muster_transport::{event, transport};
-use muster_vars::{bridge, config, hosts, inventory, loader, template, vars, vault};
+use muster_vars::{bridge, config, hosts, loader, template, vars, vault};

@@ -33,10 +33,12 @@ pub enum Reason {
     UnmatchedPattern,
     /// A task names a module of a collection that is not installed.
     MissingCollection,
-    /// A task needs something of Ansible's that muster cannot run, such as an action plugin.
+    /// A task needs something of Ansible's that muster cannot run.
     UnsupportedTask,
     /// A setting or a plugin that muster leaves out, and without which results may differ.
     ChangesResults,
+    /// A native filter does not do what was asked, which Ansible's own may.
+    NotNative,
 }
 
 /// The kinds of error that Ansible's exit codes tell apart.

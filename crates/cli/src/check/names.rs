@@ -212,7 +212,9 @@ impl Names {
         let action = match &resolved.implementation {
             Implementation::Action(action) => action,
             Implementation::Module => return,
-            Implementation::Bridged(_) | Implementation::Unavailable(_) => {
+            Implementation::Bridged(_)
+            | Implementation::Plugin(_)
+            | Implementation::Unavailable(_) => {
                 self.definable_from = Some(earliest(self.definable_from, self.order));
                 return self.is_open = true;
             }

@@ -197,6 +197,13 @@ impl Checker<'_> {
                 places.insert((task.position.clone(), scope.title.clone()));
             }
             Implementation::Bridged(_) => {}
+            Implementation::Plugin(plugin) => {
+                if let Err(lack) = plugin.load(self.project.bridge()) {
+                    self.findings.add(lack.at(&task.position), runs);
+                }
+                let places = self.findings.bridged.entry(plugin.title()).or_default();
+                places.insert((task.position.clone(), scope.title.clone()));
+            }
             Implementation::Action(_) | Implementation::Module => {
                 self.findings.errors.extend(wrong_parameters(self.project.catalog, task, resolved));
             }

@@ -15,10 +15,10 @@ use crate::event::{Event, INTERRUPTED, Operator, Sink};
 use crate::inventory::Mismatch;
 use crate::journal::{self, Journal, PipedVariables};
 use crate::loader;
-use crate::output::{Audience, JsonLines, Layout, Outputs};
+use crate::output::{Audience, JsonLines, Layout, Outputs, RunDescription};
 use crate::playbook::{self, Play, Project};
 use crate::reference::catalog;
-use crate::value::Value;
+use crate::value::{Map, Value};
 use crate::vars::Variables;
 use crate::vars::magic::Invocation;
 
@@ -126,7 +126,20 @@ impl<'a> Launch<'a> {
         let journal = self.open_journal();
         let events = journal.stored().and_then(|stored| stored.start_events().ok());
         also.extend(events.map(|file| JsonLines::sink(file, Audience::Archive)));
-        let outputs = Outputs::open(self.flags.output, layout, config, also);
+        let described = RunDescription {
+            playbooks: &self.playbook_files,
+            extra_vars: variables.extra().to_map(),
+            command_line: self.command_line(),
+        };
+        let outputs = Outputs::open(
+            self.flags.output,
+            layout,
+            config,
+            also,
+            self.project.bridge(),
+            described,
+        );
+        self.options.reports_invocation = outputs.has_callbacks();
         let hosts = variables.inventory().host_names().len();
         outputs.begin(&Event::RunStarted {
             playbooks: &self.playbook_names,
@@ -158,6 +171,21 @@ impl<'a> Launch<'a> {
         });
         super::note(&format!("To go on from here: muster resume {}", stored.id));
         Ok(code)
+    }
+
+    /// For callback plugins, under the names that Ansible gives its options.
+    fn command_line(&self) -> Map {
+        let invocation = &self.options.invocation;
+        Map::new()
+            .with("args", self.playbook_names.clone())
+            .with("check", invocation.check_mode)
+            .with("diff", invocation.diff)
+            .with("forks", invocation.forks)
+            .with("inventory", invocation.inventory_sources.clone())
+            .with("skip_tags", invocation.skip_tags.clone())
+            .with("subset", invocation.limit.clone())
+            .with("tags", invocation.tags.clone())
+            .with("verbosity", invocation.verbosity)
     }
 
     fn open_journal(&mut self) -> Journal {
@@ -194,7 +222,7 @@ fn read_host_variables(play: &Play, variables: &Variables) -> Result<()> {
     hosts.iter().try_for_each(|host| inventory.host_layers(host).map(drop))
 }
 
-/// A run that leaves out a setting or a vars plugin could succeed with the wrong values.
+/// A run that leaves out a setting could succeed with the wrong values.
 fn refuse_other_results(config: &Config) -> Result<()> {
     let mut warnings = diagnostic::warnings().into_iter();
     let Some(obstacle) = warnings.find(|warning| stops_a_run(warning, config)) else {

@@ -33,6 +33,8 @@ pub struct Console(Mutex<Screen>);
 struct Screen {
     /// `None` when standard output carries something else.
     lines: Option<Lines>,
+    /// A callback plugin writes standard output.
+    is_silent: bool,
     warnings: Palette,
     /// On a terminal, lines wait here for the next redraw.
     pending: String,
@@ -80,6 +82,7 @@ impl Console {
         };
         let console = Arc::new(Self(Mutex::new(Screen {
             lines: (format != Format::Json).then(|| Lines::new(shown)),
+            is_silent: false,
             warnings: Palette::for_stream(io::stderr().is_terminal(), Some(config)),
             pending: String::new(),
             live: is_live.then(Live::default),
@@ -90,6 +93,14 @@ impl Console {
             std::thread::spawn(move || keep_redrawing(&console));
         }
         console
+    }
+
+    pub fn leave_lines_to_plugin(&self, is_left: bool) {
+        let mut screen = self.0.lock();
+        screen.is_silent = is_left;
+        if is_left {
+            screen.live = None;
+        }
     }
 
     /// For what the terminal has shown already.
@@ -122,7 +133,9 @@ impl Sink for Console {
     fn event(&self, event: &Event) {
         let screen = &mut *self.0.lock();
         screen.log.iter_mut().for_each(|log| log.write(event));
-        screen.lines.iter_mut().for_each(|lines| lines.render(event, &mut screen.pending));
+        if let Some(lines) = screen.lines.as_mut().filter(|_| !screen.is_silent) {
+            lines.render(event, &mut screen.pending);
+        }
         match (event, &mut screen.live) {
             (Event::Warning(warning), _) => {
                 screen.clear();

@@ -58,6 +58,7 @@ impl Lines {
             Event::ItemFinished { report, label } => self.outcome(out, report, Some(label)),
             Event::HostFinished(report) => self.outcome(out, report, None),
             Event::HostStarted { .. }
+            | Event::Notified { .. }
             | Event::Output { .. }
             | Event::Transfer { .. }
             | Event::TimeLimit { .. }
@@ -83,8 +84,10 @@ impl Lines {
                 let text = format!("Hosts in the inventory: {hosts}. Forks: {forks}.");
                 options.line(out, Tone::Faint, &text);
             }
-            Event::PlayStarted { name: "" } => options.banner(out, "PLAY"),
-            Event::PlayStarted { name } => options.banner(out, &format!("PLAY [{}]", name.trim())),
+            Event::PlayStarted { name: "", .. } => options.banner(out, "PLAY"),
+            Event::PlayStarted { name, .. } => {
+                options.banner(out, &format!("PLAY [{}]", name.trim()))
+            }
             Event::NoHostsMatched => options.line(out, Tone::Skipped, "skipping: no hosts matched"),
             Event::NoHostsLeft => options.banner(out, "NO MORE HOSTS LEFT"),
             Event::TaskStarted { task, hosts } => {

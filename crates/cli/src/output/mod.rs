@@ -1,6 +1,7 @@
 //! What the operator sees. It reads the event stream and knows nothing of how tasks run.
 
 mod ad_hoc;
+mod callbacks;
 mod console;
 mod diff;
 mod explain;
@@ -15,6 +16,7 @@ mod recorder;
 mod result;
 mod style;
 
+pub use callbacks::RunDescription;
 pub use explain::{
     described, hints_at_secret, indented, print_error, print_warning, prose, short_position,
     what_happened,

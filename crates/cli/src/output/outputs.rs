@@ -3,9 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
+use super::callbacks::{CallbackPlugins, RunDescription};
 use super::console::Console;
 use super::json::JsonLines;
 use super::recorder::Audience;
+use crate::bridge::Bridge;
 use crate::config::Config;
 use crate::diagnostic::{self, Result};
 use crate::event::{Event, Sink};
@@ -33,6 +35,7 @@ pub enum Layout {
 
 pub struct Outputs {
     console: Arc<Console>,
+    callbacks: Option<Arc<CallbackPlugins>>,
     others: Vec<Arc<dyn Sink>>,
 }
 
@@ -42,11 +45,20 @@ impl Outputs {
         layout: Layout,
         config: &Config,
         others: impl IntoIterator<Item = Arc<dyn Sink>>,
+        bridge: &Bridge,
+        run: RunDescription,
     ) -> Arc<Self> {
         let json =
             (format == Format::Json).then(|| JsonLines::sink(io::stdout(), Audience::Program));
-        let others = others.into_iter().chain(json).collect();
-        Arc::new(Self { console: Console::open(format, layout, config), others })
+        let console = Console::open(format, layout, config);
+        let callbacks = CallbackPlugins::start(bridge, config, (format, layout), &console, run);
+        let as_sink = callbacks.clone().map(|it| it as Arc<dyn Sink>);
+        let others = others.into_iter().chain(json).chain(as_sink).collect();
+        Arc::new(Self { console, callbacks, others })
+    }
+
+    pub fn has_callbacks(&self) -> bool {
+        self.callbacks.is_some()
     }
 
     /// Tells the first event. From here on warnings are events, with those raised so far.
@@ -63,6 +75,7 @@ impl Outputs {
     /// Tells the last event, and gives the terminal back.
     pub fn end(&self, ending: &Result<u8>) {
         let exit_code = ending.as_ref().map_or_else(|error| error.class.exit_code(), |code| *code);
+        self.callbacks.iter().for_each(|callbacks| callbacks.finish());
         self.event(&Event::RunFinished { exit_code, error: ending.as_ref().err() });
         self.console.close();
     }

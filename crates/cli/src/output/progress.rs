@@ -40,12 +40,12 @@ struct Activity {
 impl Progress {
     pub fn observe(&mut self, event: &Event, now: Instant) {
         match event {
-            Event::PlayStarted { name } => self.play = name.trim().into(),
+            Event::PlayStarted { name, .. } => self.play = name.trim().into(),
             Event::TaskStarted { task, hosts } => {
                 self.title.clone_from(&task.title);
                 (self.hosts, self.done, self.failed) = ((self.running.len() + hosts) as u64, 0, 0);
             }
-            Event::HostStarted { host } => {
+            Event::HostStarted { host, .. } => {
                 let (output, transfer, retries, deadline) = Default::default();
                 let activity = Activity { since: now, output, transfer, retries, deadline };
                 self.running.insert((*host).clone(), activity);
@@ -180,6 +180,7 @@ mod tests {
             has_rescue: false,
             runs_a_command: true,
             is_message: false,
+            describe: Box::new(Map::new),
         };
         let hosts: Vec<Text> = (0..500).map(|number| format!("n{number}").into()).collect();
         let result = Map::new().with("stderr", "first\nconnection refused\n");
@@ -192,14 +193,15 @@ mod tests {
             is_censored: false,
             detail: Detail::Ordinary,
             diff: None,
+            invocation: None,
             cause: None,
         };
         let (mut progress, start) = (Progress::default(), Instant::now());
         let at = |seconds| start + Duration::from_secs(seconds);
-        progress.observe(&Event::PlayStarted { name: "Nodes" }, start);
+        progress.observe(&Event::PlayStarted { name: "Nodes", describe: &Map::new }, start);
         progress.observe(&Event::TaskStarted { task: &task, hosts: 1000 }, start);
         for (number, host) in hosts.iter().enumerate() {
-            progress.observe(&Event::HostStarted { host }, at(number.min(9) as u64));
+            progress.observe(&Event::HostStarted { task: &task, host }, at(number.min(9) as u64));
         }
         let long = "x".repeat(5000);
         for event in [

@@ -62,11 +62,11 @@ impl Recorder {
                     forks: *forks,
                 })
             }
-            Event::PlayStarted { name } => Record::PlayStarted { name: self.text(name) },
+            Event::PlayStarted { name, .. } => Record::PlayStarted { name: self.text(name) },
             Event::NoHostsMatched => Record::NoHostsMatched,
             Event::NoHostsLeft => Record::NoHostsLeft,
             Event::TaskStarted { task, .. } => Record::TaskStarted(self.introduce(task)?),
-            Event::HostStarted { host } => {
+            Event::HostStarted { host, .. } => {
                 self.running_since.insert((*host).clone(), Instant::now());
                 return None;
             }
@@ -105,7 +105,8 @@ impl Recorder {
             | Event::Transfer { .. }
             | Event::TimeLimit { .. }
             | Event::Aside(_)
-            | Event::Prompting(_) => return None,
+            | Event::Prompting(_)
+            | Event::Notified { .. } => return None,
         })
     }
 

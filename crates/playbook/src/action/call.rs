@@ -30,6 +30,7 @@ pub mod flags {
     pub const HIDDEN_ANSWER: &str = "_ansible_hidden_answer";
 }
 
+#[derive(Clone)]
 pub struct Call<'a> {
     /// The short name that the task used.
     pub name: &'a str,
@@ -72,6 +73,8 @@ pub trait Remote: Send + Sync {
         module: &'a str,
         args: Map,
     ) -> BoxFuture<'a, Result<Map>>;
+    /// For an action plugin, which chooses for each job what the task otherwise says.
+    fn set_mode(&self, mode: JobMode);
     /// The task's `module_defaults` for another native module than its own.
     fn defaults_for(&self, module: &str) -> Result<Map>;
     /// The name of the host that the task is delegated to.
@@ -81,6 +84,18 @@ pub trait Remote: Send + Sync {
     fn reset(&self) -> BoxFuture<'_, Result<()>>;
     /// Shows how far a download or another long transfer has come.
     fn show_transfer(&self, done: u64, total: u64);
+}
+
+/// How the next jobs run.
+#[derive(Clone, Default)]
+pub struct JobMode {
+    pub check_mode: bool,
+    pub diff: bool,
+    pub environment: Vec<(String, String)>,
+    /// Whether the task's `async` applies.
+    pub is_async: bool,
+    /// Without the task's `become`.
+    pub as_login_user: bool,
 }
 
 impl Call<'_> {

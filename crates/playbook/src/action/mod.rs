@@ -9,15 +9,17 @@ mod downloads;
 mod files;
 pub mod foreign;
 mod invocation;
+mod plugin;
 mod shell;
 pub mod wording;
 
 use futures_util::future::BoxFuture;
 
-pub use call::{Call, Error, Remote, Result, flags};
+pub use call::{Call, Error, JobMode, Remote, Result, flags};
 pub use catalog::Catalog;
 pub use downloads::{run_module, urls_of};
 pub use invocation::invocation;
+pub use plugin::PluginCall;
 
 use connection::wait_for_connection::{self, WaitForConnection};
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::collection::split_qualified;
-use super::{Implementation, Project, Resolved};
+use super::{Project, Resolved};
 use crate::action::Catalog;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::value::{Position, Value};
@@ -78,7 +78,7 @@ impl Project {
 
 /// Ansible sends a short name such as `k8s` on to the collection that took the module over.
 fn is_member(catalog: &Catalog, module: &Resolved, member: &str) -> bool {
-    let is_bridged = matches!(module.implementation, Implementation::Bridged(_));
+    let is_bridged = module.is_bridged();
     module.is_named(catalog, member)
         || (is_bridged && split_qualified(member).is_some_and(|(_, short)| short == &*module.name))
 }

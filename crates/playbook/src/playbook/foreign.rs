@@ -1,4 +1,4 @@
-//! Finds the modules that are not native: the site's own, a collection's, or ansible-core's.
+//! Finds the modules and action plugins that are not native: the site's own, a collection's, or ansible-core's.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ impl Project {
     /// What the site's `library` and `action_plugins` make of a short name.
     pub(super) fn sites_own(&self, name: &str, position: &Position) -> Option<Implementation> {
         if let Some(plugin) = self.bridge().site_action(name) {
-            return Some(refuse_action(&plugin.to_string_lossy(), position));
+            return Some(self.plugin(name, plugin, &[], position));
         }
         let file = self.bridge().site_module(name)?;
         if self.catalog.action(name).is_some() {
@@ -41,9 +41,23 @@ impl Project {
             [stem.with_extension("py"), stem].into_iter().find(|path| Path::is_file(path))
         };
         match file("action") {
-            Some(plugin) => Some(refuse_action(&plugin.to_string_lossy(), position)),
+            Some(plugin) => Some(self.plugin(name, plugin, &[], position)),
+            None if self.routes_to_action(collection, short) => {
+                self.ask_ansible(name, &[], position)
+            }
             None => Some(self.bridged(name, file("modules")?, position)),
         }
+    }
+
+    /// Whether the collection's `runtime.yml` gives this module an action plugin of another name.
+    fn routes_to_action(&self, collection: &str, module: &str) -> bool {
+        let file = self.collection_folder(collection).map(|it| it.join("meta/runtime.yml"));
+        let runtime = file.and_then(|file| self.variables.loader.yaml(&file).ok());
+        let Some(routing) = runtime.as_ref().and_then(|it| it.get("plugin_routing")) else {
+            return false;
+        };
+        let entry = |kind, field| routing.get(kind)?.get(module)?.get(field);
+        entry("action", "redirect").or_else(|| entry("modules", "action_plugin")).is_some()
     }
 
     /// The last resort, since it starts Python. `None` if the name is likelier a mistake.
@@ -57,7 +71,7 @@ impl Project {
         match self.bridge().find_installed(name, collections) {
             Ok(found) => found.map(|found| match found {
                 Installed::Module(name, file) => self.bridged(&name, file, position),
-                Installed::Action(plugin) => refuse_action(&plugin, position),
+                Installed::Action(name, file) => self.plugin(&name, file, collections, position),
             }),
             Err(error) if CORE_ONLY.contains(&short) || short.contains('.') => {
                 Some(Implementation::Unavailable(error.at(position)))
@@ -66,18 +80,20 @@ impl Project {
         }
     }
 
+    fn plugin(
+        &self,
+        name: &str,
+        file: PathBuf,
+        collections: &[String],
+        position: &Position,
+    ) -> Implementation {
+        Implementation::Plugin(self.bridge().action(name, file, collections, position))
+    }
+
     fn bridged(&self, name: &str, file: PathBuf, position: &Position) -> Implementation {
         match self.bridge().module(name, file, position) {
             Ok(module) => Implementation::Bridged(module),
             Err(error) => Implementation::Unavailable(error.at(position)),
         }
     }
-}
-
-fn refuse_action(plugin: &str, position: &Position) -> Implementation {
-    let message =
-        format!("this task needs the action plugin {plugin}, and muster runs no action plugins");
-    Implementation::Unavailable(
-        Diagnostic::new(message).because(Reason::UnsupportedTask).at(position),
-    )
 }

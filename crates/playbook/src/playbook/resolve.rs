@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Project;
 use super::collection::split_qualified;
 use crate::action::{Action, Catalog};
-use crate::bridge::ForeignModule;
+use crate::bridge::{ActionPlugin, ForeignModule};
 use crate::diagnostic::{Diagnostic, Reason};
 use crate::module::Traits;
 use crate::value::{Position, Text};
@@ -28,6 +28,8 @@ pub enum Implementation {
     Module,
     /// A module that is not native.
     Bridged(Arc<ForeignModule>),
+    /// An action plugin, in Python.
+    Plugin(Arc<ActionPlugin>),
     /// The name is plausible, but nothing here can run it. The task fails if it is reached.
     Unavailable(Diagnostic),
 }
@@ -45,6 +47,20 @@ impl Resolved {
         matches!(self.implementation, Implementation::Action(_) | Implementation::Module)
     }
 
+    pub fn is_bridged(&self) -> bool {
+        matches!(self.implementation, Implementation::Bridged(_) | Implementation::Plugin(_))
+    }
+
+    /// With its collection, where it has one.
+    pub fn full_name(&self, catalog: &Catalog) -> String {
+        let home = match self.implementation {
+            Implementation::Action(action) => Some(action.collection),
+            Implementation::Module => catalog.modules.find(&self.name).map(|it| it.collection),
+            _ => None,
+        };
+        home.map_or_else(|| self.name.to_string(), |home| format!("{home}.{}", self.name))
+    }
+
     /// Whether the task runs as if this argument were not there.
     pub fn ignores(&self, catalog: &Catalog, name: &str) -> bool {
         (self.traits.ignores)(name)
@@ -56,7 +72,7 @@ impl Resolved {
     pub fn is_named(&self, catalog: &Catalog, written: &str) -> bool {
         let same = |other: &str| other == &*self.name || self.traits.defaults_of == Some(other);
         // The `collections` keyword lets a task and its defaults spell one module differently.
-        let is_bridged = matches!(self.implementation, Implementation::Bridged(_));
+        let is_bridged = self.is_bridged();
         same(written)
             || is_bridged && split_qualified(&self.name).is_some_and(|(_, short)| short == written)
             || native(catalog, written).is_some_and(|other| same(&other.name))

@@ -3,10 +3,10 @@ use std::path::Path;
 
 use super::*;
 use crate::action::Catalog;
-use crate::inventory::Inventory;
 use crate::template::{Dialect, Templar};
 use crate::value::Position;
 use crate::vars::magic::Invocation;
+use muster_vars::inventory::Inventory;
 
 fn project() -> Project {
     let (config, loader, extra) = Default::default();

@@ -19,6 +19,9 @@ pub trait Sink: Send + Sync {
     fn event(&self, event: &Event);
 }
 
+/// Gives a task or a play in the detail that Python's plugins want, and few runs need.
+pub type Describe<'a> = dyn Fn() -> Map + Send + Sync + 'a;
+
 pub enum Event<'a> {
     RunStarted {
         playbooks: &'a [String],
@@ -28,6 +31,7 @@ pub enum Event<'a> {
     },
     PlayStarted {
         name: &'a str,
+        describe: &'a Describe<'a>,
     },
     NoHostsMatched,
     NoHostsLeft,
@@ -35,7 +39,13 @@ pub enum Event<'a> {
         task: &'a TaskInfo,
         hosts: usize,
     },
+    /// A handler is about to run for the host.
+    Notified {
+        describe: &'a Describe<'a>,
+        host: &'a Text,
+    },
     HostStarted {
+        task: &'a TaskInfo,
         host: &'a Text,
     },
     Output {
@@ -98,6 +108,7 @@ pub struct TaskInfo {
     pub runs_a_command: bool,
     /// Its result is a message to show, as that of `debug` is.
     pub is_message: bool,
+    pub describe: Box<Describe<'static>>,
 }
 
 pub struct Report<'a> {
@@ -111,6 +122,8 @@ pub struct Report<'a> {
     pub detail: Detail,
     /// How files change, if the task was to show that.
     pub diff: Option<&'a Value>,
+    /// The module's arguments, if anything that listens wants them.
+    pub invocation: Option<&'a Value>,
     /// What the user wrote that made the task fail, if that is the cause.
     pub cause: Option<&'a Diagnostic>,
 }

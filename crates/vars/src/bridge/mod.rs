@@ -1,29 +1,37 @@
 //! Runs what muster has no native version of, with the ansible-core that the user has installed.
 //! Python starts only when something needs it. `docs/bridge.md` has the rules.
 
+mod actions;
+mod callbacks;
+mod channel;
 mod modules;
 mod process;
 mod site;
+mod vars_plugins;
 mod wire;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use indexmap::IndexMap;
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
 use serde_json::{Value as Json, json};
 
+pub use actions::{ActionPlugin, Turn, Worker};
+pub use callbacks::{CallbackOptions, Callbacks};
+pub use channel::{Variable, Variables};
 pub use modules::{Code, ForeignModule, Style};
-use process::{HOW_TO_INSTALL, Process};
-pub use process::{Variable, Variables};
+use process::{HOW_TO_INSTALL, Process, Setup};
 use site::Site;
+pub use vars_plugins::{Contribution, Entity, Stage};
 
-use crate::config::Config;
+use crate::config::{Config, Dialect};
 use crate::diagnostic::{self, Diagnostic, Result};
+use crate::loader::Loader;
 use crate::value::{Map, Position, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,32 +55,38 @@ impl Kind {
 pub enum Installed {
     /// Its full name after any redirection, and its file.
     Module(String, PathBuf),
-    Action(String),
+    Action(String, PathBuf),
 }
 
 pub struct Bridge {
     site: RwLock<Site>,
     /// Spares most runs the lock on `site`.
     has_site_plugins: AtomicBool,
-    python: ReentrantMutex<Python>,
+    vars_plugin_count: AtomicUsize,
+    dialect: Dialect,
+    setup: Setup,
+    /// The process for all but callbacks, once it has been needed.
+    python: ReentrantMutex<RefCell<Option<Result<Process>>>>,
+    actions: Mutex<IndexMap<(String, PathBuf), Arc<ActionPlugin>>>,
     modules: Mutex<IndexMap<PathBuf, Arc<ForeignModule>>>,
     /// Whether a native filter or test is replaced, by the last of the site's files to mention it.
     replaced: RwLock<HashMap<(Kind, String, PathBuf), bool>>,
 }
 
-#[derive(Default)]
-struct Python {
-    process: OnceCell<Result<Process>>,
-    /// How many of the site's folders it has been told of.
-    folders_known: Cell<usize>,
-}
-
 impl Bridge {
-    pub fn new(config: &Config) -> Arc<Self> {
-        let (python, modules, replaced) = Default::default();
+    pub fn new(dialect: Dialect, config: &Config, loader: Arc<Loader>) -> Arc<Self> {
         let site = Site::new(config);
-        let has_site_plugins = site.has_template_plugins().into();
-        Arc::new(Self { site: site.into(), has_site_plugins, python, modules, replaced })
+        Arc::new(Self {
+            has_site_plugins: site.has_template_plugins().into(),
+            vars_plugin_count: site.vars_plugins().count().into(),
+            site: site.into(),
+            dialect,
+            setup: Setup::new(config, loader),
+            python: Default::default(),
+            actions: Default::default(),
+            modules: Default::default(),
+            replaced: Default::default(),
+        })
     }
 
     /// Notes the folder of a playbook or role, where `library` and its like may be.
@@ -80,6 +94,7 @@ impl Bridge {
         let mut site = self.site.write();
         site.add_folder(folder);
         self.has_site_plugins.store(site.has_template_plugins(), Ordering::Relaxed);
+        self.vars_plugin_count.store(site.vars_plugins().count(), Ordering::Relaxed);
     }
 
     pub fn folders(&self) -> Vec<PathBuf> {
@@ -111,23 +126,42 @@ impl Bridge {
         Ok(modules[&path].clone())
     }
 
+    /// The plugin in this file, which ansible-core finds by that name among those collections.
+    pub fn action(
+        &self,
+        name: &str,
+        path: PathBuf,
+        collections: &[String],
+        position: &Position,
+    ) -> Arc<ActionPlugin> {
+        let key = (name.to_owned(), path.clone());
+        let new = || Arc::new(ActionPlugin::new(name, path, collections, position));
+        self.actions.lock().entry(key).or_insert_with(new).clone()
+    }
+
     /// Asks ansible-core, which knows its own modules and every redirection.
     pub fn find_installed(&self, name: &str, collections: &[String]) -> Result<Option<Installed>> {
         let request =
             json!({ "operation": "find_module", "name": name, "collections": collections });
         let found = self.request(&format!("the module '{name}'"), &request, None)?;
         let field = |name| found.get(name).map(Value::to_string);
-        let module = || Some(Installed::Module(field("name")?, field("path")?.into()));
-        Ok(field("action").map(Installed::Action).or_else(module))
+        Ok(match (field("action"), field("name"), field("path")) {
+            (Some(name), _, Some(path)) => Some(Installed::Action(name, path.into())),
+            (None, Some(name), Some(path)) => Some(Installed::Module(name, path.into())),
+            _ => None,
+        })
     }
 
     /// Says before a run which tasks would fail for want of ansible-core. They may never be reached.
     pub fn warn_if_unusable(&self) {
-        let modules: Vec<_> =
-            self.modules.lock().values().filter(|it| it.is_python()).cloned().collect();
-        for module in modules {
-            if let Err(error) = self.require(&module.title()) {
-                diagnostic::warn(error.at(&module.position));
+        let mut needers = Vec::new();
+        for module in self.modules.lock().values().filter(|it| it.is_python()) {
+            needers.push((module.title(), module.position.clone()));
+        }
+        needers.extend(self.actions.lock().values().map(|it| (it.title(), it.position.clone())));
+        for (title, position) in needers {
+            if let Err(error) = self.require(&title) {
+                diagnostic::warn(error.at(&position));
             }
         }
     }
@@ -208,11 +242,28 @@ impl Bridge {
             "operation": if kind == Kind::Lookup { "call_lookup" } else { "call_function" },
             "kind": kind.word(),
             "name": name,
+            "stops_at_undefined": self.dialect != Dialect::V218,
             "arguments": wire::encode(&arguments.into()),
             "options": wire::encode(&options.into()),
         });
         let title = format!("the {} '{name}'", kind.word());
         Ok(self.request(&title, &request, Some(variables))?.get("result").cloned())
+    }
+
+    /// Applies `operation` to a Python object that a filter gave; `functions.py` lists them.
+    pub fn use_object(
+        &self,
+        operation: &str,
+        arguments: Vec<Value>,
+        options: Map,
+    ) -> Result<Value> {
+        let request = json!({
+            "operation": "use_object",
+            "use": operation,
+            "arguments": wire::encode(&arguments.into()),
+            "options": wire::encode(&options.into()),
+        });
+        Ok(self.request("a Python object", &request, None)?.get("result").cloned().into())
     }
 
     /// `needer` names what the request is for, in case there is no ansible-core.
@@ -222,26 +273,22 @@ impl Bridge {
         request: &Json,
         variables: Option<&dyn Variables>,
     ) -> Result<Value> {
-        self.with_process(needer, |process| process.request(request, variables))
+        Ok(wire::decode(&self.with_process(needer, |it| it.request(request, variables))?))
     }
 
+    /// A plugin that ends the process fails its own task alone: the next request gets a new one.
     fn with_process<T>(&self, needer: &str, work: impl FnOnce(&Process) -> Result<T>) -> Result<T> {
         let python = self.python.lock();
-        let process = python.process.get_or_init(Process::start).as_ref().map_err(|cause| {
-            let message =
-                format!("{needer} needs ansible-core on this machine, and {}", cause.message);
-            Diagnostic::new(message).hint(HOW_TO_INSTALL)
-        })?;
-        if self.site.read().folders.len() > python.folders_known.get() {
-            let all: Vec<_> =
-                self.folders().iter().map(|it| it.to_string_lossy().into_owned()).collect();
-            let added = &all[python.folders_known.replace(all.len())..];
-            process.request(
-                &json!({ "operation": "add_folders", "added": added, "all": all }),
-                None,
-            )?;
+        // It is borrowed if a plugin's question has led here.
+        if let Ok(mut slot) = python.try_borrow_mut()
+            && slot.as_ref().is_none_or(|started| started.as_ref().is_ok_and(Process::has_ended))
+        {
+            *slot = Some(Process::start(&self.setup, |_| ()));
         }
-        work(process)
+        match python.borrow().as_ref().expect("it was started above") {
+            Ok(process) => process.learn_folders(&self.folders()).and_then(|()| work(process)),
+            Err(cause) => Err(lacks_ansible(needer, cause)),
+        }
     }
 
     /// The user's `ansible-inventory`, set to print what one plugin's file gives, and no more.
@@ -253,4 +300,9 @@ impl Bridge {
         command.env("ANSIBLE_INVENTORY_ENABLED", plugin).env("ANSIBLE_VERBOSITY", "0");
         Ok(command)
     }
+}
+
+fn lacks_ansible(needer: &str, cause: &Diagnostic) -> Diagnostic {
+    let message = format!("{needer} needs ansible-core on this machine, and {}", cause.message);
+    Diagnostic::new(message).hint(HOW_TO_INSTALL)
 }

@@ -12,7 +12,7 @@ use crate::loader;
 use crate::sys::split_words;
 use crate::value::Position;
 
-const LAUNCHER: &str = include_str!("launcher.py");
+const LAUNCHER: &str = include_str!("python/launcher.py");
 
 /// How a module expects to be given its arguments. The names are those of `module::foreign`.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,38 +1,53 @@
-//! The one Python process on the controller, and the conversation with it.
+//! A Python process on the controller, with the user's ansible-core loaded.
 
-use std::cell::RefCell;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::wire;
-use crate::config::paths;
+use super::channel::{self, Channel, Variables};
+use crate::config::{Config, paths};
 use crate::diagnostic::{self, Diagnostic, Result};
-use crate::loader;
-use crate::value::bytes;
-use crate::value::{Text, Value};
+use crate::loader::{self, Loader};
+use crate::value::Value;
 
 const NEWEST_TESTED: [u32; 2] = [2, 22];
-const SCRIPT: &str = include_str!("controller.py");
-/// Reads the script from standard input. With `-c`, Python would import from the current folder.
-const BOOTSTRAP: &str = "exec(compile(__import__('json').loads(input()), 'muster-bridge', 'exec'))";
+/// Reads `boot.py` from standard input, which then reads the rest.
+const BOOTSTRAP: &str =
+    "exec(compile(__import__('json').loads(input()), '<muster_bridge>', 'exec'))";
+/// With `-c`, Python would import from the current folder.
 const WITHOUT_CURRENT_FOLDER: &str = "import sys; sys.path = [p for p in sys.path if p]";
 pub const HOW_TO_INSTALL: &str =
     "install it with 'pipx install ansible-core', or set MUSTER_PYTHON to a Python that has it";
 
-/// The variables that a plugin may ask for while it runs. A path is a name, or leads into `hostvars`.
-pub trait Variables {
-    fn get(&self, path: &[Text]) -> Result<Option<Variable>>;
-    fn names(&self, path: &[Text]) -> Vec<Text>;
+macro_rules! sources {
+    ($($module:literal),+) => {
+        json!({
+            "muster_bridge": "",
+            $(concat!("muster_bridge.", $module):
+                include_str!(concat!("python/muster_bridge/", $module, ".py")),)+
+        })
+    };
 }
 
-pub enum Variable {
-    Value(Value),
-    /// A mapping whose entries are fetched one by one.
-    Scope,
+fn sources() -> Json {
+    sources!(
+        "actions",
+        "callbacks",
+        "channel",
+        "controller",
+        "functions",
+        "models",
+        "modules",
+        "node",
+        "values",
+        "variables",
+        "vars_plugins"
+    )
 }
 
 /// The controller's Python, ready to run `code`.
@@ -58,35 +73,54 @@ fn warn_if_untested(version: &str) {
     }
 }
 
+/// What every process is started with.
+pub struct Setup {
+    pub loader: Arc<Loader>,
+    library: Vec<PathBuf>,
+    time_limit: u32,
+}
+
+impl Setup {
+    pub fn new(config: &Config, loader: Arc<Loader>) -> Self {
+        let time_limit = config.settings.count("MUSTER_PLUGIN_TIMEOUT");
+        Self { loader, library: config.library.clone(), time_limit }
+    }
+}
+
 pub struct Process {
-    streams: RefCell<Streams>,
+    pub channel: Channel,
+    child: RefCell<Child>,
+    loader: Arc<Loader>,
+    has_ended: Cell<bool>,
+    /// How many of the site's folders it has been told of.
+    folders_known: Cell<usize>,
     pub ansible_version: String,
 }
 
-struct Streams {
-    child: Child,
-    replies: BufReader<ChildStdout>,
-    /// Whatever Python has printed. A file cannot fill up and block it, as a pipe can.
-    printed: File,
-}
-
 impl Process {
-    pub fn start() -> Result<Self> {
+    /// What it prints becomes warnings, unless `redirect` sends that elsewhere.
+    pub fn start(setup: &Setup, redirect: impl FnOnce(&mut Command)) -> Result<Self> {
         let mut command = python(BOOTSTRAP)?;
         let program = Path::new(command.get_program()).to_owned();
-        let mut spawn = || -> io::Result<Streams> {
-            let printed = tempfile::NamedTempFile::new()?;
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(printed.reopen()?);
-            let mut child = command.env("ANSIBLE_FORCE_COLOR", "0").spawn()?;
-            let replies = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-            Ok(Streams { child, replies, printed: printed.into_file() })
+        let spawn = move || -> io::Result<_> {
+            let (channel, far_end) = Channel::new()?;
+            command.stdin(OwnedFd::from(far_end.socket)).stdout(far_end.printed.try_clone()?);
+            redirect(command.stderr(far_end.printed).env("ANSIBLE_FORCE_COLOR", "0"));
+            Ok((channel, command.spawn()?))
         };
-        let streams = spawn().map_err(|error| loader::cannot("run", &program, &error))?;
-        let mut process = Self { streams: streams.into(), ansible_version: String::new() };
-        process.send(&SCRIPT.into())?;
-        // Until the script says that it is ready, `input()` would swallow the next line as well.
+        let (channel, child) = spawn().map_err(|error| loader::cannot("run", &program, &error))?;
+        let (has_ended, folders_known, ansible_version) = Default::default();
+        let (child, loader) = (child.into(), setup.loader.clone());
+        let mut process =
+            Self { channel, child, loader, has_ended, folders_known, ansible_version };
+        process.channel.send(&include_str!("python/boot.py").into());
+        process.channel.send(&sources());
+        // Until it says that it is ready, `input()` would swallow the next line as well.
         process.receive()?;
-        let version = process.request(&json!({ "operation": "start" }), None).map_err(|error| {
+        let library = Vec::from_iter(setup.library.iter().map(|it| it.to_string_lossy()));
+        let request =
+            json!({ "operation": "start", "library": library, "time_limit": setup.time_limit });
+        let version = process.request(&request, None).map_err(|error| {
             Diagnostic::new(format!("{} cannot load it: {}", program.display(), error.message))
         })?;
         process.ansible_version = version.to_string();
@@ -94,79 +128,55 @@ impl Process {
         Ok(process)
     }
 
-    /// Rendering a variable for a plugin may call another plugin, and so come back here.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.get()
+    }
+
+    pub fn learn_folders(&self, all: &[PathBuf]) -> Result<()> {
+        if all.len() > self.folders_known.get() {
+            let all = Vec::from_iter(all.iter().map(|it| it.to_string_lossy()));
+            let added = &all[self.folders_known.replace(all.len())..];
+            self.request(&json!({ "operation": "add_folders", "added": added, "all": all }), None)?;
+        }
+        Ok(())
+    }
+
+    /// The result, in its travelling form. Rendering a variable for a plugin may call another
+    /// plugin, and so come back here.
     pub fn request(&self, request: &Json, variables: Option<&dyn Variables>) -> Result<Value> {
-        self.send(request)?;
+        self.channel.send(request);
         loop {
             let message = self.receive()?;
-            if let Some(value) = message.get("value") {
-                return Ok(wire::decode(value));
-            } else if let Some(failure) = message.get("failure") {
-                return Err(Diagnostic::new(failure.to_string()));
+            if let Some(outcome) = channel::outcome(&message) {
+                return outcome;
             }
-            self.send(
-                &variables.map_or_else(|| json!({}), |variables| answer(&message, variables)),
-            )?;
+            self.channel.send(&channel::answer(&message, variables, &self.loader));
         }
     }
 
-    fn send(&self, message: &Json) -> Result<()> {
-        let mut streams = self.streams.borrow_mut();
-        let line = bytes::to_json_escapes(format!("{message}\n"));
-        let sent = streams.child.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
-        sent.and_then(io::Result::ok).ok_or_else(|| streams.ended())
+    pub fn receive(&self) -> Result<Value> {
+        let message = self.channel.receive().ok_or_else(|| self.ending())?;
+        self.channel.warn_of_printed();
+        message
     }
 
-    fn receive(&self) -> Result<Value> {
-        let mut streams = self.streams.borrow_mut();
-        let mut line = String::new();
-        if streams.replies.read_line(&mut line).unwrap_or(0) == 0 {
-            return Err(streams.ended());
-        }
-        let printed = streams.take_printed();
-        for warning in printed.split("[WARNING]:").map(str::trim).filter(|text| !text.is_empty()) {
-            diagnostic::warn(Diagnostic::new(warning));
-        }
-        serde_json::from_str(&bytes::from_json_escapes(&line))
-            .map_err(|error| Diagnostic::new(format!("cannot read the plugin's result: {error}")))
+    /// Waits for it to exit, and says why it did.
+    pub fn ending(&self) -> Diagnostic {
+        self.has_ended.set(true);
+        let status = self.child.borrow_mut().wait();
+        let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
+        self.channel.last_words(&format!("Python ended with {status}"))
+    }
+
+    /// Lets it read what it was sent, remove its temporary files and exit. True if it did.
+    pub fn finish(&self) -> bool {
+        self.channel.hang_up();
+        self.child.borrow_mut().wait().is_ok_and(|status| status.success())
     }
 }
 
-fn answer(question: &Value, variables: &dyn Variables) -> Json {
-    let path = |name| -> Option<Vec<Text>> {
-        Some(question.get(name)?.as_list()?.iter().map(|step| step.to_string().into()).collect())
-    };
-    if let Some(path) = path("names") {
-        return json!({ "value": wire::encode(&variables.names(&path).into()) });
-    }
-    match variables.get(&path("variable").unwrap_or_default()) {
-        Ok(Some(Variable::Value(value))) => json!({ "value": wire::encode(&value) }),
-        Ok(Some(Variable::Scope)) => json!({ "scope": true }),
-        Ok(None) => json!({}),
-        Err(error) => json!({ "failure": error.to_string() }),
-    }
-}
-
-impl Streams {
-    fn take_printed(&mut self) -> String {
-        let mut bytes = Vec::new();
-        self.printed
-            .read_to_end(&mut bytes)
-            .map_or_else(|_| String::new(), |_| String::from_utf8_lossy(&bytes).into())
-    }
-
-    fn ended(&mut self) -> Diagnostic {
-        let status =
-            self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let printed = self.take_printed();
-        let last_words = printed.trim().lines().last().map(|line| format!(": {line}"));
-        Diagnostic::new(format!("Python ended with {status}{}", last_words.unwrap_or_default()))
-    }
-}
-
-/// Waiting closes Python's input, at which it removes its temporary files and exits.
-impl Drop for Streams {
+impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.wait();
+        self.finish();
     }
 }

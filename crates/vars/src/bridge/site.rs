@@ -5,8 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Kind;
-use crate::config::Config;
-use crate::diagnostic::{self, Diagnostic};
+use crate::config::{Config, short_name};
 
 const NOT_MODULES: [&str; 12] =
     ["bak", "ini", "md", "ps1", "pyc", "pyo", "rpm", "rst", "swp", "txt", "yaml", "yml"];
@@ -27,6 +26,10 @@ struct Plugins {
     modules: HashMap<String, PathBuf>,
     actions: HashMap<String, PathBuf>,
     lookups: HashMap<String, PathBuf>,
+    /// Files of callback plugins.
+    callbacks: Vec<String>,
+    /// Files of vars plugins, and the names of those that are enabled.
+    vars: Vec<String>,
     /// Files of filters and tests, with the words in each. Only Python can tell which are names.
     functions: Vec<(Kind, PathBuf, HashSet<String>)>,
 }
@@ -41,6 +44,9 @@ impl Site {
                 if is_library { config.library.clone() } else { config.settings.paths(setting) };
             folders.iter().flat_map(|folder| files(folder, CONFIGURED_DEPTH)).collect()
         });
+        let enabled = config.settings.list("VARIABLE_PLUGINS_ENABLED");
+        let in_python = enabled.filter(|name| short_name(name) != "host_group_vars");
+        site.configured.vars.extend(in_python.map(str::to_owned));
         site
     }
 
@@ -50,11 +56,6 @@ impl Site {
         }
         self.folders.push(folder.to_owned());
         self.beside.add(|name, _| files(&folder.join(name), 0));
-        for callback in files(&folder.join("callback_plugins"), 0).iter().filter(|it| is_python(it))
-        {
-            let message = format!("the callback plugin {} is not run", callback.display());
-            diagnostic::warn(Diagnostic::new(message));
-        }
     }
 
     fn plugins(&self) -> impl Iterator<Item = &Plugins> {
@@ -67,6 +68,14 @@ impl Site {
 
     pub fn action(&self, name: &str) -> Option<&PathBuf> {
         self.plugins().find_map(|plugins| plugins.actions.get(name))
+    }
+
+    pub fn callbacks(&self) -> impl Iterator<Item = &String> {
+        self.plugins().flat_map(|plugins| &plugins.callbacks)
+    }
+
+    pub fn vars_plugins(&self) -> impl Iterator<Item = &String> {
+        self.plugins().flat_map(|plugins| &plugins.vars)
     }
 
     pub fn has_template_plugins(&self) -> bool {
@@ -96,6 +105,11 @@ impl Plugins {
         index(&mut self.modules, modules);
         index(&mut self.actions, python("action_plugins", "DEFAULT_ACTION_PLUGIN_PATH"));
         index(&mut self.lookups, python("lookup_plugins", "DEFAULT_LOOKUP_PLUGIN_PATH"));
+        let shown = |file: PathBuf| file.display().to_string();
+        self.callbacks
+            .extend(python("callback_plugins", "DEFAULT_CALLBACK_PLUGIN_PATH").map(shown));
+        let vars = python("vars_plugins", "DEFAULT_VARS_PLUGIN_PATH");
+        self.vars.extend(vars.filter(|file| !waits_to_be_enabled(file)).map(shown));
         let filters =
             python("filter_plugins", "DEFAULT_FILTER_PLUGIN_PATH").map(|it| (Kind::Filter, it));
         let tests = python("test_plugins", "DEFAULT_TEST_PLUGIN_PATH").map(|it| (Kind::Test, it));
@@ -114,6 +128,12 @@ fn index(known: &mut HashMap<String, PathBuf>, files: impl IntoIterator<Item = P
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         known.entry(name).or_insert(file);
     }
+}
+
+/// Ansible runs such a vars plugin only if `vars_plugins_enabled` names it.
+fn waits_to_be_enabled(plugin: &Path) -> bool {
+    let source = fs::read_to_string(plugin).unwrap_or_default().replace(' ', "");
+    ["REQUIRES_ENABLED=True", "REQUIRES_WHITELIST=True"].iter().any(|mark| source.contains(mark))
 }
 
 fn is_python(file: &Path) -> bool {

@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::vars_folder::{Owner, VarsFolder};
+use super::vars_folder::VarsFolder;
+use crate::bridge::{Entity, Stage};
 use crate::config::{Config, paths};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::hosts::graph::{ALL, Graph, GroupId};
@@ -24,15 +25,20 @@ impl Stack<'_> {
         for step in self.config.settings.list("VARIABLE_PRECEDENCE") {
             let (whose, source) = step.split_once('_').unwrap_or_default();
             let groups = if whose == "all" { &[ALL][..] } else { &groups };
+            let entities = || Vec::from_iter(groups.iter().map(|&it| group_entity(self.graph, it)));
             match (whose, source) {
                 ("all" | "groups", "inventory") => {
-                    layers.extend(groups.iter().map(|&it| self.graph.groups[it].variables.clone()));
+                    for &group in groups {
+                        layers.push(self.graph.groups[group].variables.clone());
+                        let entity = [group_entity(self.graph, group)];
+                        layers.extend(beside(self.inventory_folders, Stage::Inventory, &entity)?);
+                    }
                 }
                 ("all" | "groups", "plugins_inventory") => {
-                    layers.extend(self.group_files(self.inventory_folders, groups)?);
+                    layers.extend(beside(self.inventory_folders, Stage::Task, &entities())?);
                 }
                 ("all" | "groups", "plugins_play") => {
-                    layers.extend(self.group_files(self.playbook_folders, groups)?);
+                    layers.extend(beside(self.playbook_folders, Stage::Task, &entities())?);
                 }
                 _ => diagnostic::warn(Diagnostic::new(format!(
                     "ignoring the unknown entry '{step}' of the precedence setting"
@@ -40,20 +46,13 @@ impl Stack<'_> {
             }
         }
         layers.push(Arc::new(self.own(host, &groups)));
-        for folder in self.inventory_folders.iter().chain(self.playbook_folders) {
-            layers.push(folder.variables(Owner::Host, host)?);
+        let entity = [host_entity(self.graph, host, &groups)];
+        layers.extend(beside(self.inventory_folders, Stage::Inventory, &entity)?);
+        for folders in [self.inventory_folders, self.playbook_folders] {
+            layers.extend(beside(folders, Stage::Task, &entity)?);
         }
         layers.retain(|layer| !layer.is_empty());
         Ok(layers)
-    }
-
-    fn group_files(
-        &self,
-        folders: &[Arc<VarsFolder>],
-        groups: &[GroupId],
-    ) -> Result<Vec<Arc<Layer>>> {
-        let names = || groups.iter().map(|&group| self.graph.group_name(group));
-        folders.iter().flat_map(|it| names().map(|name| it.variables(Owner::Group, name))).collect()
     }
 
     /// What the sources say of the host itself, and the variables that name it.
@@ -74,6 +73,28 @@ impl Stack<'_> {
         layer.set("group_names", names.into(), None);
         layer
     }
+}
+
+pub fn beside(
+    folders: &[Arc<VarsFolder>],
+    stage: Stage,
+    entities: &[Entity],
+) -> Result<Vec<Arc<Layer>>> {
+    let mut layers = Vec::new();
+    for folder in folders {
+        layers.extend(folder.variables(stage, entities)?);
+    }
+    Ok(layers)
+}
+
+pub fn group_entity(graph: &Graph, group: GroupId) -> Entity<'_> {
+    let variables = Some(&*graph.groups[group].variables);
+    Entity { name: graph.group_name(group), groups: None, variables }
+}
+
+pub fn host_entity<'a>(graph: &'a Graph, name: &'a Text, groups: &[GroupId]) -> Entity<'a> {
+    let groups = groups.iter().chain([&ALL]).map(|&group| graph.group_name(group)).collect();
+    Entity { name, groups: Some(groups), variables: graph.hosts.get(name).map(|it| &it.variables) }
 }
 
 fn implicit_localhost() -> Layer {

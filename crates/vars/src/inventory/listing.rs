@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::Inventory;
-use super::vars_folder::Owner;
+use super::layers::{beside, group_entity, host_entity};
+use crate::bridge::{Entity, Stage};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hosts::graph::{ALL, GroupId, PRIORITY};
 use crate::inventory::FactCache;
@@ -140,7 +141,9 @@ impl<'a> Listing<'a> {
         let inventory = self.inventory;
         if self.export {
             let own = inventory.graph.hosts.get(host).map(|host| host.variables.clone());
-            return self.with_files(own.unwrap_or_default(), Owner::Host, host);
+            let (name, groups) = (host.into(), inventory.graph.groups_of(host));
+            let entity = host_entity(&inventory.graph, &name, &groups);
+            return self.with_files(own.unwrap_or_default(), entity);
         }
         let facts = self.facts.as_ref().filter(|_| inventory.context.config.inject_facts_as_vars);
         let facts =
@@ -159,18 +162,24 @@ impl<'a> Listing<'a> {
         let graph = &self.inventory.graph;
         let (own, priority) =
             (Layer::clone(&graph.groups[id].variables), graph.groups[id].priority);
-        let mut variables = self.with_files(own, Owner::Group, graph.group_name(id))?;
+        let mut variables = self.with_files(own, group_entity(graph, id))?;
         if priority != 1 {
             variables.insert(PRIORITY, priority);
         }
         Ok(variables)
     }
 
-    fn with_files(&self, mut variables: Layer, owner: Owner, name: &str) -> Result<Map> {
+    fn with_files(&self, mut variables: Layer, entity: Entity) -> Result<Map> {
         let inventory = self.inventory;
-        for folder in inventory.inventory_folders.iter().chain(&inventory.playbook_folder) {
-            variables
-                .absorb(&*folder.variables(owner, name)?, inventory.context.config.merge_mappings);
+        let entity = [entity];
+        for (folders, stage) in [
+            (&inventory.inventory_folders[..], Stage::Inventory),
+            (&inventory.inventory_folders[..], Stage::Task),
+            (inventory.playbook_folder.as_slice(), Stage::Task),
+        ] {
+            for layer in beside(folders, stage, &entity)? {
+                variables.absorb(&layer, inventory.context.config.merge_mappings);
+            }
         }
         Ok(without_internal(&variables))
     }

@@ -18,7 +18,6 @@ use parking_lot::RwLock;
 pub use fact_cache::FactCache;
 pub use listing::Listing;
 use vars_folder::VarsFolder;
-pub use vars_folder::warn_of_plugins as warn_of_vars_plugins;
 
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
@@ -59,7 +58,8 @@ enum Addition {
 
 #[derive(Default)]
 struct Cache {
-    layers: RwLock<HashMap<Text, Layers>>,
+    /// With the number of vars plugins that there were: a role may bring another.
+    layers: RwLock<HashMap<Text, (usize, Layers)>>,
     groups: OnceLock<Value>,
     within_limit: OnceLock<Result<IndexSet<Text>>>,
 }
@@ -80,7 +80,6 @@ impl Inventory {
             templar: templar.clone(),
             extra_vars: extra_vars.clone(),
         };
-        vars_folder::warn_of_configured_plugins(config);
         let (graph, inventory_folders) = source::read_all(&context)?;
         Ok(Self {
             context,
@@ -118,8 +117,7 @@ impl Inventory {
     pub fn set_playbook_folder(&mut self, folder: &Path) {
         if self.playbook_folder.as_ref().is_none_or(|current| current.path() != folder) {
             let known = self.inventory_folders.iter().find(|known| known.path() == folder).cloned();
-            self.playbook_folder = known
-                .or_else(|| VarsFolder::open(folder, &self.context.config, &self.context.loader));
+            self.playbook_folder = known.or_else(|| Some(VarsFolder::open(folder, &self.context)));
             self.cache = Cache::default();
         }
     }
@@ -177,12 +175,13 @@ impl Inventory {
     /// `group_names`, `inventory_dir` and their like. `None` if there is no such host, not even an
     /// implicit one. Called for every task, so it is cached.
     pub fn host_layers(&self, host: &str) -> Result<Option<Layers>> {
-        if let Some(layers) = self.cache.layers.read().get(host) {
+        let plugins = self.context.templar.bridge().vars_plugin_count();
+        if let Some((_, layers)) = self.cache.layers.read().get(host).filter(|it| it.0 == plugins) {
             return Ok(Some(layers.clone()));
         }
         let Some(name) = self.graph.resolve(host) else { return Ok(None) };
         let layers = self.read_layers(&name)?;
-        self.cache.layers.write().insert(host.into(), layers.clone());
+        self.cache.layers.write().insert(host.into(), (plugins, layers.clone()));
         Ok(Some(layers))
     }
 

@@ -1,4 +1,4 @@
-//! The `group_vars` and `host_vars` beside an inventory or a playbook.
+//! The `group_vars` and `host_vars` beside an inventory or a playbook, and what vars plugins find there.
 
 use std::collections::HashMap;
 use std::fs;
@@ -7,15 +7,18 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::config::Config;
-use crate::diagnostic::{self, Diagnostic, Reason, Result};
+use super::Context;
+use crate::bridge::{Bridge, Contribution, Entity, Stage};
+use crate::config::{Config, short_name};
+use crate::diagnostic::{self, Class, Diagnostic, Reason, Result};
 use crate::loader::{self, Layer, Loader};
+use crate::value::Text;
 
 /// Folders can link back to themselves.
 pub const MAX_FOLDER_DEPTH: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Owner {
+enum Owner {
     Group,
     Host,
 }
@@ -25,28 +28,76 @@ pub struct VarsFolder {
     path: PathBuf,
     config: Arc<Config>,
     loader: Arc<Loader>,
+    bridge: Arc<Bridge>,
+    has_files: bool,
     loaded: Mutex<HashMap<(Owner, String), Arc<Layer>>>,
+    from_plugins: Mutex<HashMap<PluginQuestion, Vec<Arc<Layer>>>>,
 }
 
+/// How many plugins there were, and what they were asked about.
+type PluginQuestion = (usize, Stage, Owner, Vec<Text>);
+
 impl VarsFolder {
-    /// `None` if the folder holds no variables.
-    pub fn open(path: &Path, config: &Arc<Config>, loader: &Arc<Loader>) -> Option<Arc<Self>> {
-        warn_of_plugins(&path.join("vars_plugins"));
-        let mut plugins = config.settings.list("VARIABLE_PLUGINS_ENABLED");
-        let is_used = plugins.any(is_built_in)
-            && ["group_vars", "host_vars"].iter().any(|name| path.join(name).is_dir());
-        if !is_used {
-            return None;
-        }
-        let (config, loader) = (config.clone(), loader.clone());
-        Some(Arc::new(Self { path: path.into(), config, loader, loaded: Mutex::default() }))
+    pub(super) fn open(path: &Path, context: &Context) -> Arc<Self> {
+        let mut enabled = context.config.settings.list("VARIABLE_PLUGINS_ENABLED");
+        Arc::new(Self {
+            has_files: enabled.any(|name| short_name(name) == "host_group_vars")
+                && ["group_vars", "host_vars"].iter().any(|name| path.join(name).is_dir()),
+            path: path.into(),
+            config: context.config.clone(),
+            loader: context.loader.clone(),
+            bridge: context.templar.bridge().clone(),
+            loaded: Mutex::default(),
+            from_plugins: Mutex::default(),
+        })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn variables(&self, owner: Owner, name: &str) -> Result<Arc<Layer>> {
+    /// The variables of a host, or of some groups, weakest first.
+    pub fn variables(&self, stage: Stage, entities: &[Entity]) -> Result<Vec<Arc<Layer>>> {
+        let Some(first) = entities.first() else { return Ok(Vec::new()) };
+        let owner = if first.groups.is_some() { Owner::Host } else { Owner::Group };
+        let files = || {
+            let with_files = entities.iter().filter(|_| self.has_files);
+            with_files.map(move |entity| self.in_files(owner, entity.name))
+        };
+        let plugins = self.bridge.vars_plugin_count();
+        if plugins == 0 || !self.can_run_plugins()? {
+            let is_early = self.config.settings.text("RUN_VARS_PLUGINS") == Some("start");
+            let is_due = is_early == (stage == Stage::Inventory);
+            return if is_due { files().collect() } else { Ok(Vec::new()) };
+        }
+        let question = (plugins, stage, owner, entities.iter().map(|it| it.name.clone()).collect());
+        if let Some(layers) = self.from_plugins.lock().get(&question) {
+            return Ok(layers.clone());
+        }
+        let mut layers = Vec::new();
+        for contribution in self.bridge.run_vars_plugins(&self.path, stage, entities)? {
+            match contribution {
+                Contribution::Files => layers.extend(files().collect::<Result<Vec<_>>>()?),
+                Contribution::Plugin(layer) => layers.push(Arc::new(layer)),
+            }
+        }
+        Ok(self.from_plugins.lock().entry(question).or_insert(layers).clone())
+    }
+
+    /// A run without a plugin's variables could succeed with a default in place of a password.
+    fn can_run_plugins(&self) -> Result<bool> {
+        let Err(lack) = self.bridge.require_for_vars_plugins() else { return Ok(true) };
+        let lack = lack.because(Reason::ChangesResults);
+        if self.config.settings.flag("MUSTER_IGNORE_UNSUPPORTED") {
+            diagnostic::warn(lack);
+            return Ok(false);
+        }
+        let hint = "to run without it, set ignore_unsupported = true under [muster] in ansible.cfg";
+        let hint = format!("{}; or, {hint}", lack.hint.as_deref().unwrap_or_default());
+        Err(Diagnostic { class: Class::Options, ..lack.hint(hint) })
+    }
+
+    fn in_files(&self, owner: Owner, name: &str) -> Result<Arc<Layer>> {
         let key = (owner, name.to_owned());
         let mut loaded = self.loaded.lock();
         if let Some(layer) = loaded.get(&key) {
@@ -112,39 +163,4 @@ pub fn entries(folder: &Path, depth: usize) -> Result<Vec<(String, PathBuf)>> {
         .map_err(|error| loader::cannot("list", folder, &error))?;
     entries.sort();
     Ok(entries)
-}
-
-fn is_built_in(plugin: &str) -> bool {
-    plugin.trim_start_matches("ansible.builtin.") == "host_group_vars"
-}
-
-/// Variables that a Python plugin would have given must not go missing silently.
-pub fn warn_of_configured_plugins(config: &Config) {
-    for folder in config.settings.paths("DEFAULT_VARS_PLUGIN_PATH") {
-        warn_of_plugins(&folder);
-    }
-    config
-        .settings
-        .list("VARIABLE_PLUGINS_ENABLED")
-        .filter(|it| !is_built_in(it))
-        .for_each(warn_of);
-}
-
-pub fn warn_of_plugins(folder: &Path) {
-    for (name, path) in entries(folder, 0).unwrap_or_default() {
-        if name.ends_with(".py") && name != "__init__.py" && !waits_to_be_enabled(&path) {
-            warn_of(&path.to_string_lossy());
-        }
-    }
-}
-
-/// Ansible runs such a plugin only if `vars_plugins_enabled` names it.
-fn waits_to_be_enabled(plugin: &Path) -> bool {
-    let source = fs::read_to_string(plugin).unwrap_or_default().replace(' ', "");
-    ["REQUIRES_ENABLED=True", "REQUIRES_WHITELIST=True"].iter().any(|mark| source.contains(mark))
-}
-
-fn warn_of(plugin: &str) {
-    let message = format!("the vars plugin {plugin} is not run, so its variables are missing");
-    diagnostic::warn(Diagnostic::new(message).because(Reason::ChangesResults));
 }

@@ -64,6 +64,15 @@ impl Fault {
         Diagnostic::new(message.to_string()).into()
     }
 
+    /// ansible-core's filter of the same name may be able to.
+    pub fn not_native(message: impl ToString) -> Self {
+        Self::new(message).edit(|details| details.diagnostic.reason = Some(Reason::NotNative))
+    }
+
+    pub fn is_not_native(&self) -> bool {
+        self.0.diagnostic.reason == Some(Reason::NotNative)
+    }
+
     pub fn undefined(message: impl ToString) -> Self {
         Self::new(message).edit(|details| details.undefined = true)
     }

@@ -5,11 +5,15 @@ use super::context::{Context, Dependency};
 use super::error::{Fault, Outcome};
 use super::external::observe_call;
 use super::plugins;
+use super::python::foreign_object::{for_python, from_python, holds_placeholder};
 use super::python::{Args, Data};
 use crate::bridge::{Kind, Variable, Variables};
 use crate::config::short_name;
 use crate::diagnostic::{self, Diagnostic};
 use crate::value::{Map, Text, closest_name};
+
+/// What the journal keeps of a result that has Python objects in it. A resume asks again.
+const NOT_KEPT: &str = "__python_result__";
 
 /// Whether the site has its own plugin of this name, which then beats a native one.
 pub fn is_sites_own(context: &Context, kind: Kind, name: &str) -> bool {
@@ -23,11 +27,9 @@ pub fn exists(context: &Context, kind: Kind, name: &str) -> bool {
 /// For a filter or test, the first argument is its subject.
 pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<Data> {
     let bridge = context.templar().bridge();
-    let arguments = args.positional.iter().map(Data::to_value).collect::<Outcome<_>>()?;
-    let options = args.keyword.iter().map(|(name, value)| Ok((name, value.to_value()?)));
-    let options = options.collect::<Outcome<Map>>()?;
-    let answer = observe_call(context, name, args, || {
-        match bridge.call(kind, name, arguments, options, context) {
+    let (arguments, options) = for_python(args)?;
+    let ask = || -> Outcome<_> {
+        match bridge.call(kind, name, arguments.clone(), options.clone(), context) {
             Ok(Some(result)) => Ok(result),
             Ok(None) => Err(not_found(kind, name).into()),
             Err(error) if bridge.is_usable() => Err(Fault::from(error).within(kind.word(), name)),
@@ -38,8 +40,26 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
                 Err(misspelt.unwrap_or(Diagnostic { message, ..error }).into())
             }
         }
+    };
+    let mut fresh = None;
+    let recorded = observe_call(context, name, args, || {
+        let answer = fresh.insert(ask()?);
+        Ok(if holds_placeholder(answer) {
+            Map::new().with(NOT_KEPT, true).into()
+        } else {
+            answer.clone()
+        })
     })?;
-    Ok(context.adopt(&answer))
+    if recorded.get(NOT_KEPT).is_none() {
+        return Ok(context.adopt(&recorded));
+    }
+    context.taint();
+    let result = from_python(&fresh.map_or_else(ask, Ok)?, bridge)?;
+    // What the plugin passed on keeps its place and its hint.
+    Ok(match (result.fault(), args.first_fault()) {
+        (Some(_), Some(given)) => Data::Undefined(given.clone()),
+        _ => result,
+    })
 }
 
 pub fn not_found(kind: Kind, name: &str) -> Diagnostic {

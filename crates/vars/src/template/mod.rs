@@ -124,7 +124,7 @@ pub struct Templar {
 impl Templar {
     pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
         let (compiled, rendered, vaults, forbids_effects) = Default::default();
-        let bridge = Bridge::new(&config);
+        let bridge = Bridge::new(dialect, &config, loader.clone());
         let is_legacy = dialect == Dialect::V218;
         let is_strict = !is_legacy || config.settings.flag("DEFAULT_UNDEFINED_VAR_BEHAVIOR");
         Arc::new(Self {

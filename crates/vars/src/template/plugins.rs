@@ -19,6 +19,12 @@ const ENCODERS: &str =
 /// Filters that call a method of their text, and so give text of the same class.
 const CLASS_KEEPERS: &str = "capitalize center indent last lower reverse trim truncate upper";
 
+/// Filters that leave some arguments to ansible-core's own, with `Fault::not_native`.
+const PARTIAL: &str = "hash password_hash to_json to_nice_json to_nice_yaml to_yaml";
+
+/// The filter whose native result lacks fields that the installed one has.
+const WITH_FEWER_FIELDS: &str = "x509_certificate_info";
+
 /// A filter or a test: the subject, then the arguments.
 pub type Function = fn(&Context, Data, Args) -> Outcome<Data>;
 
@@ -61,6 +67,7 @@ pub struct Plugin {
     tolerance: Tolerance,
     is_encoder: bool,
     keeps_class: bool,
+    is_partial: bool,
 }
 
 /// Whether a function may be given something undefined.
@@ -88,9 +95,9 @@ impl Plugin {
             _ => Tolerance::Never,
         };
         let function = if kind == Kind::Test { TESTS.get(name) } else { FILTERS.get(name) };
-        let [is_encoder, keeps_class] = [ENCODERS, CLASS_KEEPERS]
+        let [is_encoder, keeps_class, is_partial] = [ENCODERS, CLASS_KEEPERS, PARTIAL]
             .map(|names| names.split(' ').any(|listed| listed == short_name(name)));
-        Self { kind, name: name.into(), function, tolerance, is_encoder, keeps_class }
+        Self { kind, name: name.into(), function, tolerance, is_encoder, keeps_class, is_partial }
     }
 
     pub fn takes_undefined(&self) -> bool {
@@ -101,6 +108,28 @@ impl Plugin {
         self.function.is_some() || foreign::exists(context, self.kind, &self.name)
     }
 
+    /// Whether a Python plugin of this name is used although there is a native one.
+    fn gives_way(&self, context: &Context) -> bool {
+        foreign::is_sites_own(context, self.kind, &self.name)
+            || self.name.ends_with(WITH_FEWER_FIELDS)
+                && foreign::exists(context, self.kind, &self.name)
+    }
+
+    fn keeping_secrets(
+        &self,
+        function: impl Fn(&Context, Data, Args) -> Outcome<Data>,
+        context: &Context,
+        subject: Data,
+        args: Args,
+    ) -> Outcome<Data> {
+        let is_secret = self.is_encoder && subject.as_str().is_some_and(redaction::is_in);
+        function(context, subject, args).inspect(|encoded| {
+            if let Some(text) = encoded.as_str().filter(|_| is_secret) {
+                redaction::remember_value(&text.into());
+            }
+        })
+    }
+
     pub fn apply(&self, context: &Context, subject: Data, mut args: Args) -> Outcome<Data> {
         limits::scan(subject.as_str().map_or(0, str::len))?;
         let legacy = context.is_legacy();
@@ -108,8 +137,7 @@ impl Plugin {
             self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;
         let undefined = std::iter::once(&subject).chain(&args.positional).find_map(Data::fault);
         let undefined = undefined.or_else(|| args.first_fault().filter(|_| !legacy));
-        let native =
-            self.function.filter(|_| !foreign::is_sites_own(context, self.kind, &self.name));
+        let native = self.function.filter(|_| !self.gives_way(context));
         let model = if let (true, Data::Str(text)) = (self.keeps_class, &subject) {
             Some(text.clone())
         } else {
@@ -120,17 +148,31 @@ impl Plugin {
             (Some(_), None) if !self.exists(context) => {
                 return foreign::call(context, self.kind, &self.name, &Args::default());
             }
-            (Some(fault), _) if !tolerant => Err(fault.clone()),
-            (_, Some(function))
-                if self.is_encoder && subject.as_str().is_some_and(redaction::is_in) =>
-            {
-                function(context, subject, args).inspect(|encoded| {
-                    if let Some(text) = encoded.as_str() {
-                        redaction::remember_value(&text.into());
+            // Whether it takes something undefined is for the plugin to say.
+            (Some(fault), None) if !fault.is_undefined() => Err(fault.clone()),
+            (Some(fault), Some(_)) if !tolerant => Err(fault.clone()),
+            (_, Some(function)) if self.is_partial => {
+                let mut whole = args.clone();
+                whole.positional.insert(0, subject.clone());
+                match self.keeping_secrets(function, context, subject, args) {
+                    Err(fault)
+                        if fault.is_not_native()
+                            && foreign::exists(context, self.kind, &self.name) =>
+                    {
+                        let ansibles = |context: &Context, _, _| {
+                            foreign::call(context, self.kind, &self.name, &whole)
+                        };
+                        return self.keeping_secrets(
+                            ansibles,
+                            context,
+                            whole.positional[0].clone(),
+                            Args::default(),
+                        );
                     }
-                })
+                    result => result,
+                }
             }
-            (_, Some(function)) => function(context, subject, args),
+            (_, Some(function)) => self.keeping_secrets(function, context, subject, args),
             (_, None) => {
                 args.positional.insert(0, subject);
                 return foreign::call(context, self.kind, &self.name, &args);

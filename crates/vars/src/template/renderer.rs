@@ -13,6 +13,7 @@ use super::error::{Fault, Outcome, Result, fail};
 use super::python::Data;
 use super::syntax::Purpose;
 use super::{Dialect, FileOptions, Scope, Templar, files, limits, lookups, reread, typing};
+use crate::bridge::Variables;
 use crate::diagnostic::{Censor, Diagnostic, warn};
 use crate::value::{Position, Text, Value};
 
@@ -125,6 +126,11 @@ impl Renderer {
     /// Renders a template file, with `ansible_managed` and the `template_*` variables.
     pub fn render_file(&self, path: &Path, options: &FileOptions) -> Result<String> {
         self.call(|context| files::render_for_action(context, path, options))
+    }
+
+    /// Lets an action plugin read the variables. Under `no_log`, warnings meanwhile say nothing.
+    pub fn serve_plugin(&self, work: impl FnOnce(&dyn Variables)) {
+        drop(self.call(|context| Ok(work(context))));
     }
 
     fn call<T>(&self, work: impl FnOnce(&Context) -> Outcome<T>) -> Result<T> {

@@ -89,7 +89,6 @@ impl Reader<'_> {
         }
         if collection.is_none() {
             self.project.bridge().add_folder(&path);
-            crate::inventory::warn_of_vars_plugins(&path.join("vars_plugins"));
         }
         let options = request.options.clone().unwrap_or_default();
         let dialect = self.project.dialect();

@@ -128,7 +128,7 @@ impl Task {
             return Some(reason.clone());
         }
         // A site's module may share a native one's name, but not its parameters.
-        if matches!(resolved.implementation, Implementation::Bridged(_)) {
+        if resolved.is_bridged() {
             return None;
         }
         // A template may turn out to be `omit`.

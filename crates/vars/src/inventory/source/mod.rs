@@ -76,7 +76,7 @@ impl Reader<'_> {
             return self.host_list(source);
         }
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-        self.folders.extend(VarsFolder::open(folder, &self.context.config, &self.context.loader));
+        self.folders.push(VarsFolder::open(folder, self.context));
         if path.exists() || source != SYSTEM_INVENTORY { self.path(path, 0) } else { Ok(()) }
     }
 

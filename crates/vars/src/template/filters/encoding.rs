@@ -70,9 +70,11 @@ pub(super) fn digest(bytes: &[u8], algorithm: &str) -> Outcome<Vec<u8>> {
         "sha3_256" => sha3::Sha3_256::digest(bytes).to_vec(),
         "sha3_384" => sha3::Sha3_384::digest(bytes).to_vec(),
         "sha3_512" => sha3::Sha3_512::digest(bytes).to_vec(),
-        _ => fail!(
-            "unsupported hash type {algorithm}: muster has md5, sha1, and the sha2 and sha3 families"
-        ),
+        _ => {
+            return Err(Fault::not_native(format!(
+                "unsupported hash type {algorithm}: muster has md5, sha1, and the sha2 and sha3 families"
+            )));
+        }
     })
 }
 

@@ -27,6 +27,9 @@ fn int(_: &Context, value: Data, args: Args) -> Outcome<Data> {
     if value.is_large() {
         return Ok(value);
     }
+    if let Some(Ok(number)) = value.foreign().map(|object| object.convert("int")) {
+        return Ok(number);
+    }
     let exact = value.as_int().or_else(|| parse_int(value.as_str()?, base));
     if let Some(number) =
         value.as_str().filter(|_| exact.is_none()).and_then(|it| large::parse(it, base))

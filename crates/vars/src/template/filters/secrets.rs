@@ -35,9 +35,11 @@ impl Scheme {
             "blowfish" | "bcrypt" => Self::Bcrypt,
             "sha256" => Self::Sha256,
             "sha512" => Self::Sha512,
-            _ => fail!(
-                "{name} is not in the list of supported algorithms: md5, blowfish, sha256, sha512"
-            ),
+            _ => {
+                return Err(Fault::not_native(format!(
+                    "{name} is not in the list of supported algorithms: md5, blowfish, sha256, sha512"
+                )));
+            }
         })
     }
 

@@ -68,7 +68,8 @@ fn to_json(context: &Context, value: &Data, mut args: Args, mut style: JsonStyle
         [("vault_to_text", true), ("preprocess_unsafe", false), ("allow_nan", true)]
     {
         if args.option(name).flag(default)? != default {
-            fail!("muster does not support {name}={}", Value::Bool(!default));
+            let given = Value::Bool(!default);
+            return Err(Fault::not_native(format!("muster does not support {name}={given}")));
         }
     }
     args.bind(["skipkeys", "check_circular"])?;
@@ -157,7 +158,7 @@ fn emit(
         "line_break",
     ])?;
     if canonical.flag(false)? || line_break.text_or("\n")?.as_str() != "\n" {
-        fail!("muster does not support canonical or line_break");
+        return Err(Fault::not_native("muster does not support canonical or line_break"));
     }
     let style = YamlStyle {
         flow,

@@ -17,6 +17,9 @@ impl Data {
 
     /// As in Jinja: an item if there is one, else an attribute.
     pub fn item(&self, key: &Self, context: &Context) -> Outcome<Self> {
+        if let Some(object) = self.foreign() {
+            return Ok(object.member("item", key.clone()));
+        }
         let found = match (self, key.as_int()) {
             (Self::Undefined(_), _) => return Ok(self.clone()),
             (Self::Absent, _) => return Err(absent_fault()),

@@ -55,6 +55,9 @@ impl Comparison {
 impl Data {
     pub fn equals(&self, other: &Self) -> Outcome<bool> {
         limits::step()?;
+        if let Some(object) = self.foreign().or(other.foreign()) {
+            return object.apply("eq", &[self, other])?.truth();
+        }
         Ok(match (self, other) {
             (Self::Undefined(fault), _) | (_, Self::Undefined(fault)) => return Err(fault.clone()),
             (Self::Str(left), Self::Str(right)) => left == right,
@@ -110,6 +113,14 @@ impl Data {
     /// `None` if one is not-a-number.
     fn order(&self, other: &Self, symbol: &str) -> Outcome<Option<Ordering>> {
         limits::step()?;
+        if let Some(object) = self.foreign().or(other.foreign()) {
+            for (operation, order) in [("lt", Ordering::Less), ("gt", Ordering::Greater)] {
+                if object.apply(operation, &[self, other])?.truth()? {
+                    return Ok(Some(order));
+                }
+            }
+            return Ok(self.equals(other)?.then_some(Ordering::Equal));
+        }
         let order = match (self, other) {
             (Self::Undefined(fault), _) | (_, Self::Undefined(fault)) => return Err(fault.clone()),
             (Self::Str(left), Self::Str(right)) => Some(Some(left.as_str().cmp(right))),
@@ -139,6 +150,9 @@ impl Data {
     }
 
     pub fn contains(&self, item: &Self) -> Outcome<bool> {
+        if let Some(object) = self.foreign() {
+            return object.apply("contains", &[self, item])?.truth();
+        }
         if let Some((range, number)) = self.range().zip(item.as_int()) {
             return Ok(range.contains(number));
         }

@@ -97,6 +97,7 @@ fn stand_in(object: &Object) -> Outcome<Data> {
         ),
         Object::LargeInt(number) => Text::from(number.to_string()).in_form(Form::LargeInt).into(),
         Object::Module(..) | Object::TimeDelta(_) | Object::DateTime(_) => object.show()?.into(),
+        Object::Foreign(foreign) if !foreign.is_tuple => foreign.text.clone().into(),
         _ => match object.members() {
             Some(members) => Data::List(super::List::new(members?)),
             None => fail!("Type '{}' is unsupported for variable storage.", object.type_name()),

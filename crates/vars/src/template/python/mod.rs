@@ -8,6 +8,7 @@ mod compare;
 mod datetime;
 mod dict;
 mod export;
+pub mod foreign_object;
 pub mod format;
 mod int_set;
 pub mod large;
@@ -209,7 +210,10 @@ impl Data {
     pub fn as_float(&self) -> Option<f64> {
         match self {
             Self::Float(number) => Some(*number),
-            Self::Object(_) => num_traits::ToPrimitive::to_f64(&self.as_large()?),
+            Self::Object(_) => match self.foreign() {
+                Some(object) => object.convert("float").ok()?.as_float(),
+                None => num_traits::ToPrimitive::to_f64(&self.as_large()?),
+            },
             _ => Some(self.as_int()? as f64),
         }
     }

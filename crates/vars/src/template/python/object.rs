@@ -7,6 +7,7 @@ use std::rc::Rc;
 use jiff::SignedDuration;
 
 use super::datetime::Zone;
+use super::foreign_object::ForeignObject;
 use super::set::View;
 use super::{Args, Data, DateTime, Dict, List, Range, binary, class, counted, methods, timedelta};
 use crate::template::context::Context;
@@ -38,6 +39,7 @@ pub enum Object {
     DateTime(DateTime),
     TimeDelta(SignedDuration),
     Zone(Zone),
+    Foreign(ForeignObject),
 }
 
 /// What `groupby` gives, which is printed as a plain tuple.
@@ -70,6 +72,7 @@ impl Object {
             Self::Zone(_) => "timezone",
             Self::View(view, _) => view.type_name(),
             Self::Set(_) => "set",
+            Self::Foreign(object) => object.class,
             Self::Record(record, _) => record.class.rsplit('.').next().unwrap_or_default(),
         }
     }
@@ -82,6 +85,7 @@ impl Object {
             Self::View(_, dict) => dict.len() as u128,
             Self::Set(members) => members.len() as u128,
             Self::Record(_, items) => items.len() as u128,
+            Self::Foreign(object) => object.convert("len").ok()?.as_int()?.unsigned_abs(),
             _ => return None,
         })
     }
@@ -94,6 +98,7 @@ impl Object {
             Self::View(view, dict) => Ok(view.of(dict).into()),
             Self::Set(members) => Ok(members.items()),
             Self::Record(_, items) => Ok(items.clone()),
+            Self::Foreign(object) => object.convert("list").and_then(|list| list.items()),
             _ => return None,
         })
     }
@@ -105,6 +110,7 @@ impl Object {
     pub fn truth(&self) -> bool {
         match self {
             Self::TimeDelta(delta) => !delta.is_zero(),
+            Self::Foreign(object) => object.is_true,
             _ => self.length() != Some(0),
         }
     }
@@ -118,6 +124,7 @@ impl Object {
             Self::DateTime(time) => time.attribute(name),
             Self::TimeDelta(delta) => timedelta::attribute(*delta, name),
             Self::Zone(zone) => zone.attribute(name),
+            Self::Foreign(object) => Some(object.member("attribute", name.into())),
             Self::Range(range) => range.attribute(name),
             Self::Record(record, items) => {
                 items.get(record.fields.split(' ').position(|field| field == name)?).cloned()
@@ -129,6 +136,7 @@ impl Object {
     pub fn call(&self, context: &Context, args: Args) -> Outcome<Data> {
         match self {
             Self::Function(function) => function(context, args),
+            Self::Foreign(object) => object.apply_to_self("call", &args),
             Self::Method(subject, name) => methods::call(context, subject, name, args)
                 .map_err(|fault| fault.within("method", name)),
             Self::Joiner(separator, used) => {
@@ -159,6 +167,7 @@ impl Object {
             Self::DateTime(time) => Ok(time.iso(" ")),
             Self::TimeDelta(delta) => Ok(timedelta::show(*delta)),
             Self::Zone(zone) => Ok(zone.name()),
+            Self::Foreign(object) => Ok(object.text.to_string()),
             _ => self.repr(),
         }
     }
@@ -186,6 +195,7 @@ impl Object {
             }
             Self::TimeDelta(delta) => timedelta::repr(*delta),
             Self::Zone(zone) => zone.repr(),
+            Self::Foreign(object) => object.convert("repr")?.show()?.to_string(),
             Self::DateTime(time) => time.repr(),
             Self::Class(class) => format!("<class '{}'>", class::qualified(class)),
             Self::Namespace(names) => format!("<Namespace {}>", Data::from(names.clone()).repr()?),

@@ -17,10 +17,27 @@ pub enum Operator {
 }
 
 impl Operator {
+    /// In Python's module `operator`.
+    fn python_name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Add => "add",
+            Self::Subtract => "sub",
+            Self::Multiply => "mul",
+            Self::Divide => "truediv",
+            Self::FloorDivide => "floordiv",
+            Self::Remainder => "mod",
+            Self::Power => "pow",
+            Self::Concatenate => return None,
+        })
+    }
+
     pub fn apply(self, left: &Data, right: &Data) -> Outcome<Data> {
         limits::step()?;
         if let Some(fault) = left.fault().or(right.fault()) {
             return Err(fault.clone());
+        }
+        if let Some((object, name)) = left.foreign().or(right.foreign()).zip(self.python_name()) {
+            return object.apply(name, &[left, right]);
         }
         match (self, left, right) {
             (Self::Add, Data::Str(_), Data::Str(_)) if left.is_markup() || right.is_markup() => {

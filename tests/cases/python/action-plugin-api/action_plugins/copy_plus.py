@@ -1,0 +1,5 @@
+from ansible.plugins.action.copy import ActionModule as Copy
+
+
+class ActionModule(Copy):
+    pass

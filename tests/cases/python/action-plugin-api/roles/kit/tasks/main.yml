@@ -1,0 +1,1 @@
+- {probe: {do: find}, register: in_role}

@@ -1,0 +1,2 @@
+early: file
+late: file
