@@ -161,7 +161,11 @@ fn an_ansible_core_newer_than_any_tested_is_warned_of() {
             ("library/own.py", MODULE),
             ("python/ansible/__init__.py", ""),
             ("python/ansible/release.py", &format!("__version__ = '{version}'")),
-            ("python/ansible/plugins/loader.py", "def init_plugin_loader(): pass"),
+            ("python/ansible/parsing/vault.py", "class VaultLib: pass"),
+            (
+                "python/ansible/plugins/loader.py",
+                "from unittest.mock import Mock\ninit_plugin_loader = module_loader = Mock()",
+            ),
         ];
         let site = site("{own: {}, when: false}", &files);
         let mut run = site.command("run play.yml");

@@ -100,7 +100,6 @@ fn what_would_change_results_stops_the_check_and_the_run() {
             "[defaults]\nvars_plugins_enabled = host_group_vars,community.sops.sops\n",
             "sops",
         ),
-        ("vars_plugins/site.py", "", "vars_plugins/site.py"),
     ] {
         let site = site_with("- copy: {content: x, dest: out}");
         site.write(file, content);

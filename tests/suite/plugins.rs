@@ -63,7 +63,7 @@ fn a_filter_that_ends_python_does_not_fail_later_tasks() {
         "debug: {msg: '{{ 7 | crash }}'}",
     ];
     let site = site(&tasks, &[("filter_plugins/own.py", plugin)]);
-    let phrases = ["exit status: 7", "\"alive\"", "the filter 'crash' failed", "own.py\", line 4"];
+    let phrases = ["exit status: 7", "=> alive", "the filter 'crash' failed", "own.py\", line 4"];
     Ran::of(site.command(RUN).args(["--output", "text"])).refused(&phrases);
 }
 
@@ -131,6 +131,19 @@ fn a_callback_holds_up_no_host_and_learns_no_secret() {
 
 #[test]
 #[ignore = "needs ansible-core"]
+fn a_callback_that_is_behind_sees_the_time_of_each_event() {
+    let methods = "def v2_playbook_on_play_start(self, play):\n  \
+                   while not os.path.exists('last'): time.sleep(0.05)\n \
+                   def v2_playbook_on_task_start(self, *_, **__):\n  \
+                   print('began', time.time() < os.stat('last').st_mtime)";
+    let tasks = ["command: sleep 0.1", "{command: touch last, run_once: true}"];
+    let site = site(&tasks, &[("callback_plugins/own.py", &callback("aggregate", methods))]);
+    let output = site.run(RUN).succeeded();
+    assert!(output.contains("began True"), "{output}");
+}
+
+#[test]
+#[ignore = "needs ansible-core"]
 fn the_output_is_the_plugins_unless_it_is_missing_or_a_format_is_asked_for() {
     let methods = "def v2_playbook_on_stats(self, stats): print(stats.summarize('a')['ok'], 'ok')";
     let site = site(&["ping:"], &[("callback_plugins/own.py", &callback("stdout", methods))]);
@@ -186,7 +199,8 @@ fn job_under_runner(site: &Site, name: &str, path: &str) -> Vec<String> {
     for file in std::fs::read_dir(site.path(&artifacts).join("job_events")).unwrap() {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         assert!(!text.contains("hunter2"), "{text}");
-        let event: Value = serde_json::from_str(&text).unwrap();
+        let mut event: Value = serde_json::from_str(&text).unwrap();
+        event.sort_all_objects();
         let data = &event["event_data"];
         let fields = "play play_pattern task task_action resolved_action task_path host handler \
                       ignore_errors event_loop ok changed failures skipped ignored artifact_data";

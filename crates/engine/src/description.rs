@@ -4,7 +4,7 @@ use super::Run;
 use super::attempts::Prepared;
 use super::iteration::Iteration;
 use crate::diagnostic::Result;
-use crate::playbook::{Kind, Play, Setting, Task, core_name};
+use crate::playbook::{Kind, Play, Setting, Task};
 use crate::value::{Map, Position, Value};
 
 fn placed(title: &str, position: &Position, keywords: Map) -> Map {
@@ -23,15 +23,23 @@ pub fn of_task(run: &Run, task: &Task, name: Option<&Value>, is_handler: bool) -
     let is_set = |setting| written(setting).is_some_and(|it| it.to_bool() != Some(false));
     let no_log = run.variables().config.settings.flag("DEFAULT_NO_LOG") || is_set(Setting::NoLog);
     let looping = task.looping.as_ref();
+    // muster qualifies the task that it adds itself, where Ansible does not.
+    let action = match task.action.value.as_str() {
+        Some("ansible.builtin.gather_facts") => &"gather_facts".into(),
+        _ => &task.action.value,
+    };
     let keywords = Map::new()
         .with("name", name.map(ToString::to_string).unwrap_or_default())
-        .with("action", &task.action.value)
+        .with("action", action)
         .with("args", if no_log { Map::new() } else { task.arguments.written.clone() })
         .with("no_log", no_log)
         .with("tags", task.context.keywords.tags.clone())
         .with("when", Value::from_iter(task.context.keywords.when.iter().map(|it| &it.value)))
         .with("collections", task.context.keywords.collections.clone())
-        .with("ignore_errors", is_set(Setting::IgnoreErrors))
+        .with(
+            "ignore_errors",
+            written(Setting::IgnoreErrors).map(|_| is_set(Setting::IgnoreErrors)),
+        )
         .with("run_once", is_set(Setting::RunOnce))
         .with(
             "loop",
@@ -43,8 +51,9 @@ pub fn of_task(run: &Run, task: &Task, name: Option<&Value>, is_handler: bool) -
         about.with("collection", role.collection.clone())
     });
     let resolved = match &task.kind {
-        Kind::Run(resolved) => resolved.full_name(run.project.catalog),
-        _ => format!("ansible.builtin.{}", core_name(&task.action.value.to_string())),
+        Kind::Run(resolved) => Some(resolved.full_name(run.project.catalog)),
+        Kind::Meta(_) => Some("ansible.builtin.meta".to_owned()),
+        _ => None,
     };
     placed(task.title(name).trim(), &task.position, keywords)
         .with("role", role)

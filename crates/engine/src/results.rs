@@ -21,6 +21,7 @@ impl Iteration<'_> {
         let mut take = |flag| result.remove(flag).is_some_and(|value| value.is_truthy());
         let no_log = take(flags::NO_LOG);
         let cacheable = take(flags::CACHEABLE);
+        let shows_diff = take(flags::SHOWS_DIFF) || prepared.diff;
         let detail = match (take(flags::ALWAYS_SHOWN), take(flags::BULKY)) {
             (true, _) => Detail::Always,
             (_, true) => Detail::Bulky,
@@ -66,7 +67,7 @@ impl Iteration<'_> {
         Ok(Finished {
             updates: updates.map(|kind| StateUpdate { kind, delegate: delegate.clone() }).collect(),
             delegate: prepared.delegate.clone(),
-            shows_diff: prepared.diff && kind == ResultKind::Facts,
+            shows_diff: shows_diff && kind == ResultKind::Facts,
             no_log,
             detail,
             invocation,

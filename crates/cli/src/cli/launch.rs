@@ -129,6 +129,7 @@ impl<'a> Launch<'a> {
         let described = RunDescription {
             playbooks: &self.playbook_files,
             extra_vars: variables.extra().to_map(),
+            groups: &|| variables.inventory().groups(),
             command_line: self.command_line(),
         };
         let outputs = Outputs::open(

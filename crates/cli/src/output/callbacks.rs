@@ -7,6 +7,7 @@ use std::process::Stdio;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::console::Console;
@@ -25,6 +26,7 @@ const AD_HOC: &str = "__adhoc_playbook__";
 pub struct RunDescription<'a> {
     pub playbooks: &'a [PathBuf],
     pub extra_vars: Map,
+    pub groups: &'a dyn Fn() -> Value,
     pub command_line: Map,
 }
 
@@ -69,6 +71,7 @@ impl CallbackPlugins {
                 stdout,
                 folder: first.unwrap_or(Path::new(".")),
                 extra_vars: run.extra_vars.clone(),
+                groups: (run.groups)(),
                 command_line: run.command_line.clone(),
             })?;
             Ok(callbacks.map(|callbacks| (callbacks, printed, stdout_plugin.is_some())))
@@ -140,12 +143,14 @@ fn feed(callbacks: Callbacks, events: &mpsc::Receiver<Value>, console: &Console)
 
 impl Sink for CallbackPlugins {
     fn event(&self, event: &Event) {
-        let Some(message) = message(event) else { return };
+        // The lock also keeps the events' times in order.
         let queue = &mut *self.queue.lock();
+        let Some(message) = message(event) else { return };
         let Some(events) = &queue.events else { return };
         if !std::mem::replace(&mut queue.is_in_playbook, !matches!(event, Event::Recap(_))) {
             let file = queue.playbooks.pop_front().unwrap_or(AD_HOC.into());
-            drop(events.send(named("playbook").with("file", file).into()));
+            let start = named("playbook").with("time", message.get("time").cloned());
+            drop(events.send(start.with("file", file).into()));
         }
         drop(events.send(message.into()));
     }
@@ -153,7 +158,7 @@ impl Sink for CallbackPlugins {
 
 /// The name is that of a method in `callbacks.py`.
 fn named(name: &str) -> Map {
-    Map::new().with("event", name)
+    Map::new().with("event", name).with("time", Timestamp::now().as_duration().as_secs_f64())
 }
 
 fn message(event: &Event) -> Option<Map> {

@@ -24,6 +24,8 @@ pub mod flags {
     pub const BULKY: &str = "_ansible_verbose_override";
     pub const CACHEABLE: &str = "_ansible_facts_cacheable";
     pub const NO_LOG: &str = "_ansible_no_log";
+    /// An action plugin has turned on `diff` for its task.
+    pub const SHOWS_DIFF: &str = "_ansible_shows_diff";
     /// An action that touches no node runs again on resume, unless its result has this.
     pub const REMEMBERED: &str = "_ansible_remembered";
     /// Whether the operator gave the hidden answer that was asked for; null if none was.

@@ -29,7 +29,7 @@ pub use fields::Located;
 pub use import::load;
 pub use keywords::Setting;
 pub use play::{Play, Prompt};
-pub use resolve::{Implementation, Resolved, core_name};
+pub use resolve::{Implementation, Resolved};
 pub use role::{Role, RoleOptions};
 pub use select::{TagFilter, starting_at};
 pub use steps::{Block, Handler, Reader, RolesAndHandlers, Step};

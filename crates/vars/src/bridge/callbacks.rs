@@ -21,6 +21,8 @@ pub struct CallbackOptions<'a> {
     /// That of the first playbook.
     pub folder: &'a Path,
     pub extra_vars: Map,
+    /// The variable `groups`.
+    pub groups: Value,
     /// The command line, under the names that Ansible gives its options.
     pub command_line: Map,
 }
@@ -49,6 +51,7 @@ impl Bridge {
             "enabled": options.enabled,
             "folder": options.folder.to_string_lossy(),
             "extra_vars": wire::encode(&options.extra_vars.into()),
+            "groups": wire::encode(&options.groups),
             "options": wire::encode(&options.command_line.into()),
         });
         let is_heard = process.request(&request, None)?.is_truthy();

@@ -14,8 +14,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
@@ -63,6 +63,7 @@ pub struct Bridge {
     /// Spares most runs the lock on `site`.
     has_site_plugins: AtomicBool,
     vars_plugin_count: AtomicUsize,
+    missing_vars_plugin: OnceLock<Option<Diagnostic>>,
     dialect: Dialect,
     setup: Setup,
     /// The process for all but callbacks, once it has been needed.
@@ -80,6 +81,7 @@ impl Bridge {
             has_site_plugins: site.has_template_plugins().into(),
             vars_plugin_count: site.vars_plugins().count().into(),
             site: site.into(),
+            missing_vars_plugin: OnceLock::new(),
             dialect,
             setup: Setup::new(config, loader),
             python: Default::default(),

@@ -39,6 +39,7 @@ fn sources() -> Json {
         "actions",
         "callbacks",
         "channel",
+        "clock",
         "controller",
         "functions",
         "models",

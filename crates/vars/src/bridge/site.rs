@@ -17,6 +17,8 @@ const CONFIGURED_DEPTH: usize = 2;
 pub struct Site {
     /// The folders of the playbooks and roles so far.
     pub folders: Vec<PathBuf>,
+    /// The names in `vars_plugins_enabled` of those that are not native.
+    pub enabled_vars_plugins: Vec<String>,
     beside: Plugins,
     configured: Plugins,
 }
@@ -28,7 +30,7 @@ struct Plugins {
     lookups: HashMap<String, PathBuf>,
     /// Files of callback plugins.
     callbacks: Vec<String>,
-    /// Files of vars plugins, and the names of those that are enabled.
+    /// Files of vars plugins that run without being enabled.
     vars: Vec<String>,
     /// Files of filters and tests, with the words in each. Only Python can tell which are names.
     functions: Vec<(Kind, PathBuf, HashSet<String>)>,
@@ -46,7 +48,7 @@ impl Site {
         });
         let enabled = config.settings.list("VARIABLE_PLUGINS_ENABLED");
         let in_python = enabled.filter(|name| short_name(name) != "host_group_vars");
-        site.configured.vars.extend(in_python.map(str::to_owned));
+        site.enabled_vars_plugins = in_python.map(str::to_owned).collect();
         site
     }
 
@@ -75,7 +77,7 @@ impl Site {
     }
 
     pub fn vars_plugins(&self) -> impl Iterator<Item = &String> {
-        self.plugins().flat_map(|plugins| &plugins.vars)
+        self.plugins().flat_map(|plugins| &plugins.vars).chain(&self.enabled_vars_plugins)
     }
 
     pub fn has_template_plugins(&self) -> bool {

@@ -39,10 +39,26 @@ impl Bridge {
         self.vars_plugin_count.load(Ordering::Relaxed)
     }
 
-    /// Fails, naming a plugin, if there are any and they cannot be run.
+    /// Fails, naming a plugin, if there is one that cannot be run.
     pub fn require_for_vars_plugins(&self) -> Result<()> {
         let first = self.site.read().vars_plugins().next().cloned();
         first.map_or(Ok(()), |name| self.require(&format!("the vars plugin {name}")))
+    }
+
+    /// Ansible passes over a plugin that is enabled but not installed.
+    pub fn missing_vars_plugin(&self) -> Option<Diagnostic> {
+        let is_missing = |name: &&String| {
+            let request = json!({ "operation": "plugin_file", "kind": "vars", "name": name });
+            self.request("", &request, None).is_ok_and(|file| file.is_null())
+        };
+        let find = || {
+            let enabled = self.site.read().enabled_vars_plugins.clone();
+            let name = enabled.iter().find(is_missing)?;
+            let error =
+                Diagnostic::new(format!("the vars plugin {name} is enabled, but not installed"));
+            Some(error.hint("install its collection"))
+        };
+        self.missing_vars_plugin.get_or_init(find).clone()
     }
 
     /// What the plugins have for these entities beside an inventory or a playbook, weakest first.

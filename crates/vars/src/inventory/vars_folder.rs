@@ -86,11 +86,15 @@ impl VarsFolder {
 
     /// A run without a plugin's variables could succeed with a default in place of a password.
     fn can_run_plugins(&self) -> Result<bool> {
-        let Err(lack) = self.bridge.require_for_vars_plugins() else { return Ok(true) };
+        let without_python = self.bridge.require_for_vars_plugins().err();
+        let can_run = without_python.is_none();
+        let Some(lack) = without_python.or_else(|| self.bridge.missing_vars_plugin()) else {
+            return Ok(true);
+        };
         let lack = lack.because(Reason::ChangesResults);
         if self.config.settings.flag("MUSTER_IGNORE_UNSUPPORTED") {
             diagnostic::warn(lack);
-            return Ok(false);
+            return Ok(can_run);
         }
         let hint = "to run without it, set ignore_unsupported = true under [muster] in ansible.cfg";
         let hint = format!("{}; or, {hint}", lack.hint.as_deref().unwrap_or_default());

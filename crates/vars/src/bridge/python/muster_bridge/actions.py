@@ -107,6 +107,8 @@ def run_action(request: Message) -> object:
     )
     try:
         result, registered = run_in_context(action, variables)
+        if task.diff:
+            result["_ansible_shows_diff"] = True
         if not task.async_val:
             for folder in list(connection.temporary_folders):
                 action._remove_tmp_path(folder)

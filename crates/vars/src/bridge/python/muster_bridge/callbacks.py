@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import signal
 import threading
@@ -22,7 +21,7 @@ from ansible.utils.context_objects import CLIArgs
 from ansible.utils.display import Display
 from ansible.vars.manager import VariableManager
 
-from . import models
+from . import clock, models
 from .channel import Message, muster
 from .values import decode, guarded, release
 from .variables import data_loader
@@ -58,12 +57,15 @@ class Listeners:
         Display().verbosity = options["verbosity"]
         self._loader = data_loader(request["folder"])
         self._inventory = InventoryManager(self._loader, parse=False)
+        for group, hosts in decode(request["groups"]).items():
+            self._inventory.add_group(group)
+            for host in hosts:
+                self._inventory.add_host(host, group)
         self._variables = VariableManager(self._loader, self._inventory)
         self._variables._extra_vars = guarded(request["extra_vars"])
         self._manager = self._load(request["stdout"])
         self._play: Any = None
         self._tasks: dict[str, Any] = {}
-        self._host = functools.cache(Host)
 
     def _load(self, stdout: str | None) -> Any:
         """Ansible's own rules choose the plugins; its queues and workers are not wanted."""
@@ -78,6 +80,8 @@ class Listeners:
         self._plugins = [manager._stdout_callback] * is_apart + manager._callback_plugins
         if stdout is None:
             self._plugins.pop(0).disabled = True
+        for plugin in self._plugins:
+            clock.install_in(plugin)
         return manager
 
     def has_any(self) -> bool:
@@ -102,6 +106,9 @@ class Listeners:
 
     def no_hosts_left(self, _event: Message) -> None:
         self._tell("playbook_on_no_hosts_remaining")
+
+    def _host(self, name: str) -> Any:
+        return self._inventory.hosts.get(name) or Host(name)
 
     def _task(self, about: Message) -> Any:
         task = models.task(about, self._loader)
@@ -132,7 +139,8 @@ class Listeners:
         host, result = self._host(event["host"]), event["result"]
         if event["has_diff"]:
             self._tell("on_file_diff", result_object(host, task, dict(result)))
-        options = {"ignore_errors": event["is_ignored"]} if event["name"] == "on_failed" else {}
+        ignores = event["is_ignored"] or (None if task.ignore_errors is None else False)
+        options = {"ignore_errors": ignores} if event["name"] == "on_failed" else {}
         self._tell(f"runner_{event['name']}", result_object(host, task, result), **options)
 
     def included(self, event: Message) -> None:
@@ -163,6 +171,7 @@ def listen(request: Message) -> None:
     try:
         while True:
             event = guarded(muster.receive())
+            clock.clock.set(event["time"])
             getattr(listeners, event["event"])(event)
     except (Exception, SystemExit):  # noqa: BLE001 - nobody is left to read a reply
         traceback.print_exc()

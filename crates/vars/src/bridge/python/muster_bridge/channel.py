@@ -8,11 +8,15 @@ from __future__ import annotations
 
 import faulthandler
 import json
+import re
 import socket
 import sys
 import traceback
 from collections.abc import Callable
 from typing import Any, TextIO
+
+#: Frames that say nothing about a plugin.
+PLUMBING = re.compile(r"^<muster_bridge|/jinja2/environment\.py$")
 
 Message = dict[str, Any]
 
@@ -80,7 +84,7 @@ def failure(error: BaseException) -> Message:
     if isinstance(error, RefusalError) or "AnsibleError" in kinds:
         return {"failure": str(error)}
     frames = traceback.extract_tb(error.__traceback__)
-    foreign = [frame for frame in frames if not frame.filename.startswith("<muster_bridge")]
+    foreign = [frame for frame in frames if not PLUMBING.search(frame.filename)]
     return {"failure": f"{kinds[0]}: {error}", "traceback": "".join(traceback.format_list(foreign))}
 
 

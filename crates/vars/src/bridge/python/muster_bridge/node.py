@@ -126,7 +126,8 @@ class OnMuster:
             arguments=arguments,
             drops_unknown=ignore_unknown_opts,
             check_mode=bool(self._task.check_mode),
-            diff=bool(self._task.diff),
+            # Ansible's `copy` leaves the diff to its action.
+            diff=bool(self._task.diff) and found.resolved_fqcn != "ansible.builtin.copy",
             environment={str(name): str(value) for name, value in environment.items()},
             is_async=bool(wrap_async),
         )
