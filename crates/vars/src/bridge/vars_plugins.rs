@@ -76,6 +76,7 @@ impl Bridge {
         };
         let request = json!({
             "operation": "run_vars_plugins",
+            "count": self.vars_plugin_count(),
             "folder": folder.to_string_lossy(),
             "stage": if stage == Stage::Inventory { "inventory" } else { "task" },
             "entities": entities.iter().map(describe).collect::<Json>(),

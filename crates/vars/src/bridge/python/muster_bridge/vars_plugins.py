@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible.inventory.group import Group
 from ansible.inventory.host import Host
+from ansible.plugins.loader import vars_loader
 from ansible.vars import plugins as runner
 
 from .channel import Message, failure
@@ -47,8 +48,11 @@ def entity(description: Message) -> Any:
     return made
 
 
-def due_plugins(stage: str) -> list[Any]:
+@functools.cache
+def due_plugins(stage: str, _count: int) -> list[Any]:
     """Ansible's own walk over its plugins, stopped short of running any."""
+    # It finds the plugins, and puts them in order, only if nothing has used their loader yet.
+    vars_loader._clear_caches()
     due = []
     is_due = runner._plugin_should_run
 
@@ -78,4 +82,5 @@ def run_one(plugin: Any, folder: str, entities: list[Any]) -> Message | None:
 def run_vars_plugins(request: Message) -> object:
     """What each plugin gives, weakest first. muster reads `host_group_vars` itself."""
     entities = [entity(it) for it in request["entities"]]
-    return [run_one(it, request["folder"], entities) for it in due_plugins(request["stage"])]
+    plugins = due_plugins(request["stage"], request["count"])
+    return [run_one(plugin, request["folder"], entities) for plugin in plugins]
