@@ -53,20 +53,27 @@ serve_helm() {
     (cd "$www/helm" && sha256sum "helm-v$LAB_HELM-$platform.tar.gz" >"helm-v$LAB_HELM-$platform.tar.gz.sha256sum")
 }
 
-# The chart `hello`: 1.0.0 in a repository, and 2.0.0 in the locked registry.
-serve_charts() {
-    local helm version www=$LAB_STATE/www chart=$LAB_STATE/chart
-    helm=$(helm_program)
-    mkdir -p "$www/charts" "$chart/templates"
+# package_chart VERSION FOLDER: the chart `hello`.
+package_chart() {
+    local chart=$LAB_STATE/chart
+    mkdir -p "$2" "$chart/templates"
     cp "$LAB_SOURCE/files/hello.yaml" "$chart/templates/"
-    for version in 1.0.0 2.0.0; do
-        printf 'apiVersion: v2\nname: hello\nversion: %s\n' "$version" >"$chart/Chart.yaml"
-        hub "$helm/helm" package "$chart" --destination "$www/charts"
-    done
+    printf 'apiVersion: v2\nname: hello\nversion: %s\n' "$1" >"$chart/Chart.yaml"
+    hub "$(helm_program)/helm" package "$chart" --destination "$2"
+}
+
+# Its version 1.0.0, in a repository.
+serve_charts() {
+    package_chart 1.0.0 "$LAB_STATE/www/charts"
+    hub "$(helm_program)/helm" repo index "$LAB_STATE/www/charts"
+}
+
+# Its version 2.0.0, in the locked registry.
+push_chart() {
+    package_chart 2.0.0 "$LAB_STATE"
     docker_login "$LAB_REGISTRY"
-    hub "$helm/helm" push --ca-file "$(credentials)/ca.crt" "$www/charts/hello-2.0.0.tgz" "oci://$LAB_REGISTRY/charts"
-    rm -r "$www/charts/hello-2.0.0.tgz" "$LAB_STATE/home/.docker"
-    hub "$helm/helm" repo index "$www/charts"
+    hub "$(helm_program)/helm" push --ca-file "$(credentials)/ca.crt" "$LAB_STATE/hello-2.0.0.tgz" "oci://$LAB_REGISTRY/charts"
+    rm -r "$LAB_STATE/home/.docker"
 }
 
 # locked_registry NAME PORT FOLDER: docker-registry over TLS, for those who have LAB_LOGIN.

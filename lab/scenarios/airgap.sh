@@ -8,6 +8,7 @@ serve 1.33.4 1.34.3
 locked_registry registry 443 registry
 serve_helm
 serve_charts
+push_chart
 up --no-runtime cp1 w1
 enter_site
 trust=(--ca-file "$(credentials)/ca.crt")

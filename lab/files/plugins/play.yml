@@ -21,8 +21,9 @@
     - name: Work from the node alone
       when: "'clients' in group_names"
       block:
-        - name: Apply a file
-          kubernetes.core.k8s: {src: from-file.yml}
+        - name: Send a file of the controller's, as a user who is neither root nor the login user
+          ansible.posix.patch: {src: motd.diff, dest: /home/guest/motd}
+          become_user: guest
 
         - name: Install a chart
           kubernetes.core.helm:
