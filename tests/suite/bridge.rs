@@ -45,6 +45,22 @@ fn without_ansible_core_each_kind_says_what_it_needs() {
 }
 
 #[test]
+fn without_ansible_core_what_a_native_plugin_lacks_says_who_has_it() {
+    for (expression, lack) in [
+        ("'x' | hash('blake2s')", "unsupported hash type blake2s"),
+        ("'x' | password_hash('des_crypt')", "des_crypt is not in the list"),
+        ("lookup('config', 'COLOR_OK')", "Unable to find setting COLOR_OK"),
+        (
+            "lookup('config', 'port', plugin_type='connection', plugin_name='ssh')",
+            "a plugin's port",
+        ),
+    ] {
+        let site = site(&format!("debug: {{msg: \"{{{{ {expression} }}}}\"}}"), &[]);
+        without_ansible(&site).refused(&[lack, "with ansible-core on this machine"]);
+    }
+}
+
+#[test]
 fn without_python_the_message_names_the_program() {
     let site = site("own:", &[("library/own.py", MODULE)]);
     Ran::of(site.command("run play.yml").env("MUSTER_PYTHON", "/no/python"))

@@ -93,7 +93,7 @@ fn a_rehearsal_keeps_no_log() {
 #[test]
 fn what_would_change_results_stops_the_check_and_the_run() {
     for (file, content, phrase) in [
-        ("ansible.cfg", "[defaults]\nplaybook_vars_root = all\n", "playbook_vars_root"),
+        ("ansible.cfg", "[defaults]\nallow_unsafe_lookups = true\n", "allow_unsafe_lookups"),
         ("ansible.cfg", "[defaults]\nfact_caching = redis\n", "redis"),
         (
             "ansible.cfg",

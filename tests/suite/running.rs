@@ -1,6 +1,6 @@
 //! What a run prints, how it ends, and what it never does.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use crate::site::{Ran, Site};
@@ -306,4 +306,46 @@ fn an_environment_may_name_only_the_nodes_own_before_it_is_gathered() {
         let ran = site("a", &task).run("run -i hosts play.yml");
         assert_eq!(ran.status, status, "{module} with {expression}: {ran:?}");
     }
+}
+
+#[test]
+fn scripts_are_staged_where_remote_tmp_says() {
+    let site = site("a", " [script: where.sh]");
+    site.write("where.sh", "#!/bin/sh\necho \"$0\" >\"$HOME/staged\"");
+    let staged = |arguments: &str, environment: &[(&str, &str)]| {
+        let mut command = site.command(&format!("run play.yml -i hosts {arguments}"));
+        Ran::of(command.env("TEAM", "ops").envs(environment.iter().copied())).succeeded();
+        let script = std::path::PathBuf::from(site.read("home/staged").trim_end());
+        assert!(!script.exists(), "{script:?} is left behind");
+        script.ancestors().nth(2).unwrap().to_owned()
+    };
+    assert_eq!(staged("", &[]), site.path("home"));
+    site.write("ansible.cfg", "[defaults]\nremote_tmp = ~/of ${TEAM}/tmp\n");
+    assert_eq!(staged("", &[]), site.path("home/of ops/tmp"));
+    let environment = [("ANSIBLE_REMOTE_TMP", "$HOME/environment")];
+    assert_eq!(staged("", &environment), site.path("home/environment"));
+    assert_eq!(
+        staged("-e ansible_remote_tmp=~/variable", &environment),
+        site.path("home/variable")
+    );
+}
+
+#[test]
+fn a_warning_starts_with_its_message_and_ends_with_its_place() {
+    let site = site("a", " [{ping: , when: '{{ true }}'}]");
+    let warning = site.run("run play.yml -i hosts").stderr;
+    assert!(warning.starts_with("[WARNING]: conditional statements should not"), "{warning}");
+    assert!(warning.trim_end().ends_with("(play.yml:3:26)"), "{warning}");
+}
+
+#[test]
+fn a_polled_task_gives_signs_of_life() {
+    let site = site("a", " [{shell: 'until [ -e go ]; do sleep 0.05; done', async: 100, poll: 1}]");
+    let mut run = site.command("run play.yml -i hosts").stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let poll = lines.find(|line| line.starts_with("ASYNC POLL on a: jid=")).unwrap();
+    site.write("go", "");
+    let end = poll.replace("POLL", "OK").replace(" started=1 finished=0", "");
+    assert!(Vec::from_iter(lines).contains(&end), "{end}");
+    assert!(run.wait().unwrap().success());
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::pty::{Winsize, openpty};
+use nix::sys::termios::{LocalFlags, SpecialCharacterIndices, tcgetattr};
 
 use crate::site::Site;
 
@@ -97,6 +98,25 @@ fn a_prompt_has_the_terminal_to_itself_and_no_color_holds() {
         "{shown:?}"
     );
     assert!(terminal.child.wait().unwrap().success());
+}
+
+#[test]
+fn ctrl_c_in_a_pause_asks_whether_to_go_on() {
+    for (pause, sign) in [("{minutes: 9}", "'A' = abort)"), ("{prompt: Ready}", "Ready:")] {
+        let site = site(&format!(" [pause: {pause}, debug: {{msg: onward}}]"));
+        for (key, status) in [(b"c", 0), (b"A", 99), (b"\x03", 99)] {
+            let mut terminal = Terminal::run(&site, &[("NO_COLOR", "1")]);
+            terminal.wait_for(sign);
+            terminal.keyboard.write_all(b"\x03").unwrap();
+            terminal.wait_for("Press 'C' to continue the play or 'A' to abort");
+            terminal.keyboard.write_all(&[b'x', key[0]]).unwrap();
+            assert_eq!(terminal.wait_for("PLAY RECAP").contains("=> onward"), status == 0);
+            assert_eq!(terminal.child.wait().unwrap().code(), Some(status));
+            let mode = tcgetattr(&terminal.keyboard).unwrap();
+            assert_eq!(mode.control_chars[SpecialCharacterIndices::VINTR as usize], 3);
+            assert!(mode.local_flags.contains(LocalFlags::ECHO | LocalFlags::ICANON));
+        }
+    }
 }
 
 #[test]

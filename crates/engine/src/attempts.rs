@@ -106,6 +106,7 @@ impl Iteration<'_> {
                 timeout: if timeout > 0 { Some(timeout) } else { None },
                 time_limit,
                 background: time_limit.is_some() && poll == 0,
+                poll: time_limit.map(|_| poll).filter(|seconds| *seconds > 0),
             },
             resolved,
             check_mode,

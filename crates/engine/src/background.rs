@@ -1,12 +1,15 @@
-//! Jobs that were started with `async` and `poll: 0`, from their start to their removal.
+//! Jobs that were started with `async`, from their start to their removal.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::attempts::Prepared;
 use super::connection;
 use super::iteration::Iteration;
+use crate::event::Event;
 use crate::journal::identity::Key;
 use crate::protocol::Outcome;
+use crate::template::Dialect;
 use crate::transport::Target;
 use crate::value::{Map, Value};
 
@@ -63,6 +66,34 @@ impl Iteration<'_> {
         }
         let message = result.get("msg").and_then(Value::as_str).unwrap_or_default();
         if result.flag("failed") && !Outcome::tells_of_unknown(message) { start } else { None }
+    }
+
+    /// Prints Ansible's `ASYNC` lines, on which CI systems that end a silent job rely.
+    pub(super) async fn polled<E>(
+        &self,
+        id: &str,
+        poll: Option<u64>,
+        mut job: impl Future<Output = Result<Map, E>> + Unpin,
+    ) -> Result<Map, E> {
+        let execution = self.execution;
+        let Some(seconds) = poll else { return job.await };
+        let say = |state: &str, more: &str| {
+            let line = format!("ASYNC {state} on {}: jid={id}{more}", execution.host);
+            execution.batch.run.operator.tell(&Event::Poll(&line));
+        };
+        loop {
+            match tokio::time::timeout(Duration::from_secs(seconds), &mut job).await {
+                Ok(ended) => {
+                    let is_ok = ended.as_ref().is_ok_and(|result| !result.flag("failed"));
+                    say(if is_ok { "OK" } else { "FAILED" }, "");
+                    return ended;
+                }
+                Err(_) if self.renderer.dialect() == Dialect::V218 => {
+                    say("POLL", " started=1 finished=0");
+                }
+                Err(_) => say("POLL", " started=True finished=False"),
+            }
+        }
     }
 
     fn mark_spent(&self, job: String) {

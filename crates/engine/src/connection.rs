@@ -213,6 +213,12 @@ impl<'a> Settings<'a> {
         self.text_or_setting(&["ansible_remote_tmp"], "remote_tmp")
     }
 
+    /// `None` where Ansible would search for one.
+    pub fn python(&self) -> Result<Option<String>> {
+        let named = self.text_or_setting(&["ansible_python_interpreter"], "INTERPRETER_PYTHON")?;
+        Ok(named.filter(|name| name != "auto" && !name.starts_with("auto_")))
+    }
+
     fn escalation(&self, asked_password: &Option<Secret>) -> Result<Option<Escalation>> {
         let config = self.config;
         let wanted = match self.read(&["ansible_become"], Located::flag)? {

@@ -10,7 +10,7 @@ use super::lookahead::{Queue, WINDOW};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event, Status};
 use crate::journal::identity::{Key, Occurrences};
-use crate::playbook::{Located, Loop, Task};
+use crate::playbook::{Located, Loop, Setting, Task};
 use crate::template::{self, Dialect, Renderer};
 use crate::value::{Map, Text, Value};
 use crate::vars::{Layer, Stack, is_valid_name};
@@ -178,12 +178,17 @@ impl LoopRun<'_> {
         if finished.no_log {
             after.censor_warnings();
         }
+        let had_failed = finished.result.flag("failed");
         let label = label(looping, item.value, &after, finished);
         let stop = !looping.break_when.is_empty()
             && all_hold(&looping.break_when, &after).unwrap_or_else(|error| {
                 finished.fail_because(error.diagnostic, after.dialect());
                 true
             });
+        if !had_failed && finished.result.flag("failed") {
+            let ignores = self.execution.task.context.keywords.flag(Setting::IgnoreErrors, &after);
+            finished.ignores_errors = matches!(ignores, Ok(Some(true)));
+        }
         for inclusion in &mut finished.inclusions {
             inclusion.item = item.layer.clone();
             inclusion.label = Some(label.clone());

@@ -1,5 +1,6 @@
 //! The host as an action sees it: each call becomes a job with an identity of its own.
 
+use std::pin::pin;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
@@ -34,6 +35,8 @@ pub struct Limits {
     /// The `async` keyword.
     pub time_limit: Option<u64>,
     pub background: bool,
+    /// How often to say that a job with `async` still runs.
+    pub poll: Option<u64>,
 }
 
 pub struct RemoteHost<'a> {
@@ -169,6 +172,8 @@ impl<'a> RemoteHost<'a> {
         }
         let id = self.iteration.step.job_id(self.attempt, call.into());
         let [major, minor, _] = self.iteration.renderer.dialect().release();
+        let settings = || self.iteration.delegation.settings(&self.iteration.renderer);
+        let uses_python = execution.batch.run.project.catalog.traits(module).uses_python;
         tracing::debug!(job = %id, host = %execution.host, module, "starting");
         Ok(Job {
             id,
@@ -181,10 +186,9 @@ impl<'a> RemoteHost<'a> {
             background: limits.background,
             remote_tmp: match target.endpoint.ssh() {
                 Some(settings) => settings.remote_tmp.clone(),
-                None => {
-                    self.iteration.delegation.settings(&self.iteration.renderer)?.remote_tmp()?
-                }
+                None => settings()?.remote_tmp()?,
             },
+            python: if uses_python { settings()?.python()? } else { None },
             ansible_version: [major, minor],
             ..Job::default()
         })
@@ -232,7 +236,8 @@ impl<'a> RemoteHost<'a> {
             Progress::Transfer { sent, total } => self.show_transfer(sent, total),
         };
         let watcher = Watcher { before_sending: &before_sending, progress: &progress };
-        let result = self.connections().run(&target, job, attachments, watcher).await;
+        let running = pin!(self.connections().run(&target, job, attachments, watcher));
+        let result = self.iteration.polled(&id, self.prepared.limits.poll, running).await;
         self.jobs_finished.fetch_add(1, Ordering::Relaxed);
         let mut result = result.map_err(|error| match (error, has_expired) {
             (transport::Error::Unknown { .. }, Some(true)) => {
@@ -242,7 +247,8 @@ impl<'a> RemoteHost<'a> {
             (error, _) => error,
         })?;
         if self.prepared.limits.time_limit.is_some() && !self.prepared.limits.background {
-            result = result.with("ansible_job_id", id).with("started", true).with("finished", true);
+            result =
+                result.with("ansible_job_id", &id).with("started", true).with("finished", true);
         }
         Ok(without_instructions(result))
     }

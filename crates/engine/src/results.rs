@@ -7,7 +7,7 @@ use crate::action::{ResultKind, flags, invocation};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::Detail;
 use crate::playbook::{Implementation, Located, Setting};
-use crate::template::Dialect;
+use crate::template::{self, Dialect};
 use crate::value::{Map, Value, split_lines};
 use crate::vars::Layer;
 
@@ -90,6 +90,25 @@ impl Iteration<'_> {
             || by_variable().unwrap_or(self.variables().config.settings.flag("INJECT_INVOCATION"))
     }
 
+    /// 2.18 renders what `set_fact` stores once more, unless it is unsafe. The text in the items of a
+    /// `with_*` loop is, and so is whatever a template makes with it.
+    fn as_stored(&self, name: &Value, value: &Value) -> Value {
+        let task = self.task();
+        if template::has_template(value)
+            && task.looping.as_ref().is_some_and(|looping| looping.lookup.is_some())
+            && let Some(variable) = self.stack.raw("ansible_loop_var").map(|it| it.to_string())
+            && self.stack.raw(&variable).is_some_and(|item| has_text(&item))
+        {
+            let all = task.arguments.written.clone().into();
+            let written = task.arguments.written.get(&name.to_string()).unwrap_or(&all);
+            let uses = self.renderer.survey(written, &task.position).unwrap_or_default().variables;
+            if uses.iter().any(|used| used.name.as_str() == variable) {
+                return template::never_reread(value);
+            }
+        }
+        self.renderer.reread(value, &task.position)
+    }
+
     fn updates(&self, result: &Map, kind: ResultKind, cacheable: bool) -> Vec<UpdateKind> {
         let mut updates = Vec::new();
         if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
@@ -100,7 +119,7 @@ impl Iteration<'_> {
             match kind {
                 ResultKind::SetVariables => {
                     let position = &self.task().position;
-                    let reread = |(name, value)| (name, self.renderer.reread(value, position));
+                    let reread = |(name, value)| (name, self.as_stored(name, value));
                     let variables: Map = facts.iter().map(reread).collect();
                     updates.push(UpdateKind::SetVariables(Layer::from_map(
                         &variables,
@@ -133,6 +152,14 @@ impl Iteration<'_> {
             updates.push(UpdateKind::Stats { data: data.clone(), per_host, aggregate });
         }
         updates
+    }
+}
+
+fn has_text(value: &Value) -> bool {
+    match value {
+        Value::List(items) => items.iter().any(has_text),
+        Value::Map(map) => !map.is_empty(),
+        other => other.as_str().is_some(),
     }
 }
 

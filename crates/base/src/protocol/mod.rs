@@ -34,6 +34,9 @@ pub struct Job {
     /// Where the user wants temporary files, if they said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remote_tmp: Option<String>,
+    /// `ansible_python_interpreter`, if the user set it and the module has a use for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python: Option<String>,
     /// The dialect, as `[2, 18]`.
     #[serde(default)]
     pub ansible_version: [u8; 2],

@@ -34,6 +34,13 @@ pub struct Entry {
 pub struct Error {
     pub line: u32,
     pub message: String,
+    pub is_repeated_key: bool,
+}
+
+impl Error {
+    fn at(line: u32, message: impl Into<String>) -> Self {
+        Self { line, message: message.into(), is_repeated_key: false }
+    }
 }
 
 /// The section that this line opens.
@@ -46,7 +53,7 @@ impl Ini {
         let mut ini = Self { options, sections: IndexMap::new() };
         let (mut section, mut key_indent, mut blank_lines) = (None, usize::MAX, 0);
         for (line, raw) in (1..).zip(text.lines()) {
-            let refuse = |message: String| Error { line, message };
+            let refuse = |message: String| Error::at(line, message);
             let (content, indent) = (ini.content(raw), raw.len() - raw.trim_start().len());
             if content.is_empty() {
                 blank_lines += usize::from(raw.trim().is_empty());
@@ -60,7 +67,7 @@ impl Ini {
             } else if let Some(name) = heading(content) {
                 (section, key_indent) = (Some(ini.open(name).map_err(refuse)?), usize::MAX);
             } else {
-                ini.add(section, content, line).map_err(refuse)?;
+                ini.add(section, content, line)?;
                 key_indent = indent;
             }
         }
@@ -84,15 +91,18 @@ impl Ini {
         }
     }
 
-    fn add(&mut self, section: Option<usize>, content: &str, line: u32) -> Result<(), String> {
-        let section = section.ok_or("this setting is in no section")?;
+    fn add(&mut self, section: Option<usize>, content: &str, line: u32) -> Result<(), Error> {
+        let section = section.ok_or_else(|| Error::at(line, "this setting is in no section"))?;
         let (key, value) = match content.split_once(['=', ':']) {
             Some((key, value)) => (self.key(key.trim()), Some(value.trim().to_owned())),
             None if self.options.bare_keys => (self.key(content), None),
-            None => return Err("expected 'name = value'".into()),
+            None => return Err(Error::at(line, "expected 'name = value'")),
         };
         match self.sections[section].insert(key.clone(), Entry { value, line }) {
-            Some(_) => Err(format!("'{key}' is set twice in this section")),
+            Some(_) => {
+                let message = format!("'{key}' is set twice in this section");
+                Err(Error { line, message, is_repeated_key: true })
+            }
             None => Ok(()),
         }
     }

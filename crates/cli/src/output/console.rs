@@ -200,7 +200,7 @@ impl Log {
     fn write(&mut self, event: &Event) {
         let mut text = String::new();
         match event {
-            Event::Warning(warning) => text = format!("[WARNING]: {warning}"),
+            Event::Warning(warning) => text = explain::warning_line(warning),
             Event::RunFinished { error: Some(error), .. } => {
                 text = format!("ERROR! {}", error.redacted())
             }

@@ -27,8 +27,18 @@ pub fn print_warning(warning: &Diagnostic) {
 pub fn write_warning(warning: &Diagnostic, palette: Palette) {
     let warning =
         Diagnostic { position: warning.position.as_ref().map(shortened), ..warning.redacted() };
-    let text = palette.paint(Tone::Warning, &format!("[WARNING]: {warning}"));
+    let text = palette.paint(Tone::Warning, &warning_line(&warning));
     drop(writeln!(io::stderr(), "{text}"));
+}
+
+/// The message follows the label at once, as in Ansible, where filters of logs expect it.
+pub fn warning_line(warning: &Diagnostic) -> String {
+    let place = warning.position.as_ref().map(Position::to_string);
+    let beside = Vec::from_iter(place.into_iter().chain(warning.hint.clone()));
+    match beside.as_slice() {
+        [] => format!("[WARNING]: {}", warning.message),
+        _ => format!("[WARNING]: {} ({})", warning.message, beside.join("; ")),
+    }
 }
 
 /// The message after `label`, then the source line and the hint.

@@ -57,7 +57,9 @@ impl Lines {
             Event::Retrying { report, retries_left, .. } => self.retry(out, report, *retries_left),
             Event::ItemFinished { report, label } => self.outcome(out, report, Some(label)),
             Event::HostFinished(report) => self.outcome(out, report, None),
+            Event::Poll(text) if !options.is_live => options.line(out, Tone::Faint, text),
             Event::HostStarted { .. }
+            | Event::Poll(_)
             | Event::Output { .. }
             | Event::Transfer { .. }
             | Event::TimeLimit { .. }

@@ -105,6 +105,7 @@ impl Recorder {
             | Event::Transfer { .. }
             | Event::TimeLimit { .. }
             | Event::Aside(_)
+            | Event::Poll(_)
             | Event::Prompting(_) => return None,
         })
     }

@@ -37,6 +37,8 @@ pub struct Traits {
     pub is_message: bool,
     /// It says what a bundle lacks, so a playbook that has it is not checked before it runs.
     pub checks_bundle: bool,
+    /// It acts on the node's Python, so its job says which one the user named.
+    pub uses_python: bool,
 }
 
 impl Traits {
@@ -57,6 +59,7 @@ impl Traits {
         only_waits: false,
         is_message: false,
         checks_bundle: false,
+        uses_python: false,
     };
 
     /// Of a task whose text is a command line.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::sys::split_words;
 use crate::{
-    Failure, Module, Node, NodePath, Output, Plan, Program, Report, Result, choice_name,
+    Failure, Module, Node, NodePath, Output, Plan, Program, Report, Result, Traits, choice_name,
     mutually_exclusive, parse_umask,
 };
 
@@ -32,12 +32,12 @@ pub struct Pip {
     virtualenv: Option<NodePath>,
     /// What makes it; `virtualenv` by default.
     virtualenv_command: Option<NodePath>,
-    /// The Python for `virtualenv` to build it from.
+    /// The Python for `virtualenv` to build it from; by default `ansible_python_interpreter`.
     virtualenv_python: Option<String>,
     /// Let a new environment see the system's packages.
     #[serde(default)]
     virtualenv_site_packages: bool,
-    /// The pip to run; by default that of the node's `python3`.
+    /// The pip to run; by default that of `ansible_python_interpreter`, or else of the node's `python3`.
     executable: Option<NodePath>,
     /// More arguments for pip.
     extra_args: Option<String>,
@@ -74,6 +74,7 @@ pub enum Step {
 
 impl Module for Pip {
     const ISOLATED: bool = true;
+    const TRAITS: Traits = Traits { uses_python: true, ..Traits::NONE };
 
     type Step = Step;
 
@@ -191,21 +192,25 @@ impl Pip {
                 ["bin/pip3", "bin/pip"].map(|pip| folder.join(pip).display().to_string()).into()
             }
             (None, Some(executable)) => vec![executable.to_string()],
-            (None, None) => vec!["python3".to_owned()],
+            (None, None) => match self.own_pip(node)? {
+                Some(words) => return Ok(words),
+                None => vec!["pip3".to_owned()],
+            },
         };
-        let found =
-            candidates.iter().find_map(|name| std::path::absolute(node.find_program(name)?).ok());
-        let found = found.ok_or_else(|| {
-            Failure::new(format!(
-                "Unable to find any of {} to use.  pip needs to be installed.",
-                candidates.join(", ")
-            ))
-        })?;
-        let mut words = vec![found.display().to_string()];
-        if self.virtualenv.is_none() && self.executable.is_none() {
-            words.extend(["-m".to_owned(), "pip".to_owned()]);
+        Ok(vec![first_program(node, &candidates)?])
+    }
+
+    /// `None` if the Python that the user named has no pip.
+    fn own_pip(&self, node: &Node) -> Result<Option<Vec<String>>> {
+        let named = node.job().python.as_deref();
+        let mut python = split_words(named.unwrap_or("python3"))?;
+        if let Some(program) = python.first_mut() {
+            *program = first_program(node, &[node.expand(program).to_string()])?;
         }
-        Ok(words)
+        let with = |words: [&str; 2]| [python.clone(), words.map(String::from).into()].concat();
+        let has_pip =
+            named.is_none() || self.attempt(node, &with(["-c", "import pip"]))?.succeeded();
+        Ok(has_pip.then(|| with(["-m", "pip"])))
     }
 
     fn attempt(&self, node: &Node, words: &[String]) -> Result<Output> {
@@ -246,9 +251,9 @@ impl Pip {
     fn create(&self, node: &Node, folder: &Path) -> Result<()> {
         let mut words =
             split_words(self.virtualenv_command.as_ref().map_or("virtualenv", NodePath::as_str))?;
-        if self.virtualenv_python.is_some()
-            && words.iter().any(|word| matches!(word.as_str(), "venv" | "-mvenv" | "pyvenv"))
-        {
+        let is_venv =
+            words.iter().any(|word| matches!(word.as_str(), "venv" | "-mvenv" | "pyvenv"));
+        if self.virtualenv_python.is_some() && is_venv {
             return Err(Failure::new(
                 "virtualenv_python should not be used when using the venv module or pyvenv as virtualenv_command",
             ));
@@ -256,7 +261,10 @@ impl Pip {
         if self.virtualenv_site_packages {
             words.push("--system-site-packages".to_owned());
         }
-        words.extend(self.virtualenv_python.iter().map(|python| format!("-p{python}")));
+        // The last word, since it may be `/usr/bin/env python3`.
+        let named = node.job().python.as_deref().and_then(|it| it.split_whitespace().last());
+        let python = self.virtualenv_python.as_deref().or(named).filter(|_| !is_venv);
+        words.extend(python.map(|python| format!("-p{python}")));
         words.push(std::path::absolute(folder).unwrap_or_default().display().to_string());
         self.run(node, &words).map(drop)
     }
@@ -301,6 +309,17 @@ impl Pip {
                 .attempt(node, &question)
                 .is_ok_and(|answer| answer.succeeded() && !answer.stdout.contains("Would install")))
     }
+}
+
+fn first_program(node: &Node, candidates: &[String]) -> Result<String> {
+    let found =
+        candidates.iter().find_map(|name| std::path::absolute(node.find_program(name)?).ok());
+    found.map(|path| path.display().to_string()).ok_or_else(|| {
+        Failure::new(format!(
+            "Unable to find any of {} to use.  pip needs to be installed.",
+            candidates.join(", ")
+        ))
+    })
 }
 
 /// A requirement's project, in the spelling that pip compares.

@@ -82,10 +82,13 @@ impl Context {
     /// Sets the magic variables of the tasks in `file`.
     pub(super) fn enter_file(&mut self, file: &Path, playbook_folder: &Path) {
         let mut search: Vec<&Path> = self.roles.iter().rev().map(|role| &*role.path).collect();
-        for folder in [file.parent().unwrap_or(playbook_folder), playbook_folder] {
-            if !search.contains(&folder) {
-                search.push(folder);
-            }
+        let own_folder = file.parent().unwrap_or(playbook_folder);
+        if !search.contains(&own_folder) {
+            search.push(own_folder);
+        }
+        self.layers.folders = search.iter().map(|&folder| folder.to_owned()).collect();
+        if !search.contains(&playbook_folder) {
+            search.push(playbook_folder);
         }
         let search = trusted_list(search.iter().map(|folder| folder.to_string_lossy()));
         let mut magic = Map::new().with("ansible_search_path", search);

@@ -143,6 +143,10 @@ impl<'a> Reader<'a> {
         let context = outer.nested(&Keywords::read(&mut fields, Level::Task)?, &fields.vars()?);
         let sections = [fields.list("block")?, fields.list("rescue")?, fields.list("always")?];
         fields.finish_in(self.project)?;
+        if outer.in_handler {
+            let mut inner = sections.into_iter().flatten();
+            inner.try_for_each(|node| self.project.tolerate(refuse_block(node)))?;
+        }
         Ok(Block {
             body: self.steps(sections[0], &context)?,
             rescue: self.steps(sections[1], &context)?,
@@ -243,8 +247,12 @@ impl<'a> Reader<'a> {
         options: RoleOptions,
         item: &Arc<Layer>,
     ) -> Result<Vec<Step>> {
-        let public_by_default =
-            !task.is_include() && !self.project.variables.config.private_role_vars;
+        let config = &self.project.variables.config;
+        // Once the setting is written out, it decides for included roles too.
+        let public_by_default = match config.settings.is_set("DEFAULT_PRIVATE_ROLE_VARS") {
+            true => !config.private_role_vars,
+            false => !task.is_include(),
+        };
         let public = options.flag("public").unwrap_or(public_by_default);
         let mut vars = include.vars.clone();
         if !item.is_empty() {
@@ -304,6 +312,16 @@ impl<'a> Reader<'a> {
         }
         Ok(steps)
     }
+}
+
+/// Among handlers a block only groups them, so one inside another would be a handler itself.
+fn refuse_block(node: &Node) -> Result<()> {
+    if Fields::of(node, "a task").is_ok_and(|fields| fields.has("block")) {
+        let message = "Using a block as a handler is not supported.";
+        return Err(Diagnostic::syntax(message, &node.position)
+            .hint("give its tasks the same 'listen', or use include_tasks as the handler"));
+    }
+    Ok(())
 }
 
 pub(super) fn as_handlers(steps: Vec<Step>) -> Vec<Handler> {

@@ -71,6 +71,8 @@ pub enum Event<'a> {
     Note(&'a str),
     /// A note for `-vv`.
     Aside(&'a str),
+    /// A sign of life from a task with `async`, for a log that would otherwise fall silent.
+    Poll(&'a str),
     Warning(&'a Diagnostic),
     /// The terminal belongs to a prompt while this is true.
     Prompting(bool),

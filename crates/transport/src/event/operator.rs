@@ -41,13 +41,19 @@ impl Operator {
     }
 
     async fn read(&self, prompt: &str, hidden: bool) -> Option<String> {
+        let prompt = crate::sys::printable(prompt).into_owned();
+        let answer =
+            async { tokio::task::spawn_blocking(move || read_answer(&prompt, hidden)).await };
+        self.converse(answer).await?.ok()?.ok()
+    }
+
+    /// Lets `dialogue` have the terminal to itself. `None` if the run was interrupted meanwhile.
+    pub async fn converse<T>(&self, dialogue: impl Future<Output = T>) -> Option<T> {
         let _one_question_at_a_time = self.terminal.lock().await;
         self.tell(&Event::Prompting(true));
-        let prompt = crate::sys::printable(prompt).into_owned();
-        let answer = tokio::task::spawn_blocking(move || read_answer(&prompt, hidden));
-        let answer = self.unless_interrupted(answer).await;
+        let outcome = self.unless_interrupted(dialogue).await;
         self.tell(&Event::Prompting(false));
-        answer?.ok()?.ok()
+        outcome
     }
 
     pub fn interrupt(&self) {

@@ -12,11 +12,13 @@ impl Ini {
     pub fn parse(text: &str, file: &Path) -> Result<Self> {
         let file = Position::of_file(file);
         let options = ini::Options { trailing_comments: true, ..ini::Options::default() };
-        let ini = ini::Ini::parse(text, options).map_err(|ini::Error { line, message }| {
-            let is_headless = text.lines().take(line as usize).all(|it| ini::heading(it).is_none());
-            let hint = is_headless.then(|| "put [defaults] on a line before it".into());
-            Diagnostic { hint, ..Diagnostic::options(message).at(&file.at(line, 0)) }
-        })?;
+        let ini =
+            ini::Ini::parse(text, options).map_err(|ini::Error { line, message, .. }| {
+                let is_headless =
+                    text.lines().take(line as usize).all(|it| ini::heading(it).is_none());
+                let hint = is_headless.then(|| "put [defaults] on a line before it".into());
+                Diagnostic { hint, ..Diagnostic::options(message).at(&file.at(line, 0)) }
+            })?;
         Ok(Self(Some((ini, file))))
     }
 

@@ -21,6 +21,8 @@ use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
 
 const FILE_NAME: &str = "ansible.cfg";
+/// What `facts_modules` may name.
+pub const NATIVE_FACT_MODULES: [&str; 4] = ["smart", "setup", "package_facts", "service_facts"];
 
 /// The settings that flags can override, or that are read for every task. The rest are in
 /// `settings`, by name.
@@ -53,6 +55,7 @@ pub struct Config {
     pub merge_mappings: bool,
     pub inject_facts_as_vars: bool,
     pub private_role_vars: bool,
+    pub vars_root: VarsRoot,
     pub ansible_managed: String,
 
     pub transport: String,
@@ -91,6 +94,17 @@ pub enum Gathering {
     Implicit,
     Explicit,
     Smart,
+}
+
+/// Where a task's `group_vars` and `host_vars` are, beside those of the inventory.
+#[derive(Clone, Copy, Debug)]
+pub enum VarsRoot {
+    /// With the playbook.
+    Top,
+    /// In the task's role, or else with its file.
+    Bottom,
+    /// In each of its roles, and with its file.
+    All,
 }
 
 /// Ansible's defaults.
@@ -162,6 +176,11 @@ impl Config {
             merge_mappings: settings.text("DEFAULT_HASH_BEHAVIOUR") == Some("merge"),
             inject_facts_as_vars: flag("INJECT_FACTS_AS_VARS"),
             private_role_vars: flag("DEFAULT_PRIVATE_ROLE_VARS"),
+            vars_root: match settings.text("PLAYBOOK_VARS_ROOT") {
+                Some("bottom") => VarsRoot::Bottom,
+                Some("all") => VarsRoot::All,
+                _ => VarsRoot::Top,
+            },
             ansible_managed: text("DEFAULT_MANAGED_STR"),
             transport: text("DEFAULT_TRANSPORT"),
             remote_user: optional("DEFAULT_REMOTE_USER"),

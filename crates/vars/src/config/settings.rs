@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::ini::Ini;
-use super::{paths, short_name};
+use super::{NATIVE_FACT_MODULES, paths, short_name};
 use crate::diagnostic::{Diagnostic, Reason, Result};
 use crate::loader::key_value::unquote;
 use crate::value::{Position, Text, Value};
@@ -96,7 +96,7 @@ impl Definition {
         })
     }
 
-    /// Whether the value asks for something that would happen anyway.
+    /// Whether the value asks only for what muster does.
     fn is_harmless(&self, value: &Value, default: &Value) -> bool {
         let is_built_in = |name: &Value| BUILT_IN_EXTENSIONS.contains(&name.to_string().as_str());
         value == default
@@ -106,7 +106,7 @@ impl Definition {
                 && value
                     .one_or_many()
                     .iter()
-                    .all(|it| matches!(short_name(&it.to_string()), "setup" | "smart"))
+                    .all(|it| NATIVE_FACT_MODULES.contains(&short_name(&it.to_string())))
             || self.name == "DEFAULT_JINJA2_EXTENSIONS"
                 && value.as_list().is_some_and(|names| names.iter().all(is_built_in))
     }

@@ -9,7 +9,7 @@ mod tests;
 mod vars_folder;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
@@ -60,6 +60,7 @@ enum Addition {
 #[derive(Default)]
 struct Cache {
     layers: RwLock<HashMap<Text, Layers>>,
+    task_folders: RwLock<HashMap<PathBuf, Option<Arc<VarsFolder>>>>,
     groups: OnceLock<Value>,
     within_limit: OnceLock<Result<IndexSet<Text>>>,
 }
@@ -188,11 +189,29 @@ impl Inventory {
 
     /// Not cached. A host that the inventory lacks, as a delegate may be, is in `all` alone.
     pub fn read_layers(&self, host: &Text) -> Result<Layers> {
+        self.layers_with(host, self.playbook_folder.as_slice())
+    }
+
+    /// As [`Inventory::read_layers`], with these folders in place of the playbook's.
+    pub fn layers_beside(&self, host: &str, folders: &[PathBuf]) -> Result<Layers> {
+        let Context { config, loader, .. } = &self.context;
+        let open = |path: &PathBuf| {
+            let mut known = self.cache.task_folders.write();
+            known
+                .entry(path.clone())
+                .or_insert_with(|| VarsFolder::open(path, config, loader))
+                .clone()
+        };
+        let name = self.graph.resolve(host).unwrap_or_else(|| host.into());
+        self.layers_with(&name, &Vec::from_iter(folders.iter().filter_map(open)))
+    }
+
+    fn layers_with(&self, host: &Text, playbook_folders: &[Arc<VarsFolder>]) -> Result<Layers> {
         let stack = layers::Stack {
             graph: &self.graph,
             config: &self.context.config,
             inventory_folders: &self.inventory_folders,
-            playbook_folders: self.playbook_folder.as_slice(),
+            playbook_folders,
         };
         Ok(stack.layers(host)?.into())
     }

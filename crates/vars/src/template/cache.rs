@@ -12,7 +12,7 @@ use super::error::Outcome;
 use super::syntax::{self, Expr, Program, Purpose, Syntax};
 use super::{Binding, Scope};
 use crate::value::pattern::{Flags, Pattern};
-use crate::value::{Authored, Form, Text, Value, bytes};
+use crate::value::{Authored, Form, Position, Text, Value, bytes};
 use crate::vault::Secrets;
 
 /// A table that is emptied when it is full, because its keys can be computed text.
@@ -71,18 +71,31 @@ impl Compiled {
     }
 }
 
-/// The text of each vault value, by its ciphertext.
+/// Each vault value with the text that templates see of it, by its ciphertext.
+type VaultTable = RwLock<HashMap<Text, (Arc<Authored>, Text)>>;
+
 #[derive(Default)]
-pub struct Vaults(RwLock<HashMap<Text, (Arc<Authored>, Text)>>);
+pub struct Vaults {
+    opened: VaultTable,
+    wrapped: VaultTable,
+}
 
 impl Vaults {
     pub fn open(&self, vault: &Arc<Authored>, secrets: &Secrets, trusted: bool) -> Outcome<Text> {
-        if let Some((_, text)) = self.0.read().get(&vault.text) {
+        if let Some((_, text)) = self.opened.read().get(&vault.text) {
             return Ok(text.clone());
         }
         let text = bytes::to_text(secrets.decrypt(vault.text.as_bytes())?);
         let text = if trusted { Text::trusted(text) } else { text.into() }.in_form(Form::Decrypted);
-        Ok(self.0.write().entry(vault.text.clone()).or_insert((vault.clone(), text)).1.clone())
+        Ok(self.opened.write().entry(vault.text.clone()).or_insert((vault.clone(), text)).1.clone())
+    }
+
+    /// For `vault(wrap_object=true)`: a value that reads as its ciphertext, and is `!vault` in YAML.
+    pub fn wrap(&self, ciphertext: &Text) -> Text {
+        let position = Position::of_file("<the filter vault>");
+        let vault = Arc::new(Authored { text: ciphertext.clone(), position });
+        let text = Text::from(ciphertext.as_str()).in_form(Form::Decrypted);
+        self.wrapped.write().entry(ciphertext.clone()).or_insert((vault, text)).1.clone()
     }
 
     /// The vault value that `text` is, untouched, the content of.
@@ -90,9 +103,9 @@ impl Vaults {
         if text.form() != Form::Decrypted {
             return None;
         }
-        let table = self.0.read();
-        let (vault, _) =
-            table.values().find(|(_, known)| Arc::ptr_eq(known.shared(), text.shared()))?;
+        let (opened, wrapped) = (self.opened.read(), self.wrapped.read());
+        let mut known = opened.values().chain(wrapped.values());
+        let (vault, _) = known.find(|(_, known)| Arc::ptr_eq(known.shared(), text.shared()))?;
         Some(Value::Vault(vault.clone()))
     }
 }

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::{Scope, limits};
+use super::{Dialect, Scope, limits};
+use crate::bridge::Kind;
 use crate::diagnostic::{Class, Diagnostic, Reason};
 use crate::value::pattern::PatternError;
 use crate::value::{Position, Text, Value};
@@ -86,6 +87,10 @@ impl Fault {
         self
     }
 
+    pub fn hint(self, hint: &str) -> Self {
+        self.edit(|details| details.diagnostic.hint = Some(hint.into()))
+    }
+
     pub fn is_undefined(&self) -> bool {
         self.0.undefined
     }
@@ -130,13 +135,33 @@ impl Fault {
         self.edit(|details| details.chain.push(variable.into()))
     }
 
-    /// Names the filter, test or lookup that failed, unless the fault only passed through it.
-    pub fn within(self, kind: &str, name: &str) -> Self {
+    /// Names the method that failed.
+    pub fn within_method(self, name: &str) -> Self {
+        self.attributed(|it| it.message.insert_str(0, &format!("the method '{name}' failed: ")))
+    }
+
+    /// Names the filter, test or lookup that failed. In 2.18 the `msg` is the plugin's own, as
+    /// `mandatory('...')` relies on, so the name goes beside it.
+    pub fn within(self, kind: Kind, name: &str, dialect: Dialect) -> Self {
+        let word = kind.word();
+        self.attributed(|diagnostic| {
+            if dialect == Dialect::V218 {
+                diagnostic.hint.get_or_insert_with(|| format!("the {word} '{name}' failed"));
+            } else {
+                let is_short = kind != Kind::Lookup && !name.contains('.');
+                let collection = if is_short { "ansible.builtin." } else { "" };
+                let start = format!("The {word} plugin '{collection}{name}' failed: ");
+                diagnostic.message.insert_str(0, &start);
+            }
+        })
+    }
+
+    /// Leaves a fault alone that only passed through.
+    fn attributed(self, name_source: impl FnOnce(&mut Diagnostic)) -> Self {
         if self.is_undefined() || self.0.diagnostic.position.is_some() {
             return self;
         }
-        let message = format!("the {kind} '{name}' failed: {}", self.message());
-        self.edit(|details| details.diagnostic.message = message)
+        self.edit(|details| name_source(&mut details.diagnostic))
     }
 
     pub fn report(self, scope: &dyn Scope) -> Error {

@@ -9,7 +9,7 @@ use super::python::{Args, Data};
 use crate::bridge::{Kind, Variable, Variables};
 use crate::config::short_name;
 use crate::diagnostic::{self, Diagnostic};
-use crate::value::{Map, Text, closest_name};
+use crate::value::{Map, Text, Value, closest_name};
 
 /// Whether the site has its own plugin of this name, which then beats a native one.
 pub fn is_sites_own(context: &Context, kind: Kind, name: &str) -> bool {
@@ -23,14 +23,14 @@ pub fn exists(context: &Context, kind: Kind, name: &str) -> bool {
 /// For a filter or test, the first argument is its subject.
 pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<Data> {
     let bridge = context.templar().bridge();
-    let arguments = args.positional.iter().map(Data::to_value).collect::<Outcome<_>>()?;
-    let options = args.keyword.iter().map(|(name, value)| Ok((name, value.to_value()?)));
-    let options = options.collect::<Outcome<Map>>()?;
+    let (arguments, options) = as_values(args)?;
     let answer = observe_call(context, name, args, || {
         match bridge.call(kind, name, arguments, options, context) {
             Ok(Some(result)) => Ok(result),
             Ok(None) => Err(not_found(kind, name).into()),
-            Err(error) if bridge.is_usable() => Err(Fault::from(error).within(kind.word(), name)),
+            Err(error) if bridge.is_usable() => {
+                Err(Fault::from(error).within(kind, name, context.templar().dialect()))
+            }
             Err(error) => {
                 let misspelt = Some(not_found(kind, name)).filter(|it| it.hint.is_some());
                 let misspelt = misspelt.filter(|_| !bridge.might_be_sites_own(kind, name));
@@ -40,6 +40,32 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
         }
     })?;
     Ok(context.adopt(&answer))
+}
+
+/// Has ansible-core's own plugin do what the native one of that name cannot. Where there is no
+/// ansible-core, the result is the fault `lack`.
+pub fn fall_back(
+    context: &Context,
+    kind: Kind,
+    name: &str,
+    args: &Args,
+    lack: Fault,
+) -> Outcome<Data> {
+    let (bridge, name) = (context.templar().bridge(), format!("ansible.builtin.{name}"));
+    let (arguments, options) = as_values(args)?;
+    let answer = observe_call(context, &name, args, || {
+        if !bridge.is_usable() {
+            return Err(lack.hint("with ansible-core on this machine, muster asks that instead"));
+        }
+        bridge.call(kind, &name, arguments, options, context)?.ok_or(lack)
+    })?;
+    Ok(context.adopt(&answer))
+}
+
+fn as_values(args: &Args) -> Outcome<(Vec<Value>, Map)> {
+    let arguments = args.positional.iter().map(Data::to_value).collect::<Outcome<_>>()?;
+    let options = args.keyword.iter().map(|(name, value)| Ok((name, value.to_value()?)));
+    Ok((arguments, options.collect::<Outcome<_>>()?))
 }
 
 pub fn not_found(kind: Kind, name: &str) -> Diagnostic {

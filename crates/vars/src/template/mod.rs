@@ -79,7 +79,7 @@ pub use error::{Error, Result};
 pub use external::{ReplayLog, take_environment_reads};
 pub use limits::interrupt;
 pub use renderer::Renderer;
-pub use reread::never_reread;
+pub use reread::{has_template, never_reread};
 pub use survey::{Need, Provider, Survey, Use};
 
 /// The variables that a template sees.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::context::Context;
-use super::error::Outcome;
+use super::error::{Fault, Outcome};
 use super::python::{Args, Data};
 use super::{filters, foreign, limits, lookups, predicates};
 pub use crate::bridge::Kind;
@@ -106,6 +106,11 @@ impl Plugin {
         let legacy = context.is_legacy();
         let tolerant =
             self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;
+        let subject = match subject.fault().and_then(Fault::sealed_vault) {
+            // It brings a password of its own.
+            Some(vault) if short_name(&self.name) == "unvault" => vault.into(),
+            _ => subject,
+        };
         let undefined = std::iter::once(&subject).chain(&args.positional).find_map(Data::fault);
         let undefined = undefined.or_else(|| args.first_fault().filter(|_| !legacy));
         let native =
@@ -137,7 +142,8 @@ impl Plugin {
             }
         };
         let result = result.and_then(Data::unrolled);
-        match (result.map_err(|fault| fault.within(self.kind.word(), &self.name)), model) {
+        let dialect = context.templar().dialect();
+        match (result.map_err(|fault| fault.within(self.kind, &self.name, dialect)), model) {
             (Ok(made), Some(model)) => Ok(made.in_class_of(&model)),
             // Since 2.19 a fault passes along a chain of filters, as far as a `default` at its end.
             (Err(fault), _) if !legacy => Ok(Data::Undefined(fault.raised())),

@@ -16,6 +16,9 @@ use super::{Dialect, FileOptions, Scope, Templar, files, limits, lookups, reread
 use crate::diagnostic::{Censor, Diagnostic, warn};
 use crate::value::{Position, Text, Value};
 
+/// The setting that lets a condition give something other than a boolean.
+const LENIENT: &str = "ALLOW_BROKEN_CONDITIONALS";
+
 /// Renders in one scope, which does not change while this lives. Lookups find their files by the
 /// scope's `ansible_search_path` and `playbook_dir`.
 #[derive(Clone)]
@@ -161,29 +164,39 @@ impl Renderer {
 
 /// 2.18 renders any markers first, evaluates the text that results, and takes Python's truth.
 fn legacy_condition(context: &Context, condition: &Value) -> Outcome<bool> {
-    let evaluate = |source| context.expression(source, Purpose::Condition)?.truth();
+    let settings = &context.templar().config.settings;
+    let truth = |result: Data| match result {
+        Data::Bool(flag) => Ok(flag),
+        // Here the setting is true until the user says otherwise.
+        _ if !settings.is_set(LENIENT) || settings.flag(LENIENT) => result.truth(),
+        _ => fail!(
+            "Conditional result was of type '{}'. Conditional results must be True or False when \
+             `{LENIENT}` is disabled.",
+            result.class_name(context)
+        ),
+    };
+    let evaluate = |source, purpose| truth(context.expression(source, purpose)?);
     match condition {
         Value::Null => Ok(true),
-        Value::Str(source) => Ok(source.is_empty() || evaluate(source)?),
+        Value::Str(source) => Ok(source.is_empty() || evaluate(source, Purpose::Condition)?),
         Value::Template(authored) => {
             let message = "conditional statements should not include jinja2 templating delimiters \
                            such as {{ }} or {% %}";
             warn(Diagnostic::new(message).at(&authored.position));
             match &context.render(condition, OnUndefined::Fail)? {
-                Value::Str(source) if !source.is_empty() => context
-                    .expression(source, Purpose::RenderedCondition)
-                    .and_then(|data| data.truth()),
-                other => Ok(other.is_truthy()),
+                Value::Str(source) if source.is_empty() => Ok(false),
+                Value::Str(source) => evaluate(source, Purpose::RenderedCondition),
+                other => truth(other.into()),
             }
             .map_err(|fault| fault.at(&authored.position))
         }
-        other => Ok(context.render(other, OnUndefined::Fail)?.is_truthy()),
+        other => truth((&context.render(other, OnUndefined::Fail)?).into()),
     }
 }
 
 /// 2.19 wants a boolean, and allows markers only around the whole or inside string constants.
 fn strict_condition(context: &Context, condition: &Value) -> Outcome<bool> {
-    let is_lenient = || context.templar().config.settings.flag("ALLOW_BROKEN_CONDITIONALS");
+    let is_lenient = || context.templar().config.settings.flag(LENIENT);
     let boolean_result = |result: &Data| match result {
         Data::Bool(flag) => Ok(*flag),
         other if is_lenient() => other.truth(),

@@ -10,7 +10,7 @@ use super::files::LayerFiles;
 use super::magic::{self, Invocation};
 use super::runtime::{GATHERED, RuntimeVariables};
 use super::{Layer, Layers, Stack};
-use crate::config::Config;
+use crate::config::{Config, VarsRoot};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::inventory::{FactCache, Inventory};
 use crate::loader::Loader;
@@ -45,6 +45,8 @@ pub struct TaskLayers {
     pub role_params: Layers,
     pub include_params: Layers,
     pub magic: Layers,
+    /// Those of its roles, innermost first, and that of its file. For `playbook_vars_root`.
+    pub folders: Arc<[PathBuf]>,
 }
 
 pub struct Variables {
@@ -132,10 +134,15 @@ impl Variables {
         let runtime = host.map(|host| self.runtime_layers(host));
         if let (Some(host), Some([facts, ..])) = (host, &runtime) {
             let inventory = self.inventory();
-            match inventory.host_layers(host)? {
-                Some(layers) => stack.push(layers.iter()),
-                None => stack.push(inventory.read_layers(&host.into())?.iter()),
-            }
+            let layers = match (self.config.vars_root, &*task.folders) {
+                (VarsRoot::Top, _) | (_, []) => match inventory.host_layers(host)? {
+                    Some(layers) => layers,
+                    None => inventory.read_layers(&host.into())?,
+                },
+                (VarsRoot::Bottom, folders) => inventory.layers_beside(host, &folders[..1])?,
+                (VarsRoot::All, folders) => inventory.layers_beside(host, folders)?,
+            };
+            stack.push(layers.iter());
             stack.push([facts]);
         }
         stack.push(&play.vars);

@@ -6,6 +6,7 @@ pub mod fail;
 pub mod gather_facts;
 pub mod groups;
 pub mod include_vars;
+mod keyboard;
 pub mod pause;
 pub mod set_fact;
 pub mod set_stats;

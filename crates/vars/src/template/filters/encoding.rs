@@ -7,7 +7,8 @@ use sha2::Digest;
 
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
-use crate::template::plugins::Table;
+use crate::template::foreign;
+use crate::template::plugins::{Kind, Table};
 use crate::template::python::{Args, Data, binary};
 
 pub const FILTERS: Table = &[
@@ -80,9 +81,16 @@ fn hex_digest(value: &Data, algorithm: &str) -> Outcome<Data> {
     Ok(hex::encode(digest(&bytes_of(value, "utf-8")?, algorithm)?).into())
 }
 
-fn hash(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn hash(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [algorithm] = args.bind(["hashtype"])?;
-    hex_digest(&value, &algorithm.text_or("sha1")?)
+    let algorithm = algorithm.text_or("sha1")?;
+    match digest(&bytes_of(&value, "utf-8")?, &algorithm) {
+        Ok(digest) => Ok(hex::encode(digest).into()),
+        Err(lack) => {
+            let args = Args { positional: vec![value, algorithm.into()], keyword: Vec::new() };
+            foreign::fall_back(context, Kind::Filter, "hash", &args, lack)
+        }
+    }
 }
 
 fn to_uuid(_: &Context, value: Data, args: Args) -> Outcome<Data> {

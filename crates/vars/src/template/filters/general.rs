@@ -31,13 +31,16 @@ fn default(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     Ok(if missing { fallback.or("") } else { value })
 }
 
-fn mandatory(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn mandatory(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [message] = args.bind(["msg"])?;
     if !matches!(value, Data::Absent) && !value.fault().is_some_and(Fault::is_undefined) {
         return Ok(value);
     }
     match (message.get(), value.fault().and_then(Fault::variable)) {
         (Some(message), _) => fail!("{}", message.show()?),
+        (None, Some(name)) if context.is_legacy() => {
+            fail!("Mandatory variable '{name}'  not defined.")
+        }
         (None, Some(name)) => fail!("Mandatory variable '{name}' not defined."),
         (None, None) => {
             fail!("Mandatory variable not defined: {}", value.unexpected("a value").message())

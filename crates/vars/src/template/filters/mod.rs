@@ -5,6 +5,7 @@ mod combinations;
 mod encoding;
 mod general;
 mod layout;
+mod links;
 mod mapping;
 mod numbers;
 mod paths;
@@ -31,6 +32,7 @@ pub const TABLES: &[Table] = &[
     encoding::FILTERS,
     general::FILTERS,
     layout::FILTERS,
+    links::FILTERS,
     mapping::FILTERS,
     numbers::FILTERS,
     paths::FILTERS,

@@ -8,7 +8,8 @@ use crate::template::Dialect;
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::external::{entropy, observe};
-use crate::template::plugins::Table;
+use crate::template::foreign;
+use crate::template::plugins::{Kind, Table};
 use crate::template::python::{Args, Data, binary};
 use crate::value::bytes;
 use crate::vault::{Secret, Secrets, is_encrypted};
@@ -152,10 +153,16 @@ fn letters(group: &[u8]) -> impl Iterator<Item = char> {
     (0..=group.len()).map(move |place| char::from(CRYPT_ALPHABET[bits >> (6 * place) & 63]))
 }
 
-fn password_hash(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn password_hash(context: &Context, value: Data, mut args: Args) -> Outcome<Data> {
     let [scheme, salt, salt_size, rounds, ident] =
-        args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
-    let scheme = Scheme::named(&scheme.text_or("sha512")?)?;
+        args.clone().bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
+    let scheme = match Scheme::named(&scheme.text_or("sha512")?) {
+        Ok(scheme) => scheme,
+        Err(lack) => {
+            args.positional.insert(0, value);
+            return foreign::fall_back(context, Kind::Filter, "password_hash", &args, lack);
+        }
+    };
     let salt = match salt.get().map(|salt| salt.show()).transpose()?.filter(|salt| !salt.is_empty())
     {
         Some(salt) => scheme.salt_from(context, &salt)?,
@@ -176,15 +183,23 @@ fn secret(password: Data, label: Option<Data>) -> Outcome<Secret> {
 fn vault(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [password, salt, label, wrap, old_label] =
         args.bind(["secret", "salt", "vault_id", "wrap_object", "vaultid"])?;
-    if wrap.flag(false)? {
-        fail!("muster does not support wrap_object");
+    let wraps = wrap.flag(false)?;
+    if wraps && !context.is_legacy() {
+        // There, ansible-core's value is the password.
+        fail!("muster supports wrap_object only in the dialect 2.18");
     }
-    let (secret, salt) =
-        (secret(password.required()?, label.get().or(old_label.get()))?, salt.optional_text()?);
-    Ok((&observe(context, "vault", std::slice::from_ref(&value), || {
+    let secret = secret(password.required()?, label.get().or(old_label.get()))?;
+    let salt = salt.get().map(|salt| salt.show()).transpose()?;
+    if salt.as_deref() == Some("") {
+        fail!("Unable to encrypt: Empty or invalid salt");
+    }
+    let sealed = observe(context, "vault", std::slice::from_ref(&value), || {
         Ok(secret.encrypt(&bytes::from_text(value.text()?), salt.as_deref())?.into())
-    })?)
-        .into())
+    })?;
+    Ok(match sealed.as_text().filter(|_| wraps) {
+        Some(sealed) => Data::Str(context.templar().vaults.wrap(sealed)),
+        None => (&sealed).into(),
+    })
 }
 
 fn unvault(_: &Context, value: Data, args: Args) -> Outcome<Data> {

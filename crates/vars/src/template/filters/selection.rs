@@ -142,10 +142,22 @@ fn sort(context: &Context, value: Data, args: Args) -> Outcome<Data> {
 fn unique(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
     let (getter, items) = (Getter::new(context, attribute.get()), value.to_vec()?);
-    // Given anything that cannot be hashed, Ansible falls back on exact comparison.
-    let exact = getter.path.is_empty()
-        && items.iter().any(|it| matches!(it, Data::List(_) | Data::Dict(_)));
-    let case_sensitive = case_sensitive.flag(false)? || exact;
+    let asked = case_sensitive.get().map(|flag| flag.truth()).transpose()?;
+    let mut case_sensitive = asked == Some(true);
+    for item in &items {
+        // Given anything that cannot be hashed, Ansible falls back on exact comparison.
+        if let Err(unhashable) = getter.get(item)?.require_hashable() {
+            if asked == Some(false) || !getter.path.is_empty() {
+                fail!(
+                    "unique cannot fall back on comparing whole items when it is given \
+                     case_sensitive=False or an attribute: {}",
+                    unhashable.message()
+                );
+            }
+            case_sensitive = true;
+            break;
+        }
+    }
     let (mut seen, mut kept) = (Seen::default(), Vec::new());
     for item in items {
         if seen.add(&getter.key(&item, case_sensitive)?)? {

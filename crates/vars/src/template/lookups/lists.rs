@@ -162,14 +162,24 @@ fn sequence(request: Request<'_>) -> Outcome<Vec<Data>> {
 }
 
 fn numbers(options: Args) -> Outcome<Vec<Data>> {
-    let [start, end, stride, count, template] =
-        options.bind(["start", "end", "stride", "count", "format"])?;
-    let bounded = |option| {
+    const NAMES: [&str; 5] = ["start", "end", "stride", "count", "format"];
+    let given = options.keyword.iter().map(|(name, _)| name.as_str());
+    let unknown: Vec<_> = given.filter(|name| !NAMES.contains(name)).collect();
+    if !unknown.is_empty() {
+        fail!("unrecognized arguments to with_sequence: ['{}']", unknown.join("', '"));
+    }
+    let [start, end, stride, count, template] = options.bind(NAMES)?;
+    let bounded = |option, name| {
         let narrow = |number| i64::try_from(number).map(i128::from).map_err(Fault::new);
-        whole_number(option)?.map(narrow).transpose()
+        let number = whole_number(option).map_err(|fault| {
+            let cause = fault.message();
+            Fault::new(format!("Invalid type for configuration option {name}: {cause}"))
+        })?;
+        number.map(narrow).transpose()
     };
-    let (start, stride) = (bounded(start)?.unwrap_or(1), bounded(stride)?.unwrap_or(1));
-    let end = match (bounded(end)?, bounded(count)?) {
+    let (start, stride) =
+        (bounded(start, "start")?.unwrap_or(1), bounded(stride, "stride")?.unwrap_or(1));
+    let end = match (bounded(end, "end")?, bounded(count, "count")?) {
         (None, None) => fail!("must specify count or end in with_sequence"),
         (Some(_), Some(_)) => fail!("can't specify both count and end in with_sequence"),
         (None, Some(0)) => return Ok(Vec::new()),

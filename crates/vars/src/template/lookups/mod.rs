@@ -60,15 +60,6 @@ fn may_have_effects(context: &Context, name: &str) -> bool {
 }
 
 fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
-    run_worded(name, request, |fault| fault.within("lookup", name))
-}
-
-/// `worded` is applied to what a built-in lookup fails with.
-fn run_worded(
-    name: &str,
-    request: Request<'_>,
-    worded: impl FnOnce(Fault) -> Fault,
-) -> Outcome<Vec<Data>> {
     let context = request.context;
     if context.templar().forbids_effects.load(Ordering::Relaxed) && may_have_effects(context, name)
     {
@@ -94,7 +85,7 @@ fn run_worded(
                 return foreign::call(context, Kind::Lookup, name, &args)?.to_vec();
             }
         };
-    items.map_err(worded)
+    items.map_err(|fault| fault.within(Kind::Lookup, name, context.templar().dialect()))
 }
 
 /// `lookup(...)`, or with `as_list` `query(...)`.
@@ -214,12 +205,7 @@ pub fn loop_items(
         }
         single => vec![single],
     };
-    let request = Request { context, terms, options: Args::default(), folder };
-    // In 2.18, the `msg` of a loop that fails is the lookup's own.
-    let items = match context.is_legacy() {
-        true => run_worded(name, request, |fault| fault)?,
-        false => run(name, request)?,
-    };
+    let items = run(name, Request { context, terms, options: Args::default(), folder })?;
     items.iter().map(|item| Ok(reread::never_reread(&context.settle(item)?.with_lists()))).collect()
 }
 

@@ -5,14 +5,17 @@ use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::files;
 use crate::template::python::{Args, Data, Param, binary};
-use crate::value::ini::{Entry, Ini, Options};
+use crate::value::ini::{Entry, Error, Ini, Options};
 use crate::value::pattern::Flags;
 
 pub const LOOKUPS: Table =
     &[("csvfile", Lookup::External(csv_file)), ("ini", Lookup::External(ini))];
 
 fn read(context: &Context, name: &str, encoding: Param) -> Outcome<String> {
-    let bytes = context.templar().loader.bytes(&files::find(context, "files", name)?)?;
+    let path = files::find(context, "files", name).map_err(|missing| {
+        Fault::new(format!("No such file or directory: {}", missing.message()))
+    })?;
+    let bytes = context.templar().loader.bytes(&path)?;
     let text = binary::decode(&bytes, &encoding.text_or("utf-8")?)?;
     Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
 }
@@ -42,8 +45,7 @@ fn csv_file(request: Request<'_>) -> Outcome<Vec<Data>> {
             [single] => *single,
             _ => fail!("\"delimiter\" must be a 1-character string"),
         };
-        let (column, key_column) =
-            (whole_number(column)?.unwrap_or(1), whole_number(key_column)?.unwrap_or(0));
+        let key_column = whole_number(key_column)?.unwrap_or(0);
         let text = read(request.context, &file.text_or("ansible.csv")?, encoding)?;
         let mut reader = csv::ReaderBuilder::new()
             .has_headers(false)
@@ -59,7 +61,7 @@ fn csv_file(request: Request<'_>) -> Outcome<Vec<Data>> {
                     .map_err(|_| Fault::new("list index out of range"))
             };
             if cell(key_column)?.as_str() == Some(&key) {
-                found = Some(cell(column)?);
+                found = Some(cell(whole_number(column)?.unwrap_or(1))?);
                 break;
             }
         }
@@ -91,7 +93,7 @@ const INI_OPTIONS: [&str; 10] = [
 ];
 
 /// A term is a key, then `name=value` settings. Both the key and the values may hold spaces.
-fn ini_term(term: &str) -> Outcome<(String, Args)> {
+fn ini_term(term: &str) -> (Option<String>, Args) {
     let mut phrases: Vec<String> = Vec::new();
     for word in term.split_whitespace() {
         match phrases.last_mut().filter(|_| !word.contains('=')) {
@@ -99,20 +101,19 @@ fn ini_term(term: &str) -> Outcome<(String, Args)> {
             None => phrases.push(word.to_owned()),
         }
     }
-    let Some(key) = phrases.iter().find(|phrase| !phrase.contains('=')) else {
-        fail!("No key to lookup was provided as first term with in string inline options: {term}");
-    };
+    let key = phrases.iter().find(|phrase| !phrase.contains('='));
     let keyword = phrases
         .iter()
         .filter_map(|phrase| phrase.split_once('='))
         .map(|(name, value)| (name.into(), value.into()));
-    Ok((key.clone(), Args { positional: Vec::new(), keyword: keyword.collect() }))
+    (key.cloned(), Args { positional: Vec::new(), keyword: keyword.collect() })
 }
 
 fn ini(request: Request<'_>) -> Outcome<Vec<Data>> {
     let mut results = Vec::new();
     for term in &request.terms {
-        let (key, inline) = ini_term(term.text()?)?;
+        let term = term.text()?;
+        let (key, inline) = ini_term(term);
         let [
             kind,
             file,
@@ -125,6 +126,11 @@ fn ini(request: Request<'_>) -> Outcome<Vec<Data>> {
             none,
             interpolation,
         ] = known_options(overridden(&request.options, inline), INI_OPTIONS)?;
+        let Some(key) = key else {
+            fail!(
+                "No key to lookup was provided as first term with in string inline options: {term}"
+            );
+        };
         let (file, mut section) = (file.text_or("ansible.ini")?, section.text_or("global")?);
         let mut text = read(request.context, &file, encoding)?;
         if kind.text_or("ini")?.as_str() == "properties" {
@@ -136,10 +142,18 @@ fn ini(request: Request<'_>) -> Outcome<Vec<Data>> {
             bare_keys: switch(no_value, false)? || switch(none, false)?,
             trailing_comments: false,
         };
-        let ini = Ini::parse(&text, options)
-            .map_err(|error| Fault::new(format!("{file}:{}: {}", error.line, error.message)))?;
+        let ini =
+            Ini::parse(&text, options).map_err(|Error { line, message, is_repeated_key }| {
+                Fault::new(match is_repeated_key {
+                    true => format!("Duplicate option in '{file}': line {line}: {message}"),
+                    false => format!("{file}:{line}: {message}"),
+                })
+            })?;
         let Some(entries) = ini.section(&section) else {
-            fail!("No section '{section}' in '{file}'")
+            match request.context.is_legacy() {
+                true => fail!("No section '{section}' in {file}"),
+                false => fail!("No section '{section}' in '{file}'."),
+            }
         };
         let interpolates = switch(interpolation, true)?;
         let value = |entry: &Entry| match &entry.value {

@@ -6,7 +6,9 @@ use crate::hosts::select_from_groups;
 use crate::template::context::OnUndefined;
 use crate::template::error::{Fault, Outcome, fail};
 use crate::template::filters::flatten;
-use crate::template::python::Data;
+use crate::template::foreign;
+use crate::template::plugins::Kind;
+use crate::template::python::{Args, Data};
 use crate::value::pattern::Flags;
 
 pub const LOOKUPS: Table = &[
@@ -77,33 +79,47 @@ fn inventory_hostnames(request: Request<'_>) -> Outcome<Vec<Data>> {
 }
 
 fn config(request: Request<'_>) -> Outcome<Vec<Data>> {
+    let Request { context, terms, options, .. } = request;
     let [on_missing, show_origin, plugin_type, plugin_name] =
-        request.options.bind(["on_missing", "show_origin", "plugin_type", "plugin_name"])?;
-    if plugin_type.get().or(plugin_name.get()).is_some() {
-        fail!("muster has no plugin settings, so it does not support plugin_type and plugin_name");
-    }
+        options.clone().bind(["on_missing", "show_origin", "plugin_type", "plugin_name"])?;
     let (on_missing, show_origin) = (on_missing.text_or("error")?, switch(show_origin, false)?);
     if !["error", "warn", "skip"].contains(&on_missing.as_str()) {
         fail!(
-            "\"on_missing\" must be a string and one of \"error\", \"warn\" or \"skip\", not {on_missing}"
+            "Invalid value \"{on_missing}\" for the option on_missing, valid values are: error, warn, skip"
         );
     }
-    let (settings, mut values) = (&request.context.templar().config.settings, Vec::new());
-    request.context.taint();
-    for term in &request.terms {
+    let is_of_plugin = match (plugin_type.get(), plugin_name.get()) {
+        (Some(_), Some(_)) => true,
+        (None, None) => false,
+        _ => {
+            fail!("Both plugin_type and plugin_name are required, cannot use one without the other")
+        }
+    };
+    let (templar, mut values) = (context.templar(), Vec::new());
+    let settings = &templar.config.settings;
+    context.taint();
+    for term in &terms {
         let name = name_in(term)?;
-        match (settings.get(name), on_missing.as_str()) {
-            (Some(value), _) if show_origin => {
-                values.push(
-                    vec![value.into(), settings.origin(name).unwrap_or("default").into()].into(),
-                );
+        let ask_ansible = |lack: String| {
+            let args = Args { positional: vec![term.clone()], keyword: options.keyword.clone() };
+            foreign::fall_back(context, Kind::Lookup, "config", &args, Fault::new(lack))?.to_vec()
+        };
+        match settings.get(name) {
+            _ if is_of_plugin => {
+                values.extend(ask_ansible(format!("muster does not know a plugin's {name}"))?);
             }
-            (Some(value), _) => values.push(value.into()),
-            (None, "error") => fail!("Unable to find setting {name}"),
-            (None, "warn") => {
-                warn(Diagnostic::new(format!("Skipping, did not find setting {name}")))
+            Some(value) if show_origin => {
+                let origin = settings.origin(name).unwrap_or("default");
+                values.push(vec![value.into(), origin.into()].into());
             }
-            (None, _) => {}
+            Some(value) => values.push(value.into()),
+            None if on_missing.as_str() == "error" || templar.bridge().is_usable() => {
+                values.extend(ask_ansible(format!("Unable to find setting {name}"))?);
+            }
+            None if on_missing.as_str() == "warn" => {
+                warn(Diagnostic::new(format!("Skipping, did not find setting {name}")));
+            }
+            None => {}
         }
     }
     Ok(values)

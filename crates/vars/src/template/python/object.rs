@@ -130,7 +130,7 @@ impl Object {
         match self {
             Self::Function(function) => function(context, args),
             Self::Method(subject, name) => methods::call(context, subject, name, args)
-                .map_err(|fault| fault.within("method", name)),
+                .map_err(|fault| fault.within_method(name)),
             Self::Joiner(separator, used) => {
                 Ok(if used.replace(true) { separator.clone() } else { "".into() })
             }

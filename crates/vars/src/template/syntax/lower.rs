@@ -1,5 +1,6 @@
 //! minijinja's syntax tree, as ours.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use minijinja::machinery::{Span, ast};
@@ -284,6 +285,7 @@ impl<'a> Lowering<'a> {
 
     /// Ansible renders a lookup's terms again, so `lookup('env', '{{ name }}')` works.
     fn call(&mut self, call: &ast::Call<'_>) -> Outcome<Expr> {
+        refuse_repeated_keywords(&call.args)?;
         let callee = self.boxed(&call.expr)?;
         let is_lookup =
             matches!(&*callee, Expr::Variable(name) if ["lookup", "query", "q"].contains(&&**name));
@@ -298,6 +300,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn arguments(&mut self, arguments: &[ast::CallArg<'_>]) -> Outcome<Vec<Argument>> {
+        refuse_repeated_keywords(arguments)?;
         arguments.iter().map(|argument| self.argument(argument)).collect()
     }
 
@@ -311,6 +314,18 @@ impl<'a> Lowering<'a> {
             ast::CallArg::KwargSplat(value) => Argument::SpreadKeywords(self.expr(value)?),
         })
     }
+}
+
+fn refuse_repeated_keywords(arguments: &[ast::CallArg<'_>]) -> Outcome<()> {
+    let mut named = HashSet::new();
+    for argument in arguments {
+        if let ast::CallArg::Kwarg(name, _) = argument
+            && !named.insert(name)
+        {
+            fail!("keyword argument repeated: {name}");
+        }
+    }
+    Ok(())
 }
 
 fn name_of(expr: &ast::Expr<'_>) -> Outcome<Text> {

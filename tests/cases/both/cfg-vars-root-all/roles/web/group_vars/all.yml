@@ -1,0 +1,1 @@
+{in_role: true, winner: role}

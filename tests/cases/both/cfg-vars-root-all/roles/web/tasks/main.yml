@@ -1,0 +1,1 @@
+- copy: {dest: "{{ out }}/role", content: "{{ seen }}"}

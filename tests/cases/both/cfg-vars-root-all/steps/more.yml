@@ -1,0 +1,1 @@
+- copy: {dest: "{{ out }}/included", content: "{{ seen }}"}

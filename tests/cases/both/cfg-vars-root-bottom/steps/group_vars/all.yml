@@ -1,0 +1,1 @@
+{beside_tasks: true, winner: tasks}

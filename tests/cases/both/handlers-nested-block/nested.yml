@@ -1,0 +1,3 @@
+- block:
+    - block:
+        - copy: {dest: "{{ out }}/nested", content: "ran\n"}
