@@ -37,8 +37,6 @@ pub enum Reason {
     UnsupportedTask,
     /// A setting or a plugin that muster leaves out, and without which results may differ.
     ChangesResults,
-    /// A native filter does not do what was asked, which Ansible's own may.
-    NotNative,
 }
 
 /// The kinds of error that Ansible's exit codes tell apart.

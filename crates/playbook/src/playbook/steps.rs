@@ -243,8 +243,12 @@ impl<'a> Reader<'a> {
         options: RoleOptions,
         item: &Arc<Layer>,
     ) -> Result<Vec<Step>> {
-        let public_by_default =
-            !task.is_include() && !self.project.variables.config.private_role_vars;
+        let config = &self.project.variables.config;
+        // Once the setting is written out, it decides for included roles too.
+        let public_by_default = match config.settings.is_set("DEFAULT_PRIVATE_ROLE_VARS") {
+            true => !config.private_role_vars,
+            false => !task.is_include(),
+        };
         let public = options.flag("public").unwrap_or(public_by_default);
         let mut vars = include.vars.clone();
         if !item.is_empty() {

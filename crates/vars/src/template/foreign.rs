@@ -32,7 +32,11 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
         match bridge.call(kind, name, arguments.clone(), options.clone(), context) {
             Ok(Some(result)) => Ok(result),
             Ok(None) => Err(not_found(kind, name).into()),
-            Err(error) if bridge.is_usable() => Err(Fault::from(error).within(kind.word(), name)),
+            Err(error) if bridge.is_usable() => {
+                let named = |traceback| format!("the {} '{name}' failed. {traceback}", kind.word());
+                let error = Diagnostic { hint: error.hint.map(named), ..error };
+                Err(Fault::from(error).within(kind, name, context.templar().dialect()))
+            }
             Err(error) => {
                 let misspelt = Some(not_found(kind, name)).filter(|it| it.hint.is_some());
                 let misspelt = misspelt.filter(|_| !bridge.might_be_sites_own(kind, name));
@@ -60,6 +64,26 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
         (Some(_), Some(given)) => Data::Undefined(given.clone()),
         _ => result,
     })
+}
+
+/// Has ansible-core's own plugin do what the native one of that name cannot. Where there is no
+/// ansible-core, the result is the fault `lack`.
+pub fn fall_back(
+    context: &Context,
+    kind: Kind,
+    name: &str,
+    args: &Args,
+    lack: Fault,
+) -> Outcome<Data> {
+    let (bridge, name) = (context.templar().bridge(), format!("ansible.builtin.{name}"));
+    let (arguments, options) = for_python(args)?;
+    let answer = observe_call(context, &name, args, || {
+        if !bridge.is_usable() {
+            return Err(lack.hint("with ansible-core on this machine, muster asks that instead"));
+        }
+        bridge.call(kind, &name, arguments, options, context)?.ok_or(lack)
+    })?;
+    Ok(context.adopt(&answer))
 }
 
 pub fn not_found(kind: Kind, name: &str) -> Diagnostic {

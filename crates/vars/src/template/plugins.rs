@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::context::Context;
-use super::error::Outcome;
+use super::error::{Fault, Outcome};
 use super::python::{Args, Data};
 use super::{filters, foreign, limits, lookups, predicates};
 pub use crate::bridge::Kind;
@@ -18,9 +18,6 @@ const ENCODERS: &str =
 
 /// Filters that call a method of their text, and so give text of the same class.
 const CLASS_KEEPERS: &str = "capitalize center indent last lower reverse trim truncate upper";
-
-/// Filters that leave some arguments to ansible-core's own, with `Fault::not_native`.
-const PARTIAL: &str = "hash password_hash to_json to_nice_json to_nice_yaml to_yaml";
 
 /// The filter whose native result lacks fields that the installed one has.
 const WITH_FEWER_FIELDS: &str = "x509_certificate_info";
@@ -67,7 +64,6 @@ pub struct Plugin {
     tolerance: Tolerance,
     is_encoder: bool,
     keeps_class: bool,
-    is_partial: bool,
 }
 
 /// Whether a function may be given something undefined.
@@ -95,9 +91,9 @@ impl Plugin {
             _ => Tolerance::Never,
         };
         let function = if kind == Kind::Test { TESTS.get(name) } else { FILTERS.get(name) };
-        let [is_encoder, keeps_class, is_partial] = [ENCODERS, CLASS_KEEPERS, PARTIAL]
+        let [is_encoder, keeps_class] = [ENCODERS, CLASS_KEEPERS]
             .map(|names| names.split(' ').any(|listed| listed == short_name(name)));
-        Self { kind, name: name.into(), function, tolerance, is_encoder, keeps_class, is_partial }
+        Self { kind, name: name.into(), function, tolerance, is_encoder, keeps_class }
     }
 
     pub fn takes_undefined(&self) -> bool {
@@ -117,7 +113,7 @@ impl Plugin {
 
     fn keeping_secrets(
         &self,
-        function: impl Fn(&Context, Data, Args) -> Outcome<Data>,
+        function: Function,
         context: &Context,
         subject: Data,
         args: Args,
@@ -135,6 +131,11 @@ impl Plugin {
         let legacy = context.is_legacy();
         let tolerant =
             self.tolerance == Tolerance::Always || self.tolerance == Tolerance::In218 && legacy;
+        let subject = match subject.fault().and_then(Fault::sealed_vault) {
+            // It brings a password of its own.
+            Some(vault) if short_name(&self.name) == "unvault" => vault.into(),
+            _ => subject,
+        };
         let undefined = std::iter::once(&subject).chain(&args.positional).find_map(Data::fault);
         let undefined = undefined.or_else(|| args.first_fault().filter(|_| !legacy));
         let native = self.function.filter(|_| !self.gives_way(context));
@@ -151,27 +152,6 @@ impl Plugin {
             // Whether it takes something undefined is for the plugin to say.
             (Some(fault), None) if !fault.is_undefined() => Err(fault.clone()),
             (Some(fault), Some(_)) if !tolerant => Err(fault.clone()),
-            (_, Some(function)) if self.is_partial => {
-                let mut whole = args.clone();
-                whole.positional.insert(0, subject.clone());
-                match self.keeping_secrets(function, context, subject, args) {
-                    Err(fault)
-                        if fault.is_not_native()
-                            && foreign::exists(context, self.kind, &self.name) =>
-                    {
-                        let ansibles = |context: &Context, _, _| {
-                            foreign::call(context, self.kind, &self.name, &whole)
-                        };
-                        return self.keeping_secrets(
-                            ansibles,
-                            context,
-                            whole.positional[0].clone(),
-                            Args::default(),
-                        );
-                    }
-                    result => result,
-                }
-            }
             (_, Some(function)) => self.keeping_secrets(function, context, subject, args),
             (_, None) => {
                 args.positional.insert(0, subject);
@@ -179,7 +159,8 @@ impl Plugin {
             }
         };
         let result = result.and_then(Data::unrolled);
-        match (result.map_err(|fault| fault.within(self.kind.word(), &self.name)), model) {
+        let dialect = context.templar().dialect();
+        match (result.map_err(|fault| fault.within(self.kind, &self.name, dialect)), model) {
             (Ok(made), Some(model)) => Ok(made.in_class_of(&model)),
             // Since 2.19 a fault passes along a chain of filters, as far as a `default` at its end.
             (Err(fault), _) if !legacy => Ok(Data::Undefined(fault.raised())),

@@ -7,7 +7,8 @@ use sha2::Digest;
 
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, fail};
-use crate::template::plugins::Table;
+use crate::template::foreign;
+use crate::template::plugins::{Kind, Table};
 use crate::template::python::{Args, Data, binary};
 
 pub const FILTERS: Table = &[
@@ -71,7 +72,7 @@ pub(super) fn digest(bytes: &[u8], algorithm: &str) -> Outcome<Vec<u8>> {
         "sha3_384" => sha3::Sha3_384::digest(bytes).to_vec(),
         "sha3_512" => sha3::Sha3_512::digest(bytes).to_vec(),
         _ => {
-            return Err(Fault::not_native(format!(
+            return Err(Fault::new(format!(
                 "unsupported hash type {algorithm}: muster has md5, sha1, and the sha2 and sha3 families"
             )));
         }
@@ -82,9 +83,16 @@ fn hex_digest(value: &Data, algorithm: &str) -> Outcome<Data> {
     Ok(hex::encode(digest(&bytes_of(value, "utf-8")?, algorithm)?).into())
 }
 
-fn hash(_: &Context, value: Data, args: Args) -> Outcome<Data> {
+fn hash(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [algorithm] = args.bind(["hashtype"])?;
-    hex_digest(&value, &algorithm.text_or("sha1")?)
+    let algorithm = algorithm.text_or("sha1")?;
+    match digest(&bytes_of(&value, "utf-8")?, &algorithm) {
+        Ok(digest) => Ok(hex::encode(digest).into()),
+        Err(lack) => {
+            let args = Args { positional: vec![value, algorithm.into()], keyword: Vec::new() };
+            foreign::fall_back(context, Kind::Filter, "hash", &args, lack)
+        }
+    }
 }
 
 fn to_uuid(_: &Context, value: Data, args: Args) -> Outcome<Data> {

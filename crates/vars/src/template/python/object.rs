@@ -138,7 +138,7 @@ impl Object {
             Self::Function(function) => function(context, args),
             Self::Foreign(object) => object.apply_to_self("call", &args),
             Self::Method(subject, name) => methods::call(context, subject, name, args)
-                .map_err(|fault| fault.within("method", name)),
+                .map_err(|fault| fault.within_method(name)),
             Self::Joiner(separator, used) => {
                 Ok(if used.replace(true) { separator.clone() } else { "".into() })
             }
