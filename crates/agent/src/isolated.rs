@@ -44,11 +44,15 @@ pub fn run(
     // The arguments may hold secrets, so they go through the socket. A failure shows in the record.
     let _ = send_message(&socket, &WorkerMessage::Job, json);
     if job.background {
+        // The controller serves a job's files only until it has the answer.
+        if !job.offers.is_empty() {
+            relay(&socket, channel, Until::Taken(job.offers.len()));
+        }
         answer(&started(job, &path).to_body());
-        relay(&socket, channel, false);
+        relay(&socket, channel, Until::DoneUnwatched);
     } else {
         control.mark_independent(Some(pid));
-        let outcome = relay(&socket, channel, true)
+        let outcome = relay(&socket, channel, Until::Done)
             .or_else(|| job::follow(Reader::open(&path).ok()?, channel, control).ok()?);
         answer(&outcome.unwrap_or_else(|| Outcome::Vanished.to_body()));
     }
@@ -76,15 +80,25 @@ pub fn started(job: &Job, record: &Path) -> Outcome {
     Outcome::Finished(result.with("changed", true))
 }
 
-/// Serves the worker until it gives its outcome, or until either side is gone.
-fn relay(socket: &UnixStream, channel: &JobChannel, show_output: bool) -> Option<Vec<u8>> {
-    let mut decoder = Decoder::default();
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    /// The worker has asked for this many files, and has them.
+    Taken(usize),
+    Done,
+    /// As `Done`, but its output is not passed on.
+    DoneUnwatched,
+}
+
+/// Serves the worker, at the longest until it gives its outcome or either side is gone.
+fn relay(socket: &UnixStream, channel: &JobChannel, until: Until) -> Option<Vec<u8>> {
+    let (mut decoder, mut taken) = (Decoder::default(), 0);
     while let Ok(Some(Frame { message, body })) = decoder.read(socket) {
+        taken += usize::from(matches!(message, WorkerMessage::Want(_)));
         let transfer = match message {
             WorkerMessage::Done => return Some(body),
             WorkerMessage::Want(offer) => channel.receive(offer, &mut Chunks(socket)),
             WorkerMessage::Data => channel.send_chunk(&body),
-            WorkerMessage::Output { stream, offset } if show_output => {
+            WorkerMessage::Output { stream, offset } if until == Until::Done => {
                 channel.output_at(stream, offset, &body);
                 continue;
             }
@@ -93,6 +107,9 @@ fn relay(socket: &UnixStream, channel: &JobChannel, show_output: bool) -> Option
         let end = WorkerMessage::End(transfer.err().map(|error| error.to_string()));
         if channel.was_interrupted() || send_message(socket, &end, &[]).is_err() {
             break;
+        }
+        if until == Until::Taken(taken) {
+            return None;
         }
     }
     let _ = socket.shutdown(Shutdown::Both);

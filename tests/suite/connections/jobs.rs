@@ -197,3 +197,17 @@ fn interrupting_again_ends_the_tree_before_the_controller_leaves() {
     assert!(!controller.wait().unwrap().success());
     assert!(!is_running(&site, "orphan"));
 }
+
+#[test]
+fn a_background_job_gets_a_module_too_large_to_travel_with_it() {
+    let wait = "until [ -e go ]; do sleep 0.05; done";
+    let module =
+        format!("#!/bin/sh\n#{}\n{wait}\necho '{{\"word\": \"late\"}}'\n", "x".repeat(300_000));
+    let tasks = "- {large: , async: 120, poll: 0, register: job}
+- meta: reset_connection
+- file: {path: go, state: touch}
+- {async_status: {jid: '{{ job.ansible_job_id }}'}, register: ran, until: ran.finished, retries: 600, delay: 0.1}
+- assert: {that: ran.word == 'late'}";
+    let site = Site::with(&[("library/large", &module), ("play.yml", &play(tasks))]);
+    site.run("run play.yml -i here, -c local").succeeded();
+}
