@@ -98,6 +98,29 @@ fn doc_shows_a_module_or_suggests_one() {
     site.run("doc lineinfle").refused(&["did you mean 'lineinfile'?"]);
 }
 
+#[test]
+fn doc_asks_ansible_doc_for_what_it_has_no_page_of() {
+    let own = "DOCUMENTATION = '''\nmodule: own\nshort_description: x\nauthor: x\ndescription: Waters the plants\n'''\n";
+    let elsewhere = "collections/ansible_collections/site/garden/plugins/modules/user.py";
+    let site = Site::with(&[("library/own.py", own), (elsewhere, own)]);
+    for name in ["own", "site.garden.user"] {
+        let page = site.run(&format!("doc {name} --playbook-dir .")).succeeded();
+        assert!(
+            page.contains("needs ansible-core") && page.contains("Waters the plants"),
+            "{page}"
+        );
+    }
+    let page = site.run("doc -t filter combine").succeeded();
+    assert!(page.contains("a built-in filter") && page.contains("list_merge"), "{page}");
+    site.run("doc -t lookup first_fonud").refused(&["did you mean 'first_found'?"]);
+
+    let alone =
+        |arguments| Ran::of(site.command(arguments).env("PATH", "").env_remove("MUSTER_PYTHON"));
+    assert!(alone("doc -t test").succeeded().contains(" subset "));
+    assert!(alone("doc -t filter combine").succeeded().contains("a built-in filter"));
+    alone("doc combine").refused(&["muster doc -t filter combine"]);
+}
+
 /// The calls that touch the folder `etc` while the tasks run, each with the files that it names.
 fn system_calls(tasks: &str) -> Vec<String> {
     let site = site_with_tasks(tasks);

@@ -78,6 +78,7 @@ pub use crate::config::Dialect;
 pub use error::{Error, Result};
 pub use external::{ReplayLog, take_environment_reads};
 pub use limits::interrupt;
+pub use plugins::{Kind as PluginKind, is_native, native_names};
 pub use renderer::Renderer;
 pub use reread::never_reread;
 pub use survey::{Need, Provider, Survey, Use};
