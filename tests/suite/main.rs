@@ -7,6 +7,7 @@ mod cases;
 mod checking;
 mod cluster_roles;
 mod concurrency;
+mod config;
 mod connections;
 mod dialects;
 mod files;

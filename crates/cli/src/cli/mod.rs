@@ -2,6 +2,7 @@
 
 mod bundle;
 mod check;
+mod config;
 mod diff_role;
 mod doc;
 mod exec;
@@ -64,6 +65,7 @@ enum Command {
     Explain(explain::Args),
     Report(report::Args),
     Inventory(inventory::Args),
+    Config(config::Args),
     Vault(vault::Args),
     Bundle(bundle::Args),
     Init(init::Args),
@@ -123,6 +125,7 @@ fn dispatch(mut arguments: Vec<OsString>, resumption: Option<resume::Resumption>
         Command::Explain(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Inventory(args) => args.run(),
+        Command::Config(args) => args.run(),
         Command::Vault(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Init(args) => args.run(),

@@ -15,7 +15,7 @@ use std::{env, fs};
 pub use dialect::Dialect;
 use ini::Ini;
 use settings::Environment;
-pub use settings::Settings;
+pub use settings::{Definition, Settings, definitions};
 
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader;
@@ -103,7 +103,11 @@ impl Default for Config {
 
 impl Config {
     pub fn load() -> Result<Self> {
-        let (config, warnings) = Self::read(find_file(), &|name| env::var(name).ok())?;
+        Self::load_from(find_file())
+    }
+
+    pub fn load_from(file: Option<PathBuf>) -> Result<Self> {
+        let (config, warnings) = Self::read(file, &|name| env::var(name).ok())?;
         warnings.into_iter().for_each(diagnostic::warn);
         Ok(config)
     }

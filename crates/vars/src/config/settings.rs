@@ -64,6 +64,10 @@ impl Definition {
         self.keys.split_whitespace().map(|key| key.split_once('.').unwrap_or(("defaults", key)))
     }
 
+    pub fn is_secret(&self) -> bool {
+        self.kind == "secret"
+    }
+
     fn find(&self, ini: &Ini, environment: Environment<'_>) -> Option<Written> {
         let in_environment = self.variables().rev().find_map(|spelling| {
             Some(Written { text: environment(&spelling)?, spelling, position: None })
@@ -86,8 +90,8 @@ impl Definition {
             "pathlist" => items(',').map(path).collect(),
             "pathspec" => items(':').map(path).collect(),
             "bool" => Value::from(text).to_bool().unwrap_or(false).into(),
-            "text" | "path" | "port" if text.is_empty() => Value::Null,
-            "text" => Text::trusted(unquoted).into(),
+            "text" | "secret" | "path" | "port" if text.is_empty() => Value::Null,
+            "text" | "secret" => Text::trusted(unquoted).into(),
             "path" => path(unquoted),
             "port" => text.trim().parse::<u16>().map_err(|_| "a port number")?.into(),
             "count" => text.trim().parse::<u32>().map_err(|_| "a whole number")?.into(),
@@ -117,6 +121,7 @@ struct Setting {
     value: Value,
     /// The variable or file that set it.
     origin: Option<String>,
+    line: Option<u32>,
 }
 
 /// Every setting under the name that `ansible-config` shows. The typed getters are for names in
@@ -140,7 +145,9 @@ impl Settings {
             let default = definition.default.replace("<home>", &home);
             let default = definition.convert(&default, None).unwrap_or_default();
             let Some(written) = definition.find(ini, environment) else {
-                settings.0.insert(definition.name, Setting { value: default, origin: None });
+                settings
+                    .0
+                    .insert(definition.name, Setting { value: default, origin: None, line: None });
                 continue;
             };
             if let Some(position) = &written.position {
@@ -170,7 +177,8 @@ impl Settings {
                 || format!("env: {}", written.spelling),
                 |file| file.display().to_string(),
             );
-            settings.0.insert(definition.name, Setting { value, origin: Some(origin) });
+            let line = written.position.as_ref().map(|position| position.line);
+            settings.0.insert(definition.name, Setting { value, origin: Some(origin), line });
         }
         Ok((settings, warnings))
     }
@@ -183,6 +191,12 @@ impl Settings {
     /// The variable or file that set it, as the `config` lookup reports it.
     pub fn origin(&self, name: &str) -> Option<&str> {
         self.0.get(name)?.origin.as_deref()
+    }
+
+    /// The origin, with the line if it is a file.
+    pub fn place(&self, name: &str) -> Option<String> {
+        let line = self.0.get(name)?.line.map(|line| format!(":{line}")).unwrap_or_default();
+        Some(format!("{}{line}", self.origin(name)?))
     }
 
     pub fn is_set(&self, name: &str) -> bool {
