@@ -53,6 +53,21 @@ same "downloads of the new kubeadm" 1 "$(grep -c 'url:/release/v1.34.3/.*/kubead
 holds "the controller has a snapshot" test -s "$LAB_STATE"/home/.local/state/muster/backups/*-v1.33.4/cp1/etcd.db
 check_pods_and_dns
 
+log "A playbook runs in a pod, with a service account's token"
+on cp1 cat /etc/kubernetes/admin.conf >"$LAB_STATE/admin.conf"
+kc create serviceaccount visitor
+kc create rolebinding visitor --clusterrole edit --serviceaccount default:visitor
+pod=$(kc get pods -l app=web -o 'jsonpath={.items[0].metadata.name}')
+in_pod() { PATH=$(kubernetes_programs 1.34.3):$PATH LAB_INVENTORY=$1, play "$2" "$LAB_SOURCE/files/in-pod.yml"; }
+export K8S_AUTH_KUBECONFIG=$LAB_STATE/admin.conf
+K8S_AUTH_TOKEN=$(kc create token visitor) in_pod "$pod" 0
+same "what the playbook left in the pod" "hello from $pod" "$(kc exec "$pod" -- cat /tmp/greeting </dev/null)"
+K8S_AUTH_TOKEN=wrong in_pod "$pod" 4
+said 'UNREACHABLE.*(Unauthorized|must be logged in|provide credentials)'
+in_pod no-such-pod 4
+said 'UNREACHABLE.*not found'
+unset K8S_AUTH_KUBECONFIG
+
 log "A second upgrade changes nothing"
 leaves_alone 'cp1 w1' play 0 upgrade.yml
 changed_nothing

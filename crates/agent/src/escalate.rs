@@ -25,7 +25,9 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn run(escalator: &Escalator, script: &[u8], input: File, mut output: File) -> io::Result<()> {
     // Without a terminal of our making, a local sudo can use the ticket of the user's own.
-    let started = match start(escalator, script, escalator.method == Method::Su) {
+    // A chroot may have no terminals to give.
+    let with_terminal = escalator.method == Method::Su && openpty(None, None).is_ok();
+    let started = match start(escalator, script, with_terminal) {
         Err(StartError::NeedsTerminal(_)) if escalator.method == Method::Sudo => {
             start(escalator, script, true)
         }

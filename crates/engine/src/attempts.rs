@@ -8,7 +8,7 @@ use super::comparison::Verdict;
 use super::execution::{Execution, all_hold, if_written};
 use super::iteration::{Finished, Iteration, pause_for};
 use super::remote::{Limits, RemoteHost};
-use crate::action::{self, Call};
+use crate::action::{self, Call, Remote};
 use crate::diagnostic::{Class, Diagnostic, Result};
 use crate::event::Event;
 use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, unknown_module};
@@ -155,8 +155,20 @@ impl Iteration<'_> {
             },
             Err(other) => return Err(other),
         };
+        if cause.is_none() && result.flag("failed") {
+            cause = self.refused_parameters(prepared, &result);
+        }
         let failed_job = self.follow_background_job(prepared, &result);
         Ok(Finished { failed_job, cause, ..self.interpret_result(result, prepared)? })
+    }
+
+    /// A result says only in words that a native task refused its arguments, so its signature is asked.
+    fn refused_parameters(&self, prepared: &Prepared, result: &Map) -> Option<Diagnostic> {
+        let name = prepared.resolved.is_native().then_some(prepared.resolved.name.as_str())?;
+        let signature = self.execution.batch.run.project.catalog.signature(name)?;
+        signature.refusal(name, &prepared.args)?;
+        let message = result.get("msg")?.to_string();
+        Some(Diagnostic::new(message).hint(format!("`muster doc {name}` lists the parameters")))
     }
 
     /// In 2.18 a missing file or a failed template is the action's result, which `failed_when` and
@@ -204,6 +216,11 @@ impl Iteration<'_> {
             operator: &run.operator,
             remote,
         };
+        if prepared.resolved.traits.needs_ssh && remote.target()?.container.is_some() {
+            let problem =
+                format!("{name} needs SSH, and cannot reach into a container or a chroot");
+            return Err(Failure::because(problem, "use copy or fetch").into());
+        }
         match &prepared.resolved.implementation {
             Implementation::Action(action)
                 if prepared.limits.time_limit.is_some() && !action.allows_async =>

@@ -1,5 +1,7 @@
 //! Where a task connects and as whom: variables beat keywords, which beat the configuration.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::iteration::Iteration;
@@ -27,7 +29,7 @@ const CHECKING: &[&str] = &["ansible_ssh_host_key_checking", "ansible_host_key_c
 /// Reads settings from the variables of the host that is connected to, and the task's keywords.
 pub struct Settings<'a> {
     host: Text,
-    task: &'a Task,
+    pub task: &'a Task,
     config: &'a Config,
     stack: Stack,
     /// Renders with the variables of the host that is connected to, which may be a delegate.
@@ -40,6 +42,10 @@ pub enum ConnectionKind {
     Local,
     Ssh,
     OpenSsh,
+    Docker,
+    Podman,
+    Kubectl,
+    Chroot,
 }
 
 impl ConnectionKind {
@@ -48,9 +54,17 @@ impl ConnectionKind {
             "local" => Ok(Self::Local),
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(Self::Ssh),
             "openssh" => Ok(Self::OpenSsh),
+            "docker" | "community.docker.docker" | "community.general.docker" => Ok(Self::Docker),
+            "podman" | "containers.podman.podman" => Ok(Self::Podman),
+            "kubectl" | "kubernetes.core.kubectl" | "community.kubernetes.kubectl" => {
+                Ok(Self::Kubectl)
+            }
+            "chroot" | "community.general.chroot" => Ok(Self::Chroot),
             other => {
                 Err(Diagnostic::new(format!("the connection plugin '{other}' is not supported"))
-                    .hint("muster connects by ssh, openssh or local"))
+                    .hint(
+                        "muster connects by ssh, openssh, local, docker, podman, kubectl or chroot",
+                    ))
             }
         }
     }
@@ -61,12 +75,18 @@ pub fn target(iteration: &Iteration) -> Result<Target> {
     let settings = iteration.delegation.settings(&iteration.renderer)?;
     let options = &execution.batch.run.options;
     let kind = ConnectionKind::named(&settings.connection()?);
-    let endpoint = match kind.map_err(|error| error.at(&iteration.task().position))? {
-        ConnectionKind::Local => Endpoint::Local { folder: execution.batch.play.folder.clone() },
-        ConnectionKind::Ssh => Endpoint::Ssh(settings.ssh(&options.password)?),
-        ConnectionKind::OpenSsh => Endpoint::OpenSsh(settings.ssh(&options.password)?),
+    let local = |folder| Endpoint::Local { folder };
+    let inside = |container| (local(PathBuf::new()), Some(Arc::new(container)));
+    let (endpoint, container) = match kind.map_err(|error| error.at(&iteration.task().position))? {
+        ConnectionKind::Local => (local(execution.batch.play.folder.clone()), None),
+        ConnectionKind::Ssh => (Endpoint::Ssh(settings.ssh(&options.password)?), None),
+        ConnectionKind::OpenSsh => (Endpoint::OpenSsh(settings.ssh(&options.password)?), None),
+        ConnectionKind::Docker => inside(settings.docker()?),
+        ConnectionKind::Podman => inside(settings.podman()?),
+        ConnectionKind::Kubectl => inside(settings.kubectl()?),
+        ConnectionKind::Chroot => inside(settings.chroot()?),
     };
-    Ok(Target { endpoint, escalation: settings.escalation(&options.become_password)? })
+    Ok(Target { endpoint, container, escalation: settings.escalation(&options.become_password)? })
 }
 
 impl<'a> Settings<'a> {
@@ -80,7 +100,7 @@ impl<'a> Settings<'a> {
         Self { host, task, config, theirs: stack.renderer(), stack, ours }
     }
 
-    fn read<T>(
+    pub fn read<T>(
         &self,
         names: &[&str],
         read: fn(&Located, &Renderer) -> Result<Option<T>>,
@@ -99,7 +119,7 @@ impl<'a> Settings<'a> {
         Ok(None)
     }
 
-    fn text(&self, names: &[&str]) -> Result<Option<String>> {
+    pub fn text(&self, names: &[&str]) -> Result<Option<String>> {
         self.read(names, Located::text)
     }
 
@@ -116,14 +136,14 @@ impl<'a> Settings<'a> {
         Ok(chosen.unwrap_or_else(|| self.config.transport.clone()))
     }
 
-    fn address(&self) -> Result<String> {
+    pub fn address(&self) -> Result<String> {
         Ok(self
             .text(HOST)?
             .filter(|host| !host.is_empty())
             .unwrap_or_else(|| self.host.to_string()))
     }
 
-    fn user(&self) -> Result<Option<String>> {
+    pub fn user(&self) -> Result<Option<String>> {
         Ok(self
             .text_or_keyword(USER, Setting::RemoteUser)?
             .or_else(|| self.config.remote_user.clone()))
@@ -197,12 +217,12 @@ impl<'a> Settings<'a> {
         })
     }
 
-    fn secret_or_setting(&self, names: &[&str], setting: &str) -> Result<Option<Secret>> {
+    pub fn secret_or_setting(&self, names: &[&str], setting: &str) -> Result<Option<Secret>> {
         Ok(self.text_or_setting(names, setting)?.map(Secret))
     }
 
     /// A setting's default does not count.
-    fn text_or_setting(&self, names: &[&str], setting: &str) -> Result<Option<String>> {
+    pub fn text_or_setting(&self, names: &[&str], setting: &str) -> Result<Option<String>> {
         let settings = &self.config.settings;
         let configured =
             || settings.text(setting).filter(|_| settings.is_set(setting)).map(String::from);

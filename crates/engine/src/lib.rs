@@ -48,6 +48,7 @@ mod carried_notifications;
 mod comparison;
 mod connection;
 mod consent;
+mod container;
 mod delegation;
 mod execution;
 mod failed_task;
@@ -84,6 +85,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use futures_util::future::BoxFuture;
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -101,7 +103,7 @@ use crate::event::{Event, Operator, Stats, TaskInfo};
 use crate::journal::Journal;
 use crate::journal::identity::{Key, Occurrences};
 use crate::playbook::{Play, Project, TagFilter};
-use crate::transport::{Connections, Endpoint, Secret};
+use crate::transport::{Connections, Secret, Target};
 use crate::value::Text;
 use crate::vars::Variables;
 use crate::vars::magic::Invocation;
@@ -290,9 +292,18 @@ impl Run {
     }
 
     /// Logs in again at the next use. The agents that leave are told what they may forget.
-    async fn reset_connection(&self, endpoint: &Endpoint) {
+    async fn reset_connection(&self, target: &Target) {
         self.journal.sync();
-        self.connections.reset(endpoint).await;
+        self.connections.reset(target).await;
+    }
+
+    /// A task on this machine may commit a container, or pack or unmount a chroot. So the agents
+    /// leave those first, and take their files along.
+    async fn make_way_for(&self, target: &Target) {
+        if target.is_controller() {
+            let images = self.connections.idle_images();
+            join_all(images.iter().map(|image| self.reset_connection(image))).await;
+        }
     }
 
     /// The name given to `--start-at-task`, if no task had it.

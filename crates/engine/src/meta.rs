@@ -42,7 +42,7 @@ impl Batch {
             let iteration = Iteration::new(&execution, execution.stack()?, Key::default());
             if meta == Meta::ResetConnection {
                 let target = connection::target(&iteration)?;
-                self.run.reset_connection(&target.endpoint).await;
+                self.run.reset_connection(&target).await;
             }
             let skipped = if is_unconditional { None } else { iteration.skipped()? };
             match skipped {

@@ -213,6 +213,7 @@ impl<'a> RemoteHost<'a> {
             return Ok(without_instructions(result));
         }
         let _running = self.begin(inputs).await?;
+        execution.batch.run.make_way_for(&target).await;
         let (earlier, has_expired) = step.earlier_request(&job.id).unzip();
         attachments.earlier = earlier;
         let (id, silent) = (job.id.clone(), self.iteration.no_log());
@@ -363,6 +364,7 @@ impl Remote for RemoteHost<'_> {
             let (iteration, target) = (self.iteration, self.target()?);
             let _running =
                 self.begin(|| iteration.inputs(self.prepared, &target, None, None)).await?;
+            iteration.execution.batch.run.make_way_for(&target).await;
             let before_sending = || {
                 if iteration.step.send_raw() {
                     return Ok(());
@@ -382,7 +384,7 @@ impl Remote for RemoteHost<'_> {
 
     fn reset(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            self.iteration.execution.batch.run.reset_connection(&self.target()?.endpoint).await;
+            self.iteration.execution.batch.run.reset_connection(&self.target()?).await;
             Ok(())
         })
     }

@@ -1,5 +1,6 @@
-//! Connections and jobs, against the real sshd, sudo and su.
+//! Connections and jobs, against the real sshd, sudo, su, chroot and Podman.
 
+mod containers;
 mod escalation;
 mod host_keys;
 mod jobs;

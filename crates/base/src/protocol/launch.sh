@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154,SC3067
 # Finds the cached agent or takes a new one from standard input, verifies it, and becomes it.
-# The controller appends `remote_tmp`, `choose_agent` and the call of `launch`. Only the shell
-# and what BusyBox has are used; `test -O` is in every Linux shell.
+# The controller appends `remote_tmp`, `removes_agent`, `choose_agent` and the call of `launch`.
+# Only the shell and what BusyBox has are used; `test -O` is in every Linux shell.
 
 say() {
   printf '\nmuster-launch-1 %s\n' "$*"
@@ -37,6 +37,15 @@ receive() {
   [ "$packing" = plain ] || { rm "$1" && gzip -d >"$1" && chmod 700 "$1"; } <"$1"
 }
 
+# For a container or a chroot, of which an image may be made.
+run_and_remove() {
+  "$1" __agent
+  status=$?
+  rm -f "$1"
+  rmdir "${1%/*}" 2>/dev/null
+  exit "$status"
+}
+
 install_in() {
   (umask 077 && mkdir -p "$1") 2>/dev/null
   new=$1/agent-$sha256.$$
@@ -44,10 +53,14 @@ install_in() {
     problem='not writable'
   elif ! { chmod 700 "$new" && "$new"; } 2>/dev/null; then
     problem='mounted noexec'
-  elif receive "$new" && is_genuine "$new" && mv -f "$new" "$1/agent-$sha256"; then
+  elif ! { receive "$new" && is_genuine "$new"; }; then
+    problem='the copy was incomplete'
+  elif [ "$removes_agent" = true ]; then
+    run_and_remove "$new"
+  elif mv -f "$new" "$1/agent-$sha256"; then
     exec "$1/agent-$sha256" __agent
   else
-    problem='the copy was incomplete'
+    problem='not writable'
   fi
   is_ours "$1" && rm -f "$new"
   problems="$problems${problems:+; }$1: $problem"

@@ -19,6 +19,8 @@ pub struct Traits {
     pub file_effect: fn(&Map) -> Option<FileEffect>,
     /// It may write files on the controller.
     pub reaches_controller: bool,
+    /// It makes an SSH connection of its own to a host that is not the controller.
+    pub needs_ssh: bool,
     /// The file that it reads on the controller: the folder of a role to look in, and the name.
     pub source_file: fn(&Map) -> Option<(&'static str, &Value)>,
     /// A parameter that holds conditions, of which the first is always evaluated.
@@ -48,6 +50,7 @@ impl Traits {
         exact_check_mode: false,
         file_effect: |_| None,
         reaches_controller: false,
+        needs_ssh: false,
         source_file: |_| None,
         conditions: None,
         expression: None,

@@ -116,7 +116,7 @@ pub struct Login {
 const MARK: &str = "<<CHANGED>>";
 
 impl Module for Synchronize {
-    const TRAITS: Traits = Traits { reaches_controller: true, ..Traits::NONE };
+    const TRAITS: Traits = Traits { reaches_controller: true, needs_ssh: true, ..Traits::NONE };
 
     const ISOLATED: bool = true;
 

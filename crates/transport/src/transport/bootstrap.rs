@@ -15,9 +15,9 @@ use crate::protocol::launch::{AgentIdentity, Signal, Transcript, upload_header};
 use crate::protocol::{Request, frame};
 
 /// Every login shell, csh and fish too, understands this. The script follows on standard input.
-const SHELL: &str = "exec /bin/sh";
+pub const SHELL: &str = "exec /bin/sh";
 /// Longer than the agent waits for sudo, so that its explanation arrives.
-const SILENCE_LIMIT: Duration = Duration::from_secs(60);
+pub const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 /// The script asks once for each folder that it tries.
 const MAX_UPLOADS: usize = 8;
 const BURST_BYTES: usize = 256 << 10;
@@ -39,8 +39,8 @@ pub async fn start(
     let process = match session.local_agent() {
         Some(process) => process?,
         None => {
-            let mut process = session.execute(SHELL, false).await?;
-            process.write(image::script(session.remote_tmp()).as_bytes()).await;
+            let mut process = session.shell_for_agent().await?;
+            process.write(session.launch_script().as_bytes()).await;
             process
         }
     };
@@ -50,7 +50,7 @@ pub async fn start(
     let script = if session.is_local() {
         image::script_for_own_program().await
     } else {
-        Ok(image::script(session.remote_tmp()))
+        Ok(session.launch_script())
     };
     let request = script
         .and_then(|script| frame::encode(&Request::Become(escalator), script.as_bytes()))

@@ -31,7 +31,9 @@ const LONGEST_SETTING: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// Every connection of a run, each opened on first use.
 pub struct Connections {
     modules: Registry,
-    hosts: Mutex<HashMap<Endpoint, Arc<Host>>>,
+    hosts: Mutex<HashMap<Target, Arc<Host>>>,
+    /// Those of the hosts that may become images.
+    images: Mutex<Vec<Arc<Host>>>,
     dialer: Arc<Dialer>,
     digests: DigestCache,
     /// The silence after which a connection counts as lost.
@@ -57,6 +59,7 @@ impl Connections {
         Self {
             modules,
             hosts: Mutex::default(),
+            images: Mutex::default(),
             dialer: Arc::new(Dialer::new(operator)),
             digests: DigestCache::default(),
             heartbeat_timeout: seconds_setting("MUSTER_HEARTBEAT_TIMEOUT", 1, 30),
@@ -66,14 +69,20 @@ impl Connections {
     }
 
     /// Tasks that differ only in how long they wait for a host share its connection.
-    fn host(&self, endpoint: &Endpoint) -> Arc<Host> {
-        let mut key = endpoint.clone();
-        if let Endpoint::Ssh(settings) | Endpoint::OpenSsh(settings) = &mut key {
+    fn host(&self, target: &Target) -> Arc<Host> {
+        let mut key = target.becoming(None);
+        if let Endpoint::Ssh(settings) | Endpoint::OpenSsh(settings) = &mut key.endpoint {
             settings.timeout = Duration::ZERO;
             settings.retries = 0;
         }
-        let new =
-            || Arc::new(Host::new(endpoint.clone(), self.dialer.clone(), self.heartbeat_timeout));
+        let new = || {
+            let login = target.becoming(None);
+            let host = Arc::new(Host::new(login, self.dialer.clone(), self.heartbeat_timeout));
+            if target.container.as_ref().is_some_and(|it| it.may_become_image()) {
+                self.images.lock().push(host.clone());
+            }
+            host
+        };
         self.hosts.lock().entry(key).or_insert_with(new).clone()
     }
 
@@ -98,7 +107,7 @@ impl Connections {
         mut attachments: Attachments,
         watcher: Watcher<'_>,
     ) -> Result<Map, Error> {
-        let mut recovery = Recovery::new(self, &target.endpoint);
+        let mut recovery = Recovery::new(self, target);
         let described = match attachments.described.take() {
             Some(described) => described,
             None => self.describe(&attachments.payloads).await?,
@@ -139,7 +148,7 @@ impl Connections {
         before_sending: &'a (dyn Fn() -> Result<(), Error> + Sync),
     ) -> BoxFuture<'a, Result<RawOutput, Error>> {
         Box::pin(async move {
-            let mut recovery = Recovery::new(self, &target.endpoint);
+            let mut recovery = Recovery::new(self, target);
             loop {
                 match recovery.host.raw(target, command, before_sending).await {
                     Ok(output) => return Ok(output),
@@ -151,7 +160,7 @@ impl Connections {
 
     /// A receipt for a job whose result an earlier process collected.
     pub fn receipt(&self, target: &Target, job: String) -> Receipt {
-        self.host(&target.endpoint).releases(target).receipt(job, true)
+        self.host(target).releases(target).receipt(job, true)
     }
 
     /// All that have been given a job or a receipt.
@@ -159,9 +168,14 @@ impl Connections {
         self.hosts.lock().values().flat_map(|host| host.targets()).collect()
     }
 
+    /// The containers and chroots in which agents wait, and which may become images.
+    pub fn idle_images(&self) -> Vec<Target> {
+        self.images.lock().iter().filter_map(|host| host.idle_login()).collect()
+    }
+
     /// Closes a connection, so that its next use logs in again.
-    pub async fn reset(&self, endpoint: &Endpoint) {
-        self.host(endpoint).close().await;
+    pub async fn reset(&self, target: &Target) {
+        self.host(target).close().await;
     }
 
     /// Ends the process trees of all running jobs, and waits until the nodes confirm it.
@@ -192,6 +206,7 @@ impl Connections {
     }
 
     pub async fn close(&self) {
+        self.images.lock().clear();
         let hosts = std::mem::take(&mut *self.hosts.lock());
         join_all(hosts.values().map(|host| host.close())).await;
         self.dialer.close().await;
@@ -210,13 +225,13 @@ struct Recovery<'a> {
 }
 
 impl<'a> Recovery<'a> {
-    fn new(connections: &'a Connections, endpoint: &Endpoint) -> Self {
-        let retries_left = match endpoint {
+    fn new(connections: &'a Connections, target: &Target) -> Self {
+        let retries_left = match &target.endpoint {
             Endpoint::Local { .. } => 0,
             Endpoint::Ssh(settings) | Endpoint::OpenSsh(settings) => settings.retries,
         };
         let (host, cancellations) =
-            (connections.host(endpoint), connections.cancellations.subscribe());
+            (connections.host(target), connections.cancellations.subscribe());
         Self { connections, host, cancellations, retries_left, lost_at: None, pause: FIRST_PAUSE }
     }
 

@@ -14,7 +14,7 @@ use super::releases::{Releases, ReleasesInFlight};
 use super::session::Session;
 use super::slot::Slot;
 use super::ssh::Dialer;
-use super::{AttemptError, Endpoint, Error, Escalation, RawOutput, Target, bootstrap, raw};
+use super::{AttemptError, Error, Escalation, RawOutput, Target, bootstrap, raw};
 
 /// How long an agent has to finish and leave when it is told to.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -26,7 +26,8 @@ const CLEANUP_TRIES: usize = 3;
 const CLEANUP_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Host {
-    endpoint: Endpoint,
+    /// Without become.
+    login: Target,
     dialer: Arc<Dialer>,
     heartbeat_timeout: Duration,
     session: Slot<Session>,
@@ -38,9 +39,9 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(endpoint: Endpoint, dialer: Arc<Dialer>, heartbeat_timeout: Duration) -> Self {
+    pub fn new(login: Target, dialer: Arc<Dialer>, heartbeat_timeout: Duration) -> Self {
         let (session, links, releases, established) = Default::default();
-        Self { endpoint, dialer, heartbeat_timeout, session, links, releases, established }
+        Self { login, dialer, heartbeat_timeout, session, links, releases, established }
     }
 
     pub fn releases(&self, target: &Target) -> Arc<Releases> {
@@ -48,8 +49,13 @@ impl Host {
     }
 
     pub fn targets(&self) -> Vec<Target> {
-        let target = |escalation| Target { endpoint: self.endpoint.clone(), escalation };
-        self.releases.lock().keys().cloned().map(target).collect()
+        self.releases.lock().keys().map(|to| self.login.becoming(to.clone())).collect()
+    }
+
+    /// The login, if it has agents and none of them has a job.
+    pub fn idle_login(&self) -> Option<Target> {
+        let links = self.links();
+        (!links.is_empty() && links.iter().all(|link| link.is_idle())).then(|| self.login.clone())
     }
 
     pub fn is_established(&self) -> bool {
@@ -66,7 +72,7 @@ impl Host {
         &self,
         target: &'a Target,
     ) -> Result<(Arc<Session>, Option<&'a Escalation>), AttemptError> {
-        let open = || Session::open(&target.endpoint, &self.dialer, self.heartbeat_timeout);
+        let open = || Session::open(target, &self.dialer, self.heartbeat_timeout);
         let session = self.session.get(Session::is_usable, open).await?;
         self.established.store(true, Ordering::Relaxed);
         let escalation = target
@@ -149,7 +155,7 @@ impl Host {
             waiting.retain(|_, releases| !releases.is_empty());
             let mut is_reachable = true;
             for escalation in waiting.into_keys() {
-                let target = Target { endpoint: self.endpoint.clone(), escalation };
+                let target = self.login.becoming(escalation);
                 is_reachable &= match timeout(CLOSE_TIMEOUT, self.link(&target)).await {
                     Ok(Err(AttemptError::Permanent(_))) => false,
                     Ok(_) => true,

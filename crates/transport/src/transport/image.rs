@@ -59,12 +59,12 @@ pub fn explain_missing(machine: &str) -> String {
 }
 
 /// Launches the embedded agent that suits the node.
-pub fn script(remote_tmp: Option<&str>) -> String {
+pub fn script(remote_tmp: Option<&str>, removes_agent: bool) -> String {
     let mut cases = String::new();
     for Image { architecture, sha256, blake2b, .. } in images() {
         let _ = writeln!(cases, "'Linux {architecture}') sha256={sha256} blake2b={blake2b};;");
     }
-    complete_script(&format!("case $1 in\n{cases}*) false;;\nesac"), remote_tmp)
+    complete_script(&format!("case $1 in\n{cases}*) false;;\nesac"), remote_tmp, removes_agent)
 }
 
 /// Launches a copy of this very program, for become on a local connection.
@@ -72,15 +72,16 @@ pub async fn script_for_own_program() -> io::Result<String> {
     static SHA256: OnceCell<String> = OnceCell::const_new();
     let hash = async || spawn_blocking(|| Algorithm::Sha256.of_file(OWN_PROGRAM)).await?;
     let sha256 = SHA256.get_or_try_init(hash).await?;
-    Ok(complete_script(&format!("sha256={sha256} blake2b="), None))
+    Ok(complete_script(&format!("sha256={sha256} blake2b="), None, false))
 }
 
 /// The call comes last, so the shell has read the whole script before anything else is sent.
-fn complete_script(choice: &str, remote_tmp: Option<&str>) -> String {
+fn complete_script(choice: &str, remote_tmp: Option<&str>, removes_agent: bool) -> String {
     let code = SCRIPT.lines().map(str::trim).filter(|line| !line.starts_with('#'));
     let code = code.collect::<Vec<_>>().join("\n");
     let remote_tmp = expandable(remote_tmp.unwrap_or_default());
-    format!("{code}\nchoose_agent() {{\n{choice}\n}}\nremote_tmp={remote_tmp}\nlaunch\n")
+    let settings = format!("remote_tmp={remote_tmp} removes_agent={removes_agent}");
+    format!("{code}\nchoose_agent() {{\n{choice}\n}}\n{settings}\nlaunch\n")
 }
 
 /// A path as one shell word in which, as in Ansible, `~` and variables are the node's.

@@ -1,7 +1,8 @@
-//! Connections to nodes: SSH and local, become, and getting the agent started.
+//! Connections to nodes: SSH, local and containers, become, and getting the agent started.
 
 mod bootstrap;
 mod connections;
+mod container;
 mod credits;
 mod escalation;
 mod exchange;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 pub use self::image::{Image, provide_agents};
 pub use connections::Connections;
+pub use container::{Container, DockerSettings, Kubeconfig, KubectlSettings, Tool};
 pub use escalation::become_method;
 pub use part::FilePart;
 pub use payload::Described;
@@ -33,10 +35,12 @@ use crate::protocol::EarlierRequest;
 pub use crate::protocol::Secret;
 use crate::protocol::launch::AgentIdentity;
 
-/// Where a job runs, and as whom. Equal endpoints share one connection.
+/// Where a job runs, and as whom. Targets that differ only in `escalation` share one connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub endpoint: Endpoint,
+    /// Entered from this machine, so the endpoint is `Local`.
+    pub container: Option<Arc<Container>>,
     pub escalation: Option<Escalation>,
 }
 
@@ -51,19 +55,31 @@ pub enum Endpoint {
 }
 
 impl Target {
+    /// Whether jobs run on this machine itself.
+    pub fn is_controller(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Local { .. }) && self.container.is_none()
+    }
+
     /// Where the settings say that the machine is.
     pub fn address(&self) -> String {
         match self.endpoint.ssh() {
             Some(SshSettings { host, port: None | Some(22), .. }) => host.clone(),
             Some(SshSettings { host, port: Some(port), .. }) => format!("{host} port {port}"),
-            None => CONTROLLER.into(),
+            None => self.container.as_ref().map_or_else(|| CONTROLLER.into(), |it| it.address()),
         }
     }
 
     /// As whom jobs run, if the settings say.
     pub fn user(&self) -> Option<&str> {
-        let login = || self.endpoint.ssh()?.user.as_deref();
+        let login = || match &self.container {
+            Some(container) => container.user.as_deref(),
+            None => self.endpoint.ssh()?.user.as_deref(),
+        };
         self.escalation.as_ref().map(|to| to.user.as_str()).or_else(login)
+    }
+
+    fn becoming(&self, escalation: Option<Escalation>) -> Self {
+        Self { endpoint: self.endpoint.clone(), container: self.container.clone(), escalation }
     }
 }
 

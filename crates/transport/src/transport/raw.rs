@@ -20,7 +20,7 @@ pub async fn run(
     let mut dialog = escalator.as_ref().map(Dialog::new);
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     loop {
-        if dialog.is_none() && session.is_local() {
+        if dialog.is_none() && !session.gives_terminals() {
             process.input = Box::pin(tokio::io::sink());
         }
         let (bytes, is_stdout) = match process.events.next().await {

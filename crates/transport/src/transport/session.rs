@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::image::OWN_PROGRAM;
+use super::bootstrap::SHELL;
+use super::container::Exec;
+use super::image::{self, OWN_PROGRAM};
 use super::openssh::OpenSsh;
 use super::process::Process;
 use super::ssh::{Client, Dialer};
-use super::{AttemptError, Endpoint};
+use super::{AttemptError, Endpoint, Target};
 use crate::protocol::AGENT_ARGUMENT;
 use crate::sys::{accounts, error_text};
 
@@ -26,24 +28,29 @@ enum Carrier {
     Local { folder: PathBuf },
     Ssh(Client),
     OpenSsh(OpenSsh),
+    Container(Exec),
 }
 
 impl Session {
     pub async fn open(
-        endpoint: &Endpoint,
+        target: &Target,
         dialer: &Dialer,
         heartbeat_timeout: Duration,
     ) -> Result<Self, AttemptError> {
-        let (user, carrier, remote_tmp) = match endpoint {
-            Endpoint::Local { folder } => {
+        let (user, carrier, remote_tmp) = match (&target.endpoint, &target.container) {
+            (_, Some(container)) => {
+                let carrier = Carrier::Container(Exec::open(container).await?);
+                (container.user.clone(), carrier, container.remote_tmp.clone())
+            }
+            (Endpoint::Local { folder }, None) => {
                 let user = accounts::current_user().map(|user| user.name);
                 (user, Carrier::Local { folder: folder.clone() }, None)
             }
-            Endpoint::Ssh(settings) => {
+            (Endpoint::Ssh(settings), None) => {
                 let client = Box::pin(dialer.connect(settings, heartbeat_timeout)).await?;
                 (Some(client.user().to_owned()), Carrier::Ssh(client), settings.remote_tmp.clone())
             }
-            Endpoint::OpenSsh(settings) => {
+            (Endpoint::OpenSsh(settings), None) => {
                 let program = OpenSsh::new(settings, heartbeat_timeout)?;
                 (program.user().await, Carrier::OpenSsh(program), settings.remote_tmp.clone())
             }
@@ -55,12 +62,18 @@ impl Session {
         matches!(self.carrier, Carrier::Local { .. })
     }
 
+    pub fn gives_terminals(&self) -> bool {
+        matches!(self.carrier, Carrier::Ssh(_) | Carrier::OpenSsh(_))
+    }
+
     pub fn is_user(&self, name: &str) -> bool {
         self.user.as_deref() == Some(name)
     }
 
-    pub fn remote_tmp(&self) -> Option<&str> {
-        self.remote_tmp.as_deref()
+    pub fn launch_script(&self) -> String {
+        let removes_agent =
+            matches!(&self.carrier, Carrier::Container(it) if it.container().may_become_image());
+        image::script(self.remote_tmp.as_deref(), removes_agent)
     }
 
     pub fn is_usable(&self) -> bool {
@@ -79,6 +92,14 @@ impl Session {
         Some(spawn_in(folder, Command::new(OWN_PROGRAM).arg0("muster-agent").arg(AGENT_ARGUMENT)))
     }
 
+    /// A shell that takes the launch script.
+    pub async fn shell_for_agent(&self) -> Result<Process, AttemptError> {
+        match &self.carrier {
+            Carrier::Container(exec) => exec.shell_for_agent().await,
+            _ => self.execute(SHELL, false).await,
+        }
+    }
+
     /// Runs a command in the login shell. Only SSH can give it a terminal.
     pub async fn execute(&self, command: &str, terminal: bool) -> Result<Process, AttemptError> {
         match &self.carrier {
@@ -87,6 +108,7 @@ impl Session {
             }
             Carrier::Ssh(client) => client.execute(command, terminal).await,
             Carrier::OpenSsh(program) => program.execute(command, terminal),
+            Carrier::Container(exec) => exec.execute(command).await,
         }
     }
 
@@ -94,13 +116,14 @@ impl Session {
     pub fn check_exit(&self, status: i32, said: &str) -> Result<(), AttemptError> {
         match &self.carrier {
             Carrier::OpenSsh(program) => program.check_exit(status, said),
+            Carrier::Container(exec) => exec.check_exit(status),
             _ => Ok(()),
         }
     }
 
     pub async fn close(&self) {
         match &self.carrier {
-            Carrier::Local { .. } => {}
+            Carrier::Local { .. } | Carrier::Container(_) => {}
             Carrier::Ssh(client) => client.close().await,
             Carrier::OpenSsh(program) => program.close().await,
         }

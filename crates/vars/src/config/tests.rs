@@ -41,7 +41,10 @@ fn every_row_of_the_table_is_well_formed() {
 
 #[test]
 fn the_manual_names_every_setting_that_is_used_or_warned_of() {
-    let manual = include_str!("../../../../docs/configuration.md");
+    let manual = concat!(
+        include_str!("../../../../docs/configuration.md"),
+        include_str!("../../../../docs/containers.md")
+    );
     for row in settings::definitions().filter(|row| row.support != "accepted") {
         let keys = row.keys().map(|(_, key)| key.to_owned());
         let mut spellings = keys.chain(row.variables());

@@ -59,15 +59,27 @@ pub fn expose_facts(layer: &mut Layer, facts: &Map, inject: bool, position: Opti
 
 /// A node must not choose where the controller connects, as whom, or what it runs.
 fn steers_connections(name: &str) -> bool {
-    const SETTINGS: [&str; 15] = [
+    const SETTINGS: [&str; 26] = [
         "become",
+        "chroot_exe",
         "connection",
+        // By name, since `ansible_docker_gwbridge` is an interface's fact.
+        "docker_extra_args",
+        "docker_extra_env",
+        "docker_host",
+        "docker_privileged",
+        "docker_user",
+        "docker_working_dir",
+        "executable",
         "host",
         "host_key_checking",
         "module_compression",
         "password",
         "pipelining",
         "playbook_python",
+        "podman_executable",
+        "podman_extra_args",
+        "podman_host",
         "port",
         "private_key_file",
         "remote_tmp",
@@ -76,8 +88,18 @@ fn steers_connections(name: &str) -> bool {
         "timeout",
         "user",
     ];
-    const FAMILIES: [&str; 9] =
-        ["become_", "local_", "paramiko_", "scp_", "sftp_", "shell_", "ssh_", "su_", "sudo_"];
+    const FAMILIES: [&str; 10] = [
+        "become_",
+        "kubectl_",
+        "local_",
+        "paramiko_",
+        "scp_",
+        "sftp_",
+        "shell_",
+        "ssh_",
+        "su_",
+        "sudo_",
+    ];
     let Some(setting) = name.strip_prefix("ansible_") else {
         return false;
     };
@@ -100,8 +122,17 @@ mod tests {
             "ansible_become_exe",
             "ansible_su_user",
             "ansible_python_interpreter",
+            "ansible_chroot_exe",
+            "ansible_docker_extra_args",
+            "ansible_podman_executable",
+            "ansible_kubectl_kubeconfig",
         ];
-        let shown = ["ansible_hostname", "ansible_ssh_host_key_rsa_public", "ansible_user_id"];
+        let shown = [
+            "ansible_hostname",
+            "ansible_ssh_host_key_rsa_public",
+            "ansible_user_id",
+            "ansible_docker_gwbridge",
+        ];
         let facts = hidden.iter().chain(&shown).map(|name| (*name, "x")).collect();
         let layer = RuntimeVariables::with_facts(&facts, true).fact_variables;
         assert!(hidden.iter().all(|name| layer.get(name).is_none()));
