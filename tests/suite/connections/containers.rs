@@ -58,7 +58,7 @@ fn a_chroot_is_left_with_no_mount_and_no_file_of_ours() {
     let node = node_with_image();
     let host = "/srv/box ansible_connection=community.general.chroot ansible_become=true";
     run(&node, host, EVERYDAY).succeeded();
-    node.sh("cmp fetched /bin/busybox; [ ! -e /srv/box/proc ]; ! find /srv/box | grep muster");
+    node.sh("cmp fetched /bin/busybox; ! find /srv/box | grep -m 9 -E 'muster|/proc'");
 
     node.sh("mount --bind /srv/box /srv/box");
     let pack = "- {command: touch /made}\n- {command: id, become_method: su, become_user: app}

@@ -123,7 +123,8 @@ impl Session {
 
     pub async fn close(&self) {
         match &self.carrier {
-            Carrier::Local { .. } | Carrier::Container(_) => {}
+            Carrier::Local { .. } => {}
+            Carrier::Container(exec) => exec.close(),
             Carrier::Ssh(client) => client.close().await,
             Carrier::OpenSsh(program) => program.close().await,
         }

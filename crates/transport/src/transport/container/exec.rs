@@ -5,6 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use futures_util::stream::{self, StreamExt};
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 use tokio::time::timeout;
@@ -37,7 +38,7 @@ pub struct Exec {
     arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
     /// They hold what must not be on a command line.
-    _files: Vec<NamedTempFile>,
+    files: Mutex<Vec<NamedTempFile>>,
 }
 
 impl Exec {
@@ -89,7 +90,12 @@ impl Exec {
                 (environment, files) = (access.environment, access.files);
             }
         }
-        Ok(Self { container: container.clone(), arguments, environment, _files: files })
+        Ok(Self { container: container.clone(), arguments, environment, files: files.into() })
+    }
+
+    /// The process may end before the last holder of the session has dropped it.
+    pub fn close(&self) {
+        self.files.lock().clear();
     }
 
     pub fn container(&self) -> &Container {
