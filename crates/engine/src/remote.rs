@@ -165,7 +165,7 @@ impl<'a> RemoteHost<'a> {
     fn limits(&self) -> Limits {
         match &*self.mode.lock() {
             Some(mode) if !mode.is_async => {
-                Limits { time_limit: None, background: false, ..self.prepared.limits }
+                Limits { time_limit: None, poll: None, background: false, ..self.prepared.limits }
             }
             _ => self.prepared.limits,
         }
@@ -241,6 +241,7 @@ impl<'a> RemoteHost<'a> {
             return Ok(without_instructions(result));
         }
         let _running = self.begin(inputs).await?;
+        execution.batch.run.make_way_for(&target).await;
         let (job, limits) = (self.in_mode(job), self.limits());
         let (earlier, has_expired) = step.earlier_request(&job.id).unzip();
         attachments.earlier = earlier;
@@ -262,7 +263,7 @@ impl<'a> RemoteHost<'a> {
         };
         let watcher = Watcher { before_sending: &before_sending, progress: &progress };
         let running = pin!(self.connections().run(&target, job, attachments, watcher));
-        let result = self.iteration.polled(&id, self.prepared.limits.poll, running).await;
+        let result = self.iteration.polled(&id, limits.poll, running).await;
         self.jobs_finished.fetch_add(1, Ordering::Relaxed);
         let mut result = result.map_err(|error| match (error, has_expired) {
             (transport::Error::Unknown { .. }, Some(true)) => {
@@ -404,6 +405,7 @@ impl Remote for RemoteHost<'_> {
             let (iteration, target) = (self.iteration, self.target()?);
             let _running =
                 self.begin(|| iteration.inputs(self.prepared, &target, None, None)).await?;
+            iteration.execution.batch.run.make_way_for(&target).await;
             let before_sending = || {
                 if iteration.step.send_raw() {
                     return Ok(());
@@ -423,7 +425,7 @@ impl Remote for RemoteHost<'_> {
 
     fn reset(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            self.iteration.execution.batch.run.reset_connection(&self.target()?.endpoint).await;
+            self.iteration.execution.batch.run.reset_connection(&self.target()?).await;
             Ok(())
         })
     }

@@ -14,7 +14,7 @@ use crate::diagnostic::Diagnostic;
 use crate::module;
 use crate::sys::Failure;
 use crate::template::Renderer;
-use crate::transport::{self, Attachments, Endpoint};
+use crate::transport::{self, Attachments, Tool};
 use crate::value::{Map, Text, Value};
 use crate::vars::Layer;
 
@@ -102,9 +102,16 @@ impl PluginCall<'_> {
     fn target(&self) -> Result<Map> {
         let target = self.call.remote.target()?;
         let (ssh, escalation) = (target.endpoint.ssh(), target.escalation.as_ref());
-        let is_local = matches!(target.endpoint, Endpoint::Local { .. });
+        let connection = match target.container.as_ref().map(|container| &container.tool) {
+            Some(Tool::Docker(_)) => "community.docker.docker",
+            Some(Tool::Podman) => "containers.podman.podman",
+            Some(Tool::Kubectl(_)) => "kubernetes.core.kubectl",
+            Some(Tool::Chroot) => "community.general.chroot",
+            None if target.is_controller() => "local",
+            None => "ssh",
+        };
         Ok(Map::new()
-            .with("connection", if is_local { "local" } else { "ssh" })
+            .with("connection", connection)
             .with("remote_addr", ssh.map_or(self.call.host, |it| &it.host))
             .with("remote_user", ssh.and_then(|it| it.user.as_deref()))
             .with("port", ssh.and_then(|it| it.port))
