@@ -133,7 +133,10 @@ impl Renderer {
 
     /// Lets an action plugin read the variables. Under `no_log`, warnings meanwhile say nothing.
     pub fn serve_plugin(&self, work: impl FnOnce(&dyn Variables)) {
-        drop(self.call(|context| Ok(work(context))));
+        drop(self.call(|context| {
+            work(context);
+            Ok(())
+        }));
     }
 
     fn call<T>(&self, work: impl FnOnce(&Context) -> Outcome<T>) -> Result<T> {
