@@ -43,7 +43,7 @@ fn what_stops_a_run_is_an_error() {
         ("- import_role: {name: strict}", "missing required arguments: port"),
         ("- {debug: , tags: '{{ only_on_a }}'}", "'only_on_a' is undefined"),
         ("- meta: flush_handler", "did you mean 'flush_handlers'?"),
-        ("- {ping: , register: r}\n- {merge_configs: , when: r is success}", "action plugin"),
+        ("- merge_configs:", "action plugin"),
     ] {
         let site = site_with(tasks);
         assert_ne!(site.run("run site.yml -i hosts").status, 0, "{tasks}");

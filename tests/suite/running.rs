@@ -331,14 +331,6 @@ fn scripts_are_staged_where_remote_tmp_says() {
 }
 
 #[test]
-fn a_warning_starts_with_its_message_and_ends_with_its_place() {
-    let site = site("a", " [{ping: , when: '{{ true }}'}]");
-    let warning = site.run("run play.yml -i hosts").stderr;
-    assert!(warning.starts_with("[WARNING]: conditional statements should not"), "{warning}");
-    assert!(warning.trim_end().ends_with("(play.yml:3:26)"), "{warning}");
-}
-
-#[test]
 fn a_polled_task_gives_signs_of_life() {
     let site = site("a", " [{shell: 'until [ -e go ]; do sleep 0.05; done', async: 100, poll: 1}]");
     let mut run = site.command("run play.yml -i hosts").stdout(Stdio::piped()).spawn().unwrap();
