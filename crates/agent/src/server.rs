@@ -33,6 +33,8 @@ const CANCEL_GRACE: Duration = Duration::from_secs(2);
 pub fn serve() -> io::Result<()> {
     process::survive_hangup()?;
     process::leave_forbidden_folder();
+    // In a pod, containerd closes standard input as soon as either output ends.
+    let _stderr = io::stderr().as_fd().try_clone_to_owned()?;
     let (input, output) = process::take_stdio()?;
     // Room for a few chunks of an upload. Where the input is no pipe, it has that already.
     let _ = fcntl(&input, FcntlArg::F_SETPIPE_SZ(4 * CHUNK_BYTES as i32));

@@ -48,3 +48,4 @@
     node: "{{ kube_host.node_name }}"
     wait: "{{ kube_wait_seconds }}"
   when: kube_is_control_plane
+  register: kube_new_api

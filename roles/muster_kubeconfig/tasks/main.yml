@@ -12,7 +12,11 @@
       {{ host.api_address | default(host.address, true) | default('', true) }}
       {{ '[' ~ reached ~ ']' if ':' in reached else reached }}:{{ (host.api_address | default('6443', true)).split(':')[-1] }}
       {% endfor %}
-  delegate_to: "{{ kube_admin }}"
+    joined: >-
+      {{ [] if ansible_check_mode else groups.kube_control_plane | map('extract', hostvars)
+      | selectattr('kube_new_api', 'defined') | map(attribute='inventory_hostname') | list }}
+  # Each admin.conf has its own certificate, so take the one that the next run will take.
+  delegate_to: "{{ groups.kube_control_plane | select('in', joined + [kube_admin]) | first }}"
   run_once: true
   register: kube_kubeconfig
 
