@@ -4,14 +4,17 @@
 # shellcheck source=lab/lib/ansible.sh
 . "$LAB_SOURCE/lib/ansible.sh"
 
-tools=acl,cron,git,gnupg,iptables,kmod,rsync,tzdata,unzip,xz-utils
-python=createrepo-c,dnf,rpm,python3-apt,python3-debian,python3-selinux,python3-packaging,python3-pip,python3-venv
+tools=acl,cron,debconf-utils,git,gnupg,iptables,kmod,locales,rpm,rsync,tzdata,unzip,xz-utils,zypper
+tools+=,checkpolicy,selinux-policy-default
+python=createrepo-c,dnf,python3-apt,python3-debian,python3-selinux,python3-packaging,python3-pip,python3-venv
+python+=,firewalld,policycoreutils-python-utils,ufw
 # shellcheck disable=SC2119
 ansible=$(ansible_environment)
 
 serve
 up --no-runtime --packages "$tools" n1
 up --no-runtime --packages "$tools,$python" n2 n3
+for node in n2 n3; do on "$node" systemctl disable --quiet --now firewalld; done
 holds "muster's node has no Python" on n1 '! ls /usr/bin/python* 2>/dev/null'
 
 cp -r "$LAB_SOURCE/modules/files" "$LAB_STATE/www/modules"

@@ -31,7 +31,7 @@ fn without_ansible_core_each_kind_says_what_it_needs() {
     ];
     for (task, needer) in [
         ("own:", "the Python module 'own'"),
-        ("debconf: name=x", "the module 'debconf'"),
+        ("subversion: repo=x", "the module 'subversion'"),
         ("debug: msg={{ 1 | own }}", "the filter 'own'"),
         ("debug: msg={{ lookup('own') }}", "the lookup 'own'"),
     ] {

@@ -10,5 +10,5 @@ pub mod template;
 pub mod vars;
 pub mod vault;
 
-use muster_base::{diagnostic, sys, value, yaml};
+use muster_base::{diagnostic, http, sys, value, yaml};
 use muster_modules as module;

@@ -1,5 +1,6 @@
 //! Files and their content.
 
+pub mod acl;
 pub mod assemble;
 pub mod blockinfile;
 pub mod copy;

@@ -1,11 +1,11 @@
 use serde::Deserialize;
 
-use super::{Apt, Dnf, apt, dnf};
+use super::{Apt, Dnf, Zypper, apt, dnf, zypper};
 use crate::{Failure, Module, Node, Plan, Report, Result, Traits, facts, parameters};
 
 /// Install or remove packages with whichever package manager the node has.
 ///
-/// `name`, `state` and every other parameter go to `apt` or `dnf`.
+/// `name`, `state` and every other parameter go to `apt`, `dnf` or `zypper`.
 ///
 /// ```yaml
 /// - package:
@@ -14,7 +14,7 @@ use crate::{Failure, Module, Node, Plan, Report, Result, Traits, facts, paramete
 /// ```
 #[derive(Deserialize)]
 pub struct Package {
-    /// The package manager: `apt`, `dnf`, `dnf5` or `yum`. Detected by default.
+    /// The package manager: `apt`, `dnf`, `dnf5`, `yum` or `zypper`. Detected by default.
     #[serde(rename = "use")]
     manager: Option<String>,
 }
@@ -22,6 +22,7 @@ pub struct Package {
 pub enum Step {
     Apt(apt::Step),
     Dnf(dnf::Step),
+    Zypper(zypper::Transaction),
 }
 
 impl Module for Package {
@@ -36,9 +37,10 @@ impl Module for Package {
         match named.filter(|&name| name != "auto").unwrap_or_else(|| facts::package_manager(node)) {
             "apt" => Ok(backend::<Apt>(node, "apt")?.plan(node)?.map(Step::Apt)),
             "dnf" | "dnf5" | "yum" => Ok(backend::<Dnf>(node, "dnf")?.plan(node)?.map(Step::Dnf)),
+            "zypper" => Ok(backend::<Zypper>(node, "zypper")?.plan(node)?.map(Step::Zypper)),
             other => Err(Failure::new(format!(
                 "Could not find a matching action for the \"{other}\" package manager. \
-                 The package module supports apt and dnf."
+                 The package module supports apt, dnf and zypper."
             ))),
         }
     }
@@ -47,6 +49,7 @@ impl Module for Package {
         match step {
             Step::Apt(step) => backend::<Apt>(node, "apt")?.apply(step, node, report),
             Step::Dnf(step) => backend::<Dnf>(node, "dnf")?.apply(step, node, report),
+            Step::Zypper(step) => backend::<Zypper>(node, "zypper")?.apply(step, node, report),
         }
     }
 }

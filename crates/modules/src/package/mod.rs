@@ -3,6 +3,7 @@
 
 mod apt;
 mod bundled;
+mod debconf;
 mod dnf;
 pub mod download;
 mod dpkg_selections;
@@ -12,15 +13,18 @@ mod lock;
 mod pip;
 mod repositories;
 mod rpm;
+mod zypper;
 
 pub use apt::Apt;
 pub use bundled::BundledDebs;
+pub use debconf::Debconf;
 pub use dnf::Dnf;
 pub use dpkg_selections::DpkgSelections;
 pub use facts::PackageFacts;
 pub use generic::Package;
 pub use pip::Pip;
 pub use repositories::{AptKey, AptRepository, Deb822Repository, RpmKey, YumRepository};
+pub use zypper::{Zypper, ZypperRepository};
 
 use crate::sys::wildcard::matches;
 

@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Reason};
 use crate::value::Position;
 
 /// ansible-core's modules that have no native version. They are no misspelling, even without it.
-const CORE_ONLY: [&str; 5] = ["debconf", "expect", "mount_facts", "subversion", "sysvinit"];
+const CORE_ONLY: [&str; 4] = ["expect", "mount_facts", "subversion", "sysvinit"];
 
 impl Project {
     /// What the site's `library` and `action_plugins` make of a short name.

@@ -69,8 +69,8 @@ fn find_program(name: &str) -> Option<PathBuf> {
     env::split_paths(&path).map(|folder| folder.join(name)).find(|file| is_executable(file))
 }
 
-/// The Python on this machine that is most likely to have ansible-core: `$MUSTER_PYTHON`, the one
-/// that runs `ansible-doc`, or `python3`.
+/// The Python on this machine that is most likely to have ansible-core: `$MUSTER_PYTHON`, that of
+/// muster's own virtual environment, the one that runs `ansible-doc`, or `python3`.
 pub fn controller_python() -> Option<&'static Path> {
     static PYTHON: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         let of_ansible = || {
@@ -79,9 +79,18 @@ pub fn controller_python() -> Option<&'static Path> {
             interpreter.contains("/python").then(|| interpreter.into())
         };
         let chosen = env::var_os("MUSTER_PYTHON").filter(|path| !path.is_empty());
-        chosen.map(PathBuf::from).or_else(of_ansible).or_else(|| find_program("python3"))
+        let chosen = chosen.map(PathBuf::from).or_else(python_of_own_environment);
+        chosen.or_else(of_ansible).or_else(|| find_program("python3"))
     });
     PYTHON.as_deref()
+}
+
+/// pipx and uv put only muster on `PATH`, and not the ansible-core that they installed with it.
+fn python_of_own_environment() -> Option<PathBuf> {
+    let muster = env::current_exe().ok()?;
+    let is_virtual = muster.parent()?.with_file_name("pyvenv.cfg").is_file();
+    (is_virtual && muster.with_file_name("ansible-doc").is_file())
+        .then(|| muster.with_file_name("python"))
 }
 
 /// The collections that were installed with that Python's packages, found without starting it.

@@ -5,6 +5,7 @@ mod lists;
 mod password;
 mod system;
 mod tables;
+mod url;
 mod variables;
 
 use std::sync::LazyLock;
@@ -49,12 +50,13 @@ pub static LOOKUPS: LazyLock<Registry<Lookup>> = LazyLock::new(|| {
         password::LOOKUPS,
         system::LOOKUPS,
         tables::LOOKUPS,
+        url::LOOKUPS,
         variables::LOOKUPS,
     ])
 });
 
 fn may_have_effects(context: &Context, name: &str) -> bool {
-    ["pipe", "lines", "password"].contains(&short_name(name))
+    ["pipe", "lines", "password", "url"].contains(&short_name(name))
         || LOOKUPS.get(name).is_none()
         || foreign::is_sites_own(context, Kind::Lookup, name)
 }

@@ -2,11 +2,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{single_line, with_assignment};
+use super::CONFIG;
 use crate::facts::field;
+use crate::system::{single_line, with_assignment};
 use crate::{Edit, Failure, Module, Node, Plan, Report, Result, choice_name, selinux};
 
-const CONFIG: &str = "/etc/selinux/config";
 const ENFORCE: &str = "/sys/fs/selinux/enforce";
 
 /// Set SELinux's mode and policy. `reboot_required` in the result says if they wait for a reboot.
