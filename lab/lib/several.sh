@@ -44,6 +44,8 @@ run_and_record() {
     if [[ $name == *kubespray ]]; then
         [ -n "$2" ] || { echo 'skipped 0' >"$LAB_RESULTS/$name.outcome" && return; }
         arguments=("$2")
+    elif [[ $name =~ ^(installers|awx)$ && ! -d ${LAB_DIST:-} ]]; then
+        echo 'skipped 0' >"$LAB_RESULTS/$name.outcome" && return
     fi
     log "started $name"
     MUSTER=$MUSTER LAB_NAME=$LAB_NAME-$name "$LAB_SOURCE/test" "$name" "${arguments[@]}" >"$LAB_RESULTS/$name.log" 2>&1 &
@@ -60,7 +62,7 @@ summarise() {
         read -r outcome seconds <"$LAB_RESULTS/$name.outcome"
         printf '%-22s%-8s%5d s' "$name" "$outcome" "$seconds"
         case $outcome in
-            skipped) printf "  it needs kubespray's checkout" ;;
+            skipped) printf "  it needs kubespray's checkout, or LAB_DIST" ;;
             FAILED) printf '  %s' "$LAB_RESULTS/$name.log" && status=1 ;;
         esac
         echo

@@ -1,4 +1,4 @@
-//! What a web server can and cannot get from `uri`, or make it believe.
+//! What a web server can and cannot get from `uri` and the `url` lookup, or make it believe.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -6,7 +6,8 @@ use std::sync::mpsc::{self, Receiver};
 
 use crate::site::Site;
 
-/// Gives each answer in turn. Returns its URL, and the head of each request in lower case.
+/// Gives each answer in turn; a body may follow an empty line. Returns its URL, and the head of each
+/// request in lower case.
 fn serve(address: &str, answers: Vec<String>) -> (String, Receiver<String>) {
     let listener = TcpListener::bind((address, 0)).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -17,7 +18,9 @@ fn serve(address: &str, answers: Vec<String>) -> (String, Receiver<String>) {
             let lines = BufReader::new(&client).lines().map(Result::unwrap);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let _ = tell.send(head.join("\n").to_lowercase());
-            write!(client, "HTTP/1.1 {answer}\r\nContent-Length: 0\r\n\r\n").unwrap();
+            let (head, body) = answer.split_once("\r\n\r\n").unwrap_or((&answer, ""));
+            let length = body.len();
+            write!(client, "HTTP/1.1 {head}\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
         }
     });
     (url, requests)
@@ -66,4 +69,20 @@ fn cookies_and_logins_stay_on_their_host() {
         assert!(second.contains(secret) && !second.contains("tls=1"), "{second}");
         assert!(!third.contains("cookie") && !third.contains("authorization"), "{third}");
     }
+}
+
+#[test]
+fn the_url_lookup_gives_lines_or_the_whole_text_and_evaluates_neither() {
+    let page = "200 OK\r\n\r\none\r\n{{ 1 + 1 }}\n";
+    let (url, requests) = serve("127.0.0.1", vec![page.into(), page.into(), "404 Gone".into()]);
+    let arguments = format!("'{url}/', use_proxy=false");
+    run(&format!(
+        "set_fact: {{lines: \"{{{{ query('url', {arguments}, headers={{'X-Site': 'a'}}) }}}}\", \
+                     text: \"{{{{ lookup('url', {arguments}, split_lines=false) }}}}\"}}, \
+         assert: {{that: [lines | length == 2, lines.0 == 'one', lines.1 | length == 11, \
+                         text | length == 17]}}, \
+         debug: {{msg: \"{{{{ lookup('url', {arguments}) }}}}\"}}"
+    ))
+    .refused(&["Received HTTP error for", "404", "ok=2 "]);
+    assert!(requests.recv().unwrap().contains("\nx-site: a"));
 }
