@@ -14,6 +14,8 @@ cases:
   - name: takes that list in any order
     task: {debconf: {name: lab-asker, question: lab-asker/parts, vtype: multiselect, value: [two, one]}}
     expect: nothing
+  - name: sorts a list that replaces another
+    task: {debconf: {name: lab-asker, question: lab-asker/parts, vtype: multiselect, value: [two, three]}}
   - name: leaves a question unseen
     task: {debconf: {name: lab-asker, question: lab-asker/later, vtype: string, value: x, unseen: true}}
   - name: compares a password

@@ -1,7 +1,10 @@
 needs_python: true
-given: systemctl stop firewalld
+# While firewalld is stopped, Ansible drops a zone's <forward/> with any change, and muster keeps it.
+given: |
+  systemctl stop firewalld
+  grep -v '<forward/>' /usr/lib/firewalld/zones/public.xml >/etc/firewalld/zones/public.xml
 state: |
-  show /etc/firewalld/zones
+  show /etc/firewalld/zones/*.xml
   ! systemctl is-active -q firewalld || firewall-cmd --list-all-zones
 cases:
   - name: stores a port while it is stopped

@@ -14,3 +14,4 @@ cases:
   - name: no such locale
     task: {community.general.locale_gen: {name: xx_XX.UTF-8}}
     expect: fails
+    differs: {output: a copy of the other fields, vars: another}

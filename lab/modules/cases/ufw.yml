@@ -1,6 +1,6 @@
 needs_python: true
 given: ufw --force reset >/dev/null
-state: ufw status verbose; grep -h '^### tuple' /etc/ufw/user.rules /etc/ufw/user6.rules; grep ^DEFAULT_ /etc/default/ufw
+state: ufw status verbose; sed -n '/^### tuple/p' /etc/ufw/user.rules /etc/ufw/user6.rules; grep ^DEFAULT_ /etc/default/ufw
 differs:
   commands: muster lists only the commands that change something
 cases:

@@ -7,7 +7,7 @@ state: |
 varies: [stdout, cmd]
 cases:
   - name: adds a repository
-    given: curl -fsS http://files.lab.test/modules/key.asc >/tmp/key.asc; rpm --import /tmp/key.asc
+    given: /usr/lib/apt/apt-helper download-file http://files.lab.test/modules/key.asc /tmp/key.asc; rpm --import /tmp/key.asc
     task: {community.general.zypper_repository: {name: lab, repo: http://files.lab.test/modules/rpm, allow_unsigned_metadata: true}}
     no_twin: the twin's release of the module lacks allow_unsigned_metadata
     shows: [repo_gpgcheck=0]

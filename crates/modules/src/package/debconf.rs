@@ -67,16 +67,23 @@ impl Module for Debconf {
                 ));
             }
         };
-        let wanted = answer_text(kind, value);
-        single_line("question", question).and(single_line("value", &wanted.replace("\\\n", "")))?;
         let stored = answers.get(question).map(Value::to_string);
+        let mut list = value.as_list().filter(|_| kind == Kind::Multiselect).map(<[_]>::to_vec);
+        // As in Ansible, only a first answer keeps its order.
+        if let Some(list) = list.as_mut().filter(|_| stored.is_some()) {
+            list.sort_by_key(Value::to_string);
+        }
+        let wanted = match (&list, kind) {
+            (Some(list), _) => list.iter().map(Value::to_string).collect::<Vec<_>>().join(", "),
+            (None, Kind::Boolean) => value.to_string().to_lowercase(),
+            (None, _) => value.to_string(),
+        };
+        single_line("question", question).and(single_line("value", &wanted.replace("\\\n", "")))?;
         let is_answered = match (&stored, kind) {
             (None, _) => false,
             (Some(_), Kind::Password) => self.password(node, question)?.as_ref() == Some(&wanted),
             (Some(stored), Kind::Boolean) => stored.to_lowercase() == wanted,
-            (Some(stored), Kind::Multiselect) if value.as_list().is_some() => {
-                choices(stored) == choices(&wanted)
-            }
+            (Some(stored), _) if list.is_some() => choices(stored) == choices(&wanted),
             (Some(stored), _) => *stored == wanted,
         };
         if is_answered {
@@ -87,9 +94,13 @@ impl Module for Debconf {
             Some(stored) => Map::new().with(question, stored),
             None => answers.with(question, ""),
         };
-        let mut report = report.with("current", Map::new().with(question, &wanted));
+        let current = match list {
+            Some(list) if node.job().check_mode => Value::from(list),
+            _ => Value::from(&wanted),
+        };
+        let mut report = report.with("current", Map::new().with(question, current.clone()));
         if kind != Kind::Password {
-            report.diff(&self.name, previous.clone(), previous.clone().with(question, &wanted));
+            report.diff(&self.name, previous.clone(), previous.clone().with(question, current));
         }
         let line = format!("{} {question} {} {wanted}\n", self.name, choice_name(kind));
         Ok(Plan::new(vec![line], report.with("previous", previous)))
@@ -115,16 +126,6 @@ impl Debconf {
         let all = node.program("debconf-get-selections")?.stdout()?;
         let start = format!("{}\t{question}\tpassword\t", self.name);
         Ok(all.lines().find_map(|line| line.strip_prefix(&start)).map(str::to_owned))
-    }
-}
-
-fn answer_text(kind: Kind, value: &Value) -> String {
-    match (kind, value.as_list()) {
-        (Kind::Boolean, _) => value.to_string().to_lowercase(),
-        (Kind::Multiselect, Some(items)) => {
-            items.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
-        }
-        _ => value.to_string(),
     }
 }
 

@@ -47,10 +47,12 @@ impl Module for LocaleGen {
         };
         let unknown: Vec<_> = self.name.iter().map(String::as_str).filter(is_unknown).collect();
         if !unknown.is_empty() {
-            return Err(Failure::new(format!(
+            let failure = Failure::new(format!(
                 "The following locales you have entered are not available on your system: {}",
                 unknown.join(", ")
-            )));
+            ));
+            let failure = failure.with("name", self.name.clone());
+            return Err(failure.with("mechanism", "glibc").with("ubuntu_mode", false));
         }
         let report = Report::new().with("name", self.name.clone());
         let mut report = report.with("mechanism", "glibc").with("ubuntu_mode", false);

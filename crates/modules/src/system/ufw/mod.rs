@@ -130,7 +130,11 @@ fn ufw(
     arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
 ) -> Result<String> {
     let output = node.program("ufw")?.args(arguments).output()?;
-    output.require_success().map(|()| output.stdout)
+    if output.rc != 0 {
+        let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+        return Err(output.failure(said));
+    }
+    Ok(output.stdout)
 }
 
 fn status(node: &Node) -> Result<Status> {
