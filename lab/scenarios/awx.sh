@@ -27,7 +27,7 @@ prepare() {
     cp home/.ssh/id_ed25519 "$job/env/ssh_key"
     echo "slice: $1" >"$job/env/extravars"
     echo 'ANSIBLE_SSH_COMMON_ARGS: -o UserKnownHostsFile=/runner/project/known_hosts' >"$job/env/envvars"
-    echo '{"Vault password:\\s*?$": opener}' >"$job/env/passwords"
+    echo '"Vault password:": opener' >"$job/env/passwords"
     echo '-u admin --ask-vault-pass -e @secrets.yml' >"$job/env/cmdline"
 }
 
