@@ -11,6 +11,13 @@ ansible_environment() {
     fi
 }
 
+# wheels_for_nodes REQUIREMENT...: print a folder whose wheels/ has these for a node's Python.
+wheels_for_nodes() { cached wheels '' download_wheels "$(ansible_environment)" "$@"; }
+
+download_wheels() {
+    "$2/bin/python" -m pip download --quiet --only-binary :all: --python-version 3.13 --dest "$1/wheels" "${@:3}"
+}
+
 build_ansible() {
     python3 -m venv "$1"
     "$1/bin/pip" install --quiet --no-compile "${@:2}"

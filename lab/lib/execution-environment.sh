@@ -11,15 +11,12 @@ lab_podman() {
         --storage-driver overlay --runtime crun --cgroup-manager cgroupfs --events-backend none "$@"
 }
 
-download_wheels() { "$2/pip" download --quiet --dest "$1/wheels" "${@:3}"; }
-
 # build_execution_environment TOOLS DIST: TOOLS has ansible-builder, and DIST muster's wheel.
 build_execution_environment() {
     local base wheels folder=$LAB_STATE/environment
     command -v podman crun >/dev/null || die "install podman and crun"
     base=$(root_with openssh-client python3-pip)
-    wheels=$(cached wheels '' download_wheels "$1" --only-binary :all: --python-version 3.13 \
-        ansible-core==2.18.19 ansible-runner==2.4.3 bindep dumb-init setuptools)
+    wheels=$(wheels_for_nodes ansible-core==2.18.19 ansible-runner==2.4.3 bindep dumb-init==1.2.5 setuptools)
     tar -c -C "$base" . -C "$wheels" wheels | lab_podman import --quiet \
         --change 'ENV PIP_NO_INDEX=1' --change 'ENV PIP_FIND_LINKS=/wheels' - localhost/base
     cp -r "$LAB_CHECKOUT/examples/awx" "$folder"
@@ -28,12 +25,14 @@ build_execution_environment() {
     echo 'options: {skip_pip_install: true}' >>"$folder/execution-environment.yml"
     (cd "$folder" && "$1/ansible-builder" create)
     lab_podman build --pull=never --isolation chroot --network host "${PODMAN_LIMITS[@]}" --layers=false \
-        --build-arg EE_BASE_IMAGE=localhost/base --tag localhost/muster-ee "$folder/context" \
+        --build-arg EE_BASE_IMAGE=localhost/base --build-arg PKGMGR=/usr/bin/apt-get \
+        --tag localhost/muster-ee "$folder/context" \
         >"$LAB_STATE/logs/image.log" 2>&1 || die "cannot build the image"$'\n'"$(tail -30 "$LAB_STATE/logs/image.log")"
 }
 
-# in_execution_environment COMMAND...: as the image's own user, on the hub's network.
+# in_execution_environment COMMAND...: on the hub's network. The image's user needs the group 0,
+# which Debian's `admin` of the same number lacks.
 in_execution_environment() {
     lab_podman run --rm --interactive --pull never --network host --cgroups disabled "${PODMAN_LIMITS[@]}" \
-        localhost/muster-ee "$@"
+        --user 1000:0 localhost/muster-ee "$@"
 }

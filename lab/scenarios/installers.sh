@@ -5,11 +5,7 @@
 . "$LAB_SOURCE/lib/ansible.sh"
 
 : "${LAB_DIST:?set LAB_DIST to the folder that scripts/release wrote}"
-download_ansible_core() {
-    "$2/bin/pip" download --quiet --only-binary :all: --python-version 3.13 --dest "$1" ansible-core==2.18.19
-}
-# shellcheck disable=SC2119
-wheels=$(cached core-wheels '' download_ansible_core "$(ansible_environment)")
+wheels=$(wheels_for_nodes ansible-core==2.18.19)/wheels
 
 up --no-runtime n1 n4
 up --no-runtime --packages rpm n2
