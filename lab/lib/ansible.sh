@@ -3,6 +3,7 @@
 
 # ansible_environment [REQUIREMENT...]: print a virtual environment with ansible-core 2.18, its
 # collections and these further packages. LAB_ANSIBLE names one to use instead.
+# shellcheck disable=SC2120
 ansible_environment() {
     if [ -n "${LAB_ANSIBLE:-}" ]; then
         echo "$LAB_ANSIBLE"
@@ -12,7 +13,10 @@ ansible_environment() {
 }
 
 # wheels_for_nodes REQUIREMENT...: print a folder whose wheels/ has these for a node's Python.
-wheels_for_nodes() { cached wheels '' download_wheels "$(ansible_environment)" "$@"; }
+wheels_for_nodes() {
+    # shellcheck disable=SC2119
+    cached wheels '' download_wheels "$(ansible_environment)" "$@"
+}
 
 download_wheels() {
     "$2/bin/python" -m pip download --quiet --only-binary :all: --python-version 3.13 --dest "$1/wheels" "${@:3}"
