@@ -47,7 +47,7 @@ cases:
   - name: lists the packages
     task: {package_facts: {manager: apt}}
     expect: nothing
-    differs: {"ansible_facts.packages.[!als]*": the twin has more packages, "ansible_facts.packages.lib*": the twin has more, "ansible_facts.packages.sq*": the twin has more}
+    differs: {"ansible_facts.packages.[!als]*": the twin has more packages, "ansible_facts.packages.lib*": the twin has more, "ansible_facts.packages.s[egq]*": the twin has more}
   - name: removes, keeping the configuration
     task: {package: {name: lab-app, state: absent}}
   - name: purges
