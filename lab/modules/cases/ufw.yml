@@ -1,5 +1,6 @@
 needs_python: true
-given: ufw --force reset >/dev/null
+# The status shows whether the node forwards, which sysctl's cases change on the twin alone.
+given: ufw --force reset >/dev/null; sysctl -qw net.ipv4.ip_forward=1
 state: ufw status verbose; sed -n '/^### tuple/p' /etc/ufw/user.rules /etc/ufw/user6.rules; grep ^DEFAULT_ /etc/default/ufw
 differs:
   commands: muster lists only the commands that change something
