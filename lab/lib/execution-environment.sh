@@ -14,7 +14,7 @@ lab_podman() {
 # build_execution_environment TOOLS DIST: TOOLS has ansible-builder, and DIST muster's wheel.
 build_execution_environment() {
     local base wheels folder=$LAB_STATE/environment
-    command -v podman crun >/dev/null || die "install podman and crun"
+    hash podman crun || die "install podman and crun"
     base=$(root_with openssh-client python3-pip)
     wheels=$(wheels_for_nodes ansible-core==2.18.19 ansible-runner==2.4.3 bindep dumb-init==1.2.5 setuptools)
     tar -c -C "$base" . -C "$wheels" wheels | lab_podman import --quiet \
