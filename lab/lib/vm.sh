@@ -41,7 +41,7 @@ vm_edit() {
     "${enter[@]}" chroot /mnt sh -ec "$2" sh "${@:3}"
 }
 
-# vm_up NODE: NVMe and ext4 are built into the cloud kernel, so it needs no initrd.
+# vm_up NODE [KERNEL_ARGUMENT...]: NVMe and ext4 are built into the cloud kernel, so it needs no initrd.
 vm_up() {
     local node=$1 enter address
     address=$(node_address "$node")
@@ -56,7 +56,7 @@ vm_up() {
         -drive if=none,id=disk,file=/srv/disk.img,format=raw,cache=unsafe -device nvme,drive=disk,serial=lab \
         -netdev "tap,id=hub,ifname=$node,script=no,downscript=no" \
         -device "virtio-net-pci,netdev=hub,romfile=,mac=02:00:00:00:01:${address##*.}" \
-        -kernel /srv/kernel -append 'root=/dev/nvme0n1 rw rootwait console=ttyS0 net.ifnames=0 mitigations=off quiet'
+        -kernel /srv/kernel -append "root=/dev/nvme0n1 rw rootwait console=ttyS0 net.ifnames=0 mitigations=off quiet ${*:2}"
     write_known_hosts
     vm_await "$node"
 }

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -16,17 +16,17 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::setsid;
 
 use super::process::OWN_PROGRAM;
-use crate::protocol::escalation::{Dialog, DialogStep, Escalator, Method};
+use crate::protocol::escalation::{Dialog, DialogStep, Escalator, Method, TIME_LIMIT};
 use crate::protocol::launch::{Signal, Transcript, upload_header};
 use crate::sys::error_text;
 
-/// How long sudo, su or the launch script may be silent.
+/// How long the launch script may be silent.
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn run(escalator: &Escalator, script: &[u8], input: File, mut output: File) -> io::Result<()> {
     // Without a terminal of our making, a local sudo can use the ticket of the user's own.
     // A chroot may have no terminals to give.
-    let with_terminal = escalator.method == Method::Su && openpty(None, None).is_ok();
+    let with_terminal = escalator.asks_on_terminal() && openpty(None, None).is_ok();
     let started = match start(escalator, script, with_terminal) {
         Err(StartError::NeedsTerminal(_)) if escalator.method == Method::Sudo => {
             start(escalator, script, true)
@@ -84,8 +84,7 @@ impl Program {
         let mut command = Command::new(name);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let terminal = if with_terminal { Some(give_terminal(&mut command)?) } else { None };
-        if let (Some(terminal), Method::Su) = (&terminal, escalator.method) {
-            // Some versions of su insist on reading the password from a terminal.
+        if let Some(terminal) = terminal.as_ref().filter(|_| escalator.asks_on_terminal()) {
             command.stdin(terminal.slave.try_clone()?);
         }
         let mut child = command.spawn()?;
@@ -99,17 +98,20 @@ impl Program {
         Ok(Self { child, input: input.into(), stdout: stdout.into(), others, _terminal: slave })
     }
 
-    /// More output, and whether it is standard output. `None` at its end, or after a silence.
-    fn listen(&mut self) -> io::Result<Option<(Vec<u8>, bool)>> {
+    /// More output, and whether it is standard output. `None` at its end, or at the deadline.
+    fn listen(&mut self, deadline: Instant) -> io::Result<Option<(Vec<u8>, bool)>> {
         let mut buffer = [0; 4096];
         loop {
             // Standard output comes last, so that its end hides no complaint.
             let streams: Vec<_> = self.others.iter().chain([&self.stdout]).collect();
             let watch = streams.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::POLLIN));
             let mut watched: Vec<_> = watch.collect();
-            poll(&mut watched, PollTimeout::try_from(SILENCE_LIMIT).unwrap_or(PollTimeout::MAX))?;
-            let Some(ready) = watched.iter().position(|it| it.any() != Some(false)) else {
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Ok(None);
+            };
+            poll(&mut watched, PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX))?;
+            let Some(ready) = watched.iter().position(|it| it.any() != Some(false)) else {
+                continue;
             };
             let (mut stream, is_stdout) = (streams[ready], ready == self.others.len());
             match stream.read(&mut buffer).unwrap_or(0) {
@@ -122,13 +124,17 @@ impl Program {
 
     fn enter(&mut self, escalator: &Escalator) -> Result<(), StartError> {
         let mut dialog = Dialog::new(escalator);
-        while let Some((bytes, is_stdout)) = self.listen()? {
+        let deadline = Instant::now() + TIME_LIMIT;
+        while let Some((bytes, is_stdout)) = self.listen(deadline)? {
             match dialog.feed(&bytes, is_stdout) {
                 DialogStep::Wait => {}
                 DialogStep::Type(password) => self.input.write_all(password.0.as_bytes())?,
                 DialogStep::Entered(_) => return Ok(()),
                 DialogStep::Refused(refusal) => return Err(io::Error::other(refusal).into()),
             }
+        }
+        if Instant::now() >= deadline {
+            return Err(io::Error::other(dialog.timeout()).into());
         }
         if dialog.needs_terminal() {
             return Err(StartError::NeedsTerminal(dialog.failure()));
@@ -140,7 +146,7 @@ impl Program {
         let failure = |cause| io::Error::other(format!("as {user}, {cause}"));
         self.input.write_all(script)?;
         let mut transcript = Transcript::default();
-        while let Some((bytes, is_stdout)) = self.listen()? {
+        while let Some((bytes, is_stdout)) = self.listen(Instant::now() + SILENCE_LIMIT)? {
             if !is_stdout {
                 transcript.keep_as_noise(&bytes);
                 continue;

@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use nix::unistd::Pid;
 use parking_lot::Mutex;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::channel::JobChannel;
 use super::job::{self, Answer, JobControl};
 use super::worker::{WorkerMessage, send_message};
-use super::{process, supervisor};
+use super::{login_session, process, supervisor};
 use crate::module::Channel;
 use crate::protocol::frame::{Decoder, Frame};
 use crate::protocol::{Job, Outcome};
@@ -62,8 +62,18 @@ pub fn run(
 }
 
 fn spawn(record: &Record) -> io::Result<(Child, UnixStream)> {
+    login_session::leave_if_it_kills();
+    match spawn_as(process::another_agent(), record) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            spawn_as(process::another_agent_through_shell(), record)
+        }
+        spawned => spawned,
+    }
+}
+
+fn spawn_as(mut agent: Command, record: &Record) -> io::Result<(Child, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
-    let supervisor = process::another_agent()
+    let supervisor = agent
         .arg(supervisor::ARGUMENT)
         .arg(record.path())
         .stdin(OwnedFd::from(theirs))

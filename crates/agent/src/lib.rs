@@ -42,6 +42,7 @@ mod escalate;
 mod isolated;
 mod job;
 mod lease;
+mod login_session;
 mod lone_task;
 mod outbox;
 mod process;
@@ -66,7 +67,7 @@ use crate::protocol::AGENT_ARGUMENT;
 
 /// Every native module: Ansible's, and those of `muster.kube`.
 pub const MODULES: module::Registry =
-    module::Registry(&[crate::module::MODULES, crate::kube::registry::MODULES]);
+    module::Registry(&[&crate::module::MODULES, &crate::kube::registry::MODULES]);
 
 /// Runs the agent with the arguments that follow the program's name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {

@@ -20,6 +20,13 @@ pub fn another_agent() -> Command {
     command
 }
 
+/// As [`another_agent`], where fapolicyd lets only a trusted program start an untrusted one.
+pub fn another_agent_through_shell() -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"exec "/proc/$PPID/exe" "$@""#, "muster-agent", AGENT_ARGUMENT]);
+    command
+}
+
 /// Takes standard input and output for ourselves, so that no child can inherit them.
 pub fn take_stdio() -> io::Result<(OwnedFd, OwnedFd)> {
     let input = io::stdin().as_fd().try_clone_to_owned()?;

@@ -250,6 +250,7 @@ impl<'a> Settings<'a> {
         }
         let method = self.text_or_keyword(&["ansible_become_method"], Setting::BecomeMethod)?;
         let method = short_name(method.as_ref().unwrap_or(&config.become_method));
+        let method = method.strip_prefix("community.general.").unwrap_or(method);
         let setting = |name: &str, keyword| {
             self.text_or_keyword(
                 &[&format!("ansible_{method}_{name}"), &format!("ansible_become_{name}")],

@@ -4,13 +4,14 @@ use super::{BUILTIN, Entry, foreign};
 use crate::protocol::Job;
 use crate::value::Map;
 
-/// A list of modules for each part of muster that has any.
+/// A list of modules for each part of muster that has any. It points at their statics: a crate that
+/// copied one's value would compile every module in it again.
 #[derive(Clone, Copy)]
-pub struct Registry(pub &'static [&'static [Entry]]);
+pub struct Registry(pub &'static [&'static &'static [Entry]]);
 
 impl Registry {
     pub fn all(self) -> impl Iterator<Item = &'static Entry> {
-        self.0.iter().copied().flatten()
+        self.0.iter().flat_map(|list| **list)
     }
 
     /// Finds a module by its short name.

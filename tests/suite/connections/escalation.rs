@@ -124,3 +124,75 @@ fn sudo_starts_in_sudo_chdir() {
     node.hosts(&format!("{ALICE} ansible_sudo_chdir=/usr"));
     node.run(&prints("pwd", "/usr")).succeeded();
 }
+
+#[test]
+#[ignore = "needs root"]
+fn doas_with_and_without_a_password() {
+    let node = Node::start();
+    let doas = "ansible_become_method=community.general.doas";
+    node.sh("echo 'permit nopass alice as bob' >/etc/doas.conf");
+    become_user(&node, "bob", doas).succeeded();
+    become_user(&node, "root", doas).refused(&["doas did not let us become root", "not permitted"]);
+    node.sh("echo 'permit alice' >/etc/doas.conf");
+    become_user(&node, "root", &format!("{doas} ansible_doas_pass='alice word'")).succeeded();
+    become_user(&node, "root", doas).refused(&["Missing doas password"]);
+    become_user(&node, "root", &format!("{doas} ansible_become_password=no"))
+        .refused(&["Incorrect doas password"]);
+    node.assert_clean();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn become_starts_the_agent_where_the_login_user_can_run_nothing() {
+    let node = Node::start();
+    node.sh("for folder in /home /tmp /var/tmp /dev/shm; do mount -o remount,noexec $folder; done
+        echo 'permit alice' >/etc/doas.conf");
+    node.run("- ping:").refused(&["mounted noexec", "With `become: true`"]);
+    become_user(&node, "root", "").succeeded();
+    let password = "ansible_become_password='alice word'";
+    for (defaults, variables) in [
+        ("lecture=always", password),
+        ("requiretty", password),
+        ("requiretty,use_pty", password),
+        ("use_pty", "ansible_become_method=su ansible_become_password='root word'"),
+        ("use_pty", &format!("ansible_become_method=doas {password}")),
+    ] {
+        node.sh(&format!("printf '%s\\n' 'Defaults {defaults},timestamp_timeout=0' 'alice ALL=(ALL) ALL' >/etc/sudoers
+            rm /root/.muster/agent-*"));
+        become_user(&node, "root", variables).succeeded();
+        node.assert_clean();
+    }
+    become_user(&node, "root", "").refused(&["Missing sudo password"]);
+    become_user(&node, "bob", password).refused(&["/home/bob/.muster: mounted noexec"]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_program_that_never_lets_us_in_is_given_up() {
+    let node = Node::start();
+    node.sh("printf '#!/bin/sh\\nwhile echo Touch your key >&2; do sleep 1; done\\n' | install /dev/stdin /run/bin/chatty");
+    let variables = format!("ansible_host=127.0.0.1 {ALICE} ansible_become_exe=/run/bin/chatty");
+    node.site.write("hosts", format!("raw {variables}\nping {variables}\n"));
+    let tasks = "[{raw: id, when: inventory_hostname == 'raw'}, ping: {}]";
+    node.site.write(
+        "play.yml",
+        format!("[{{hosts: all, gather_facts: false, strategy: free, tasks: {tasks}}}]"),
+    );
+    let ran = Ran::of(&mut node.muster(&["run", "play.yml", "-i", "hosts"]));
+    assert_eq!(ran.stdout.matches("Touch your key (gave up after 30 s)").count(), 2, "{ran:?}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_manuals_line_keeps_tasks_out_of_sudos_input_log() {
+    let node = Node::start();
+    node.hosts(ALICE);
+    let is_logged = |line: &str| {
+        node.sh(&format!("rm -rf /run/io; mkdir /run/io
+            printf '%s\\n' 'Defaults log_input,iolog_dir=/run/io,!compress_io' '{line}' 'alice ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers"));
+        node.run("- copy: { content: hunter2, dest: /tmp/secret }").succeeded();
+        !node.sh("grep -rlE 'hunter2|aHVudGVyMg' /run/io || true").is_empty()
+    };
+    assert!(is_logged(""));
+    assert!(!is_logged("Defaults:alice !log_input, !log_output"));
+}

@@ -107,3 +107,63 @@ fn an_unknown_key_is_asked_about() {
     assert!(node.site.read("asked").contains(&fingerprint));
     answering("no").succeeded();
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_known_hosts_command_vouches_revokes_and_must_succeed() {
+    let node = Node::start();
+    node.sh(&format!("mv {FILE} lines; printf '#!/bin/sh\\necho \"$@\" >>asked; cat lines\\n' | install /dev/stdin keys"));
+    // As FreeIPA's enrolment writes it, and without the `Match`.
+    for condition in ["Match exec true", "Host *"] {
+        node.site.write(
+            "home/.ssh/config",
+            format!("{condition}\n\tKnownHostsCommand /bin/sh keys %H\n"),
+        );
+        let ran = log_in(&node, "");
+        assert!(ran.status == 0 && !ran.stderr.contains("WARNING"), "{ran:?}");
+        assert_eq!(node.sh("cat asked; rm asked"), "127.0.0.1");
+    }
+    node.site.write("home/.ssh/config", "KnownHostsCommand /bin/sh keys %H %I %t %f %K '%r 100%%'");
+    node.sh("ssh -F home/.ssh/config -i id -o UserKnownHostsFile=/dev/null alice@127.0.0.1 true; mv asked by-openssh");
+    log_in(&node, "").succeeded();
+    assert_eq!(node.site.read("asked"), node.site.read("by-openssh"));
+
+    node.sh("echo \"@revoked * $(cat /run/host_key.pub)\" >>lines");
+    log_in(&node, "").refused(&["is revoked at KnownHostsCommand:2"]);
+    node.sh(&format!("head -1 lines >{FILE}; rm lines"));
+    log_in(&node, "").refused(&["the KnownHostsCommand /bin/sh failed", "No such file"]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_crypto_policy_after_match_final_applies_with_no_warning_and_no_process() {
+    let node = Node::start();
+    node.sh("ssh-keygen -q -N '' -t rsa -b 2048 -f /run/rsa; ssh-keygen -q -N '' -t ed25519 -f ca");
+    let config =
+        "Match final all\n\tInclude policy\n\tGSSAPIAuthentication yes\n\tForwardX11Trusted yes\n";
+    node.site.write("home/.ssh/config", config);
+    let with_policy = |policy: &str| {
+        node.site.write(
+            "home/.ssh/policy",
+            format!("GSSAPIKexAlgorithms gss-curve25519-sha256-\n{policy}"),
+        );
+        node.log_in(
+            "ansible_user=alice ansible_ssh_private_key_file=id ansible_ssh_executable=/missing",
+        )
+    };
+    let ran = with_policy(
+        "RequiredRSASize 2048\nCASignatureAlgorithms ssh-ed25519\nPubkeyAcceptedAlgorithms ssh-ed25519",
+    );
+    assert!(ran.status == 0 && !ran.stderr.contains("WARNING"), "{ran:?}");
+
+    node.sh(&format!(
+        "echo \"127.0.0.1 $(cat /run/rsa.pub)\" >{FILE}; restart-sshd 'HostKey /run/rsa'"
+    ));
+    with_policy("RequiredRSASize 2048").succeeded();
+    with_policy("RequiredRSASize 3072").refused(&["has 2048 bits, and RequiredRSASize is 3072"]);
+
+    node.sh(&format!("ssh-keygen -q -s ca -I test -h -n 127.0.0.1 /run/host_key.pub
+        echo \"@cert-authority * $(cat ca.pub)\" >{FILE}; restart-sshd 'HostCertificate /run/host_key-cert.pub'"));
+    with_policy("CASignatureAlgorithms ssh-ed25519").succeeded();
+    with_policy("CASignatureAlgorithms rsa-sha2-512").refused(&["not in CASignatureAlgorithms"]);
+}

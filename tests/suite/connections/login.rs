@@ -132,3 +132,55 @@ fn a_key_may_be_a_variables_text() {
     node.log_in(&format!("{key} ansible_private_key_passphrase=secret")).succeeded();
     node.log_in(key).refused(&["ansible_private_key (not a private key, or its passphrase"]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn keys_are_offered_in_opensshs_order() {
+    let node = Node::start();
+    node.sh("for key in both file agent1 agent2 certified ca; do ssh-keygen -q -N '' -t ed25519 -f $key; done
+        ssh-keygen -q -N '' -t ecdsa -f ecdsa; ssh-keygen -q -N '' -t rsa -b 2048 -f rsa
+        ssh-keygen -q -s ca -I test -n alice certified.pub; ssh-keygen -q -s ca -I other -n alice agent2.pub
+        mv agent2-cert.pub named-cert.pub; mkdir /root/.ssh; cp home/.ssh/known_hosts /root/.ssh
+        for home in home /root; do cp file $home/.ssh/id_ed25519; cp ecdsa $home/.ssh/id_ecdsa; done
+        restart-sshd 'LogLevel VERBOSE' 'MaxAuthTries 20' 'PasswordAuthentication no'");
+    let socket = agent_with(&node, "agent1 both agent2");
+    let offered = || {
+        node.sh("grep -o 'Failed publickey.*' /run/sshd.log | cut -d' ' -f10,11; : >/run/sshd.log")
+    };
+    for arguments in [
+        "",
+        "-i missing",
+        "-i file -i both -i certified",
+        "-i file -i both -o IdentitiesOnly=yes",
+        "-i file -o CertificateFile=named-cert.pub",
+        "-i rsa -i ecdsa -o PubkeyAcceptedAlgorithms=-ssh-ed25519*",
+        "-i rsa -i ecdsa -o RequiredRSASize=3072",
+    ] {
+        node.sh(&format!(
+            "set -f; ! SSH_AUTH_SOCK=agent ssh -F none {arguments} alice@127.0.0.1 true"
+        ));
+        let by_openssh = offered();
+        node.hosts(&format!("{ALICE} ansible_ssh_common_args='-F none {arguments}'"));
+        Ran::of(node.command("- raw: 'true'").env("SSH_AUTH_SOCK", &socket))
+            .refused(&["Permission denied"]);
+        assert!(by_openssh.contains("SHA256:"), "{by_openssh}");
+        assert_eq!(offered(), by_openssh, "{arguments}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn two_tries_are_enough_for_a_key_in_the_agent_and_for_a_named_one() {
+    let node = Node::start();
+    node.sh("ssh-keygen -q -N '' -t ed25519 -f home/.ssh/id_ed25519; ssh-keygen -q -N '' -t ecdsa -f home/.ssh/id_ecdsa
+        restart-sshd 'MaxAuthTries 2'");
+    node.log_in(ALICE)
+        .refused(&["closed the connection during login: Too many authentication failures"]);
+    let socket = agent_with(&node, "id");
+    let run = || Ran::of(node.command("- raw: 'true'").env("SSH_AUTH_SOCK", &socket));
+    run().succeeded();
+
+    node.sh("export SSH_AUTH_SOCK=agent; ssh-add -qD; ssh-add -q home/.ssh/id_ed25519 home/.ssh/id_ecdsa");
+    node.hosts(&format!("{ALICE} ansible_ssh_private_key_file=id"));
+    run().succeeded();
+}

@@ -28,7 +28,8 @@ fn the_users_configuration_applies_with_and_without_match() {
     node.run(&(prints(WHERE, "bob 127.0.0.7 2222") + &prints("echo $GREETING", "hello there")))
         .succeeded();
 
-    let matching = "Match originalhost db\n User root\nMatch originalhost web1\n User alice\n HostName 127.0.0.8\n";
+    let matching =
+        "Match exec false\n User root\nMatch originalhost web1\n User alice\n HostName 127.0.0.8\n";
     node.site.write("home/.ssh/config", format!("{matching}Host *\n User bob\n IdentityFile id"));
     node.run("- ping:").refused(&["Match at", ".ssh/config:1 needs `/missing -G`"]);
     node.site.write("hosts", "web1");
@@ -86,10 +87,8 @@ fn hosts_behind_jump_hosts_share_the_connections_to_them() {
 #[ignore = "needs root"]
 fn a_proxy_command_carries_many_hosts_past_max_startups() {
     let node = Node::start();
-    node.sh(
-        "cp /run/sshd_config /run/plain
-        /usr/sbin/sshd -f /run/plain -p 2222 -o PidFile=none -o MaxStartups=10 -E /run/bastion.log",
-    );
+    node.sh("cp /run/sshd_config /run/plain
+        /usr/sbin/sshd -f /run/plain -p 2222 -o PidFile=none -o MaxStartups=2 -E /run/bastion.log");
     let bastion = "ssh -F none -i id -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error";
     let proxy = |user| {
         format!(
@@ -119,4 +118,19 @@ fn the_systems_ssh_carries_agents_over_one_connection() {
     node.wait_for("[ -z \"$(ss -Htn state established)\" ]");
     node.hosts(&format!("{ALICE} {openssh} ansible_port=23"));
     Ran::of(&mut node.command("- ping:")).refused(&["UNREACHABLE", "port 23: Connection refused"]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn ssh_args_beat_the_hosts_variables_which_beat_the_other_arguments() {
+    let node = Node::start();
+    node.sh("restart-sshd 'Port 22' 'Port 2222'");
+    for (variable, expected) in [
+        ("ansible_ssh_args", "bob 127.0.0.1 2222"),
+        ("ansible_ssh_common_args", "alice 127.0.0.1 22"),
+        ("ansible_ssh_extra_args", "alice 127.0.0.1 22"),
+    ] {
+        node.hosts(&format!("{ALICE} ansible_port=22 {variable}='-o User=bob -p 2222'"));
+        node.run(&prints(WHERE, expected)).succeeded();
+    }
 }

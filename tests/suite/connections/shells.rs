@@ -96,3 +96,27 @@ fn another_architecture_is_named_and_raw_still_works() {
         .refused(&["no agent for the node, which is Linux riscv64", "docs/installing.md"]);
     node.sh("ls /tmp/reached");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn hosts_that_share_a_home_do_not_replace_each_others_agent() {
+    let node = Node::start();
+    node.site.write(
+        "hosts",
+        "127.0.0.[1:6] ansible_user=alice ansible_ssh_private_key_file=id ansible_ssh_timeout=60",
+    );
+    node.run(&format!("- ping:\n{}", prints("readlink /proc/$PPID/exe | grep -c deleted", "0")))
+        .succeeded();
+    assert_eq!(node.sh("ls /home/alice/.muster | wc -l"), "1");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_script_runs_from_remote_tmp_when_the_home_is_noexec() {
+    let node = Node::start();
+    node.sh("mount -o remount,noexec /home; chmod 1777 /srv");
+    node.site.write("hello", "#!/bin/sh\necho hello\n");
+    node.site.write("ansible.cfg", "[defaults]\nremote_tmp = /srv/$USER\n");
+    node.run("- script: hello").succeeded();
+    node.sh("ls /srv/alice/*/agent-*");
+}

@@ -1,13 +1,26 @@
-//! Talking to sudo and su. The agent does it to start another agent, and the controller for `raw`.
+//! Talking to sudo, su and doas. The agent does it to start another agent, and the controller where
+//! there is no first agent.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Secret;
 use super::launch::Transcript;
 
-/// The command under sudo or su prints this line first.
+/// The command under sudo, su or doas prints this line first.
 pub const ENTERED: &str = "muster-became";
 pub const SUDO_PROMPT: &str = "[muster] sudo password:";
+/// How long the program has to start the command, whatever it says or asks meanwhile.
+pub const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+/// What sudo, sudo-rs and two versions of doas say when they may not ask for a password.
+const MISSING_PASSWORD: [&str; 4] = [
+    "a password is required",
+    "interactive authentication is required",
+    "Authentication required",
+    "Authorization required",
+];
 
 /// sudo's message about `requiretty` has one of these in nearly every language.
 const TERMINAL_WORDS: [&str; 5] = ["tty", "terminal", "терминал", "端末", "终端"];
@@ -43,6 +56,7 @@ const PASSWORD_WORDS: [&str; 24] = [
 pub enum Method {
     Sudo,
     Su,
+    Doas,
 }
 
 impl Method {
@@ -50,6 +64,7 @@ impl Method {
         match self {
             Self::Sudo => "sudo",
             Self::Su => "su",
+            Self::Doas => "doas",
         }
     }
 }
@@ -63,7 +78,18 @@ pub struct Escalator {
     pub password: Option<Secret>,
 }
 
-/// What to do after more output from sudo or su.
+impl Escalator {
+    /// Whether the program may refuse to read the password from anything but a terminal.
+    pub fn asks_on_terminal(&self) -> bool {
+        match self.method {
+            Method::Sudo => false,
+            Method::Su => true,
+            Method::Doas => self.password.is_some(),
+        }
+    }
+}
+
+/// What to do after more output from the program.
 #[derive(Debug, PartialEq)]
 pub enum DialogStep {
     Wait,
@@ -73,7 +99,7 @@ pub enum DialogStep {
     Refused(String),
 }
 
-/// What sudo or su said before it ended.
+/// What the program said before it ended.
 enum Complaint {
     MissingPassword,
     IncorrectPassword,
@@ -124,7 +150,12 @@ impl<'a> Dialog<'a> {
         }
     }
 
-    /// Why the program ended, or fell silent, without running the command.
+    /// What to report when [`TIME_LIMIT`] has passed.
+    pub fn timeout(&self) -> String {
+        format!("{} (gave up after {} s)", self.failure(), TIME_LIMIT.as_secs())
+    }
+
+    /// Why the program has not run the command.
     pub fn failure(&self) -> String {
         let Escalator { method, user, .. } = self.escalator;
         let method = method.name();
@@ -151,9 +182,9 @@ impl<'a> Dialog<'a> {
         if let Some(Secret(password)) = password.as_ref().filter(|it| !it.0.is_empty()) {
             said = said.replace(password, "********");
         }
-        if said.contains("a password is required") {
+        if MISSING_PASSWORD.iter().any(|words| said.contains(words)) {
             Complaint::MissingPassword
-        } else if self.answered && said.contains("Authentication failure") {
+        } else if self.answered && said.contains("Authentication fail") {
             Complaint::IncorrectPassword
         } else {
             Complaint::Other(said.trim().to_owned())
@@ -171,7 +202,7 @@ fn is_prompt(method: Method, line: &str) -> bool {
     match method {
         // sudo-rs puts it in brackets, before PAM's own prompt.
         Method::Sudo => line.contains(SUDO_PROMPT) && line.ends_with(':'),
-        Method::Su => {
+        Method::Su | Method::Doas => {
             line.ends_with([':', '：']) && PASSWORD_WORDS.iter().any(|word| line.contains(word))
         }
     }

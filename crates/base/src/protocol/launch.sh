@@ -20,11 +20,20 @@ is_genuine() {
   fi
 }
 
+is_usable() {
+  is_ours "$1" && [ -x "$1" ] && is_genuine "$1"
+}
+
 run_cached() {
-  agent=$1/agent-$sha256
-  if is_ours "$1" && is_ours "$agent" && [ -x "$agent" ] && is_genuine "$agent"; then
-    exec "$agent" __agent
+  if is_ours "$1" && is_usable "$1/agent-$sha256"; then
+    exec "$1/agent-$sha256" __agent
   fi
+}
+
+# Hosts may share a home over NFS, where replacing a program kills those who run it. So a good copy
+# that arrived first stays.
+publish() {
+  if ln "$1" "$2" 2>/dev/null || is_usable "$2"; then rm -f "$1"; else mv -f "$1" "$2"; fi
 }
 
 # Unpacks one upload, and takes all of it even if the disk fills. It is stored first: with a slow
@@ -48,7 +57,7 @@ run_and_remove() {
 
 install_in() {
   (umask 077 && mkdir -p "$1") 2>/dev/null
-  new=$1/agent-$sha256.$$
+  new=$1/agent-$sha256.$(uname -n).$$
   if ! { is_ours "$1" && chmod 700 "$1" && echo '#!/bin/sh' >"$new"; } 2>/dev/null; then
     problem='not writable'
   elif ! { chmod 700 "$new" && "$new"; } 2>/dev/null; then
@@ -57,7 +66,7 @@ install_in() {
     problem='the copy was incomplete'
   elif [ "$removes_agent" = true ]; then
     run_and_remove "$new"
-  elif mv -f "$new" "$1/agent-$sha256"; then
+  elif publish "$new" "$1/agent-$sha256"; then
     exec "$1/agent-$sha256" __agent
   else
     problem='not writable'

@@ -124,7 +124,7 @@ struct BecomeFlags {
     #[arg(short = 'b', long = "become")]
     escalate: bool,
 
-    /// sudo or su [default: sudo]
+    /// sudo, su or doas [default: sudo]
     #[arg(long, value_name = "METHOD")]
     become_method: Option<String>,
 
@@ -132,7 +132,7 @@ struct BecomeFlags {
     #[arg(long, value_name = "USER")]
     become_user: Option<String>,
 
-    /// Ask for the password of sudo or su
+    /// Ask for the password of sudo, su or doas
     #[arg(short = 'K', long)]
     ask_become_pass: bool,
 

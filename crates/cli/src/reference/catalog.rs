@@ -4,4 +4,4 @@ use crate::action::{self, Catalog};
 use crate::{agent, kube};
 
 pub static TASKS: Catalog =
-    Catalog { actions: &[action::ACTIONS, kube::actions::ACTIONS], modules: agent::MODULES };
+    Catalog { actions: &[&action::ACTIONS, &kube::actions::ACTIONS], modules: agent::MODULES };

@@ -4,17 +4,17 @@ use super::{ACTIONS, Action};
 use crate::module::{self, Registry, Signature, Traits};
 
 pub struct Catalog {
-    /// A list for each part of muster that has any.
-    pub actions: &'static [&'static [Action]],
+    /// A list for each part of muster that has any, by reference as in [`Registry`].
+    pub actions: &'static [&'static &'static [Action]],
     pub modules: Registry,
 }
 
 impl Catalog {
     /// Ansible's tasks, without muster's own.
-    pub const ANSIBLE: Self = Self { actions: &[ACTIONS], modules: Registry(&[module::MODULES]) };
+    pub const ANSIBLE: Self = Self { actions: &[&ACTIONS], modules: Registry(&[&module::MODULES]) };
 
     pub fn actions(&self) -> impl Iterator<Item = &'static Action> + use<> {
-        self.actions.iter().copied().flatten()
+        self.actions.iter().flat_map(|list| **list)
     }
 
     pub fn action(&self, name: &str) -> Option<&'static Action> {

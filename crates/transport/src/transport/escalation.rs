@@ -1,4 +1,4 @@
-//! Ansible's become settings as a command for sudo or su.
+//! Ansible's become settings as a command for sudo, su or doas.
 
 use super::{AttemptError, Escalation};
 use crate::protocol::escalation::{ENTERED, Escalator, Method, SUDO_PROMPT};
@@ -10,7 +10,8 @@ pub fn become_method(name: &str) -> Result<Method, String> {
     match name.trim_start_matches("ansible.builtin.") {
         "sudo" => Ok(Method::Sudo),
         "su" => Ok(Method::Su),
-        _ => Err(format!("become_method `{name}` is not supported; use sudo or su")),
+        "doas" | "community.general.doas" => Ok(Method::Doas),
+        _ => Err(format!("become_method `{name}` is not supported; use sudo, su or doas")),
     }
 }
 
@@ -27,7 +28,9 @@ pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, Att
     };
     let executable = executable.as_deref().filter(|it| !it.trim().is_empty());
     let mut command = words("become_exe", executable.unwrap_or(method.name()))?;
-    let shell = ["/bin/sh".to_owned(), "-c".to_owned(), format!("echo {ENTERED}; {script}")];
+    // If the program was given up, nobody is there to read this, and the script must not start.
+    let script = format!("echo {ENTERED} || exit; {script}");
+    let shell = ["/bin/sh".to_owned(), "-c".to_owned(), script];
     match method {
         Method::Sudo => {
             let flags = words("become_flags", flags.as_deref().unwrap_or(DEFAULT_SUDO_FLAGS))?;
@@ -41,6 +44,12 @@ pub fn escalator(escalation: &Escalation, script: &str) -> Result<Escalator, Att
         Method::Su => {
             command.extend(words("become_flags", flags.as_deref().unwrap_or_default())?);
             command.extend([user.clone(), "-c".to_owned(), command_line(&shell)]);
+        }
+        Method::Doas => {
+            command.extend(words("become_flags", flags.as_deref().unwrap_or_default())?);
+            command.extend(password.is_none().then(|| "-n".to_owned()));
+            command.extend(["-u".to_owned(), user.clone()]);
+            command.extend(shell);
         }
     }
     if let Some(folder) = folder {
@@ -86,7 +95,8 @@ mod tests {
 
     #[test]
     fn sudo_may_prompt_only_when_there_is_a_password() {
-        let rest = "-S -p '[muster] sudo password:' -u app /bin/sh -c 'echo muster-became; id'";
+        let rest =
+            "-S -p '[muster] sudo password:' -u app /bin/sh -c 'echo muster-became || exit; id'";
         assert_eq!(line("sudo", None, None, false), format!("sudo -H -S -n {rest}"));
         assert_eq!(line("sudo", None, None, true), format!("sudo -H -S {rest}"));
         assert_eq!(

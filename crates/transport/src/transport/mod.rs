@@ -4,6 +4,7 @@ mod bootstrap;
 mod connections;
 mod container;
 mod credits;
+mod dialog;
 mod escalation;
 mod exchange;
 mod host;

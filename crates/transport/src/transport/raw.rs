@@ -2,11 +2,11 @@
 
 use futures_util::StreamExt;
 
+use super::dialog::{self, Printed};
 use super::process::Event;
 use super::session::Session;
 use super::{AttemptError, Escalation, RawOutput, escalation};
 use crate::module::OUTPUT_LIMIT;
-use crate::protocol::escalation::{Dialog, DialogStep};
 
 /// As in Ansible, the command has a terminal over SSH: both streams arrive as one, with CRLF.
 pub async fn run(
@@ -17,44 +17,30 @@ pub async fn run(
     let escalator = escalation.map(|to| escalation::escalator(to, command)).transpose()?;
     let wrapped = escalator.as_ref().map(|it| escalation::command_line(&it.command));
     let mut process = session.execute(wrapped.as_deref().unwrap_or(command), true).await?;
-    let mut dialog = escalator.as_ref().map(Dialog::new);
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let Printed { mut stdout, mut stderr } = match &escalator {
+        Some(escalator) => dialog::enter(session, &mut process, escalator)
+            .await
+            .map_err(|error| never_again(error.into()))?,
+        None => Printed::default(),
+    };
+    if !session.gives_terminals() {
+        process.input = Box::pin(tokio::io::sink());
+    }
     loop {
-        if dialog.is_none() && !session.gives_terminals() {
-            process.input = Box::pin(tokio::io::sink());
-        }
-        let (bytes, is_stdout) = match process.events.next().await {
-            Some(Event::Stdout(bytes)) => (bytes, true),
-            Some(Event::Stderr(bytes)) => (bytes, false),
+        let (bytes, stream) = match process.events.next().await {
+            Some(Event::Stdout(bytes)) => (bytes, &mut stdout),
+            Some(Event::Stderr(bytes)) => (bytes, &mut stderr),
             Some(Event::Exit(status)) => {
                 session
                     .check_exit(status, String::from_utf8_lossy(&stderr).trim())
                     .map_err(never_again)?;
-                return match dialog {
-                    Some(dialog) => Err(AttemptError::failed(dialog.failure())),
-                    None => Ok(RawOutput { status, stdout, stderr }),
-                };
+                return Ok(RawOutput { status, stdout, stderr });
             }
             None => {
                 return Err(never_again(AttemptError::Transient("the connection closed".into())));
             }
         };
-        let shown = match dialog.as_mut().map(|dialog| dialog.feed(&bytes, is_stdout)) {
-            None => bytes,
-            Some(DialogStep::Entered(rest)) => {
-                dialog = None;
-                rest
-            }
-            Some(DialogStep::Type(password)) => {
-                process.write(password.0.as_bytes()).await;
-                continue;
-            }
-            Some(DialogStep::Refused(refusal)) => return Err(AttemptError::failed(refusal)),
-            Some(DialogStep::Wait) if is_stdout => continue,
-            Some(DialogStep::Wait) => bytes,
-        };
-        let stream = if is_stdout { &mut stdout } else { &mut stderr };
-        stream.extend(shown);
+        stream.extend(bytes);
         if stream.len() > OUTPUT_LIMIT {
             let limit = OUTPUT_LIMIT >> 20;
             return Err(AttemptError::failed(format!("the command printed more than {limit} MiB")));

@@ -1,13 +1,15 @@
 //! The command line that Ansible would give to `ssh`, and reading one.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::options::{Options, Setting};
-use crate::sys::{Failure, split_words};
+use super::tokens::expand_home;
+use crate::sys::split_words;
 use crate::transport::{AttemptError, SshSettings};
 
 /// Flags that take a value, with the setting that each stands for.
-const WITH_VALUE: [(char, &str); 15] = [
+const WITH_VALUE: [(char, &str); 16] = [
     ('B', "BindInterface"),
     ('b', "BindAddress"),
     ('c', "Ciphers"),
@@ -20,6 +22,7 @@ const WITH_VALUE: [(char, &str); 15] = [
     ('L', "LocalForward"),
     ('l', "User"),
     ('m', "MACs"),
+    ('P', "Tag"),
     ('p', "Port"),
     ('R', "RemoteForward"),
     ('S', "ControlPath"),
@@ -34,13 +37,19 @@ const WITHOUT_VALUE: [(char, &str, &str); 7] = [
     ('Y', "ForwardX11", "yes"),
 ];
 const HARMLESS_FLAGS: &str = "2CkMqTtvxy";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The options for `ssh`, without the host. Where two give one setting, the first wins.
+/// The options for `ssh`, without the host. Where two give one setting, the first wins: `ssh_args`,
+/// then the host's variables, then the common and the extra arguments.
 pub fn command_line(settings: &SshSettings) -> Result<Vec<String>, AttemptError> {
     // Both may come from a node, through `add_host`, and both may reach a ProxyCommand's shell.
     check_name("host", &settings.host, "")?;
     settings.user.as_deref().map_or(Ok(()), |user| check_name("user", user, "\\ $"))?;
-    let mut line = Vec::new();
+    let mut texts = settings.arguments.iter().map(|text| {
+        split_words(text)
+            .map_err(|fault| AttemptError::refused(format!("the SSH arguments: {}", fault.message)))
+    });
+    let mut line = texts.next().transpose()?.unwrap_or_default();
     let mut add = |flag: &str, value: String| line.extend([flag.to_owned(), value]);
     if !settings.host_key_checking {
         add("-o", "StrictHostKeyChecking=no".into());
@@ -51,12 +60,12 @@ pub fn command_line(settings: &SshSettings) -> Result<Vec<String>, AttemptError>
         let file = file.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         add("-o", format!("IdentityFile=\"{file}\""));
     }
-    for text in &settings.arguments {
-        let unreadable =
-            |fault: Failure| AttemptError::refused(format!("the SSH arguments: {}", fault.message));
-        line.extend(split_words(text).map_err(unreadable)?);
-    }
-    line.extend(["-o".to_owned(), format!("ConnectTimeout={}", settings.timeout.as_secs())]);
+    let timeout = vec!["-o".to_owned(), format!("ConnectTimeout={}", settings.timeout.as_secs())];
+    let later = texts.collect::<Result<Vec<_>, _>>()?.concat();
+    // A time-out that nobody chose must not cut short one that the user wrote.
+    let rest =
+        if settings.timeout == DEFAULT_TIMEOUT { [later, timeout] } else { [timeout, later] };
+    line.extend(rest.concat());
     Ok(line)
 }
 
@@ -74,6 +83,8 @@ pub struct Arguments {
     pub options: Options,
     /// `-F`, which replaces the user's and the system's configuration.
     pub config_file: Option<PathBuf>,
+    /// What `-i` names and is not there. As for ssh, such a file does not displace the usual keys.
+    pub missing_identities: Vec<String>,
 }
 
 impl Arguments {
@@ -101,6 +112,9 @@ impl Arguments {
         let value = value.ok_or_else(|| format!("the SSH flag -{flag} needs a value"));
         match (flag, WITH_VALUE.iter().find(|it| it.0 == flag)) {
             ('F', _) => self.config_file = Some(value?.into()),
+            ('i', _) if value.as_ref().is_ok_and(|file| !expand_home(file).exists()) => {
+                self.missing_identities.push(value?.to_owned());
+            }
             ('o', _) => {
                 let setting =
                     Setting::parse(value?).map_err(|it| format!("the SSH option {it}"))?;
@@ -125,13 +139,12 @@ mod tests {
 
     #[test]
     fn flags_cluster_and_take_values_either_way() {
-        let line =
-            "-C4qp2200 -oPort=1 -o 'User = a' -i x -o ProxyCommand='ssh -W %h:%p \"b c\"' -iy";
+        let line = "-C4qp2200 -oPort=1 -o 'User = a' -i / -o ProxyCommand='ssh -W %h:%p \"b c\"' -i. -i/missing";
         let options = parse(line).unwrap();
         let found =
             ["addressfamily", "port", "user", "proxycommand"].map(|it| options.first(it).unwrap());
         assert_eq!(found, ["inet", "2200", "a", "ssh -W %h:%p \"b c\""]);
-        assert_eq!(options.all("identityfile"), ["x", "y"]);
+        assert_eq!(options.all("identityfile"), ["/", "."]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::stream::{self, StreamExt};
-use russh::client::{self, ChannelOpenHandle, Config, Msg};
+use russh::client::{self, ChannelOpenHandle, Config, DisconnectReason, Msg};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{
     Channel, ChannelId, ChannelMsg, ChannelReadHalf, ChannelStream, ChannelWriteHalf, Disconnect,
@@ -16,6 +16,7 @@ use tokio::net::UnixStream;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
+use super::admission::AdmissionError;
 use super::backlog::{Backlog, Window};
 use super::host_key::{Records, Trust};
 use super::profile::{Profile, TIMEOUTS_PER_STEP};
@@ -28,11 +29,15 @@ pub type Handle = client::Handle<Handler>;
 const KEEPALIVES: u32 = 3;
 /// The status of a command that a signal ended, as `ssh` gives it.
 const KILLED: i32 = 255;
+/// What versions of `ssh` say, as a ProxyCommand, when their own server hangs up unread.
+const HUNG_UP: [&str; 4] =
+    ["_exchange_identification", "banner exchange", "Connection closed by", "Connection reset by"];
 
 pub struct Handler {
     host_key: Option<oneshot::Sender<PublicKeyOrCertificate>>,
     forwarded_agent: Arc<OnceLock<PathBuf>>,
     window: watch::Sender<Window>,
+    farewell: Arc<OnceLock<String>>,
 }
 
 impl client::Handler for Handler {
@@ -46,6 +51,19 @@ impl client::Handler for Handler {
     ) -> Result<bool, Self::Error> {
         let key = key.certificate().map_or_else(|| key.public_key().into(), |it| it.clone().into());
         Ok(self.host_key.take().is_some_and(|judge| judge.send(key).is_ok()))
+    }
+
+    async fn disconnected(
+        &mut self,
+        reason: DisconnectReason<Self::Error>,
+    ) -> Result<(), Self::Error> {
+        match reason {
+            DisconnectReason::ReceivedDisconnect(said) => {
+                self.farewell.get_or_init(|| said.message);
+                Ok(())
+            }
+            DisconnectReason::Error(error) => Err(error),
+        }
     }
 
     async fn window_adjusted(
@@ -80,15 +98,11 @@ impl client::Handler for Handler {
 pub struct Handshake {
     pub handle: Handle,
     pub host_key: PublicKeyOrCertificate,
+    /// The server's reason, if it hangs up.
+    pub farewell: Arc<OnceLock<String>>,
     forwarded_agent: Arc<OnceLock<PathBuf>>,
     window: watch::Receiver<Window>,
     proxy: Option<Proxy>,
-}
-
-pub enum HandshakeError {
-    /// The server hung up at once, as it does past its `MaxStartups`.
-    Busy(String),
-    Other(AttemptError),
 }
 
 pub async fn shake_hands(
@@ -96,7 +110,7 @@ pub async fn shake_hands(
     profile: &Profile,
     records: &Records,
     heartbeat_timeout: Duration,
-) -> Result<Handshake, HandshakeError> {
+) -> Result<Handshake, AdmissionError> {
     let config = Config {
         client_id: SshId::Standard(concat!("SSH-2.0-muster_", env!("CARGO_PKG_VERSION")).into()),
         preferred: profile.algorithms.preferred(&records.algorithms(), records.has_authority()),
@@ -105,12 +119,13 @@ pub async fn shake_hands(
         ..Config::default()
     };
     let (judge, presented) = oneshot::channel();
-    let forwarded_agent = Arc::default();
+    let (forwarded_agent, farewell) = (Arc::default(), Arc::default());
     let (adjustments, window) = watch::channel(Window::default());
     let handler = Handler {
         host_key: Some(judge),
         forwarded_agent: Arc::clone(&forwarded_agent),
         window: adjustments,
+        farewell: Arc::clone(&farewell),
     };
     let exchange = async {
         let handle = client::connect_stream(Arc::new(config), stream, handler).await?;
@@ -118,7 +133,7 @@ pub async fn shake_hands(
     };
     let error = match timeout(profile.timeout, exchange).await {
         Ok(Ok((handle, host_key))) => {
-            return Ok(Handshake { handle, host_key, forwarded_agent, window, proxy });
+            return Ok(Handshake { handle, host_key, farewell, forwarded_agent, window, proxy });
         }
         Ok(Err(error)) => Some(error),
         Err(_) => None,
@@ -130,21 +145,21 @@ pub async fn shake_hands(
     let aside =
         said.as_ref().map(|said| format!("; the ProxyCommand said: {said}")).unwrap_or_default();
     let transient =
-        |problem: String| HandshakeError::Other(AttemptError::Transient(problem + &aside));
+        |problem: String| AdmissionError::Other(AttemptError::Transient(problem + &aside));
     Err(match error {
         None => {
             transient(format!("the server did not greet us within {} s", profile.timeout.as_secs()))
         }
         Some(russh::Error::NoCommonAlgo { kind, theirs, .. }) => {
-            HandshakeError::Other(AttemptError::refused(format!(
+            AdmissionError::Other(AttemptError::refused(format!(
                 "no {kind:?} algorithm in common; the server offers {}",
                 theirs.join(",").escape_debug()
             )))
         }
         Some(russh::Error::Disconnect | russh::Error::IO(_)) => {
             let problem = "the server closed the connection before the key exchange";
-            if said.is_none_or(|said| said.contains("_exchange_identification")) {
-                HandshakeError::Busy(format!("{problem}{aside}"))
+            if said.is_none_or(|said| HUNG_UP.iter().any(|words| said.contains(words))) {
+                AdmissionError::Busy(format!("{problem}{aside}"))
             } else {
                 transient(problem.to_owned())
             }

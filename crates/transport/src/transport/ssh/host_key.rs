@@ -8,9 +8,10 @@ use std::path::Path;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKeyOrCertificate};
 
+use super::key_policy::KeyPolicy;
 use super::known_hosts::{self, Entry, Marker};
 use super::pattern;
-use super::profile::{Checking, DEFAULT_PORT, Profile};
+use super::profile::{Checking, DEFAULT_PORT, Profile, TIMEOUTS_PER_STEP};
 use super::prompt::Prompter;
 use crate::diagnostic::{self, Diagnostic};
 
@@ -33,7 +34,11 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn of(profile: &Profile) -> Self {
+    /// `presented` is the server's key, once that is known.
+    pub async fn of(
+        profile: &Profile,
+        presented: Option<&PublicKeyOrCertificate>,
+    ) -> Result<Self, String> {
         let principal = profile.host_key_alias.clone().unwrap_or_else(|| profile.hostname.clone());
         let name = if profile.host_key_alias.is_some() || profile.port == DEFAULT_PORT {
             principal.clone()
@@ -41,11 +46,15 @@ impl Records {
             format!("[{principal}]:{}", profile.port)
         };
         let files = || profile.user_known_hosts.iter().chain(&profile.system_known_hosts);
-        let entries = known_hosts::entries_for(&name, files());
+        let mut entries = known_hosts::entries_for(&name, files());
+        if let Some(command) = &profile.known_hosts_command {
+            let lines = command.run(&name, presented, profile.timeout * TIMEOUTS_PER_STEP).await?;
+            entries.extend(known_hosts::parse(&name, &lines, Path::new("KnownHostsCommand")));
+        }
         let is_listed = name == principal || entries.iter().any(|it| it.marker == Marker::Plain);
         let portless =
             if is_listed { Vec::new() } else { known_hosts::entries_for(&principal, files()) };
-        Self { principal, name, entries, portless }
+        Ok(Self { principal, name, entries, portless })
     }
 
     fn marked(&self, marker: Marker) -> impl Iterator<Item = &Entry> {
@@ -60,11 +69,17 @@ impl Records {
         self.marked(Marker::Authority).next().is_some()
     }
 
-    fn check_certificate(&self, certificate: &Certificate) -> Result<(), &'static str> {
+    fn check_certificate(
+        &self,
+        certificate: &Certificate,
+        policy: &KeyPolicy,
+    ) -> Result<(), &'static str> {
         let signer = certificate.signature_key();
         let principals = certificate.valid_principals();
         if !self.marked(Marker::Authority).any(|entry| entry.key == *signer) {
             Err("is signed by an unknown authority")
+        } else if !policy.accepts_signature_of(certificate) {
+            Err("has a signature that is not in CASignatureAlgorithms")
         } else if certificate.validate([&signer.fingerprint(HashAlg::Sha256)]).is_err() {
             Err("has expired, is not yet valid, or has a bad signature")
         } else if !certificate.cert_type().is_host() || !certificate.critical_options().is_empty() {
@@ -81,14 +96,19 @@ impl Records {
 
 pub async fn verify(
     profile: &Profile,
-    records: &Records,
+    mut records: Records,
     presented: &PublicKeyOrCertificate,
     prompter: Option<&Prompter>,
 ) -> Result<Trust, String> {
+    if profile.known_hosts_command.as_ref().is_some_and(|it| it.depends_on_the_key()) {
+        records = Records::of(profile, Some(presented)).await?;
+    }
     let key = presented.public_key().key_data().clone();
     let signer = presented.certificate().map(Certificate::signature_key);
     let mut subject =
         format!("the host key ({} {})", key.algorithm(), key.fingerprint(HashAlg::Sha256));
+    let size = profile.key_policy.check_size(&key);
+    size.map_err(|fault| format!("Host key verification failed: {subject} {fault}"))?;
     if let Some(entry) =
         records.marked(Marker::Revoked).find(|it| it.key == key || Some(&it.key) == signer)
     {
@@ -97,7 +117,10 @@ pub async fn verify(
             entry.place
         ));
     }
-    match presented.certificate().map(|certificate| records.check_certificate(certificate)) {
+    match presented
+        .certificate()
+        .map(|certificate| records.check_certificate(certificate, &profile.key_policy))
+    {
         Some(Ok(())) => return Ok(Trust::Full),
         Some(Err(fault)) => subject += &format!(", whose certificate {fault},"),
         None => {}

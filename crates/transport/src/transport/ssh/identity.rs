@@ -23,6 +23,19 @@ pub struct Identity {
     pub label: String,
     pub signer: Signer,
     pub certificate: Option<Certificate>,
+    /// A file, which ssh-agent's keys may have kept from its turn.
+    pub waits_for_agent: bool,
+}
+
+impl Identity {
+    fn new(label: String, signer: Signer, certificate: Option<Certificate>) -> Self {
+        Self { label, signer, certificate, waits_for_agent: false }
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        let has_key = other.signer.public_key().is_some_and(|key| self.signer.has(key.key_data()));
+        has_key && self.certificate == other.certificate
+    }
 }
 
 #[derive(Clone)]
@@ -37,6 +50,10 @@ impl Signer {
             Self::File(file) => file.public.as_ref(),
             Self::Agent(key) => Some(key),
         }
+    }
+
+    fn is_ready(&self) -> bool {
+        matches!(self, Self::File(file) if matches!(file.private.get(), Some(Ok(_))))
     }
 
     fn has(&self, key: &keys::ssh_key::public::KeyData) -> bool {
@@ -136,81 +153,88 @@ impl Keyring {
                     .clone()
             }
         };
-        Ok(Identity { label: LABEL.into(), signer: Signer::File(file), certificate: None })
+        Ok(Identity::new(LABEL.into(), Signer::File(file), None))
     }
 
-    /// The identities in the order to try them. Files that cannot be read are added to `notes`.
-    ///
-    /// A server allows few tries, so keys that the user named come before the agent's.
+    /// The identities in OpenSSH's order: the certificates that are named, ssh-agent's keys that
+    /// are also files, its other keys, and the other files. What cannot be used is added to `notes`.
     pub fn identities(
         &self,
         profile: &Profile,
         held: Vec<AgentIdentity>,
         notes: &mut Vec<String>,
     ) -> Vec<Identity> {
-        let mut in_agent: Vec<_> = held.into_iter().map(agent_identity).collect();
-        let mut certificates = Vec::new();
+        let mut in_files = self.in_files(profile, notes);
+        let (mut in_both, mut in_agent) = (Vec::new(), Vec::new());
+        for held in held.into_iter().map(agent_identity) {
+            match in_files.iter().position(|file| file.is_same(&held)).map(|at| in_files.remove(at))
+            {
+                // A key that is at hand saves the agent's round trip, and its question.
+                Some(file) if file.signer.is_ready() => in_both.push(file),
+                Some(file) => in_both.push(Identity { signer: held.signer, ..file }),
+                None => in_agent.push(held),
+            }
+        }
+        let signer_of = |certificate: &Certificate| {
+            let all = in_both.iter().chain(&in_agent).chain(&in_files);
+            let mut plain = all.filter(|it| it.certificate.is_none());
+            Some(plain.find(|it| it.signer.has(certificate.public_key()))?.signer.clone())
+        };
+        let mut certified = Vec::new();
         for path in &profile.certificate_files {
             match keys::load_openssh_certificate(path) {
-                Ok(certificate) => certificates.push((path.clone(), certificate)),
+                Ok(certificate) => certified.extend(signer_of(&certificate).map(|signer| {
+                    Identity::new(path.display().to_string(), signer, Some(certificate))
+                })),
                 Err(error) => notes.push(format!("{} ({error})", path.display())),
             }
         }
-        let mut from_files = Vec::new();
-        for path in indexmap::IndexSet::<&PathBuf>::from_iter(&profile.identity_files) {
-            let file = match self.load(path) {
-                Ok(file) => file,
-                Err(error)
-                    if profile.default_identities && error.kind() == io::ErrorKind::NotFound =>
-                {
-                    continue;
-                }
-                Err(error) => {
-                    notes.push(format!("{} ({})", path.display(), error_text(&error)));
-                    continue;
-                }
-            };
-            let beside = with_suffix(path, "-cert.pub");
-            if let (true, Ok(certificate)) =
-                (profile.certificate_files.is_empty(), keys::load_openssh_certificate(&beside))
-            {
-                certificates.push((beside, certificate));
-            }
-            let is_same = |it: &mut Identity| {
-                file.public.as_ref().is_some_and(|key| it.signer.has(key.key_data()))
-            };
-            let same: Vec<_> = in_agent.extract_if(.., is_same).collect();
-            let (plain, certified): (Vec<_>, Vec<_>) =
-                same.into_iter().partition(|it| it.certificate.is_none());
-            let is_ready = matches!(file.private.get(), Some(Ok(_)));
-            let by_agent = plain.into_iter().next().filter(|_| !is_ready).map(|it| it.signer);
-            from_files.extend(certified);
-            let signer = by_agent.unwrap_or(Signer::File(file));
-            from_files.push(Identity {
-                label: path.display().to_string(),
-                signer,
-                certificate: None,
-            });
-        }
-        let certify = |(path, certificate): (PathBuf, Certificate)| {
-            let mut plain =
-                from_files.iter().chain(&in_agent).filter(|it| it.certificate.is_none());
-            let signer = plain.find(|it| it.signer.has(certificate.public_key()))?.signer.clone();
-            Some(Identity {
-                label: path.display().to_string(),
-                signer,
-                certificate: Some(certificate),
-            })
-        };
-        let certified: Vec<_> = certificates.into_iter().filter_map(certify).collect();
+        // The certificate beside a locked file is signed for by the agent, if that has the key.
+        let signers: Vec<_> =
+            in_files.iter().map(|it| signer_of(it.certificate.as_ref()?)).collect();
         in_agent.retain(|_| !profile.identities_only);
+        for (file, signer) in in_files.iter_mut().zip(signers) {
+            file.signer = signer.unwrap_or_else(|| file.signer.clone());
+            file.waits_for_agent = !in_agent.is_empty();
+        }
         let mut identities: Vec<_> =
-            [certified, from_files, in_agent].into_iter().flatten().collect();
-        // Nobody is asked to unlock a key that they did not name while another may do.
-        identities.sort_by_key(|identity| match &identity.signer {
-            Signer::File(file) => profile.default_identities && file.is_locked(),
-            Signer::Agent(_) => false,
+            [certified, in_both, in_agent, in_files].into_iter().flatten().collect();
+        identities.retain(|Identity { label, signer, certificate, .. }| {
+            let Some(key) = signer.public_key() else { return true };
+            let allowed = profile.key_policy.check_for_login(key.key_data(), certificate.is_some());
+            allowed.inspect_err(|why| notes.push(format!("{label} ({why})"))).is_ok()
         });
+        identities
+    }
+
+    /// Each key file, followed by the certificate beside it.
+    fn in_files(&self, profile: &Profile, notes: &mut Vec<String>) -> Vec<Identity> {
+        let missing = profile.missing_identities.iter();
+        notes.extend(missing.map(|file| format!("{file} (No such file or directory)")));
+        let mut identities = Vec::new();
+        for path in indexmap::IndexSet::<&PathBuf>::from_iter(&profile.identity_files) {
+            let signer = match self.load(path) {
+                Ok(file) => Signer::File(file),
+                Err(error) => {
+                    if !profile.default_identities || error.kind() != io::ErrorKind::NotFound {
+                        notes.push(format!("{} ({})", path.display(), error_text(&error)));
+                    }
+                    continue;
+                }
+            };
+            identities.push(Identity::new(path.display().to_string(), signer.clone(), None));
+            let beside = with_suffix(path, "-cert.pub");
+            if profile.certificate_files.is_empty()
+                && let Ok(certificate) = keys::load_openssh_certificate(&beside)
+                && signer.has(certificate.public_key())
+            {
+                identities.push(Identity::new(
+                    beside.display().to_string(),
+                    signer,
+                    Some(certificate),
+                ));
+            }
+        }
         identities
     }
 }
@@ -223,7 +247,7 @@ fn agent_identity(held: AgentIdentity) -> Identity {
         AgentIdentity::Certificate { certificate, .. } => Some(certificate),
         AgentIdentity::PublicKey { .. } => None,
     };
-    Identity { label: label.trim_end().to_owned(), signer: Signer::Agent(key), certificate }
+    Identity::new(label.trim_end().to_owned(), Signer::Agent(key), certificate)
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

@@ -34,7 +34,7 @@ pub fn entries_for<'a>(name: &str, files: impl IntoIterator<Item = &'a PathBuf>)
     files.into_iter().flat_map(read).collect()
 }
 
-fn parse(name: &str, content: &[u8], file: &Path) -> Vec<Entry> {
+pub fn parse(name: &str, content: &[u8], file: &Path) -> Vec<Entry> {
     let entry = |(index, line): (usize, &str)| {
         let mut fields = line.split_ascii_whitespace();
         let (marker, hosts) = match fields.next()? {

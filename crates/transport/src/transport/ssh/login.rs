@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::sync::OnceLock;
 
 use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Interaction};
 use russh::keys::agent::AgentIdentity;
@@ -11,7 +12,7 @@ use russh::{AgentAuthError, MethodKind, MethodSet};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
-use super::client::Handle;
+use super::client::{Handle, Handshake};
 use super::host_key::Trust;
 use super::identity::{Identity, KeyFile, Keyring, Signer};
 use super::profile::{Method, Profile, TIMEOUTS_PER_STEP};
@@ -27,13 +28,34 @@ pub struct Credentials<'a> {
     pub prompter: Option<&'a Prompter>,
 }
 
+/// Which identities a login offers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    All,
+    /// Those that come after ssh-agent's.
+    CrowdedOut,
+}
+
+pub enum LoginError {
+    /// ssh-agent's keys used up the server's `MaxAuthTries` before the key files had their turn.
+    CrowdedOut,
+    Other(AttemptError),
+}
+
+impl From<AttemptError> for LoginError {
+    fn from(error: AttemptError) -> Self {
+        Self::Other(error)
+    }
+}
+
 pub async fn authenticate(
-    handle: &mut Handle,
+    Handshake { handle, farewell, .. }: &mut Handshake,
     profile: &Profile,
     Credentials { keyring, own, prompter }: Credentials<'_>,
     trust: Trust,
-) -> Result<(), AttemptError> {
-    let mut login = Login { handle, profile, prompter, agent: None, tried: Vec::new() };
+    keys: Keys,
+) -> Result<(), LoginError> {
+    let mut login = Login { handle, farewell, profile, prompter, agent: None, tried: Vec::new() };
     let held = login.connect_agent().await;
     let mut identities = VecDeque::from(keyring.identities(profile, held, &mut login.tried));
     if let Some(SshSettings { private_key: Some(key), private_key_passphrase, .. }) = own {
@@ -41,6 +63,10 @@ pub async fn authenticate(
             Ok(identity) => identities.push_front(identity),
             Err(why) => login.tried.push(format!("ansible_private_key ({why})")),
         }
+    }
+    if keys == Keys::CrowdedOut {
+        identities.retain(|identity| identity.waits_for_agent);
+        login.tried.push("ssh-agent's keys (until the server hung up)".into());
     }
     let password = own.and_then(|settings| settings.password.as_ref());
     if password.is_some() && trust == Trust::Doubtful {
@@ -64,7 +90,13 @@ pub async fn authenticate(
         methods.retain(|method| *method != Method::PublicKey || !identities.is_empty());
         let next =
             methods.iter().position(|it| accepted.is_none_or(|set| set.contains(&kind(*it))));
-        let Some(next) = next else { return Err(login.refusal(accepted)) };
+        let Some(next) = next else {
+            let has_hung_up = accepted.is_some_and(|set| set.is_empty());
+            if has_hung_up && keys == Keys::All && identities.iter().any(|it| it.waits_for_agent) {
+                return Err(LoginError::CrowdedOut);
+            }
+            return Err(login.refusal(accepted).into());
+        };
         let answer = match (methods[next], password) {
             (Method::Password, Some(password)) => Some(login.give_password(password).await?),
             (Method::KeyboardInteractive, Some(password)) => Some(login.interact(password).await?),
@@ -109,6 +141,7 @@ async fn within<T, E: Display>(
 
 struct Login<'a> {
     handle: &'a mut Handle,
+    farewell: &'a OnceLock<String>,
     profile: &'a Profile,
     prompter: Option<&'a Prompter>,
     agent: Option<AgentClient<UnixStream>>,
@@ -245,6 +278,17 @@ impl Login<'_> {
         let Some(accepted) = accepted else {
             return AttemptError::refused(format!("Permission denied. {tried}"));
         };
+        if let Some(reason) = self.farewell.get() {
+            let problem = format!(
+                "the server closed the connection during login: {}. {tried}",
+                reason.escape_debug()
+            );
+            return if reason.contains("Too many authentication failures") {
+                AttemptError::refused(problem)
+            } else {
+                AttemptError::Transient(problem)
+            };
+        }
         // A node that is starting or stopping does this too, so it is worth another try.
         if accepted.is_empty() {
             return AttemptError::Transient(format!(

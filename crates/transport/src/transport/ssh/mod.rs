@@ -1,5 +1,8 @@
 //! The built-in SSH client.
 
+mod admission;
+#[cfg(test)]
+mod against_openssh;
 mod algorithms;
 mod arguments;
 mod backlog;
@@ -7,7 +10,9 @@ mod client;
 mod config_file;
 mod host_key;
 mod identity;
+mod key_policy;
 mod known_hosts;
+mod known_hosts_command;
 mod login;
 mod options;
 mod pattern;
@@ -25,13 +30,14 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
+use admission::{Admission, AdmissionError};
 pub use arguments::command_line;
 pub use backlog::Backlog;
 pub use client::Client;
 use identity::Keyring;
+use login::{Keys, LoginError};
 use profile::Profile;
 use prompt::Prompter;
 use route::{Destination, Route};
@@ -40,14 +46,7 @@ use super::slot::Slot;
 use super::{AttemptError, SshSettings};
 use crate::event::Operator;
 
-/// Logins in progress at once. More would only make each slower, until they time out.
-const LOGINS: usize = 128;
-/// Logins in progress at one server, which by default drops some when it has ten (`MaxStartups`).
-const LOGINS_PER_SERVER: usize = 8;
-/// A login that takes longer gives up its place, so that silent hosts hold up no others.
-const LOGIN_SLOT_TIME: Duration = Duration::from_secs(2);
-/// A busy server closes connections unread; this many more are tried.
-const BUSY_RETRIES: u32 = 3;
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_JUMPS: usize = 16;
 const MAX_OPEN_FILES: u64 = 65536;
 
@@ -56,8 +55,7 @@ pub struct Dialer {
     prompter: Prompter,
     keyring: Keyring,
     jump_hosts: Mutex<HashMap<Destination, Arc<Slot<Client>>>>,
-    logins: Semaphore,
-    servers: Mutex<HashMap<String, Arc<Semaphore>>>,
+    admission: Admission,
 }
 
 /// What holds for every hop on the way to a host.
@@ -69,14 +67,8 @@ struct Timeouts {
 
 impl Dialer {
     pub fn new(operator: Arc<Operator>) -> Self {
-        let (keyring, jump_hosts, servers) = Default::default();
-        Self {
-            prompter: Prompter::new(operator),
-            keyring,
-            jump_hosts,
-            logins: Semaphore::new(LOGINS),
-            servers,
-        }
+        let (keyring, jump_hosts) = Default::default();
+        Self { prompter: Prompter::new(operator), keyring, jump_hosts, admission: Admission::new() }
     }
 
     pub async fn connect(
@@ -109,8 +101,9 @@ impl Dialer {
                 Route::Jump(hop) => Some(self.jump_host(hop, timeouts).await?),
                 Route::Direct | Route::Command(_) => None,
             };
-            let login = self.log_in(&profile, jump_host, own, timeouts.heartbeat_timeout);
-            let client = self.with_login_slot(&profile, login).await;
+            let login =
+                || self.log_in(&profile, jump_host.clone(), own, timeouts.heartbeat_timeout);
+            let client = self.admission.admit(&profile, login).await;
             client.map_err(|error| error.during(format_args!("ssh to {profile}")))
         }
         .boxed()
@@ -131,53 +124,37 @@ impl Dialer {
         client.map_err(|error| error.during("the jump host failed"))
     }
 
-    async fn with_login_slot<T>(&self, profile: &Profile, login: impl Future<Output = T>) -> T {
-        let new_gate = || Arc::new(Semaphore::new(LOGINS_PER_SERVER));
-        let gate =
-            self.servers.lock().entry(profile.first_server()).or_insert_with(new_gate).clone();
-        let slots = (gate.acquire().await, self.logins.acquire().await);
-        let mut login = Box::pin(login);
-        if let Ok(done) = timeout(LOGIN_SLOT_TIME, &mut login).await {
-            return done;
-        }
-        drop(slots);
-        login.await
-    }
-
     async fn log_in(
         &self,
         profile: &Profile,
         jump_host: Option<Arc<Client>>,
         own: Option<&SshSettings>,
         heartbeat_timeout: Duration,
-    ) -> Result<Client, AttemptError> {
-        let records = host_key::Records::of(profile);
-        let mut tries = 0;
-        let mut handshake = loop {
-            let wire = wire::open(profile, jump_host.as_deref()).await?;
-            match client::shake_hands(wire, profile, &records, heartbeat_timeout).await {
-                Err(client::HandshakeError::Busy(_)) if tries < BUSY_RETRIES => tries += 1,
-                Err(client::HandshakeError::Busy(cause)) => {
-                    return Err(AttemptError::Transient(cause));
-                }
-                Err(client::HandshakeError::Other(error)) => return Err(error),
-                Ok(handshake) => break handshake,
-            }
-            sleep(Duration::from_millis(fastrand::u64(50..150) << tries)).await;
-        };
+    ) -> Result<Client, AdmissionError> {
         let prompter = if profile.may_prompt { Some(&self.prompter) } else { None };
-        let trust = host_key::verify(profile, &records, &handshake.host_key, prompter)
-            .await
-            .map_err(AttemptError::refused)?;
-        let credentials = login::Credentials { keyring: &self.keyring, own, prompter };
-        login::authenticate(&mut handshake.handle, profile, credentials, trust).await?;
-        Ok(Client::new(handshake, profile, trust, jump_host))
+        let mut keys = Keys::All;
+        loop {
+            let records =
+                host_key::Records::of(profile, None).await.map_err(AttemptError::refused)?;
+            let wire = wire::open(profile, jump_host.as_deref()).await?;
+            let mut handshake =
+                client::shake_hands(wire, profile, &records, heartbeat_timeout).await?;
+            let trust = host_key::verify(profile, records, &handshake.host_key, prompter)
+                .await
+                .map_err(AttemptError::refused)?;
+            let credentials = login::Credentials { keyring: &self.keyring, own, prompter };
+            match login::authenticate(&mut handshake, profile, credentials, trust, keys).await {
+                Ok(()) => return Ok(Client::new(handshake, profile, trust, jump_host)),
+                Err(LoginError::CrowdedOut) => keys = Keys::CrowdedOut,
+                Err(LoginError::Other(error)) => return Err(error.into()),
+            }
+        }
     }
 
     pub async fn close(&self) {
         let slots = std::mem::take(&mut *self.jump_hosts.lock());
         for client in slots.values().filter_map(|slot| slot.take()).collect::<Vec<_>>() {
-            let _ = timeout(LOGIN_SLOT_TIME, client.close()).await;
+            let _ = timeout(CLOSE_TIMEOUT, client.close()).await;
         }
     }
 }

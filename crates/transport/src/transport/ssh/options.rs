@@ -3,11 +3,12 @@
 use crate::diagnostic::{self, Diagnostic};
 
 /// Settings that `Profile` reads.
-const SUPPORTED: &str = "addressfamily batchmode certificatefile ciphers connectionattempts \
-    connecttimeout forwardagent globalknownhostsfile hashknownhosts hostkeyalgorithms hostkeyalias \
-    hostname identitiesonly identityagent identityfile kbdinteractiveauthentication kexalgorithms \
-    macs passwordauthentication port preferredauthentications proxycommand proxyjump \
-    pubkeyauthentication sendenv setenv stricthostkeychecking user userknownhostsfile";
+const SUPPORTED: &str = "addressfamily batchmode casignaturealgorithms certificatefile ciphers \
+    connectionattempts connecttimeout forwardagent globalknownhostsfile hashknownhosts \
+    hostkeyalgorithms hostkeyalias hostname identitiesonly identityagent identityfile \
+    kbdinteractiveauthentication kexalgorithms knownhostscommand macs passwordauthentication port \
+    preferredauthentications proxycommand proxyjump pubkeyacceptedalgorithms pubkeyauthentication \
+    requiredrsasize sendenv setenv stricthostkeychecking user userknownhostsfile";
 
 /// Settings that `ssh -G` has applied, or that change neither who is reached nor what runs there.
 const HARMLESS: &str = "addkeystoagent canonicaldomains canonicalizefallbacklocal \
@@ -15,14 +16,16 @@ const HARMLESS: &str = "addkeystoagent canonicaldomains canonicalizefallbackloca
     compression controlmaster controlpath controlpersist enableescapecommandline escapechar \
     exitonforwardfailure fingerprinthash forwardx11timeout forwardx11trusted gssapiauthentication \
     gssapikexalgorithms hostbasedacceptedalgorithms ignoreunknown ipqos loglevel logverbose \
-    numberofpasswordprompts obscurekeystroketiming protocol pubkeyacceptedalgorithms rekeylimit \
+    numberofpasswordprompts obscurekeystroketiming protocol rekeylimit \
     requesttty serveralivecountmax serveraliveinterval syslogfacility tag tcpkeepalive \
     updatehostkeys usekeychain useroaming visualhostkey warnweakcrypto xauthlocation";
 
 /// Ignoring these would trust a key that the user does not, or take another way to the host.
-const REFUSED: &str = "knownhostscommand proxyusefdpass revokedhostkeys";
+const REFUSED: &str = "proxyusefdpass revokedhostkeys";
 
-const RENAMED: [(&str, &str); 2] = [
+const RENAMED: [(&str, &str); 4] = [
+    ("hostbasedkeytypes", "hostbasedacceptedalgorithms"),
+    ("rsaminsize", "requiredrsasize"),
     ("challengeresponseauthentication", "kbdinteractiveauthentication"),
     ("pubkeyacceptedkeytypes", "pubkeyacceptedalgorithms"),
 ];
@@ -54,7 +57,7 @@ impl Setting {
         let words = if name.to_lowercase().ends_with("command") {
             Some(vec![rest.to_owned()])
         } else {
-            shlex::split(rest)
+            split(rest, Comments::EndTheLine)
         };
         match words {
             None => Err(format!("{name} has a quote that is not closed")),
@@ -64,6 +67,38 @@ impl Setting {
             Some(words) => Ok(Some(Self::new(name, words))),
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Comments {
+    EndTheLine,
+    AreWords,
+}
+
+/// Words as OpenSSH finds them. Unlike a shell's, a backslash stays unless it escapes something, as
+/// in `CORP\admin`. `None` if a quote is not closed.
+pub fn split(text: &str, comments: Comments) -> Option<Vec<String>> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (character, quote) {
+            (' ' | '\t', None) => words.extend(word.take()),
+            ('#', None) if word.is_none() && comments == Comments::EndTheLine => break,
+            ('\\', _) => {
+                let is_special =
+                    |next: &char| "'\"\\".contains(*next) || (*next == ' ' && quote.is_none());
+                word.get_or_insert_default().push(characters.next_if(is_special).unwrap_or('\\'));
+            }
+            ('"' | '\'', None) => {
+                word.get_or_insert_default();
+                quote = Some(character);
+            }
+            (_, Some(opening)) if character == opening => quote = None,
+            _ => word.get_or_insert_default().push(character),
+        }
+    }
+    words.extend(word);
+    quote.is_none().then_some(words)
 }
 
 #[derive(Default)]
@@ -77,6 +112,19 @@ impl Options {
 
     pub fn first(&self, keyword: &str) -> Option<&str> {
         self.find(&[keyword])?.words.first().map(String::as_str)
+    }
+
+    /// Whichever of `ProxyCommand` and `ProxyJump` counts. `ProxyJump none` keeps off only other jumps.
+    pub fn proxy(&self) -> Option<&Setting> {
+        let is_used = |setting: &&Setting| !setting.words[0].eq_ignore_ascii_case("none");
+        let first = self.find(&["proxycommand", "proxyjump"]).filter(is_used);
+        first.or_else(|| self.find(&["proxycommand"]).filter(is_used))
+    }
+
+    /// `ProxyJump`, unless a `ProxyCommand` came first.
+    pub fn jumps(&self) -> Option<&str> {
+        let route = self.proxy()?;
+        route.words.first().filter(|_| route.keyword == "proxyjump").map(String::as_str)
     }
 
     /// The words of a setting that adds up.

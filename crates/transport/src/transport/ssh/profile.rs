@@ -6,12 +6,20 @@ use std::time::Duration;
 
 use super::algorithms::Algorithms;
 use super::arguments::Arguments;
+use super::key_policy::KeyPolicy;
+use super::known_hosts_command::KnownHostsCommand;
 use super::options::{Options, parse_flag};
 use super::route::{Destination, Route, route, split_user, unbracket};
-use super::tokens::{LOCAL_USER, Tokens, expand_tokens};
+use super::tokens::{LOCAL_USER, Tokens};
 use super::{config_file, pattern};
 
-const DEFAULT_IDENTITIES: [&str; 3] = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"];
+const DEFAULT_IDENTITIES: [&str; 5] = [
+    "~/.ssh/id_rsa",
+    "~/.ssh/id_ecdsa",
+    "~/.ssh/id_ecdsa_sk",
+    "~/.ssh/id_ed25519",
+    "~/.ssh/id_ed25519_sk",
+];
 const USER_KNOWN_HOSTS: [&str; 2] = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"];
 const SYSTEM_KNOWN_HOSTS: [&str; 2] = ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"];
 pub const DEFAULT_PORT: u16 = 22;
@@ -48,18 +56,22 @@ pub struct Profile {
     pub timeout: Duration,
     pub connection_attempts: u32,
     pub algorithms: Algorithms,
+    pub key_policy: KeyPolicy,
     pub may_prompt: bool,
 
     pub checking: Checking,
     pub host_key_alias: Option<String>,
     pub user_known_hosts: Vec<PathBuf>,
     pub system_known_hosts: Vec<PathBuf>,
+    pub known_hosts_command: Option<KnownHostsCommand>,
     pub hash_known_hosts: bool,
 
     pub methods: Vec<Method>,
     pub identity_files: Vec<PathBuf>,
     /// Whether `identity_files` are the usual ones, which need not exist.
     pub default_identities: bool,
+    /// What `-i` names and is not there.
+    pub missing_identities: Vec<String>,
     pub certificate_files: Vec<PathBuf>,
     pub identities_only: bool,
     pub agent_socket: Option<PathBuf>,
@@ -72,28 +84,27 @@ impl Profile {
         destination: &Destination,
         default_timeout: Duration,
     ) -> Result<Self, String> {
-        let arguments = Arguments::parse(&destination.arguments)?;
-        let config_file = arguments.config_file.clone();
         let (named_user, host) = split_user(&destination.host);
+        let mut bare = Destination { host: unbracket(host).to_owned(), ..destination.clone() };
         // As for ssh, the user in `user@host` beats the files' and yields to the arguments'.
-        let named_user = named_user.filter(|_| arguments.options.first("user").is_none());
-        let bare = Destination { host: unbracket(host).to_owned(), ..destination.clone() };
-        let options = config_file::options_for(&bare, arguments).await?;
+        bare.arguments.extend(named_user.iter().flat_map(|user| ["-l", user]).map(String::from));
+        let Arguments { options, config_file, missing_identities } =
+            Arguments::parse(&bare.arguments)?;
+        let options = config_file::options_for(&bare, options, config_file.as_deref()).await?;
         options.check_support()?;
 
-        let hostname = options.first("hostname").unwrap_or("%h");
-        let hostname = expand_tokens(hostname, &|token| (token == 'h').then(|| bare.host.clone()))?;
         let tokens = Tokens {
             alias: &bare.host,
-            hostname: &fold_case(&hostname),
+            hostname: options.first("hostname").unwrap_or(&bare.host),
             port: options
                 .read("port", |it| it.parse().ok().filter(|port| *port > 0))?
                 .unwrap_or(DEFAULT_PORT),
-            user: named_user.or(options.first("user")).unwrap_or(&LOCAL_USER),
+            user: options.first("user").unwrap_or(&LOCAL_USER),
             key_alias: options.first("hostkeyalias"),
+            jumps: options.jumps(),
         };
         let route = route(&options, &tokens, &destination.executable, config_file.as_deref())?;
-        Self::read(&options, &tokens, route, default_timeout)
+        Ok(Self { missing_identities, ..Self::read(&options, &tokens, route, default_timeout)? })
     }
 
     fn read(
@@ -123,6 +134,7 @@ impl Profile {
                 .read("connectionattempts", |it| it.parse().ok())?
                 .unwrap_or(1),
             algorithms: Algorithms::read(options)?,
+            key_policy: KeyPolicy::read(options)?,
             may_prompt: !options.flag("batchmode", false)?,
             checking: options
                 .read("stricthostkeychecking", parse_checking)?
@@ -130,6 +142,7 @@ impl Profile {
             host_key_alias: tokens.key_alias.map(str::to_lowercase),
             user_known_hosts: listed("userknownhostsfile", &USER_KNOWN_HOSTS)?,
             system_known_hosts: listed("globalknownhostsfile", &SYSTEM_KNOWN_HOSTS)?,
+            known_hosts_command: KnownHostsCommand::read(options, tokens)?,
             hash_known_hosts: options.flag("hashknownhosts", false)?,
             methods: methods(options)?,
             identity_files: tokens.paths(if default_identities {
@@ -138,6 +151,7 @@ impl Profile {
                 &identity_files[..]
             })?,
             default_identities,
+            missing_identities: Vec::new(),
             certificate_files: tokens.paths(&options.all("certificatefile"))?,
             identities_only: options.flag("identitiesonly", false)?,
             forwarded_agent: match parse_flag(&forwarding.to_lowercase()) {
@@ -145,7 +159,7 @@ impl Profile {
                 None => tokens.socket(forwarding)?,
             },
             agent_socket,
-            environment: environment(options),
+            environment: environment(options, tokens),
         })
     }
 
@@ -170,7 +184,7 @@ impl fmt::Display for Profile {
 }
 
 /// An IPv6 address may name an interface, whose case matters.
-fn fold_case(hostname: &str) -> String {
+pub fn fold_case(hostname: &str) -> String {
     if hostname.contains('%') { hostname.to_owned() } else { hostname.to_lowercase() }
 }
 
@@ -224,7 +238,7 @@ fn methods(options: &Options) -> Result<Vec<Method>, String> {
     Ok(methods)
 }
 
-fn environment(options: &Options) -> Vec<(String, String)> {
+fn environment(options: &Options, tokens: &Tokens<'_>) -> Vec<(String, String)> {
     let mut wanted: Vec<&str> = Vec::new();
     for word in options.all("sendenv") {
         match word.strip_prefix('-') {
@@ -236,8 +250,11 @@ fn environment(options: &Options) -> Vec<(String, String)> {
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let sent = own.filter(|(name, _)| wanted.iter().any(|it| pattern::matches(it, name)));
     // The server keeps the last value of a name, and the first should win.
-    let set = options.all("setenv").into_iter().rev().filter_map(|word| word.split_once('='));
-    sent.chain(set.map(|(name, value)| (name.to_owned(), value.to_owned()))).collect()
+    let set = options.find(&["setenv"]).into_iter().flat_map(|setting| setting.words.iter().rev());
+    // Before OpenSSH 10 these had no tokens, so a value that does not expand is as written.
+    let expand = |value: &str| tokens.expand_all(value).unwrap_or_else(|_| value.to_owned());
+    let set = set.filter_map(|word| word.split_once('='));
+    sent.chain(set.map(|(name, value)| (name.to_owned(), expand(value)))).collect()
 }
 
 #[cfg(test)]

@@ -22,6 +22,27 @@ pub enum Route {
     Command(String),
 }
 
+/// The last jump host of a `ProxyJump`.
+pub struct Hop<'a> {
+    /// Those before it, still as one text.
+    earlier: &'a str,
+    user: Option<&'a str>,
+    pub host: &'a str,
+    port: Option<&'a str>,
+}
+
+impl<'a> Hop<'a> {
+    pub fn last_of(hops: &'a str) -> Self {
+        let (earlier, last) = hops.rsplit_once(',').unwrap_or(("", hops));
+        let (user, address) = split_user(last.trim_start_matches("ssh://"));
+        let (host, port) = match address.rsplit_once(':') {
+            Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
+            _ => (address, None),
+        };
+        Self { earlier, user, host, port }
+    }
+}
+
 pub fn split_user(text: &str) -> (Option<&str>, &str) {
     text.rsplit_once('@').map_or((None, text), |(user, host)| (Some(user), host))
 }
@@ -36,24 +57,16 @@ pub fn route(
     executable: &str,
     config_file: Option<&Path>,
 ) -> Result<Route, String> {
-    let Some(setting) = options.find(&["proxycommand", "proxyjump"]) else {
+    let Some(setting) = options.proxy() else {
         return Ok(Route::Direct);
     };
     let value = setting.words.join(" ");
-    if value.eq_ignore_ascii_case("none") {
-        return Ok(Route::Direct);
-    }
     if setting.keyword == "proxycommand" {
         let user = shell_quote(tokens.user);
         return Tokens { user: &user, ..*tokens }.expand(&value).map(Route::Command);
     }
     let hops = tokens.expand(&value)?;
-    let (earlier, last) = hops.rsplit_once(',').unwrap_or(("", &hops));
-    let (user, address) = split_user(last.trim_start_matches("ssh://"));
-    let (host, port) = match address.rsplit_once(':') {
-        Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
-        _ => (address, None),
-    };
+    let Hop { earlier, user, host, port } = Hop::last_of(&hops);
     let config_file = config_file.map(Path::to_string_lossy);
     let flags = [("-l", user), ("-p", port), ("-J", Some(earlier)), ("-F", config_file.as_deref())];
     let given = flags
