@@ -16,6 +16,7 @@ everyday() {
 
 # ask_for_a_password NODE: admin's is `secret`.
 ask_for_a_password() {
+    # shellcheck disable=SC2016
     on "$1" 'usermod --password "$(openssl passwd -6 secret)" admin
         printf "%s\n" "Defaults timestamp_timeout=0" "admin ALL=(ALL) ALL" >/etc/sudoers.d/admin'
 }

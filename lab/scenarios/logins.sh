@@ -38,6 +38,7 @@ on n1 'dropbearconvert openssh dropbear /etc/ssh/ssh_host_ed25519_key /run/dropb
 retry 30 on n1 'ss -Hltn sport = :2222 | grep .'
 everyday -e 'ansible_port=2222 ansible_become_password=secret'
 
+# shellcheck disable=SC2016
 on n1 'for folder in /home /tmp /var/tmp /dev/shm; do
         mount --bind $folder $folder && mount -o remount,bind,noexec $folder; done; rm -r /root/.muster'
 # dropbear makes no /run/user/UID, which would be left to run from.

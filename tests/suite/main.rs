@@ -30,3 +30,4 @@ mod site;
 mod snapshots;
 mod terminal;
 mod vault;
+mod warm_python;

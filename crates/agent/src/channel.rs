@@ -1,5 +1,6 @@
 //! One job's channel to the controller: files in both directions, and live output.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::Receiver;
@@ -10,6 +11,11 @@ use sha1::{Digest, Sha1};
 use super::outbox::Outbox;
 use crate::module::Channel;
 use crate::protocol::{CHUNK_BYTES, Offer, Reply, Stream, WINDOW_CHUNKS};
+
+/// Expected files are asked for together and held in memory, up to this many and this much. Their
+/// numbers must fit in one message.
+const BATCH_FILES: usize = 8000;
+const BATCH_BYTES: u64 = 16 << 20;
 
 pub enum Delivery {
     Data(Vec<u8>),
@@ -25,8 +31,17 @@ pub struct JobChannel {
     offers: Vec<Offer>,
     /// The content of all offers, if it came with the job.
     inline: Option<Vec<u8>>,
+    expected: Mutex<Expected>,
     output_bytes: AtomicU64,
     interrupted: AtomicBool,
+}
+
+/// The offers that the module has said it will receive, in order.
+#[derive(Default)]
+struct Expected {
+    offers: VecDeque<usize>,
+    /// The content of the first few.
+    arrived: VecDeque<u8>,
 }
 
 struct Inbox {
@@ -42,6 +57,7 @@ impl JobChannel {
             inbox: Mutex::new(Inbox { deliveries, credits: WINDOW_CHUNKS }),
             offers: Vec::new(),
             inline: None,
+            expected: Mutex::default(),
             output_bytes: AtomicU64::new(0),
             interrupted: AtomicBool::new(false),
         }
@@ -91,27 +107,67 @@ impl JobChannel {
     }
 
     fn stream_offer(&self, offer: usize, into: &mut dyn Write) -> io::Result<()> {
-        let mut inbox = self.inbox.lock();
-        self.outbox.send(&Reply::Want { id: self.id.clone(), offer }, &[]);
         let mut digest = Sha1::new();
+        self.stream(vec![offer], &mut |chunk| {
+            digest.update(chunk);
+            into.write_all(chunk)
+        })?;
+        self.verify(offer, &digest.finalize())
+    }
+
+    /// The offer's content, if it is the next expected one and small enough to come with others.
+    fn take_expected(&self, offer: usize) -> io::Result<Option<Vec<u8>>> {
+        let Expected { offers, arrived } = &mut *self.expected.lock();
+        if offers.front() != Some(&offer) {
+            return Ok(None);
+        }
+        let size_of = |offer: usize| self.offers.get(offer).map_or(BATCH_BYTES, |it| it.size);
+        if arrived.is_empty() {
+            let mut total = 0;
+            let fits = |offer: &usize| {
+                total += size_of(*offer);
+                total < BATCH_BYTES
+            };
+            let batch: Vec<_> = offers.iter().copied().take(BATCH_FILES).take_while(fits).collect();
+            if batch.len() < 2 {
+                offers.pop_front();
+                return Ok(None);
+            }
+            self.stream(batch, &mut |chunk| arrived.write_all(chunk))?;
+        }
+        offers.pop_front();
+        let content: Vec<_> = arrived.drain(..arrived.len().min(size_of(offer) as usize)).collect();
+        self.verify(offer, &Sha1::digest(&content)).map(|()| Some(content))
+    }
+
+    fn verify(&self, offer: usize, digest: &[u8]) -> io::Result<()> {
+        if hex::encode(digest) == self.offers[offer].sha1 {
+            return Ok(());
+        }
+        Err(io::Error::other("the file changed on the controller while it was sent"))
+    }
+
+    /// The content of these offers, one after another.
+    fn stream(
+        &self,
+        offers: Vec<usize>,
+        take: &mut dyn FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut inbox = self.inbox.lock();
+        self.outbox.send(&Reply::Want { id: self.id.clone(), offers }, &[]);
         // After a failed write the rest is still taken, so that it cannot reach a later transfer.
         let mut written = Ok(());
         loop {
             match self.next_delivery(&mut inbox)? {
                 Delivery::Data(chunk) => {
                     self.outbox.send(&Reply::Credit { id: self.id.clone() }, &[]);
-                    digest.update(&chunk);
-                    written = written.and_then(|()| into.write_all(&chunk));
+                    written = written.and_then(|()| take(&chunk));
                 }
                 Delivery::End(Some(error)) => return Err(io::Error::other(error)),
-                Delivery::End(None) => break,
+                Delivery::End(None) => return written,
                 Delivery::Credit | Delivery::Cancelled => {}
             }
         }
-        if hex::encode(digest.finalize()) != self.offers[offer].sha1 {
-            return Err(io::Error::other("the file changed on the controller while it was sent"));
-        }
-        written
     }
 }
 
@@ -120,9 +176,18 @@ impl Channel for JobChannel {
         let Some(Offer { size, .. }) = self.offers.get(offer) else {
             return Err(io::Error::other("the controller offered no such file"));
         };
-        let Some(content) = &self.inline else { return self.stream_offer(offer, into) };
+        let Some(content) = &self.inline else {
+            return match self.take_expected(offer)? {
+                Some(content) => into.write_all(&content),
+                None => self.stream_offer(offer, into),
+            };
+        };
         let start: u64 = self.offers[..offer].iter().map(|earlier| earlier.size).sum();
         into.write_all(&content[start as usize..(start + size) as usize])
+    }
+
+    fn expect(&self, offers: Vec<usize>) {
+        *self.expected.lock() = Expected { offers: offers.into(), arrived: VecDeque::new() };
     }
 
     fn send(&self, from: &mut dyn Read) -> io::Result<()> {

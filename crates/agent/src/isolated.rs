@@ -17,7 +17,7 @@ use super::{login_session, process, supervisor};
 use crate::module::Channel;
 use crate::protocol::frame::{Decoder, Frame};
 use crate::protocol::{Job, Outcome};
-use crate::spool::{Reader, Record};
+use crate::spool::{Reader, Record, agent_id};
 use crate::value::Map;
 
 pub fn run(
@@ -42,7 +42,7 @@ pub fn run(
     // The lock on the record is now the supervisor's alone.
     drop(record);
     // The arguments may hold secrets, so they go through the socket. A failure shows in the record.
-    let _ = send_message(&socket, &WorkerMessage::Job, json);
+    let _ = send_message(&socket, &WorkerMessage::Job { agent: agent_id::own().into() }, json);
     if job.background {
         // The controller serves a job's files only until it has the answer.
         if !job.offers.is_empty() {
@@ -106,13 +106,19 @@ fn relay(socket: &UnixStream, channel: &JobChannel, until: Until) -> Option<Vec<
         taken += usize::from(matches!(message, WorkerMessage::Want(_)));
         let transfer = match message {
             WorkerMessage::Done => return Some(body),
+            WorkerMessage::Expect => {
+                channel.expect(serde_json::from_slice(&body).unwrap_or_default());
+                continue;
+            }
             WorkerMessage::Want(offer) => channel.receive(offer, &mut Chunks(socket)),
             WorkerMessage::Data => channel.send_chunk(&body),
             WorkerMessage::Output { stream, offset } if until == Until::Done => {
                 channel.output_at(stream, offset, &body);
                 continue;
             }
-            WorkerMessage::Output { .. } | WorkerMessage::Job | WorkerMessage::End(_) => continue,
+            WorkerMessage::Output { .. } | WorkerMessage::Job { .. } | WorkerMessage::End(_) => {
+                continue;
+            }
         };
         let end = WorkerMessage::End(transfer.err().map(|error| error.to_string()));
         if channel.was_interrupted() || send_message(socket, &end, &[]).is_err() {

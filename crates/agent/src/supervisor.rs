@@ -17,7 +17,7 @@ use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 use super::process;
 use super::worker::{self, WorkerMessage};
-use crate::protocol::frame::Decoder;
+use crate::protocol::frame::{Decoder, Frame};
 use crate::protocol::{Job, Outcome};
 use crate::spool::Record;
 use crate::sys::{self, process_tree};
@@ -34,11 +34,13 @@ pub fn run(path: &Path) -> io::Result<()> {
     let _ = set_child_subreaper(true);
     let (socket, file) = process::take_stdio()?;
     let (socket, record) = (UnixStream::from(socket), Record::adopt(path, file.into()));
-    let Ok(Some(request)) = Decoder::default().read::<WorkerMessage>(&socket) else {
+    let Ok(Some(Frame { message: WorkerMessage::Job { agent }, body })) =
+        Decoder::default().read(&socket)
+    else {
         record.discard();
         return Ok(());
     };
-    let job: Job = serde_json::from_slice(&request.body)?;
+    let job: Job = serde_json::from_slice(&body)?;
     let preamble_bytes = record.add_supervisor();
     let folder_prefix = sys::folder_prefix();
 
@@ -46,7 +48,7 @@ pub fn run(path: &Path) -> io::Result<()> {
     let outcome = match unsafe { fork() } {
         Ok(ForkResult::Child) => {
             signals.thread_unblock()?;
-            worker::run(&job, socket, record);
+            worker::run(&job, agent, socket, record);
             return Ok(());
         }
         Ok(ForkResult::Parent { child }) => {

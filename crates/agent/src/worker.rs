@@ -18,11 +18,18 @@ use crate::spool::Record;
 /// What the agent and a worker say to each other. `End` answers the worker's `Want` and `Data`.
 #[derive(Serialize, Deserialize)]
 pub enum WorkerMessage {
-    Job,
+    Job {
+        agent: String,
+    },
+    /// The body is the offers, as JSON.
+    Expect,
     Want(usize),
     Data,
     End(Option<String>),
-    Output { stream: Stream, offset: u64 },
+    Output {
+        stream: Stream,
+        offset: u64,
+    },
     Done,
 }
 
@@ -34,8 +41,9 @@ pub fn send_message(
     socket.write_all(&frame::encode(message, body)?)
 }
 
-pub fn run(job: &Job, socket: UnixStream, record: Record) {
-    let worker = Worker { socket, record, output_bytes: Mutex::new(0), interrupted: false.into() };
+pub fn run(job: &Job, agent: String, socket: UnixStream, record: Record) {
+    let worker =
+        Worker { agent, socket, record, output_bytes: Mutex::new(0), interrupted: false.into() };
     let worker = Arc::new(worker);
     let crashed = worker.clone();
     let on_crash = Arc::new(move |outcome: &[u8]| {
@@ -51,6 +59,7 @@ pub fn run(job: &Job, socket: UnixStream, record: Record) {
 }
 
 struct Worker {
+    agent: String,
     socket: UnixStream,
     record: Record,
     /// Whoever holds this lock may use the socket, so that messages are not interleaved.
@@ -85,6 +94,16 @@ impl Worker {
 impl Channel for Worker {
     fn receive(&self, offer: usize, into: &mut dyn Write) -> io::Result<()> {
         self.ask(&WorkerMessage::Want(offer), &[], into)
+    }
+
+    fn expect(&self, offers: Vec<usize>) {
+        let _socket_lock = self.output_bytes.lock();
+        let offers = serde_json::to_vec(&offers).unwrap_or_default();
+        let _ = send_message(&self.socket, &WorkerMessage::Expect, &offers);
+    }
+
+    fn agent(&self) -> Option<&str> {
+        Some(&self.agent)
     }
 
     fn send(&self, from: &mut dyn Read) -> io::Result<()> {

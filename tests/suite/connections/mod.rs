@@ -11,3 +11,4 @@ mod recovery;
 mod resuming;
 mod routes;
 mod shells;
+mod transfers;

@@ -19,6 +19,11 @@ fn the_agent_is_uploaded_once_and_replaced_if_it_is_not_genuine() {
     node.sh("for agent in /home/alice/.muster/agent-* /root/.muster/agent-*; do
         printf '#!/bin/sh\\ntouch /tmp/impostor\\n' >$agent; done");
     node.run(BOTH_USERS).succeeded();
+    // Once it has been verified in place, with neither its size nor its time to tell.
+    node.run(BOTH_USERS).succeeded();
+    node.sh("cd /root/.muster; ls .verified-*; touch -r agent-* /tmp/time
+        printf '#!/bin/sh\\ntouch /tmp/impostor; exit\\n' | dd conv=notrunc of=$(ls); touch -r /tmp/time agent-*");
+    node.run(BOTH_USERS).succeeded();
     node.sh("[ ! -e /tmp/impostor ]; cd /root/.muster; [ agent-$(sha256sum agent-* | cut -c-64) = $(ls) ]");
     node.assert_clean();
 }

@@ -105,7 +105,7 @@ mod tests {
         let id: String = (0..random.usize(..20)).map(|_| random.char(..)).collect();
         let message = match random.u8(..4) {
             0 => Reply::Heartbeat,
-            1 => Reply::Want { id, offer: random.usize(..) },
+            1 => Reply::Want { id, offers: vec![random.usize(..)] },
             2 => Reply::Output { id, stream: Stream::Stderr, offset: random.u64(..) },
             _ => Reply::Done { id },
         };

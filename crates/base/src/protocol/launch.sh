@@ -11,7 +11,7 @@ is_ours() {
   [ -O "$1" ] && [ ! -L "$1" ]
 }
 
-# BLAKE2 takes a fifth of the time of SHA-256, and this runs at every login.
+# BLAKE2 takes a fifth of the time of SHA-256.
 is_genuine() {
   if [ -n "$blake2b" ] && command -v b2sum >/dev/null; then
     [ "$(b2sum <"$1")" = "$blake2b  -" ]
@@ -20,8 +20,20 @@ is_genuine() {
   fi
 }
 
+# Names the file as it is now. Every write changes its ctime, which no program can set, and what a
+# power cut loses is from another boot. A clock of whole seconds could hide a write.
+mark_of() {
+  read -r boot </proc/sys/kernel/random/boot_id && status=$(stat -c %d-%i-%s-%z "$1") &&
+    [ "${status#*.000000000}" = "$status" ] && mark=${1%/*}/.verified-$boot-$status
+} 2>/dev/null
+
+# Hashes the file, unless it is known not to have been touched since it was last hashed.
 is_usable() {
-  is_ours "$1" && [ -x "$1" ] && is_genuine "$1"
+  is_ours "$1" && [ -x "$1" ] || return
+  mark_of "$1" || { is_genuine "$1"; return; }
+  [ ! -L "$mark" ] || return 0
+  is_genuine "$1" || return
+  { rm -f "${1%/*}"/.verified-* && ln -s "${1##*/}" "$mark"; } 2>/dev/null || true
 }
 
 run_cached() {

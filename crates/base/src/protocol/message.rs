@@ -29,11 +29,11 @@ pub enum Request {
         job_bytes: usize,
         earlier: Option<EarlierRequest>,
     },
-    /// A chunk of the offer that the job wants.
+    /// A chunk of the offers that the job wants.
     Data {
         id: String,
     },
-    /// The offer is complete, or could not be read.
+    /// The offers are complete, or one could not be read.
     End {
         id: String,
         error: Option<String>,
@@ -64,10 +64,10 @@ pub struct EarlierRequest {
 /// From the agent to the controller.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
-    /// Asks for the content of an offer.
+    /// Asks for the content of these offers, as one stream.
     Want {
         id: String,
-        offer: usize,
+        offers: Vec<usize>,
     },
     /// Allows the controller to send one more chunk.
     Credit {

@@ -21,6 +21,7 @@ pub const EXPIRY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const RECORD_PREFIX: &str = "job-";
 const AGENT_PREFIX: &str = "agent-";
 const REVOKED_PREFIX: &str = "revoked-";
+const SOCKET_PREFIX: &str = "socket-";
 const MAX_ID_BYTES: usize = 200;
 
 pub fn boot_id() -> &'static str {
@@ -92,6 +93,11 @@ impl Spool {
         self.find_named(&format!("{REVOKED_PREFIX}{agent}")).is_some()
     }
 
+    /// Where a program that serves one agent's jobs may listen. It is removed when the agent leaves.
+    pub fn socket_of(&self, agent: &str, number: u64) -> io::Result<PathBuf> {
+        self.create(&format!("{SOCKET_PREFIX}{agent}.{number}"), Ok)
+    }
+
     pub fn remove(&self, id: &str) {
         if let Some(path) = self.find(id) {
             let _ = fs::remove_file(path);
@@ -114,12 +120,14 @@ impl Spool {
         }
     }
 
-    /// For an agent that is leaving: removes empty folders, and revocations that have served.
+    /// For an agent that is leaving: removes empty folders, and the revocations and sockets that
+    /// have served.
     pub fn clean_up(&self) {
         for folder in self.private_folders() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-                if let Some(agent) =
-                    entry.file_name().to_string_lossy().strip_prefix(REVOKED_PREFIX)
+                let name = entry.file_name().to_string_lossy().into_owned();
+                let socket_owner = || name.strip_prefix(SOCKET_PREFIX)?.split('.').next();
+                if let Some(agent) = name.strip_prefix(REVOKED_PREFIX).or_else(socket_owner)
                     && (agent == agent_id::own() || !agent_id::is_running(agent))
                 {
                     let _ = fs::remove_file(entry.path());

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::process::Child;
 
 use nix::errno::Errno;
@@ -58,6 +59,17 @@ impl Captured {
         }
         (to_text(bytes), dropped)
     }
+}
+
+/// As [`Captured::into_text`], for output that a program wrote to a file.
+pub fn read_captured(path: &Path) -> io::Result<(String, u64)> {
+    let (mut file, mut captured) = (BufReader::new(File::open(path)?), Captured::new(OUTPUT_LIMIT));
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        let count = bytes.len();
+        captured.push(bytes);
+        file.consume(count);
+    }
+    Ok(captured.into_text())
 }
 
 /// What to leave out so that the rest costs at most `allowance` in a result. Two streams must fit

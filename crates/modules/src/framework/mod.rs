@@ -23,6 +23,7 @@ use serde::de::DeserializeOwned;
 pub use attributes::{Attributes, Differences, file_flags};
 pub use bundled::{download, from_bundle, offer_of};
 pub use capture::OUTPUT_LIMIT;
+pub(crate) use capture::read_captured;
 pub use mode::{Mode, PERMISSION_BITS, umask};
 pub use node::{Channel, Node, work_folder};
 pub use parameters::{BUNDLED, Signature, parameters};

@@ -17,10 +17,16 @@ use crate::value::bytes;
 pub trait Channel: Send + Sync {
     /// Streams the content of the job's offer with this index.
     fn receive(&self, offer: usize, into: &mut dyn Write) -> io::Result<()>;
+    /// Says which offers will be received next, in order, so that small ones can travel together.
+    fn expect(&self, _offers: Vec<usize>) {}
     /// Streams content to the controller.
     fn send(&self, from: &mut dyn Read) -> io::Result<()>;
     /// Shows a program's output while it runs. The result must still carry it.
     fn output(&self, stream: Stream, bytes: &[u8]);
+    /// For a job in a process of its own, the id of the agent that started it.
+    fn agent(&self) -> Option<&str> {
+        None
+    }
 }
 
 pub struct Node<'a> {

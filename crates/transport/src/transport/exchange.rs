@@ -1,12 +1,13 @@
 //! The controller's side of one job: sends it, serves its files, and takes its outcome.
 
+use std::collections::VecDeque;
 use std::io::{self, Seek, Write};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::credits::Credits;
 use super::link::Link;
-use super::payload::{Described, Source};
+use super::payload::{Described, Sources};
 use super::releases::Releases;
 use super::{Attachments, AttemptError, Error, Progress, Watcher};
 use crate::module::Registry;
@@ -28,7 +29,7 @@ pub struct Exchange<'a> {
 }
 
 struct Upload {
-    source: Source,
+    sources: Sources,
     sent: u64,
     total: u64,
     credits: Credits,
@@ -126,7 +127,7 @@ impl<'a> Exchange<'a> {
                         .await
                         .map_err(unsendable)?;
                 }
-                Reply::Want { offer, .. } => match self.open_upload(offer) {
+                Reply::Want { offers, .. } => match self.open_upload(&offers) {
                     Ok(opened) => upload = Some(opened),
                     Err(error) => self.end_upload(link, Err(error)).await,
                 },
@@ -166,22 +167,22 @@ impl<'a> Exchange<'a> {
         file.write_all(chunk)
     }
 
-    fn open_upload(&self, offer: usize) -> io::Result<Upload> {
-        let offered = self.attachments.payloads.get(offer).zip(self.job.offers.get(offer));
-        let (payload, offer) =
-            offered.ok_or_else(|| io::Error::other("no such file is offered"))?;
-        Ok(Upload {
-            source: Source::open(payload)?,
-            sent: 0,
-            total: offer.size,
-            credits: Credits::default(),
-        })
+    fn open_upload(&self, wanted: &[usize]) -> io::Result<Upload> {
+        let (mut payloads, mut total) = (VecDeque::new(), 0);
+        for &index in wanted {
+            let offered = self.attachments.payloads.get(index).zip(self.job.offers.get(index));
+            let (payload, offer) =
+                offered.ok_or_else(|| io::Error::other("no such file is offered"))?;
+            payloads.push_back(payload.clone());
+            total += offer.size;
+        }
+        Ok(Upload { sources: Sources::new(payloads), sent: 0, total, credits: Credits::default() })
     }
 
     /// Spends the upload's credits. `Some` once it is complete.
     async fn send_chunks(&self, link: &Link, upload: &mut Upload) -> io::Result<Option<()>> {
         while upload.credits.remain() {
-            let chunk = upload.source.chunk_at(upload.sent)?;
+            let chunk = upload.sources.next_chunk()?;
             if chunk.is_empty() {
                 return Ok(Some(()));
             }

@@ -74,7 +74,7 @@ impl Host {
     ) -> Result<(Arc<Session>, Option<&'a Escalation>), AttemptError> {
         let open = || Session::open(target, &self.dialer, self.heartbeat_timeout);
         let session = self.session.get(Session::is_usable, open).await?;
-        self.established.store(true, Ordering::Relaxed);
+        self.established.fetch_or(session.logs_in_at_once(), Ordering::Relaxed);
         let escalation = target
             .escalation
             .as_ref()
@@ -113,7 +113,9 @@ impl Host {
         if self.links().len() >= MAX_AGENTS {
             self.stop_agents(Link::is_idle).await;
         }
-        start().await.inspect_err(|error| {
+        let started = start().await;
+        self.established.fetch_or(started.is_ok(), Ordering::Relaxed);
+        started.inspect_err(|error| {
             if matches!(error, AttemptError::Transient(_)) {
                 session.abandon();
             }

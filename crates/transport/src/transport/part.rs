@@ -15,13 +15,6 @@ pub struct FilePart {
     pub length: u64,
 }
 
-impl FilePart {
-    pub(super) fn skipping(&self, count: u64) -> Self {
-        let count = count.min(self.length);
-        Self { offset: self.offset + count, length: self.length - count, ..self.clone() }
-    }
-}
-
 impl Read for FilePart {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let wanted = self.length.min(into.len() as u64) as usize;

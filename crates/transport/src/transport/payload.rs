@@ -1,9 +1,9 @@
 //! Describing and reading the content that jobs offer.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -92,7 +92,11 @@ impl DigestCache {
         let version =
             (part.path.clone(), now.ino(), part.offset, part.length, now.ctime(), now.ctime_nsec());
         let cell = self.hashes.lock().entry(version).or_default().clone();
-        let offer = cell.get_or_try_init(async || spawn_blocking(move || hash(part)).await?);
+        // For a small file, the way to another thread and back takes longer than the work.
+        let is_small = part.length <= CHUNK_BYTES as u64;
+        let offer = cell.get_or_try_init(async || {
+            if is_small { hash(part) } else { spawn_blocking(move || hash(part)).await? }
+        });
         Ok((offer.await?.clone(), None))
     }
 }
@@ -102,7 +106,7 @@ fn offer_for(content: &[u8]) -> Offer {
 }
 
 fn hash(part: FilePart) -> io::Result<Offer> {
-    let mut file = BufReader::with_capacity(CHUNK_BYTES, part);
+    let mut file = BufReader::with_capacity(CHUNK_BYTES.min(part.length as usize + 1), part);
     let (mut digest, mut size) = (Sha1::new(), 0);
     while let chunk @ [_, ..] = file.fill_buf()? {
         digest.update(chunk);
@@ -113,40 +117,31 @@ fn hash(part: FilePart) -> io::Result<Offer> {
     Ok(Offer { size, sha1: hex::encode(digest.finalize()) })
 }
 
-/// A payload that is being sent.
-pub enum Source {
-    File(File),
-    Part(FilePart),
-    Bytes(Arc<[u8]>),
+/// Payloads that are being sent, one after another.
+pub struct Sources {
+    current: Box<dyn Read + Send + Sync>,
+    waiting: VecDeque<Payload>,
 }
 
-impl Source {
-    pub fn open(payload: &Payload) -> io::Result<Self> {
-        match payload {
-            Payload::File(path) => File::open(path).map(Self::File),
-            Payload::Part(part) => Ok(Self::Part(part.clone())),
-            Payload::Bytes(bytes) => Ok(Self::Bytes(bytes.clone())),
-        }
+impl Sources {
+    pub fn new(waiting: VecDeque<Payload>) -> Self {
+        Self { current: Box::new(io::empty()), waiting }
     }
 
-    /// Empty at the end. It blocks, but briefly: hashing has just brought the file into memory.
-    pub fn chunk_at(&self, offset: u64) -> io::Result<Vec<u8>> {
-        match self {
-            Self::File(file) => {
-                let mut chunk = vec![0; CHUNK_BYTES];
-                let count = file.read_at(&mut chunk, offset)?;
-                chunk.truncate(count);
-                Ok(chunk)
+    /// Empty at the end. It blocks, but briefly: hashing has just brought the files into memory.
+    pub fn next_chunk(&mut self) -> io::Result<Vec<u8>> {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        loop {
+            let room = CHUNK_BYTES - chunk.len();
+            if self.current.by_ref().take(room as u64).read_to_end(&mut chunk)? == room {
+                return Ok(chunk);
             }
-            Self::Part(part) => {
-                let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-                part.skipping(offset).take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
-                Ok(chunk)
-            }
-            Self::Bytes(bytes) => {
-                let rest = bytes.get(offset as usize..).unwrap_or_default();
-                Ok(rest[..rest.len().min(CHUNK_BYTES)].to_vec())
-            }
+            self.current = match self.waiting.pop_front() {
+                Some(Payload::File(path)) => Box::new(File::open(path)?),
+                Some(Payload::Part(part)) => Box::new(part),
+                Some(Payload::Bytes(bytes)) => Box::new(io::Cursor::new(bytes)),
+                None => return Ok(chunk),
+            };
         }
     }
 }

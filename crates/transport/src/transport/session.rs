@@ -62,6 +62,11 @@ impl Session {
         matches!(self.carrier, Carrier::Local { .. })
     }
 
+    /// The system's ssh connects only when it has something to run.
+    pub fn logs_in_at_once(&self) -> bool {
+        !matches!(self.carrier, Carrier::OpenSsh(_))
+    }
+
     pub fn gives_terminals(&self) -> bool {
         matches!(self.carrier, Carrier::Ssh(_) | Carrier::OpenSsh(_))
     }

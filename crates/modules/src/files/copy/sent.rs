@@ -46,6 +46,9 @@ pub fn plan(node: &Node, placement: &Placement, sent: &Sent) -> Result<Plan<Step
     for (offer, item) in of_kind(Kind::File).enumerate() {
         only_report = planner.file(item, Content::offered(node, offer)?)?;
     }
+    let offer_of =
+        |step: &Step| if let Step::Write(write) = step { write.content.offer() } else { None };
+    node.channel().expect(planner.steps.iter().filter_map(offer_of).collect());
     let file_steps = planner.steps.len();
     // After the files, which a folder's mode may forbid writing.
     of_kind(Kind::Folder).try_for_each(|item| planner.folder(item))?;

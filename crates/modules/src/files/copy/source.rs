@@ -128,6 +128,10 @@ impl Content {
         })
     }
 
+    pub fn offer(&self) -> Option<usize> {
+        if let Location::Offer(index) = self.location { Some(index) } else { None }
+    }
+
     pub fn is_at(&self, path: &Path) -> bool {
         let is_offer = matches!(self.location, Location::Offer(_));
         // Files under /proc misstate their size.

@@ -1,5 +1,7 @@
 //! The node's half of the bridge: runs a module that the controller sends, and reads its answer.
 
+mod warm;
+
 use std::convert::Infallible;
 use std::fs;
 use std::io;
@@ -9,6 +11,7 @@ use std::process::Command;
 
 use serde::Deserialize;
 
+use self::warm::Warm;
 use super::{Failure, Module, Node, Output, Plan, Program, Report, Result, work_folder};
 use crate::sys::shell_quote;
 use crate::value::bytes;
@@ -62,11 +65,28 @@ impl Module for Foreign {
         let folder = work_folder(node).map_err(failure)?;
         let file =
             folder.path().join(if self.style == Style::Python { "module.zip" } else { "module" });
-        let mut content = Vec::new();
-        let command = self.command(node, &file)?;
-        node.channel().receive(0, &mut content).map_err(failure)?;
-        let program = self.stage(Program::new(node, command), content, &file).map_err(failure)?;
-        let mut answer = self.answer(&program.bounded_output().map_err(failure)?)?;
+        let arguments = self.arguments.clone().with("_ansible_tmpdir", folder.path());
+        let fetch = || {
+            if !file.exists() {
+                node.channel().receive(0, &mut fs::File::create(&file)?)?;
+                fs::set_permissions(&file, fs::Permissions::from_mode(0o700))?;
+            }
+            Ok(())
+        };
+        let warm = match self.style {
+            Style::Python => Warm::for_job(node, self.interpreter(node)?, folder.path()),
+            _ => None,
+        };
+        let output = warm.map(|warm| warm.run(&bytes::from_text(&for_python(&arguments)), &fetch));
+        let output = match output.transpose().map_err(failure)?.flatten() {
+            Some(output) => output,
+            None => {
+                let program = Program::new(node, self.command(node, &file)?);
+                let program = fetch().and_then(|()| self.hand_over(program, arguments, &file));
+                program.and_then(Program::bounded_output).map_err(failure)?
+            }
+        };
+        let mut answer = self.answer(&output)?;
         if conceal(&mut answer, &self.arguments) {
             report.set("_ansible_no_log", true);
         }
@@ -89,6 +109,12 @@ impl Foreign {
         if self.interpreters.is_empty() {
             return Ok(node.command(file));
         }
+        let mut command = self.interpreter(node)?;
+        command.arg(file);
+        Ok(command)
+    }
+
+    fn interpreter(&self, node: &Node) -> Result<Command> {
         let mut lines = self.interpreters.iter().filter_map(|line| line.split_first());
         let found = lines
             .clone()
@@ -104,41 +130,36 @@ impl Foreign {
             return Err(Failure::new(message).with("rc", 127));
         };
         let mut command = node.command(program);
-        command.args(arguments).arg(file);
+        command.args(arguments);
         Ok(command)
     }
 
-    /// Writes the module, and hands over its arguments by any way but the command line.
-    fn stage<'a>(
+    /// Gives the module its arguments by any way but the command line.
+    fn hand_over<'a>(
         &self,
         program: Program<'a>,
-        mut content: Vec<u8>,
+        arguments: Map,
         file: &Path,
     ) -> io::Result<Program<'a>> {
-        let arguments = self.arguments.clone().with("_ansible_tmpdir", file.parent());
-        let json = |map: Map| Value::from(map).to_json(&JsonStyle::default());
         let in_file = |program: Program<'a>, text: String| {
             let path = file.with_file_name("args");
             fs::write(&path, bytes::from_text(&text)).map(|()| program.arg(path))
         };
-        let program = match self.style {
-            Style::Python => program.input(json(Map::new().with("ANSIBLE_MODULE_ARGS", arguments))),
-            Style::JsonFile => in_file(program, json(arguments))?,
+        match self.style {
+            Style::Python => Ok(program.input(for_python(&arguments))),
+            Style::JsonFile => in_file(program, json(arguments)),
             Style::KeyValueFile => {
                 let word = |(name, value): (Value, Value)| {
                     format!("{name}={} ", shell_quote(&value.to_string()))
                 };
-                in_file(program, arguments.into_iter().map(word).collect())?
+                in_file(program, arguments.into_iter().map(word).collect())
             }
             Style::JsonInline => {
-                let source = bytes::to_text(content).replace(INLINE_ARGUMENTS, &json(arguments));
-                content = bytes::from_text(&source).into();
-                program
+                let source =
+                    bytes::to_text(fs::read(file)?).replace(INLINE_ARGUMENTS, &json(arguments));
+                fs::write(file, bytes::from_text(&source)).map(|()| program)
             }
-        };
-        fs::write(file, content)?;
-        fs::set_permissions(file, fs::Permissions::from_mode(0o700))?;
-        Ok(program)
+        }
     }
 
     /// The first JSON object that starts a line. Modules and their libraries print other things too.
@@ -167,6 +188,14 @@ impl Foreign {
             .with("module_stdout", &output.stdout)
             .with("module_stderr", &output.stderr))
     }
+}
+
+fn json(map: Map) -> String {
+    Value::from(map).to_json(&JsonStyle::default())
+}
+
+fn for_python(arguments: &Map) -> String {
+    json(Map::new().with("ANSIBLE_MODULE_ARGS", arguments.clone()))
 }
 
 /// From ansible-core 2.22 on, a module lists its secrets instead of taking them out of its answer.

@@ -1,0 +1,4 @@
+- hosts: all
+  gather_facts: false
+  tasks:
+    - copy: { src: "{{ tree }}/", dest: /srv/tree }
