@@ -12,6 +12,7 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 
 EXPECTATIONS = ("changes", "nothing", "unpredicted", "always", "runs", "fails")
 RUNS = ("check", "apply", "again")
+RELEASES = ("trixie", "forky")
 
 # What every `given` and `state` script may call.
 PRELUDE = r"""
@@ -59,6 +60,7 @@ class Suite:
     # Whether muster's node needs Python too, as dnf and pip themselves do.
     needs_python: bool
     given: str
+    variables: dict[str, Any]
     cases: list[Case]
 
 
@@ -67,12 +69,19 @@ def only_known(entry: dict[str, Any], known: set[str], where: str) -> None:
         raise SystemExit(f"{where}: unknown keys: {', '.join(sorted(unknown))}")
 
 
-def read_suite(path: Path) -> Suite:
-    suite = yaml.safe_load(path.read_text())
+def on_release(entry: dict[str, Any], release: str) -> dict[str, Any]:
+    """A file or a case, with the keys that it has under this release's name in place of its own."""
+    common = {key: value for key, value in entry.items() if key not in RELEASES}
+    own: dict[str, Any] = entry.get(release, {})
+    return common | own
+
+
+def read_suite(path: Path, release: str) -> Suite:
+    suite = on_release(yaml.safe_load(path.read_text()), release)
     shared = {"given", "state", "varies", "unordered", "differs", "no_twin"}
-    only_known(suite, shared | {"needs_python", "cases"}, str(path))
+    only_known(suite, shared | {"needs_python", "vars", "cases"}, str(path))
     cases = []
-    for entry in suite["cases"]:
+    for entry in (on_release(entry, release) for entry in suite["cases"]):
         where = f"{path}: {entry['name']}"
         only_known(entry, shared | {"name", "task", "expect", "shows"}, where)
         case = Case(
@@ -92,7 +101,8 @@ def read_suite(path: Path) -> Suite:
         if case.no_twin and not case.shows:
             raise SystemExit(f"{where}: without a twin, `shows` must say what is right")
         cases.append(case)
-    return Suite(path.stem, suite.get("needs_python", False), suite.get("given", ""), cases)
+    needs_python, given = suite.get("needs_python", False), suite.get("given", "")
+    return Suite(path.stem, needs_python, given, suite.get("vars", {}), cases)
 
 
 def script_task(module: str, variable: str, *parts: str) -> dict[str, Any]:
@@ -128,6 +138,7 @@ def playbook(suite: Suite, results: Path, *, is_twin: bool) -> list[dict[str, An
         {
             "hosts": "all",
             "gather_facts": False,
+            "vars": suite.variables,
             "tasks": [steps, record | {"delegate_to": "localhost"}],
         }
     ]

@@ -74,12 +74,13 @@ def main() -> int:
     parser.add_argument(
         "--work", required=True, type=Path, help="where playbooks, logs and results go"
     )
+    parser.add_argument("--suite", required=True, help="the nodes' release of Debian")
     parser.add_argument("names", nargs="*", help="files in cases/, without .yml; all by default")
     options = parser.parse_args()
     files = {path.stem: path for path in sorted((HERE / "cases").glob("*.yml"))}
     if unknown := set(options.names) - set(files):
         parser.error(f"no cases for {', '.join(sorted(unknown))}")
-    suites = [read_suite(files[name]) for name in options.names or files]
+    suites = [read_suite(files[name], options.suite) for name in options.names or files]
 
     failed = 0
     for suite in suites:

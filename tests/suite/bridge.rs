@@ -169,6 +169,28 @@ module.fail_json(msg='cannot log in with ' + module.params['word'])";
         .refused(&["muster does not mask registered secrets"]);
 }
 
+#[test]
+#[ignore = "needs ansible-core"]
+fn a_nodes_python_is_looked_for_where_the_installed_ansible_core_looks() {
+    let module = "import os
+from ansible.module_utils.basic import AnsibleModule
+AnsibleModule({}).exit_json(python=os.environ.get('WHICH', 'usual'))";
+    let task =
+        "{own: , environment: {PATH: \"{{ playbook_dir }}/bin:{{ lookup('env', 'PATH') }}\"}}";
+    let python = |name| format!("#!/bin/sh\nWHICH={name} exec python3 \"$@\"");
+    let files = [
+        ("library/own.py", module),
+        ("bin/python3.14", &python("newest")),
+        ("bin/python3.13", &python("older")),
+    ];
+    let site = site(task, &files);
+    let version = site
+        .run("exec localhost -m debug -a \"msg={{ lookup('pipe', 'ansible-doc --version') }}\"");
+    let knows_newest = version.succeeded().contains("[core 2.2");
+    let said = site.run("run play.yml -v -i localhost, -c local").succeeded();
+    assert!(said.contains(if knows_newest { "newest" } else { "older" }), "{said}");
+}
+
 /// The package stands in for an ansible-core that is yet to be released.
 #[test]
 fn an_ansible_core_newer_than_any_tested_is_warned_of() {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
 use super::cache::Cache;
-use super::{Chart, Debs, Reference, Sha256, web};
+use super::{Chart, Debs, Reference, Rpms, Sha256, web};
 use crate::module;
 use crate::sys::{Algorithm, Failure, Result};
 use crate::value::Value;
@@ -23,6 +23,7 @@ pub enum Artifact<W> {
     File(File),
     Image(WantedImage),
     Debs(Debs),
+    Rpms(Rpms),
     Workload(W),
 }
 
@@ -79,7 +80,7 @@ impl<W: Workload> Artifact<W> {
     /// The images that a node needs for it.
     pub fn images(&self, supply: &dyn Supply) -> Result<Vec<WantedImage>> {
         match self {
-            Self::File(_) | Self::Debs(_) => Ok(Vec::new()),
+            Self::File(_) | Self::Debs(_) | Self::Rpms(_) => Ok(Vec::new()),
             Self::Image(image) => Ok(vec![image.clone()]),
             Self::Workload(workload) => workload.images(supply),
         }

@@ -48,6 +48,13 @@ impl Cache {
         self.store(bytes).map_err(|error| Failure::at("write to", &self.folder, error))
     }
 
+    /// A document, if it is here and intact.
+    pub fn document(&self, digest: &Sha256, limit: u64) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        File::open(self.path(digest)).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        Some(bytes).filter(|bytes| Sha256::of(bytes) == *digest)
+    }
+
     /// Downloads `what`, unless it is here and intact. With a digest, a broken transfer goes on
     /// where it stopped, even in a later run.
     pub fn fetch(&self, what: &str, digest: Option<&Sha256>, open: Open<'_>) -> Result<Blob> {

@@ -36,6 +36,7 @@ pub fn create<W: Workload>(path: &Path, recipe: Recipe<W>, downloads: Downloads)
         match artifact {
             Artifact::File(file) => drop(downloads.file(file)?),
             Artifact::Debs(debs) => debs.download(architecture, &downloads, &is_in_base)?,
+            Artifact::Rpms(rpms) => rpms.download(architecture, &downloads, &is_in_base)?,
             _ => {}
         }
         for image in artifact.images(&downloads)? {

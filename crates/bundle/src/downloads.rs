@@ -32,6 +32,20 @@ impl Downloads {
         self.cache.fetch(&web::shown(url), digest, &|offset| web.open(url, offset))
     }
 
+    pub(super) fn checked(&self, url: &str, algorithm: Algorithm, digest: &str) -> Result<Blob> {
+        if algorithm == Algorithm::Sha256 {
+            return self.blob(url, Some(&digest.to_owned().try_into().map_err(Failure::new)?));
+        }
+        let blob = self.blob(url, None)?;
+        let path = self.cache.path(&blob.digest);
+        let found = algorithm.of_file(&path).map_err(|error| Failure::at("read", &path, error))?;
+        if !found.eq_ignore_ascii_case(digest) {
+            let shown = web::shown(url);
+            return Err(Failure::new(format!("wrong checksum: {shown} has {found}, not {digest}")));
+        }
+        Ok(blob)
+    }
+
     pub(super) fn bytes(&self, url: &str, limit: u64) -> Outcome<Vec<u8>> {
         web::with_retries(|| self.registries.access.web.open(url, 0)?.bytes(limit))
     }
@@ -88,19 +102,7 @@ impl Supply for Downloads {
             diagnostic::warn(Diagnostic::new(format!("{shown} has neither TLS nor a checksum")));
         }
         let blob = match expected {
-            Some((Algorithm::Sha256, digest)) => {
-                self.blob(url, Some(&digest.try_into().map_err(Failure::new)?))?
-            }
-            Some((algorithm, digest)) => {
-                let blob = self.blob(url, None)?;
-                let found = algorithm.of_file(self.cache.path(&blob.digest)).unwrap_or_default();
-                if !found.eq_ignore_ascii_case(&digest) {
-                    return Err(Failure::new(format!(
-                        "wrong checksum: {shown} has {found}, not {digest}"
-                    )));
-                }
-                blob
-            }
+            Some((algorithm, digest)) => self.checked(url, algorithm, &digest)?,
             None => self.blob(url, None)?,
         };
         Ok(self.take_file(url, blob))

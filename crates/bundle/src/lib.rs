@@ -13,8 +13,11 @@ mod chart;
 mod checksum;
 mod create;
 mod downloads;
+mod index;
 mod oci;
 mod offline;
+mod proxy;
+mod rpm;
 mod web;
 mod work;
 
@@ -24,12 +27,13 @@ use muster_transport::transport;
 use muster_vars::loader;
 
 pub use apt::Debs;
-pub use archive::{Bundle, Signers, SigningKey};
+pub use archive::{Bundle, RpmRepository, Signers, SigningKey};
 pub use artifact::{Artifact, File, Need, Supply, WantedImage, Workload};
 pub use chart::Chart;
 pub use checksum::Sha256;
 pub use create::{Recipe, create};
 pub use downloads::Downloads;
 pub use oci::{Access, Reference, push};
+pub use rpm::Rpms;
 pub use web::Web;
 pub use work::{Watch, parallel};

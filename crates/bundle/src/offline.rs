@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::archive::{Build, DebSet, Image};
+use super::archive::{Build, DebSet, Image, RpmSet};
 use super::artifact::{self, Expected};
 use super::artifact::{Need, Workload};
 use super::cache::Cache;
 use super::web::Content;
-use super::{Artifact, Bundle, Chart, Debs, File, Reference, Sha256, Supply, Watch};
+use super::{Artifact, Bundle, Chart, Debs, File, Reference, Rpms, Sha256, Supply, Watch};
 use crate::sys::{Algorithm, Failure, Result};
 use crate::value::{Value, trusted_path};
 
@@ -44,6 +44,7 @@ impl Bundle {
             let held = match artifact {
                 Artifact::File(file) => self.holds_file(file),
                 Artifact::Debs(debs) => self.deb_set(debs, architecture).map(drop),
+                Artifact::Rpms(rpms) => self.rpm_set(rpms, architecture).map(drop),
                 _ => Ok(()),
             };
             let images = held.and_then(|()| artifact.images(&supply)).unwrap_or_else(|failure| {
@@ -109,6 +110,16 @@ impl Bundle {
                 && debs.debs.iter().all(|name| set.names.contains(name))
         });
         let what = format!("debs {} ({architecture}) of {}", debs.debs.join(", "), debs.sources());
+        self.at_hand(&what, set, |set| set.blobs().collect())
+    }
+
+    pub fn rpm_set(&self, rpms: &Rpms, architecture: &str) -> Result<&RpmSet> {
+        let set = self.manifest.rpms.iter().find(|set| {
+            set.sources == rpms.sources()
+                && set.architecture == architecture
+                && rpms.rpms.iter().all(|name| set.names.contains(name))
+        });
+        let what = format!("rpms {} ({architecture}) of {}", rpms.rpms.join(", "), rpms.sources());
         self.at_hand(&what, set, |set| set.blobs().collect())
     }
 

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::http::{self, Body, Client, Redirects, Request, Response, Url};
+use crate::proxy;
 
 const ATTEMPTS: u32 = 4;
 const MOST_REDIRECTS: usize = 10;
@@ -122,13 +123,24 @@ impl Content {
 
 impl Web {
     /// Any final answer is `Ok`. A login goes only to the origin that it was meant for.
-    pub fn send(&self, mut ask: WebRequest<'_>) -> Outcome<Response> {
+    pub fn send(&self, ask: WebRequest<'_>) -> Outcome<Response> {
+        self.send_authorized(ask, &|_| None)
+    }
+
+    /// `grant` gives the `Authorization` header for each place on the way, if there is one.
+    pub fn send_authorized(
+        &self,
+        mut ask: WebRequest<'_>,
+        grant: &dyn Fn(&Url) -> Option<String>,
+    ) -> Outcome<Response> {
         let mut url = Url::parse(ask.url)?;
         if let Some((user, password)) = &url.login {
             ask = ask.with("authorization", http::basic(user, password));
         }
         for _ in 0..=MOST_REDIRECTS {
-            let response = self.visit(&url, &ask)?;
+            let mut here = ask.clone();
+            here.headers.extend(grant(&url).map(|grant| ("authorization", grant)));
+            let response = self.visit(&url, &here)?;
             let is_read = matches!(ask.method, "GET" | "HEAD");
             let next = match (response.status, response.header("location")) {
                 (Some(307 | 308), Some(location)) => url.join(&location)?,
@@ -139,7 +151,7 @@ impl Web {
                 let to = shown(&next.to_string());
                 return Err(Fault::Permanent(format!("it redirects from {} to {to}", url.scheme)));
             }
-            if next.authority != url.authority {
+            if next.authority != url.authority && next.origin() != url.origin() {
                 ask.headers.retain(|(name, _)| *name != "authorization");
             }
             url = next;
@@ -159,9 +171,10 @@ impl Web {
             decompress: false,
             http_agent: Some(concat!("muster/", env!("CARGO_PKG_VERSION")).into()),
             use_netrc: ask.headers.iter().all(|(name, _)| *name != "authorization"),
+            use_proxy: !proxy::is_direct(url),
             ..Client::default()
         };
-        Ok(client.send(Request {
+        let response = client.send(Request {
             method: ask.method,
             headers: ask
                 .headers
@@ -173,7 +186,16 @@ impl Web {
             timeout: Duration::from_secs(if ask.body.is_some() { 600 } else { 60 }),
             redirects: Redirects::None,
             ..Request::get(&address, &environment)
-        })?)
+        });
+        let proxy = http::proxy_for(url, &environment).filter(|_| client.use_proxy);
+        response.map_err(|error| match (Fault::from(error), proxy) {
+            (Fault::Transient(cause, pause), Some(proxy)) => {
+                let way =
+                    format!("through the proxy {}, since NO_PROXY does not name it", shown(&proxy));
+                Fault::Transient(format!("{cause} ({way})"), pause)
+            }
+            (fault, _) => fault,
+        })
     }
 
     /// What the URL names, from `offset` on if the server can.
@@ -227,6 +249,13 @@ pub fn with_retries<T>(mut attempt: impl FnMut() -> Outcome<T>) -> Outcome<T> {
         }
     }
     attempt()
+}
+
+/// The URL of a file that a repository's index names.
+pub fn below(root: &str, path: &str) -> String {
+    // Some object stores take a plus sign for a space.
+    let plus = if root.starts_with("http") { "%2B" } else { "+" };
+    format!("{root}/{}", path.trim_start_matches("./").replace('+', plus))
 }
 
 /// The URL without its password and query, either of which may be a secret.

@@ -9,7 +9,7 @@ pub mod files;
 mod foreign;
 mod framework;
 pub mod network;
-mod package;
+pub mod package;
 mod ping;
 mod registry;
 mod system;
@@ -32,7 +32,7 @@ const GENERAL: &str = "community.general";
 pub const KUBE: &str = "muster.kube";
 const POSIX: &str = "ansible.posix";
 
-/// Ansible's modules, and the one that installs debs from a bundle; in alphabetical order within its collection.
+/// Ansible's modules, and those that install packages from a bundle; in alphabetical order within its collection.
 pub static MODULES: &[Entry] = &[
     Entry::of::<package::Apt>(BUILTIN, "apt"),
     Entry::of::<package::AptKey>(BUILTIN, "apt_key"),
@@ -99,4 +99,5 @@ pub static MODULES: &[Entry] = &[
     Entry::of::<network::synchronize::Synchronize>(POSIX, "synchronize"),
     Entry::of::<system::Sysctl>(POSIX, "sysctl"),
     Entry::of::<package::BundledDebs>(KUBE, "bundle_debs"),
+    Entry::of::<package::BundledRpms>(KUBE, "bundle_rpms"),
 ];

@@ -19,3 +19,13 @@ cases:
   - name: a program that does not exist
     task: {community.general.alternatives: {name: lab, path: /srv/alternatives/c}}
     expect: fails
+  - name: a record that cannot be read is not taken for an absent one
+    given: echo damaged >/var/lib/dpkg/alternatives/damaged
+    task: {community.general.alternatives: {name: damaged, path: /srv/alternatives/a, state: absent}}
+    expect: fails
+    no_twin: Ansible reports that the program is not offered
+    shows: [corrupt]
+  - name: a name that is unknown
+    given: rm -f /var/lib/dpkg/alternatives/damaged
+    task: {community.general.alternatives: {name: damaged, path: /srv/alternatives/a, state: absent}}
+    expect: nothing

@@ -37,3 +37,14 @@ cases:
     task: {deb822_repository: {name: Lab Site, types: [deb, deb-src], uris: http://files.lab.test/none, suites: a, components: [b, c], enabled: false, signed_by: "-----BEGIN\n\ndata\n-----END\n"}}
   - name: removes the paragraph and its key
     task: {deb822_repository: {name: Lab Site, state: absent}}
+  - name: changes the file that ansible-core 2.21 wrote, and adds no second
+    given: touch /etc/apt/sources.list.d/My_Repo.sources
+    task: {deb822_repository: {name: My_Repo, uris: http://files.lab.test/none, suites: ./, enabled: false, include: [a, b]}}
+    state: cd /etc/apt/sources.list.d; echo files $(ls | grep -i ^my) end; cat My_Repo.sources
+    no_twin: ansible-core 2.18 knows only the older name, and no `include`
+    shows: [files My_Repo.sources end, "Include: a b"]
+  - name: removes that file
+    task: {deb822_repository: {name: My_Repo, state: absent}}
+    state: echo files $(ls /etc/apt/sources.list.d | grep -i ^my) end
+    no_twin: ansible-core 2.18 knows only the older name
+    shows: [files end]

@@ -13,3 +13,6 @@ cases:
   - name: a status other than 0
     task: {shell: exit 3}
     expect: fails
+  - name: runs as another user, through sudo
+    task: {command: id -un, become: true, become_user: nobody}
+    expect: runs

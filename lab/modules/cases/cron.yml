@@ -26,3 +26,10 @@ cases:
     expect: fails
     varies: [msg]
     shows: [bad minute]
+  - name: a crontab that may not be read is not taken for an empty one
+    given: echo timed >/etc/cron.deny
+    state: grep -v "^# [(D]" /var/spool/cron/crontabs/timed
+    task: {cron: {name: adopted, state: absent}, become: true, become_user: timed}
+    expect: fails
+    no_twin: Ansible reports that the job is absent
+    shows: [Unable to read crontab, not allowed]

@@ -14,3 +14,7 @@ cases:
   - name: a missing file
     task: {get_url: {url: "http://files.lab.test/modules/missing", dest: /srv/download/missing}}
     expect: fails
+  - name: a name that only the node's NSS modules know
+    given: grep -q '^hosts:.*myhostname' /etc/nsswitch.conf
+    task: {get_url: {url: "http://_gateway/modules/tree/top.txt", dest: /srv/download/by-name, checksum: "md5:facdca2fa68795a4937fd54f654c3f9d"}}
+    differs: {checksum_src: "in check mode nothing is downloaded, and Ansible gives the checksum of nothing"}

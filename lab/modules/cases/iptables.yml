@@ -25,3 +25,8 @@ cases:
     task: {iptables: {chain: NONE, jump: DROP}}
     expect: fails
     differs: {cmd: iptables is always told to wait for its lock}
+  - name: both families at once
+    task: {iptables: {chain: BOTH, ip_version: both, chain_management: true}}
+    state: echo $(iptables -S | grep BOTH) $(ip6tables -S | grep BOTH)
+    no_twin: ansible-core 2.18 takes one family
+    shows: [-N BOTH -N BOTH]

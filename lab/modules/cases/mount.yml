@@ -3,7 +3,7 @@ given: |
   printf '# ours\n/dev/none  /srv/other\text4 noauto' >/etc/fstab
 state: |
   show /etc/fstab
-  ls -R /srv/mount
+  find /srv/mount | sort
   grep ' /srv/mount' /proc/mounts | cut -d' ' -f2,3,4 | cut -d, -f1-3 | sed 's/,lowerdir.*//'
 cases:
   - name: mounts, making the mount point

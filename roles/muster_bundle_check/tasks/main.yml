@@ -34,11 +34,11 @@
         kube_site_images: "{{ kube_held.results | map(attribute='images') | flatten | unique }}"
         kube_unbundled: >-
           {{ kube_held.results | map(attribute='missing') | flatten
-          + ([unpackaged] if kube_needs_packages and not kube_package_artifacts else []) }}
+          + ([unpackaged] if kube_needs_packages and not (kube_package_artifacts or kube_dnf_sources | default([])) else []) }}
       vars:
         unpackaged: >-
           packages for {{ kube_host.missing | join(', ') }} on {{ inventory_hostname }}: set
-          kube_apt_sources or kube_package_files, or add `packages` to kube_site_serves
+          kube_apt_sources, kube_dnf_sources or kube_package_files, or add `packages` to kube_site_serves
 
     - name: Stop unless the bundle is complete
       fail:

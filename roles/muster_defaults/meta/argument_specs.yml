@@ -287,6 +287,7 @@ argument_specs:
           components: {type: list}
           keyring: {type: path}
           trusted: {type: bool}
+          check_valid_until: {type: bool}
       kube_package_files:
         type: list
         elements: dict

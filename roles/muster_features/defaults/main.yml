@@ -6,6 +6,9 @@ kube_virtual_address:
 kube_local_balancer: false
 kube_balancer_port: 16443
 
+# Bundles
+kube_dnf_sources: []
+
 # Registries
 kube_registries: {}
 kube_http_proxy:

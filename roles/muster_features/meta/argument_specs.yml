@@ -12,6 +12,15 @@ argument_specs:
       kube_balancer_port:
         type: int
         description: The port of either.
+      kube_dnf_sources:
+        type: list
+        elements: dict
+        description: "[The repositories](air-gap.md#packages) from which a bundle takes the rpms of `kube_required_programs`."
+        options:
+          url: {required: true}
+          keyring: {type: path}
+          repo_gpgcheck: {type: bool}
+          gpgcheck: {type: bool}
       kube_registries:
         type: dict
         description: "[Mirrors, authorities and logins](registries.md) for containerd, by registry."

@@ -11,7 +11,18 @@ kube_balanced_endpoint: >-
   else kube_virtual_address }}:{{ kube_balancer_port }}
 kube_balancer_packages: "{{ ['haproxy'] + (['keepalived'] if kube_virtual_address else []) }}"
 kube_balancer_debs: {debs: "{{ kube_balancer_packages }}", apt: "{{ kube_apt_sources }}"}
-kube_balancer_bundle_artifacts: "{{ [kube_balancer_debs] if kube_has_balancer and kube_apt_sources else [] }}"
+kube_balancer_rpms: {rpms: "{{ kube_balancer_packages }}", dnf: "{{ kube_dnf_sources }}"}
+kube_balancer_bundle_artifacts: >-
+  {{ ([kube_balancer_debs] if kube_has_balancer and kube_apt_sources else [])
+  + ([kube_balancer_rpms] if kube_has_balancer and kube_dnf_sources else []) }}
+
+# What a bundle holds for kube_required_programs on rpm nodes.
+kube_rpm_artifacts: "{{ [kube_required_rpms] if kube_dnf_sources else [] }}"
+kube_required_rpms: {rpms: "{{ kube_rpm_names.split() }}", dnf: "{{ kube_dnf_sources }}"}
+kube_rpm_names: >-
+  {% for program, packages in kube_required_programs.items() %} {{ packages.dnf | default(program) }}{% endfor %}
+# Only a site with both kinds of source needs the fact.
+kube_takes_rpms: "{{ kube_dnf_sources | length > 0 and (not kube_apt_sources or ansible_facts.pkg_mgr != 'apt') }}"
 
 kube_sets_runtime: "{{ kube_registries | length > 0 or kube_http_proxy is not none }}"
 

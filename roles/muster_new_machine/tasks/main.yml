@@ -1,6 +1,7 @@
 # All that an empty machine needs before kubeadm runs on it.
 - {import_role: {name: muster_newcomers}, tags: [always]}
 - {import_role: {name: muster_download}, tags: [binaries]}
+- {import_role: {name: muster_rpms}, when: kube_dnf_sources | length > 0 and kube_needs_packages and not ansible_check_mode, tags: [os]}
 - {import_role: {name: muster_os}, tags: [os]}
 - {import_role: {name: muster_push}, tags: [binaries]}
 - {import_role: {name: muster_runtime}, tags: [runtime]}

@@ -20,7 +20,9 @@
       bundle_debs:
         artifact: "{{ kube_required_debs }}"
         only: "{{ kube_packages.split() }}"
-      when: not ansible_check_mode and kube_needs_packages and kube_apt_sources | length > 0
+      when:
+        - not ansible_check_mode and kube_needs_packages and kube_apt_sources | length > 0
+        - not kube_takes_rpms | default(false)
 
     - name: Install the bundle's package files
       package: "{{ {'deb': urls | join(newline)} if ansible_facts.pkg_mgr == 'apt' else {'name': urls, 'disablerepo': '*'} }}"

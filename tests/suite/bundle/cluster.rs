@@ -74,3 +74,19 @@ fn a_state_file_of_format_1_says_what_the_cluster_has_passed() {
     site.write("state.json", "{\"format\": 2}");
     site.run("bundle create -o b.tar --state state.json").refused(&["has format 2"]);
 }
+
+#[test]
+fn the_required_programs_are_asked_of_the_dnf_sources() {
+    let (site, _server) = site();
+    site.write("www/repodata/repomd.xml", {
+        let primary = "<metadata/>";
+        site.write("www/primary.xml", primary);
+        let checksum = format!(r#"<checksum type="sha256">{}</checksum>"#, sha256(primary));
+        format!(r#"<repomd><data type="primary">{checksum}<location href="primary.xml"/></data></repomd>"#)
+    });
+    site.write(
+        "more.yml",
+        "{kube_site_serves: [], kube_dnf_sources: [{url: '{{ www }}', repo_gpgcheck: false}]}",
+    );
+    site.run("bundle create -o b.tar -e @more.yml").refused(&["has no conntrack-tools for x86_64"]);
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::{Entries, Server, local_site, manifest_of, pack, sha256, shell, unpack};
-use crate::site::Site;
+use crate::site::{Ran, Site};
 
 const OCI: &str = "application/vnd.oci.image";
 
@@ -35,7 +35,12 @@ fn docker_archive() -> Vec<u8> {
 
 /// An image for amd64 and arm64 that share a layer, and the digest of its index.
 fn oci_archive() -> (Vec<u8>, String) {
-    let mut entries = Entries::new();
+    oci_archive_with(|_| {})
+}
+
+/// `alter` is given each build's own layer, which is left out if it then has `urls`.
+fn oci_archive_with(alter: impl Fn(&mut Json)) -> (Vec<u8>, String) {
+    let (mut entries, mut foreign) = (Entries::new(), Vec::new());
     let mut store = |kind: &str, content: Vec<u8>| {
         let (digest, size) = (sha256(&content), content.len());
         entries.push((format!("blobs/sha256/{digest}"), content));
@@ -44,7 +49,9 @@ fn oci_archive() -> (Vec<u8>, String) {
     let builds = ["amd64", "arm64"].map(|architecture| {
         let layers = [layer("base"), layer(architecture)];
         let config = store("config.v1+json", config(architecture, &layers));
-        let layers = layers.map(|layer| store("layer.v1.tar", layer));
+        let mut layers = layers.map(|layer| store("layer.v1.tar", layer));
+        alter(&mut layers[1]);
+        foreign.extend(layers[1].get("urls").map(|_| layer(architecture)));
         let kind = format!("{OCI}.manifest.v1+json");
         let manifest =
             json!({"schemaVersion": 2, "mediaType": kind, "config": config, "layers": layers});
@@ -54,6 +61,7 @@ fn oci_archive() -> (Vec<u8>, String) {
     });
     let index = |manifests: Json| json!({"schemaVersion": 2, "mediaType": format!("{OCI}.index.v1+json"), "manifests": manifests});
     let root = store("index.v1+json", index(json!(builds)).to_string().into());
+    entries.retain(|(_, content)| !foreign.contains(content));
     entries.push(("index.json".into(), index(json!([root])).to_string().into()));
     entries.push(("oci-layout".into(), br#"{"imageLayoutVersion":"1.0.0"}"#.into()));
     (pack(&entries), root["digest"].as_str().unwrap().into())
@@ -98,9 +106,14 @@ impl Drop for Registry {
 /// Debian's docker-registry with this `auth` section; over TLS if the site has `tls.crt`.
 fn registry(site: &Site, auth: Json) -> Registry {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    registry_at(site, auth, json!({"addr": address}))
+}
+
+fn registry_at(site: &Site, auth: Json, http: Json) -> Registry {
+    let address = http["addr"].as_str().unwrap().to_owned();
     let mut settings = json!({
         "version": "0.1", "storage": {"filesystem": {"rootdirectory": site.path("registry")}},
-        "http": {"addr": address}, "auth": auth,
+        "http": http, "auth": auth, "validation": {"manifests": {"urls": {"allow": ["^http"]}}},
     });
     if site.path("tls.crt").exists() {
         settings["http"]["tls"] = json!({"certificate": "tls.crt", "key": "tls.key"});
@@ -108,14 +121,24 @@ fn registry(site: &Site, auth: Json) -> Registry {
     site.write("registry.yml", settings.to_string());
     let mut command = Command::new("docker-registry");
     command.args(["serve", "registry.yml"]).current_dir(site.path(""));
+    let requests = fs::File::create(site.path("requests.log")).unwrap();
     let registry =
-        Registry(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), address);
+        Registry(command.stdout(requests).stderr(Stdio::null()).spawn().unwrap(), address);
     let is_up = |_| {
         std::thread::sleep(Duration::from_millis(50));
         TcpStream::connect(&registry.1).is_ok()
     };
     assert!((0..600).any(is_up), "docker-registry did not start");
     registry
+}
+
+/// Lets in `me`, with the password `secret`.
+fn password_auth(site: &Site) -> Json {
+    let hash = site
+        .run("exec here -m debug -a \"msg={{ 'secret' | password_hash('bcrypt', rounds=4) }}\"")
+        .succeeded();
+    site.write("htpasswd", format!("me:{}\n", hash.split('"').nth(3).unwrap()));
+    json!({"htpasswd": {"realm": "test", "path": "htpasswd"}})
 }
 
 #[test]
@@ -128,17 +151,14 @@ fn images_pass_through_a_real_registry_with_their_digests() {
             json!({"bundle_artifacts": entries}).to_string(),
         )
     };
-    let hash = site
-        .run("exec here -m debug -a \"msg={{ 'secret' | password_hash('bcrypt', rounds=4) }}\"")
-        .succeeded();
-    site.write("htpasswd", format!("me:{}\n", hash.split('"').nth(3).unwrap()));
+    let auth = password_auth(&site);
     site.write("oci.tar", archive);
     shell(
         &site,
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=r \
                   -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt",
     );
-    let registry = registry(&site, json!({"htpasswd": {"realm": "test", "path": "htpasswd"}}));
+    let registry = registry(&site, auth);
     let host = &registry.1;
     let log_in = |password: &str| {
         let logins = json!({"auths": {host: {"username": "me", "password": password}}});
@@ -167,6 +187,11 @@ fn images_pass_through_a_real_registry_with_their_digests() {
     let images = &manifest_of(&site, "b.tar")["images"];
     assert_eq!(images[format!("127.0.0.1:1/app@{digest}")]["root"]["digest"], digest);
     assert_eq!(layers_in(&site, "b.tar"), ["base", "amd64", "arm64"]);
+
+    let pulls = || site.read("requests.log").matches("\"GET /v2/hub/app/manifests/").count();
+    let before = pulls();
+    site.run(&create).succeeded();
+    assert!(before > 0 && pulls() == before, "cached manifests were pulled again");
 
     site.run(&format!("bundle push b.tar {host}/site --ca-file tls.crt")).succeeded();
     let pushed = |selector: &str| {
@@ -224,4 +249,60 @@ fn a_real_registry_takes_the_token_of_its_realm() {
     site.run(&format!("bundle create -o back.tar --plain-http {host} -e \"{source}\"")).succeeded();
     assert_eq!(manifest_of(&site, "back.tar")["images"], manifest_of(&site, "out.tar")["images"]);
     assert_eq!(realm.take_requests(), ["token", "token"]);
+}
+
+#[test]
+#[ignore = "needs root, docker-registry and skopeo"]
+fn podmans_login_reaches_a_registry_that_drops_its_default_port_and_no_proxy_is_asked() {
+    let site = local_site("bundle_artifacts: [{image: 'r.test/app:1', archive: docker.tar}]");
+    site.write("docker.tar", docker_archive());
+    let host = format!("127.{}.{}.1", fastrand::u8(1..), fastrand::u8(..));
+    let http = json!({"addr": format!("{host}:80"), "host": format!("http://{host}")});
+    let _registry = registry_at(&site, password_auth(&site), http);
+    site.run("bundle create -o b.tar").succeeded();
+    let push = || {
+        let mut command =
+            site.command(&format!("bundle push b.tar {host}:80/team --plain-http {host}:80"));
+        Ran::of(
+            command
+                .env("XDG_RUNTIME_DIR", site.path("run"))
+                .env("http_proxy", "http://127.0.0.1:1")
+                .env("no_proxy", ""),
+        )
+    };
+    push().refused(&["wants a login", "run/containers/auth.json"]);
+    let log_in = format!("skopeo login --tls-verify=false -u me -p secret {host}:80/team");
+    shell(&site, &format!("mkdir run; XDG_RUNTIME_DIR=$PWD/run {log_in}"));
+    push().succeeded();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_foreign_layer_is_taken_only_for_the_nodes_own_builds() {
+    let site = local_site("");
+    let server = Server::of(&site);
+    let (archive, digest) = oci_archive_with(|layer| {
+        layer["mediaType"] = format!("{OCI}.layer.nondistributable.v1.tar").into();
+        layer["urls"] = json!([format!("{}/{}", server.url, layer["digest"].as_str().unwrap())]);
+    });
+    site.write("oci.tar", archive);
+    site.write(&format!("www/sha256:{}", sha256(layer("amd64"))), layer("amd64"));
+    let declare = |entry: Json| {
+        site.write(
+            "inventory/group_vars/all/site.yml",
+            json!({"bundle_artifacts": [entry]}).to_string(),
+        );
+    };
+    declare(json!({"image": format!("r.test/app@{digest}"), "archive": "oci.tar"}));
+    site.run("bundle create -o b.tar").succeeded();
+    assert_eq!(layers_in(&site, "b.tar"), ["base", "amd64"]);
+
+    let registry = registry(&site, json!({}));
+    let host = &registry.1;
+    site.run(&format!("bundle push b.tar {host} --plain-http {host}")).succeeded();
+    fs::remove_dir_all(site.path("home/.cache")).unwrap();
+    declare(json!({"image": format!("{host}/app@{digest}")}));
+    site.run(&format!("bundle create -o back.tar --plain-http {host}")).succeeded();
+    assert_eq!(layers_in(&site, "back.tar"), ["base", "amd64"]);
+    assert_eq!(server.take_requests().len(), 1);
 }

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use self::auth::Credentials;
 pub use self::auth::basic;
 use self::cookies::{Cookie, Jar};
-pub use self::route::connect;
+pub use self::route::{connect, proxy_for};
 pub use self::url::{Url, form_encode, percent_decode};
 use crate::sys::{Failure, NodePath, error_text, os_error, yes};
 use crate::value::Map;

@@ -1,12 +1,12 @@
 //! The way to a server: direct, through a proxy, or by a Unix socket.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use super::{Client, Environment, Error, Request, Url, auth, describe, tls};
-use crate::sys::path;
+use crate::sys::{hosts, path};
 
 pub trait Socket: Read + Write + Send {}
 
@@ -60,7 +60,7 @@ pub fn open(client: &Client, request: &Request<'_>, url: &Url) -> Result<Route, 
 pub fn connect(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
     let unknown = || io::Error::other("[Errno -2] Name or service not known");
     let mut outcome = Err(unknown());
-    for address in (host, port).to_socket_addrs().map_err(|_| unknown())? {
+    for address in hosts::socket_addresses(host, port).map_err(|_| unknown())? {
         outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
     }
     let socket = outcome?;
@@ -71,7 +71,7 @@ pub fn connect(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream
 }
 
 /// As Python reads the variables: lower case wins, and `no_proxy` holds names, not networks.
-fn proxy_for(url: &Url, environment: Environment<'_>) -> Option<String> {
+pub fn proxy_for(url: &Url, environment: Environment<'_>) -> Option<String> {
     let setting = |name: &str| {
         path::variable(name, environment)
             .or_else(|| path::variable(&name.to_uppercase(), environment))

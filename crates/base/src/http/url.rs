@@ -72,6 +72,12 @@ impl Url {
             .unwrap_or("index.html")
     }
 
+    /// The scheme, host and port, spelt alike whether or not a default port is written.
+    pub fn origin(&self) -> String {
+        let host = self.split_port().0.to_lowercase();
+        format!("{}://{host}:{}", self.scheme, self.port().unwrap_or_default())
+    }
+
     /// Whether a login or a cookie that was meant for `first` may follow a redirect to here.
     pub fn may_share_secrets_of(&self, first: &Self) -> bool {
         self.host().eq_ignore_ascii_case(first.host())
@@ -149,6 +155,14 @@ mod tests {
             let [first, next] = [first, next].map(|url| Url::parse(url).unwrap());
             assert_eq!(next.may_share_secrets_of(&first), expected, "{next}");
         }
+    }
+
+    #[test]
+    fn a_default_port_makes_no_other_origin() {
+        let origin = |url| Url::parse(url).unwrap().origin();
+        assert_eq!(origin("https://A.test:443/x"), origin("https://a.test/y"));
+        assert_ne!(origin("http://a.test:443"), origin("https://a.test"));
+        assert_ne!(origin("https://a.test:5000"), origin("https://a.test"));
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod encoding;
 mod failure;
 mod files;
 pub mod fuzz;
+pub mod hosts;
 pub mod path;
 pub mod process_tree;
 pub mod programs;

@@ -5,6 +5,7 @@ use std::io::{self, BufRead};
 
 use crate::checksum::Blob;
 use crate::sys::{Failure, Result};
+use crate::web;
 
 /// What apt needs in order to choose and to verify.
 const KEPT_FIELDS: [&str; 13] = [
@@ -80,10 +81,7 @@ impl Catalogue {
                     package.stanza.extend([line, "\n"]);
                 }
                 if name == "Filename" {
-                    // Some object stores take a plus sign for a space.
-                    let plus = if root.starts_with("http") { "%2B" } else { "+" };
-                    let path = value.trim().trim_start_matches("./").replace('+', plus);
-                    package.url = format!("{root}/{path}");
+                    package.url = web::below(root, value.trim());
                 }
             }
         }

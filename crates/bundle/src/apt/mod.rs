@@ -3,10 +3,7 @@
 
 mod catalogue;
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -14,10 +11,11 @@ use serde::Deserialize;
 use self::catalogue::Catalogue;
 use super::archive::DebSet;
 use super::checksum::{Blob, Sha256};
+use super::index::{self, Signed};
 use super::web::{self, Fault};
 use super::{Downloads, parallel};
 use crate::diagnostic::{self, Diagnostic};
-use crate::sys::{Failure, Result};
+use crate::sys::{Failure, Result, yes};
 
 const LARGEST_INDEX: u64 = 64 << 20;
 
@@ -36,10 +34,13 @@ struct Repository {
     suite: String,
     #[serde(default)]
     components: Vec<String>,
-    /// For `gpgv`, on the machine that makes the bundle.
+    /// Binary or armoured, on the machine that makes the bundle.
     keyring: Option<PathBuf>,
     #[serde(default)]
     trusted: bool,
+    /// False for a snapshot, whose index has expired and is meant to be old.
+    #[serde(default = "yes")]
+    check_valid_until: bool,
 }
 
 impl Debs {
@@ -125,68 +126,89 @@ impl Repository {
                 )
             }
         };
-        let release = match &self.keyring {
-            Some(keyring) => {
-                Some(signed_release(&format!("{base}/InRelease"), keyring, downloads)?)
-            }
-            None if self.trusted => None,
-            None => return Err(Failure::new("it needs a `keyring`, or else `trusted: true`")),
-        };
+        if self.keyring.is_none() && !self.trusted {
+            return Err(Failure::new("it needs a `keyring`, or else `trusted: true`"));
+        }
+        let release = self.release(&base, downloads)?;
+        if let Some(release) = release.as_ref().filter(|_| self.check_valid_until) {
+            release.refuse_if_expired()?;
+        }
+        let signed = release.as_ref().filter(|_| self.keyring.is_some());
         for folder in folders {
-            let (name, index) = fetch_index(&base, &folder, release.as_deref(), downloads)?;
-            let mut read =
-                |text: &mut dyn Read| into.read(BufReader::new(text), root, architecture);
-            let unpacked = match name.rsplit('.').next() {
-                Some("gz") => File::open(&index)
-                    .and_then(|file| read(&mut flate2::read::MultiGzDecoder::new(file))),
-                Some("xz") => through_xz(&index, read),
-                _ => File::open(&index).and_then(|mut file| read(&mut file)),
-            };
-            unpacked.map_err(|error| Failure::because(name, error))?;
+            let (name, file) = fetch_index(&base, &folder, signed, downloads)?;
+            index::read_unpacked(&name, &file, |text| into.read(text, root, architecture))?;
         }
         Ok(())
     }
+
+    /// With a keyring, only what that vouches for. A trusted repository need have none.
+    fn release(&self, base: &str, downloads: &Downloads) -> Result<Option<Release>> {
+        let fetch = |name: &str| downloads.bytes(&format!("{base}/{name}"), LARGEST_INDEX);
+        let mut faults = Vec::new();
+        for (name, signature) in [("InRelease", None), ("Release", Some("Release.gpg"))] {
+            let content = match fetch(name) {
+                Ok(content) => content,
+                Err(fault @ Fault::Transient(..)) => return Err(Failure::because(name, fault)),
+                // Object stores forbid what they do not have.
+                Err(fault) => {
+                    faults.push(format!("{name}: {fault}"));
+                    continue;
+                }
+            };
+            let text = match &self.keyring {
+                None => content,
+                Some(keyring) => {
+                    let fetch = |name| fetch(name).map_err(|fault| Failure::because(name, fault));
+                    let signature = signature.map(fetch).transpose()?;
+                    Signed { name, content: &content, signature: signature.as_deref() }
+                        .verified(keyring, &downloads.cache)?
+                }
+            };
+            return Ok(Some(Release { name, text: String::from_utf8_lossy(&text).into_owned() }));
+        }
+        if self.keyring.is_some() { Err(Failure::new(faults.join("; "))) } else { Ok(None) }
+    }
 }
 
-/// The text of `InRelease` that the keyring vouches for.
-fn signed_release(url: &str, keyring: &Path, downloads: &Downloads) -> Result<String> {
-    let signed = downloads
-        .bytes(url, LARGEST_INDEX)
-        .map_err(|fault| Failure::because("InRelease", fault))?;
-    let home = downloads.cache.work_folder()?;
-    let verify = || {
-        let file = home.path().join("InRelease");
-        File::create(&file)?.write_all(&signed)?;
-        let mut gpgv = Command::new("gpgv");
-        gpgv.arg("--homedir").arg(home.path()).args(["--status-fd=2", "--output=-", "--keyring"]);
-        gpgv.arg(std::path::absolute(keyring)?).arg(file).env("LC_ALL", "C").output()
-    };
-    let output = verify().map_err(|error| Failure::because("cannot run gpgv", error))?;
-    // As for apt, one good signature is enough: Debian signs with keys of several releases.
-    let said = String::from_utf8_lossy(&output.stderr);
-    let says = |word| {
-        said.lines()
-            .any(|line| line.strip_prefix("[GNUPG:] ").is_some_and(|it| it.starts_with(word)))
-    };
-    if !says("GOODSIG ") || says("BADSIG ") {
-        return Err(Failure::new(format!(
-            "no key in {} has signed its InRelease",
-            keyring.display()
-        )));
+/// The file that lists a repository's indexes.
+struct Release {
+    name: &'static str,
+    text: String,
+}
+
+impl Release {
+    fn refuse_if_expired(&self) -> Result<()> {
+        let Self { name, text } = self;
+        let Some(date) = text.lines().find_map(|line| line.strip_prefix("Valid-Until:")) else {
+            return Ok(());
+        };
+        let date = date.trim();
+        // apt writes `UTC`, which is no zone of RFC 2822, and never looks at the weekday.
+        let parser = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true);
+        let end = parser.parse_timestamp(date.replace("UTC", "GMT"));
+        match end {
+            Ok(end) if end >= jiff::Timestamp::now() => Ok(()),
+            Ok(_) => Err(Failure::new(format!(
+                "its {name} expired on {date}, so it may lack security updates; update the mirror, \
+                 or for a snapshot set `check_valid_until: false`"
+            ))),
+            Err(_) => {
+                Err(Failure::new(format!("the Valid-Until of its {name}, {date:?}, is no date")))
+            }
+        }
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// The name of the first form of the index that the repository has, and its place in the cache.
 fn fetch_index(
     base: &str,
     folder: &str,
-    release: Option<&str>,
+    release: Option<&Release>,
     downloads: &Downloads,
 ) -> Result<(String, PathBuf)> {
     for name in ["Packages.gz", "Packages.xz", "Packages"].map(|name| format!("{folder}{name}")) {
         let listed = release.map(|release| {
-            Vec::from_iter(release.lines().filter_map(|line| {
+            Vec::from_iter(release.text.lines().filter_map(|line| {
                 match line.split_whitespace().collect::<Vec<_>>()[..] {
                     [digest, _, path] if path == name => Sha256::try_from(digest.to_owned()).ok(),
                     _ => None,
@@ -202,17 +224,12 @@ fn fetch_index(
                 downloads.cache.keep(&other.map_err(|fault| Failure::because(&name, fault))?)?
             }
         };
-        if listed.is_some_and(|listed| !listed.contains(&blob.digest)) {
-            return Err(Failure::new(format!("{name} is not the one that InRelease lists")));
+        if let Some((listed, release)) = listed.zip(release)
+            && !listed.contains(&blob.digest)
+        {
+            return Err(Failure::new(format!("{name} is not the one that {} lists", release.name)));
         }
         return Ok((name, downloads.cache.path(&blob.digest)));
     }
     Err(Failure::new(format!("it has no {folder}Packages")))
-}
-
-fn through_xz(file: &Path, read: impl FnOnce(&mut dyn Read) -> io::Result<()>) -> io::Result<()> {
-    let xz = Command::new("xz").arg("-dc").stdin(File::open(file)?).stdout(Stdio::piped()).spawn();
-    let mut xz = xz.map_err(|error| io::Error::other(format!("cannot run xz: {error}")))?;
-    let outcome = xz.stdout.take().map_or(Ok(()), |mut text| read(&mut text));
-    if xz.wait()?.success() { outcome } else { Err(io::Error::other("xz cannot unpack it")) }
 }

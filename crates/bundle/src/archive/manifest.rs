@@ -23,6 +23,8 @@ pub struct Manifest {
     pub charts: BTreeMap<String, Sha256>,
     pub images: BTreeMap<Reference, Image>,
     pub debs: Vec<DebSet>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rpms: Vec<RpmSet>,
     /// The images that kubeadm or helm named, by a digest of what it was asked.
     pub listings: BTreeMap<Sha256, Vec<Reference>>,
     /// The size of each blob in this file, and of each that is left to the bases.
@@ -66,6 +68,39 @@ pub struct DebSet {
 impl DebSet {
     pub fn blobs(&self) -> impl Iterator<Item = &Sha256> {
         self.files.iter().chain([&self.index])
+    }
+}
+
+/// Rpms with all that they depend on.
+#[derive(Serialize, Deserialize)]
+pub struct RpmSet {
+    pub sources: String,
+    pub architecture: String,
+    pub names: BTreeSet<String>,
+    pub repositories: Vec<RpmRepository>,
+}
+
+/// What was taken from one source.
+#[derive(Serialize, Deserialize)]
+pub struct RpmRepository {
+    /// A `primary.xml`, in which each rpm is named by its digest.
+    pub index: Sha256,
+    /// By name, version and architecture, as rpm writes them.
+    pub packages: BTreeMap<String, Sha256>,
+    /// Whether the node checks their signatures; and the armoured keys that it may import for that.
+    pub gpgcheck: bool,
+    pub key: Option<String>,
+}
+
+impl RpmSet {
+    pub fn blobs(&self) -> impl Iterator<Item = &Sha256> {
+        self.repositories.iter().flat_map(|it| it.packages.values().chain([&it.index]))
+    }
+}
+
+impl RpmRepository {
+    pub fn file_name(package: &Sha256) -> String {
+        format!("{}.rpm", package.as_str())
     }
 }
 
@@ -115,6 +150,10 @@ impl Manifest {
             let names = Vec::from_iter(set.names.iter().map(String::as_str)).join(", ");
             set.blobs().map(move |digest| (format!("debs {names} ({})", set.architecture), digest))
         });
-        files.chain(charts).chain(images).chain(debs)
+        let rpms = self.rpms.iter().flat_map(|set| {
+            let names = Vec::from_iter(set.names.iter().map(String::as_str)).join(", ");
+            set.blobs().map(move |digest| (format!("rpms {names} ({})", set.architecture), digest))
+        });
+        files.chain(charts).chain(images).chain(debs).chain(rpms)
     }
 }

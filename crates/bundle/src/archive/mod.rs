@@ -5,7 +5,7 @@ mod read;
 mod signature;
 mod write;
 
-pub use manifest::{Base, Build, DebSet, Image, Manifest};
+pub use manifest::{Base, Build, DebSet, Image, Manifest, RpmRepository, RpmSet};
 pub use read::Bundle;
 pub use signature::{Signers, SigningKey};
 pub use write::write;

@@ -35,6 +35,12 @@ impl Descriptor {
         Blob { digest: self.digest.clone(), size: self.size }
     }
 
+    /// Where a foreign layer is kept. A registry need not have one: Windows' licence forbade it.
+    pub fn urls(&self) -> Vec<&str> {
+        let urls = self.rest.get("urls").and_then(|urls| urls.as_array()).into_iter().flatten();
+        urls.filter_map(|url| url.as_str()).collect()
+    }
+
     /// An entry of its `platform` or `annotations`.
     pub fn text(&self, section: &str, key: &str) -> Option<&str> {
         self.rest.get(section)?.get(key)?.as_str()

@@ -13,7 +13,7 @@ use crate::archive::{Build, Image};
 use crate::cache::Cache;
 use crate::checksum::{Blob, Sha256};
 use crate::sys::{Failure, Result};
-use crate::web::Content;
+use crate::web::{self, Content, Web};
 
 const CHART_LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 /// How deep indexes may nest.
@@ -25,11 +25,14 @@ pub struct Pulled<'a> {
     pub manifests: BTreeSet<Blob>,
     /// Configurations and layers, which [`Pulled::fetch`] brings.
     pub parts: BTreeSet<Blob>,
+    /// The layers that are kept elsewhere. Only those of the nodes' own builds are among `parts`.
+    foreign: BTreeMap<Sha256, Descriptor>,
     origin: Origin<'a>,
 }
 
 struct Origin<'a> {
     cache: &'a Cache,
+    web: &'a Web,
     /// `None` for an archive, all of which is in the cache.
     repository: Option<Repository<'a>>,
 }
@@ -44,7 +47,7 @@ pub fn pull<'a>(
     let attempt = || {
         let (repository, root) = match &wanted.archive {
             Some(path) => (None, local::ingest(cache, path, source)?),
-            None => locate(registries, source).map(|(found, root)| (Some(found), root))?,
+            None => locate(registries, cache, source).map(|(found, root)| (Some(found), root))?,
         };
         let found = Sha256::of(&root);
         let mut pinned = wanted.image.digest.iter().chain(&source.digest);
@@ -53,7 +56,12 @@ pub fn pull<'a>(
         }
         // A registry takes an index only with all its manifests, and a digest names it whole.
         let is_whole = wanted.image.digest.is_some();
-        Pulled::select(Origin { cache, repository }, root, architectures, is_whole)
+        Pulled::select(
+            Origin { cache, web: &registries.access.web, repository },
+            root,
+            architectures,
+            is_whole,
+        )
     };
     attempt().map_err(|failure| Failure::because(format!("cannot get {source}"), failure.message))
 }
@@ -61,22 +69,32 @@ pub fn pull<'a>(
 /// The archive of a Helm chart that is kept in a registry.
 pub fn chart(registries: &Registries, cache: &Cache, name: &Reference) -> Result<Blob> {
     let attempt = || {
-        let (repository, manifest) = locate(registries, name)?;
+        let (repository, manifest) = locate(registries, cache, name)?;
         let layers = Document::parse(&manifest)?.layers;
         let layer = layers.iter().find(|layer| layer.media_type == CHART_LAYER);
         let layer = layer.ok_or_else(|| Failure::new("it is not a Helm chart"))?.blob();
-        Origin { cache, repository: Some(repository) }.fetch(&layer).map(|()| layer)
+        Origin { cache, web: &registries.access.web, repository: Some(repository) }
+            .fetch(&layer)
+            .map(|()| layer)
     };
     attempt().map_err(|failure| Failure::because(format!("cannot get {name}"), failure.message))
 }
 
 /// The first of an image's places that has it, and its manifest there.
-fn locate<'a>(registries: &'a Registries, name: &Reference) -> Result<(Repository<'a>, Vec<u8>)> {
+fn locate<'a>(
+    registries: &'a Registries,
+    cache: &Cache,
+    name: &Reference,
+) -> Result<(Repository<'a>, Vec<u8>)> {
     let mut faults = Vec::new();
     for place in registries.places(name).map_err(Failure::new)? {
         let repository = registries.repository(&place, "pull");
-        match repository.manifest(&place.selector()) {
-            Ok(manifest) => return Ok((repository, manifest)),
+        let manifest = repository.digest(&place.selector()).and_then(|digest| {
+            let cached = digest.and_then(|digest| cache.document(&digest, LARGEST));
+            cached.map_or_else(|| repository.manifest(&place.selector()), Ok)
+        });
+        match manifest {
+            Ok(manifest) => return cache.keep(&manifest).map(|_| (repository, manifest)),
             Err(fault) if place == *name => faults.push(fault.to_string()),
             Err(fault) => faults.push(format!("at the mirror {}: {fault}", place.registry)),
         }
@@ -120,7 +138,8 @@ impl Origin<'_> {
             return Document::parse(&self.read(child)?);
         };
         let digest = &child.digest;
-        let bytes = repository.manifest(&digest.to_string());
+        let cached = self.cache.document(digest, LARGEST);
+        let bytes = cached.map_or_else(|| repository.manifest(&digest.to_string()), Ok);
         let bytes = bytes.map_err(|fault| Failure::because(digest, fault))?;
         if self.cache.keep(&bytes)? != child.blob() {
             return Err(Failure::new(format!("the registry sent something else for {digest}")));
@@ -131,7 +150,19 @@ impl Origin<'_> {
 
 impl<'a> Pulled<'a> {
     pub fn fetch(&self, part: &Blob) -> Result<()> {
-        self.origin.fetch(part)
+        let Origin { cache, web, .. } = self.origin;
+        let urls = self.foreign.get(&part.digest).map(Descriptor::urls).unwrap_or_default();
+        let on_web = urls
+            .into_iter()
+            .filter(|url| url.starts_with("https://") || url.starts_with("http://"));
+        on_web.fold(self.origin.fetch(part), |outcome, url| {
+            let open = |offset| web.open(url, offset);
+            outcome.or_else(|_| {
+                cache.fetch(&web::shown(url), Some(&part.digest), &open)?;
+                // It is in the cache now, and its size is checked as any other's.
+                self.origin.fetch(part)
+            })
+        })
     }
 
     fn select(
@@ -169,6 +200,7 @@ impl<'a> Pulled<'a> {
             manifests: [root.blob()].into(),
             entry: Image { root, builds: BTreeMap::new() },
             parts: BTreeSet::new(),
+            foreign: BTreeMap::new(),
             origin,
         };
         let mut by_manifest = BTreeMap::new();
@@ -180,6 +212,8 @@ impl<'a> Pulled<'a> {
                 Failure::new(format!("its entry for linux/{architecture} is no image"))
             })?;
             build.blobs.insert(root.clone());
+            let foreign = build.blobs.iter().filter_map(|digest| pulled.foreign.get(digest));
+            pulled.parts.extend(foreign.map(Descriptor::blob));
             pulled.entry.builds.insert(architecture.clone(), build);
         }
         Ok(pulled)
@@ -195,7 +229,10 @@ impl<'a> Pulled<'a> {
         if depth > DEEPEST {
             return Err(Failure::new("its indexes nest too deeply"));
         }
-        self.parts.extend(document.parts().map(Descriptor::blob));
+        let (own, foreign): (Vec<_>, Vec<_>) =
+            document.parts().partition(|it| it.urls().is_empty());
+        self.parts.extend(own.into_iter().map(Descriptor::blob));
+        self.foreign.extend(foreign.into_iter().map(|layer| (layer.digest.clone(), layer.clone())));
         if let Some(config) = &document.config {
             let parts = document.parts().map(|part| &part.digest);
             let blobs = parts.chain([digest]).cloned().collect();

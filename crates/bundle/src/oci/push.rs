@@ -57,7 +57,10 @@ impl Upload<'_> {
         for child in &document.manifests {
             self.manifest(child, &child.digest.to_string())?;
         }
-        for part in document.parts() {
+        let is_left_out = |part: &Descriptor| {
+            !part.urls().is_empty() && self.bundle.manifest.size(&part.digest).is_none()
+        };
+        for part in document.parts().filter(|part| !is_left_out(part)) {
             web::with_retries(|| self.blob(part))?;
         }
         let url = self.to.url(&format!("manifests/{selector}"));

@@ -1,7 +1,7 @@
 //! Requests to registries, by the OCI distribution protocol, with their logins.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use serde_json::Value as Json;
@@ -12,6 +12,9 @@ use super::reference::{DOCKER_HUB, Reference};
 use crate::Sha256;
 use crate::http::{self, Body, Response, Url, form_encode, header_parameter};
 use crate::web::{self, Content, Fault, Outcome, Web, WebRequest};
+
+/// For one request: a gateway's, and those of the registries behind it.
+const MOST_LOGINS: usize = 3;
 
 /// How to reach registries.
 #[derive(Clone, Default)]
@@ -25,8 +28,8 @@ pub struct Access {
 
 pub struct Registries {
     pub access: Access,
-    logins: Option<PathBuf>,
-    /// The `Authorization` header, by registry and scope.
+    logins: Vec<PathBuf>,
+    /// The `Authorization` header, by origin and scope.
     granted: Mutex<BTreeMap<(String, String), String>>,
 }
 
@@ -38,9 +41,17 @@ pub struct Repository<'a> {
     base: String,
 }
 
+/// A host that wants a login.
+struct Asker<'a> {
+    registry: String,
+    is_plain: bool,
+    /// With the file that has it.
+    login: Option<(Login, &'a Path)>,
+}
+
 impl Registries {
     pub fn new(access: Access) -> Self {
-        Self { access, logins: credentials::file(), granted: Mutex::default() }
+        Self { access, logins: credentials::files(), granted: Mutex::default() }
     }
 
     /// `actions` is `pull`, or `pull,push`.
@@ -79,60 +90,91 @@ impl Repository<'_> {
         web::with_retries(|| Content::of(self.send(&ask)?)?.bytes(LARGEST))
     }
 
+    /// The digest of a manifest that it has. Asking so does not count against a quota of pulls.
+    pub fn digest(&self, selector: &str) -> Outcome<Option<Sha256>> {
+        let url = self.url(&format!("manifests/{selector}"));
+        let ask = WebRequest::new("HEAD", &url).with("accept", ACCEPTED.join(", "));
+        let response = web::with_retries(|| self.send(&ask))?;
+        let digest = response.header("docker-content-digest").filter(|_| response.is_success());
+        Ok(digest.and_then(|digest| digest.try_into().ok()))
+    }
+
     pub fn blob(&self, digest: &Sha256, offset: u64) -> Outcome<Content> {
         let url = self.url(&format!("blobs/{digest}"));
         Content::of(self.send(&WebRequest::new("GET", &url).starting_at(offset))?)
     }
 
-    /// Logs in when it is asked to, and so again when a token has expired.
+    /// Logs in when it is asked to, and so again when a token has expired. A host that the registry
+    /// redirects to may ask too, and gets only the login that is filed under its own name.
     pub fn send(&self, ask: &WebRequest<'_>) -> Outcome<Response> {
-        let (Registries { access, granted, .. }, home) = (self.registries, Url::parse(&self.base)?);
-        let is_home = |url: &Url| url.authority == home.authority && url.scheme == home.scheme;
-        let goes_home = is_home(&Url::parse(ask.url)?);
-        let attempt = |grant: Option<String>| {
-            let mut ask = ask.clone();
-            if goes_home && let Some(grant) = grant {
-                ask.headers.push(("authorization", grant));
+        let Registries { access, granted, .. } = self.registries;
+        let key = |url: &Url| (url.origin(), self.scope.clone());
+        let mut fresh: BTreeMap<_, (String, Fault)> = BTreeMap::new();
+        for _ in 0..=MOST_LOGINS {
+            let grant = |url: &Url| match fresh.get(&key(url)) {
+                Some((grant, _)) => Some(grant.clone()),
+                None => granted.lock().get(&key(url)).cloned(),
+            };
+            let response = access.web.send_authorized(ask.clone(), &grant)?;
+            if response.status == Some(401)
+                && let Some((_, refusal)) = fresh.remove(&key(&response.url))
+            {
+                return Err(refusal);
             }
-            access.web.send(ask)
-        };
-        let key = (self.image.registry.clone(), self.scope.clone());
-        let known = granted.lock().get(&key).cloned();
-        let response = attempt(known)?;
-        let challenge = response.header("www-authenticate");
-        let challenge = match challenge {
-            Some(challenge) if response.status == Some(401) && is_home(&response.url) => challenge,
-            _ => return Ok(response),
-        };
-        let file = self.registries.logins.as_deref();
-        let login = file.map(|file| credentials::find(file, &self.image.registry));
-        let login = login.transpose().map_err(Fault::Permanent)?.flatten();
-        let grant = self.answer(&challenge, login.as_ref())?;
-        let response = attempt(Some(grant.clone()))?;
-        if response.status == Some(401) {
-            return Err(self.refusal(login.as_ref()));
+            let challenges = response.header("www-authenticate");
+            let Some(challenges) = challenges.filter(|_| response.status == Some(401)) else {
+                granted.lock().extend(fresh.into_iter().map(|(key, (grant, _))| (key, grant)));
+                return Ok(response);
+            };
+            let asker = self.asker(&response.url)?;
+            let grant = self.answer(&challenges, &asker)?;
+            fresh.insert(key(&response.url), (grant, self.refusal(&asker)));
         }
-        granted.lock().insert(key, grant);
-        Ok(response)
+        Err(Fault::Permanent("it sends us from one login to the next".into()))
     }
 
-    fn answer(&self, challenge: &str, login: Option<&Login>) -> Outcome<String> {
+    fn asker(&self, url: &Url) -> Outcome<Asker<'_>> {
+        let is_home = url.origin() == Url::parse(&self.base)?.origin();
+        let (registry, repository) = match is_home {
+            true => (&self.image.registry, &*self.image.repository),
+            false => (&url.authority, url.path().trim_start_matches("/v2/")),
+        };
+        let is_plain = url.scheme != "https";
+        // The registry itself is without TLS only if the user said so.
+        let may_log_in =
+            is_home || !is_plain || self.registries.access.plain_http.contains(registry);
+        let mut login = None;
+        for file in self.registries.logins.iter().filter(|_| may_log_in) {
+            if let Some(found) =
+                credentials::find(file, registry, repository).map_err(Fault::Permanent)?
+            {
+                login = Some((found, file.as_path()));
+                break;
+            }
+        }
+        Ok(Asker { registry: registry.clone(), is_plain, login })
+    }
+
+    fn answer(&self, challenges: &str, asker: &Asker<'_>) -> Outcome<String> {
+        let login = asker.login.as_ref().map(|(login, _)| login);
         let basic = match login {
             Some(Login::Password { user, password }) => Some(http::basic(user, password)),
             _ => None,
         };
-        let is_bearer = challenge.to_ascii_lowercase().starts_with("bearer");
-        let realm = match header_parameter(challenge, "realm") {
-            Some(realm) if is_bearer => realm,
-            _ => return basic.ok_or_else(|| self.refusal(login)),
+        let challenge = bearer_challenge(challenges);
+        let Some(realm) = header_parameter(challenge, "realm") else {
+            return basic.ok_or_else(|| self.refusal(asker));
         };
-        let is_plain = |url: &str| url.starts_with("http://");
-        if !(realm.starts_with("https://") || is_plain(&realm) && is_plain(&self.base)) {
+        if !(realm.starts_with("https://") || realm.starts_with("http://") && asker.is_plain) {
             let realm = web::shown(&realm);
             return Err(Fault::Permanent(format!("it asks for a login without TLS, at {realm}")));
         }
         let service = header_parameter(challenge, "service").unwrap_or_default();
-        let query = format!("service={}&scope={}", form_encode(&service), form_encode(&self.scope));
+        // Behind a gateway, the repository has another name.
+        let own = format!("repository:{}:", self.image.repository);
+        let asked = header_parameter(challenge, "scope");
+        let scope = asked.as_ref().filter(|scope| !scope.starts_with(&own)).unwrap_or(&self.scope);
+        let query = format!("service={}&scope={}", form_encode(&service), form_encode(scope));
         let web = &self.registries.access.web;
         let response = if let Some(Login::IdentityToken(token)) = login {
             let grant = "grant_type=refresh_token&client_id=muster&refresh_token";
@@ -145,7 +187,7 @@ impl Repository<'_> {
             web.send(WebRequest { headers, ..WebRequest::new("GET", &url) })?
         };
         if matches!(response.status, Some(401 | 403)) {
-            return Err(self.refusal(login));
+            return Err(self.refusal(asker));
         }
         let said = Content::of(response)?.bytes(LARGEST)?;
         let said: Json = serde_json::from_slice(&said).unwrap_or_default();
@@ -156,23 +198,71 @@ impl Repository<'_> {
         }
     }
 
-    fn refusal(&self, login: Option<&Login>) -> Fault {
-        let (registry, file) = (&self.image.registry, self.registries.logins.clone());
-        let file = file.unwrap_or_else(|| "DOCKER_CONFIG".into());
+    fn refusal(&self, Asker { registry, login, .. }: &Asker<'_>) -> Fault {
         Fault::Permanent(match login {
-            Some(_) => format!("{registry} refuses the login that {} has for it", file.display()),
-            None => format!(
-                "{registry} has no such image, or wants a login and {} has none for it",
-                file.display()
-            ),
+            Some((_, file)) => {
+                format!("{registry} refuses the login that {} has for it", file.display())
+            }
+            None => {
+                let files = self.registries.logins.iter().map(|file| file.display().to_string());
+                let files = Vec::from_iter(files).join(", ");
+                format!(
+                    "{registry} has no such image, or wants a login and there is none for it in {files}"
+                )
+            }
         })
     }
+}
+
+/// The header from its Bearer challenge on, which need not be the first; or else nothing.
+fn bearer_challenge(header: &str) -> &str {
+    let mut is_quoted = false;
+    let commas = header.match_indices(|letter| {
+        is_quoted ^= letter == '"';
+        letter == ',' && !is_quoted
+    });
+    let starts = [0].into_iter().chain(commas.map(|(place, _)| place + 1));
+    let mut rests = starts.map(|start| header[start..].trim_start());
+    let is_bearer =
+        |rest: &&str| rest.get(..7).is_some_and(|it| it.eq_ignore_ascii_case("bearer "));
+    rests.find(is_bearer).unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::web::tests::{answer, server};
+
+    #[test]
+    fn a_host_behind_a_gateway_gets_its_own_token_and_not_the_gateways_login() {
+        let (realm, logins) = server(vec![answer("200 OK", r#"{"token": "far"}"#)]);
+        let challenges = format!(
+            "401 No\nWWW-Authenticate: Basic realm=\"a, Bearer b\"\n\
+             WWW-Authenticate: Bearer realm=\"http://{realm}/token\",scope=\"repository:real/app:pull\""
+        );
+        let (far, at_far) = server(vec![answer(&challenges, ""), answer("200 OK", "{}")]);
+        let moved =
+            answer(&format!("307 Moved\nLocation: http://{far}/v2/real/app/manifests/1"), "");
+        let (gateway, at_gateway) = server(vec![
+            answer("401 No\nWWW-Authenticate: Basic realm=\"gateway\"", ""),
+            moved.clone(),
+            moved,
+        ]);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!(r#"{{"auths": {{"{gateway}": {{"auth": "bWU6cA=="}}}}}}"#))
+            .unwrap();
+        let registries = Registries {
+            access: Access { plain_http: vec![gateway.clone(), far], ..Access::default() },
+            logins: vec![file.path().into()],
+            granted: Mutex::default(),
+        };
+        let image = Reference::parse(&format!("{gateway}/vanity:1")).unwrap();
+        assert_eq!(registries.repository(&image, "pull").manifest("1").unwrap(), b"{}");
+        assert_eq!(at_gateway.iter().filter(|head| head.contains("Basic bWU6cA==")).count(), 2);
+        let (token, at_far) = (logins.recv().unwrap(), String::from_iter(at_far));
+        assert!(token.contains("scope=repository%3Areal%2Fapp%3Apull"), "{token}");
+        assert!(at_far.contains("Bearer far") && !(token + &at_far).contains("Basic"));
+    }
 
     #[test]
     fn a_token_is_fetched_with_the_login_and_renewed_when_it_expires() {
@@ -191,7 +281,7 @@ mod tests {
             std::fs::write(&file, format!(r#"{{"auths": {{"{registry}": {entry}}}}}"#)).unwrap();
             let registries = Registries {
                 access: Access { plain_http: vec![registry.clone()], ..Access::default() },
-                logins: Some(file.path().into()),
+                logins: vec![file.path().into()],
                 granted: Mutex::default(),
             };
             let image = Reference::parse(&format!("{registry}/team/app:1")).unwrap();

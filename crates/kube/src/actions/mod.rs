@@ -15,6 +15,7 @@ mod kubeconfig;
 mod missing;
 mod network_plan;
 mod recovery_plan;
+mod rpms;
 mod runtime;
 mod runtime_settings;
 
@@ -37,6 +38,7 @@ pub static ACTIONS: &[Action] = &[
     action!(KUBE, "bundle_debs", debs::run, debs::BundleDebs).refusing_async(),
     action!(KUBE, "bundle_images", images::run, images::BundleImages).refusing_async(),
     action!(KUBE, "bundle_missing", missing::run, missing::BundleMissing).with(&missing::TRAITS).refusing_async(),
+    action!(KUBE, "bundle_rpms", rpms::run, rpms::BundleRpms).refusing_async(),
     action!(KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
     action!(KUBE, "kube_addon", addon::run, addon::KubeAddon).refusing_async(),
     action!(KUBE, "kube_backups", backups::run, backups::Backups),

@@ -13,6 +13,8 @@ use crate::version::Version;
 
 const PROGRAMS: [&str; 6] = ["kubeadm", "kubelet", "kubectl", "containerd", "runc", "cni"];
 const ARCHITECTURES: [&str; 6] = ["amd64", "arm64", "arm", "ppc64le", "s390x", "riscv64"];
+/// The declarations of the packages for `kube_required_programs`.
+const PACKAGE_LISTS: [&str; 2] = ["kube_package_artifacts", "kube_rpm_artifacts"];
 const DEFAULT_REPOSITORY: &str = "registry.k8s.io";
 
 /// What a run will do to one host.
@@ -28,7 +30,7 @@ pub struct HostChanges {
     /// The entries of `kube_artifacts` that it is given at each.
     #[serde(default)]
     pub programs: Vec<String>,
-    /// Whether it is given the packages of `kube_package_artifacts`.
+    /// Whether it is given the packages of `kube_package_artifacts` and `kube_rpm_artifacts`.
     #[serde(default)]
     pub packages: bool,
     /// Whether it runs a control plane.
@@ -81,7 +83,7 @@ impl Site {
         let renderer = self.renderer(view)?;
         let mut lists = vec!["kube_addons"];
         if changes.packages {
-            lists.push("kube_package_artifacts");
+            lists.extend(PACKAGE_LISTS);
         }
         for name in lists {
             self.add_each(
@@ -234,10 +236,13 @@ impl Site {
 
     fn warn_of_packages(&self, host: &str) -> Result<()> {
         let is_served = self.list(host, "kube_site_serves")?.contains(&"packages".into());
-        if !is_served && !self.setting(host, "kube_package_artifacts")?.is_truthy() {
+        let mut has_packages = false;
+        for list in PACKAGE_LISTS {
+            has_packages |= self.setting(host, list)?.is_truthy();
+        }
+        if !is_served && !has_packages {
             let message = "the bundle has no packages, so a new node must have conntrack, socat and the rest of kube_required_programs";
-            let hint =
-                "set kube_apt_sources or kube_package_files; or add `packages` to kube_site_serves";
+            let hint = "set kube_apt_sources, kube_dnf_sources or kube_package_files; or add `packages` to kube_site_serves";
             diagnostic::warn(Diagnostic::new(message).hint(hint));
         }
         Ok(())

@@ -190,6 +190,8 @@ impl Site {
             Artifact::Image(module::parameters(what, &fields)?)
         } else if has("debs") {
             Artifact::Debs(module::parameters(what, &fields)?)
+        } else if has("rpms") {
+            Artifact::Rpms(module::parameters(what, &fields)?)
         } else if has("chart") || has("manifest") {
             let addon: Addon = module::parameters(what, &fields)?;
             let source = addon.source(renderer, &self.variables.loader)?;
@@ -197,7 +199,7 @@ impl Site {
             Artifact::Workload(Workload::Addon(Box::new(addon), source, helm))
         } else {
             return Err(Diagnostic::new(
-                "an artifact has `url`, `image`, `debs`, `chart` or `manifest`",
+                "an artifact has `url`, `image`, `debs`, `rpms`, `chart` or `manifest`",
             ));
         }))
     }

@@ -1,7 +1,7 @@
 //! Calls to etcd's members, with the credentials of this control plane.
 
 use std::io::{self, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -17,6 +17,7 @@ use crate::http::Url;
 use crate::http::tls::{self, Identity, Trust};
 use crate::module::{Failure, Result, crash};
 use crate::observe::{API_SERVER, ETCD, Manifest};
+use crate::sys::hosts;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// For each piece of a snapshot.
@@ -213,7 +214,8 @@ impl Client {
     fn connect(&self, url: &str, timeout: Duration) -> io::Result<Box<dyn Connection>> {
         let parsed = Url::parse(url).map_err(io::Error::other)?;
         let (host, port) = (parsed.host(), parsed.port().map_err(io::Error::other)?);
-        let address = (host, port).to_socket_addrs()?.next().ok_or(io::ErrorKind::NotFound)?;
+        let address =
+            *hosts::socket_addresses(host, port)?.first().ok_or(io::ErrorKind::NotFound)?;
         let socket = TcpStream::connect_timeout(&address, TIMEOUT)?;
         socket.set_read_timeout(Some(timeout))?;
         if !url.starts_with("https:") {

@@ -1,8 +1,9 @@
 //! Hosts in URLs, and the names that this node knows them by.
 
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::IpAddr;
 
 use crate::http::Url;
+use crate::sys::hosts;
 
 pub fn host_of(url: &str) -> Option<String> {
     Url::parse(url).ok().map(|url| url.host().to_owned())
@@ -18,8 +19,7 @@ pub fn is_loopback(url: &str) -> bool {
 
 /// None for a name that this node does not know.
 pub fn resolve(host: &str) -> Vec<String> {
-    let found = (host, 0).to_socket_addrs().into_iter().flatten();
-    found.map(|socket| socket.ip().to_string()).collect()
+    hosts::addresses(host).iter().flatten().map(IpAddr::to_string).collect()
 }
 
 /// An address as it stands in a URL, where IPv6 takes brackets.

@@ -100,7 +100,7 @@ impl Host {
                 "looking at a Kubernetes node needs root; set `become: true`",
             ));
         }
-        let service = kubelet::Service::observe(node);
+        let service = kubelet::Service::ask_systemd(node)?;
         let settings = service.settings();
         let traces = TRACES.into_iter().filter(|path| Path::new(path).exists());
         let traces: Vec<_> = traces.map(str::to_owned).collect();

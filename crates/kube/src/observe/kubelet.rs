@@ -1,12 +1,12 @@
 //! The kubelet as systemd runs it, and the settings that it runs with.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
 use super::{Kubeconfig, certificates, document, launch, text};
-use crate::module::Node;
+use crate::module::{Failure, Node, Result};
 use crate::program;
 use crate::runtime::CONTAINERD_SOCKET;
 use crate::sys::programs::is_executable;
@@ -27,9 +27,20 @@ pub struct Service {
 }
 
 impl Service {
+    /// For callers that can do with the kubelet's files alone, should systemd not answer.
     pub fn observe(node: &Node) -> Self {
+        Self::ask_systemd(node).unwrap_or_default()
+    }
+
+    pub fn ask_systemd(node: &Node) -> Result<Self> {
         let show = ["show", "kubelet.service", "--property=LoadState,MainPID,ExecStart"];
-        Self::parse(&program::command(node, "systemctl").args(show).stdout().unwrap_or_default())
+        match program::command(node, "systemctl").args(show).stdout() {
+            Ok(shown) => Ok(Self::parse(&shown)),
+            Err(_) if !Path::new("/run/systemd/system").is_dir() => Ok(Self::default()),
+            Err(failure) => {
+                Err(Failure::because("cannot ask systemd about the kubelet", failure.message))
+            }
+        }
     }
 
     fn parse(shown: &str) -> Self {

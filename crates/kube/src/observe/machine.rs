@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::certificates::{self, Certificate};
 use super::{Host, Kubeconfig, kubelet, launch, text};
-use crate::module::Node;
+use crate::module::{Node, Result};
 use crate::runtime::Runtime;
 use crate::version::Version;
 use crate::yaml::documents_as_json;
@@ -59,8 +59,8 @@ pub struct Machine {
 
 impl Machine {
     /// `patches` is the text of the site's patches for kubeadm.
-    pub fn observe(node: &Node, host: &Host, patches: &str) -> Self {
-        let service = kubelet::Service::observe(node);
+    pub fn observe(node: &Node, host: &Host, patches: &str) -> Result<Self> {
+        let service = kubelet::Service::ask_systemd(node)?;
         let (settings, launch) = (service.settings(), service.next_arguments(node));
         let arguments: Vec<_> = launch.iter().map(|(word, _)| word.clone()).collect();
         let host_name = text::read("/proc/sys/kernel/hostname").trim().to_lowercase();
@@ -89,12 +89,11 @@ impl Machine {
         } else {
             None
         };
-        let owned = host
-            .programs
-            .iter()
-            .filter(|(_, program)| packages::owner(node, &program.path).is_some());
-        let packaged: Vec<_> = owned.map(|(name, _)| name.clone()).collect();
-        Self {
+        let mut packaged = Vec::new();
+        for (name, program) in &host.programs {
+            packaged.extend(packages::owner(node, &program.path)?.map(|_| name.clone()));
+        }
+        Ok(Self {
             system: system_name(&text::read("/etc/os-release")),
             kernel: text::read("/proc/sys/kernel/osrelease").trim().to_owned(),
             sudo_user: node.variable("SUDO_USER"),
@@ -131,7 +130,7 @@ impl Machine {
             installer_files: installer_files(),
             certificates: certificates::observe(host.control_plane),
             host_name,
-        }
+        })
     }
 }
 

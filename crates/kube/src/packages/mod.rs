@@ -14,7 +14,11 @@ pub use self::sources::expired_keyrings;
 use super::observe::{PROGRAMS, text};
 use super::version::Version;
 use super::{backup, program};
+use crate::module::package::rpm;
 use crate::module::{Attributes, Failure, Node, Program, Replacement, Result};
+
+/// The status of `dpkg-query` when it looked and found nothing.
+const NO_PACKAGE: i32 = 1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -29,26 +33,39 @@ pub struct Package {
     version: Option<Version>,
 }
 
-pub fn owner(node: &Node, file: &Path) -> Option<Package> {
-    let ask = |tool: &str, arguments: &[&str], last: &str| {
-        program::command(node, program::find(node, tool)?).args(arguments).arg(last).stdout().ok()
-    };
+/// A database that cannot be read is a failure: the file might be a package's.
+pub fn owner(node: &Node, file: &Path) -> Result<Option<Package>> {
     // With /usr merged, the database knows only one of a file's two paths.
-    let real = file.canonicalize().ok()?;
-    let file = real.to_str()?;
-    let deb = || {
-        let found = ask("dpkg-query", &["--search"], file)?;
-        let name = found.lines().last()?.split(':').next()?.to_owned();
-        Some((Format::Deb, ask("dpkg-query", &["--show", "--showformat=${Version}"], &name)?, name))
+    let Ok(file) = file.canonicalize() else { return Ok(None) };
+    let package = |format, name: &str, version| Package {
+        format,
+        name: name.into(),
+        version: Version::find_in(version),
     };
-    let rpm = || {
-        let found = ask("rpm", &["--query", "--queryformat=%{VERSION} %{NAME}", "--file"], file)?;
-        found
-            .split_once(' ')
-            .map(|(version, name)| (Format::Rpm, version.to_owned(), name.to_owned()))
-    };
-    let (format, version, name) = deb().or_else(rpm)?;
-    Some(Package { format, name, version: Version::find_in(&version) })
+    if let Some(query) = program::find(node, "dpkg-query") {
+        let found = program::command(node, &query).arg("--search").arg(&file).output()?;
+        if found.rc != NO_PACKAGE {
+            found.require_success()?;
+        }
+        // A file may be diverted and have no owner.
+        let mut owners = found.stdout.lines().filter(|line| !line.contains("diversion "));
+        if let Some((name, _)) = owners.next_back().and_then(|line| line.split_once([':', ','])) {
+            let show = ["--show", "--showformat=${Version}", name];
+            let version = program::command(node, &query).args(show).stdout()?;
+            return Ok(Some(package(Format::Deb, name, &version)));
+        }
+    }
+    let Some(query) = program::find(node, "rpm") else { return Ok(None) };
+    let format = [
+        "--query",
+        "--nodigest",
+        "--nosignature",
+        "--queryformat=owner %{VERSION} %{NAME}\\n",
+        "--file",
+    ];
+    let found = rpm::ask(program::command(node, query).args(format).arg(&file))?;
+    let owner = found.lines().find_map(|line| line.strip_prefix("owner ")?.split_once(' '));
+    Ok(owner.map(|(version, name)| package(Format::Rpm, name, version)))
 }
 
 impl Package {

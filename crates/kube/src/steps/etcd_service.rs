@@ -166,7 +166,7 @@ impl Module for EtcdService {
             )));
         };
         let mut findings = service.findings(present, target);
-        if let Some(package) = packages::owner(node, &service.program) {
+        if let Some(package) = packages::owner(node, &service.program)? {
             let evidence = format!("{place} belongs to the package {}", package.name);
             let finding = Finding::new(
                 FindingId::EtcdStepRefused,

@@ -52,7 +52,7 @@ impl Examine {
         if let Some(folder) = &self.kept_in {
             host.saved = Saved::observe(folder);
         }
-        host.machine = Machine::observe(node, &host, &mentioned);
+        host.machine = Machine::observe(node, &host, &mentioned)?;
         // Even with no manifest left, a node that was saved as a control plane is one.
         host.control_plane |= host.saved.records.last().is_some_and(|record| record.etcd.is_some());
         let mut looks = 0;

@@ -72,7 +72,7 @@ impl JudgeNewcomer {
     fn look(&self, node: &Node) -> Result<Report> {
         let settings = self.kubelet_settings();
         let mut host = Host { name: self.name.clone(), ..Host::observe(node)? };
-        host.machine = Machine::observe(node, &host, "");
+        host.machine = Machine::observe(node, &host, "")?;
         self.as_prepared(&mut host, settings.get("cgroupDriver").map_or("systemd", String::as_str));
 
         let live = self.joining.as_ref().map(|joining| {

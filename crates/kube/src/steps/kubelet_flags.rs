@@ -30,7 +30,7 @@ impl Module for KubeletFlags {
 
     fn plan(&self, node: &Node) -> Result<Plan<String>> {
         let mut host = Host::observe(node)?;
-        host.machine = Machine::observe(node, &host, "");
+        host.machine = Machine::observe(node, &host, "")?;
         let present = launch::stored_flags(&text::read(FLAGS_FILE));
         let mut flags = present.clone();
         flags.retain(|word| {

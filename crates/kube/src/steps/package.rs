@@ -64,7 +64,7 @@ impl Module for KubePackage {
     type Step = Package;
 
     fn plan(&self, node: &Node) -> Result<Plan<Package>> {
-        let package = packages::owner(node, &self.path);
+        let package = packages::owner(node, &self.path)?;
         let package = package
             .ok_or_else(|| Failure::new(format!("no package owns {}", self.path.display())))?;
         let is_staged = || {

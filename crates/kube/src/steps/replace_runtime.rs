@@ -140,8 +140,8 @@ impl ReplaceRuntime {
         present: &Installation,
         report: &mut Report,
     ) -> Result<Replacements> {
-        let (mut work, is_packaged) =
-            (Replacements::default(), |path: &Path| packages::owner(node, path).is_some());
+        let mut work = Replacements::default();
+        let is_packaged = |path: &Path| packages::owner(node, path).map(|owner| owner.is_some());
         if let Some(wanted) = &self.containerd
             && work.is_due(
                 "containerd",
@@ -151,7 +151,7 @@ impl ReplaceRuntime {
             )?
         {
             let mut folder = present.containerd.parent().unwrap_or("/".as_ref());
-            if is_packaged(&present.containerd) {
+            if is_packaged(&present.containerd)? {
                 folder = "/usr/local/bin".as_ref();
                 let arguments = shlex::try_join(present.arguments.iter().map(String::as_str))
                     .unwrap_or_default();
@@ -169,7 +169,7 @@ impl ReplaceRuntime {
         if let (Some(wanted), Some(runc)) = (&self.runc, &present.runc)
             && work.is_due("runc", version_of(node, runc), wanted, report)?
         {
-            let place = if is_packaged(runc) && !present.runc_is_named {
+            let place = if is_packaged(runc)? && !present.runc_is_named {
                 "/usr/local/sbin/runc".into()
             } else {
                 runc.clone()
@@ -184,7 +184,7 @@ impl ReplaceRuntime {
         if let (Some(wanted), Some((name, sample))) = (&self.cni, sample)
             && !same_content(&wanted.src.join(name), &sample).unwrap_or(false)
         {
-            if is_packaged(&sample) {
+            if is_packaged(&sample)? {
                 report.warn(format!(
                     "the CNI plugins in {} are a package's, so patch-nodes.yml upgrades them",
                     present.plugins.display()

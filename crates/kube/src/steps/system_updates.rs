@@ -34,10 +34,11 @@ pub struct SystemUpdates {
 
 impl SystemUpdates {
     fn updater<'a>(&self, node: &'a Node<'a>) -> Result<Updater<'a>> {
-        let programs = Host::observe(node)?.programs.into_values();
-        let owners =
-            programs.filter_map(|program| Some(packages::owner(node, &program.path)?.name));
-        Updater::find(node, owners.chain(self.hold.clone()).collect())
+        let mut held = Vec::new();
+        for program in Host::observe(node)?.programs.into_values() {
+            held.extend(packages::owner(node, &program.path)?.map(|package| package.name));
+        }
+        Updater::find(node, held.into_iter().chain(self.hold.clone()).collect())
     }
 }
 

@@ -77,11 +77,11 @@ impl Module for Firewall {
             if !files.is_empty() {
                 steps.push(Step::Firewalld(files));
             }
-            let added = ask(node, "ufw", &["show", "added"]).unwrap_or_default();
+            let added = ask_ufw(node, &["show", "added"])?;
             steps.extend(ufw_deletions(&added).into_iter().map(Step::Ufw));
             return Ok(Plan::new(steps, report));
         }
-        if firewalld_runs(node) {
+        if firewalld_runs(node)? {
             let files = FIREWALLD_FILES.into_iter().zip(self.firewalld_files(node, &ports)?);
             let files: Vec<_> = files.map(|(path, content)| (path, Some(content))).collect();
             // An earlier run may have written the files and stopped.
@@ -93,7 +93,7 @@ impl Module for Firewall {
                 steps.push(Step::Firewalld(files));
             }
         }
-        if ask(node, "ufw", &["status"]).is_ok_and(|status| status.starts_with("Status: active")) {
+        if ask_ufw(node, &["status"])?.starts_with("Status: active") {
             let added = ask(node, "ufw", &["show", "added"])?;
             steps.extend(ufw_additions(&ports, &self.pod_subnets, &added).map(Step::Ufw));
         }
@@ -110,7 +110,7 @@ impl Module for Firewall {
         for (path, content) in &files {
             content.as_ref().map_or_else(|| remove(path), |content| store(node, path, content))?;
         }
-        if !firewalld_runs(node) {
+        if !firewalld_runs(node)? {
             return Ok(());
         }
         // A reload that fails leaves firewalld without the site's rules.
@@ -126,8 +126,28 @@ fn ask(node: &Node, name: &str, arguments: &[&str]) -> Result<String> {
     program::command(node, name).args(arguments).stdout()
 }
 
-fn firewalld_runs(node: &Node) -> bool {
-    ask(node, "firewall-cmd", &["--state"]).is_ok()
+/// A ufw that is absent or switched off may fail, and has nothing to say.
+fn ask_ufw(node: &Node, arguments: &[&str]) -> Result<String> {
+    let is_on = || {
+        let settings = std::fs::read_to_string("/etc/ufw/ufw.conf").unwrap_or_default();
+        program::find(node, "ufw").is_some() && settings.lines().any(|line| line == "ENABLED=yes")
+    };
+    ask(node, "ufw", arguments)
+        .or_else(|failure| if is_on() { Err(failure) } else { Ok(String::new()) })
+}
+
+/// `firewall-cmd` fails both where firewalld is stopped and where it cannot be asked.
+fn firewalld_runs(node: &Node) -> Result<bool> {
+    let is_active = || {
+        program::find(node, "firewall-cmd").is_some()
+            && program::systemctl(node, &["is-active", "firewalld.service"]).is_ok()
+    };
+    match ask(node, "firewall-cmd", &["--state"]) {
+        Err(failure) if is_active() => {
+            Err(Failure::because("cannot ask firewalld", failure.message))
+        }
+        state => Ok(state.is_ok()),
+    }
 }
 
 fn is_subnet(text: &str) -> bool {

@@ -138,7 +138,10 @@ fn volumes(probe: &Probe) -> Option<Map> {
     let table = |program: &str, columns: &str, names: &[&str]| -> Map {
         let options =
             ["--noheadings", "--nosuffix", "--units", "g", "--separator", ",", "-o", columns];
-        let output = probe.output(program, &options).unwrap_or_default();
+        let output = probe.output(program, &options).unwrap_or_else(|| {
+            probe.warn(format!("{program} failed, so lvm.{program} is empty"));
+            String::new()
+        });
         let rows = output.lines().filter_map(|row| row.trim().split_once(','));
         rows.map(|(name, rest)| (name, names.iter().copied().zip(rest.split(',')).collect::<Map>()))
             .collect()

@@ -63,24 +63,34 @@ pub fn facter(probe: &Probe) -> Map {
     let program = probe.node.find_program("facter");
     let program = program.or_else(|| probe.node.find_program("/opt/puppetlabs/bin/facter"));
     let facts = program.and_then(|program| {
-        json_from(probe, &program, &["--puppet", "--json"])
-            .or_else(|| json_from(probe, &program, &["--json"]))
+        let facts = json_from(probe, &program, &["--puppet", "--json"]);
+        or_warning(probe, &program, facts.or_else(|_| json_from(probe, &program, &["--json"])))
     });
     facts.unwrap_or_default()
 }
 
 pub fn ohai(probe: &Probe) -> Map {
-    let facts = probe.node.find_program("ohai").and_then(|program| json_from(probe, &program, &[]));
+    let program = probe.node.find_program("ohai");
+    let facts = program.and_then(|it| or_warning(probe, &it, json_from(probe, &it, &[])));
     facts.unwrap_or_default()
 }
 
-fn json_from(probe: &Probe, program: &Path, arguments: &[&str]) -> Option<Map> {
-    let output = probe.node.command(program).args(arguments).output().ok()?;
+fn json_from(probe: &Probe, program: &Path, arguments: &[&str]) -> Result<Map, String> {
+    let output = probe.node.command(program).args(arguments).output();
+    let output = output.map_err(|error| error.to_string())?;
     if !output.status.success() {
-        return None;
+        return Err(format!(
+            "{} {}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr).trim()
+        ));
     }
-    serde_json::from_slice(&output.stdout)
-        .inspect_err(|error| probe.warn(format!("{} printed no facts: {error}", program.display())))
+    serde_json::from_slice(&output.stdout).map_err(|error| error.to_string())
+}
+
+fn or_warning(probe: &Probe, program: &Path, facts: Result<Map, String>) -> Option<Map> {
+    facts
+        .map_err(|cause| probe.warn(format!("{} printed no facts: {cause}", program.display())))
         .ok()
 }
 

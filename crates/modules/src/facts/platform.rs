@@ -1,10 +1,11 @@
 //! The kernel, the machine's names, and the Python that it may have.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::IpAddr;
 
 use super::probe::Probe;
 use crate::patience::within;
+use crate::sys::hosts;
 use crate::value::{Map, Value};
 
 pub fn facts(probe: &Probe) -> Map {
@@ -59,7 +60,11 @@ pub fn names(probe: &Probe, nodename: &str) -> Map {
 
 /// The first dotted name of the address that `name` resolves to, else that address's main name.
 fn qualified(name: &str) -> Option<String> {
-    let names = names_of((name, 0).to_socket_addrs().ok()?.next()?.ip());
+    let address = *hosts::addresses(name).ok()?.first()?;
+    let mut names = names_of(address);
+    if names.is_empty() {
+        names = hosts::names_from_other_services(address);
+    }
     names.iter().find(|name| name.contains('.')).or(names.first()).cloned()
 }
 
@@ -114,7 +119,7 @@ pub struct Python {
 
 /// The interpreter that Ansible would choose. `-V` answers before Python starts up.
 pub fn find_python(probe: &Probe) -> Option<Python> {
-    let versioned = (8..=14).rev().map(|minor| format!("python3.{minor}"));
+    let versioned = (8..=15).rev().map(|minor| format!("python3.{minor}"));
     let mut candidates = versioned.chain(["/usr/bin/python3".to_owned(), "python3".to_owned()]);
     let executable = candidates.find_map(|name| probe.node.find_program(&name))?;
     let version = probe.output_of(&executable, &["-V"])?.trim().strip_prefix("Python ")?.to_owned();

@@ -120,7 +120,9 @@ impl Foreign {
             .clone()
             .find_map(|(name, rest)| Some((node.find_program(&node.expand(name))?, rest)));
         let Some((program, arguments)) = found else {
-            let wanted = lines.next_back().map_or("an interpreter", |(name, _)| name);
+            // Of a list of Pythons, the plain name says most.
+            let wanted = lines.clone().find(|(name, _)| *name == "python3").or(lines.next_back());
+            let wanted = wanted.map_or("an interpreter", |(name, _)| name);
             let remedy =
                 if wanted.contains("python") { ", or set ansible_python_interpreter" } else { "" };
             let name = &self.name;

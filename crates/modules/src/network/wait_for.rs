@@ -1,7 +1,7 @@
 use std::convert::Infallible;
 use std::fs;
 use std::io::{ErrorKind, Read};
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::IpAddr;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::files::editing::Reading;
 use crate::http;
-use crate::sys::error_text;
+use crate::sys::{error_text, hosts};
 use crate::value::pattern::{Found, Pattern};
 use crate::value::{Map, Value};
 use crate::{
@@ -267,10 +267,8 @@ fn group(found: &Found<'_>, index: usize) -> Value {
 }
 
 fn addresses(host: &str) -> Result<Vec<IpAddr>> {
-    let found = (host, 0)
-        .to_socket_addrs()
-        .map_err(|error| Failure::because(format!("cannot resolve {host}"), error))?;
-    Ok(found.map(|address| address.ip()).collect())
+    hosts::addresses(host)
+        .map_err(|error| Failure::because(format!("cannot resolve {host}"), error))
 }
 
 /// An address and port of `/proc/net/tcp`, which prints each 32-bit word in the machine's order.

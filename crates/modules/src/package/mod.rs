@@ -10,15 +10,16 @@ mod dpkg_selections;
 mod facts;
 mod generic;
 mod lock;
+pub mod openpgp;
 mod pip;
 mod repositories;
-mod rpm;
+pub mod rpm;
 mod zypper;
 
 pub use apt::Apt;
 pub use bundled::BundledDebs;
 pub use debconf::Debconf;
-pub use dnf::Dnf;
+pub use dnf::{BundledRpms, Dnf};
 pub use dpkg_selections::DpkgSelections;
 pub use facts::PackageFacts;
 pub use generic::Package;

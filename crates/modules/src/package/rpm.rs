@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::path::Path;
 
-use crate::{Failure, Node, Result};
+use crate::{Failure, Node, Program, Result};
 
 /// The query format that [`Rpm::parse`] reads.
 const FORMAT: &str = "%{name} %{epochnum} %{version} %{release} %{arch}\n";
@@ -76,17 +76,22 @@ impl fmt::Display for Rpm {
 /// The installed packages that an `rpm -q` selection finds, without the imported keys.
 pub fn query(node: &Node, root: Option<&str>, selection: &[&str]) -> Result<Vec<Rpm>> {
     let rpm = node.program("rpm")?.args(root.map(|root| format!("--root={root}")));
-    let output =
-        rpm.args(["-q", "--nodigest", "--nosignature", "--qf", FORMAT]).args(selection).output()?;
-    if !output.succeeded() && output.stderr.contains("error: cannot open Packages") {
-        return Err(output.failure(output.complaint()));
+    let found =
+        ask(rpm.args(["-q", "--nodigest", "--nosignature", "--qf", FORMAT]).args(selection))?;
+    let packages = found.lines().filter_map(Rpm::parse);
+    Ok(packages.filter(|package| package.name != "gpg-pubkey").collect())
+}
+
+/// The answer to a query. rpm's status counts what it did not find, and may be 0 when it could not
+/// look, so its complaints decide.
+pub fn ask(query: Program<'_>) -> Result<String> {
+    let output = query.output()?;
+    let is_error = |line: &str| line.starts_with("error: ") && !line.starts_with("error: file ");
+    let is_unexplained = !output.succeeded() && output.complaint().is_empty();
+    if output.rc < 0 || is_unexplained || output.stderr.lines().any(is_error) {
+        return Err(output.failure(format!("cannot read rpm's database: {}", output.complaint())));
     }
-    Ok(output
-        .stdout
-        .lines()
-        .filter_map(Rpm::parse)
-        .filter(|package| package.name != "gpg-pubkey")
-        .collect())
+    Ok(output.stdout)
 }
 
 /// The parts of a version, in the order in which RPM ranks their kinds.
@@ -124,7 +129,8 @@ fn segments(mut version: &str) -> Vec<Segment<'_>> {
     segments
 }
 
-fn compare(left: &str, right: &str) -> Ordering {
+/// Of two versions, or two releases.
+pub fn compare(left: &str, right: &str) -> Ordering {
     segments(left).cmp(&segments(right))
 }
 

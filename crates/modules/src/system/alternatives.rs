@@ -126,6 +126,15 @@ impl Module for Alternatives {
         not_an_option("name", &self.name)?;
         let output =
             node.program("update-alternatives")?.args(["--display", &self.name]).output()?;
+        // Red Hat's program fails without a word for a name that it does not know.
+        let is_unknown = output.rc == 2
+            && (output.complaint().is_empty()
+                || ["no alternatives for", "No such file"]
+                    .iter()
+                    .any(|it| output.stderr.contains(it)));
+        if !is_unknown {
+            output.require_success()?;
+        }
         let shown = Shown::parse(&output.stdout);
         let (name, path) = (self.name.as_str(), self.path.as_ref().map(NodePath::as_str));
         let target = path

@@ -197,8 +197,11 @@ impl Cron {
 
     fn installed(&self, node: &Node) -> Result<String> {
         let output = self.crontab(node)?.arg("-l").output()?;
-        // Status 1 is for a user who has no crontab, or who is yet to be made.
-        if !matches!(output.rc, 0 | 1) {
+        // Status 1 is also for a crontab that may not be read, which must not be replaced.
+        let is_absent = ["no crontab", "unknown", "No such file"]
+            .iter()
+            .any(|words| output.rc == 1 && output.complaint().contains(words));
+        if !output.succeeded() && !is_absent {
             return Err(Failure::because("Unable to read crontab", output.complaint()));
         }
         if output.stdout.contains(char::REPLACEMENT_CHARACTER) {

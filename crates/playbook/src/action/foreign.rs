@@ -11,8 +11,8 @@ use crate::template::Renderer;
 use crate::transport::Payload;
 use crate::value::{Map, Text, Value};
 
-/// Where Ansible looks for a node's Python, in order.
-const PYTHONS: [&str; 8] = [
+/// Where a node's Python is looked for, for a script that needs no ansible-core.
+const PYTHONS: [&str; 9] = [
     "python3.13",
     "python3.12",
     "python3.11",
@@ -21,11 +21,13 @@ const PYTHONS: [&str; 8] = [
     "python3.8",
     "/usr/bin/python3",
     "python3",
+    "/usr/libexec/platform-python",
 ];
 
 /// The command lines that could run it, of which the node takes the first that it has.
 fn interpreters(
     module: &ForeignModule,
+    bridge: &Bridge,
     call: &Call<'_>,
     node: &Renderer,
 ) -> Result<Vec<Vec<String>>> {
@@ -41,12 +43,12 @@ fn interpreters(
         if language == "python" { call.config.settings.text("INTERPRETER_PYTHON") } else { None };
     let programs = match chosen.map(|it| it.to_string()).as_deref().or(configured) {
         Some("auto" | "auto_silent" | "auto_legacy" | "auto_legacy_silent") => {
-            match node.variable("ansible_interpreter_python_fallback")? {
-                Some(Value::List(names)) => {
-                    names.iter().map(|name| vec![name.to_string()]).collect()
-                }
-                _ => PYTHONS.map(|name| vec![name.to_owned()]).to_vec(),
-            }
+            let names = match node.variable("ansible_interpreter_python_fallback")? {
+                Some(names @ Value::List(_)) => names,
+                _ if module.is_python() => bridge.node_pythons()?,
+                _ => PYTHONS.into_iter().collect(),
+            };
+            names.one_or_many().iter().map(|name| vec![name.to_string()]).collect()
         }
         Some(line) => {
             vec![split_words(line)?]
@@ -101,7 +103,7 @@ pub async fn run(
     let job = Map::new()
         .with("name", Text::from(module.name.as_str()))
         .with("style", style)
-        .with("interpreters", interpreters(module, call, node)?)
+        .with("interpreters", interpreters(module, bridge, call, node)?)
         .with("arguments", arguments);
     call.run_with(FOREIGN, job, vec![payload]).await
 }

@@ -64,6 +64,7 @@ pub struct Bridge {
     has_site_plugins: AtomicBool,
     vars_plugin_count: AtomicUsize,
     missing_vars_plugin: OnceLock<Option<Diagnostic>>,
+    node_pythons: OnceLock<Result<Value>>,
     dialect: Dialect,
     setup: Setup,
     /// The process for all but callbacks, once it has been needed.
@@ -82,6 +83,7 @@ impl Bridge {
             vars_plugin_count: site.vars_plugins().count().into(),
             site: site.into(),
             missing_vars_plugin: OnceLock::new(),
+            node_pythons: OnceLock::new(),
             dialect,
             setup: Setup::new(config, loader),
             python: Default::default(),
@@ -179,6 +181,12 @@ impl Bridge {
 
     pub fn ansible_version(&self) -> Option<String> {
         self.with_process("", |process| Ok(process.ansible_version.clone())).ok()
+    }
+
+    /// Where this ansible-core looks for a node's Python, in order. Its modules may run on no other.
+    pub fn node_pythons(&self) -> Result<Value> {
+        let ask = || self.request("", &json!({ "operation": "node_pythons" }), None);
+        self.node_pythons.get_or_init(ask).clone()
     }
 
     /// Whether ansible-core is there and knows a plugin of this name.

@@ -24,6 +24,9 @@ pub fn summary(bundle: &Bundle) -> String {
         manifest.charts.len(),
         manifest.debs.len()
     );
+    if !manifest.rpms.is_empty() {
+        content += &format!(", with {} sets of rpms", manifest.rpms.len());
+    }
     if !manifest.bases.is_empty() {
         content += &format!("; {} more are left to its bases", size(&manifest.inherited));
     }

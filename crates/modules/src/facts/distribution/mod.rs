@@ -30,13 +30,13 @@ const FAMILIES: &[(&str, &[&str])] = &[
     ("RedHat", &[
         "Alibaba", "AlmaLinux", "Amazon", "Amzn", "Ascendos", "CentOS", "CloudLinux", "EulerOS",
         "EuroLinux", "Fedora", "Kylin Linux Advanced Server", "MIRACLE", "OEL", "OVS", "OracleLinux",
-        "PSBM", "RHEL", "Rocky", "SLC", "Scientific", "TencentOS", "Virtuozzo", "XenServer",
-        "openEuler",
+        "PSBM", "RHEL", "Rocky", "SLC", "Scientific", "TencentOS", "UnionTech", "Virtuozzo",
+        "XenServer", "openEuler",
     ]),
     ("Debian", &[
         "Cumulus Linux", "Deepin", "Devuan", "KDE neon", "Kali", "Linux Mint",
         "Linux Mint Debian Edition", "Neon", "OSMC", "Pardus GNU/Linux", "Parrot", "Pop!_OS",
-        "Raspbian", "SteamOS", "Ubuntu", "Uos",
+        "Raspbian", "SteamOS", "Ubuntu", "Univention Corporate Server", "Uos",
     ]),
     ("Suse", &[
         "ALP-Dolomite", "SL-Micro", "SLED", "SLES", "SLES_SAP", "SUSE_LINUX", "SuSE", "openSUSE",

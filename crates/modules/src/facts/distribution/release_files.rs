@@ -26,6 +26,7 @@ const FILES: &[(&str, &str, Rule)] = &[
     ("OracleLinux", "/etc/oracle-release", Rule::Mentions("Oracle Linux")),
     ("Slackware", "/etc/slackware-version", Rule::Read(slackware)),
     ("CentOS", "/etc/centos-release", Rule::Read(centos)),
+    ("UnionTech", "/etc/redhat-release", Rule::Read(uniontech)),
     ("RedHat", "/etc/redhat-release", Rule::Mentions("Red Hat")),
     ("VMwareESX", "/etc/vmware-release", Rule::Exists),
     ("OpenWrt", "/etc/openwrt_release", Rule::Read(|file, it| lsb_style(file, it, "OpenWrt"))),
@@ -34,6 +35,7 @@ const FILES: &[(&str, &str, Rule)] = &[
     ("Archlinux", "/etc/arch-release", Rule::Exists),
     ("Archlinux", OS_RELEASE, Rule::Read(|file, _| file.text.find("Arch Linux").map(drop))),
     ("SUSE", OS_RELEASE, Rule::Read(suse)),
+    ("UnionTech", OS_RELEASE, Rule::Read(uniontech)),
     ("Debian", OS_RELEASE, Rule::Read(debian_family)),
     ("Debian", "/etc/lsb-release", Rule::Read(debian_family)),
     ("Mandriva", "/etc/lsb-release", Rule::Read(|file, it| lsb_style(file, it, "Mandriva"))),
@@ -89,6 +91,19 @@ fn centos(file: &File, it: &mut Distribution) -> Option<()> {
     file.text.find("TencentOS Server").map(drop)
 }
 
+/// The server, which has rpms. The desktop is `Uos`, of Debian's family.
+fn uniontech(file: &File, it: &mut Distribution) -> Option<()> {
+    if setting(file.text, "PLATFORM_ID").is_some_and(|id| id.starts_with("platform:uel")) {
+        return Some(());
+    }
+    let (_, rest) = ["UOS Server release ", "UnionTech OS Server release "]
+        .iter()
+        .find_map(|banner| file.text.split_once(banner))?;
+    it.set_version(rest.split_whitespace().next()?);
+    set(&mut it.release, bracketed(rest));
+    Some(())
+}
+
 fn lsb_style(file: &File, it: &mut Distribution, name: &str) -> Option<()> {
     set(&mut it.version, setting(file.text, "DISTRIB_RELEASE"));
     set(&mut it.release, setting(file.text, "DISTRIB_CODENAME"));
@@ -119,10 +134,12 @@ fn suse(file: &File, it: &mut Distribution) -> Option<()> {
         }
     }
     let product = file.tree.link_name("/etc/products.d/baseproduct").unwrap_or_default();
-    set(
-        &mut it.name,
-        product.strip_suffix(".prod").filter(|name| matches!(*name, "SLES_SAP" | "SL-Micro")),
-    );
+    let variant = match setting(file.text, "VARIANT_ID") {
+        Some("server-sap" | "sles-sap") => Some("SLES_SAP"),
+        Some("transactional") => Some("SL-Micro"),
+        _ => product.strip_suffix(".prod").filter(|name| matches!(*name, "SLES_SAP" | "SL-Micro")),
+    };
+    set(&mut it.name, variant);
     Some(())
 }
 

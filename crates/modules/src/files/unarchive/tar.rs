@@ -46,8 +46,12 @@ pub fn survey(task: &Unarchive, node: &Node, archive: &Path, dest: &Path) -> Res
 
     let comparison = tool(node, &command("--diff"), dest)?.output()?;
     let lines = comparison.stdout.lines().chain(comparison.stderr.lines());
-    let differences =
+    let mut differences: String =
         lines.filter(|line| counts(task, line)).flat_map(|line| [line, "\n"]).collect();
+    // What tar could not compare is not known to be the same.
+    if differences.is_empty() && !matches!(comparison.rc, 0 | 1) {
+        differences = format!("tar could not compare: {}\n", comparison.complaint());
+    }
     Ok(Survey { members, differences, command: command("--extract") })
 }
 

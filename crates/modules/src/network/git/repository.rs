@@ -100,7 +100,12 @@ impl<'a> Repository<'a> {
     }
 
     pub fn head(&self) -> Result<String> {
-        Ok(self.git(&["rev-parse", "HEAD"])?.output()?.stdout.trim_end().to_owned())
+        let output = self.git(&["rev-parse", "HEAD"])?.output()?;
+        // Before the first commit git fails too, but answers `HEAD`.
+        if output.stdout.is_empty() {
+            output.require_success()?;
+        }
+        Ok(output.stdout.trim_end().to_owned())
     }
 
     pub fn has_local_changes(&self) -> Result<bool> {
@@ -109,10 +114,9 @@ impl<'a> Repository<'a> {
     }
 
     pub fn has_branch(&self, name: &str) -> Result<bool> {
-        Ok(self
-            .git(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{name}")])?
-            .output()?
-            .succeeded())
+        let reference = format!("refs/heads/{name}");
+        let output = self.git(&["show-ref", "--verify", "--quiet", &reference])?.output()?;
+        if output.rc == 1 { Ok(false) } else { output.require_success().map(|()| true) }
     }
 
     /// The branch that is checked out, or else the remote's default one.

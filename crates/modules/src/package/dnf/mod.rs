@@ -1,10 +1,12 @@
 //! The packages of the Red Hat family.
 
+mod bundled;
 mod parameters;
 mod selection;
 mod session;
 mod table;
 
+pub use bundled::BundledRpms;
 pub use parameters::Dnf;
 use parameters::{State, items};
 use selection::Work;
@@ -34,9 +36,11 @@ impl Module for Dnf {
         self.validate(&names)?;
         let session = Session::new(node, self, self.update_cache)?;
         if let Some(what) = &self.list {
-            return Ok(Plan::unchanged(
-                Report::new().with("msg", "").with("results", session.list(what)?),
-            ));
+            let mut report = Report::new().with("msg", "").with("results", session.list(what)?);
+            if session.is_fifth() {
+                report.set("rc", 0);
+            }
+            return Ok(Plan::unchanged(report));
         }
         session.refresh()?;
         let mut report = Report::new().with("rc", 0);
@@ -128,12 +132,21 @@ impl Dnf {
                 true => Changes::foreseen(&output.stdout, &before),
                 false => Changes::between(&before, &session.installed(&["--all"])?),
             };
-            let action = if self.download_only { "Downloaded" } else { "Installed" };
-            results.extend(changes.added.iter().map(|package| format!("{action}: {package}")));
+            results.extend(changes.added.iter().map(|package| {
+                let mut replaced = changes.removed.iter().filter(|old| old.name == package.name);
+                let is_downgrade = replaced.any(|old| old.is_newer_than(package));
+                let action = match self.download_only {
+                    true => "Downloaded",
+                    false if is_downgrade && session.is_fifth() => "Downgrade",
+                    false => "Installed",
+                };
+                format!("{action}: {package}")
+            }));
             results.extend(changes.removed.iter().map(|package| format!("Removed: {package}")));
         }
         let changed = results.len() > step.work.notes.len();
-        let message = match (changed, is_rehearsal) {
+        let has_news = changed || session.is_fifth() && !results.is_empty();
+        let message = match (has_news, is_rehearsal) {
             (false, _) => "Nothing to do",
             (true, true) => "Check mode: No changes made, but would have if not in check mode",
             (true, false) => "",
@@ -170,7 +183,25 @@ fn explain(output: &Output) -> Failure {
                 causes.chain([complaint]).collect::<Vec<_>>().join("\n")
             )
         }
+        _ if complaint.contains("Signature verification failed") => {
+            let cause = complaint.split_once("Transaction failed: ").map_or(complaint, |it| it.1);
+            format!("Failed to validate GPG signatures: {cause}")
+        }
         _ => format!("dnf failed with status {}: {complaint}", output.rc),
     };
-    failure(message).with("failures", unknown)
+    failure(message).with("failures", [unknown, problems(complaint)].concat())
+}
+
+/// Each of dnf 5's unsolved problems, with the lines that explain it.
+fn problems(complaint: &str) -> Vec<String> {
+    let mut problems: Vec<String> = Vec::new();
+    let report = complaint.split_once("Failed to resolve the transaction:").unwrap_or_default().1;
+    for line in report.lines() {
+        match problems.last_mut() {
+            _ if line.trim_start().starts_with("Problem") => problems.push(line.to_owned()),
+            Some(problem) if line.starts_with("  - ") => problem.extend(["\n", line]),
+            _ => {}
+        }
+    }
+    problems
 }

@@ -140,7 +140,7 @@ pub fn items(list: &[String]) -> Vec<&str> {
 
 impl Dnf {
     /// The options that every dnf command takes.
-    pub fn global_options(&self) -> Vec<String> {
+    pub fn global_options(&self, is_fifth: bool) -> Vec<String> {
         let flag = |name: &str, is_on: bool| format!("--setopt={name}={}", u8::from(is_on));
         let mut options = vec![
             flag("gpgcheck", !self.disable_gpg_check),
@@ -155,11 +155,13 @@ impl Dnf {
             switches(&[(self.disable_gpg_check, "--nogpgcheck"), (self.cacheonly, "--cacheonly")]);
         options.extend(plain.into_iter().map(str::to_owned));
         let root = self.installroot.as_deref().filter(|&root| root != "/");
+        let lifted = self.disable_excludes.as_deref();
+        let lifted = lifted.map(|whose| if is_fifth && whose == "all" { "*" } else { whose });
         for (option, values) in [
             ("--config", Vec::from_iter(self.conf_file.as_deref())),
             ("--installroot", Vec::from_iter(root)),
             ("--releasever", Vec::from_iter(self.releasever.as_deref())),
-            ("--setopt=disable_excludes", Vec::from_iter(self.disable_excludes.as_deref())),
+            ("--setopt=disable_excludes", Vec::from_iter(lifted)),
             ("--disablerepo", items(&self.disablerepo)),
             ("--enablerepo", items(&self.enablerepo)),
             ("--disableplugin", items(&self.disable_plugin)),

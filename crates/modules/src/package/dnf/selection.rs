@@ -101,7 +101,9 @@ pub fn to_install(session: &Session, names: &[&str], latest: bool) -> Result<Wor
             if !is_barred && !installed.contains(&package[0]) {
                 work.install.push(file.path().to_string_lossy().into_owned());
             }
-            work.notes.push(format!("Installed {}", file.path().display()));
+            if !session.is_fifth() {
+                work.notes.push(format!("Installed {}", file.path().display()));
+            }
             work.files.push(file);
         } else {
             match package_state(session, name, &installed)? {
@@ -137,7 +139,7 @@ pub fn to_remove(session: &Session, names: &[&str]) -> Result<Work> {
             || spellings.iter().any(|each| each == name);
         if may_match || !session.installed(&["--whatprovides", name])?.is_empty() {
             work.remove.push(name.to_owned());
-        } else {
+        } else if !session.is_fifth() {
             work.notes.push(format!("No match for argument: {name}"));
         }
     }

@@ -43,7 +43,7 @@ impl<'a> Session<'a> {
             Ok(self
                 .node
                 .program(&self.program)?
-                .args(self.task.global_options())
+                .args(self.task.global_options(self.is_fifth()))
                 .args(refresh)
                 .args(arguments))
         })
@@ -90,8 +90,11 @@ impl<'a> Session<'a> {
                 .concat(),
         };
         let describe = |(package, repository): (Rpm, String)| {
-            let Rpm { name, epoch, version, release, arch } = package;
-            let full_name = format!("{epoch}:{name}-{version}-{release}.{arch}");
+            let Rpm { name, epoch, version, release, arch } = package.clone();
+            let full_name = match self.is_fifth() {
+                true => package.to_string(),
+                false => format!("{epoch}:{name}-{version}-{release}.{arch}"),
+            };
             let state = if repository == "@System" { "installed" } else { "available" };
             let fields = [
                 ("name", name),

@@ -2,8 +2,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::gpg::{Gpg, Key, last_digits, normal_id};
+use super::gpg::Gpg;
 use crate::package::download;
+use crate::package::openpgp::{Key, keys_in, last_digits, normal_id};
 use crate::sys::read_if_present;
 use crate::system::{Presence, files_in, folder_and_files};
 use crate::value::Value;
@@ -78,14 +79,14 @@ impl Module for AptKey {
             }
             None => {
                 let data = self.fetch(node, "")?;
-                let key = Gpg::new(node)?.keys_in(&data)?.into_iter().next();
+                let key = keys_in(&data)?.into_iter().next();
                 let key = key.ok_or(Failure::new("Unable to extract key from the data given"))?;
                 (last_digits(key.fingerprint(), 16).to_owned(), Some(data))
             }
         };
         let id =
             normal_id(&named).ok_or_else(|| Failure::new("Invalid key_id").with("id", &named))?;
-        let trusted = self.trusted(node)?;
+        let trusted = self.trusted()?;
         let report = Report::new()
             .with("id", named)
             .with("key_id", &id)
@@ -111,7 +112,7 @@ impl Module for AptKey {
         let id = match step {
             Step::Add(id, data) => {
                 let mut data = data.map_or_else(|| self.fetch(node, &id), Ok)?;
-                if !Gpg::new(node)?.keys_in(&data)?.iter().any(|key| key.answers_to(&id)) {
+                if !keys_in(&data)?.iter().any(|key| key.answers_to(&id)) {
                     return Err(Failure::new(format!(
                         "the key that was fetched is not {id}, so it was not added"
                     )));
@@ -133,7 +134,7 @@ impl Module for AptKey {
                 rewrite(node, &file, b"", &|key| !key.answers_to(&id)).map(|()| id)?
             }
         };
-        report.set("after", listed(&self.trusted(node)?, &id));
+        report.set("after", listed(&self.trusted()?, &id));
         Ok(())
     }
 }
@@ -152,13 +153,14 @@ impl AptKey {
         }
     }
 
-    fn trusted(&self, node: &Node) -> Result<Vec<(PathBuf, Key)>> {
+    fn trusted(&self) -> Result<Vec<(PathBuf, Key)>> {
         let mut files = files_in(KEYRINGS);
         files.retain(|file| file.extension().is_some_and(|kind| kind == "gpg" || kind == "asc"));
         files.insert(0, MAIN_KEYRING.into());
-        let (gpg, mut keys) = (Gpg::new(node)?, Vec::new());
+        let mut keys = Vec::new();
         for file in self.keyring.as_ref().map_or(files, |keyring| vec![keyring.to_path_buf()]) {
-            let held = gpg.keys_in(&read_if_present(&file)?.unwrap_or_default())?;
+            let held = keys_in(&read_if_present(&file)?.unwrap_or_default())
+                .map_err(|failure| Failure::at("read", &file, failure.message))?;
             keys.extend(held.into_iter().map(|key| (file.clone(), key)));
         }
         Ok(keys)
@@ -177,7 +179,7 @@ fn listed(keys: &[(PathBuf, Key)], id: &str) -> Value {
 fn rewrite(node: &Node, file: &Path, added: &[u8], keep: &dyn Fn(&Key) -> bool) -> Result<()> {
     let (old, gpg) = (read_if_present(file)?, Gpg::new(node)?);
     let old_keys = old.as_deref().unwrap_or_default();
-    if !old_keys.is_empty() && gpg.keys_in(old_keys)?.is_empty() {
+    if !old_keys.is_empty() && keys_in(old_keys)?.is_empty() {
         return Err(Failure::at("read", file, "it holds no keys in a form that apt takes"));
     }
     let is_text = file.extension().is_some_and(|kind| kind == "asc");

@@ -3,9 +3,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::apt_key::{KEYRINGS, lookup_url};
-use super::gpg::{Gpg, normal_id};
+use super::gpg::Gpg;
 use crate::package::apt::cache::{self, Retries};
 use crate::package::download;
+use crate::package::openpgp::normal_id;
 use crate::sys::create_parents;
 use crate::system::{Presence, files_in, folder_and_files, single_line};
 use crate::value::Value;

@@ -1,44 +1,12 @@
-//! OpenPGP keys, read by GnuPG in a home of its own.
+//! Keyrings, written by GnuPG in a home of its own.
 
-use std::fs;
-
-use crate::sys::private_folder;
+use crate::package::openpgp::{Key, keys_in};
+use crate::sys::{private_folder, read_if_present};
 use crate::{Failure, Node, Output, Result};
 
 pub struct Gpg<'a> {
     node: &'a Node<'a>,
     home: tempfile::TempDir,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Key {
-    /// The main key's, then its subkeys'.
-    pub fingerprints: Vec<String>,
-}
-
-impl Key {
-    /// Whether this key or one of its subkeys has the id or fingerprint, as [`normal_id`] gives it.
-    pub fn answers_to(&self, id: &str) -> bool {
-        self.fingerprints.iter().any(|fingerprint| fingerprint.ends_with(id))
-    }
-
-    pub fn fingerprint(&self) -> &str {
-        self.fingerprints.first().map_or("", String::as_str)
-    }
-}
-
-/// A key's id or fingerprint in capitals, without spaces or `0x`.
-pub fn normal_id(text: &str) -> Option<String> {
-    let id = text.replace(' ', "").to_uppercase();
-    let id = id.trim().trim_start_matches("0X");
-    if id.len() < 8 || !id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-        return None;
-    }
-    Some(id.to_owned())
-}
-
-pub fn last_digits(id: &str, count: usize) -> &str {
-    &id[id.len().saturating_sub(count)..]
 }
 
 impl<'a> Gpg<'a> {
@@ -57,14 +25,6 @@ impl<'a> Gpg<'a> {
         gpg.arg(self.home.path()).in_folder(self.home.path()).args(arguments).input(input).output()
     }
 
-    /// The keys in armoured or binary data.
-    pub fn keys_in(&self, data: &[u8]) -> Result<Vec<Key>> {
-        if data.is_empty() {
-            return Ok(Vec::new());
-        }
-        Ok(parse_listing(&self.run(&["--with-colons", "--show-keys"], data)?.stdout))
-    }
-
     /// A binary keyring with the keys of all these sources that `keep` accepts.
     pub fn merge(self, sources: &[&[u8]], keep: &dyn Fn(&Key) -> bool) -> Result<Vec<u8>> {
         self.merge_as(false, sources, keep)
@@ -77,13 +37,12 @@ impl<'a> Gpg<'a> {
         keep: &dyn Fn(&Key) -> bool,
     ) -> Result<Vec<u8>> {
         for source in sources.iter().filter(|source| !source.is_empty()) {
-            // Without an agent gpg may complain and still import, so the listing below decides.
+            // Without an agent gpg may complain and still import, so what it exports decides.
             self.run(&["--import"], source)?;
         }
-        let imported = parse_listing(&self.run(&["--with-colons", "--list-keys"], b"")?.stdout);
+        let imported = keys_in(&self.export("--no-armor", &[])?)?;
         for source in sources {
-            if let Some(lost) = self
-                .keys_in(source)?
+            if let Some(lost) = keys_in(source)?
                 .iter()
                 .find(|key| !imported.iter().any(|each| each.answers_to(key.fingerprint())))
             {
@@ -98,39 +57,13 @@ impl<'a> Gpg<'a> {
         if kept.is_empty() {
             return Ok(Vec::new());
         }
-        let form = if is_armoured { "--armor" } else { "--no-armor" };
-        let output =
-            self.run(&[&[form, "--output", "merged", "--export"], kept.as_slice()].concat(), b"")?;
-        fs::read(self.home.path().join("merged")).map_err(|_| output.failure(output.complaint()))
+        self.export(if is_armoured { "--armor" } else { "--no-armor" }, &kept)
     }
-}
 
-fn parse_listing(listing: &str) -> Vec<Key> {
-    let mut keys: Vec<Key> = Vec::new();
-    for line in listing.lines() {
-        match (line.split(':').next(), keys.last_mut()) {
-            (Some("pub"), _) => keys.push(Key { fingerprints: Vec::new() }),
-            (Some("fpr"), Some(key)) => {
-                key.fingerprints.extend(line.split(':').nth(9).map(str::to_owned))
-            }
-            _ => {}
-        }
-    }
-    keys
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_key_answers_to_its_subkeys_ids() {
-        let keys = parse_listing(
-            "pub:-:255:22:X:\nfpr:::::::::AAAA1111BBBB:\nsub:-:\nfpr:::::::::CCCC2222DDDD:\n",
-        );
-        assert_eq!(keys[0].fingerprint(), "AAAA1111BBBB");
-        assert!(keys[0].answers_to(&normal_id("0x2222 dddd").unwrap()));
-        assert!(!keys[0].answers_to("AAAA1111"));
-        assert_eq!((normal_id("ABC"), normal_id("/etc/deadbeef")), (None, None));
+    /// Without fingerprints, all the keys.
+    fn export(&self, form: &str, fingerprints: &[&str]) -> Result<Vec<u8>> {
+        let arguments = [&[form, "--output", "exported", "--export"], fingerprints].concat();
+        self.run(&arguments, b"")?.require_success()?;
+        Ok(read_if_present(self.home.path().join("exported"))?.unwrap_or_default())
     }
 }

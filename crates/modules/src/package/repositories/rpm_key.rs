@@ -1,12 +1,12 @@
 use serde::Deserialize;
 
-use super::gpg::{Gpg, Key, last_digits, normal_id};
 use crate::package::download::{self, LocalFile};
-use crate::package::lock;
+use crate::package::openpgp::{Key, keys_in, normal_id};
+use crate::package::{lock, rpm};
 use crate::system::Presence;
 use crate::{Failure, Module, Node, Plan, Report, Result, Traits, yes};
 
-/// Have RPM trust a signing key, or stop trusting it. The node needs GnuPG.
+/// Have RPM trust a signing key, or stop trusting it.
 ///
 /// ```yaml
 /// - rpm_key:
@@ -31,7 +31,13 @@ pub struct RpmKey {
 
 pub enum Step {
     Import(Vec<u8>),
-    Erase(String),
+    Erase(Vec<Trusted>),
+}
+
+pub struct Trusted {
+    key: Key,
+    /// Its entry in the database, as which RPM before 6 erases it.
+    package: Option<String>,
 }
 
 impl Module for RpmKey {
@@ -42,7 +48,6 @@ impl Module for RpmKey {
     type Step = Step;
 
     fn plan(&self, node: &Node) -> Result<Plan<Step>> {
-        let gpg = Gpg::new(node)?;
         let invalid = || Failure::new(format!("Not a valid key {}", self.key));
         let (id, data) = match normal_id(&self.key) {
             Some(id) => (id, Vec::new()),
@@ -51,20 +56,18 @@ impl Module for RpmKey {
                     true => download::bytes(node, &self.key, self.validate_certs)?,
                     false => std::fs::read(&self.key).map_err(|_| invalid())?,
                 };
-                (gpg.keys_in(&data)?.first().ok_or_else(invalid)?.fingerprint().to_owned(), data)
+                (keys_in(&data)?.first().ok_or_else(invalid)?.fingerprint().to_owned(), data)
             }
         };
-        let armour =
-            node.program("rpm")?.args(["-q", "gpg-pubkey", "--qf", "%{description}\n"]).output()?;
-        let trusted =
-            gpg.keys_in(if armour.succeeded() { armour.stdout.as_bytes() } else { b"" })?;
-        let step = match (trusted.iter().find(|key| key.answers_to(&id)), self.state) {
-            (Some(key), Presence::Absent) => Some(Step::Erase(key.fingerprint().to_lowercase())),
+        let mut found = trusted(node)?;
+        found.retain(|trusted| trusted.key.answers_to(&id));
+        let step = match (found.first(), self.state) {
+            (Some(_), Presence::Absent) => Some(Step::Erase(found)),
             (None, Presence::Present) if data.is_empty() => {
                 return Err(Failure::new("When importing a key, a valid file must be given"));
             }
             (None, Presence::Present) => {
-                self.verify(&gpg.keys_in(&data)?)?;
+                self.verify(&keys_in(&data)?)?;
                 Some(Step::Import(data))
             }
             _ => None,
@@ -86,18 +89,36 @@ impl Module for RpmKey {
                     &LocalFile::holding("key.asc", &mut data.as_slice())?.path().to_string_lossy(),
                 ],
             ),
-            // RPM 6 has only the second way.
-            Step::Erase(fingerprint) => run(
-                "rpm",
-                &[
-                    "--erase",
-                    "--allmatches",
-                    &format!("gpg-pubkey-{}", last_digits(&fingerprint, 8)),
-                ],
-            )
-            .or_else(|first| run("rpmkeys", &["--delete", &fingerprint]).map_err(|_| first)),
+            Step::Erase(keys) => {
+                keys.iter().try_for_each(|Trusted { key, package }| match package {
+                    Some(package) => run("rpm", &["--erase", "--allmatches", package]),
+                    None => run("rpmkeys", &["--delete", &key.fingerprint().to_lowercase()]),
+                })
+            }
         }
     }
+}
+
+fn trusted(node: &Node) -> Result<Vec<Trusted>> {
+    const ENTRY: &str = "muster-entry ";
+    let version = node.program("rpm")?.arg("--version").run()?.stdout;
+    let major = version.split([' ', '.']).find_map(|word| word.parse::<u32>().ok());
+    // RPM 6 may keep its keys outside the database.
+    if major >= Some(6) {
+        let keys = keys_in(rpm::ask(node.program("rpmkeys")?.arg("--export"))?.as_bytes())?;
+        return Ok(keys.into_iter().map(|key| Trusted { key, package: None }).collect());
+    }
+    let format = format!("\n{ENTRY}%{{name}}-%{{version}}-%{{release}}\n%{{description}}");
+    let listing = rpm::ask(node.program("rpm")?.args(["-q", "gpg-pubkey", "--qf", &format]))?;
+    let mut trusted = Vec::new();
+    for entry in listing.split(&format!("\n{ENTRY}")).skip(1) {
+        let (package, armour) = entry.split_once('\n').unwrap_or((entry, ""));
+        let keys = keys_in(armour.as_bytes()).map_err(|failure| {
+            Failure::because(format!("cannot read {package}"), failure.message)
+        })?;
+        trusted.extend(keys.into_iter().map(|key| Trusted { key, package: Some(package.into()) }));
+    }
+    Ok(trusted)
 }
 
 impl RpmKey {

@@ -162,7 +162,8 @@ impl Iptables {
             .args(&rule)
             .output()?;
         // Statuses 3 and 4 mean that the tables could not be read, not that the rule is missing.
-        if answer.rc > 2 {
+        // Where the kernel lacks nftables, that is said with status 1.
+        if !(0..=2).contains(&answer.rc) || answer.stderr.contains("Failed to initialize") {
             return Err(answer.failure(answer.complaint()));
         }
         Ok(match (rule.is_empty(), is_wanted) {

@@ -1,3 +1,4 @@
+use std::cell::RefCell;
 use std::convert::Infallible;
 
 use indexmap::IndexMap;
@@ -22,8 +23,20 @@ impl Module for ServiceFacts {
     type Step = Infallible;
 
     fn plan(&self, node: &Node) -> Result<Plan<Infallible>> {
+        let report = RefCell::new(Report::new());
         let ask = |program: &str, arguments: &[&str]| {
-            Some(node.program(program).ok()?.args(arguments).output().ok()?.stdout)
+            // Some list what they can, and then fail for one service.
+            let cause = match node.program(program).ok()?.args(arguments).output() {
+                Ok(output) if output.succeeded() || !output.stdout.is_empty() => {
+                    return Some(output.stdout);
+                }
+                Ok(output) => output.complaint().to_owned(),
+                Err(failure) => failure.message,
+            };
+            report
+                .borrow_mut()
+                .warn(format!("{program} failed, so its facts are missing: {cause}"));
+            None
         };
         let mut services =
             if let Some(states) = ask("rc-status", &["--all", "--servicelist", "--nocolor"]) {
@@ -51,12 +64,13 @@ impl Module for ServiceFacts {
             };
             services.extend(systemd(&list("list-units")?, &list("list-unit-files")?, &states));
         }
+        let report = report.into_inner();
         if services.is_empty() {
             let message = "Failed to find any services. This can be due to privileges or some other configuration issue.";
-            return Ok(Plan::unchanged(Report::new().with("skipped", true).with("msg", message)));
+            return Ok(Plan::unchanged(report.with("skipped", true).with("msg", message)));
         }
         let facts = Map::new().with("services", services.into_iter().collect::<Map>());
-        Ok(Plan::unchanged(Report::new().with("ansible_facts", facts)))
+        Ok(Plan::unchanged(report.with("ansible_facts", facts)))
     }
 
     fn apply(&self, step: Infallible, _node: &Node, _report: &mut Report) -> Result<()> {

@@ -106,8 +106,7 @@ impl Module for SystemdService {
                 }
             }
             Step::Enable { is_due } => {
-                if !is_due && self.enabled == Some(self.is_enabled(&self.ask(node, "is-enabled")?))
-                {
+                if !is_due && self.enabled == Some(self.is_enabled(&self.enablement(node)?)) {
                     return Ok(());
                 }
                 control(if self.enabled == Some(true) { "enable" } else { "disable" })
@@ -224,6 +223,16 @@ impl SystemdService {
         Ok((status, is_known))
     }
 
+    /// The answer to `is-enabled`, whose status is no sign of whether it could look.
+    fn enablement(&self, node: &Node) -> Result<Output> {
+        let answer = self.ask(node, "is-enabled")?;
+        let troubles = ["Failed to connect", "timed out", "Access denied", "not connected"];
+        if answer.rc < 0 || troubles.iter().any(|words| answer.stderr.contains(words)) {
+            answer.require_success()?;
+        }
+        Ok(answer)
+    }
+
     /// Reads the answer to `is-enabled`.
     fn is_enabled(&self, answer: &Output) -> bool {
         match (answer.rc, answer.stdout.trim()) {
@@ -249,7 +258,7 @@ impl SystemdService {
             return Err(not_found(unit));
         }
         if self.masked.is_some() || self.enabled.is_some() {
-            let answer = self.ask(node, "is-enabled")?;
+            let answer = self.enablement(node)?;
             if self.masked.is_some_and(|masked| masked != (answer.stdout.trim() == "masked")) {
                 steps.push(Step::Mask { is_known });
             }

@@ -13,7 +13,7 @@ from .variables import leave_vaults_to_muster
 
 #: Operations by their module, which is imported when one is first needed.
 ELSEWHERE = {
-    "modules": ("find_module", "package_module"),
+    "modules": ("find_module", "node_pythons", "package_module"),
     "functions": ("plugin_file", "call_function", "call_lookup", "use_object"),
     "vars_plugins": ("run_vars_plugins",),
     "actions": ("runs_once", "fork_worker", "run_action"),

@@ -30,6 +30,12 @@ def find_module(request: Message) -> object:
     return encode({"path": module.plugin_resolved_path, "name": module.resolved_fqcn})
 
 
+def node_pythons(_request: Message) -> object:
+    from ansible.constants import config
+
+    return encode(config.get_config_value("INTERPRETER_PYTHON_FALLBACK"))
+
+
 def package_module(request: Message) -> str:
     """A zip of the module and all that it imports, which `launcher.py` makes runnable."""
     from ansible.executor.module_common import modify_module

@@ -1,21 +1,19 @@
 //! The one TLS configuration, for HTTP and for etcd.
 
+mod nist_p521;
+mod verifier;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore,
-    SignatureScheme, StreamOwned,
-};
+use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection, StreamOwned};
 
+use self::verifier::{Verifier, is_authority_as_server};
 use super::route::Socket;
 use super::{Client, Error, Request};
 use crate::sys::path;
@@ -54,7 +52,7 @@ pub fn config(
     ciphers: &[String],
 ) -> Result<ClientConfig, SetupError> {
     let provider = Arc::new(provider(ciphers)?);
-    let verifier = Verifier::new(&provider, trust.authorities()?)?;
+    let verifier = Verifier::new(provider.signature_verification_algorithms, trust.authorities()?)?;
     let config = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?
         .dangerous()
@@ -104,7 +102,7 @@ pub(super) fn wrap(
     while connection.is_handshaking() {
         connection.complete_io(&mut socket).map_err(|error| match describe(&error) {
             Some(refusal) => Error::Untrusted(refusal),
-            None => Error::Unreachable(super::describe(&error)),
+            None => Error::Unreachable(disagreement(&error).unwrap_or(super::describe(&error))),
         })?;
     }
     Ok(Box::new(StreamOwned::new(connection, socket)))
@@ -119,22 +117,39 @@ pub(super) fn describe(error: &io::Error) -> Option<String> {
         CertificateError::UnknownIssuer => "unable to get local issuer certificate".to_owned(),
         CertificateError::NotValidForNameContext { .. } => format!("Hostname mismatch, {cause}"),
         _ if is_authority_as_server(cause) => "self-signed certificate".to_owned(),
+        CertificateError::UnsupportedSignatureAlgorithmContext { .. }
+        | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
+            "muster cannot check a signature or a key in its chain; issue it again with SHA-256 \
+             or SHA-384, and with RSA of 2048 bits or more, a NIST curve or Ed25519"
+                .to_owned()
+        }
+        CertificateError::Other(other) => other.to_string(),
         _ => cause.to_string(),
     };
     Some(format!("[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed: {cause}"))
 }
 
-fn is_authority_as_server(cause: &CertificateError) -> bool {
-    matches!(cause, CertificateError::Other(other) if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity))
+/// A handshake in which the two sides found nothing in common.
+fn disagreement(error: &io::Error) -> Option<String> {
+    use AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
+    let cause = error.get_ref()?.downcast_ref()?;
+    let is_disagreement = matches!(
+        cause,
+        rustls::Error::AlertReceived(HandshakeFailure | InsufficientSecurity | ProtocolVersion)
+            | rustls::Error::PeerIncompatible(_)
+    );
+    is_disagreement.then(|| {
+        format!(
+            "{cause}; unless the server wants a client certificate, it has none of muster's \
+             ciphers. Those are TLS 1.3's, and in TLS 1.2 ECDHE with GCM or ChaCha20, but not CBC. \
+             Enable one on the server, or fetch with curl"
+        )
+    })
 }
 
 /// As in OpenSSL, a list of ciphers leaves TLS 1.3 alone.
 fn provider(ciphers: &[String]) -> Result<CryptoProvider, SetupError> {
-    #[expect(
-        deprecated,
-        reason = "it lacks only post-quantum key exchange, and keeps the agent small"
-    )]
-    let mut provider = ring::default_provider();
+    let mut provider = nist_p521::PROVIDER.clone();
     let wanted: Vec<_> = ciphers.iter().flat_map(|list| list.split(':')).collect();
     let openssl_name = |suite: &rustls::SupportedCipherSuite| {
         let name =
@@ -181,80 +196,4 @@ fn system_authorities(environment: &[(String, String)]) -> Vec<CertificateDer<'s
         folder.as_deref().map(Path::new),
     );
     [rustls_native_certs::load_native_certs().certs, named.certs].concat()
-}
-
-#[derive(Debug)]
-struct Verifier {
-    /// `None` when the task does not validate certificates.
-    checks: Option<Arc<WebPkiServerVerifier>>,
-    trusted: Vec<CertificateDer<'static>>,
-    schemes: Vec<SignatureScheme>,
-}
-
-impl Verifier {
-    fn new(
-        provider: &Arc<CryptoProvider>,
-        trusted: Option<Vec<CertificateDer<'static>>>,
-    ) -> Result<Self, SetupError> {
-        let checks = trusted.as_ref().map(|trusted| {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(trusted.iter().cloned());
-            WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build()
-        });
-        let checks = checks.transpose().map_err(|_| SetupError::NoAuthority)?;
-        let schemes = provider.signature_verification_algorithms.supported_schemes();
-        Ok(Self { checks, trusted: trusted.unwrap_or_default(), schemes })
-    }
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        server: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(checks) = &self.checks else { return Ok(ServerCertVerified::assertion()) };
-        match checks.verify_server_cert(server, chain, name, ocsp, now) {
-            // `openssl req -x509` marks a self-signed certificate as an authority. If that very
-            // certificate is trusted, only its name is left to check: its dates came first.
-            Err(rustls::Error::InvalidCertificate(cause))
-                if is_authority_as_server(&cause) && self.trusted.contains(server) =>
-            {
-                verify_server_name(&ParsedCertificate::try_from(server)?, name)?;
-                Ok(ServerCertVerified::assertion())
-            }
-            outcome => outcome,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        server: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let check = |checks: &Arc<WebPkiServerVerifier>| {
-            checks.verify_tls12_signature(message, server, signed)
-        };
-        self.checks.as_ref().map_or(Ok(HandshakeSignatureValid::assertion()), check)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        server: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let check = |checks: &Arc<WebPkiServerVerifier>| {
-            checks.verify_tls13_signature(message, server, signed)
-        };
-        self.checks.as_ref().map_or(Ok(HandshakeSignatureValid::assertion()), check)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.schemes.clone()
-    }
 }
