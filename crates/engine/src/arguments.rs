@@ -156,6 +156,7 @@ impl Iteration<'_> {
 pub fn without_omitted(value: Value) -> Value {
     fn holds_omit(value: &Value) -> bool {
         match value {
+            _ if !value.contents().omit => false,
             Value::List(items) => items.iter().any(holds_omit),
             Value::Map(map) => map.iter().any(|(_, value)| holds_omit(value)),
             other => other.is_omit(),

@@ -6,16 +6,20 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 
-use super::Run;
 use super::handlers::Handlers;
+use super::host_lists::{HostLists, Standing};
 use super::host_state::HostState;
 use super::play::AfterPlay;
+use super::{Run, threads};
 use crate::config::short_name;
 use crate::diagnostic::{self, Diagnostic, Result};
 
-use crate::playbook::{Play, RolesAndHandlers, Task};
-use crate::value::{Map, Position, Text, Value};
-use crate::vars::{Layer, PlayLayers};
+use crate::playbook::{Play, RoleNames, RolesAndHandlers, Task};
+use crate::value::{Items, Position, Text};
+use crate::vars::{Layers, PlayLayers};
+
+/// With more layers from roles than this, a task is quicker with one that holds them all.
+const MOST_ROLE_LAYERS: usize = 32;
 
 /// The index of a host in [`Batch::host_names`].
 pub type HostIndex = usize;
@@ -58,10 +62,13 @@ pub struct PlayOptions {
 
 pub struct BatchState {
     hosts: Vec<HostState>,
+    standings: Arc<Vec<Standing>>,
     /// The hosts of all the play's batches, in the inventory's order even if the play has another.
-    play_hosts: Vec<Text>,
+    play_hosts: Arc<Items>,
     pub handlers: Handlers,
-    roles: RolesAndHandlers,
+    role_names: RoleNames,
+    /// The play's, with those of its public roles.
+    own_layers: PlayLayers,
     /// Built again when a host leaves or returns, or a role is included.
     layers: Option<Arc<PlayLayers>>,
     pub too_many_failed: bool,
@@ -79,10 +86,11 @@ impl BatchState {
     /// Applies a transition, and keeps the variables that list hosts up to date.
     pub fn change(&mut self, host: HostIndex, transition: impl FnOnce(&mut HostState)) {
         let state = &mut self.hosts[host];
-        let before = (state.is_listed(), state.has_unrescued_failure());
         transition(state);
-        if before != (state.is_listed(), state.has_unrescued_failure()) {
+        let standing = standing(state, self.standings[host].had_failed);
+        if standing != self.standings[host] {
             self.layers = None;
+            Arc::make_mut(&mut self.standings)[host] = standing;
         }
     }
 
@@ -96,6 +104,7 @@ impl BatchState {
         self.errors_cleared += 1;
         self.layers = None;
         self.hosts.iter_mut().for_each(HostState::clear_errors);
+        self.standings = Arc::new(self.hosts.iter().map(|host| standing(host, false)).collect());
     }
 
     /// How often [`BatchState::clear_errors`] was called. By this an `always` section can tell that
@@ -111,9 +120,26 @@ impl BatchState {
     /// Ansible lists a host from `add_host` among the play's, though it runs none of the play's
     /// tasks.
     pub fn list_host(&mut self, name: &Text) {
-        if !self.play_hosts.contains(name) {
-            self.play_hosts.push(name.clone());
+        if self.play_hosts.place_of(name).is_none() {
+            self.play_hosts = self.play_hosts.followed_by(&[name.into()]).into();
             self.layers = None;
+        }
+    }
+}
+
+fn standing(host: &HostState, had_failed: bool) -> Standing {
+    Standing {
+        is_listed: host.is_listed(),
+        has_unrescued_failure: host.has_unrescued_failure(),
+        is_unreachable: host.is_unreachable(),
+        had_failed,
+    }
+}
+
+fn fold_if_many(layers: &mut Layers) {
+    if layers.len() > MOST_ROLE_LAYERS {
+        for later in layers.split_off(1) {
+            Arc::make_mut(&mut layers[0]).absorb(&later, false);
         }
     }
 }
@@ -122,8 +148,9 @@ pub struct Batch {
     pub run: Arc<Run>,
     pub play: Arc<Play>,
     pub options: PlayOptions,
-    pub host_names: Vec<Text>,
-    own_layers: PlayLayers,
+    pub host_names: Arc<[Text]>,
+    /// [`threads::waits`] when it began.
+    pub waits_before: u64,
     /// How many of the hosts had failed or were unreachable before the batch began.
     out_before: usize,
     state: Mutex<BatchState>,
@@ -136,7 +163,7 @@ impl Batch {
         own_layers: PlayLayers,
         options: PlayOptions,
         host_names: &[Text],
-        play_hosts: &[Text],
+        play_hosts: &Arc<Items>,
     ) -> Arc<Self> {
         let initial_state = |name| {
             let has_failed = run.failed.lock().contains(name);
@@ -146,13 +173,16 @@ impl Batch {
         Arc::new(Self {
             run: run.clone(),
             play: play.clone(),
-            host_names: host_names.to_vec(),
+            host_names: host_names.into(),
+            waits_before: threads::waits(),
             out_before: hosts.iter().filter(|host| !host.is_listed()).count(),
             state: Mutex::new(BatchState {
                 handlers: Handlers::for_hosts(hosts.len()),
+                standings: Arc::new(hosts.iter().map(|it| standing(it, it.has_failed())).collect()),
                 hosts,
-                play_hosts: play_hosts.to_vec(),
-                roles: RolesAndHandlers::default(),
+                play_hosts: play_hosts.clone(),
+                role_names: RoleNames::default(),
+                own_layers,
                 layers: None,
                 too_many_failed: false,
                 play_ended: false,
@@ -160,7 +190,6 @@ impl Batch {
                 throttles: HashMap::new(),
             }),
             options,
-            own_layers,
         })
     }
 
@@ -200,10 +229,18 @@ impl Batch {
 
     /// Makes roles and handlers that were just read part of the play.
     pub fn absorb(&self, found: &RolesAndHandlers) {
-        if !found.roles.is_empty() {
-            let mut state = self.state();
-            state.roles.roles.extend_from_slice(&found.roles);
+        for (role, is_public) in &found.roles {
+            let state = &mut *self.state();
             state.layers = None;
+            state.role_names.add(role);
+            if *is_public {
+                let PlayLayers { role_defaults, role_vars, .. } = &mut state.own_layers;
+                role.export(role_defaults, role_vars);
+                if !self.run.variables().config.merge_mappings {
+                    fold_if_many(role_defaults);
+                    fold_if_many(role_vars);
+                }
+            }
         }
         if !found.handlers.is_empty() {
             let layers = self.layers();
@@ -217,38 +254,15 @@ impl Batch {
         if let Some(layers) = &state.layers {
             return layers.clone();
         }
-        let mut layers = self.own_layers.clone();
-        state.roles.add_to(&mut layers);
-        layers.magic.push(Arc::new(self.host_lists(&state)));
+        let mut layers = state.own_layers.clone();
+        layers.magic.push(state.role_names.layer());
+        layers.on_demand = Some(Arc::new(HostLists::new(
+            self.run.clone(),
+            state.play_hosts.clone(),
+            self.host_names.clone(),
+            state.standings.clone(),
+        )));
         state.layers.insert(Arc::new(layers)).clone()
-    }
-
-    fn host_lists(&self, state: &BatchState) -> Layer {
-        let in_this_batch: HashMap<_, _> = self.host_names.iter().zip(&state.hosts).collect();
-        let (failed, unreachable) = (self.run.failed.lock(), self.run.unreachable.lock());
-        let remains = |name: &&Text| match in_this_batch.get(name) {
-            Some(host) => host.is_listed(),
-            None => !failed.contains(*name) && !unreachable.contains(*name),
-        };
-        let in_batch: Value = self.host_names.iter().filter(remains).collect();
-        let has_failed = |name: &&Text| in_this_batch[name].has_unrescued_failure();
-        let is_current = |name: &&Text| {
-            !has_failed(name) && !failed.contains(*name) && !unreachable.contains(*name)
-        };
-        let lists = Map::new()
-            .with("ansible_play_hosts_all", state.play_hosts.iter().collect::<Value>())
-            .with("ansible_play_hosts", state.play_hosts.iter().filter(remains).collect::<Value>())
-            .with(
-                "ansible_failed_hosts",
-                self.host_names.iter().filter(has_failed).collect::<Value>(),
-            )
-            .with(
-                "ansible_current_hosts",
-                self.host_names.iter().filter(is_current).collect::<Value>(),
-            )
-            .with("ansible_play_batch", &in_batch)
-            .with("play_hosts", in_batch);
-        Layer::from_map(&lists, None)
     }
 
     pub fn throttle(&self, task: &Task, width: usize) -> Arc<Semaphore> {

@@ -42,7 +42,7 @@ pub struct Execution {
 
 pub struct Outcome {
     pub status: Status,
-    /// As `register` stores it.
+    /// As `register` stores it. If nothing can read it, it has only `changed`.
     pub result: Value,
     pub projections: Option<Layer>,
     /// For a `rescue`, as in [`Finished`].
@@ -91,8 +91,13 @@ impl Execution {
         };
         let projections = for_projections.map(|stack| self.projections(&mut finished, &stack));
         self.report(&finished, |report| operator.tell(&Event::HostFinished(report)));
+        let status = finished.status();
+        let may_be_rescued = self.path.rescuable && status == Status::Failed { ignored: false };
+        if self.task.register.name.is_none() && !may_be_rescued {
+            finished.result = Map::new().with("changed", finished.result.flag("changed"));
+        }
         Ok(Outcome {
-            status: finished.status(),
+            status,
             projections,
             result: finished.result.into(),
             invocation: finished.invocation,

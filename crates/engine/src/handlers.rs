@@ -1,6 +1,7 @@
 //! Handlers: who answers to a notification, and running those that are due.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -21,6 +22,10 @@ use crate::vars::{PlayLayers, Variables};
 pub struct Handlers {
     /// In the order in which they run.
     all: Vec<NamedHandler>,
+    /// The indices of those that have each name or topic.
+    by_notification: HashMap<String, Vec<usize>>,
+    /// The indices of those that have neither.
+    unusable: Vec<usize>,
     /// By [`HostIndex`].
     queues: Vec<HandlerQueue>,
 }
@@ -36,7 +41,8 @@ struct HandlerQueue {
 
 struct NamedHandler {
     task: Arc<Task>,
-    starts_list: bool,
+    /// The number of the play's or role's list that it is in.
+    list: usize,
     /// Its own name first, then with its role's. Empty if it has none.
     names: Vec<String>,
     topics: Vec<String>,
@@ -44,7 +50,8 @@ struct NamedHandler {
 
 impl Handlers {
     pub fn for_hosts(count: usize) -> Self {
-        Self { all: Vec::new(), queues: vec![HandlerQueue::default(); count] }
+        let (all, by_notification, unusable) = Default::default();
+        Self { all, by_notification, unusable, queues: vec![HandlerQueue::default(); count] }
     }
 
     pub fn add_notification(&mut self, host: HostIndex, notification: Text, trigger: Trigger) {
@@ -61,31 +68,41 @@ impl Handlers {
                 }
                 plain => Some(plain.clone()),
             });
-            self.all.push(NamedHandler {
+            let handler = NamedHandler {
                 task: task.clone(),
-                starts_list: *starts_list,
+                list: self.all.last().map_or(0, |last| last.list) + usize::from(*starts_list),
                 names: name.iter().flat_map(|name| task.with_role_names(name)).collect(),
                 topics: task
                     .listen
                     .iter()
                     .flat_map(|topic| task.with_role_names(&topic.value))
                     .collect(),
-            });
+            };
+            let index = self.all.len();
+            for notification in HashSet::<_>::from_iter(handler.names.iter().chain(&handler.topics))
+            {
+                self.by_notification.entry(notification.clone()).or_default().push(index);
+            }
+            if handler.names.is_empty() && handler.topics.is_empty() {
+                self.unusable.push(index);
+            }
+            self.all.push(handler);
         }
     }
 
     /// The handler of that name, and all that listen to it. Of two handlers with the same name,
     /// only the one that Ansible prefers counts: the first in the list that was read last.
     fn matching(&self, notification: &str) -> Vec<usize> {
-        let numbered: Vec<_> = self.all.iter().enumerate().collect();
-        let by_precedence = || numbered.chunk_by(|_, (_, next)| !next.starts_list).rev().flatten();
+        let mut indices = self.by_notification.get(notification).cloned().unwrap_or_default();
+        indices.sort_by_key(|&index| Reverse(self.all[index].list));
+        let by_precedence = || indices.iter().map(|&index| (index, &self.all[index]));
         let named = by_precedence()
             .find(|(_, handler)| handler.names.iter().any(|name| name == notification));
         let mut seen = HashSet::new();
         let listening = by_precedence()
             .filter(|(_, handler)| handler.topics.iter().any(|topic| topic == notification))
             .filter(|(_, handler)| handler.names.first().is_none_or(|name| seen.insert(name)));
-        named.into_iter().chain(listening).map(|(index, _)| *index).collect()
+        named.into_iter().chain(listening).map(|(index, _)| index).collect()
     }
 
     fn not_found(&self, notification: &str) -> Diagnostic {
@@ -97,9 +114,7 @@ impl Handlers {
     }
 
     fn warn_of_unusable(&self) {
-        for handler in
-            self.all.iter().filter(|handler| handler.names.is_empty() && handler.topics.is_empty())
-        {
+        for handler in self.unusable.iter().map(|&index| &self.all[index]) {
             if let Some(name) = &handler.task.name {
                 let warning = Diagnostic::new(format!("Handler '{}' is unusable", name.value));
                 let hint = "a handler's name cannot use facts or inventory variables; use 'listen'";

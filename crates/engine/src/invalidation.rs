@@ -236,6 +236,6 @@ fn first_task(block: &Block) -> Option<&Arc<Task>> {
     block.body.iter().chain(&block.rescue).chain(&block.always).find_map(|step| match step {
         Step::Task(task) => Some(task),
         Step::Block(inner) => first_task(inner),
-        Step::RoleEnd(_) => None,
+        Step::RoleEnd(_) | Step::Repeated(_) => None,
     })
 }

@@ -88,7 +88,7 @@ pub struct StateUpdate {
 pub enum UpdateKind {
     Facts(Map),
     SetVariables(Layer),
-    IncludedVariables(Layer),
+    IncludedVariables(Arc<Layer>),
     AddedHost(Text),
     Stats { data: Map, per_host: bool, aggregate: bool },
 }
@@ -133,9 +133,8 @@ impl Finished {
     pub fn expose(&self, task: &Task, below: &Stack, layer: &mut Layer, variables: &Variables) {
         for update in self.updates.iter().filter(|update| update.delegate.is_none()) {
             match &update.kind {
-                UpdateKind::SetVariables(more) | UpdateKind::IncludedVariables(more) => {
-                    layer.absorb(more, false)
-                }
+                UpdateKind::SetVariables(more) => layer.absorb(more, false),
+                UpdateKind::IncludedVariables(more) => layer.absorb(more, false),
                 UpdateKind::Facts(facts) => {
                     if layer.get("ansible_facts").is_none() {
                         layer.set(

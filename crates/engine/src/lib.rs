@@ -54,6 +54,7 @@ mod description;
 mod execution;
 mod failed_task;
 mod handlers;
+mod host_lists;
 mod host_state;
 mod include;
 mod inputs;
@@ -61,6 +62,7 @@ mod invalidation;
 mod iteration;
 mod job_cleanup;
 mod lookahead;
+mod loop_result;
 mod looping;
 mod meta;
 mod outcomes;
@@ -73,6 +75,7 @@ mod results;
 mod resume_barrier;
 mod steps;
 mod task;
+mod threads;
 
 use muster_base::{diagnostic, protocol, sys, value};
 use muster_bundle as bundle;
@@ -197,6 +200,7 @@ impl Run {
     ) -> Arc<Self> {
         let (invocation, operator) = (&options.invocation, Arc::new(operator));
         let journal = Arc::new(journal);
+        sys::waiting::make_way_with(threads::make_way);
         project.variables.record_cached_facts(journal.step(
             Key::default().then("fact cache"),
             false,

@@ -7,6 +7,7 @@ use futures_util::stream::{FuturesOrdered, StreamExt};
 use super::execution::{CENSORED_LABEL, Execution, all_hold, if_written};
 use super::iteration::{Finished, Iteration, pause_for};
 use super::lookahead::{Queue, WINDOW};
+use super::loop_result::LoopResult;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event, Status};
 use crate::journal::identity::{Key, Occurrences};
@@ -40,7 +41,7 @@ impl Execution {
 
     async fn run_items(&self, looping: &Loop, whole: &Iteration<'_>) -> Finished {
         let stack = &whole.stack;
-        let items = match items(looping, &self.task, &whole.renderer) {
+        let all_items = match items(looping, &self.task, &whole.renderer) {
             Ok(items) => items,
             // A loop over something undefined is no fault in a task that is skipped.
             Err(error)
@@ -51,10 +52,10 @@ impl Execution {
             }
             Err(error) => return whole.failure(error.diagnostic.into()),
         };
-        if items.is_empty() {
+        if !all_items.is_truthy() {
             let result = Map::new().with("changed", false).with("skipped", true);
             return Finished::new(
-                result.with("skipped_reason", "No items in the list").with("results", items),
+                result.with("skipped_reason", "No items in the list").with("results", all_items),
             );
         }
         let control = match Control::of(looping, &whole.renderer) {
@@ -67,14 +68,15 @@ impl Execution {
             diagnostic::warn(Diagnostic::new(message).at(&self.task.position).hint(hint));
         }
 
-        let all_items = Value::from(items);
         let as_variables = whole.renderer.reread(&all_items, &looping.items.position);
         let run = LoopRun { execution: self, looping, stack, control, all_items, as_variables };
-        loop_result(if whole.may_look_ahead(looping) {
-            run.looking_ahead().await
+        let mut result = LoopResult::new(self);
+        if whole.may_look_ahead(looping) {
+            run.looking_ahead(&mut result).await
         } else {
-            run.one_by_one().await
-        })
+            run.one_by_one(&mut result).await
+        }
+        result.finish()
     }
 }
 
@@ -119,16 +121,14 @@ impl LoopRun<'_> {
         )
     }
 
-    async fn one_by_one(&self) -> Vec<Finished> {
+    async fn one_by_one(&self, result: &mut LoopResult) {
         let (execution, run) = (self.execution, &self.execution.batch.run);
-        let (mut iterations, mut carried) = (Vec::<Finished>::new(), Arc::new(Layer::default()));
+        let (mut next_pause, mut carried) = (None, Arc::new(Layer::default()));
         for item in self.items() {
-            if let Some(last) = iterations.last() {
-                let pause = if last.was_replayed { 0.0 } else { self.control.pause };
-                if !pause_for(pause, &run.operator).await {
-                    iterations.push(Finished::interrupted());
-                    break;
-                }
+            if let Some(pause) = next_pause
+                && !pause_for(pause, &run.operator).await
+            {
+                return result.add(Finished::interrupted());
             }
             let stack = self.stack.with(&carried).with(&item.layer);
             let mut finished = Iteration::new(execution, stack, item.key).run().await;
@@ -140,16 +140,16 @@ impl LoopRun<'_> {
                 run.variables(),
             );
             let stop = self.conclude(&item, self.stack.with(&carried), &mut finished);
-            iterations.push(finished);
+            next_pause = Some(if finished.was_replayed { 0.0 } else { self.control.pause });
+            result.add(finished);
             if stop {
                 break;
             }
         }
-        iterations
     }
 
-    async fn looking_ahead(&self) -> Vec<Finished> {
-        let (queue, mut iterations) = (Queue::default(), Vec::new());
+    async fn looking_ahead(&self, result: &mut LoopResult) {
+        let queue = Queue::default();
         let (mut waiting, mut started) = (self.items().enumerate(), FuturesOrdered::new());
         loop {
             for (index, item) in waiting.by_ref().take(WINDOW - started.len()) {
@@ -158,16 +158,15 @@ impl LoopRun<'_> {
                 iteration.ticket = Some(queue.ticket(index));
                 started.push_back(async move { (iteration.run().await, item) });
             }
-            let Some((mut finished, item)) = started.next().await else { return iterations };
+            let Some((mut finished, item)) = started.next().await else { return };
             finished.result.extend(&item.variables);
             self.conclude(&item, self.stack.clone(), &mut finished);
             queue.advance(matches!(finished.status(), Status::Ok | Status::Skipped));
-            iterations.push(finished);
+            result.add(finished);
             if started.len() + waiting.len() > 0
                 && self.execution.batch.run.operator.has_interrupted()
             {
-                iterations.push(Finished::interrupted());
-                return iterations;
+                return result.add(Finished::interrupted());
             }
         }
     }
@@ -201,18 +200,18 @@ impl LoopRun<'_> {
     }
 }
 
-fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<Vec<Value>> {
+fn items(looping: &Loop, task: &Task, renderer: &Renderer) -> template::Result<Value> {
     let position = &looping.items.position;
     if let Some(lookup) = &looping.lookup {
         renderer.serve_action(task.action.value.as_str().unwrap_or_default());
         let items = renderer.loop_items(lookup, &looping.items.value);
-        return items.map_err(|error| template::Error {
+        return items.map(Value::from).map_err(|error| template::Error {
             diagnostic: error.diagnostic.at(position),
             ..error
         });
     }
     match looping.items.render(renderer)? {
-        Value::List(items) => Ok(Arc::unwrap_or_clone(items)),
+        list @ Value::List(_) => Ok(list),
         other => {
             let message = match renderer.dialect() {
                 Dialect::V218 => format!(
@@ -241,52 +240,6 @@ fn label(looping: &Loop, item: &Value, renderer: &Renderer, finished: &mut Finis
         }
     };
     if finished.no_log { CENSORED_LABEL.into() } else { label.to_string() }
-}
-
-/// The result of a whole loop.
-fn loop_result(iterations: Vec<Finished>) -> Finished {
-    let any = |test: fn(&Finished) -> bool| iterations.iter().any(test);
-    let failed = any(|iteration| matches!(iteration.status(), Status::Failed { .. }));
-    let mut whole = Finished {
-        no_log: any(|iteration| iteration.no_log),
-        ignores_errors: !any(|iteration| iteration.status() == Status::Failed { ignored: false }),
-        ignores_unreachable: !any(|iteration| {
-            iteration.status() == Status::Unreachable { ignored: false }
-        }),
-        detail: Detail::Redundant,
-        ..Finished::default()
-    };
-    let mut results = Vec::with_capacity(iterations.len());
-    for mut iteration in iterations {
-        iteration.result.extend(iteration.invocation.map(|it| ("invocation", it)));
-        results.push(iteration.result.into());
-        whole.updates.extend(iteration.updates);
-        whole.notifications.extend(iteration.notifications);
-        whole.triggers.extend(iteration.triggers);
-        whole.changed_in = whole.changed_in.max(iteration.changed_in);
-        whole.inclusions.extend(iteration.inclusions);
-    }
-    whole.result = summary(results, failed);
-    whole
-}
-
-/// A loop's result, from those of its items.
-pub fn summary(results: Vec<Value>, failed: bool) -> Map {
-    let count =
-        |flag| results.iter().filter(|it| it.get(flag).is_some_and(Value::is_truthy)).count();
-    let (changed, unreachable) = (count("changed") > 0, count("unreachable") > 0);
-    let skipped = count("skipped") == results.len();
-    let mut whole =
-        Map::new().with("results", results).with("skipped", skipped).with("changed", changed);
-    whole.extend(
-        [("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, is_so)| *is_so),
-    );
-    let message = match (failed, skipped) {
-        (true, _) => "One or more items failed",
-        (_, true) => "All items skipped",
-        _ => "All items completed",
-    };
-    whole.with("msg", message)
 }
 
 impl Control {

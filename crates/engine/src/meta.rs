@@ -83,7 +83,7 @@ impl Batch {
                 state.change_each(&self.all_hosts(), HostState::end);
             }
             Meta::ClearFacts => {
-                for name in &self.host_names {
+                for name in self.host_names.iter() {
                     self.run.variables().clear_facts(name);
                 }
             }
@@ -96,7 +96,7 @@ impl Batch {
     fn clear_host_errors(&self) {
         let mut state = self.state();
         state.clear_errors();
-        for name in &self.host_names {
+        for name in self.host_names.iter() {
             self.run.failed.lock().remove(name);
             self.run.unreachable.lock().remove(name);
         }

@@ -88,7 +88,8 @@ impl Run {
             self.variables().inventory().select_list(patterns.iter().map(String::as_str));
         let mut hosts = selected.map_err(|error| error.at(&play.hosts.position))?;
         layers.magic.push(Arc::new(Layer::from_map(&rendered.name_variable(), None)));
-        let (all_hosts, renderer) = (hosts.clone(), rendered.renderer(&hosts));
+        let all_hosts = Arc::new(Vec::from_iter(hosts.iter().map(Value::from)).into());
+        let renderer = rendered.renderer(&hosts);
         put_in_order(&mut hosts, play.order.as_ref(), &renderer, &*replay_log)?;
         let options = self.play_options(&play, &renderer)?;
         let sizes = batch_sizes(play.serial.as_ref(), hosts.len(), &renderer)?;

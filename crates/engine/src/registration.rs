@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::execution::Execution;
 use super::iteration::Finished;
-use super::looping::summary;
+use super::loop_result::summary;
 use crate::diagnostic::Diagnostic;
 use crate::event::Detail;
 use crate::playbook::{Setting, Task};

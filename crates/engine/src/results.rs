@@ -63,7 +63,7 @@ impl Iteration<'_> {
         let is_about_delegate =
             prepared.delegate.is_some() && self.flag(Setting::DelegateFacts)? == Some(true);
         let delegate = if is_about_delegate { prepared.delegate.clone() } else { None };
-        let updates = self.updates(&result, kind, cacheable).into_iter();
+        let updates = self.updates(&mut result, kind, cacheable).into_iter();
         Ok(Finished {
             updates: updates.map(|kind| StateUpdate { kind, delegate: delegate.clone() }).collect(),
             delegate: prepared.delegate.clone(),
@@ -117,31 +117,24 @@ impl Iteration<'_> {
         self.renderer.reread(value, &task.position)
     }
 
-    fn updates(&self, result: &Map, kind: ResultKind, cacheable: bool) -> Vec<UpdateKind> {
-        let mut updates = Vec::new();
+    fn updates(&self, result: &mut Map, kind: ResultKind, cacheable: bool) -> Vec<UpdateKind> {
+        let (mut updates, position) = (Vec::new(), &self.task().position);
         if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
-            let layer = || Layer::from_map(facts, Some(&self.task().position));
             if kind == ResultKind::Facts || cacheable {
                 updates.push(UpdateKind::Facts(facts.clone()));
             }
-            match kind {
-                ResultKind::SetVariables => {
-                    let position = &self.task().position;
-                    let reread = |(name, value)| (name, self.as_stored(name, value));
-                    let variables: Map = facts.iter().map(reread).collect();
-                    updates.push(UpdateKind::SetVariables(Layer::from_map(
-                        &variables,
-                        Some(position),
-                    )));
-                }
-                ResultKind::IncludedVariables => {
-                    updates.push(UpdateKind::IncludedVariables(layer()))
-                }
-                ResultKind::Facts
-                | ResultKind::Host
-                | ResultKind::Groups
-                | ResultKind::PlainData => {}
+            if kind == ResultKind::SetVariables {
+                let reread = |(name, value)| (name, self.as_stored(name, value));
+                let variables: Map = facts.iter().map(reread).collect();
+                updates.push(UpdateKind::SetVariables(Layer::from_map(&variables, Some(position))));
             }
+        }
+        if kind == ResultKind::IncludedVariables
+            && let Some(facts @ Value::Map(_)) = result.get_mut("ansible_facts")
+        {
+            updates.push(UpdateKind::IncludedVariables(
+                self.variables().layer_to_include(facts, position),
+            ));
         }
         if kind == ResultKind::Host
             && result.flag("changed")

@@ -12,7 +12,7 @@ use crate::config::Gathering;
 use crate::diagnostic::Result;
 use crate::journal::Trigger;
 use crate::journal::identity::Key;
-use crate::playbook::{Block, Step, starting_at};
+use crate::playbook::{Block, Reader, Repeated, Step, starting_at};
 use crate::template::Renderer;
 
 /// How the run came to a list of tasks: through which play, includes, blocks and handler flushes.
@@ -146,6 +146,9 @@ impl Batch {
                 match step {
                     Step::Task(task) => self.task(task, hosts, path).await?,
                     Step::Block(block) => self.block(block, hosts, path).await?,
+                    Step::Repeated(repeated) => {
+                        self.steps(&self.still_needed(repeated, hosts, path)?, hosts, path).await?
+                    }
                     Step::RoleEnd(role) => {
                         self.state().change_each(hosts, |state| state.finish_role(&role.identity))
                     }
@@ -153,6 +156,31 @@ impl Batch {
             }
             Ok(())
         })
+    }
+
+    /// No steps, unless a host has yet to do one of the roles.
+    fn still_needed(
+        &self,
+        repeated: &Repeated,
+        hosts: &[HostIndex],
+        path: &ExecutionPath,
+    ) -> Result<Vec<Step>> {
+        let is_needed = |state: &HostState| {
+            state.is_working()
+                && (path.in_flush || !repeated.roles().all(|role| state.has_done_role(role)))
+        };
+        if self.hosts_where(hosts, is_needed).is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut reader =
+            Reader::new(&self.run.project, &self.play.folder, (*self.layers()).clone());
+        let steps = reader.read_repeated(repeated)?;
+        if path.in_flush {
+            return Ok(steps);
+        }
+        // No tag in a repeat is a template, so any variables will do.
+        let stack = self.run.variables().stack(&self.layers(), &Default::default(), None)?;
+        self.run.tags.select(&steps, &stack.into_renderer())
     }
 
     async fn block(

@@ -9,7 +9,7 @@ use super::batch::{Batch, HostIndex, Strategy};
 use super::execution::{Execution, Outcome};
 use super::resume_barrier::ResumeBarrier;
 use super::steps::ExecutionPath;
-use super::{Run, description};
+use super::{Run, description, threads};
 use crate::action::Scheduling;
 use crate::diagnostic::{self, Class, Diagnostic, Result};
 use crate::event::{Event, Status, TaskInfo};
@@ -18,6 +18,17 @@ use crate::template::Renderer;
 
 /// Up to this many hosts share one thread, which keeps their lines in inventory order.
 const HOSTS_PER_THREAD: usize = 16;
+
+#[derive(Clone, Copy)]
+enum Placement {
+    /// On the engine's thread.
+    Here,
+    /// The same, until lookups have waited more often than this.
+    HereUntil {
+        waits: u64,
+    },
+    AnyThread,
+}
 
 /// How a task is scheduled. These keywords are rendered once, with the first host's variables.
 pub struct TaskOptions {
@@ -150,13 +161,22 @@ impl Batch {
         options: &TaskOptions,
         path: &ExecutionPath,
     ) -> Result<Vec<Option<Outcome>>> {
-        let on_own_threads = hosts.len() > HOSTS_PER_THREAD && !options.in_host_order;
+        let is_linear = self.options.strategy == Strategy::Linear;
+        let side_by_side = if is_linear { hosts.len() } else { self.host_names.len() };
+        let placement = match side_by_side {
+            _ if options.in_host_order => Placement::Here,
+            1 => Placement::Here,
+            _ if hosts.len() > HOSTS_PER_THREAD => Placement::AnyThread,
+            _ => Placement::HereUntil {
+                waits: if is_linear { threads::waits() } else { self.waits_before },
+            },
+        };
         let barrier = self.resume_barrier(task, hosts, path).await;
         let barrier = barrier.as_ref();
         let start = |&host: &HostIndex| {
             let execution = self.execution(task, info, host, path, options.single);
             *execution.barrier_hold.lock() = barrier.and_then(|it| it.hold_for(host));
-            self.run_within_limits(execution, options, barrier, on_own_threads)
+            self.run_within_limits(execution, options, barrier, placement)
         };
         try_join_all(hosts.iter().map(start).collect::<Vec<_>>()).await
     }
@@ -196,7 +216,7 @@ impl Batch {
         execution: Execution,
         options: &TaskOptions,
         barrier: Option<&ResumeBarrier>,
-        on_own_thread: bool,
+        placement: Placement,
     ) -> Result<Option<Outcome>> {
         if let Some(barrier) = barrier {
             barrier.wait(&execution).await;
@@ -209,16 +229,19 @@ impl Batch {
             Strategy::HostPinned => None,
             _ => self.run.forks.acquire().await.ok(),
         };
-        if self.run.operator.has_interrupted() {
-            return Ok(None);
+        let work = Box::pin(async move {
+            if execution.batch.run.operator.has_interrupted() {
+                return Ok(None);
+            }
+            execution.run().await.map(Some)
+        });
+        match placement {
+            Placement::Here => work.await,
+            Placement::HereUntil { waits } if waits == threads::waits() => {
+                threads::here_until_one_waits(work).await
+            }
+            _ => threads::on_any_thread(work).await,
         }
-        if !on_own_thread {
-            return execution.run().await.map(Some);
-        }
-        let outcome = tokio::spawn(execution.run()).await;
-        outcome
-            .unwrap_or_else(|error| Err(Diagnostic::new(format!("internal error: {error}"))))
-            .map(Some)
     }
 }
 

@@ -157,3 +157,23 @@ fn a_hidden_answer_is_asked_for_again_and_no_default_takes_its_place() {
         assert_eq!(logged(&site), "strong");
     }
 }
+
+#[test]
+fn a_large_file_is_journalled_once_and_each_step_gets_back_what_it_read() {
+    let tasks = "- shell: echo {{ table[1] }} >>log; [ {{ item }} != 2 ] || cp second table.json\n  \
+                 loop: \"{{ range(6) | list }}\"\n  \
+                 vars: {table: \"{{ lookup('file', 'table.json') | from_json }}\"}\n";
+    let last = "- shell: echo {{ (lookup('file', 'table.json') | from_json)[1] }} >>log\n";
+    let site = site("a", &format!("{tasks}{GATE}{last}"));
+    let table = |word: &str| format!("{:?}", vec![word; 10_000]);
+    site.write("table.json", table("one"));
+    site.write("second", table("two"));
+    fail_and_mend(&site);
+    let run = site.path("home/.local/state/muster/runs").read_dir().unwrap().next().unwrap();
+    let journal = run.unwrap().path().join("journal").metadata().unwrap().len() as usize;
+    assert!(journal < 3 * table("one").len(), "{journal} bytes");
+
+    site.write("table.json", table("new"));
+    site.run("resume").succeeded();
+    assert_eq!(logged(&site), "one one one two two two new");
+}

@@ -13,6 +13,7 @@ pub mod process_tree;
 pub mod programs;
 mod shell;
 mod staged;
+pub mod waiting;
 pub mod wildcard;
 pub mod xdg;
 

@@ -1,12 +1,18 @@
 //! What a value holds at any depth.
 
-use super::{OMIT, Value};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Form, OMIT, Value};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Contents {
     /// A template or a vault value.
     pub unrendered: bool,
     pub untrusted: bool,
+    /// Trusted text that has Jinja's markers.
+    pub markers: bool,
+    /// Text that a template made, and whose trust is still to be decided.
+    pub undecided: bool,
     pub omit: bool,
     /// A tuple or a set.
     pub collection: bool,
@@ -22,11 +28,72 @@ impl Contents {
         Self {
             unrendered: self.unrendered || other.unrendered,
             untrusted: self.untrusted || other.untrusted,
+            markers: self.markers || other.markers,
+            undecided: self.undecided || other.undecided,
             omit: self.omit || other.omit,
             collection: self.collection || other.collection,
             changed_by_printing: self.changed_by_printing || other.changed_by_printing,
             size: self.size.saturating_add(other.size),
         }
+    }
+}
+
+/// A collection's contents once they are known. It is one word, since every mapping has one: a bit
+/// that says so, seven flags, and the size.
+#[derive(Default)]
+pub(super) struct KnownContents(AtomicU64);
+
+impl KnownContents {
+    pub fn get_or_find(&self, find: impl FnOnce() -> Contents) -> Contents {
+        let mut word = self.0.load(Ordering::Relaxed);
+        if word == 0 {
+            word = Self::from(find()).0.into_inner();
+            self.0.store(word, Ordering::Relaxed);
+        }
+        let has = |bit: u32| word >> bit & 1 == 1;
+        Contents {
+            unrendered: has(1),
+            untrusted: has(2),
+            markers: has(3),
+            undecided: has(4),
+            omit: has(5),
+            collection: has(6),
+            changed_by_printing: has(7),
+            size: (word >> 8) as usize,
+        }
+    }
+}
+
+impl From<Contents> for KnownContents {
+    fn from(contents: Contents) -> Self {
+        let Contents {
+            unrendered,
+            untrusted,
+            markers,
+            undecided,
+            omit,
+            collection,
+            changed_by_printing,
+            size,
+        } = contents;
+        let highest_first = [
+            changed_by_printing,
+            collection,
+            omit,
+            undecided,
+            markers,
+            untrusted,
+            unrendered,
+            true,
+        ];
+        let size = (size as u64).min(u64::MAX >> 8);
+        Self(highest_first.into_iter().fold(size, |word, flag| word << 1 | u64::from(flag)).into())
+    }
+}
+
+impl Clone for KnownContents {
+    fn clone(&self) -> Self {
+        Self(self.0.load(Ordering::Relaxed).into())
     }
 }
 
@@ -38,14 +105,17 @@ impl Value {
             Self::Str(text) if text.as_str() == OMIT => Contents { omit: true, ..nothing },
             Self::Str(text) => Contents {
                 untrusted: !text.is_trusted(),
+                markers: text.is_trusted() && text.contains('{') && text.has_markers(),
+                undecided: !text.is_trusted() && text.form() == Form::Computed,
                 changed_by_printing: !text.form().is_ordinary(),
                 ..nothing
             },
             Self::Float(number) => Contents { changed_by_printing: !number.is_finite(), ..nothing },
             Self::Template(_) | Self::Vault(_) => Contents { unrendered: true, ..nothing },
-            Self::List(items) => items.iter().map(Self::contents).fold(nothing, Contents::and),
-            Self::Collection(_, items) => (items.iter().map(Self::contents))
-                .fold(Contents { collection: true, ..nothing }, Contents::and),
+            Self::List(items) => nothing.and(items.contents()),
+            Self::Collection(_, items) => {
+                Contents { collection: true, ..nothing }.and(items.contents())
+            }
             Self::Map(map) => nothing.and(map.contents()),
             _ => nothing,
         }

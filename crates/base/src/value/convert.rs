@@ -44,6 +44,6 @@ impl<T: Into<Value>> From<Vec<T>> for Value {
 
 impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self::List(Arc::new(items.into_iter().map(Into::into).collect()))
+        Self::List(Arc::new(Vec::from_iter(items.into_iter().map(Into::into)).into()))
     }
 }

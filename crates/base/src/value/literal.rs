@@ -87,7 +87,7 @@ impl Reader<'_> {
             self.mapping()
         } else if let Some(rest) = self.rest.strip_prefix("set()") {
             self.rest = rest;
-            Some(Value::Collection(Collection::Set, Default::default()))
+            Some(Value::set(Vec::new()))
         } else if self.rest.starts_with(['b', 'B']) {
             let content = self.string()?.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>();
             content.ok().map(Value::binary)
@@ -135,7 +135,7 @@ impl Reader<'_> {
         })?;
         match (map.len(), members.len()) {
             (_, 0) => Some(map.into()),
-            (0, _) => Some(Value::Collection(Collection::Set, Vec::from_iter(members).into())),
+            (0, _) => Some(Value::set(Vec::from_iter(members))),
             _ => None,
         }
     }

@@ -4,6 +4,7 @@ pub mod bytes;
 mod contents;
 mod convert;
 pub mod ini;
+mod items;
 mod json;
 mod literal;
 mod map;
@@ -21,6 +22,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub use contents::Contents;
+pub use items::Items;
 pub use json::JsonStyle;
 pub use literal::{control_character, unescape};
 pub use map::Map;
@@ -42,11 +44,11 @@ pub enum Value {
     Float(f64),
     /// Text that is never rendered, whatever it holds.
     Str(Text),
-    List(Arc<Vec<Value>>),
+    List(Arc<Items>),
     Map(Arc<Map>),
     /// A tuple or a set, which only one template hands to another. What the templating gives the
     /// rest of muster has lists in their place.
-    Collection(Collection, Arc<Vec<Value>>),
+    Collection(Collection, Arc<Items>),
     /// Text from the user's own files that holds Jinja markers. Only [`Value::authored`] makes one,
     /// so text from a node cannot become a template.
     Template(Arc<Authored>),
@@ -99,7 +101,11 @@ impl Value {
     }
 
     pub fn tuple(items: Vec<Self>) -> Self {
-        Self::Collection(Collection::Tuple, Arc::new(items))
+        Self::Collection(Collection::Tuple, Arc::new(items.into()))
+    }
+
+    pub fn set(members: Vec<Self>) -> Self {
+        Self::Collection(Collection::Set, Arc::new(members.into()))
     }
 
     /// With a list for each tuple and set.
@@ -123,6 +129,31 @@ impl Value {
             Self::Map(map) => Some(Arc::as_ptr(map).addr()),
             Self::Template(authored) | Self::Vault(authored) => Some(Arc::as_ptr(authored).addr()),
             _ => None,
+        }
+    }
+
+    /// Stricter than equality: no template can tell the two apart.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        if self.address().is_some_and(|place| Some(place) == other.address()) {
+            return true;
+        }
+        match (self, other) {
+            (Self::Str(left), Self::Str(right)) => {
+                left == right
+                    && left.is_trusted() == right.is_trusted()
+                    && left.form() == right.form()
+            }
+            (Self::List(left), Self::List(right)) => {
+                left.len() == right.len()
+                    && left.iter().zip(right.iter()).all(|(left, right)| left.is_identical(right))
+            }
+            (Self::Map(left), Self::Map(right)) => {
+                left.len() == right.len()
+                    && (left.iter().zip(right.iter())).all(|(left, right)| {
+                        left.0.is_identical(right.0) && left.1.is_identical(right.1)
+                    })
+            }
+            _ => self.address().is_none() && other.address().is_none() && self == other,
         }
     }
 
@@ -293,7 +324,7 @@ impl Hash for Value {
             Self::Bool(flag) => flag.hash(state),
             Self::Int(number) => number.hash(state),
             Self::Float(number) => number.to_bits().hash(state),
-            Self::List(items) | Self::Collection(_, items) => items.hash(state),
+            Self::List(items) | Self::Collection(_, items) => items.as_slice().hash(state),
             Self::Null | Self::Map(_) => {}
         }
     }

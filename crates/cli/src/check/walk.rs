@@ -153,7 +153,7 @@ matches!(resolved.implementation, Implementation::Action(action) if matches!(act
                     self.steps(&block.rescue, reach.min(Reach::Maybe));
                     self.steps(&block.always, reach);
                 }
-                Step::RoleEnd(_) => {}
+                Step::RoleEnd(_) | Step::Repeated(_) => {}
             }
         }
     }

@@ -195,7 +195,7 @@ fn main_path(steps: &[Step]) -> Vec<&Task> {
         match step {
             Step::Task(task) => tasks.push(&**task),
             Step::Block(block) => tasks.extend(main_path(&block.body)),
-            Step::RoleEnd(_) => {}
+            Step::RoleEnd(_) | Step::Repeated(_) => {}
         }
     }
     tasks

@@ -78,6 +78,9 @@ impl Args {
             Listing { hosts: self.flags.list_hosts, tasks: self.list_tasks, tags: self.list_tags };
         let is_plain_run =
             !self.syntax_check && !listing.is_wanted() && launch.options.bundle.is_none();
+        if is_plain_run && self.start_at_task.is_none() {
+            launch.project.defer_repeats();
+        }
         let mut playbooks = Vec::new();
         for name in &self.playbooks {
             let file = find(name, &launch.project, may_search)?;

@@ -1,7 +1,5 @@
 //! What `--diff` shows.
 
-use similar::TextDiff;
-
 use super::style::{Palette, Tone};
 use crate::diagnostic::redaction;
 use crate::event::{Report, Status};
@@ -63,10 +61,7 @@ fn unified(diff: &Value, context: usize) -> String {
                 .map_or(String::from(side), |name| format!("{side}: {name}"))
         };
         let (before, after) = (as_text(before), as_text(after));
-        let hunks = TextDiff::from_lines(&before, &after)
-            .unified_diff()
-            .context_radius(context)
-            .to_string();
+        let hunks = super::hunks::between(&before, &after, context);
         if !hunks.is_empty() {
             text += &format!("--- {}\n+++ {}\n{hunks}\n", header("before"), header("after"));
         }

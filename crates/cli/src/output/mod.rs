@@ -6,6 +6,7 @@ mod console;
 mod diff;
 mod explain;
 mod gather;
+mod hunks;
 mod json;
 mod lines;
 mod outputs;

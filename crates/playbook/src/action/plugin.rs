@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use tokio::sync::Semaphore;
@@ -18,8 +18,7 @@ use crate::transport::{self, Attachments, Tool};
 use crate::value::{Map, Text, Value};
 use crate::vars::Layer;
 
-/// Each is a Python process, and `forks` is sized for tasks that need none.
-static WORKERS: Semaphore = Semaphore::const_new(64);
+static WORKERS: OnceLock<Semaphore> = OnceLock::new();
 
 /// One call of a plugin.
 pub struct PluginCall<'a> {
@@ -61,7 +60,8 @@ struct Transfer {
 impl PluginCall<'_> {
     /// `task` describes the task, for the plugin's `_task`.
     pub async fn run(&self, task: Map) -> Result<Map> {
-        let _place = WORKERS.acquire().await;
+        let places = || Semaphore::new(self.bridge.most_workers.min(Semaphore::MAX_PERMITS));
+        let _place = WORKERS.get_or_init(places).acquire().await;
         let (plugin, bridge, target) = (self.plugin.clone(), self.bridge.clone(), self.target()?);
         let worker =
             blocking(move || plugin.start(&bridge, task, target).map(Arc::new).map(Running));

@@ -35,6 +35,8 @@ pub struct History {
     pending_announcements: HashSet<String>,
     /// The variables of the controller's environment that templates read.
     pub environment: HashMap<String, Option<String>>,
+    /// By their number in the latest invocation that used it.
+    large_answers: HashMap<u64, Value>,
     /// The ids of the machines on which steps have run.
     pub(super) machine_ids: HashMap<String, String>,
     /// The invocation that found another machine in the place of each.
@@ -132,6 +134,11 @@ impl History {
             Record::Task { task, about } => drop(self.tasks.insert(task, about)),
             Record::Observed { step, question, options, answer } => {
                 self.step(step).answers.entry(question).or_default().push_back((options, answer.0));
+            }
+            Record::Answer { number, answer } => drop(self.large_answers.insert(number, answer.0)),
+            Record::ObservedAnswer { step, question, options, number } => {
+                let answer = self.large_answers.get(&number).map(|it| (Some(options), it.clone()));
+                self.step(step).answers.entry(question).or_default().extend(answer);
             }
             Record::Begun { step, host, task, arguments, inputs } => {
                 let past = self.step(step);

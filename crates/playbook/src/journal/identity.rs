@@ -107,14 +107,37 @@ impl<'de> Deserialize<'de> for Key {
 
 /// Tells equal things apart by how many came before, so that inserting a different one renames
 /// none.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Occurrences(HashMap<Key, u64>);
 
 impl Occurrences {
     pub fn distinct(&mut self, key: Key) -> Key {
-        match self.0.entry(key).and_modify(|earlier| *earlier += 1).or_default() {
+        let count = self.0.entry(key).or_default();
+        match std::mem::replace(count, count.wrapping_add(1)) {
             0 => key,
-            earlier => key.then_number(*earlier),
+            earlier => key.then_number(earlier),
+        }
+    }
+
+    fn count(&self, key: &Key) -> u64 {
+        self.0.get(key).copied().unwrap_or(0)
+    }
+
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        let more = self.0.iter().map(|(key, count)| (*key, count.wrapping_sub(earlier.count(key))));
+        Self(more.filter(|(_, count)| *count > 0).collect())
+    }
+
+    /// Of only the things that `other` has.
+    #[must_use]
+    pub fn among(&self, other: &Self) -> Self {
+        Self(other.0.keys().map(|key| (*key, self.count(key))).collect())
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        for (key, count) in &more.0 {
+            self.0.insert(*key, self.count(key).wrapping_add(*count));
         }
     }
 }

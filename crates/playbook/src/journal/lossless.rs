@@ -99,9 +99,8 @@ fn unescape(parts: &[Value]) -> Option<Value> {
         ("int", [Value::Str(digits)]) => digits.parse().ok().map(Value::Int),
         ("float", [Value::Str(digits)]) => digits.parse().ok().map(Value::Float),
         (tag @ ("tuple" | "set"), [Value::List(items)]) => {
-            let kind = if tag == "set" { Collection::Set } else { Collection::Tuple };
             let items = items.iter().map(restore).collect::<Option<Vec<_>>>()?;
-            Some(Value::Collection(kind, items.into()))
+            Some(if tag == "set" { Value::set(items) } else { Value::tuple(items) })
         }
         ("pairs", [Value::List(parts)]) => {
             let pairs = parts.as_chunks().0.iter();

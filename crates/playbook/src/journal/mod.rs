@@ -40,6 +40,7 @@
 //! as they were. The attempt has no ending, so the job is sent again with the same id, and the node
 //! answers with the result that it kept. Now `Ended` is written, and any later resume replays it.
 
+mod answers;
 mod changes;
 mod cipher;
 mod environment;
@@ -84,6 +85,7 @@ pub struct Journal {
     invocation_number: InvocationNumber,
     environment: Mutex<RunEnvironment>,
     tasks_described: Mutex<HashSet<Key>>,
+    written_answers: Mutex<answers::WrittenAnswers>,
     sources: SourceDigests,
     /// This resume has come to a step with `muster_afresh`.
     has_unreplayed_step: AtomicBool,
@@ -114,6 +116,7 @@ impl Journal {
             invocation_number: 1,
             environment: Mutex::default(),
             tasks_described: Mutex::default(),
+            written_answers: Mutex::default(),
             sources: SourceDigests::default(),
             has_unreplayed_step: AtomicBool::new(false),
         }

@@ -34,6 +34,18 @@ pub enum Record {
         options: Option<Key>,
         answer: LosslessValue,
     },
+    /// A large answer, which any number of later records of this invocation refer to.
+    Answer {
+        number: u64,
+        answer: LosslessValue,
+    },
+    /// As `Observed`, with the number of an `Answer`.
+    ObservedAnswer {
+        step: Key,
+        question: Key,
+        options: Key,
+        number: u64,
+    },
     /// The step is about to have an effect. `host` is `None` if it runs once for all.
     Begun {
         step: Key,

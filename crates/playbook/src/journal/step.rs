@@ -364,16 +364,20 @@ impl ReplayLog for Step {
         if self.never_replayed {
             return;
         }
+        let number = self.journal.write_large_answer(question, answer);
         let (step, question) = (self.key, self.question(question));
-        let options = Some(Key::default().then_value(options));
-        self.append(|| Record::Observed {
-            step,
-            question,
-            options,
-            answer: LosslessValue(answer.clone()),
+        let options = Key::default().then_value(options);
+        self.append(|| match number {
+            Some(number) => Record::ObservedAnswer { step, question, options, number },
+            None => Record::Observed {
+                step,
+                question,
+                options: Some(options),
+                answer: LosslessValue(answer.clone()),
+            },
         });
         if let Some(answers) = &mut self.state.lock().answers_to_restore {
-            answers.entry(question).or_default().push_back((options, answer.clone()));
+            answers.entry(question).or_default().push_back((Some(options), answer.clone()));
         }
     }
 

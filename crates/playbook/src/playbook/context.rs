@@ -49,11 +49,11 @@ impl Context {
         inner.roles.push(role.clone());
 
         let (chain, layers) = (&inner.roles, &mut inner.layers);
-        layers.role_defaults = role.dependency_defaults.clone();
+        layers.role_defaults = role.dependencies.defaults.clone();
         layers.role_defaults.extend(chain.iter().map(|role| role.defaults.clone()));
         layers.role_vars =
             chain.iter().flat_map(|role| [role.entry_vars.clone(), role.vars.clone()]).collect();
-        layers.role_vars.extend_from_slice(&role.dependency_vars);
+        layers.role_vars.extend_from_slice(&role.dependencies.vars);
         layers.role_vars.extend([role.vars.clone(), role.entry_vars.clone()]);
         layers.role_params = chain.iter().map(|role| role.params.clone()).collect();
         inner

@@ -13,6 +13,7 @@ mod keywords;
 mod paths;
 mod play;
 mod play_spec;
+mod repeated;
 mod resolve;
 mod role;
 mod select;
@@ -29,8 +30,9 @@ pub use fields::Located;
 pub use import::load;
 pub use keywords::Setting;
 pub use play::{Play, Prompt};
+pub use repeated::Repeated;
 pub use resolve::{Implementation, Resolved};
-pub use role::{Role, RoleOptions};
+pub use role::{Role, RoleNames, RoleOptions};
 pub use select::{TagFilter, starting_at};
 pub use steps::{Block, Handler, Reader, RolesAndHandlers, Step};
 pub use task::{Kind, Loop, Meta, Task, is_absent_module, unknown_module};
@@ -55,6 +57,7 @@ pub struct Project {
     pub variables: Arc<Variables>,
     /// While it is only inspected, reading goes on past errors.
     inspection: Option<Mutex<Inspection>>,
+    defers_repeats: bool,
 }
 
 #[derive(Default)]
@@ -65,7 +68,12 @@ struct Inspection {
 
 impl Project {
     pub fn new(catalog: &'static Catalog, variables: Arc<Variables>) -> Self {
-        Self { catalog, variables, inspection: None }
+        Self { catalog, variables, inspection: None, defers_repeats: false }
+    }
+
+    /// For a run that starts at the top: there may then be a [`Step::Repeated`] among the steps.
+    pub fn defer_repeats(&mut self) {
+        self.defers_repeats = true;
     }
 
     /// For looking without running: errors are collected, and no lookup has an effect.

@@ -61,7 +61,7 @@ impl Play {
                 Step::Block(block) => {
                     pending.extend(block.body.iter().chain(&block.rescue).chain(&block.always))
                 }
-                Step::RoleEnd(_) => {}
+                Step::RoleEnd(_) | Step::Repeated(_) => {}
             }
         }
         tasks
@@ -191,8 +191,7 @@ impl<'a> Body<'a> {
         let project = reader.project;
         let mut listed = Vec::new();
         for entry in roles.iter().filter(|entry| !is_null(entry)) {
-            let role =
-                reader.role_request(entry, context).and_then(|it| reader.role(it, context, &[]));
+            let role = reader.role_request(entry, context).and_then(|it| reader.role(it, context));
             listed.extend(project.tolerate_file(role.map(Some))?);
         }
         for role in &listed {
@@ -215,21 +214,14 @@ impl<'a> Body<'a> {
 impl RolesAndHandlers {
     /// The play's variables with those of its roles.
     pub fn add_to(&self, layers: &mut PlayLayers) {
-        let mut dependencies = Vec::new();
+        let mut names = super::RoleNames::default();
         for (role, public) in &self.roles {
-            role.dependency_names(&mut dependencies);
+            names.add(role);
             if *public {
                 role.export(&mut layers.role_defaults, &mut layers.role_vars);
             }
         }
-        let own: Vec<_> = self.roles.iter().map(|(role, _)| role.full_name.clone()).collect();
-        let all: indexmap::IndexSet<_> = dependencies.iter().chain(&own).collect();
-        let names = Map::new()
-            .with("ansible_role_names", all.into_iter().collect::<Value>())
-            .with("ansible_dependent_role_names", dependencies)
-            .with("ansible_play_role_names", own.clone())
-            .with("role_names", own);
-        layers.magic.push(Arc::new(Layer::from_map(&names, None)));
+        layers.magic.push(names.layer());
     }
 }
 

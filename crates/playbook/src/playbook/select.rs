@@ -84,7 +84,7 @@ pub fn starting_at(steps: &[Step], name: &str) -> Option<Vec<Step>> {
                 Some(body) => Block { body, ..block.clone() },
                 None => Block { always: starting_at(&block.always, name)?, ..Block::default() },
             }),
-            Step::RoleEnd(_) => return None,
+            Step::RoleEnd(_) | Step::Repeated(_) => return None,
         };
         Some([&[first], &steps[index + 1..]].concat())
     })

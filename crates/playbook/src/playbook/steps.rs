@@ -1,11 +1,13 @@
 //! Lists of tasks and blocks, with their imports and roles read in.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::context::Inclusion;
 use super::fields::{Fields, Located, is_null, items};
 use super::keywords::{Keywords, Level};
+use super::repeated::{KnownCopies, Repeated};
 use super::role::Request;
 use super::task::Include;
 use super::{
@@ -23,6 +25,8 @@ pub enum Step {
     Block(Block),
     /// Marks the role as done for the hosts that ran a task of it.
     RoleEnd(Arc<Role>),
+    /// Only after [`Project::defer_repeats`].
+    Repeated(Arc<Repeated>),
 }
 
 #[derive(Clone, Default)]
@@ -56,7 +60,10 @@ pub struct Reader<'a> {
     /// The play's variables so far, for names that must be known before any host is.
     layers: PlayLayers,
     pub found: RolesAndHandlers,
-    tasks_read: Occurrences,
+    pub(super) tasks_read: Occurrences,
+    pub(super) known_copies: KnownCopies,
+    /// How many names of files, roles and tags have been templates.
+    pub(super) templated_names: Cell<usize>,
     steps_read: usize,
     depth: usize,
     is_too_deep: bool,
@@ -70,6 +77,8 @@ impl<'a> Reader<'a> {
             layers,
             found: RolesAndHandlers::default(),
             tasks_read: Occurrences::default(),
+            known_copies: KnownCopies::default(),
+            templated_names: Cell::new(0),
             steps_read: 0,
             depth: 0,
             is_too_deep: false,
@@ -85,6 +94,7 @@ impl<'a> Reader<'a> {
         if matches!(written.value, Value::Str(_)) {
             return Ok(written.value.clone());
         }
+        self.templated_names.update(|count| count + 1);
         let stack = self.project.variables.stack(&self.layers, &context.layers, None)?;
         written.render(&stack.into_renderer()).map_err(|error| {
             if error.undefined {
@@ -130,7 +140,11 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn task(&mut self, node: &Node, context: &Context) -> Result<Task> {
-        Task::read(node, context, self.project, &mut self.tasks_read)
+        let task = Task::read(node, context, self.project, &mut self.tasks_read)?;
+        if task.context.keywords.tags.iter().any(|tag| tag.contents().unrendered) {
+            self.templated_names.update(|count| count + 1);
+        }
+        Ok(task)
     }
 
     fn block(&mut self, node: &Node, outer: &Context) -> Result<Block> {
@@ -262,7 +276,7 @@ impl<'a> Reader<'a> {
             params: Arc::default(),
             options: Some(options),
         };
-        let role = self.role(request, &task.context, &[])?;
+        let role = self.role(request, &task.context)?;
         let mut context = include.context.clone();
         context.layers.include_params.push(item.clone());
         context.expose_as_parent();
@@ -291,10 +305,7 @@ impl<'a> Reader<'a> {
         handlers: &mut Vec<Handler>,
     ) -> Result<Vec<Step>> {
         let mut context = outer.in_role(role);
-        let mut steps = Vec::new();
-        for dependency in &role.dependencies {
-            steps.extend(self.role_steps(dependency, &context, handlers)?);
-        }
+        let mut steps = self.dependency_steps(&role.dependencies, &context, handlers)?;
         context.enter_file(&role.path.join("tasks/main.yml"), self.folder);
         let mut body = self.steps(role.validation.as_slice(), &context)?;
         if let Some(file) = &role.tasks {
@@ -324,7 +335,7 @@ pub(super) fn as_handlers(steps: Vec<Step>) -> Vec<Handler> {
                     }
                     flatten(block.body, into);
                 }
-                Step::RoleEnd(_) => {}
+                Step::RoleEnd(_) | Step::Repeated(_) => {}
             }
         }
     }

@@ -3,6 +3,7 @@ use std::path::Path;
 
 use super::*;
 use crate::action::Catalog;
+use crate::journal::identity::Key;
 use crate::template::{Dialect, Templar};
 use crate::value::Position;
 use crate::vars::magic::Invocation;
@@ -57,4 +58,42 @@ fn a_builtin_name_leaves_the_sites_module_unread() {
     let short = project.resolve("stat", &[], &Position::of_file("play.yml")).unwrap();
     let Implementation::Unavailable(reason) = short.implementation else { panic!("it was read") };
     assert!(reason.message.starts_with("cannot read"), "{reason}");
+}
+
+#[test]
+fn a_dependency_that_is_read_late_has_the_identities_that_journals_know() {
+    fn identities(steps: &[Step], project: &Project, late: &mut usize) -> Vec<Key> {
+        let of_step = |step: &Step| match step {
+            Step::Task(task) => vec![task.identity],
+            Step::Block(block) => identities(&block.body, project, late),
+            Step::RoleEnd(_) => Vec::new(),
+            Step::Repeated(repeated) => {
+                *late += 1;
+                let mut reader = Reader::new(project, Path::new("."), Default::default());
+                identities(&reader.read_repeated(repeated).unwrap(), project, late)
+            }
+        };
+        steps.iter().flat_map(of_step).collect()
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: String, text: String| {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    };
+    for number in 0..9 {
+        let earlier = Vec::from_iter((0..number).map(|it| format!("r{it}")));
+        write(format!("roles/r{number}/meta/main.yml"), format!("dependencies: {earlier:?}"));
+        write(format!("roles/r{number}/tasks/main.yml"), format!("- debug: msg={}", number % 3));
+    }
+    write("play.yml".into(), "- {hosts: all, roles: [r8], tasks: [debug: msg=0]}".into());
+    let (mut project, mut late) = (project(), 0);
+    let mut read = |project: &Project| {
+        let plays = load(project, &folder.path().join("play.yml")).unwrap();
+        identities(&plays[0].sections[1], project, &mut late)
+    };
+    let at_once = read(&project);
+    project.defer_repeats();
+    assert_eq!(read(&project), at_once);
+    assert!(at_once.len() == 257 && late > 0);
 }

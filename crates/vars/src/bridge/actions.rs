@@ -1,11 +1,8 @@
 //! Action plugins: what is known of one, and the process that runs one call of it.
 
-use std::io::IoSlice;
-use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use nix::sys::socket::{ControlMessage, MsgFlags, UnixAddr, sendmsg};
 use serde_json::{Value as Json, json};
 
 use super::channel::{self, Channel, Variables};
@@ -75,25 +72,8 @@ impl ActionPlugin {
 
     /// `task` and `target` become the plugin's `_task` and `_play_context`.
     pub fn start(&self, bridge: &Bridge, task: Map, target: Map) -> Result<Worker> {
-        let cannot_start = |cause: &dyn std::fmt::Display| {
-            Diagnostic::new(format!("cannot start {}: {cause}", self.title()))
-        };
-        let (channel, far_end) = Channel::new().map_err(|error| cannot_start(&error))?;
-        bridge.with_process(&self.title(), |process| {
-            process.channel.send(&self.request("fork_worker"));
-            // Python's buffered reading would drop the descriptors, so it says when it waits for them.
-            if let Some(Err(error)) = channel::outcome(&process.receive()?) {
-                return Err(self.cannot_load(error));
-            }
-            let descriptors = [far_end.socket.as_raw_fd(), far_end.printed.as_raw_fd()];
-            let rights = [ControlMessage::ScmRights(&descriptors)];
-            let socket = process.channel.socket.as_raw_fd();
-            sendmsg::<UnixAddr>(socket, &[IoSlice::new(b"!")], &rights, MsgFlags::empty(), None)
-                .map_err(|error| cannot_start(&error))?;
-            channel::outcome(&process.receive()?)
-                .transpose()
-                .map_err(|it| cannot_start(&it.message))
-        })?;
+        let channel =
+            bridge.fork(&self.title(), &self.request("fork_worker"), |it| self.cannot_load(it))?;
         let mut request = self.request("run_action");
         request["task"] = wire::encode(&task.into());
         request["target"] = wire::encode(&target.into());

@@ -4,6 +4,7 @@
 mod actions;
 mod callbacks;
 mod channel;
+mod lookups;
 mod modules;
 mod process;
 mod site;
@@ -12,12 +13,15 @@ mod wire;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::io::IoSlice;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
+use nix::sys::socket::{ControlMessage, MsgFlags, UnixAddr, sendmsg};
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
 use serde_json::{Value as Json, json};
 
@@ -58,7 +62,12 @@ pub enum Installed {
     Action(String, PathBuf),
 }
 
+/// Each is a Python process, and the default for `forks` is sized for tasks that need none.
+const WORKERS_BY_DEFAULT: usize = 64;
+
 pub struct Bridge {
+    /// How many calls of action plugins run at once, and likewise of lookups.
+    pub most_workers: usize,
     site: RwLock<Site>,
     /// Spares most runs the lock on `site`.
     has_site_plugins: AtomicBool,
@@ -69,6 +78,7 @@ pub struct Bridge {
     setup: Setup,
     /// The process for all but callbacks, once it has been needed.
     python: ReentrantMutex<RefCell<Option<Result<Process>>>>,
+    lookup_workers: lookups::LookupWorkers,
     actions: Mutex<IndexMap<(String, PathBuf), Arc<ActionPlugin>>>,
     modules: Mutex<IndexMap<PathBuf, Arc<ForeignModule>>>,
     /// Whether a native filter or test is replaced, by the last of the site's files to mention it.
@@ -87,6 +97,8 @@ impl Bridge {
             dialect,
             setup: Setup::new(config, loader),
             python: Default::default(),
+            most_workers: config.forks.unwrap_or(0).max(WORKERS_BY_DEFAULT),
+            lookup_workers: Default::default(),
             actions: Default::default(),
             modules: Default::default(),
             replaced: Default::default(),
@@ -257,7 +269,11 @@ impl Bridge {
             "options": wire::encode(&options.into()),
         });
         let title = format!("the {} '{name}'", kind.word());
-        Ok(self.request(&title, &request, Some(variables))?.get("result").cloned())
+        let answer = match kind {
+            Kind::Lookup => self.call_lookup(&title, &request, variables)?,
+            _ => self.request(&title, &request, Some(variables))?,
+        };
+        Ok(answer.get("result").cloned())
     }
 
     /// Applies `operation` to a Python object that a filter gave; `functions.py` lists them.
@@ -284,6 +300,35 @@ impl Bridge {
         variables: Option<&dyn Variables>,
     ) -> Result<Value> {
         Ok(wire::decode(&self.with_process(needer, |it| it.request(request, variables))?))
+    }
+
+    /// Has the process load a plugin and fork. `cannot_load` words a failure of the first.
+    fn fork(
+        &self,
+        needer: &str,
+        request: &Json,
+        cannot_load: impl Fn(Diagnostic) -> Diagnostic,
+    ) -> Result<channel::Channel> {
+        let cannot_start = |cause: &dyn std::fmt::Display| {
+            Diagnostic::new(format!("cannot start {needer}: {cause}"))
+        };
+        let (channel, far_end) = channel::Channel::new().map_err(|error| cannot_start(&error))?;
+        self.with_process(needer, |process| {
+            process.channel.send(request);
+            // Python's buffered reading would drop the descriptors, so it says when it waits for them.
+            if let Some(Err(error)) = channel::outcome(&process.receive()?) {
+                return Err(cannot_load(error));
+            }
+            let descriptors = [far_end.socket.as_raw_fd(), far_end.printed.as_raw_fd()];
+            let rights = [ControlMessage::ScmRights(&descriptors)];
+            let socket = process.channel.socket.as_raw_fd();
+            sendmsg::<UnixAddr>(socket, &[IoSlice::new(b"!")], &rights, MsgFlags::empty(), None)
+                .map_err(|error| cannot_start(&error))?;
+            channel::outcome(&process.receive()?)
+                .transpose()
+                .map_err(|it| cannot_start(&it.message))
+        })?;
+        Ok(channel)
     }
 
     /// A plugin that ends the process fails its own task alone: the next request gets a new one.

@@ -47,7 +47,8 @@ fn sources() -> Json {
         "node",
         "values",
         "variables",
-        "vars_plugins"
+        "vars_plugins",
+        "workers"
     )
 }
 

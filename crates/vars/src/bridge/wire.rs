@@ -62,7 +62,7 @@ pub fn decode_from(value: &Value, source: Option<&Position>) -> Value {
             members().filter_map(entry).collect::<Map>().into()
         }
         ("tuple", _) => Value::tuple(members().collect()),
-        ("set", _) => Value::Collection(Collection::Set, Arc::new(members().collect())),
+        ("set", _) => Value::set(members().collect()),
         ("float", _) => text.parse::<f64>().ok().into(),
         ("integer", _) => Value::decimal(text).into(),
         ("timestamp", _) => Text::from(text).in_form(Form::Timestamp).into(),

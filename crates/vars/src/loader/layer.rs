@@ -67,6 +67,10 @@ impl Layer {
         self.0.get_mut(name).map(|definition| std::mem::take(&mut definition.value))
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

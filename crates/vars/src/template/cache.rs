@@ -1,7 +1,6 @@
-//! What is worked out once a run: compiled templates and patterns, and costly variables.
+//! What is worked out once a run: compiled templates and patterns, and opened vaults.
 
-use std::borrow::Borrow;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -10,7 +9,7 @@ use parking_lot::RwLock;
 use super::error::Outcome;
 
 use super::syntax::{self, Expr, Program, Purpose, Syntax};
-use super::{Binding, Scope};
+
 use crate::value::pattern::{Flags, Pattern};
 use crate::value::{Authored, Form, Position, Text, Value, bytes};
 use crate::vault::Secrets;
@@ -107,115 +106,5 @@ impl Vaults {
         let mut known = opened.values().chain(wrapped.values());
         let (vault, _) = known.find(|(_, known)| Arc::ptr_eq(known.shared(), text.shared()))?;
         Some(Value::Vault(vault.clone()))
-    }
-}
-
-/// One thing that a render took from its scope.
-#[derive(Clone)]
-pub enum Read {
-    /// A variable's value before rendering, or that there is no such variable.
-    Variable(Text, Option<Value>),
-    /// All that another variable's render took.
-    Through(Arc<Rendered>),
-}
-
-/// A rendered variable, and what it depended on.
-pub struct Rendered {
-    pub result: Outcome<Value>,
-    pub reads: Vec<Read>,
-    /// The number of templates that it took.
-    pub cost: usize,
-}
-
-/// Rendered variables that depended on nothing but other variables, for use in any scope where
-/// those are the same.
-#[derive(Default)]
-pub struct SharedVariables(RwLock<HashMap<usize, Variants>>);
-
-struct Variants {
-    /// Keeps the address that is the key from being used again.
-    _raw: Value,
-    latest_first: VecDeque<Arc<Rendered>>,
-}
-
-/// Fewer templates than this are rendered about as fast as their reads are checked.
-const WORTH_SHARING: usize = 4;
-const VARIANTS_KEPT: usize = 6;
-const VARIABLES_KEPT: usize = 20_000;
-
-impl SharedVariables {
-    pub fn find(&self, raw: &Value, scope: &dyn Scope) -> Option<Arc<Rendered>> {
-        let variants = self.0.read().get(&raw.address()?)?.latest_first.clone();
-        variants.into_iter().find(|variant| variant.reads.iter().all(|read| holds(read, scope)))
-    }
-
-    pub fn offer(&self, raw: &Value, rendered: &Rendered) {
-        if rendered.cost < WORTH_SHARING {
-            return;
-        }
-        let Some(key) = raw.address() else { return };
-        let mut reads = Vec::new();
-        flatten(rendered, &mut HashSet::new(), &mut HashSet::new(), &mut reads);
-        let variant = Rendered { result: rendered.result.clone(), reads, cost: rendered.cost };
-        let mut table = self.0.write();
-        if table.len() >= VARIABLES_KEPT {
-            table.clear();
-        }
-        let fresh = || Variants { _raw: raw.clone(), latest_first: VecDeque::new() };
-        let variants = &mut table.entry(key).or_insert_with(fresh).latest_first;
-        variants.truncate(VARIANTS_KEPT - 1);
-        variants.push_front(Arc::new(variant));
-    }
-}
-
-fn flatten<'a>(
-    rendered: &'a Rendered,
-    names: &mut HashSet<&'a str>,
-    visited: &mut HashSet<*const Rendered>,
-    out: &mut Vec<Read>,
-) {
-    for read in &rendered.reads {
-        match read {
-            Read::Variable(name, _) if names.insert(name.borrow()) => out.push(read.clone()),
-            Read::Through(inner) if visited.insert(Arc::as_ptr(inner)) => {
-                flatten(inner, names, visited, out);
-            }
-            _ => {}
-        }
-    }
-}
-
-fn holds(read: &Read, scope: &dyn Scope) -> bool {
-    let Read::Variable(name, then) = read else { return false };
-    match (then, scope.get(name)) {
-        (None, None) => true,
-        (Some(then), Some(Binding::Value(now))) => is_same(then, &now),
-        _ => false,
-    }
-}
-
-/// Stricter than equality: no template can tell the two apart. Collections that are made anew for
-/// each host or task, such as `group_names`, are compared if they are small.
-fn is_same(left: &Value, right: &Value) -> bool {
-    const SMALL: usize = 32;
-    if left.address().is_some_and(|place| Some(place) == right.address()) {
-        return true;
-    }
-    match (left, right) {
-        (Value::Str(left), Value::Str(right)) => {
-            left == right && left.is_trusted() == right.is_trusted() && left.form() == right.form()
-        }
-        (Value::List(left), Value::List(right)) => {
-            left.len() == right.len()
-                && left.len() <= SMALL
-                && left.iter().zip(right.iter()).all(|(left, right)| is_same(left, right))
-        }
-        (Value::Map(left), Value::Map(right)) => {
-            left.len() == right.len()
-                && left.len() <= SMALL
-                && (left.iter().zip(right.iter()))
-                    .all(|(left, right)| is_same(left.0, right.0) && is_same(left.1, right.1))
-        }
-        _ => left.address().is_none() && right.address().is_none() && left == right,
     }
 }

@@ -38,9 +38,18 @@ pub fn observe_call(
     ask: impl FnOnce() -> Outcome<Value>,
 ) -> Outcome<Value> {
     context.depend_on(Dependency::External);
+    recall_or_ask(context, topic, args, ask)
+}
+
+/// As [`observe_call`], for a caller that itself says what the result depends on.
+pub fn recall_or_ask(
+    context: &Context,
+    topic: &str,
+    args: &Args,
+    ask: impl FnOnce() -> Outcome<Value>,
+) -> Outcome<Value> {
     // The context has no log while this closure runs, so what `ask` itself observes is not
-    // recorded.
-    // That is right, because a replay does not call `ask`.
+    // recorded. That is right, because a replay does not call `ask`.
     context.with_replay_log(|replay_log| {
         let Some(replay_log) = replay_log else { return ask() };
         let (question, options) = question(topic, args);

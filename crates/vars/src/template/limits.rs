@@ -104,6 +104,11 @@ pub fn step() -> Outcome<()> {
     spend(1, 0)
 }
 
+/// The steps that this render has taken so far.
+pub fn spent() -> u64 {
+    BUDGET.with(Budget::spent)
+}
+
 /// Counts a pass over data that is already there.
 pub fn scan(bytes: usize) -> Outcome<()> {
     spend(1 + bytes as u64 / BYTES_PER_STEP, 0)
@@ -151,8 +156,7 @@ fn spend(steps: u64, wanted_bytes: u64) -> Outcome<()> {
     BUDGET.with(|budget| {
         let Some(limits) = budget.limits.get() else { return Ok(()) };
         budget.steps.set(budget.steps.get() + steps);
-        let allocated = allocator::usage().allocated.wrapping_sub(budget.at_start.get().allocated);
-        let spent = budget.steps.get() + allocated / BYTES_PER_STEP;
+        let spent = budget.spent();
         if spent > UNINTERRUPTED_STEPS && is_interrupted() {
             let class = Class::Interrupted;
             return Err(Diagnostic { class, ..Diagnostic::new("interrupted") }.into());
@@ -171,6 +175,11 @@ fn spend(steps: u64, wanted_bytes: u64) -> Outcome<()> {
 }
 
 impl Budget {
+    fn spent(&self) -> u64 {
+        let allocated = allocator::usage().allocated.wrapping_sub(self.at_start.get().allocated);
+        self.steps.get() + allocated / BYTES_PER_STEP
+    }
+
     fn held(&self) -> u64 {
         let (now, then) = (allocator::usage(), self.at_start.get());
         let allocated = now.allocated.wrapping_sub(then.allocated);

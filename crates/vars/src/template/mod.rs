@@ -24,8 +24,9 @@
 //!   trusted only if its template touched no untrusted text.
 //! - The clock, random numbers and lookups are read through `external.rs`. It writes the answers to
 //!   the scope's [`ReplayLog`], so that a resumed run gets the same ones.
-//! - A rendered variable is used again only while all that it read is the same. One that depends on
-//!   the clock, chance or a file is rendered at every use.
+//! - A rendered variable or a costly template is used again only while all that it read is the same,
+//!   in `hostvars` too. A `file` lookup is made again to find that out. What depends on the clock,
+//!   chance or any other lookup is rendered at every use.
 //! - A render has limits on its steps, its memory and its depth, and Ctrl-C ends it.
 //!
 //! # Example
@@ -59,12 +60,14 @@ mod predicates;
 mod python;
 mod renderer;
 mod reread;
+mod shared;
 mod survey;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod typing;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -103,6 +106,24 @@ pub enum Binding {
 pub trait Scopes: Send + Sync {
     fn get(&self, key: &str) -> Option<Arc<dyn Scope>>;
     fn keys(&self) -> Vec<Text>;
+
+    /// `None` if it does not keep track of its changes.
+    fn stamp(&self) -> Option<Stamp> {
+        None
+    }
+
+    /// Whether it has the same entries as then, each with the same variables of these names, or
+    /// with `None` of any name.
+    fn is_unchanged(&self, _since: Stamp, _names: Option<&HashSet<Text>>) -> bool {
+        false
+    }
+}
+
+/// A moment in the life of some [`Scopes`].
+#[derive(Clone, Copy)]
+pub struct Stamp {
+    pub owner: u64,
+    pub changes: u64,
 }
 
 /// What one run shares: the settings, the compiled templates and the rendered variables.
@@ -117,14 +138,16 @@ pub struct Templar {
     loader: Arc<Loader>,
     bridge: Arc<Bridge>,
     compiled: cache::Compiled,
-    rendered: cache::SharedVariables,
+    variables: shared::SharedResults,
+    /// Those that have proved costly.
+    templates: shared::SharedResults,
     vaults: cache::Vaults,
     forbids_effects: AtomicBool,
 }
 
 impl Templar {
     pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
-        let (compiled, rendered, vaults, forbids_effects) = Default::default();
+        let (compiled, variables, templates, vaults, forbids_effects) = Default::default();
         let bridge = Bridge::new(dialect, &config, loader.clone());
         let is_legacy = dialect == Dialect::V218;
         let is_strict = !is_legacy || config.settings.flag("DEFAULT_UNDEFINED_VAR_BEHAVIOR");
@@ -137,7 +160,8 @@ impl Templar {
             loader,
             bridge,
             compiled,
-            rendered,
+            variables,
+            templates,
             vaults,
             forbids_effects,
         })

@@ -1,11 +1,12 @@
 //! Filters and tests by name.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::context::Context;
 use super::error::{Fault, Outcome};
 use super::python::{Args, Data};
+use super::shared::Variants;
 use super::{filters, foreign, limits, lookups, predicates};
 pub use crate::bridge::Kind;
 use crate::config::short_name;
@@ -64,6 +65,8 @@ pub struct Plugin {
     tolerance: Tolerance,
     is_encoder: bool,
     keeps_class: bool,
+    /// The results of this use of it in a template, once that has proved costly.
+    pub results: OnceLock<Box<Variants>>,
 }
 
 /// Whether a function may be given something undefined.
@@ -93,7 +96,15 @@ impl Plugin {
         let function = if kind == Kind::Test { TESTS.get(name) } else { FILTERS.get(name) };
         let [is_encoder, keeps_class] = [ENCODERS, CLASS_KEEPERS]
             .map(|names| names.split(' ').any(|listed| listed == short_name(name)));
-        Self { kind, name: name.into(), function, tolerance, is_encoder, keeps_class }
+        Self {
+            kind,
+            name: name.into(),
+            function,
+            tolerance,
+            is_encoder,
+            keeps_class,
+            results: OnceLock::new(),
+        }
     }
 
     pub fn takes_undefined(&self) -> bool {

@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::cache::Rendered;
 use super::context::{Context, Dependency, OnUndefined};
 use super::error::{Fault, Outcome, Result, fail};
 use super::python::Data;
+use super::shared::Rendered;
 use super::syntax::Purpose;
 use super::{Dialect, FileOptions, Scope, Templar, files, limits, lookups, reread, typing};
 use crate::bridge::Variables;

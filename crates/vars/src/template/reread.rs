@@ -10,6 +10,7 @@ pub fn is_template(text: &Text) -> bool {
 pub fn has_template(value: &Value) -> bool {
     match value {
         Value::Str(text) => is_template(text),
+        _ if !value.contents().markers => false,
         Value::List(items) => items.iter().any(has_template),
         Value::Map(map) => map.iter().any(|(_, member)| has_template(member)),
         _ => false,

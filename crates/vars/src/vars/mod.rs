@@ -1,6 +1,8 @@
 //! Variables: layers in Ansible's order of precedence, shared between hosts and resolved lazily.
 
+mod changes;
 mod files;
+mod included;
 pub mod magic;
 mod precedence;
 mod runtime;

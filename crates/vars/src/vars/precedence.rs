@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use super::changes::Changes;
 use super::files::LayerFiles;
+use super::included::{self, RecentIncludes};
 use super::magic::{self, Invocation};
 use super::runtime::{GATHERED, RuntimeVariables};
 use super::{Layer, Layers, Stack};
@@ -14,7 +16,7 @@ use crate::config::{Config, VarsRoot};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::inventory::{FactCache, Inventory};
 use crate::loader::Loader;
-use crate::template::{ReplayLog, Templar};
+use crate::template::{ReplayLog, Scope, Templar};
 use crate::value::{Map, Position, Text, Value, trusted_path};
 
 /// What a play gives to all its tasks.
@@ -26,6 +28,8 @@ pub struct PlayLayers {
     pub vars_files: Vec<VarsFile>,
     pub role_vars: Layers,
     pub magic: Layers,
+    /// More magic variables, which are worked out only if they are used.
+    pub on_demand: Option<Arc<dyn Scope>>,
 }
 
 /// An entry of `vars_files`. Its name may depend on the host, so it is found anew for each task.
@@ -60,6 +64,8 @@ pub struct Variables {
     fact_cache: Option<FactCache>,
     cache_replay_log: OnceLock<Arc<dyn ReplayLog>>,
     files: LayerFiles,
+    recent_includes: RecentIncludes,
+    changes: Mutex<Changes>,
 }
 
 impl Variables {
@@ -78,6 +84,8 @@ impl Variables {
             runtime: RwLock::default(),
             cache_replay_log: OnceLock::new(),
             files: LayerFiles::default(),
+            recent_includes: RecentIncludes::default(),
+            changes: Mutex::new(Changes::new()),
             config,
             loader,
             templar,
@@ -90,7 +98,15 @@ impl Variables {
     }
 
     pub fn inventory_mut(&self) -> RwLockWriteGuard<'_, Inventory> {
-        self.inventory.write()
+        let inventory = self.inventory.write();
+        self.changes.lock().note_general();
+        inventory
+    }
+
+    pub(super) fn changes(&self) -> MutexGuard<'_, Changes> {
+        let mut changes = self.changes.lock();
+        changes.note_vars_plugins(self.templar.bridge().vars_plugin_count());
+        changes
     }
 
     pub fn extra(&self) -> &Arc<Layer> {
@@ -132,7 +148,7 @@ impl Variables {
         let mut stack = Stack::new(self);
         stack.push(play.role_defaults.iter().chain(&task.role_defaults));
         let runtime = host.map(|host| self.runtime_layers(host));
-        if let (Some(host), Some([facts, ..])) = (host, &runtime) {
+        if let (Some(host), Some((facts, _))) = (host, &runtime) {
             let inventory = self.inventory();
             let layers = match (self.config.vars_root, &*task.folders) {
                 (VarsRoot::Top, _) | (_, []) => match inventory.host_layers(host)? {
@@ -152,7 +168,7 @@ impl Variables {
             stack.push(&self.vars_file(entry, known, host.is_some())?);
         }
         stack.push(play.role_vars.iter().chain(&task.role_vars).chain(&task.vars));
-        stack.push(runtime.iter().flat_map(|[_, by_tasks @ ..]| by_tasks));
+        stack.push(runtime.iter().flat_map(|(_, by_tasks)| by_tasks));
         self.push_highest(&mut stack, play, task);
         Ok(stack)
     }
@@ -184,7 +200,9 @@ impl Variables {
     fn push_highest(&self, stack: &mut Stack, play: &PlayLayers, task: &TaskLayers) {
         stack.push(task.role_params.iter().chain(&task.include_params));
         stack.push([&self.extra, &*self.magic.read()]);
-        stack.push(play.magic.iter().chain(&task.magic));
+        stack.push(&play.magic);
+        stack.push_on_demand(play.on_demand.clone());
+        stack.push(&task.magic);
     }
 
     fn vars_file(
@@ -212,10 +230,11 @@ impl Variables {
         Ok(None)
     }
 
-    /// Facts, included variables and set variables, in that order.
-    fn runtime_layers(&self, host: &str) -> [Arc<Layer>; 3] {
+    /// Facts; and included variables, then set variables.
+    fn runtime_layers(&self, host: &str) -> (Arc<Layer>, Layers) {
         let layers = |runtime: &RuntimeVariables| {
-            [&runtime.fact_variables, &runtime.included, &runtime.set].map(Arc::clone)
+            let by_tasks = runtime.included.iter().chain([&runtime.set]);
+            (runtime.fact_variables.clone(), by_tasks.cloned().collect())
         };
         let known = self.runtime.read().get(host).map(layers);
         known.unwrap_or_else(|| self.update(host, |runtime| layers(runtime)))
@@ -257,6 +276,8 @@ impl Variables {
                 cache.store(host, &runtime.facts);
             }
         });
+        let names = facts.iter().filter_map(|(name, _)| name.as_text());
+        self.changes.lock().note(names.chain([&"ansible_facts".into()]));
     }
 
     pub fn clear_facts(&self, host: &str) {
@@ -265,17 +286,25 @@ impl Variables {
             runtime.fact_variables =
                 RuntimeVariables::with_facts(&Map::new(), false).fact_variables;
         });
+        self.changes.lock().note_general();
         if let Some(cache) = &self.fact_cache {
             cache.remove(host);
         }
     }
 
-    pub fn add_included(&self, host: &str, variables: &Layer) {
+    /// The layer for [`Variables::add_included`]. `variables` may be replaced by an identical mapping.
+    pub fn layer_to_include(&self, variables: &mut Value, position: &Position) -> Arc<Layer> {
+        self.recent_includes.share(variables, position)
+    }
+
+    pub fn add_included(&self, host: &str, variables: &Arc<Layer>) {
         let merge = self.config.merge_mappings;
-        self.update(host, |runtime| Arc::make_mut(&mut runtime.included).absorb(variables, merge));
+        self.update(host, |runtime| included::add(&mut runtime.included, variables, merge));
+        self.changes.lock().note_general();
     }
 
     pub fn set(&self, host: &str, variables: &Layer) {
         self.update(host, |runtime| Arc::make_mut(&mut runtime.set).absorb(variables, false));
+        self.changes.lock().note(variables.iter().map(|(name, _)| name));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Layer;
+use super::{Layer, Layers};
 use crate::diagnostic::{self, Diagnostic};
 use crate::value::{Map, Position, Value};
 
@@ -16,7 +16,7 @@ pub struct RuntimeVariables {
     /// `ansible_facts`, and each fact under its own name.
     pub fact_variables: Arc<Layer>,
     /// From `include_vars`.
-    pub included: Arc<Layer>,
+    pub included: Layers,
     /// From `set_fact` and `register`.
     pub set: Arc<Layer>,
 }

@@ -1,11 +1,12 @@
 //! The layers that one task sees on one host, as a scope for templates.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use super::{Layer, Variables, merged};
-use crate::template::{Binding, Dialect, Renderer, ReplayLog, Scope, Scopes};
+use crate::template::{Binding, Dialect, Renderer, ReplayLog, Scope, Scopes, Stamp};
 use crate::value::{Text, Value};
 
 #[derive(Clone)]
@@ -13,6 +14,8 @@ pub struct Stack {
     variables: Arc<Variables>,
     /// Lowest precedence first.
     layers: Vec<Arc<Layer>>,
+    /// Stands above this many of the layers.
+    on_demand: Option<(Arc<dyn Scope>, usize)>,
     /// Answers for names that no layer has.
     fallback: Option<Arc<dyn Scope>>,
     /// False inside `hostvars` itself, which would otherwise never end when printed.
@@ -26,6 +29,7 @@ impl Stack {
         Self {
             variables: variables.clone(),
             layers,
+            on_demand: None,
             fallback: None,
             has_hostvars: true,
             replay_log: None,
@@ -35,6 +39,10 @@ impl Stack {
     /// Puts layers above all earlier ones.
     pub fn push<'a>(&mut self, layers: impl IntoIterator<Item = &'a Arc<Layer>>) {
         self.layers.extend(layers.into_iter().filter(|layer| !layer.is_empty()).cloned());
+    }
+
+    pub(super) fn push_on_demand(&mut self, scope: Option<Arc<dyn Scope>>) {
+        self.on_demand = scope.map(|scope| (scope, self.layers.len()));
     }
 
     #[must_use]
@@ -68,6 +76,12 @@ impl Stack {
 
     /// The winning definition, not yet rendered.
     pub fn raw(&self, name: &str) -> Option<Value> {
+        if let Some((scope, below)) = &self.on_demand
+            && let Some(Binding::Value(value)) = scope.get(name)
+            && self.layers[*below..].iter().all(|layer| layer.get(name).is_none())
+        {
+            return Some(value);
+        }
         let mut found = self.layers.iter().filter_map(|layer| layer.get(name));
         if self.variables.config.merge_mappings {
             let lowest = found.next()?.value.clone();
@@ -90,8 +104,18 @@ impl Scope for Stack {
     }
 
     fn names(&self) -> Vec<Text> {
-        let defined = self.layers.iter().flat_map(|layer| layer.iter()).map(|(name, _)| name);
-        let mut names: IndexSet<Text> = defined.cloned().collect();
+        let of = |layers: &[Arc<Layer>]| {
+            Vec::from_iter(
+                layers.iter().flat_map(|layer| layer.iter()).map(|(name, _)| name.clone()),
+            )
+        };
+        let (on_demand, below) = self
+            .on_demand
+            .as_ref()
+            .map_or((Vec::new(), 0), |(scope, below)| (scope.names(), *below));
+        let (lower, higher) = self.layers.split_at(below);
+        let mut names: IndexSet<Text> =
+            [of(lower), on_demand, of(higher)].into_iter().flatten().collect();
         names.insert(Text::trusted("groups"));
         if self.has_hostvars {
             names.insert(Text::trusted("hostvars"));
@@ -122,5 +146,13 @@ impl Scopes for HostVars {
             hosts.push(localhost);
         }
         hosts
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        Some(self.0.changes().now())
+    }
+
+    fn is_unchanged(&self, since: Stamp, names: Option<&HashSet<Text>>) -> bool {
+        self.0.changes().are_none(since, names)
     }
 }

@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use super::check_variable_name;
 use crate::action::{Call, Result, flags};
-use crate::module::{FreeForm, Traits};
+use crate::module::{self, FreeForm, Traits};
 use crate::sys::Failure;
 use crate::template::Dialect;
 use crate::value::Map;
@@ -24,7 +24,9 @@ pub struct SetFact {
 }
 
 pub async fn run(call: &Call<'_>) -> Result<Map> {
-    let SetFact { cacheable } = call.parameters()?;
+    // Reading parameters would walk through the whole of each variable.
+    let own = Map::from_iter(call.args.get("cacheable").map(|flag| ("cacheable", flag)));
+    let SetFact { cacheable } = module::parameters(call.name, &own)?;
     let reads_words =
         call.dialect == Dialect::V218 && !call.config.settings.flag("DEFAULT_JINJA2_NATIVE");
     let mut facts = Map::new();

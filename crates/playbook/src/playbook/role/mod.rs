@@ -2,14 +2,17 @@
 
 mod find;
 mod folder;
+mod names;
 mod options;
 mod read;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use sha1::{Digest, Sha1};
 
+pub use names::RoleNames;
 pub use options::RoleOptions;
 
 use super::keywords::Keywords;
@@ -28,7 +31,7 @@ pub struct Role {
     /// duplicates.
     pub identity: Text,
     pub allow_duplicates: bool,
-    pub dependencies: Vec<Arc<Role>>,
+    pub dependencies: Arc<Dependencies>,
     pub keywords: Keywords,
     /// Where short names in its tasks are looked for.
     pub collections: Vec<String>,
@@ -37,12 +40,30 @@ pub struct Role {
     /// The `vars` keyword of the entry that names the role.
     pub entry_vars: Arc<Layer>,
     pub params: Arc<Layer>,
-    /// The defaults of all dependencies, direct or not.
-    pub dependency_defaults: Layers,
-    pub dependency_vars: Layers,
     pub(super) validation: Option<Node>,
     pub(super) tasks: Option<PathBuf>,
     pub(super) handlers: Option<PathBuf>,
+}
+
+/// What a role depends on, which all its uses share.
+#[derive(Default)]
+pub struct Dependencies {
+    pub direct: Vec<Arc<Role>>,
+    /// How many roles that makes, with each counted as often as it is mentioned.
+    pub copies: usize,
+    /// Of all dependencies, direct or not, as are the layers.
+    pub names: IndexSet<Text>,
+    pub defaults: Layers,
+    pub vars: Layers,
+}
+
+impl Dependencies {
+    fn add(&mut self, role: Arc<Role>) {
+        self.names.extend(role.dependencies.names.iter().chain([&role.full_name]).cloned());
+        role.export(&mut self.defaults, &mut self.vars);
+        self.copies = self.copies.saturating_add(role.dependencies.copies).saturating_add(1);
+        self.direct.push(role);
+    }
 }
 
 /// How a role was asked for.
@@ -63,19 +84,10 @@ impl Role {
         Text::trusted(groups.join("-"))
     }
 
-    pub fn dependency_names(&self, into: &mut Vec<Text>) {
-        for dependency in &self.dependencies {
-            dependency.dependency_names(into);
-            if !into.contains(&dependency.full_name) {
-                into.push(dependency.full_name.clone());
-            }
-        }
-    }
-
     /// The defaults and the variables that others see when the role is public.
     pub fn export(&self, defaults: &mut Layers, vars: &mut Layers) {
-        raise(defaults, self.dependency_defaults.iter().chain([&self.defaults]));
-        raise(vars, self.dependency_vars.iter().chain([&self.vars]));
+        raise(defaults, self.dependencies.defaults.iter().chain([&self.defaults]));
+        raise(vars, self.dependencies.vars.iter().chain([&self.vars]));
     }
 }
 

@@ -1,10 +1,11 @@
 //! Reading a role: the entry that names it, its metadata, dependencies and variables.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::folder::{RoleFolder, with_extension};
-use super::{Request, Role};
+use super::{Dependencies, Request, Role};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::playbook::fields::{Fields, Located, mismatch};
 use crate::playbook::keywords::{self, Keywords, Level};
@@ -12,8 +13,11 @@ use crate::playbook::paths::normalized;
 use crate::playbook::task::implied;
 use crate::playbook::{Context, MAX_IMPORT_DEPTH, Project, Reader};
 use crate::value::{Map, Position, Text, Value, trusted_path};
-use crate::vars::{Layer, Layers};
+use crate::vars::Layer;
 use crate::yaml::Node;
+
+/// By a role's folder, and the collections in which it looks for short names.
+type KnownDependencies = HashMap<(PathBuf, Vec<String>), Arc<Dependencies>>;
 
 #[derive(Default)]
 struct RoleMeta {
@@ -31,7 +35,7 @@ impl Project {
         let request =
             Request { name: name.into(), position, keywords, vars, params, options: None };
         let folder = normalized(Path::new("."));
-        Reader::new(self, &folder, Default::default()).role(request, &Context::default(), &[])
+        Reader::new(self, &folder, Default::default()).role(request, &Context::default())
     }
 }
 
@@ -73,12 +77,21 @@ impl Reader<'_> {
         })
     }
 
-    /// `dependents` are the folders of the roles whose dependencies led here.
     pub(in crate::playbook) fn role(
         &self,
         request: Request,
         context: &Context,
+    ) -> Result<Arc<Role>> {
+        self.role_among(request, context, &[], &mut KnownDependencies::new())
+    }
+
+    /// `dependents` are the folders of the roles whose dependencies led here.
+    fn role_among(
+        &self,
+        request: Request,
+        context: &Context,
         dependents: &[&Path],
+        known: &mut KnownDependencies,
     ) -> Result<Arc<Role>> {
         let (name, collection, path) =
             self.find_role(&request, context, dependents.last().copied())?;
@@ -98,17 +111,23 @@ impl Reader<'_> {
         let collections: Vec<_> =
             collection.iter().map(Text::to_string).chain(meta.collections).collect();
 
-        let mut inner = context.clone();
-        inner.keywords.collections.clone_from(&collections);
-        let chain = [dependents, &[path.as_path()]].concat();
-        let mut dependencies = Vec::new();
-        let (mut dependency_defaults, mut dependency_vars) = (Layers::new(), Layers::new());
-        for entry in &meta.dependencies {
-            let dependency = self.role(self.role_request(entry, &inner)?, &inner, &chain)?;
-            dependency.export(&mut dependency_defaults, &mut dependency_vars);
-            dependencies.push(dependency);
+        let place = (path.clone(), collections.clone());
+        if !known.contains_key(&place) {
+            let mut inner = context.clone();
+            inner.keywords.collections.clone_from(&collections);
+            let chain = [dependents, &[path.as_path()]].concat();
+            let mut dependencies = Dependencies::default();
+            for entry in &meta.dependencies {
+                dependencies.add(self.role_among(
+                    self.role_request(entry, &inner)?,
+                    &inner,
+                    &chain,
+                    known,
+                )?);
+            }
+            known.insert(place.clone(), Arc::new(dependencies));
         }
-
+        let dependencies = known[&place].clone();
         let specs = self.argument_specs(&folder)?.unwrap_or(meta.argument_specs);
         let validates = options.flag("rolespec_validate").unwrap_or(true);
         Ok(Arc::new(Role {
@@ -134,8 +153,6 @@ impl Reader<'_> {
             path,
             dependencies,
             collections,
-            dependency_defaults,
-            dependency_vars,
         }))
     }
 

@@ -78,19 +78,20 @@ impl Evaluator<'_> {
                 self.value_of(&parts[chosen])?
             }
             Expr::Absent => Data::Absent,
-            Expr::Apply(plugin, subject, arguments) => {
-                let subject = self.value_of(subject)?;
-                plugin.apply(context, subject, self.arguments(arguments)?)?
-            }
+            Expr::Apply(plugin, subject, arguments) => self.apply(plugin, subject, arguments)?,
             Expr::Call(callee, arguments) => {
                 let (callee, args) = (self.value_of(callee)?, self.arguments(arguments)?);
+                self.note_call(Some(&callee));
                 if context.is_legacy() {
                     self.call(&callee, args)?
                 } else {
                     self.call_deferring(&callee, args)
                 }
             }
-            Expr::Capture(body) => self.in_frame(|inner| inner.capture(body))?,
+            Expr::Capture(body) => {
+                self.note_call(None);
+                self.in_frame(|inner| inner.capture(body))?
+            }
         })
     }
 

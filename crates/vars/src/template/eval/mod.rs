@@ -3,6 +3,7 @@
 mod callable;
 mod expression;
 mod inheritance;
+mod sharing;
 mod statement;
 
 use std::collections::HashMap;
@@ -30,7 +31,9 @@ pub struct Evaluator<'a> {
     context: &'a Context,
     origin: Origin,
     /// The scope's variables as this template first saw them, so that changes to them last.
-    variables: HashMap<Text, Data>,
+    /// Each has the number of shared parts that had begun by then.
+    variables: HashMap<Text, (Data, usize)>,
+    parts: sharing::Parts,
     frames: Vec<Frame>,
     /// Frames below this one may be held by a macro, and stay.
     pinned: usize,
@@ -60,12 +63,22 @@ struct Frame {
 impl<'a> Evaluator<'a> {
     pub fn new(context: &'a Context, origin: Origin) -> Self {
         let (variables, frames, pinned, lexical_scope, blocks, parent) = Default::default();
-        Self { context, origin, variables, frames, pinned, lexical_scope, blocks, parent }
+        Self {
+            context,
+            origin,
+            variables,
+            parts: Default::default(),
+            frames,
+            pinned,
+            lexical_scope,
+            blocks,
+            parent,
+        }
     }
 
     /// Adds a variable that no scope can hold, such as a date.
     pub fn provide(&mut self, name: &str, value: Data) {
-        self.variables.insert(name.into(), value);
+        self.variables.insert(name.into(), (value, 0));
     }
 
     pub fn run(mut self, program: &Arc<Program>) -> Outcome<Output> {
@@ -131,11 +144,12 @@ impl<'a> Evaluator<'a> {
     }
 
     fn variable(&mut self, name: &Text) -> Option<Data> {
-        if let Some(known) = self.variables.get(name) {
-            return Some(known.clone());
+        if let Some((known, parts_begun)) = self.variables.get(name).cloned() {
+            self.note_second_use(name, parts_begun);
+            return Some(known);
         }
         let value = self.context.variable(name, OnUndefined::Fail)?;
-        self.variables.insert(name.clone(), value.clone());
+        self.variables.insert(name.clone(), (value.clone(), self.parts.begun));
         Some(value)
     }
 

@@ -79,6 +79,7 @@ impl Evaluator<'_> {
                 self.bind(&definition.name, value.into());
             }
             Stmt::Call(callee, arguments, body) => {
+                self.note_call(None);
                 let (callee, mut args) = (self.value_of(callee)?, self.arguments(arguments)?);
                 args.keyword
                     .push(("caller".into(), Callable::Macro(body.clone(), self.pin()).into()));

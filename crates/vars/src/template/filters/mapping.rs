@@ -49,7 +49,7 @@ fn merge(low: &Dict, high: &Dict, recursive: bool, lists: &str) -> Outcome<Dict>
     if Data::from(low.clone()).equals(&high.clone().into()).unwrap_or(false) {
         return Ok(high.copy());
     }
-    let merged = low.copy();
+    let merged = low.copy_to_update();
     for (key, new) in high.pairs() {
         let value = match (merged.get(&key)?, &new) {
             (Some(Data::Dict(old)), Data::Dict(new)) if recursive => {

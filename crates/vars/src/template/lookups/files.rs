@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::{Lookup, Request, Table, switch};
+use crate::config::short_name;
 use crate::template::context::{Context, OnUndefined};
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::eval::Origin;
 use crate::template::filters::{files_matching, flatten};
 use crate::template::python::{Args, Data, Dict, path, string};
-use crate::template::{FileOptions, files, reread, typing};
-use crate::value::{Map, Position, Value};
+use crate::template::{FileOptions, external, files, reread, typing};
+use crate::value::{Map, Position, Text, Value};
 
 pub const LOOKUPS: Table = &[
     ("file", Lookup::External(file)),
@@ -18,6 +19,42 @@ pub const LOOKUPS: Table = &[
     ("first_found", Lookup::External(first_found)),
     ("template", Lookup::Rendering(template)),
 ];
+
+/// A call of the lookup `file`, in a form that can be kept.
+#[derive(PartialEq)]
+pub struct FileLookup {
+    name: String,
+    terms: Vec<Text>,
+    options: Vec<(Text, bool)>,
+}
+
+impl FileLookup {
+    pub(super) fn of(name: &str, args: &Args) -> Option<Self> {
+        let option = |(name, value): &(Text, Data)| match value {
+            Data::Bool(flag) => Some((name.clone(), *flag)),
+            _ => None,
+        };
+        Some(Self {
+            name: (short_name(name) == "file").then(|| name.to_owned())?,
+            terms: args
+                .positional
+                .iter()
+                .map(|term| term.text().ok().cloned())
+                .collect::<Option<_>>()?,
+            options: args.keyword.iter().map(option).collect::<Option<_>>()?,
+        })
+    }
+
+    pub fn make(&self, context: &Context) -> Outcome<Value> {
+        let terms = Vec::from_iter(self.terms.iter().cloned().map(Data::from));
+        let keyword = self.options.iter().map(|(name, flag)| (name.clone(), Data::Bool(*flag)));
+        let options = Args { positional: Vec::new(), keyword: keyword.collect() };
+        let args = Args { positional: terms.clone(), ..options.clone() };
+        external::recall_or_ask(context, &self.name, &args, || {
+            Data::from(file(Request { context, terms, options, folder: "files" })?).to_value()
+        })
+    }
+}
 
 pub(super) fn contents(context: &Context, name: &Data) -> Outcome<String> {
     files::read(context, &files::find(context, "files", &name.show()?)?)

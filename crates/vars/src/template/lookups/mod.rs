@@ -20,7 +20,10 @@ use super::{Dialect, foreign, limits, reread, typing};
 use crate::config::short_name;
 use crate::diagnostic::{Diagnostic, warn};
 use crate::loader::key_value;
+use crate::sys::waiting::while_others_go_on;
 use crate::value::{Form, Position, Text, Value};
+
+pub use files::FileLookup;
 
 /// One call of a lookup.
 pub struct Request<'a> {
@@ -40,6 +43,9 @@ pub enum Lookup {
     /// As `External`, but its result also depends on the variables.
     Rendering(fn(Request<'_>) -> Outcome<Vec<Data>>),
 }
+
+/// The lookups that may wait for a program or a server.
+const WAITING: [&str; 3] = ["pipe", "lines", "url"];
 
 type Table = &'static [(&'static str, Lookup)];
 
@@ -69,24 +75,32 @@ fn run(name: &str, request: Request<'_>) -> Outcome<Vec<Data>> {
             || Err(Fault::undefined(format!("the lookup '{name}' is left for a run to call")));
         return super::external::observe(context, name, &[], left).map(|_| Vec::new());
     }
-    let items =
-        match LOOKUPS.get(name).filter(|_| !foreign::is_sites_own(context, Kind::Lookup, name)) {
-            Some(Lookup::Computed(lookup)) => lookup(request),
-            Some(kind @ (Lookup::External(lookup) | Lookup::Rendering(lookup))) => {
-                context.taint();
-                let args = Args { positional: request.terms.clone(), ..request.options.clone() };
-                let ask = || Data::from(lookup(request)?).to_value();
-                let answer = match kind {
-                    Lookup::Rendering(_) => observe_rendering(context, name, &args, ask),
-                    _ => observe_call(context, name, &args, ask),
-                };
-                answer.and_then(|answer| Data::from(&answer).to_vec())
-            }
-            None => {
-                let args = Args { positional: request.terms, keyword: request.options.keyword };
-                return foreign::call(context, Kind::Lookup, name, &args)?.to_vec();
-            }
-        };
+    let items = match LOOKUPS
+        .get(name)
+        .filter(|_| !foreign::is_sites_own(context, Kind::Lookup, name))
+    {
+        Some(Lookup::Computed(lookup)) => lookup(request),
+        Some(kind @ (Lookup::External(lookup) | Lookup::Rendering(lookup))) => {
+            context.taint();
+            let args = Args { positional: request.terms.clone(), ..request.options.clone() };
+            let waits = WAITING.contains(&short_name(name));
+            let ask = || {
+                let items =
+                    if waits { while_others_go_on(|| lookup(request)) } else { lookup(request) };
+                Data::from(items?).to_value()
+            };
+            let answer = match kind {
+                Lookup::Rendering(_) => observe_rendering(context, name, &args, ask),
+                _ if let Some(file) = FileLookup::of(name, &args) => context.look_up_file(file),
+                _ => observe_call(context, name, &args, ask),
+            };
+            answer.and_then(|answer| Data::from(&answer).to_vec())
+        }
+        None => {
+            let args = Args { positional: request.terms, keyword: request.options.keyword };
+            return foreign::call(context, Kind::Lookup, name, &args)?.to_vec();
+        }
+    };
     items.map_err(|fault| fault.within(Kind::Lookup, name, context.templar().dialect()))
 }
 

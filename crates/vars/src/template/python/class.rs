@@ -1,5 +1,7 @@
 //! The names of classes. ansible-core 2.18 has several of its own for text.
 
+use std::rc::Rc;
+
 use super::Data;
 use crate::template::context::Context;
 use crate::template::error::{Fault, Outcome, nested};
@@ -40,6 +42,10 @@ impl Data {
                 return Ok(None);
             }
             _ if classes.contains(&self.type_name()) => return Ok(Some(self.type_name())),
+            (Self::List(_), _) if let Some((_, added)) = self.settled_start() => added,
+            (Self::Dict(_), _) if let Some((_, added)) = self.settled_start() => {
+                Rc::new(added.iter().skip(1).step_by(2).cloned().collect())
+            }
             (Self::List(_) | Self::Tuple(_), _) => self.items()?,
             (Self::Dict(dict), _) => dict.values().into(),
             _ => return Ok(None),

@@ -6,7 +6,6 @@ use super::set::{self, View};
 use super::{Data, Object};
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::limits;
-use crate::value::{Form, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comparison {
@@ -166,12 +165,7 @@ impl Data {
             (Self::List(list), Self::Str(name)) => {
                 if let Some(source) = list.plain_source() {
                     limits::scan(size_of_val(source.as_slice()))?;
-                    let is_text =
-                        |form| !matches!(form, Form::Timestamp | Form::Bytes | Form::LargeInt);
-                    let is_it = |it: &Value| {
-                        it.as_text().is_some_and(|it| it == name && is_text(it.form()))
-                    };
-                    return Ok(source.iter().any(is_it));
+                    return Ok(source.place_of(name).is_some());
                 }
             }
             (Self::List(_) | Self::Tuple(_) | Self::Absent, _) => {}

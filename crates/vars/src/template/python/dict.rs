@@ -22,6 +22,8 @@ struct State {
     /// With a source: the entries taken from it so far, and those set over it.
     entries: IndexMap<Value, Data>,
     changed: bool,
+    /// It is what `Source::Common` was made from, and no copy.
+    is_original: bool,
 }
 
 impl Drop for State {
@@ -34,6 +36,9 @@ impl Drop for State {
 enum Source {
     Shared(Arc<Map>),
     Lazy(Arc<Map>, Context),
+    /// A mapping over `Shared` that no template holds, and so none changes. Those that have it as
+    /// their source have the same members, as copies do in Python.
+    Common(Dict),
     /// `hostvars`.
     Scopes(Arc<dyn Scopes>, Context),
     /// One host's entry in `hostvars`, or `vars` since 2.19.
@@ -47,8 +52,9 @@ impl Source {
         match self {
             Self::Shared(map) => map.get_by(key).map(Data::from),
             Self::Lazy(map, context) => map.get_by(key).map(|raw| context.lazy(raw)),
+            Self::Common(common) => common.by_key(key),
             Self::Scopes(scopes, context) => {
-                Some(Dict::of_variables(&context.enter(scopes.get(key.as_str()?)?)).into())
+                Some(Dict::of_variables(&context.enter_entry(&**scopes, key.as_str()?)?).into())
             }
             Self::Variables(context) => context.variable(key.as_str()?, OnUndefined::KeepSource),
             Self::Written(context) => context.written_variable(key.as_str()?),
@@ -58,6 +64,7 @@ impl Source {
     fn contains(&self, key: &Value) -> bool {
         match self {
             Self::Shared(map) | Self::Lazy(map, _) => map.get_by(key).is_some(),
+            Self::Common(common) => common.has_key(key),
             Self::Scopes(scopes, _) => key.as_str().is_some_and(|name| scopes.get(name).is_some()),
             Self::Variables(context) | Self::Written(context) => {
                 key.as_str().is_some_and(|name| context.binding(name).is_some())
@@ -70,7 +77,8 @@ impl Source {
             Self::Shared(map) | Self::Lazy(map, _) => {
                 return map.iter().map(|(key, _)| key.clone()).collect();
             }
-            Self::Scopes(scopes, context) => context.adopt_names(scopes.keys()),
+            Self::Common(common) => return common.raw_keys(),
+            Self::Scopes(scopes, context) => context.adopt_keys(scopes.keys()),
             Self::Variables(context) | Self::Written(context) => {
                 let mut names = context.scope().names();
                 // These hold themselves.
@@ -145,6 +153,11 @@ impl Dict {
         Rc::as_ptr(&self.0).addr()
     }
 
+    /// Whether the template made it, and holds it nowhere else.
+    pub(super) fn is_own(&self) -> bool {
+        Rc::strong_count(&self.0) == 1 && self.source().is_none()
+    }
+
     /// The name of Ansible's class for it, if that is no plain `dict`.
     pub fn special_class(&self) -> Option<&'static str> {
         match self.source()? {
@@ -167,8 +180,44 @@ impl Dict {
         copy
     }
 
+    /// As [`Dict::copy`], but takes no time for the entries that it has from a variable.
+    pub fn copy_to_update(&self) -> Self {
+        let is_changed = self.0.borrow().changed;
+        match self.source() {
+            Some(Source::Shared(_)) if !is_changed => {
+                let common = Self(Rc::new(self.0.take().into()));
+                let mut state = self.0.borrow_mut();
+                (state.source, state.is_original) = (Some(Source::Common(common.clone())), true);
+                Self::over(Source::Common(common))
+            }
+            Some(common @ Source::Common(_)) => {
+                let entries = self.0.borrow().entries.clone();
+                let state = State {
+                    source: Some(common),
+                    entries,
+                    changed: is_changed,
+                    is_original: false,
+                };
+                Self(Rc::new(state.into()))
+            }
+            _ => self.copy(),
+        }
+    }
+
+    /// The unchanged value that it is a copy of, and the entries that were set over that.
+    pub(super) fn parts(&self) -> Option<(Value, Vec<(Data, Data)>)> {
+        let state = self.0.borrow();
+        let Some(Source::Common(common)) = &state.source else { return None };
+        let set = state.entries.iter().map(|(key, value)| (Data::from_key(key), value.clone()));
+        Some((common.unchanged()?, set.collect()))
+    }
+
     pub fn len(&self) -> usize {
         match self.source() {
+            Some(Source::Common(common)) => {
+                let state = self.0.borrow();
+                common.len() + state.entries.keys().filter(|key| !common.has_key(key)).count()
+            }
             None => self.0.borrow().entries.len(),
             Some(Source::Shared(map) | Source::Lazy(map, _)) if !self.0.borrow().changed => {
                 map.len()
@@ -183,7 +232,12 @@ impl Dict {
         }
         let source = self.source()?;
         let value = source.get(key)?;
-        if value.is_mutable() || !matches!(source, Source::Shared(_)) {
+        let must_keep = match source {
+            Source::Shared(_) => value.is_mutable(),
+            Source::Common(_) => false,
+            _ => true,
+        };
+        if must_keep {
             self.0.borrow_mut().entries.insert(key.clone(), value.clone());
         }
         Some(value)
@@ -276,8 +330,10 @@ impl Dict {
 
     pub(super) fn unchanged(&self) -> Option<Value> {
         let state = self.0.borrow();
-        let Some(Source::Shared(map)) = state.source.as_ref().filter(|_| !state.changed) else {
-            return None;
+        let map = match state.source.as_ref().filter(|_| !state.changed)? {
+            Source::Shared(map) => map,
+            Source::Common(common) if state.is_original => return common.unchanged(),
+            _ => return None,
         };
         state
             .entries

@@ -1,9 +1,11 @@
 //! From a template's data to the values that the rest of muster holds.
 
+use std::rc::Rc;
+
 use super::{Data, Object, absent_fault};
 use crate::template::error::{Outcome, fail, nested};
 use crate::template::{limits, reread};
-use crate::value::{Collection, Form, Map, Text, Value};
+use crate::value::{Contents, Form, Map, Text, Value};
 
 /// What becomes of the text that the template made.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,8 +27,14 @@ impl Data {
 
     /// Adds to `size` what it would take written out: shared parts cost no memory until then.
     fn export_counting(&self, trust: Trust, size: &mut usize) -> Outcome<Value> {
+        let unchanged = self.unchanged();
+        if unchanged.is_none()
+            && let Some(value) = self.export_sharing(trust, size)?
+        {
+            return Ok(value);
+        }
         let mut member = |member: &Self| member.export_counting(trust, size);
-        let value = match (self.unchanged(), self) {
+        let value = match (unchanged, self) {
             (Some(value), _) => value,
             (None, Self::None) => Value::Null,
             (None, Self::Bool(flag)) => Value::Bool(*flag),
@@ -46,7 +54,7 @@ impl Data {
             (None, Self::Object(object)) => match &**object {
                 Object::Set(members) => {
                     let members: Vec<_> = nested(|| members.items().iter().map(member).collect())?;
-                    return Ok(Value::Collection(Collection::Set, members.into()));
+                    return Ok(Value::set(members));
                 }
                 other => return member(&stand_in(other)?),
             },
@@ -55,6 +63,48 @@ impl Data {
         };
         *size = size.saturating_add(value.contents().size);
         limits::check_result(*size).map(|()| value)
+    }
+
+    /// For a variable's list or mapping with something added: exports only that, and shares the rest.
+    fn export_sharing(&self, trust: Trust, size: &mut usize) -> Outcome<Option<Value>> {
+        let Some((start, added)) = self.settled_start() else { return Ok(None) };
+        let contents = start.contents();
+        if trust == Trust::Granted && contents.untrusted {
+            return Ok(None);
+        }
+        *size = size.saturating_add(contents.size);
+        limits::check_result(*size)?;
+        let added: Vec<_> =
+            nested(|| added.iter().map(|member| member.export_counting(trust, size)).collect())?;
+        Ok(match start {
+            Value::List(items) => Some(Value::List(items.followed_by(&added).into())),
+            Value::Map(map) => {
+                let entries = added
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|[key, value]| (key.clone().with_lists(), value));
+                Some(map.updated(entries.collect()).into())
+            }
+            _ => None,
+        })
+    }
+
+    /// The value that it was made by adding to, if that holds only what leaves a template as it
+    /// came in; and the items, or the keys and values in turn, that were added.
+    pub(super) fn settled_start(&self) -> Option<(Value, Rc<Vec<Self>>)> {
+        let (start, added) = match self {
+            Self::List(list) => list.parts()?,
+            Self::Dict(dict) => {
+                let (start, set) = dict.parts()?;
+                (start, Rc::new(set.into_iter().flat_map(<[Self; 2]>::from).collect()))
+            }
+            _ => return None,
+        };
+        let Contents { markers, undecided, omit, collection, changed_by_printing, .. } =
+            start.contents();
+        let is_settled = !(markers || undecided || omit || collection || changed_by_printing);
+        is_settled.then_some((start, added))
     }
 
     /// As the key of a mapping.

@@ -90,6 +90,9 @@ pub fn call(context: &Context, subject: &Data, name: &str, args: Args) -> Outcom
             let args = if subject.is_markup() { markup::arguments(name, args)? } else { args };
             Ok(string_methods::call(context, text, name, args)?.in_class_of(text))
         }
+        (Data::List(list), "index") if let Some(place) = place_of_text(list, &args) => {
+            Ok(place.into())
+        }
         (_, "count" | "index") if subject.is_sequence() => search(&subject.items()?, name, args),
         (Data::Dict(dict), "keys" | "values" | "items") => {
             args.none()?;
@@ -106,6 +109,14 @@ pub fn call(context: &Context, subject: &Data, name: &str, args: Args) -> Outcom
         (Data::Int(_) | Data::Bool(_), _) => large::call(&subject.int()?.into(), name, args),
         (Data::Object(object), _) => of_object(context, object, name, args),
         _ => Ok((subject.float()?.fract() == 0.0).into()),
+    }
+}
+
+/// Spares a search of a variable's whole list, as for a host's place in its group.
+fn place_of_text(list: &List, args: &Args) -> Option<usize> {
+    match (&args.positional[..], &args.keyword[..]) {
+        ([Data::Str(text)], []) => list.plain_source()?.place_of(text),
+        _ => None,
     }
 }
 

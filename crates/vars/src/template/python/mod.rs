@@ -8,6 +8,7 @@ mod compare;
 mod datetime;
 mod dict;
 mod export;
+mod flat;
 pub mod foreign_object;
 pub mod format;
 mod int_set;
@@ -145,6 +146,7 @@ impl Data {
         };
         match (self, self.unchanged()) {
             (_, Some(value)) => Ok(!value.contents().changed_by_printing),
+            _ if let Some((_, added)) = self.settled_start() => all(&added),
             (Self::Undefined(fault), _) => Err(fault.clone()),
             (Self::Str(text), _) => Ok(text.form().is_ordinary()),
             (Self::Float(number), _) => Ok(number.is_finite()),
@@ -161,6 +163,9 @@ impl Data {
             Self::Undefined(fault) if fault.sealed_vault().is_some() => Ok(()),
             Self::Undefined(fault) => Err(fault.clone()),
             _ if self.unchanged().is_some() => Ok(()),
+            _ if let Some((_, added)) = self.settled_start() => {
+                nested(|| added.iter().try_for_each(Self::require_defined))
+            }
             Self::List(_) | Self::Tuple(_) => {
                 nested(|| self.items()?.iter().try_for_each(Self::require_defined))
             }

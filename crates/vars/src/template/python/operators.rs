@@ -55,7 +55,10 @@ impl Operator {
                     || left.is_tuple() && right.is_tuple() =>
             {
                 check_items((left.length()? + right.length()?) as u128)?;
-                Ok(like(left, [left.items()?.as_slice(), &right.items()?].concat()))
+                Ok(match left {
+                    Data::List(list) => list.followed_by(&right.items()?).into(),
+                    _ => Data::tuple([left.items()?.as_slice(), &right.items()?].concat()),
+                })
             }
             (Self::Remainder, Data::Str(template), _) if left.is_markup() => Ok(Data::markup(
                 format::percent(template, &markup::inserted_all(template, right)?)?,

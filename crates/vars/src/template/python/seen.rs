@@ -1,6 +1,7 @@
-//! Membership that is quick for text and numbers, and still works for lists and mappings.
+//! Membership by hash, also for the lists and mappings that Python compares one by one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Data, float_to_int};
 use crate::template::error::Outcome;
@@ -12,6 +13,39 @@ use crate::value::Value;
 pub struct Seen {
     hashed: HashSet<Value>,
     others: Vec<Data>,
+    /// Those of `others` that have a digest.
+    by_digest: HashMap<u64, Vec<Data>>,
+    has_undigested: bool,
+}
+
+/// A template can make a list that holds itself.
+const DEEPEST_DIGESTED: usize = 12;
+
+/// The same for all that are equal. `None` if only comparing can tell, or if that may fail.
+fn digest(item: &Data, depth: usize) -> Option<u64> {
+    limits::step().ok().filter(|()| depth <= DEEPEST_DIGESTED)?;
+    let mut hasher = DefaultHasher::new();
+    match item {
+        Data::None => {}
+        Data::Str(text) => text.hash(&mut hasher),
+        // Adding zero makes one number of 0.0 and -0.0.
+        Data::Bool(_) | Data::Int(_) | Data::Float(_) => {
+            (item.as_float()? + 0.0).to_bits().hash(&mut hasher)
+        }
+        Data::List(_) | Data::Tuple(_) => {
+            for member in item.items().ok()?.iter() {
+                digest(member, depth + 1)?.hash(&mut hasher);
+            }
+        }
+        Data::Dict(dict) if dict.special_class().is_none() => {
+            let entry = |(key, value)| digest(&Data::tuple(vec![key, value]), depth);
+            let mut entries = dict.pairs().into_iter().map(entry).collect::<Option<Vec<_>>>()?;
+            entries.sort_unstable();
+            entries.hash(&mut hasher);
+        }
+        _ => return None,
+    }
+    Some(hasher.finish())
 }
 
 impl Seen {
@@ -39,8 +73,16 @@ impl Seen {
     pub fn has(&self, item: &Data) -> Outcome<bool> {
         match Self::hash_key(item) {
             Some(key) => Ok(self.hashed.contains(&key)),
-            None => Ok(item.clone().defined()?.index_in(&self.others)?.is_some()),
+            None => self.has_other(item, digest(item, 0)),
         }
+    }
+
+    fn has_other(&self, item: &Data, digest: Option<u64>) -> Outcome<bool> {
+        let candidates = match digest.filter(|_| !self.has_undigested) {
+            Some(digest) => self.by_digest.get(&digest).map_or(&[][..], Vec::as_slice),
+            None => &self.others,
+        };
+        Ok(item.clone().defined()?.index_in(candidates)?.is_some())
     }
 
     /// Whether it is new.
@@ -49,9 +91,14 @@ impl Seen {
         if let Some(key) = Self::hash_key(item) {
             return Ok(self.hashed.insert(key));
         }
-        let new = !self.has(item)?;
+        let digest = digest(item, 0);
+        let new = !self.has_other(item, digest)?;
         if new {
             self.others.push(item.clone());
+            match digest {
+                Some(digest) => self.by_digest.entry(digest).or_default().push(item.clone()),
+                None => self.has_undigested = true,
+            }
         }
         Ok(new)
     }

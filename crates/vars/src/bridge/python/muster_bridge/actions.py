@@ -3,13 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
-import random
-import select
-import signal
-import socket
-import threading
-from typing import Any, NoReturn
+from typing import Any
 
 from ansible.errors import (
     AnsibleAction,
@@ -21,14 +15,12 @@ from ansible.playbook.play_context import PlayContext
 from ansible.plugins import loader as plugin_loaders
 from ansible.template import Templar
 
-from . import models, node
-from .channel import Message, RefusalError, failure, muster
+from . import models, node, workers
+from .channel import Message, RefusalError, failure
 from .values import encode, guarded, release
 from .variables import Variables, data_loader
 
 node.connect_actions()
-
-workers: set[int] = set()
 
 
 def action_class(request: Message) -> Any:
@@ -46,41 +38,9 @@ def runs_once(request: Message) -> bool:
 
 
 def fork_worker(request: Message) -> None:
-    """muster sends the worker's socket and the file for what it prints, once we are ready."""
     # Imported here, it is shared by all workers.
     action_class(request)
-    workers.difference_update([it for it in workers if os.waitpid(it, os.WNOHANG)[0]])
-    muster.send({"ready": True})
-    _, (conversation, printed), _, _ = socket.recv_fds(muster.socket, 1, 2)
-    if (worker := os.fork()) == 0:
-        become_worker(conversation, printed)
-    workers.add(worker)
-    os.close(conversation)
-    os.close(printed)
-
-
-def become_worker(conversation: int, printed: int) -> NoReturn:
-    try:
-        os.close(muster.socket.detach())
-        muster.open(conversation)
-        for stream in (1, 2):
-            os.dup2(printed, stream)
-        random.seed()
-        # muster decides what Ctrl-C does to a running task.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        threading.Thread(target=end_with_the_conversation, daemon=True).start()
-        muster.serve()
-    finally:
-        # An ordinary exit would remove the temporary folder that all workers share.
-        os._exit(0)
-
-
-def end_with_the_conversation() -> None:
-    """So a task's `timeout` ends a plugin, whatever it is doing."""
-    hang_up = select.poll()
-    hang_up.register(muster.socket, select.POLLRDHUP)
-    hang_up.poll()
-    os._exit(0)
+    workers.fork()
 
 
 def run_action(request: Message) -> object:

@@ -14,7 +14,7 @@ from .variables import leave_vaults_to_muster
 #: Operations by their module, which is imported when one is first needed.
 ELSEWHERE = {
     "modules": ("find_module", "node_pythons", "package_module"),
-    "functions": ("plugin_file", "call_function", "call_lookup", "use_object"),
+    "functions": ("plugin_file", "call_function", "fork_for_lookup", "call_lookup", "use_object"),
     "vars_plugins": ("run_vars_plugins",),
     "actions": ("runs_once", "fork_worker", "run_action"),
     "callbacks": ("listen",),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import importlib
 import operator
 import os
 import secrets
@@ -11,7 +12,7 @@ from typing import Any
 
 import jinja2
 
-from . import values
+from . import values, workers
 from .channel import Message, RefusalError
 from .values import clean, decode, encode, guarded
 from .variables import Variables, data_loader
@@ -125,6 +126,15 @@ def call_function(request: Message) -> object:
         subject, *arguments = map(as_marker, (subject, *arguments))
         options = {name: as_marker(value) for name, value in options.items()}
     return answer(lambda: environment.call_filter("it", subject, arguments, options, context))
+
+
+def fork_for_lookup(request: Message) -> None:
+    # Imported here, they are shared by all workers.
+    from ansible.plugins.loader import lookup_loader
+
+    importlib.import_module("ansible.template")
+    lookup_loader.get(request["name"], class_only=True)
+    workers.fork()
 
 
 def call_lookup(request: Message) -> object:

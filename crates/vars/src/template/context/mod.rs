@@ -1,15 +1,17 @@
 //! One call into the templating: resolves variables, and tracks what the result depends on.
 
+mod sharing;
+
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::cache::{Read, Rendered};
 use super::error::{Fault, Outcome, fail, nested};
 use super::eval::{Evaluator, Origin};
+use super::lookups::FileLookup;
 use super::python::{Data, Dict, List, Trust};
 use super::syntax::Purpose;
-use super::{Binding, Dialect, Renderer, ReplayLog, Scope, Templar, typing};
+use super::{Binding, Dialect, Renderer, ReplayLog, Scope, Scopes, Templar, typing};
 use crate::value::pattern::{Flags, Pattern};
 use crate::value::{Authored, Map, Text, Value};
 
@@ -19,6 +21,8 @@ pub struct Context {
     session: Rc<Session>,
     /// Inside a file that is rendered for its text, to which `jinja2_native` does not apply.
     is_for_text: bool,
+    /// Its scope is an entry of `hostvars`.
+    is_host: bool,
 }
 
 #[derive(Default)]
@@ -27,8 +31,11 @@ struct Session {
     tainted: Cell<bool>,
     dependency: Cell<Dependency>,
     templates_rendered: Cell<usize>,
-    /// `None` unless a variable is being rendered.
-    reads: RefCell<Option<Vec<Read>>>,
+    /// `None` unless a result that may be shared is being worked out.
+    recording: RefCell<Option<sharing::Recording>>,
+    /// A lookup that was made to check a shared result. The render that follows gets this answer,
+    /// so that the replay log is asked as often as if nothing were shared.
+    unclaimed: RefCell<Option<(Arc<FileLookup>, Value)>>,
     /// The templates being rendered, each with its renderer, by address.
     active: RefCell<Vec<(usize, usize)>>,
     replay_log: Cell<Option<Arc<dyn ReplayLog>>>,
@@ -58,13 +65,24 @@ impl Context {
     pub fn new(renderer: &Renderer) -> Self {
         let session =
             Session { replay_log: Cell::new(renderer.scope().replay_log()), ..Session::default() };
-        Self { renderer: renderer.clone(), session: Rc::new(session), is_for_text: false }
+        Self {
+            renderer: renderer.clone(),
+            session: Rc::new(session),
+            is_for_text: false,
+            is_host: false,
+        }
     }
 
     /// The same call, in another scope.
     pub fn enter(&self, scope: Arc<dyn Scope>) -> Self {
         self.depend_on(Dependency::Scope);
-        Self { renderer: self.templar().renderer(scope), ..self.clone() }
+        Self { renderer: self.templar().renderer(scope), is_host: false, ..self.clone() }
+    }
+
+    /// The same call, in the scope of one host of `hostvars`.
+    pub fn enter_entry(&self, scopes: &dyn Scopes, key: &str) -> Option<Self> {
+        let renderer = self.templar().renderer(scopes.get(key)?);
+        Some(Self { renderer, is_host: true, ..self.clone() })
     }
 
     /// The same call, for a file that is rendered for its text.
@@ -126,12 +144,6 @@ impl Context {
         self.session.dependency.set(self.session.dependency.get().max(dependency));
     }
 
-    fn note(&self, read: impl FnOnce() -> Read) {
-        if let Some(reads) = self.session.reads.borrow_mut().as_mut() {
-            reads.push(read());
-        }
-    }
-
     /// Takes a rendered value into the template that is being rendered.
     pub fn adopt(&self, value: &Value) -> Data {
         if value.contents().untrusted {
@@ -166,7 +178,12 @@ impl Context {
 
     /// Names that a template may list.
     pub fn adopt_names(&self, names: Vec<Text>) -> Vec<Text> {
-        self.depend_on(Dependency::Scope);
+        self.note_listing();
+        self.adopt_keys(names)
+    }
+
+    /// The keys of `hostvars`.
+    pub fn adopt_keys(&self, names: Vec<Text>) -> Vec<Text> {
         if !names.iter().all(Text::is_trusted) {
             self.taint();
         }
@@ -176,11 +193,9 @@ impl Context {
     pub fn binding(&self, name: &str) -> Option<Binding> {
         let binding = self.scope().get(name);
         match &binding {
-            Some(Binding::Scopes(_)) => self.depend_on(Dependency::Scope),
-            Some(Binding::Value(raw)) => {
-                self.note(|| Read::Variable(name.into(), Some(raw.clone())))
-            }
-            None => self.note(|| Read::Variable(name.into(), None)),
+            Some(Binding::Scopes(scopes)) => self.note_scopes(name, &**scopes),
+            Some(Binding::Value(raw)) => self.note_variable(name, Some(raw)),
+            None => self.note_variable(name, None),
         }
         binding
     }
@@ -243,50 +258,6 @@ impl Context {
         }
     }
 
-    fn render_variable(&self, name: &str, raw: &Value) -> Outcome<Value> {
-        let session = &self.session;
-        let (rendered, dependency) = match self.renderer.recall(name) {
-            Some(known) => known,
-            None => {
-                let find = || self.templar().rendered.find(raw, self.scope().as_ref());
-                let shared = self.shares_variables().then(find).flatten();
-                let found =
-                    shared.map_or_else(|| self.measure(raw), |hit| (hit, Dependency::Variables));
-                if found.1 < Dependency::External {
-                    self.renderer.remember(name, found.clone());
-                }
-                found
-            }
-        };
-        self.depend_on(dependency);
-        session
-            .templates_rendered
-            .set(session.templates_rendered.get().saturating_add(rendered.cost));
-        self.note(|| Read::Through(rendered.clone()));
-        rendered.result.clone()
-    }
-
-    /// Renders a variable's value, and records what that read.
-    fn measure(&self, raw: &Value) -> (Arc<Rendered>, Dependency) {
-        let session = &self.session;
-        let outer_reads = session.reads.replace(Some(Vec::new()));
-        let outer_dependency = session.dependency.take();
-        let outer_count = session.templates_rendered.take();
-        let result = self.render_around_vaults(raw, self.on_undefined());
-        // Other faults can depend on how deep the render began.
-        if result.as_ref().is_err_and(|fault| !fault.is_undefined()) {
-            self.depend_on(Dependency::External);
-        }
-        let reads = session.reads.replace(outer_reads).unwrap_or_default();
-        let cost = session.templates_rendered.replace(outer_count);
-        let dependency = session.dependency.replace(outer_dependency);
-        let rendered = Rendered { result, reads, cost };
-        if dependency == Dependency::Variables && self.shares_variables() {
-            self.templar().rendered.offer(raw, &rendered);
-        }
-        (Arc::new(rendered), dependency)
-    }
-
     /// The value with all its templates and vaults rendered. Keys stay as they are.
     pub fn render(&self, value: &Value, on_undefined: OnUndefined) -> Outcome<Value> {
         self.render_with(value, on_undefined, &|vault| self.decrypt(vault))
@@ -331,8 +302,8 @@ impl Context {
     }
 
     fn render_template(&self, authored: &Arc<Authored>) -> Outcome<Value> {
-        self.apart(|| self.settle(&self.evaluate(authored)?))
-            .map_err(|fault| fault.at(&authored.position))
+        let render = || self.apart(|| self.settle(&self.evaluate(authored)?));
+        self.shared_if_costly(authored, &render).map_err(|fault| fault.at(&authored.position))
     }
 
     /// Runs `work` with a taint of its own.

@@ -1,0 +1,1 @@
+dependencies: [r0, r1]

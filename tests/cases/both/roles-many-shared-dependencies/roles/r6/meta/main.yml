@@ -1,0 +1,1 @@
+dependencies: [r0, r1, r2, r3, r4, r5]
