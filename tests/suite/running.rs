@@ -331,6 +331,14 @@ fn scripts_are_staged_where_remote_tmp_says() {
 }
 
 #[test]
+fn a_file_is_validated_where_remote_tmp_says() {
+    let copy = r#" [copy: {content: x, dest: copied, validate: "sh -c 'echo \"$0\" >seen' '%s'"}]"#;
+    let site = site("a", copy);
+    site.run("run play.yml -i hosts -e ansible_remote_tmp=~/chosen").succeeded();
+    assert!(std::path::Path::new(&site.read("seen")).starts_with(site.path("home/chosen")));
+}
+
+#[test]
 fn a_polled_task_gives_signs_of_life() {
     let site = site("a", " [{shell: 'until [ -e go ]; do sleep 0.05; done', async: 100, poll: 1}]");
     let mut run = site.command("run play.yml -i hosts").stdout(Stdio::piped()).spawn().unwrap();

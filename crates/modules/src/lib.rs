@@ -23,7 +23,7 @@ pub use framework::{
     Node, NodePath, OUTPUT_LIMIT, Output, PERMISSION_BITS, Plan, Program, Replacement, Report,
     Result, Signature, Traits, VALIDATION_FAILED, back_up, choice_name, crash, download,
     file_flags, from_bundle, mutually_exclusive, offer_of, parameters, parse_umask, patience,
-    selinux, umask, work_folder, yes,
+    scratch_folder, selinux, umask, work_folder, yes,
 };
 pub use registry::Registry;
 

@@ -25,7 +25,7 @@ pub use bundled::{download, from_bundle, offer_of};
 pub use capture::OUTPUT_LIMIT;
 pub(crate) use capture::read_captured;
 pub use mode::{Mode, PERMISSION_BITS, umask};
-pub use node::{Channel, Node, work_folder};
+pub use node::{Channel, Node, scratch_folder, work_folder};
 pub use parameters::{BUNDLED, Signature, parameters};
 pub use program::{Output, Program, parse_umask};
 pub use replacement::{Replacement, VALIDATION_FAILED, back_up};

@@ -73,15 +73,21 @@ impl<'a> Node<'a> {
     }
 }
 
-/// As [`private_folder`], for what is large or must be run. It is in `remote_tmp` or the user's home
-/// if it can be, since `/tmp` is often small or forbids running programs.
+/// As [`private_folder`], but in `remote_tmp` if that is set.
+pub fn scratch_folder(node: &Node) -> io::Result<tempfile::TempDir> {
+    in_remote_tmp(node).map_or_else(private_folder, Ok)
+}
+
+fn in_remote_tmp(node: &Node) -> Option<tempfile::TempDir> {
+    let folder = node.expand(node.job.remote_tmp.as_deref()?);
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+    private_folder_in(folder.as_ref()).ok()
+}
+
+/// As [`scratch_folder`], for what is large or must be run. Without `remote_tmp` it is in the user's
+/// home if it can be, since `/tmp` is often small or forbids running programs.
 pub fn work_folder(node: &Node) -> io::Result<tempfile::TempDir> {
-    let in_remote_tmp = node.job.remote_tmp.as_deref().and_then(|folder| {
-        let folder = node.expand(folder);
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
-        private_folder_in(folder.as_ref()).ok()
-    });
-    if let Some(folder) = in_remote_tmp {
+    if let Some(folder) = in_remote_tmp(node) {
         return Ok(folder);
     }
     let is_ours =

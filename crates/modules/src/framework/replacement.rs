@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::lock::Locks;
 use super::mode::umask;
-use super::{Attributes, Differences, Failure, Node, Output, Program, Result, selinux};
-use crate::sys::{Staged, finish_writing, path, private_folder, split_words, sync_folder};
+use super::{
+    Attributes, Differences, Failure, Node, Output, Program, Result, scratch_folder, selinux,
+};
+use crate::sys::{Staged, finish_writing, path, split_words, sync_folder};
 use crate::value::bytes::IntoBytes;
 use crate::value::zone;
 
@@ -177,7 +179,7 @@ impl<'a> Replacement<'a> {
     fn check(&self, node: &Node, command: &str, content: &mut File) -> Result<Output> {
         require_placeholder(command)?;
         let failed = |error| Failure::at("validate", self.path, error);
-        let folder = private_folder().map_err(failed)?;
+        let folder = scratch_folder(node).map_err(failed)?;
         let copy =
             folder.path().join("source").with_extension(self.path.extension().unwrap_or_default());
         let mut file = File::create(&copy).map_err(failed)?;

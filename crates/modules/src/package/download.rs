@@ -5,8 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::http::{Client, Url};
-use crate::sys::private_folder;
-use crate::{Failure, Node, Result, download};
+use crate::{Failure, Node, Result, download, scratch_folder};
 
 /// Far more than any keyring or list of keys.
 const LARGEST_IN_MEMORY: u64 = 16 << 20;
@@ -38,7 +37,7 @@ impl LocalFile {
     pub fn of(node: &Node, source: &str, suffix: &str, validate_certs: bool) -> Result<Self> {
         if source.contains("://") {
             let (mut body, url) = open(node, source, validate_certs)?;
-            return Self::holding(&format!("package{suffix}"), &mut body)
+            return Self::holding(node, &format!("package{suffix}"), &mut body)
                 .map_err(|failure| Failure::because(url, failure.message));
         }
         let path =
@@ -46,9 +45,9 @@ impl LocalFile {
         Ok(Self { path, _folder: None })
     }
 
-    pub fn holding(name: &str, content: &mut dyn Read) -> Result<Self> {
+    pub fn holding(node: &Node, name: &str, content: &mut dyn Read) -> Result<Self> {
         let mut store = || -> io::Result<Self> {
-            let folder = private_folder()?;
+            let folder = scratch_folder(node)?;
             let path = folder.path().join(name);
             io::copy(content, &mut fs::File::create(&path)?)?;
             Ok(Self { path, _folder: Some(folder) })

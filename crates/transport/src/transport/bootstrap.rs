@@ -27,6 +27,7 @@ pub const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 /// The script asks once for each folder that it tries.
 const MAX_UPLOADS: usize = 8;
 const BURST_BYTES: usize = 256 << 10;
+const PACKET_BYTES: usize = 32 << 10;
 /// Hosts that take the agent at once. Hundreds would fill the controller's memory and its network,
 /// until logins to the others time out.
 static UPLOADING: Semaphore = Semaphore::const_new(32);
@@ -144,12 +145,20 @@ async fn await_ready(session: &Session, mut process: Process) -> Result<Agent, L
                     {
                         backlog.shrink().await;
                     }
-                    timeout(SILENCE_LIMIT, process.write(chunk))
+                    timeout(SILENCE_LIMIT, write_by_packet(&mut process, chunk))
                         .await
                         .map_err(|_| stalled(&transcript))?;
                 }
             }
         }
+    }
+}
+
+/// An SSH connection keeps, for good, a buffer as large as the most that it was given at once.
+async fn write_by_packet(process: &mut Process, bytes: &[u8]) {
+    for packet in bytes.chunks(PACKET_BYTES) {
+        process.write(packet).await;
+        tokio::task::yield_now().await;
     }
 }
 

@@ -86,7 +86,9 @@ impl Module for RpmKey {
                 "rpm",
                 &[
                     "--import",
-                    &LocalFile::holding("key.asc", &mut data.as_slice())?.path().to_string_lossy(),
+                    &LocalFile::holding(node, "key.asc", &mut data.as_slice())?
+                        .path()
+                        .to_string_lossy(),
                 ],
             ),
             Step::Erase(keys) => {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::home;
 use crate::sys::accounts::User;
-use crate::sys::{path, private_folder};
+use crate::sys::path;
 use crate::system::single_line;
 use crate::{Failure, Node, NodePath, Program, Replacement, Report, Result};
 
@@ -67,7 +67,7 @@ impl KeyPair {
             home::ensure_private_folder(node, folder, user)?;
         }
 
-        let scratch = private_folder()
+        let scratch = crate::scratch_folder(node)
             .map_err(|error| Failure::because("cannot make a folder for the key", error))?;
         let made = [scratch.path().join("key"), scratch.path().join("key.pub")];
         let host = nix::unistd::gethostname().unwrap_or_default();
