@@ -4,7 +4,7 @@ state: |
   find /home/ann /srv/homes -printf '%p %m %u:%g\n' 2>/dev/null | sort
 cases:
   - name: adds a user
-    task: {user: {name: ann, uid: 4310, comment: Ann O'Neill, shell: /bin/bash, groups: team-a, password: $6$salt$hash, expires: 2000000000}}
+    task: {user: {name: ann, uid: 4310, comment: Ann O'Neill, shell: /bin/bash, groups: team-a, password: "$6$salt${{ 'a' * 85 }}.", expires: 2000000000}}
   - name: adds to the groups
     task: {user: {name: ann, groups: [4302], append: true}}
   - name: sets the groups
@@ -14,12 +14,18 @@ cases:
   - name: locks the password
     task: {user: {name: ann, password_lock: true}}
   - name: changes and unlocks it
-    task: {user: {name: ann, password: $6$salt$other, password_lock: false}}
+    task: {user: {name: ann, password: "$6$salt${{ 'b' * 85 }}.", password_lock: false}}
   - name: keeps a password that is set only on creation
-    task: {user: {name: ann, password: $6$salt$third, update_password: on_create}}
+    task: {user: {name: ann, password: "$6$salt${{ 'c' * 85 }}.", update_password: on_create}}
     expect: nothing
   - name: sets the password's ageing, and lifts the expiry
     task: {user: {name: ann, password_expire_max: 90, password_expire_min: 1, password_expire_warn: 3, expires: -1}}
+    # Its chage has no minimum age.
+    forky: {task: {user: {name: ann, password_expire_max: 90, password_expire_warn: 3, expires: -1}}}
+  - name: puts a mark in the password's place
+    task: {user: {name: ann, password: "*************"}}
+  - name: sets a locked password
+    task: {user: {name: ann, password: "$6$salt${{ 'd' * 85 }}.", password_lock: true}}
   - name: makes a key pair with a passphrase
     task: {user: {name: ann, generate_ssh_key: true, ssh_key_type: ed25519, ssh_key_passphrase: open sesame}}
     state: |

@@ -1,5 +1,7 @@
 given: |
   rpm --initdb
+  # On forky it demands glibc, which here is no rpm.
+  rm -f /etc/zypp/systemCheck
   rpm -qa 'lab-*' | xargs -r rpm --erase
 state: |
   rpm -qa --qf '%{nevra}\n' 'lab-*' | sort

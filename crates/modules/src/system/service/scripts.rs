@@ -102,8 +102,8 @@ pub fn plan(
         .into_iter()
         .find(|front| node.find_program(front).is_some())
     {
-        Some(front) => words(&[front, name]),
-        None => words(&[&script_of(name).to_string_lossy()]),
+        Some(front) if is_openrc || !is_unknown_to_systemd(node, name)? => words(&[front, name]),
+        _ => words(&[&script_of(name).to_string_lossy()]),
     };
     let command = |verb: &str| [front.as_slice(), &[verb.to_owned()], &arguments].concat();
     let status = run(node, &command("status"))?;
@@ -124,6 +124,17 @@ pub fn plan(
         steps.push(Step::Run(command(verb)));
     }
     Ok(Plan::new(steps, report))
+}
+
+/// `service` passes everything to a running systemd, whose latest releases know no init scripts.
+fn is_unknown_to_systemd(node: &Node, name: &str) -> Result<bool> {
+    let generator = "lib/systemd/system-generators/systemd-sysv-generator";
+    let takes_scripts = ["/", "/usr"].iter().any(|root| Path::new(root).join(generator).exists());
+    if takes_scripts || !super::systemctl::is_systemd_running() {
+        return Ok(false);
+    }
+    let show = node.program("systemctl")?.args(["show", "--property=LoadState", "--", name]);
+    Ok(show.run()?.stdout.trim() == "LoadState=not-found")
 }
 
 /// The commands that make the service start at boot, or not. Only OpenRC has a `runlevel`.

@@ -128,6 +128,12 @@ impl Module for User {
                 }
                 tool.run(node, &self.name, report)
             }
+            // A recent chpasswd refuses marks such as `!!`. They are no secret.
+            Step::SetPassword(mark)
+                if !mark.is_empty() && mark.trim_matches(['*', '!']).is_empty() =>
+            {
+                Tool::new("usermod").option("-p", Some(mark)).run(node, &self.name, report)
+            }
             Step::SetPassword(hash) => {
                 let output = node
                     .program("chpasswd")?
