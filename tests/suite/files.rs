@@ -99,6 +99,7 @@ fn doc_shows_a_module_or_suggests_one() {
 }
 
 #[test]
+#[ignore = "needs ansible-core"]
 fn doc_asks_ansible_doc_for_what_it_has_no_page_of() {
     let own = "DOCUMENTATION = '''\nmodule: own\nshort_description: x\nauthor: x\ndescription: Waters the plants\n'''\n";
     let elsewhere = "collections/ansible_collections/site/garden/plugins/modules/user.py";
