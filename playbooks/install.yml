@@ -6,7 +6,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   tags: [always]
   roles:
     - muster_groups
@@ -18,17 +18,26 @@
     - muster_install_plan
     - muster_bundle_check
   tasks:
+    - import_role: {name: muster_install_review}
+
     - name: Plan the pod network
       include_role: {name: muster_pod_network, tasks_from: plan}
       vars: {kube_refreshes_network: true}
       when: kube_names_network
+
+    # The subnets and the endpoint cannot be changed afterwards.
+    - name: Ask
+      kube_confirm:
+        question: Found this cluster?
+        unattended: true
+      when: kube_plan.founder is not none and not kube_assume_yes | bool
 
 - name: Begin
   hosts: kube_control_plane:kube_node
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_hooks, kube_hook: before_run, tags: [hooks]}]
 
@@ -37,7 +46,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   pre_tasks:
     - name: Leave joined nodes alone
@@ -55,7 +64,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, muster_features]
   tasks:
@@ -70,7 +79,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, muster_features]
   tasks:
@@ -97,7 +106,10 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars:
+    muster_afresh: true
+    muster_phase: Join the control planes
+    muster_turn: {nodes: "{{ inventory_hostname }}", of: "{{ kube_plan.newcomers }}"}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
 
@@ -106,7 +118,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_defaults, {role: muster_join, tags: [kubeadm]}]
 
@@ -115,7 +127,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   pre_tasks:
     - name: Give each new node the load balancer that its peers have, if any

@@ -7,7 +7,7 @@
   any_errors_fatal: true
   strategy: linear
   tags: [always]
-  vars: {muster_afresh: true, kube_settings_used: [upgrade, site, bundles]}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true, kube_settings_used: [upgrade, site, bundles]}
   roles: [muster_groups, muster_defaults, muster_features, muster_preflight]
   tasks:
     - import_role: {name: muster_feature_settings}

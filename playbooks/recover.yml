@@ -9,7 +9,7 @@
     gather_facts: false
     any_errors_fatal: true
     strategy: linear
-    vars: {muster_afresh: true}
+    vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   tags: [always]
   roles: [muster_groups, muster_defaults, muster_features]
   tasks:

@@ -6,7 +6,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   roles: [muster_groups, muster_defaults, muster_remove_plan]
 
@@ -16,7 +16,10 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars:
+    muster_afresh: true
+    muster_phase: Remove the nodes
+    muster_turn: {nodes: "{{ inventory_hostname }}", of: "{{ ansible_play_hosts_all }}"}
   any_errors_fatal: true
   roles:
     - muster_defaults

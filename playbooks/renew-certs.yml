@@ -4,7 +4,7 @@
   hosts: kube_control_plane
   become: true
   gather_facts: false
-  vars: {muster_afresh: true, muster_list_includes: true, kube_settings_used: []}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true, muster_list_includes: true, kube_settings_used: []}
   any_errors_fatal: true
   strategy: linear
   roles: [muster_groups, muster_defaults, muster_inspect, muster_settings, muster_certificates]

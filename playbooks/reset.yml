@@ -7,7 +7,7 @@
   become: true
   gather_facts: false
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   any_errors_fatal: true
   pre_tasks:
     - import_role: {name: muster_groups}

@@ -6,5 +6,5 @@
   gather_facts: false
   any_errors_fatal: true
   strategy: linear
-  vars: {muster_afresh: true}
+  vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true}
   roles: [muster_groups, muster_defaults, muster_features, muster_status]

@@ -8,7 +8,7 @@
     gather_facts: false
     any_errors_fatal: true
     strategy: linear
-    vars: {muster_afresh: true, muster_list_includes: true}
+    vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true, muster_list_includes: true}
   tags: [always]
   pre_tasks:
     - import_role: {name: muster_groups}

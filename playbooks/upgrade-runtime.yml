@@ -7,7 +7,7 @@
     gather_facts: false
     any_errors_fatal: true
     strategy: linear
-    vars: {muster_afresh: true, muster_list_includes: true, kube_playbook: upgrade-runtime.yml}
+    vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true, muster_list_includes: true, kube_playbook: upgrade-runtime.yml}
   tags: [always]
   roles: [muster_groups, muster_defaults, muster_features, muster_survey, muster_runtime_upgrade]
   tasks:

@@ -14,13 +14,17 @@
     gather_facts: false
     any_errors_fatal: true
     strategy: linear
-    vars: {muster_afresh: true, muster_list_includes: true}
+    vars: {muster_phase: "{{ ansible_play_name }}", muster_afresh: true, muster_list_includes: true}
     roles: [muster_defaults, muster_features]
   tags: [always]
   tasks:
+    # These two go on with preflight's phase, so that its plan stands directly above the question.
     - name: Check that the add-ons can be fetched, or that the bundle is complete
       import_role: {name: muster_bundle_check}
       when: kube_preflight.live
+      vars:
+        muster_phase: Look at the cluster and decide
+        muster_step: Check the bundle or the add-ons
 
     - name: Ask
       kube_confirm:
@@ -31,15 +35,17 @@
         - >-
           kube_preflight.pending or kube_preflight.repairs | length > 0 or kube_pod_network.changes | default([]) | length > 0
           or ansible_play_hosts | map('extract', hostvars) | map(attribute='kube_work', default=[]) is any
+      vars: {muster_phase: Look at the cluster and decide}
 
     - name: Run the site's first hooks
       import_role: {name: muster_hooks}
-      vars: {kube_hook: before_run}
+      vars: {kube_hook: before_run, muster_phase: Begin}
 
     # Expired certificates and a broken etcd, as far as kube_repair allows. Then it plans again.
     - name: Repair the control planes
       include_role: {name: muster_repair}
       when: kube_preflight.repairs | length > 0 and not ansible_check_mode
+      vars: {muster_phase: Repair the control planes}
 
     - name: Plan the pod network's releases, if that had to wait for the API
       include_role: {name: muster_pod_network, tasks_from: plan}
@@ -48,6 +54,7 @@
     - name: Take the backup that --tags asks for, when no version step will
       include_role: {name: muster_routine_backup, apply: {tags: [backup]}}
       when: "'backup' in ansible_run_tags and not kube_preflight.pending"
+      vars: {muster_phase: Back the cluster up}
 
 - name: Stage programs and images for every version, while everything still runs
   hosts: kube_control_plane:kube_node
@@ -66,6 +73,7 @@
         loop_var: kube_step
         label: "{{ kube_step.version }}"
       tags: [always]
+      vars: {muster_phase: "Prepare {{ kube_step.version }} while everything still runs"}
 
     - name: Stage the runtime, if kube_upgrade_runtime asks for it
       include_role: {name: muster_runtime_upgrade, tasks_from: stage, apply: {tags: [binaries]}}
@@ -107,6 +115,21 @@
       vars:
         kube_verify_version: "{{ kube_preflight.version }}"
         kube_verify_network: true
+      tags: [verify]
+
+    - name: Sum up
+      debug:
+        msg: "Kubernetes is at {{ kube_preflight.version }}."
+      vars:
+        before: "{{ kube_preflight.outset.versions | join(' and ') }}"
+        muster_summary:
+          Kubernetes: "{{ before ~ ' -> ' if before != kube_preflight.version }}{{ kube_preflight.version }}"
+          Left as it was: >-
+            {{ (([] if kube_upgrade_runtime | bool else kube_preflight.outset.runtimes)
+            + ([] if kube_pod_network.changes | default([]) else ['the pod network'])
+            + kube_preflight.outset.left_alone) | join('; ') }}
+      run_once: true
+      when: kube_preflight.live and not ansible_check_mode
       tags: [verify]
 
     - name: Run the site's last hooks

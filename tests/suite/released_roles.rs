@@ -146,23 +146,7 @@ fn cluster() -> Cluster {
     let cluster = Cluster::of(&HOSTS);
     cluster.0.write("group_vars/all/more.yml", SETTINGS);
     cluster.0.write("hook.yml", "- debug: {msg: '{{ kube_host.node_name }} {{ kube_admin }}'}");
-    let nodes =
-        HOSTS.map(|name| json!({"name": name, "pod_subnet": "10.244.0.0/24", "address": "a"}));
-    let networking = json!({"podSubnet": "10.244.0.0/16"});
-    for (module, answer) in [
-        ("bundle_missing", json!({"missing": [], "images": []})),
-        ("command", json!({"stdout": "containerd github.com/containerd/containerd/v2 v2.3.4"})),
-        ("find", json!({"files": []})),
-        ("kube_backup", json!({"files": ["record.json"]})),
-        ("kube_cluster_info", json!({"nodes": nodes, "configuration": {"networking": networking}})),
-        ("kube_kernel_modules", json!({"missing": []})),
-        ("kube_pause_image", json!({"image": "pause"})),
-        ("kube_probe_pods", json!({"probes": [], "has_dns": true, "policy": null})),
-        ("kube_verify", json!({"summary": "fine"})),
-        ("stat", json!({"stat": {"exists": true}})),
-    ] {
-        cluster.answer(module, &answer);
-    }
+    cluster.answer_as_healthy(&HOSTS);
     cluster
 }
 

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use regex::Regex;
 use serde_json::{Value as Json, json};
@@ -146,13 +147,48 @@ impl Cluster {
         self.0.write(&format!("answers/{call}"), answer.to_string());
     }
 
+    /// Gives what a whole installation or upgrade reads from its modules, but for the plan.
+    pub fn answer_as_healthy(&self, hosts: &[&str]) {
+        let nodes = Vec::from_iter(
+            hosts
+                .iter()
+                .map(|name| json!({"name": name, "pod_subnet": "10.244.0.0/24", "address": "a"})),
+        );
+        let networking = json!({"podSubnet": "10.244.0.0/16"});
+        for (module, answer) in [
+            ("bundle_missing", json!({"missing": [], "images": []})),
+            ("command", json!({"stdout": "containerd github.com/containerd/containerd/v2 v2.3.4"})),
+            ("find", json!({"files": []})),
+            ("kube_backup", json!({"files": ["record.json"]})),
+            (
+                "kube_cluster_info",
+                json!({"nodes": nodes, "configuration": {"networking": networking}}),
+            ),
+            ("kube_kernel_modules", json!({"missing": []})),
+            ("kube_pause_image", json!({"image": "pause"})),
+            ("kube_probe_pods", json!({"probes": [], "has_dns": true, "policy": null})),
+            (
+                "kube_verify",
+                json!({"summary": "fine", "brief": [format!("{}: v1.34.3, Ready", hosts.join(", "))]}),
+            ),
+            ("stat", json!({"stat": {"exists": true}})),
+        ] {
+            self.answer(module, &answer);
+        }
+    }
+
     pub fn fail(&self, call: &str) {
         self.answer(call, &json!({"failed": true, "msg": format!("{call} went wrong")}));
     }
 
-    pub fn run(&self, arguments: &str) -> Ran {
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.0.command(&format!("run -i hosts {arguments}"));
-        Ran::of(command.env("SITE", self.0.path("")).env("ANSIBLE_LIBRARY", self.0.path("library")))
+        command.env("SITE", self.0.path("")).env("ANSIBLE_LIBRARY", self.0.path("library"));
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        Ran::of(&mut self.command(arguments))
     }
 
     /// The nodes for which that module ran, sorted.

@@ -61,7 +61,7 @@ impl Site {
         Ran::of(&mut self.command_of(self.path(name), arguments))
     }
 
-    fn command_of(&self, program: PathBuf, arguments: &str) -> Command {
+    pub fn command_of(&self, program: PathBuf, arguments: &str) -> Command {
         let mut command = Command::new(program);
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
         for (name, _) in std::env::vars_os() {

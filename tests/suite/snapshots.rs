@@ -17,6 +17,13 @@ const MASKS: [(&str, &str); 4] = [
     (r#""muster":"[^"]+""#, r#""muster":"VERSION""#),
     (r"\b[0-9]{8}-[0-9]{6}-[0-9a-z]+\b", "RUN"),
 ];
+const TERMINAL_MASKS: [(&str, &str); 4] = [
+    // Of a scripted cluster's modules.
+    (r"(?m)^\[WARNING\]: .* cannot replace .*\n", ""),
+    (r" \d:\d\d  ", " 0:00  "),
+    (r", after \d:\d\d", ""),
+    (r"(Finished in|Failed after) [^.]*(\.\d s)?\.", "$1 TIME."),
+];
 
 pub fn site(name: &str) -> Site {
     let (site, folder) = (Site::with(&[]), folder(name));
@@ -51,17 +58,30 @@ fn replay(name: &str) -> Site {
     for line in recorded.lines().filter_map(|line| line.strip_prefix("$ ")) {
         session += &format!("$ {line}\n{}\n", output_of(&site, line));
     }
-    session = session.replace(site.path("").to_str().unwrap().trim_end_matches('/'), "SITE");
-    for (pattern, mask) in MASKS {
-        session = Regex::new(pattern).unwrap().replace_all(&session, mask).into_owned();
+    hold_against_file(&folder(name).join("session.txt"), &site, &session, &MASKS);
+    site
+}
+
+/// `shown` is what a terminal had on it, and is kept in `tests/snapshots/terminal`.
+#[track_caller]
+pub fn hold_against_screen(name: &str, site: &Site, shown: &str) {
+    let file = folder("terminal").join(name).with_extension("txt");
+    hold_against_file(&file, site, shown, &[&MASKS[..], &TERMINAL_MASKS].concat());
+}
+
+#[track_caller]
+fn hold_against_file(file: &Path, site: &Site, output: &str, masks: &[(&str, &str)]) {
+    let mut output = output.replace(site.path("").to_str().unwrap().trim_end_matches('/'), "SITE");
+    for (pattern, mask) in masks {
+        output = Regex::new(pattern).unwrap().replace_all(&output, *mask).into_owned();
     }
     if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
-        fs::write(folder(name).join("session.txt"), &session).unwrap();
+        fs::write(file, &output).unwrap();
     } else {
-        let diff = similar::TextDiff::from_lines(&recorded, &session).unified_diff().to_string();
-        assert!(recorded == session, "{diff}\nIf that is right, run this with UPDATE_SNAPSHOTS=1");
+        let recorded = fs::read_to_string(file).unwrap();
+        let diff = similar::TextDiff::from_lines(&recorded, &output).unified_diff().to_string();
+        assert!(recorded == output, "{diff}\nIf that is right, run this with UPDATE_SNAPSHOTS=1");
     }
-    site
 }
 
 #[test]

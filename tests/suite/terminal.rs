@@ -1,56 +1,19 @@
-//! The real binary on a pseudo-terminal.
+//! What the real binary shows of any playbook on a terminal, and what it asks there.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::Child;
-use std::sync::mpsc::{Receiver, channel};
+use std::io::Write;
 use std::time::Duration;
 
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-use nix::pty::{Winsize, openpty};
 use nix::sys::termios::{LocalFlags, SpecialCharacterIndices, tcgetattr};
 
+use crate::pty::Terminal;
 use crate::site::Site;
+use crate::snapshots::hold_against_screen;
 
-struct Terminal {
-    child: Child,
-    keyboard: File,
-    chunks: Receiver<Vec<u8>>,
-    shown: Vec<u8>,
-}
+const RUN: &str = "run play.yml -i a,b -c local";
 
 impl Terminal {
     fn run(site: &Site, environment: &[(&str, &str)]) -> Self {
-        let size = Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
-        let pty = openpty(&size, None).unwrap();
-        for end in [&pty.master, &pty.slave] {
-            fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).unwrap();
-        }
-        let end = || pty.slave.try_clone().unwrap();
-        let mut command = site.command("run play.yml -i a,b -c local");
-        command.env_remove("NO_COLOR").env("TERM", "xterm").envs(environment.iter().copied());
-        let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
-        let (keyboard, (sender, chunks)) = (File::from(pty.master), channel());
-        let mut screen = keyboard.try_clone().unwrap();
-        std::thread::spawn(move || {
-            let mut chunk = [0; 4096];
-            while let Ok(length @ 1..) = screen.read(&mut chunk) {
-                drop(sender.send(chunk[..length].to_vec()));
-            }
-        });
-        Self { child, keyboard, chunks, shown: Vec::new() }
-    }
-
-    #[track_caller]
-    fn wait_for(&mut self, text: &str) -> String {
-        loop {
-            let shown = String::from_utf8_lossy(&self.shown).into_owned();
-            if shown.contains(text) {
-                return shown;
-            }
-            let chunk = self.chunks.recv_timeout(Duration::from_secs(60));
-            self.shown.extend(chunk.unwrap_or_else(|_| panic!("no {text:?} in: {shown}")));
-        }
+        Self::start(site.command(RUN), environment)
     }
 }
 
@@ -133,4 +96,69 @@ fn on_a_terminal_nothing_but_yes_confirms() {
         assert_eq!(terminal.child.wait().unwrap().success(), confirms, "{typed:?}");
     }
     site.run("run play.yml -i a, -c local").succeeded();
+}
+
+fn transcript(site: &Site, arguments: &str) -> String {
+    Terminal::start(site.command(arguments), &[]).finish().1
+}
+
+const SKIPS_AND_A_FAILURE: &str = "
+    - {name: Nobody, command: 'true', when: false}
+    - {name: Nothing, command: 'true', loop: [1, 2], when: false}
+    - {name: Only b, command: 'true', when: inventory_hostname == 'b'}
+    - {name: Note it, set_fact: {noted: true}}
+    - {name: More, include_tasks: more.yml}
+    - {name: Unless ready, command: test -e ready, changed_when: false}
+    - {name: Nobody again, debug: , when: false}";
+
+#[test]
+fn skipped_and_replayed_tasks_are_folded() {
+    let site = site(SKIPS_AND_A_FAILURE);
+    site.write("more.yml", "- {name: Each, command: 'true', loop: [1, 2]}");
+    let first = transcript(&site, &format!("{RUN} -f 1"));
+    site.write("ready", "");
+    hold_against_screen("folding", &site, &(first + "\n" + &transcript(&site, "resume")));
+}
+
+#[test]
+fn nothing_is_folded_with_verbosity_or_in_a_pipe() {
+    let site = site(" [{name: Nobody, debug: , when: false, vars: {muster_phase: One}}]");
+    let piped = site.run(&format!("{RUN} --output text")).succeeded();
+    for shown in [piped, transcript(&site, &format!("{RUN} -v"))] {
+        assert!(shown.contains("TASK [Nobody]") && shown.contains("skipping: [b]"), "{shown}");
+    }
+}
+
+#[test]
+fn another_projects_run_is_not_resumed_by_mistake() {
+    let (here, there) = (site(" [fail: ]"), site(" [command: test -e ready]"));
+    let home = here.path("home");
+    here.run(RUN).refused(&[]);
+    there.command(RUN).env("HOME", &home).output().unwrap();
+    here.run(&format!("{RUN} --check")).refused(&[]);
+    there.command(RUN).env("HOME", &home).output().unwrap();
+    there.write("ready", "");
+
+    let elsewhere = format!("play.yml in {}", there.path("").display());
+    let elsewhere = elsewhere.trim_end_matches('/');
+    let runs = transcript(&here, "runs");
+    assert!(
+        runs.contains("play.yml --check in this directory") && runs.contains(elsewhere),
+        "{runs}"
+    );
+    let own = runs.lines().nth(3).unwrap().split(' ').next().unwrap();
+    let said = here.run("report -o page.html").stderr;
+    assert!(
+        said.contains(elsewhere) && said.contains(&format!("muster report {own} -o page.html")),
+        "{said}"
+    );
+
+    let mut terminal = Terminal::start(here.command("resume"), &[]);
+    assert!(terminal.answer("Type yes to resume that: ", "no").contains(elsewhere));
+    let (status, shown) = terminal.finish();
+    assert!(status != 0 && shown.contains(&format!("muster resume {own}")), "{shown}");
+    // A script gets the latest run, as it asks.
+    let resumed = here.run("resume");
+    assert!(resumed.stderr.contains(elsewhere), "{}", resumed.stderr);
+    resumed.succeeded();
 }

@@ -1,6 +1,7 @@
 //! One task on one host.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
@@ -114,6 +115,12 @@ impl Execution {
         self.batch.run.options.invocation.verbosity >= 3
     }
 
+    /// The journal has no record of what touches no node, such as `set_fact`, which runs again.
+    fn is_replayed(&self, finished: &Finished) -> bool {
+        let is_catching_up = self.batch.run.is_catching_up.load(Ordering::Relaxed);
+        finished.was_replayed || (is_catching_up && finished.status() == Status::Ok)
+    }
+
     /// The one way from a result to the event stream, so that `no_log` holds for all who read it.
     pub fn report(&self, finished: &Finished, tell: impl FnOnce(&Report)) {
         let (censored_result, full_result);
@@ -124,6 +131,7 @@ impl Execution {
             status: finished.status(),
             result: &finished.result,
             is_censored: finished.no_log,
+            is_replayed: self.is_replayed(finished),
             detail: finished.detail,
             diff: None,
             invocation: None,

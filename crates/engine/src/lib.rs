@@ -66,6 +66,7 @@ mod loop_result;
 mod looping;
 mod meta;
 mod outcomes;
+mod outline;
 mod play;
 mod prompts;
 mod registration;
@@ -181,6 +182,8 @@ pub struct Run {
     /// Set until `--start-at-task` has found its task.
     start_at_task: Mutex<Option<String>>,
     stepping: AtomicBool,
+    /// This is a resume, and it has yet to ask anything new of a node.
+    is_catching_up: AtomicBool,
     plays_started: Mutex<Occurrences>,
     /// The tasks that wait for a node, by step: each host, and what it runs.
     running: Mutex<HashMap<Key, (Text, Arc<TaskInfo>)>>,
@@ -207,6 +210,7 @@ impl Run {
             false,
         ));
         Arc::new(Self {
+            is_catching_up: AtomicBool::new(journal.is_resumed()),
             journal,
             tags: options.tag_filter(),
             forks: Semaphore::new(invocation.forks.clamp(1, Semaphore::MAX_PERMITS)),

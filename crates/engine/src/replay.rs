@@ -61,6 +61,9 @@ impl Iteration<'_> {
                 }
             };
             let mut must_record = remote.was_used() || was_under_way;
+            if must_record {
+                run.is_catching_up.store(false, Ordering::Relaxed);
+            }
             let on_unknown = if is_open { run.options.resume.on_unknown } else { None };
             match (&ending, on_unknown) {
                 // The operator ended it in an earlier invocation, and has now asked to go on.

@@ -9,10 +9,10 @@ use super::batch::{Batch, HostIndex, Strategy};
 use super::execution::{Execution, Outcome};
 use super::resume_barrier::ResumeBarrier;
 use super::steps::ExecutionPath;
-use super::{Run, description, threads};
+use super::{Run, description, outline, threads};
 use crate::action::Scheduling;
 use crate::diagnostic::{self, Class, Diagnostic, Result};
-use crate::event::{Event, Status, TaskInfo};
+use crate::event::{Event, Outline, Status, TaskInfo};
 use crate::playbook::{Implementation, Kind, Resolved, Setting, Task, takes_command};
 use crate::template::Renderer;
 
@@ -53,10 +53,12 @@ impl Batch {
         };
         let (info, options) = {
             let renderer = self.renderer(task, first)?;
-            (
-                Arc::new(describe(&self.run, task, path, &renderer)),
-                self.task_options(task, &renderer)?,
-            )
+            let mut info = describe(&self.run, task, path, &renderer);
+            let options = self.task_options(task, &renderer)?;
+            // Hosts that do not move in step are in no one phase.
+            let outline = info.outline.filter(|_| self.options.strategy == Strategy::Linear);
+            info.outline = outline.map(|it| Outline { is_for_all: options.single, ..it });
+            (Arc::new(info), options)
         };
         if let Kind::Meta(meta) = task.kind {
             return self.meta(meta, task, &info, &runners, path).await;
@@ -72,6 +74,7 @@ impl Batch {
         let outcomes = self.execute(task, &info, &runners, &options, path).await?;
         refuse_to_pass_over(task, &outcomes, path)?;
         let (mut failed, mut inclusions) = (Vec::new(), Vec::new());
+        let mut succeeded = None;
         for (host, outcome) in runners.into_iter().zip(outcomes) {
             // Without an outcome, the run was interrupted before the host started the task.
             let Some(mut outcome) = outcome else { continue };
@@ -86,6 +89,9 @@ impl Batch {
                 Status::Changed => self.notify(host, &outcome, task, path)?,
                 _ => {}
             }
+            if matches!(outcome.status, Status::Ok | Status::Changed) {
+                succeeded.get_or_insert(host);
+            }
             if let Some(log) = &path.step_log
                 && let Some(carried) = &log.carried
             {
@@ -95,6 +101,9 @@ impl Batch {
             if outcome.status != (Status::Failed { ignored: false }) {
                 inclusions.extend(outcome.inclusions.drain(..).map(|inclusion| (host, inclusion)));
             }
+        }
+        if let Some(host) = succeeded.filter(|_| info.outline.is_some() && failed.is_empty()) {
+            self.tell_plan_and_summary(task, host)?;
         }
         let included = self.load_inclusions(task, &info, inclusions, path, &mut failed)?;
         self.spread_failures(&failed, hosts, &options, path);
@@ -282,7 +291,9 @@ fn describe(
             (run.clone(), task.clone(), name.clone(), path.in_flush);
         move || description::of_task(&run, &task, name.as_ref(), is_handler)
     };
+    let own_name = || name.as_ref().unwrap_or(&task.action.value).to_string().trim().to_owned();
     TaskInfo {
+        outline: outline::of_task(own_name, renderer),
         describe: Box::new(describe),
         id: path.key.then(task.identity).then_number(path.batch as u64).to_string(),
         title: task.title(name.as_ref()).trim().to_owned(),

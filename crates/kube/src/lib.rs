@@ -47,6 +47,7 @@ mod api;
 #[cfg(feature = "controller")]
 pub mod artifacts;
 mod backup;
+mod briefing;
 mod cluster_record;
 mod diagnosis;
 mod etcd;
@@ -75,6 +76,7 @@ pub mod steps;
 pub mod system;
 mod transaction;
 mod version;
+mod waiting;
 
 #[cfg(feature = "controller")]
 use muster_base::diagnostic;

@@ -132,7 +132,7 @@ pub fn health(preflight: &Preflight) -> Vec<String> {
     ]
 }
 
-fn work_line(host: &Host, work: &Work, version: Version) -> String {
+pub fn work_of(host: &Host, work: &Work, version: Version) -> String {
     let mut steps = Vec::from_iter(work.kubeadm.map(|verb| format!("kubeadm {}", verb.words())));
     if work.kubelet {
         steps.push(format!("kubelet from {} to {version}", or_unknown(host.running_kubelet)));
@@ -143,14 +143,13 @@ fn work_line(host: &Host, work: &Work, version: Version) -> String {
     if work.is_done() {
         steps.push(format!("already at {version}"));
     }
-    format!("  {}: {}", title(host), steps.join(", "))
+    steps.join(", ")
 }
 
-pub fn plan(preflight: &Preflight, live: &ApiState, work: &[Work]) -> Vec<String> {
+/// `work` has who does what in the first version step.
+pub fn plan(preflight: &Preflight, live: &ApiState, work: Vec<(String, String)>) -> Vec<String> {
     let mut lines = vec![format!("To {}:", preflight.first)];
-    lines.extend(
-        preflight.hosts.iter().zip(work).map(|(host, work)| work_line(host, work, preflight.first)),
-    );
+    lines.extend(work.iter().map(|(who, what)| format!("  {who}: {what}")));
     lines.extend(
         preflight
             .later

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use crate::module::{Failure, Node, Result};
 use crate::program;
+use crate::waiting::Watched;
 
 pub fn restart(node: &Node, unit: &str) -> Result<()> {
     program::systemctl(node, &["daemon-reload"])?;
@@ -29,7 +30,7 @@ pub fn await_steady(
     mut problems: impl FnMut() -> Result<Vec<String>>,
 ) -> Result<()> {
     let (start, process, mut has_ended) = (Instant::now(), main_process(node, unit)?, false);
-    let waited = program::wait_until(unit, seconds.max(steady), || {
+    let waited = node.wait_until(unit, seconds.max(steady), || {
         has_ended = process.is_none() || main_process(node, unit)? != process;
         match start.elapsed().as_secs() < steady {
             _ if has_ended => Ok(Vec::new()),

@@ -7,6 +7,7 @@ use super::observe::{
 use super::runtime::{Container, Runtime};
 use super::{diagnosis, program};
 use crate::module::{Failure, Node, Result};
+use crate::waiting::Watched;
 
 /// Present from a renewal of certificates until the components have been restarted.
 pub const RESTART_MARK: &str = "/var/lib/kubelet/muster-unfinished-restart";
@@ -96,7 +97,7 @@ pub fn restarting(
     let mut old = running(host)?;
     old.retain(|container| components.contains(&container.name.as_str()));
     change()?;
-    let waited = program::wait_until("the control plane to restart", seconds, || {
+    let waited = node.wait_until("the control plane to restart", seconds, || {
         let running = running(host)?;
         let stale = old.iter().filter(|old| running.iter().any(|container| container.id == old.id));
         let mut problems: Vec<_> =

@@ -13,6 +13,7 @@
 
 - name: Bring the add-ons up to date
   when: kube_addons | length > 0 and kube_has_every_node and inventory_hostname == kube_admin
+  vars: {muster_step: Install or upgrade the add-ons}
   block:
     - import_role: {name: muster_helm}
       when: kube_addons | selectattr('chart', 'defined') | list | length > 0

@@ -25,6 +25,9 @@
     dest: "{{ kube_backup_copies }}/{{ kube_plan.backup.name }}/{{ inventory_hostname }}/"
     flat: true
   loop: "{{ kube_saved.files }}"
+  vars:
+    muster_summary: >-
+      {{ {'Backup of ' ~ kube_plan.backup['from']: kube_backup_copies ~ '/' ~ kube_plan.backup.name} }}
 
 - name: Keep the copies private, wherever they are moved
   file:

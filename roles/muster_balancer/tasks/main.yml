@@ -3,6 +3,7 @@
 
 - name: Set up the API's load balancer
   when: kube_runs_balancer and not ansible_check_mode
+  vars: {muster_step: Set up the API's load balancer}
   block:
     - name: Look for its programs
       kube_node_info:

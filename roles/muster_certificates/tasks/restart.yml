@@ -3,3 +3,4 @@
   include_tasks: restart-one.yml
   loop: [["{{ inventory_hostname }}"]]
   loop_control: {loop_var: kube_turn}
+  vars: {muster_turn: {nodes: "{{ kube_turn }}", of: "{{ ansible_play_hosts }}"}}

@@ -48,8 +48,9 @@
 
 - name: Show the members and the plan
   debug:
-    msg: "{{ members.split(';') + kube_etcd_work | default(['Nothing to do.'], true) }}"
+    msg: "{{ muster_plan }}"
   vars:
+    muster_plan: "{{ members.split(';') + kube_etcd_work | default(['Nothing to do.'], true) }}"
     members: "{% for member in kube_etcd.members %}{{ member.name }}: {{ member.version }}, {{ member.size }};{% endfor %}"
   run_once: true
 

@@ -9,6 +9,7 @@
   register: kube_downloads
 
 - import_role: {name: muster_push}
+  vars: {muster_step: Copy the binaries to the nodes}
 
 - import_role: {name: muster_routine_backup}
 
@@ -17,6 +18,10 @@
   include_tasks: member.yml
   loop: "{{ [inventory_hostname] if kube_files else [] }}"
   loop_control: {loop_var: kube_turn}
+  vars:
+    muster_turn:
+      nodes: "{{ kube_turn }}"
+      of: "{{ ansible_play_hosts | map('extract', hostvars) | selectattr('kube_files') | map(attribute='inventory_hostname') | list }}"
 
 - name: Defragment the members, one at a time
   kube_defragment_etcd:

@@ -20,3 +20,4 @@
   kube_wait_api:
     node: "{{ kube_host.node_name }}"
     wait: "{{ kube_wait_seconds }}"
+  vars: {muster_step: Wait for the control plane}

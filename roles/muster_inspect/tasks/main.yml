@@ -5,6 +5,7 @@
     name: "{{ inventory_hostname }}"
     look_for: "{{ kube_required_programs | list }}"
   register: kube_self
+  vars: {muster_step: Examine the machines}
 
 - name: Look at the control planes that --limit leaves out
   kube_node_info:

@@ -3,6 +3,7 @@
   when: inventory_hostname not in kube_plan.newcomers or inventory_hostname == kube_plan.founder
 
 - name: Join with a ticket that lasts no longer than this
+  vars: {muster_step: Run kubeadm join}
   block:
     - name: Issue a ticket
       kubeadm_join_ticket:
@@ -49,3 +50,4 @@
     wait: "{{ kube_wait_seconds }}"
   when: kube_is_control_plane
   register: kube_new_api
+  vars: {muster_step: Wait for the control plane}

@@ -26,6 +26,7 @@
     msg: "{{ kube_plan.report }}"
   run_once: true
   when: kube_judged_version is not defined or kube_plan.blockers | length > 0
+  vars: {muster_plan: "{{ kube_plan.brief }}"}
 
 - name: Export the cluster's state
   copy:

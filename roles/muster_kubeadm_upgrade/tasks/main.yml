@@ -7,9 +7,10 @@
   vars: {kube_hook: before_node_upgrade}
 
 - import_role: {name: muster_activate}
-  vars: {kube_programs: [kubeadm]}
+  vars: {kube_programs: [kubeadm], muster_step: &upgrading Run kubeadm upgrade}
 
 - import_role: {name: muster_turn, tasks_from: begin}
+  vars: {muster_step: *upgrading}
 
 - name: Upgrade the node with kubeadm
   any_errors_fatal: false
@@ -27,6 +28,7 @@
         versioned_folders: "{{ kube_release_dir | dirname }}"
         wait: "{{ kube_control_plane_seconds }}"
       register: kube_upgraded
+      vars: {muster_step: *upgrading}
 
     - name: Wait for a steady control plane
       kube_wait_api:
@@ -35,6 +37,7 @@
         steady: "{{ kube_steady_seconds if kube_upgraded is changed else 0 }}"
         wait: "{{ kube_control_plane_seconds }}"
       when: kube_is_control_plane
+      vars: {muster_step: Wait for a steady control plane}
 
   rescue:
     - name: Say what can be done

@@ -25,3 +25,4 @@
     msg: "export KUBECONFIG={{ kube_kubeconfig.dest | quote }}   # {{ kube_kubeconfig.server }}"
   run_once: true
   when: kube_kubeconfig.dest is defined
+  vars: {muster_summary: {To use kubectl: "export KUBECONFIG={{ kube_kubeconfig.dest | quote }}"}}

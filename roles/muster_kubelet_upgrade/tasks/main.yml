@@ -23,6 +23,7 @@
   # In a batch, the nodes that did drain go on to be uncordoned before the run stops.
   ignore_errors: "{{ kube_turn | length > 1 }}"
   register: kube_drained
+  vars: {muster_step: Drain the node}
 
 - import_role: {name: muster_turn, tasks_from: begin}
 
@@ -40,7 +41,7 @@
       when: kube_now.needs_kubelet and kube_runtime_due.due | default([]) | length > 0
 
     - import_role: {name: muster_activate}
-      vars: {kube_programs: [kubectl, kubelet]}
+      vars: {kube_programs: [kubectl, kubelet], muster_step: &replacing Replace and restart the kubelet}
       when: kube_now.needs_kubelet
       ignore_unreachable: true
 
@@ -50,6 +51,7 @@
       when: kube_now.needs_kubelet
       ignore_unreachable: true
       register: kube_flagged
+      vars: {muster_step: *replacing}
 
     - name: Restart the kubelet
       systemd_service:
@@ -59,6 +61,7 @@
       when: kube_now.needs_kubelet and [kube_activated, kube_installed, kube_flagged] | select('unreachable') | list == []
       ignore_unreachable: true
       register: kube_restarted
+      vars: {muster_step: *replacing}
 
     # Ansible's rescue does not catch a lost connection, and the cordon must not go unmentioned.
     - name: Notice a lost connection
@@ -72,6 +75,7 @@
         version: "{{ kube_plan.version }}"
         wait: "{{ kube_wait_seconds }}"
       delegate_to: "{{ kube_admin }}"
+      vars: {muster_step: &waiting Wait for a healthy node and uncordon it}
 
     - name: Wait for a steady control plane
       kube_wait_api:
@@ -80,6 +84,7 @@
         steady: "{{ kube_steady_seconds if kube_now.needs_kubelet else 0 }}"
         wait: "{{ kube_control_plane_seconds }}"
       when: kube_is_control_plane
+      vars: {muster_step: *waiting}
 
     - name: Wait for its DaemonSets, such as the pod network's and the storage's
       kube_wait_node:
@@ -88,6 +93,7 @@
         except: "{{ kube_drained.troubled_daemon_sets | default([]) + waived }}"
         wait: "{{ kube_wait_seconds }}"
       vars:
+        muster_step: *waiting
         waived: "{{ [kube_waive] | flatten | join(',') | regex_findall('daemon-set:([^, ]+)') }}"
       delegate_to: "{{ kube_admin }}"
 
@@ -95,6 +101,7 @@
       kube_uncordon:
         node: "{{ kube_host.node_name }}"
       delegate_to: "{{ kube_admin }}"
+      vars: {muster_step: *waiting}
 
   rescue:
     - name: Note what is left cordoned

@@ -22,6 +22,7 @@
   debug:
     msg: "{{ kube_maintenance.report }}"
   run_once: true
+  vars: {muster_plan: "{{ kube_maintenance.report }}"}
 
 - name: Stop at a blocker
   fail:

@@ -24,6 +24,7 @@
         grace_period: "{{ omit if kube_drain_grace_seconds | default(none) is none else kube_drain_grace_seconds }}"
       delegate_to: "{{ kube_admin }}"
       register: kube_drained
+      vars: {muster_step: Drain the node}
 
     - import_role: {name: muster_hooks}
       vars: {kube_hook: after_drain}
@@ -37,6 +38,7 @@
         boot_id: "{{ kube_booted.boot_id | default(omit) }}"
         wait: "{{ kube_wait_seconds }}"
       delegate_to: "{{ kube_admin }}"
+      vars: {muster_step: &waiting Wait for a healthy node and uncordon it}
 
     - name: Wait for a steady control plane
       kube_wait_api:
@@ -44,6 +46,7 @@
         steady: "{{ kube_steady_seconds }}"
         wait: "{{ kube_control_plane_seconds }}"
       when: kube_is_control_plane
+      vars: {muster_step: *waiting}
 
     - name: Wait for its DaemonSets, such as the pod network's and the storage's
       kube_wait_node:
@@ -52,6 +55,7 @@
         except: "{{ kube_drained.troubled_daemon_sets | default([]) + waived }}"
         wait: "{{ kube_wait_seconds }}"
       vars:
+        muster_step: *waiting
         waived: "{{ [kube_waive] | flatten | join(',') | regex_findall('daemon-set:([^, ]+)') }}"
       delegate_to: "{{ kube_admin }}"
 
@@ -59,6 +63,7 @@
       kube_uncordon:
         node: "{{ kube_host.node_name }}"
       delegate_to: "{{ kube_admin }}"
+      vars: {muster_step: *waiting}
 
   rescue:
     - name: Say what can be done

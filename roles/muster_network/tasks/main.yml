@@ -1,6 +1,7 @@
 - name: Give each node a bridge, and routes to the others' bridges
   # Until they have really joined, new nodes have no subnets to show.
   when: not (ansible_check_mode and kube_plan.newcomers | length > 0)
+  vars: {muster_step: Set up the bridge network}
   block:
     - name: Wait for each new node's pod subnet
       kube_wait_node:

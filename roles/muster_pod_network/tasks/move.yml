@@ -1,6 +1,7 @@
 - name: Install the release from one control plane
   delegate_to: "{{ kube_admin }}"
   run_once: true
+  vars: {muster_step: "Install {{ kube_move.release.plugin }} {{ kube_move.release.version }}"}
   block:
     - import_role: {name: muster_helm}
       when: kube_move.addon.chart is defined

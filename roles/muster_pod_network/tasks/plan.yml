@@ -5,6 +5,7 @@
     msg: "{{ kube_pod_network.changes }}"
   run_once: true
   when: kube_pod_network.changes | length > 0
+  vars: {muster_plan: "{{ kube_pod_network.changes }}"}
 
 - name: Hold those releases against the bundle
   when: muster_bundle is defined and kube_pod_network.moves | length > 0

@@ -12,13 +12,15 @@
 
 - name: Change the control planes, one at a time
   include_tasks: control-plane.yml
-  vars: {kube_encrypts: false}
+  vars:
+    kube_encrypts: false
+    muster_turn: &control_plane {nodes: "{{ kube_turn }}", of: "{{ groups.kube_control_plane }}"}
   loop: &alone "{{ [inventory_hostname] if kube_plane_due.changes | default([]) else [] }}"
   loop_control: {loop_var: kube_turn}
 
 - name: Have them encrypt, now that each can read with the key
   include_tasks: control-plane.yml
-  vars: {kube_encrypts: true}
+  vars: {kube_encrypts: true, muster_turn: *control_plane}
   loop: *alone
   loop_control: {loop_var: kube_turn}
   when: kube_encrypt_secrets | bool
@@ -41,6 +43,7 @@
   include_tasks: node.yml
   loop: "{{ kube_maintenance.turns | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
+  vars: {muster_turn: {nodes: "{{ kube_turn }}", of: "{{ kube_maintenance.turns | flatten }}"}}
 
 - import_role: {name: muster_patches}
 

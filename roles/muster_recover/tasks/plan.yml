@@ -28,6 +28,7 @@
   debug:
     msg: "{{ kube_recovery.report }}"
   run_once: true
+  vars: {muster_plan: "{{ kube_recovery.report }}"}
 
 - name: Stop at a blocker
   fail:

@@ -17,6 +17,7 @@
         pod_selector: "{{ kube_drain_pod_selector | default(omit, true) }}"
         grace_period: "{{ omit if kube_drain_grace_seconds | default(none) is none else kube_drain_grace_seconds }}"
       delegate_to: "{{ kube_admin }}"
+      vars: {muster_step: Drain the node}
 
     - import_role: {name: muster_hooks}
       vars: {kube_hook: after_drain}

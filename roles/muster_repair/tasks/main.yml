@@ -8,6 +8,7 @@
   include_tasks: etcd.yml
   loop: "{{ kube_preflight.etcd_repair_turns | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
+  vars: {muster_turn: {nodes: "{{ kube_turn }}", of: "{{ kube_preflight.etcd_repair_turns | flatten }}"}}
 
 - import_role: {name: muster_certificates, tasks_from: restart}
   when: "'certificate-expired' in kube_own_repairs"

@@ -13,26 +13,39 @@
   include_tasks: kubelet.yml
   loop: "{{ kube_plan.turns.workers | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
+  vars:
+    muster_phase: &kubelets Put the kubelets back
+    muster_turn: &kubelet {nodes: "{{ kube_turn }}", of: "{{ (kube_plan.turns.workers + kube_plan.turns.kubelets) | flatten }}"}
 
 - name: Put the control planes' kubelets back, before any API server
   include_tasks: kubelet.yml
   loop: "{{ kube_plan.turns.kubelets | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
+  vars:
+    muster_phase: *kubelets
+    muster_turn: *kubelet
 
 - name: Put every control plane back at once, with etcd's old data
   include_tasks: restore-etcd.yml
   loop: "{{ kube_plan.turns.with_etcd | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
+  vars: {muster_phase: Put the control planes and etcd's data back}
 
 - name: Put back the control planes that are down
   include_tasks: control-plane.yml
   loop: "{{ kube_plan.turns.down_control_planes | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
+  vars:
+    muster_phase: &planes Put the control planes back
+    muster_turn: &plane {nodes: "{{ kube_turn }}", of: "{{ (kube_plan.turns.down_control_planes + kube_plan.turns.control_planes) | flatten }}"}
 
 - name: Put back the others, one at a time
   include_tasks: control-plane.yml
   loop: "{{ kube_plan.turns.control_planes | select('contains', inventory_hostname) | list }}"
   loop_control: {loop_var: kube_turn}
+  vars:
+    muster_phase: *planes
+    muster_turn: *plane
 
 - name: Put back kubeadm's ConfigMaps, kube-proxy and CoreDNS
   kube_restore:

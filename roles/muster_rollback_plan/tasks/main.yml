@@ -1,5 +1,5 @@
 - import_role: {name: muster_examine}
-  vars: {kube_for_rollback: true}
+  vars: {kube_for_rollback: true, muster_step: Examine the nodes}
 
 - name: Find the saved state
   kube_rollback_plan:
@@ -16,6 +16,7 @@
   debug:
     msg: "{{ kube_plan.report }}"
   run_once: true
+  vars: {muster_plan: "{{ kube_plan.report }}"}
 
 - name: Stop at a blocker
   fail:

@@ -9,6 +9,7 @@
   when: not ansible_check_mode
   run_once: true
   vars:
+    muster_step: Copy the backup to the controller
     folder: "{{ kube_backup_copies }}/{{ kube_saved.name }}"
   block:
     - name: Make a private folder on the controller
@@ -45,3 +46,4 @@
     - name: Say where it is
       debug:
         msg: "The backup is in {{ folder }}"
+      vars: {muster_summary: {Backup: "{{ folder }}"}}

@@ -4,7 +4,9 @@
     kube_release: any
   block:
     - import_role: {name: muster_download}
+      vars: {muster_step: Download the binaries}
     - import_role: {name: muster_push}
+      vars: {muster_step: Copy the binaries to the nodes}
 
     - name: Check that the new containerd runs here, and reads the node's configuration
       command:

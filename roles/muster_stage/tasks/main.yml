@@ -6,9 +6,11 @@
 
 - import_role: {name: muster_download}
   tags: [binaries]
+  vars: {muster_step: &binaries "Download, copy and try the binaries"}
 
 - import_role: {name: muster_push}
   tags: [binaries]
+  vars: {muster_step: *binaries}
 
 - name: Download the packages
   kube_package:
@@ -18,6 +20,7 @@
     state: staged
   loop: "{{ kube_packages }}"
   tags: [binaries]
+  vars: {muster_step: *binaries}
 
 - name: Try the node's flags and the feature gates on the new kubelet
   kube_rehearse:
@@ -27,9 +30,11 @@
     waive: "{{ kube_waive }}"
   when: "'kubelet' in kube_lacking + kube_packages"
   tags: [binaries]
+  vars: {muster_step: *binaries}
 
 - import_role: {name: muster_images}
   tags: [images]
+  vars: {muster_step: &images Fetch and try the images}
 
 - name: Try the control plane's settings and patches on the new kubeadm, and its flags on the new programs
   kube_rehearse_control_plane:
@@ -41,3 +46,4 @@
     waive: "{{ kube_waive }}"
   when: inventory_hostname in kube_plan.control_planes
   tags: [images]
+  vars: {muster_step: *images}

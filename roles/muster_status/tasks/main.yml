@@ -60,3 +60,4 @@
   debug:
     msg: "{{ kube_status.report }}"
   run_once: true
+  vars: {muster_plan: "{{ kube_status.report }}"}

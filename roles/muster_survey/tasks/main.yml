@@ -6,6 +6,7 @@
   ignore_unreachable: true
 
 - import_role: {name: muster_examine}
+  vars: {muster_step: Examine the nodes}
 
 - import_role: {name: muster_settings}
   vars: {kube_settings_used: [upgrade, site]}

@@ -6,11 +6,11 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::print;
+use super::{print, runs};
 use crate::diagnostic::Result;
 use crate::event::Sink;
 use crate::loader;
-use crate::report::{self, Listener, html, junit};
+use crate::report::{self, History, Listener, html, junit};
 
 /// Write a run's report: one HTML page that works offline, or JUnit XML
 #[derive(clap::Parser)]
@@ -42,11 +42,10 @@ enum Format {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let events = match self.events {
-            Some(file) => file,
-            None => crate::journal::find(self.run.as_deref())?.events_path(),
+        let history = match &self.events {
+            Some(file) => report::read(file)?,
+            None => self.stored_history()?,
         };
-        let history = report::read(&events)?;
         let document = match self.format {
             Format::Html => html::render(&history),
             Format::Junit => junit::render(&history),
@@ -55,6 +54,21 @@ impl Args {
             return print(&document).map(|()| 0);
         }
         write_private(&self.output, &document).map(|()| 0)
+    }
+
+    fn stored_history(&self) -> Result<History> {
+        let run = crate::journal::find(self.run.as_deref())?;
+        let mut history = report::read(&run.events_path())?;
+        history.project = run.heading().ok().map(|heading| heading.folder);
+        if self.run.is_none() {
+            super::note(&format!("The latest run is {}: {}", run.id, runs::described(&run, true)?));
+            if let Some(own) = runs::own_instead_of(&run) {
+                let output = shlex::try_quote(&self.output.to_string_lossy()).map(String::from);
+                let command = format!("muster report {} -o {}", own.id, output.unwrap_or_default());
+                super::note(&format!("For this directory's latest: {command}"));
+            }
+        }
+        Ok(history)
     }
 }
 

@@ -6,11 +6,12 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use super::print::ask_aloud;
+use super::runs;
 use crate::config::paths;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{OnUnknown, ResumeOptions};
 use crate::journal::identity::Fingerprint;
-use crate::journal::{self, Invocation, Reopened};
+use crate::journal::{self, Invocation, Reopened, StoredRun};
 use crate::loader::cannot;
 use crate::value::Map;
 
@@ -69,7 +70,12 @@ pub struct Resumption {
 impl Args {
     /// Puts this process where the run was, and gives the command line to carry out.
     pub fn take_over(self) -> Result<(Vec<OsString>, Resumption)> {
-        let reopened = Reopened::new(journal::find(self.run.as_deref())?)?;
+        let run = journal::find(self.run.as_deref())?;
+        let subject = runs::described(&run, true);
+        if self.run.is_none() && self.folder.is_none() {
+            confirm_other_project(&run)?;
+        }
+        let reopened = Reopened::new(run)?;
         let (id, history) = (&reopened.run.id, &reopened.history);
         let Some(mut invocation) = history.invocation.clone() else {
             return Err(Diagnostic::new(format!("run {id} ended before it began; start it again")));
@@ -90,6 +96,7 @@ impl Args {
         enter(&invocation, &history.environment)?;
 
         super::note(&format!("Resuming run {id}: finished steps are replayed, not run."));
+        subject.iter().for_each(|subject| super::note(&format!("It is a run of {subject}.")));
         for announcement in &history.announcements() {
             super::note(announcement);
         }
@@ -99,6 +106,20 @@ impl Args {
         let options = ResumeOptions { accept_changes, on_unknown, rerun, keep, same_machine };
         Ok((arguments, Resumption { reopened, invocation, options }))
     }
+}
+
+/// Someone in a project with runs of its own hardly means another project's, though that is the latest.
+fn confirm_other_project(latest: &StoredRun) -> Result<()> {
+    let Some(own) = runs::own_instead_of(latest).filter(|_| io::stdin().is_terminal()) else {
+        return Ok(());
+    };
+    let subject = runs::described(latest, true)?;
+    let answer = ask_aloud(&format!("The latest run is {subject}. Type yes to resume that: "));
+    if answer.is_ok_and(|answer| answer.trim().eq_ignore_ascii_case("yes")) {
+        return Ok(());
+    }
+    let hint = format!("for this directory's latest run: muster resume {}", own.id);
+    Err(Diagnostic::new("nothing was resumed").hint(hint))
 }
 
 /// Adds the flags before any `--`, after which they would be taken for playbooks.

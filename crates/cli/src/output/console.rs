@@ -11,6 +11,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::lines::{Lines, Options};
+use super::phases::Phases;
 use super::progress::Progress;
 use super::style::Palette;
 use super::{Format, Layout, diff, explain};
@@ -33,6 +34,8 @@ pub struct Console(Mutex<Screen>);
 struct Screen {
     /// `None` when standard output carries something else.
     lines: Option<Lines>,
+    /// On a terminal, this sees the events before `lines` does.
+    phases: Option<Phases>,
     /// A callback plugin writes standard output.
     is_silent: bool,
     warnings: Palette,
@@ -72,16 +75,23 @@ impl Console {
             width: None,
             for_people: false,
             is_live: false,
+            folds: false,
         };
+        let for_people = format == Format::Text || format == Format::Auto && is_terminal;
+        let is_brief =
+            for_people && is_terminal && config.verbosity == 0 && layout == Layout::Playbook;
         let shown = Options {
             palette: Palette::for_stream(is_terminal, Some(config)),
             width: is_terminal.then(|| size().1),
-            for_people: format == Format::Text || format == Format::Auto && is_terminal,
+            for_people,
             is_live,
+            folds: is_brief,
             ..plain
         };
         let console = Arc::new(Self(Mutex::new(Screen {
             lines: (format != Format::Json).then(|| Lines::new(shown)),
+            // A diff belongs under its task.
+            phases: (is_brief && !config.diff_always).then(|| Phases::new(shown)),
             is_silent: false,
             warnings: Palette::for_stream(io::stderr().is_terminal(), Some(config)),
             pending: String::new(),
@@ -134,7 +144,10 @@ impl Sink for Console {
         let screen = &mut *self.0.lock();
         screen.log.iter_mut().for_each(|log| log.write(event));
         if let Some(lines) = screen.lines.as_mut().filter(|_| !screen.is_silent) {
-            lines.render(event, &mut screen.pending);
+            match &mut screen.phases {
+                Some(phases) => phases.render(event, Instant::now(), lines, &mut screen.pending),
+                None => lines.render(event, &mut screen.pending),
+            }
         }
         match (event, &mut screen.live) {
             (Event::Warning(warning), _) => {
@@ -174,6 +187,7 @@ impl Screen {
         let now = Instant::now();
         let is_shown = live.progress.is_worth_showing(now);
         self.lines.iter_mut().for_each(|lines| lines.release_overdue(&mut self.pending));
+        self.phases.iter_mut().for_each(|phases| phases.release_overdue(&mut self.pending));
         if !is_shown || !self.pending.is_empty() {
             self.clear();
         }

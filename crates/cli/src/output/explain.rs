@@ -1,5 +1,6 @@
 //! Errors and failures for a person to read: the cause, the line, and what to do.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -7,6 +8,7 @@ use std::sync::LazyLock;
 use super::style::{Palette, Tone};
 use crate::diagnostic::{Diagnostic, Reason};
 use crate::event::{Report, Status};
+use crate::playbook::embedded;
 use crate::value::{Map, Position, Value};
 
 const LAST_LINES: usize = 20;
@@ -107,6 +109,8 @@ pub struct Explanation {
     /// Innermost first.
     chain: Vec<Position>,
     hint: Option<String>,
+    /// The operator can mend nothing in muster's own roles, so those are named only under `-v`.
+    names_embedded: bool,
 }
 
 impl Explanation {
@@ -120,6 +124,7 @@ impl Explanation {
         let hint = report.cause.and_then(|cause| cause.hint.clone());
         Self {
             place: place.clone(),
+            names_embedded: verbosity > 0,
             shows_line: !report.is_censored,
             chain: own.into_iter().chain(task.included_from.iter().rev()).cloned().collect(),
             hint: hint.or_else(|| next_step(report, verbosity)),
@@ -127,8 +132,10 @@ impl Explanation {
     }
 
     pub fn text(&self) -> String {
-        let mut text = excerpt(&self.place, self.shows_line);
-        text.extend(self.chain.iter().map(|step| format!("  from {}\n", short_position(step))));
+        let places = [&self.place].into_iter().chain(&self.chain);
+        let mut places = places.filter(|it| self.names_embedded || !embedded::holds(&it.file));
+        let mut text = places.next().map(|it| excerpt(it, self.shows_line)).unwrap_or_default();
+        text.extend(places.map(|step| format!("  from {}\n", short_position(step))));
         text.extend(self.hint.as_ref().map(|hint| format!("  hint: {hint}\n")));
         text
     }
@@ -144,6 +151,8 @@ fn next_step(report: &Report, verbosity: u8) -> Option<String> {
                 "`muster exec {host} -m ping -vvv`, with the same -i, tries the connection alone"
             )
         }
+        // The embedded roles say what to do in their own messages.
+        _ if report.cause.is_none() && embedded::holds(&report.task.position.file) => return None,
         _ if report.task.has_rescue => "the block's 'rescue' takes it from here".into(),
         _ if report.is_censored => {
             "to see the result, secrets and all, run the task once without no_log".into()
@@ -173,12 +182,15 @@ pub fn indented(text: &str, margin: &str) -> String {
     text.lines().flat_map(|line| [margin, line, "\n"]).collect()
 }
 
-/// Relative to the current folder, if it lies inside.
-pub fn short_path(path: &str) -> &str {
+/// Relative to the current folder, if it lies inside. An embedded file is not named by its copy in the cache.
+pub fn short_path(path: &str) -> Cow<'_, str> {
+    if let Some(inner) = embedded::inner_path(path) {
+        return format!("<embedded>/{inner}").into();
+    }
     static HERE: LazyLock<Option<std::path::PathBuf>> =
         LazyLock::new(|| std::env::current_dir().ok().filter(|folder| folder.parent().is_some()));
     let inside = HERE.as_ref().and_then(|here| Path::new(path).strip_prefix(here).ok()?.to_str());
-    inside.filter(|rest| !rest.is_empty()).unwrap_or(path)
+    inside.filter(|rest| !rest.is_empty()).unwrap_or(path).into()
 }
 
 pub fn short_position(position: &Position) -> String {
@@ -186,7 +198,7 @@ pub fn short_position(position: &Position) -> String {
 }
 
 fn shortened(position: &Position) -> Position {
-    let file = Path::new(short_path(&position.file.to_string_lossy())).into();
+    let file = Path::new(&*short_path(&position.file.to_string_lossy())).into();
     Position { file, ..*position }
 }
 

@@ -1,6 +1,7 @@
 //! Events as lines: Ansible's own, or the text for people that builds on them.
 
 use super::explain::{self, Explanation};
+use super::folding::{Cause, Folded};
 use super::gather::{CROWD, Gathered, StatusLine};
 use super::result::{host_label, json, shown_part};
 use super::style::{Palette, Tone};
@@ -24,6 +25,8 @@ pub struct Options {
     pub for_people: bool,
     /// Live lines show the retries.
     pub is_live: bool,
+    /// Tasks that every host skips, or that a resume replays, are only counted.
+    pub folds: bool,
 }
 
 pub struct Lines {
@@ -35,6 +38,21 @@ pub struct Lines {
     /// The task has too many hosts for a line each.
     crowded: bool,
     gathered: Gathered,
+    folded: Folded,
+    /// When folding, a task's heading waits for something to stand under it.
+    started: Option<Heading>,
+}
+
+struct Heading {
+    id: String,
+    text: String,
+}
+
+impl Heading {
+    fn of(task: &TaskInfo) -> Self {
+        let kind = if task.is_handler { "RUNNING HANDLER" } else { "TASK" };
+        Self { id: task.id.clone(), text: format!("{kind} [{}]", task.title) }
+    }
 }
 
 impl Lines {
@@ -45,6 +63,8 @@ impl Lines {
             last_place: String::new(),
             crowded: false,
             gathered: Gathered::default(),
+            folded: Folded::default(),
+            started: None,
         }
     }
 
@@ -58,7 +78,15 @@ impl Lines {
             Event::ItemFinished { report, label } => self.outcome(out, report, Some(label)),
             Event::HostFinished(report) => self.outcome(out, report, None),
             Event::Poll(text) if !options.is_live => options.line(out, Tone::Faint, text),
+            Event::Warning(_) | Event::Prompting(true) | Event::Note(_)
+                if self.started.is_some() =>
+            {
+                self.head_started_task(out);
+                self.render(event, out);
+            }
             Event::HostStarted { .. }
+            | Event::Plan(_)
+            | Event::Summary(_)
             | Event::Notified { .. }
             | Event::Poll(_)
             | Event::Output { .. }
@@ -77,8 +105,24 @@ impl Lines {
         self.gathered.release_overdue(self.options.palette, out);
     }
 
+    /// Writes what still waits, because something else takes over the screen.
+    pub fn conclude(&mut self, out: &mut String) {
+        self.gathered.release(self.options.palette, out);
+        self.started = None;
+        self.count_folded(out);
+    }
+
     fn announce(&mut self, event: &Event, out: &mut String) {
         let options = self.options;
+        if matches!(
+            event,
+            Event::PlayStarted { .. }
+                | Event::NoHostsLeft
+                | Event::Recap(_)
+                | Event::RunFinished { .. }
+        ) {
+            self.conclude(out);
+        }
         match event {
             Event::RunStarted { forks, hosts, .. }
                 if options.for_people || options.verbosity > 0 =>
@@ -94,17 +138,21 @@ impl Lines {
             Event::NoHostsLeft => options.banner(out, "NO MORE HOSTS LEFT"),
             Event::TaskStarted { task, hosts } => {
                 self.crowded = options.for_people && *hosts > CROWD;
-                if options.show_skipped && options.show_ok {
+                if options.folds {
+                    self.started = Some(Heading::of(task));
+                } else if options.show_skipped && options.show_ok {
                     self.heading(out, task);
                 }
             }
+            Event::Included { task, .. } if self.folded.is_replayed(&task.id) => {}
             Event::Included { task, what, hosts, label } => {
                 self.heading(out, task);
                 let hosts = match self.crowded {
                     true => super::gather::some_of(hosts, 3),
                     false => hosts.iter().map(Text::as_str).collect::<Vec<_>>().join(", "),
                 };
-                let what = if options.for_people { explain::short_path(what) } else { what };
+                let what =
+                    if options.for_people { explain::short_path(what) } else { (*what).into() };
                 let item = label.map(|label| format!(" => (item={label})")).unwrap_or_default();
                 options.line(out, Tone::Skipped, &format!("included: {what} for {hosts}{item}"));
             }
@@ -119,14 +167,41 @@ impl Lines {
         if self.heading == task.id {
             return;
         }
-        std::mem::take(&mut self.gathered).release(self.options.palette, out);
-        self.heading.clone_from(&task.id);
-        self.last_place.clear();
-        let kind = if task.is_handler { "RUNNING HANDLER" } else { "TASK" };
-        self.options.banner(out, &format!("{kind} [{}]", task.title));
+        self.write_heading(out, Heading::of(task));
         if self.options.verbosity >= 2 {
             self.task_path(out, task);
         }
+    }
+
+    /// A warning or a question needs its task above it.
+    fn head_started_task(&mut self, out: &mut String) {
+        if let Some(heading) = self.started.take().filter(|it| it.id != self.heading) {
+            self.write_heading(out, heading);
+        }
+    }
+
+    fn write_heading(&mut self, out: &mut String, Heading { id, text }: Heading) {
+        std::mem::take(&mut self.gathered).release(self.options.palette, out);
+        let withheld = self.folded.unfold(&id);
+        self.count_folded(out);
+        self.heading = id;
+        self.last_place.clear();
+        self.options.banner(out, &text);
+        for (status_line, host) in withheld {
+            self.say(out, host, status_line);
+        }
+    }
+
+    fn count_folded(&mut self, out: &mut String) {
+        if let Some(line) = self.folded.take_line() {
+            out.push('\n');
+            self.options.line(out, Tone::Faint, &line);
+        }
+    }
+
+    /// Why the result can stay out of sight, if it can.
+    fn cause_to_fold(&self, report: &Report) -> Option<Cause> {
+        Cause::of(report).filter(|_| self.options.folds && self.heading != report.task.id)
     }
 
     fn task_path(&self, out: &mut String, task: &TaskInfo) {
@@ -152,10 +227,10 @@ impl Lines {
         }
     }
 
-    fn say(&mut self, out: &mut String, report: &Report, status_line: StatusLine) {
+    fn say(&mut self, out: &mut String, host: String, status_line: StatusLine) {
         match self.crowded {
-            true => self.gathered.add(status_line, host_label(report), None),
-            false => status_line.write(&host_label(report), self.options.palette, out),
+            true => self.gathered.add(status_line, host, None),
+            false => status_line.write(&host, self.options.palette, out),
         }
     }
 
@@ -169,12 +244,19 @@ impl Lines {
         if verbosity > 2 {
             rest += &format!("Result was: {}", self.dump(report));
         }
-        self.say(out, report, StatusLine::new(Tone::Faint, "FAILED - RETRYING", rest));
+        self.say(out, host_label(report), StatusLine::new(Tone::Faint, "FAILED - RETRYING", rest));
     }
 
     fn outcome(&mut self, out: &mut String, report: &Report, label: Option<&str>) {
         let options = self.options;
+        let cause_to_fold = self.cause_to_fold(report);
+        if let Some(cause) =
+            cause_to_fold.filter(|it| options.show_skipped || *it != Cause::Skipped)
+        {
+            self.folded.add(&report.task.id, cause);
+        }
         let (word, tone) = match report.status {
+            _ if report.status.is_failure() && cause_to_fold.is_some() => return,
             Status::Failed { ignored } | Status::Unreachable { ignored } => {
                 return self.failure(out, report, label, ignored);
             }
@@ -184,7 +266,6 @@ impl Lines {
             Status::Changed => ("changed", Tone::Changed),
             Status::Ok | Status::Skipped => return,
         };
-        self.heading(out, report.task);
         let padding = if report.status == Status::Skipped { " " } else { "" };
         let mut rest =
             label.map(|label| format!(" => (item={label}){padding}")).unwrap_or_default();
@@ -202,7 +283,12 @@ impl Lines {
             None => {}
         }
         let diff = diff::of_report(report, options.diff_context, options.palette);
-        self.say(out, report, StatusLine { above: diff, ..StatusLine::new(tone, word, rest) });
+        let status_line = StatusLine { above: diff, ..StatusLine::new(tone, word, rest) };
+        if cause_to_fold.is_some() {
+            return self.folded.withhold(status_line, host_label(report));
+        }
+        self.heading(out, report.task);
+        self.say(out, host_label(report), status_line);
     }
 
     fn failure(&mut self, out: &mut String, report: &Report, label: Option<&str>, ignored: bool) {
@@ -236,7 +322,7 @@ impl Lines {
                 self.place_of_failure(out, report);
             }
             rest += &format!(" => {}", self.dump(report));
-            self.say(out, report, StatusLine::new(Tone::Failed, word, rest));
+            self.say(out, host_label(report), StatusLine::new(Tone::Failed, word, rest));
         }
         if ignored && label.is_none() {
             options.line(out, Tone::Skipped, "...ignoring");

@@ -5,25 +5,29 @@ mod callbacks;
 mod console;
 mod diff;
 mod explain;
+mod folding;
 mod gather;
 mod hunks;
 mod json;
 mod lines;
 mod outputs;
+mod phases;
 mod progress;
 mod recap;
 pub mod record;
 mod recorder;
 mod result;
 mod style;
+mod summary;
 
 pub use callbacks::RunDescription;
 pub use explain::{
-    described, hints_at_secret, indented, print_error, print_warning, prose, short_position,
-    what_happened,
+    described, hints_at_secret, indented, print_error, print_warning, prose, short_path,
+    short_position, what_happened,
 };
 pub use gather::{counted, some_of};
 pub use json::JsonLines;
 pub use outputs::{Format, Layout, Outputs};
 pub use recorder::{Audience, Recorder};
-pub use style::{Palette, Tone};
+pub use style::{Palette, Tone, duration};
+pub use summary::Summary;

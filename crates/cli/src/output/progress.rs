@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
 
-use super::style::padded;
+use super::phases;
+use super::style::{clock, padded};
 use crate::event::{Event, Status};
 use crate::sys::printable;
 use crate::value::Text;
@@ -14,12 +15,16 @@ const HOSTS_SHOWN: usize = 6;
 /// The hosts that are shown share this many lines of their commands' output.
 const OUTPUT_LINES: usize = 6;
 const OUTPUT_KEPT: usize = 2048;
+/// What follows this in a task's output replaces what came before, as a list of obstacles does.
+const FORM_FEED: char = '\x0c';
 /// Lines for a task that is over sooner would only flicker.
 const NOTICEABLE: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
 pub struct Progress {
     play: String,
+    /// The present task's phase and turn, which say more than its play.
+    phase: Option<String>,
     title: String,
     pub hosts: u64,
     pub done: u64,
@@ -42,7 +47,8 @@ impl Progress {
         match event {
             Event::PlayStarted { name, .. } => self.play = name.trim().into(),
             Event::TaskStarted { task, hosts } => {
-                self.title.clone_from(&task.title);
+                self.phase = task.outline.as_ref().map(phases::heading);
+                self.title.clone_from(task.outline.as_ref().map_or(&task.title, |it| &it.name));
                 (self.hosts, self.done, self.failed) = ((self.running.len() + hosts) as u64, 0, 0);
             }
             Event::HostStarted { host, .. } => {
@@ -109,13 +115,14 @@ impl Progress {
             }
         }
         let slowest = if running.len() > HOSTS_SHOWN { "; the slowest:" } else { "" };
-        let mut lines = vec![format!("{counts} in [{}]{slowest}", self.play)];
+        let within = self.phase.as_ref().unwrap_or(&self.play);
+        let mut lines = vec![format!("{counts} in [{within}]{slowest}")];
 
         running.truncate(HOSTS_SHOWN);
         let name_width = running.iter().map(|(host, _)| host.len()).max().unwrap_or(0);
         for (host, activity) in &running {
             lines.push(format!("  {}  {}", padded(host.as_str(), name_width), activity.state(now)));
-            let output = activity.last_lines(OUTPUT_LINES / running.len());
+            let output = activity.shown_output(OUTPUT_LINES / running.len());
             lines.extend(output.iter().map(|line| format!("    │ {line}")));
         }
         let rest = lines.iter().take(height.saturating_sub(1)).map(|line| fitted(line, width));
@@ -138,9 +145,12 @@ impl Activity {
         parts.join("  ")
     }
 
-    fn last_lines(&self, count: usize) -> Vec<String> {
+    fn shown_output(&self, count: usize) -> Vec<String> {
         let text = String::from_utf8_lossy(&self.output);
         let text = ::console::strip_ansi_codes(&text);
+        if let Some((_, page)) = text.rsplit_once(FORM_FEED) {
+            return page.lines().take(count).map(String::from).collect();
+        }
         // A meter that redraws its line shows only its last state.
         let lines =
             text.lines().filter_map(|line| line.rsplit('\r').find(|it| !it.trim().is_empty()));
@@ -152,10 +162,6 @@ impl Activity {
 
 fn fitted(line: &str, width: usize) -> String {
     ::console::truncate_str(&printable(line).replace(['\n', '\t'], " "), width, "…").into_owned()
-}
-
-fn clock(duration: Duration) -> String {
-    format!("{}:{:02}", duration.as_secs() / 60, duration.as_secs() % 60)
 }
 
 fn clock_until(then: Instant, now: Instant) -> String {
@@ -180,6 +186,7 @@ mod tests {
             has_rescue: false,
             runs_a_command: true,
             is_message: false,
+            outline: None,
             describe: Box::new(Map::new),
         };
         let hosts: Vec<Text> = (0..500).map(|number| format!("n{number}").into()).collect();
@@ -191,6 +198,7 @@ mod tests {
             status: Status::Failed { ignored: false },
             result: &result,
             is_censored: false,
+            is_replayed: false,
             detail: Detail::Ordinary,
             diff: None,
             invocation: None,
@@ -211,6 +219,10 @@ mod tests {
             Event::TimeLimit { host: &hosts[1], limit: Duration::from_secs(300) },
             Event::Retrying { report: &report(2), retries_left: 7, delay: Duration::from_secs(65) },
             Event::Transfer { host: &hosts[3], done: 1 << 20, total: 4 << 20 },
+            Event::Output {
+                host: &hosts[3],
+                bytes: b"\x0cwaiting for a\n\x0cwaiting for b\nand c\n",
+            },
             Event::Output { host: &hosts[4], bytes: long.as_bytes() },
         ] {
             progress.observe(&event, at(10));
@@ -223,11 +235,12 @@ mod tests {
   n2  1:08  retry in 0:05, 7 left
     │ connection refused
   n3  1:07  1.00 MiB of 4.00 MiB
+    │ waiting for b
   n4  1:06
     │ {}…
   n5  1:05",
             &long[..72]
         );
-        assert_eq!(progress.describe(at(70), 40, 79, 10), expected);
+        assert_eq!(progress.describe(at(70), 40, 79, 11), expected);
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
-use crate::event::Counts;
+use crate::event::{Counts, SummaryEntry};
 use crate::value::{Map, Position};
 
 /// Raised when a field goes or changes its meaning. New events and fields leave it as it is.
@@ -41,6 +41,12 @@ pub enum Record {
         task: usize,
         what: String,
         hosts: Vec<String>,
+    },
+    Plan {
+        lines: Vec<String>,
+    },
+    Summary {
+        entries: Vec<SummaryEntry>,
     },
     Note {
         text: String,

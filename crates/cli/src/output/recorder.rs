@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use super::diff;
 use super::record::{self, Entry, Opening, Outcome, Record, VERSION};
 use crate::diagnostic::redaction::{self, MASK};
-use crate::event::{Detail, Event, Report, Status, TaskInfo};
+use crate::event::{Detail, Event, Report, Status, SummaryEntry, TaskInfo};
 use crate::value::{Map, Position, Text, Value};
 
 const DIFF_CONTEXT: usize = 3;
@@ -89,6 +89,14 @@ impl Recorder {
                 what: self.text(what),
                 hosts: hosts.iter().map(Text::to_string).collect(),
             },
+            Event::Plan(lines) => Record::Plan { lines: self.lines(lines) },
+            Event::Summary(entries) => {
+                let entry = |SummaryEntry { label, lines }: &SummaryEntry| SummaryEntry {
+                    label: self.text(label),
+                    lines: self.lines(lines),
+                };
+                Record::Summary { entries: entries.iter().map(entry).collect() }
+            }
             Event::Note(text) => Record::Note { text: self.text(text.trim()) },
             Event::Warning(warning) => Record::Warning((*warning).into()),
             Event::Recap(stats) => Record::Recap {
@@ -224,6 +232,10 @@ impl Recorder {
             Audience::Program => text.into(),
             Audience::Archive => redaction::masked(text),
         }
+    }
+
+    fn lines(&self, lines: &[String]) -> Vec<String> {
+        lines.iter().map(|line| self.text(line)).collect()
     }
 
     fn label(&self, label: &str) -> String {

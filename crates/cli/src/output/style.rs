@@ -1,5 +1,7 @@
 //! Colour, and keeping other people's text from steering the terminal.
 
+use std::time::Duration;
+
 use crate::config::Config;
 use crate::sys::printable;
 
@@ -12,6 +14,7 @@ pub enum Tone {
     Failed,
     Warning,
     Faint,
+    Heading,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,6 +41,7 @@ impl Palette {
             Tone::Failed => "0;31",
             Tone::Warning => "1;35",
             Tone::Faint => "2",
+            Tone::Heading => "1",
             Tone::Plain => "",
         };
         let text = printable(text);
@@ -54,4 +58,20 @@ impl Palette {
 /// As `{text:width$}`, which panics at a width beyond 65,535.
 pub fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.chars().count())))
+}
+
+/// Minutes and seconds, as `2:05`.
+pub fn clock(duration: Duration) -> String {
+    format!("{}:{:02}", duration.as_secs() / 60, duration.as_secs() % 60)
+}
+
+/// With its units, as `2 min 05 s`.
+pub fn duration(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match seconds {
+        ..0.9995 => format!("{:.0} ms", seconds * 1000.0),
+        ..59.95 => format!("{seconds:.1} s"),
+        ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
+        _ => format!("{} h {:02} min", whole / 3600, whole / 60 % 60),
+    }
 }

@@ -6,12 +6,14 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::event::{Counts, INTERRUPTED};
 use crate::output::record::{self, Entry, Opening, Outcome, Problem, Record, Status};
-use crate::output::{prose, what_happened};
+use crate::output::{Summary, prose, what_happened};
 use crate::value::{JsonStyle, Value};
 
 #[derive(Default)]
 pub struct History {
     pub opening: Option<Opening>,
+    /// The directory in which the run began. A file of events does not say.
+    pub project: Option<String>,
     /// Seconds since 1970. All other times count from here.
     pub started: f64,
     pub duration: f64,
@@ -21,6 +23,9 @@ pub struct History {
     /// By their numbers.
     pub tasks: IndexMap<usize, Task>,
     pub warnings: Vec<Problem>,
+    /// The lines of every `muster_plan`.
+    pub plan: Vec<String>,
+    pub summary: Summary,
     pub recap: BTreeMap<String, Counts>,
     /// `None` if the run is still going, or was killed.
     pub exit_code: Option<u8>,
@@ -103,6 +108,8 @@ impl History {
                 }
                 host_run.remarks.extend(remarks(outcome));
             }
+            Record::Plan { lines } => self.plan.extend(lines),
+            Record::Summary { entries } => self.summary.add(&entries),
             Record::Warning(warning) => self.warnings.push(warning),
             Record::Recap { hosts, .. } => self.recap = hosts,
             Record::RunFinished { exit_code, error } => {
@@ -168,9 +175,9 @@ impl Task {
     }
 
     /// Its own place, then the includes that led to it, innermost first.
-    pub fn whereabouts(&self) -> String {
-        let includes = self.about.included_from.iter().rev().map(|step| format!("\nfrom {step}"));
-        format!("{}{}", self.about.source, includes.collect::<String>())
+    pub fn whereabouts(&self, named: fn(&record::Source) -> String) -> String {
+        let places = [&self.about.source].into_iter().chain(self.about.included_from.iter().rev());
+        Vec::from_iter(places.map(named)).join("\nfrom ")
     }
 }
 

@@ -73,7 +73,7 @@ fn case(history: &History, task: &Task, host: &str, host_run: &HostRun) -> Strin
     let problem = |name| {
         let first = host_run.remarks.iter().find(|remark| remark.kind == RemarkKind::Failure);
         let message = first.map_or(host_run.verdict.word(), |remark| &remark.text);
-        element(name, message, &format!("{said}\n{}", task.whereabouts()))
+        element(name, message, &format!("{said}\n{}", task.whereabouts(ToString::to_string)))
     };
     let content = match host_run.verdict {
         Verdict::Failed => problem("failure"),

@@ -7,4 +7,4 @@ mod markup;
 mod stream;
 
 pub use history::History;
-pub use stream::{Listener, read};
+pub use stream::{Listener, read, was_check};

@@ -17,6 +17,13 @@ use crate::value::Position;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const EXPECTED: &str = "the file must hold what `muster run --output json` writes, as UTF-8";
 
+/// Whether the events are of a run in check mode. It reads only the first.
+pub fn was_check(path: &Path) -> bool {
+    let first = File::open(path).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
+    let entry = first.and_then(|line| serde_json::from_str(&line).ok());
+    matches!(entry, Some(Entry { record: Record::RunStarted(opening), .. }) if opening.check_mode)
+}
+
 /// A last line that was cut short is what a killed run leaves, and is passed over.
 pub fn read(path: &Path) -> Result<History> {
     let unreadable = |error| loader::cannot("read", path, &error);

@@ -101,7 +101,7 @@ impl WriteKubeconfig {
     ) -> module::Result<(String, Option<&'static str>)> {
         let authority = admin
             .authority_certificate()
-            .ok_or_else(|| Failure::at("use", ADMIN_CONFIG, "it holds no authority"))?;
+            .ok_or_else(|| Failure::at("use", ADMIN_CONFIG, "it holds no CA certificate"))?;
         let endpoint = admin.server().unwrap_or_default().to_owned();
         let given =
             self.server.as_deref().map(|it| address::api_url(it.trim_start_matches("https://")));

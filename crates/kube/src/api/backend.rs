@@ -49,6 +49,11 @@ pub trait Backend {
     /// Tries once, and gives the answer's text. `server` is a URL to use instead of the cluster's
     /// endpoint.
     fn send(&self, request: Request, server: Option<&str>) -> std::result::Result<String, Error>;
+
+    /// The node whose task sends the requests. A fake cluster has none.
+    fn node(&self) -> Option<&Node<'_>> {
+        None
+    }
 }
 
 pub struct KubectlProgram<'a> {
@@ -84,6 +89,10 @@ impl Backend for KubectlProgram<'_> {
             kubectl = program::feed(kubectl, &input).map_err(Error::unsent)?;
         }
         kubectl.args(arguments).stdout().map_err(|failure| Error::parse(&failure.message))
+    }
+
+    fn node(&self) -> Option<&Node<'_>> {
+        Some(self.node)
     }
 }
 

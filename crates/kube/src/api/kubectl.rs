@@ -11,6 +11,7 @@ use super::backend::KubectlProgram;
 use super::objects::List;
 use super::{Backend, Error, Reason, Request};
 use crate::module::{Failure, Node};
+use crate::waiting::Watched;
 
 /// Long enough for an API server and its etcd to restart.
 const RETRY_PERIOD: Duration = Duration::from_secs(90);
@@ -119,6 +120,12 @@ impl<'a> Kubectl<'a> {
     pub fn set(&self, object: &str, pointer: &str, value: &Json) -> Result<(), Failure> {
         self.send(Request::Set { object, pointer, value })?;
         Ok(())
+    }
+}
+
+impl Watched for Kubectl<'_> {
+    fn show_obstacles(&self, obstacles: &[String]) {
+        self.backend.node().into_iter().for_each(|node| node.show_obstacles(obstacles));
     }
 }
 

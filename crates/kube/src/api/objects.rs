@@ -52,6 +52,8 @@ api_structs! {
         generation: i64,
         creation_timestamp: Option<String>,
         deletion_timestamp: Option<String>,
+        deletion_grace_period_seconds: i64,
+        finalizers: Vec<String>,
         labels: Labels,
         annotations: Labels,
         owner_references: Vec<Owner>,

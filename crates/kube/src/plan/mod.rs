@@ -28,7 +28,7 @@ pub mod recovery;
 pub mod repairs;
 pub mod rollback;
 #[cfg(test)]
-mod samples;
+pub(crate) mod samples;
 pub mod state;
 pub mod status;
 pub mod supplies;

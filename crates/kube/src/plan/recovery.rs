@@ -285,8 +285,8 @@ impl<'a> Planner<'a> {
         if !copy.has_authority_key {
             self.find(
                 FindingId::BackupUnusable,
-                format!("{name} lacks the authority's key"),
-                "Restore the cluster by hand, with certificates from that authority",
+                format!("{name} lacks the CA's key"),
+                "Restore the cluster by hand, with certificates from that CA",
                 "No new machine can be given certificates",
             );
         }
@@ -336,7 +336,7 @@ impl<'a> Planner<'a> {
         {
             self.find(
                 FindingId::OtherCluster,
-                format!("These hosts trust another authority: {names}"),
+                format!("These hosts trust another CA: {names}"),
                 "Check the inventory and the backup's name",
                 "They belong to another cluster",
             );

@@ -176,6 +176,7 @@ fn the_roles_are_tested_with_what_this_code_plans() {
     let kinds = BTreeMap::from([("control_plane", &hosts[0]), ("worker", &hosts[1])]);
     hold_against_file("hosts", &kinds);
     hold_against_file("upgrade-one-control-plane", &upgrade(site("1.33.4", one), &[new], "2"));
+    hold_against_file("upgrade-two-nodes", &upgrade(site("1.33.4", &["c1", "w1"]), &[new], "1"));
     hold_against_file("upgrade", &upgrade(site("1.33.4", two), &[new], "2"));
     hold_against_file("upgrade-two-steps", &upgrade(site("1.32.3", two), &[old, new], "2"));
     hold_against_file("upgrade-repairs", &repairs());

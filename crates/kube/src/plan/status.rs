@@ -177,7 +177,7 @@ impl Status {
             (Kind::Renewable, "The control planes' certificates"),
             (Kind::External, "Certificates that are signed elsewhere"),
             (Kind::Kubelet, "The kubelets' certificates, which renew themselves,"),
-            (Kind::Authority, "The authorities"),
+            (Kind::Authority, "The CAs"),
         ];
         let told = kinds.into_iter().filter_map(|(kind, title)| {
             let Certificate { expires, days_left, host, .. } =

@@ -7,6 +7,7 @@ use super::state::State;
 use super::supplies::{Delivery, ProgramsByHost, Supplies};
 use super::turns::{Turns, names};
 use crate::backup::Label;
+use crate::briefing::{self, Outset};
 use crate::module::Result;
 use crate::observe::{Host, PROGRAMS, kubelet};
 use crate::overview;
@@ -22,6 +23,8 @@ pub struct UpgradePlan {
     pub version: Version,
     /// The nodes, their health, the plan and the findings, as lines for the operator.
     pub report: Vec<String>,
+    /// The same in short, for a terminal.
+    pub brief: Vec<String>,
     /// The findings' lines alone.
     pub findings: Vec<String>,
     /// The names of the findings that stop the run.
@@ -52,6 +55,7 @@ pub struct Course {
     pub feature_gates: Vec<String>,
     /// For `kube_state_file`.
     pub state: State,
+    pub outset: Outset,
 }
 
 #[derive(Serialize)]
@@ -110,6 +114,7 @@ impl UpgradePlan {
         let mut plan = Self {
             version: target,
             report: report(preflight, findings, target),
+            brief: brief(preflight, findings, target),
             findings: overview::findings(findings, preflight.consent),
             blockers: overview::names_with(Verdict::Blocker, findings, preflight.consent),
             repairs: Repairs::new(preflight.hosts, findings, preflight.consent),
@@ -144,6 +149,7 @@ impl UpgradePlan {
             deliveries,
             feature_gates: feature_gates(live),
             state: State::new(preflight, live, target, plan.steps.clone()),
+            outset: Outset::new(preflight, live),
         });
         Ok(plan)
     }
@@ -240,16 +246,28 @@ fn lacking(host: &Host, work: &Work, version: Version) -> Vec<&'static str> {
 }
 
 fn report(preflight: &Preflight, findings: &[Finding], target: Version) -> Vec<String> {
-    let way = match preflight.live {
-        Ok(live) => overview::plan(
-            preflight,
-            live,
-            &upgrade::work(preflight.hosts, &live.cluster, preflight.first),
-        ),
-        Err(_) => vec![format!("The way to {target} is planned once the API answers.")],
-    };
+    let way = way(preflight, target, |each_host| each_host);
     let findings = overview::findings(findings, preflight.consent);
     [overview::nodes(preflight), overview::health(preflight), way, findings].join(&String::new())
+}
+
+fn brief(preflight: &Preflight, findings: &[Finding], target: Version) -> Vec<String> {
+    let cluster = [briefing::nodes(preflight), overview::health(preflight)].concat();
+    let way = way(preflight, target, briefing::grouped);
+    [cluster, way, briefing::findings(findings, preflight.consent)].join(&String::new())
+}
+
+/// Hosts by their titles, and their work in words.
+type WorkLines = Vec<(String, String)>;
+
+fn way(preflight: &Preflight, target: Version, arrange: fn(WorkLines) -> WorkLines) -> Vec<String> {
+    let Ok(live) = preflight.live else {
+        return vec![format!("The way to {target} is planned once the API answers.")];
+    };
+    let work = upgrade::work(preflight.hosts, &live.cluster, preflight.first);
+    let line =
+        |(host, work)| (overview::title(host), overview::work_of(host, work, preflight.first));
+    overview::plan(preflight, live, arrange(preflight.hosts.iter().zip(&work).map(line).collect()))
 }
 
 fn feature_gates(live: &ApiState) -> Vec<String> {

@@ -24,7 +24,7 @@ pub fn findings(host: &Host) -> Vec<Finding> {
     let mut findings = Vec::new();
 
     if let Some(files) = expired(Kind::Authority) {
-        let advice = "Check the clock; if it is right, rotate the authority by hand";
+        let advice = "Check the clock; if it is right, rotate the CA by hand";
         findings.push(
             Finding::new(FindingId::AuthorityExpired, evidence(files), advice)
                 .so("Nothing that it signed is accepted"),
@@ -48,7 +48,7 @@ pub fn findings(host: &Host) -> Vec<Finding> {
     }
 
     if let Some(files) = expired(Kind::External) {
-        let advice = "Have them signed again: their authority's key is not on the node";
+        let advice = "Have them signed again: their CA's key is not on the node";
         findings
             .push(Finding::new(FindingId::CertificateExpired, evidence(files), advice).so(refused));
     }

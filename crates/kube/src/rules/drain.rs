@@ -8,6 +8,7 @@ use crate::observe::{ClusterNode, Cordon};
 
 pub const UNFINISHED_PODS: &str =
     "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
+pub const BUDGETS: &str = "/apis/policy/v1/poddisruptionbudgets";
 
 fn controller(pod: &Pod) -> Option<&str> {
     pod.controller().map(|owner| owner.kind.as_str())
@@ -140,6 +141,29 @@ fn covers(budget: &Budget, pod: &Pod) -> bool {
         && budget.spec.selector.as_ref().is_some_and(|selector| selector.selects(&pod.metadata))
 }
 
+/// The pods that a drain of `node` still waits for, each after the reason, since names are long.
+/// Those that will not go by themselves come first. A pod whose turn has not come is left out.
+pub fn holdouts(pods: &[Pod], budgets: &[Budget], node: &str) -> Vec<String> {
+    let (mut held, mut stopping) = (Vec::new(), Vec::new());
+    for pod in pods.iter().filter(|pod| is_evicted(pod, &[node])) {
+        let (name, metadata) = (pod.metadata.full_name(), &pod.metadata);
+        let exhausted = |it: &&Budget| it.status.disruptions_allowed <= 0 && covers(it, pod);
+        if metadata.deletion_timestamp.is_none() {
+            held.extend(
+                budgets.iter().find(exhausted).map(|budget| {
+                    format!("disruption budget {} holds {name}", budget.metadata.name)
+                }),
+            );
+        } else if let Some(finalizer) = metadata.finalizers.first() {
+            held.push(format!("finalizer {finalizer} holds {name}"));
+        } else {
+            let grace = metadata.deletion_grace_period_seconds;
+            stopping.push(format!("up to {grace} s to stop {name}"));
+        }
+    }
+    [held, stopping].concat()
+}
+
 fn budget_findings(budgets: &[Budget], evicted: &[&Pod], consent: Consent) -> Vec<Finding> {
     let id = FindingId::DisruptionBudget;
     let exhausted = budgets.iter().filter(|budget| {
@@ -203,6 +227,39 @@ mod tests {
                 "{budget} {node}"
             );
         }
+    }
+
+    #[test]
+    fn a_drain_names_the_pods_that_it_waits_for_and_why() {
+        let pod = |name: &str, node: &str, mut metadata: serde_json::Value| {
+            (metadata["name"], metadata["namespace"]) = (name.into(), "shop".into());
+            object(json!({"metadata": metadata, "spec": {"nodeName": node}}))
+        };
+        let db = json!({"app": "db"});
+        let pods = [
+            pod(
+                "slow",
+                "w1",
+                json!({"labels": db, "deletionTimestamp": "", "deletionGracePeriodSeconds": 600}),
+            ),
+            pod("db-0", "w1", json!({"labels": db})),
+            pod("db-1", "w2", json!({"labels": db})),
+            pod("web", "w1", json!({})),
+            pod(
+                "agent",
+                "w1",
+                json!({"labels": db, "ownerReferences": [{"kind": "DaemonSet", "controller": true}]}),
+            ),
+            pod("job", "w1", json!({"deletionTimestamp": "", "finalizers": ["example.com/logs"]})),
+        ];
+        let budget = json!({"metadata": {"name": "db", "namespace": "shop"},
+            "spec": {"selector": {"matchLabels": db}}, "status": {"disruptionsAllowed": 0}});
+        let expected = [
+            "disruption budget db holds shop/db-0",
+            "finalizer example.com/logs holds shop/job",
+            "up to 600 s to stop shop/slow",
+        ];
+        assert_eq!(holdouts(&pods, &[object(budget)], "w1"), expected);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::module::{Failure, Report, Result};
 use crate::value::Value;
 
 /// What becomes of a finding in this run, in the order in which findings are shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Blocker,

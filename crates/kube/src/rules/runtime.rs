@@ -50,7 +50,8 @@ pub fn findings(config: &str, present: &str, target: &str) -> Vec<Finding> {
     }
     if let Some(keys) = some_of(removed) {
         let evidence = format!("containerd's configuration uses what version 2 lacks: {keys}");
-        let advice = "Take that out; kube_registries sets a registry's authority in a way that both versions read";
+        let advice =
+            "Take that out; kube_registries sets a registry's CA in a way that both versions read";
         findings.push(
             Finding::new(FindingId::RuntimeSettingRemoved, evidence, advice)
                 .so("Pods or pulls could fail, with nothing to say why"),

@@ -11,6 +11,7 @@ use crate::api::{ADMIN_CONFIG, Kubectl, MANAGER, Reason};
 use crate::module::{Failure, Module, Node, NodePath, Plan, Program, Report, Result, work_folder};
 use crate::program;
 use crate::sys::Algorithm;
+use crate::waiting::Watched;
 
 const WORKLOADS: [&str; 3] = ["Deployment", "DaemonSet", "StatefulSet"];
 
@@ -94,7 +95,7 @@ impl ApplyAddon {
         match apply() {
             // An object may be of a kind that the same manifest has only just defined.
             Err(error) if error.is(Reason::UnknownKind) => {
-                program::wait_until("its new kinds", 30, || {
+                kubectl.wait_until("its new kinds", 30, || {
                     apply()?;
                     Ok(Vec::new())
                 })
@@ -115,7 +116,7 @@ impl ApplyAddon {
             {
                 let object = format!("{kind}/{name}");
                 let status = ["rollout", "status", "--watch=false", "-n", namespace, &object];
-                program::wait_until(&format!("the add-on {}", self.name), self.wait, || {
+                kubectl.wait_until(&format!("the add-on {}", self.name), self.wait, || {
                     let said = kubectl.run(&status, None)?;
                     if said.starts_with("Waiting") {
                         return Ok(vec![said.trim().to_owned()]);

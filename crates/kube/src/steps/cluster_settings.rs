@@ -8,6 +8,7 @@ use crate::module::{Failure, Module, Node, Plan, Report, Result};
 use crate::observe::{Configuration, Host, Kubeconfig, address, document, layout};
 use crate::rules::{self, Finding, FindingId, health};
 use crate::settings::{Stored, Wanted, cluster, merge, stored_text};
+use crate::waiting::Watched;
 use crate::{kubeadm, program};
 
 const PROXY: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy";
@@ -28,7 +29,7 @@ enum Part {
 /// Bring the cluster's ConfigMaps to the inventory's settings. Runs on a control plane.
 ///
 /// It fails, changing nothing, for a setting that cannot change or that kubeadm does not know. It returns
-/// the `changes` as lines, and the `stored` settings for `kube_node_settings`. kube-proxy is restarted a
+/// the `changes` as lines, and the `stored` settings for `kube_kubelet_settings`. kube-proxy is restarted a
 /// node at a time, and gets its old settings back if a new pod fails.
 ///
 /// ```yaml
@@ -227,7 +228,7 @@ impl ClusterSettings {
         let nodes = present["status"]["desiredNumberScheduled"].as_u64().unwrap_or_default();
         let mut crashing = None;
         let waited =
-            program::wait_until("kube-proxy", self.wait + nodes * 3 * PROXY_STEADY_SECONDS, || {
+            kubectl.wait_until("kube-proxy", self.wait + nodes * 3 * PROXY_STEADY_SECONDS, || {
                 crashing = kubectl.list::<Pod>(PROXY_PODS)?.into_iter().find(|pod| {
                     pod.metadata.annotation(RESTARTED) == Some(&stamp)
                         && pod

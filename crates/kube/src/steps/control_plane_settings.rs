@@ -17,7 +17,8 @@ use crate::settings::api_files::{self, Files};
 use crate::settings::manifests::{self, Pod, Sources};
 use crate::settings::{Stored, Wanted, cluster};
 use crate::transaction::{FileEdit, Transaction};
-use crate::{backup, diagnosis, lock, program, static_pods};
+use crate::waiting::Watched;
+use crate::{backup, diagnosis, lock, static_pods};
 
 const ENCRYPTION_FLAG: &str = "encryption-provider-config";
 /// A component may exit once because it came up before what it needs.
@@ -184,7 +185,7 @@ impl ControlPlaneSettings {
             if !file.with_file_name("ca.key").exists() {
                 let (file, names) = (file.display(), names.join(", "));
                 return Err(Failure::new(format!(
-                    "{file} lacks {names}, and its authority's key is not here"
+                    "{file} lacks {names}, and its CA's key is not here"
                 )));
             }
             changes.push(format!("certificate {}: add {}", leaf.name(), names.join(", ")));
@@ -220,7 +221,7 @@ impl ControlPlaneSettings {
         let kubectl = Kubectl::find(node)?.at_own_server().without_retries();
         let (mut seen, mut ready_since) = (BTreeSet::new(), None::<(String, Instant)>);
         let keeps_exiting = |seen: &BTreeSet<String>| old.is_some() && seen.len() > MOST_EXITS + 1;
-        program::wait_until(component, self.wait, || {
+        node.wait_until(component, self.wait, || {
             let earlier = ready_since.take();
             let mut containers = containers_of(host, component)?;
             containers.retain(|(id, _)| old.is_none_or(|old| !old.contains(id)));

@@ -65,17 +65,17 @@ impl Module for DefragmentEtcd {
     const ISOLATED: bool = true;
     type Step = Step;
 
-    fn plan(&self, _node: &Node) -> Result<Plan<Step>> {
+    fn plan(&self, node: &Node) -> Result<Plan<Step>> {
         let client = Client::local()?;
-        let view = wait_etcd::whole(&client, self.wait)?;
+        let view = wait_etcd::whole(node, &client, self.wait)?;
         let (steps, changes): (_, Vec<_>) =
             steps(&view, &client.space_alarms()?).into_iter().unzip();
         Ok(Plan::new(steps, Report::new().with("changes", changes)))
     }
 
-    fn apply(&self, step: Step, _node: &Node, _report: &mut Report) -> Result<()> {
+    fn apply(&self, step: Step, node: &Node, _report: &mut Report) -> Result<()> {
         let (_lock, client) = (lock::exclusive()?, Client::local()?);
-        wait_etcd::whole(&client, self.wait)?;
+        wait_etcd::whole(node, &client, self.wait)?;
         match step {
             Step::Compact => client.compact(),
             Step::Defragment(member) => client.defragment(&member),

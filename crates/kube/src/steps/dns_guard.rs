@@ -7,9 +7,9 @@ use crate::api::Kubectl;
 use crate::backup::objects::Objects;
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 use crate::observe::Dns;
-use crate::program;
 use crate::rules::{coredns, health};
 use crate::version::Version;
+use crate::waiting::Watched;
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +73,7 @@ impl DnsGuard {
     /// Gives the reason if `may_give_up` and the rollout is stuck.
     fn await_rollout(&self, kubectl: &Kubectl, may_give_up: bool) -> Result<Option<String>> {
         let mut stuck = None;
-        program::wait_until("CoreDNS to roll out", self.wait, || {
+        kubectl.wait_until("CoreDNS to roll out", self.wait, || {
             let dns = Dns {
                 servers: Dns::servers(kubectl)?,
                 pods: kubectl.list(Dns::PODS)?,

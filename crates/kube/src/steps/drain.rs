@@ -1,4 +1,5 @@
 use std::fs::File;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,15 +10,19 @@ use super::uncordon::uncordon;
 use super::{five_minutes, to_value};
 use crate::api::Kubectl;
 use crate::api::objects::{Pod, Workload};
+use crate::lock;
 use crate::module::{Failure, Module, Node, Plan, Report, Result};
 use crate::observe::{Cluster, ClusterNode, Cordon, Dns};
 use crate::rules::upgrade::api_servers_behind;
 use crate::rules::{FindingId, drain, health};
 use crate::version::Version;
-use crate::{lock, program};
+use crate::waiting::Watched;
 
 /// On a DNS server of one replica, while it has a second.
 const DOUBLED: &str = "muster/doubled-for-a-drain";
+
+/// How often the pods that hold a drain up are listed for the operator.
+const WATCH_PERIOD: Duration = Duration::from_secs(3);
 
 /// Cordon a node and evict its pods, within their disruption budgets. Runs on a control plane.
 ///
@@ -70,7 +75,13 @@ impl Module for Drain {
 
     fn apply(&self, (): (), node: &Node, report: &mut Report) -> Result<()> {
         let _lock = lock::shared()?;
-        report.set("stdout", self.drain(&Kubectl::find(node)?, lock::for_moving_dns)?);
+        let (under_way, ended) = mpsc::channel();
+        let output = thread::scope(|scope| {
+            let _under_way = under_way;
+            scope.spawn(move || self.show_holdouts(node, &ended));
+            self.drain(&Kubectl::find(node)?, lock::for_moving_dns)
+        })?;
+        report.set("stdout", output);
         Ok(())
     }
 }
@@ -81,7 +92,7 @@ type DnsLock = fn() -> Result<File>;
 impl Drain {
     fn await_api_servers(&self, kubectl: &Kubectl, seconds: u64) -> Result<()> {
         let Some(version) = self.version else { return Ok(()) };
-        program::wait_until(&format!("every API server to be at {version}"), seconds, || {
+        kubectl.wait_until(&format!("every API server to be at {version}"), seconds, || {
             let cluster = Cluster::observe(kubectl)?;
             let behind = api_servers_behind(&cluster, version).into_iter();
             Ok(behind.map(|name| format!("the new kubelet would be ahead of {name}")).collect())
@@ -98,6 +109,24 @@ impl Drain {
             1 => Plan::unchanged(report.with("msg", "the pods have nowhere else to go")),
             _ => Plan::new(vec![()], report.with("msg", format!("cordon and drain {}", self.node))),
         })
+    }
+
+    /// kubectl says nothing of a pod that is slow to stop, and buries the others in its retries.
+    fn show_holdouts(&self, node: &Node, ended: &Receiver<()>) {
+        let Ok(kubectl) = Kubectl::find(node).map(Kubectl::without_retries) else { return };
+        let mut shown = Vec::new();
+        while ended.recv_timeout(WATCH_PERIOD) == Err(RecvTimeoutError::Timeout) {
+            if let Some(holdouts) = self.holdouts(&kubectl).ok().filter(|found| *found != shown) {
+                node.show_obstacles(&holdouts);
+                shown = holdouts;
+            }
+        }
+    }
+
+    fn holdouts(&self, kubectl: &Kubectl) -> Result<Vec<String>> {
+        let pods =
+            kubectl.list(&drain::selected(&pods_on(&self.node), self.pod_selector.as_deref()))?;
+        Ok(drain::holdouts(&pods, &kubectl.list(drain::BUDGETS)?, &self.node))
     }
 
     /// Gives kubectl's output.
@@ -164,7 +193,7 @@ impl Drain {
     }
 
     fn await_dns_elsewhere(&self, kubectl: &Kubectl) -> Result<()> {
-        program::wait_until("DNS to be served from another node", self.wait, || {
+        kubectl.wait_until("DNS to be served from another node", self.wait, || {
             let servers = Dns::servers(kubectl)?;
             let pods: Vec<Pod> = kubectl.list(Dns::PODS)?;
             // The rest of the batch is being drained too.

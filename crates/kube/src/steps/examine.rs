@@ -5,9 +5,9 @@ use crate::backup::Saved;
 use crate::module::{Node, NodePath, Report, Result};
 use crate::observe::{Configuration, ControlPlane, Host, Machine};
 use crate::patches::Patches;
-use crate::program;
 use crate::rules::preflight;
 use crate::site_edits::ManifestEdits;
+use crate::waiting::Watched;
 
 /// A rollback never waits for an API server that is down, but a component may be just restarting.
 const SETTLE_BEFORE_ROLLBACK: u64 = 30;
@@ -59,7 +59,7 @@ impl Examine {
         if host.control_plane {
             let settle = self.settle.max(if is_for_rollback { SETTLE_BEFORE_ROLLBACK } else { 0 });
             // What is still wrong afterwards is in the description.
-            let _ = program::wait_until("the control plane", settle, || {
+            let _ = node.wait_until("the control plane", settle, || {
                 let plane = ControlPlane::observe(&host, &mentioned);
                 let problems = [plane.own_problems(), plane.etcd.problems()].concat();
                 let is_down = is_for_rollback && self.settle == 0 && plane.api_trouble.is_some();

@@ -2,10 +2,11 @@ use serde::Deserialize;
 
 use super::{five_minutes, read_only};
 use crate::api::{self, Kubectl};
+use crate::diagnosis;
 use crate::module::{Failure, Node, Report, Result};
 use crate::observe::{ClusterNode, Configuration, Kubeconfig, address, layout, local_api_address};
 use crate::settings::stored_text;
-use crate::{diagnosis, program};
+use crate::waiting::Watched;
 
 /// After a loss, wait for this control plane's API server, and give an `endpoint` that works.
 ///
@@ -32,7 +33,7 @@ impl FindEndpoint {
             local_api_address().ok_or_else(|| Failure::new("this node runs no API server"))?;
         let answers = |endpoint: &str| {
             let what = format!("the API to answer at {endpoint}");
-            program::wait_until(&what, self.wait, || {
+            node.wait_until(&what, self.wait, || {
                 Ok(Vec::from_iter(api::readiness_trouble(endpoint)))
             })
         };

@@ -10,6 +10,7 @@ use crate::module::{Failure, Module, Node, NodePath, Plan, Report, Result, crash
 use crate::observe::{Configuration, kubelet};
 use crate::runtime::Runtime;
 use crate::version::{Version, short_name};
+use crate::waiting::Watched;
 use crate::{kubeadm, program};
 
 /// What runs on every node. CoreDNS may be scheduled on any.
@@ -79,7 +80,7 @@ impl Module for Images {
         let socket = socket.ok_or_else(|| Failure::new("no container runtime is listening"))?;
         let mut lacking = Vec::new();
         // A runtime that has just been started takes a moment to answer.
-        program::wait_until("the container runtime", 60, || {
+        node.wait_until("the container runtime", 60, || {
             lacking.clear();
             for image in &images {
                 let has = Runtime::at(&socket).has_image(image);

@@ -12,7 +12,8 @@ use crate::observe::{Kubeconfig, address, document, local_api_address};
 use crate::patches::Patches;
 use crate::settings::{Stored, Wanted, cluster, kubelet, merge};
 use crate::transaction::{FileEdit, Transaction};
-use crate::{lock, program, rules, service};
+use crate::waiting::Watched;
+use crate::{lock, rules, service};
 
 const KUBECONFIGS: [&str; 3] = [KUBECONFIG, ADMIN_CONFIG, "/etc/kubernetes/super-admin.conf"];
 const HEALTH_PORT: u64 = 10248;
@@ -115,7 +116,7 @@ impl Module for KubeletSettings {
     ) -> Result<()> {
         let _lock = lock::exclusive()?;
         if let Some(server) = server {
-            program::wait_until(&format!("the API to answer at {server}"), self.wait, || {
+            node.wait_until(&format!("the API to answer at {server}"), self.wait, || {
                 Ok(Vec::from_iter(api::readiness_trouble(server.trim_start_matches("https://"))))
             })?;
         }

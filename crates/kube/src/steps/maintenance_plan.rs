@@ -72,7 +72,7 @@ pub(super) fn observe(
         };
         if let Some(selector) = drains {
             state.pods = kubectl.list(&drain::selected(drain::UNFINISHED_PODS, selector))?;
-            state.budgets = kubectl.list("/apis/policy/v1/poddisruptionbudgets")?;
+            state.budgets = kubectl.list(drain::BUDGETS)?;
         }
         Ok(state)
     };

@@ -12,6 +12,7 @@ use crate::observe::layout::{self, HOSTS, Joining, Layout, PKI, TextFile};
 use crate::observe::{Host, Kubeconfig, Membership, address, kubelet, text};
 use crate::runtime::CONTAINERD_SOCKET;
 use crate::sys::create_parents;
+use crate::waiting::Watched;
 use crate::{api, backup, program};
 
 /// What is left to do once the node has joined. A later run finds it, if this one stops first.
@@ -209,7 +210,7 @@ impl MatchPeer {
     fn finish_joining(&self, node: &Node, pending: &Pending) -> Result<()> {
         pending.balancer.iter().try_for_each(|file| write(node, file))?;
         let server = &pending.local_server;
-        program::wait_until(&format!("the API to answer at {server}"), self.wait, || {
+        node.wait_until(&format!("the API to answer at {server}"), self.wait, || {
             Ok(Vec::from_iter(api::readiness_trouble(server.trim_start_matches("https://"))))
         })?;
         name(node, &pending.hosts)?;

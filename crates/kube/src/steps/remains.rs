@@ -4,7 +4,7 @@ use super::{read_only, to_value};
 use crate::module::{Node, Report, Result};
 use crate::observe::Host;
 use crate::observe::remains::Remains;
-use crate::program;
+use crate::waiting::Watched;
 
 /// Describe what is left of a cluster on this machine, as `remains`, for `kube_recovery_plan`.
 ///
@@ -31,7 +31,7 @@ impl LookAtRemains {
         let host = Host { name: self.name.clone(), ..Host::observe(node)? };
         let mut remains = Remains::default();
         // What is still wrong afterwards is in the description.
-        let _ = program::wait_until("etcd", self.settle, || {
+        let _ = node.wait_until("etcd", self.settle, || {
             remains = Remains::observe(host.clone());
             let members = remains.etcd.members.len();
             let is_hopeless = members > 0 && remains.listening.len() * 2 <= members;

@@ -35,9 +35,8 @@ impl Module for RenewCertificates {
     fn plan(&self, node: &Node) -> Result<Plan<Self::Step>> {
         let found = renewal::renewable(&Configuration::if_served(node).unwrap_or_default());
         let soonest = found.iter().map(|certificate| certificate.seconds_left).min();
-        let soonest = soonest.ok_or_else(|| {
-            Failure::new("no certificate here has its authority's key on this node")
-        })?;
+        let soonest = soonest
+            .ok_or_else(|| Failure::new("no certificate here has its CA's key on this node"))?;
         if self.expiring_within.is_some_and(|days| soonest > i64::from(days) * 86_400) {
             return Ok(Plan::unchanged(
                 Report::new()

@@ -186,7 +186,7 @@ impl ReplaceRuntime {
         {
             if is_packaged(&sample)? {
                 report.warn(format!(
-                    "the CNI plugins in {} are a package's, so patch-nodes.yml upgrades them",
+                    "the CNI plugins in {} belong to a package, so upgrade that with the package manager",
                     present.plugins.display()
                 ));
             } else if work.is_due("cni", version_of(node, &sample), wanted, report)? {

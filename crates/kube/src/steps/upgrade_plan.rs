@@ -25,7 +25,7 @@ enum Source {
 /// Judge whether a cluster can be upgraded, and plan each version step.
 ///
 /// Runs on a control plane, works with the API down, and changes nothing. It does not fail for a
-/// finding: it returns the `report` as lines, the `findings` alone, the names of the `blockers`, and
+/// finding: it returns the `report` as lines, a `brief` one, the `findings` alone, the names of the `blockers`, and
 /// the `repairs` that each host needs. If the API is `live`, it also returns the `steps` still to go
 /// through, their `plans` with who goes in which of the `turns`, the first plan's fields at the top,
 /// and a `state` for `muster bundle create`.
@@ -156,7 +156,7 @@ impl PlanUpgrade {
                 drain::UNFINISHED_PODS,
                 self.drain_pod_selector.as_deref(),
             ))?,
-            budgets: kubectl.list("/apis/policy/v1/poddisruptionbudgets")?,
+            budgets: kubectl.list(drain::BUDGETS)?,
             volume_kinds: usage::volume_kinds(&kubectl)?,
             deprecated_requests: if from.minor < self.version.minor {
                 usage::deprecated_requests(&kubectl)?

@@ -2,11 +2,12 @@ use serde::Deserialize;
 
 use super::{five_minutes, nothing_to_wait_for, read_only};
 use crate::api::Kubectl;
+use crate::briefing;
 use crate::module::{Node, Report, Result, yes};
 use crate::observe::{Cluster, Cordon, Dns};
-use crate::program;
 use crate::rules::health;
 use crate::version::{Version, or_unknown};
+use crate::waiting::Watched;
 
 /// Wait until nodes, control planes and add-ons are healthy, or fail with what is not.
 ///
@@ -45,7 +46,7 @@ impl Verify {
 
     fn verify(&self, kubectl: &Kubectl) -> Result<Report> {
         let mut cluster = Cluster::default();
-        program::wait_until("a healthy cluster", self.wait, || {
+        kubectl.wait_until("a healthy cluster", self.wait, || {
             cluster = Cluster::observe(kubectl)?;
             let dns = if self.network { Dns::servers(kubectl)? } else { Vec::new() };
             let mut problems = self.problems(&cluster);
@@ -57,7 +58,7 @@ impl Verify {
         })?;
 
         let mut report = Report::new();
-        let mut lines = Vec::new();
+        let mut states = Vec::new();
         for node in &cluster.nodes {
             let (name, kubelet) = (&node.name, or_unknown(node.kubelet));
             match node.cordon {
@@ -72,12 +73,14 @@ impl Verify {
             if self.version.is_some() && node.kubelet != self.version {
                 report.warn(format!("{name} was not in this run, and is still at {kubelet}"));
             }
-            lines.push(format!(
-                "{name}: {kubelet}, {}",
-                if node.ready { "Ready" } else { "not Ready" }
-            ));
+            let readiness = if node.ready { "Ready" } else { "not Ready" };
+            states.push((name.clone(), format!("{kubelet}, {readiness}")));
         }
-        Ok(report.with("summary", lines.join("\n")))
+        let lines = |states: &[(String, String)]| {
+            Vec::from_iter(states.iter().map(|(names, state)| format!("{names}: {state}")))
+        };
+        let report = report.with("summary", lines(&states).join("\n"));
+        Ok(report.with("brief", lines(&briefing::grouped(states))))
     }
 
     fn problems(&self, cluster: &Cluster) -> Vec<String> {

@@ -8,7 +8,8 @@ use crate::module::{Node, Report, Result};
 use crate::observe::{Host, static_pods_on};
 use crate::rules::health;
 use crate::version::Version;
-use crate::{diagnosis, program, static_pods};
+use crate::waiting::Watched;
+use crate::{diagnosis, static_pods};
 
 /// Wait until this control plane is steady.
 ///
@@ -47,7 +48,7 @@ impl WaitApi {
         let local = endpoint.clone().at_own_server();
         let host = Host::observe(node)?;
         let mut steady_since: Option<(Instant, Vec<String>)> = None;
-        program::wait_until(&format!("a steady control plane on {}", self.node), self.wait, || {
+        node.wait_until(&format!("a steady control plane on {}", self.node), self.wait, || {
             // Any early return starts the count again.
             let earlier = steady_since.take();
             let stopped = static_pods::stopped(&host);

@@ -3,8 +3,8 @@ use serde::Deserialize;
 use super::{five_minutes, read_only, to_value};
 use crate::etcd::{Client, View};
 use crate::module::{Node, Report, Result};
-use crate::program;
 use crate::rules::size;
+use crate::waiting::Watched;
 
 /// Wait until every member of etcd, stacked or external, is healthy. Runs on a control plane.
 ///
@@ -23,9 +23,9 @@ pub struct WaitEtcd {
 
 read_only!(WaitEtcd);
 
-pub(super) fn whole(client: &Client, seconds: u64) -> Result<View> {
+pub(super) fn whole(node: &Node, client: &Client, seconds: u64) -> Result<View> {
     let mut view = View::default();
-    program::wait_until("every etcd member to be healthy", seconds, || {
+    node.wait_until("every etcd member to be healthy", seconds, || {
         view = client.view();
         Ok(view.problems())
     })?;
@@ -33,8 +33,8 @@ pub(super) fn whole(client: &Client, seconds: u64) -> Result<View> {
 }
 
 impl WaitEtcd {
-    fn look(&self, _node: &Node) -> Result<Report> {
-        let view = whole(&Client::local()?, self.wait)?;
+    fn look(&self, node: &Node) -> Result<Report> {
+        let view = whole(node, &Client::local()?, self.wait)?;
         let members = view.members.iter().filter_map(|member| {
             let status = view.status_of(member)?;
             let version = status.release.map(|release| release.to_string());

@@ -5,9 +5,9 @@ use super::{five_minutes, nothing_to_wait_for, read_only};
 use crate::api::Kubectl;
 use crate::module::{Node, Report, Result};
 use crate::observe::ClusterNode;
-use crate::program;
 use crate::rules::{drain, health};
 use crate::version::Version;
+use crate::waiting::Watched;
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,7 +58,7 @@ impl WaitNode {
     }
 
     fn wait_in(&self, kubectl: &Kubectl) -> Result<()> {
-        program::wait_until(&format!("the node {}", self.node), self.wait, || {
+        kubectl.wait_until(&format!("the node {}", self.node), self.wait, || {
             let member = ClusterNode::observe(kubectl, &self.node)?;
             Ok(match self.state {
                 State::Ready if self.boot_id.as_ref().is_some_and(|id| *id != member.boot_id) => {

@@ -1,8 +1,9 @@
 use serde::Deserialize;
 
 use super::read_only;
+use crate::lock;
 use crate::module::{Node, Report, Result};
-use crate::{lock, program};
+use crate::waiting::Watched;
 
 /// Wait until no kubeadm, drain or repair is at work on this node, whoever started it.
 ///
@@ -22,10 +23,10 @@ pub struct WaitTurn {
 read_only!(WaitTurn);
 
 impl WaitTurn {
-    fn look(&self, _node: &Node) -> Result<Report> {
+    fn look(&self, node: &Node) -> Result<Report> {
         let found = lock::holders();
         let limit = lock::LONGEST_KUBEADM.max(self.wait.saturating_mul(6));
-        program::wait_until("another upgrade to end", limit, || Ok(lock::holders()))?;
+        node.wait_until("another upgrade to end", limit, || Ok(lock::holders()))?;
         let mut report = Report::new().with("waited", !found.is_empty());
         if !found.is_empty() {
             report.warn(format!("waited for another upgrade: {}", found.join("; ")));

@@ -37,7 +37,7 @@ use crate::value::Map;
 
 pub trait Module: DeserializeOwned {
     /// Whether the job runs in a process of its own, which outlives a lost connection and can be
-    /// killed as a tree. True for modules that start programs which change the node or take long.
+    /// killed as a tree. True for modules whose programs may take long, as a package manager does.
     const ISOLATED: bool = false;
 
     /// Whether the module can say what it would do. If not, check mode skips the task.

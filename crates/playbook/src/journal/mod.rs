@@ -136,6 +136,10 @@ impl Journal {
         Self { storage, nonce, history, invocation_number, ..Self::unrecorded() }
     }
 
+    pub fn is_resumed(&self) -> bool {
+        self.history.is_some()
+    }
+
     pub fn stored(&self) -> Option<&StoredRun> {
         self.storage.as_ref().map(|(run, _)| run)
     }

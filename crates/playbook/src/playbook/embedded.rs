@@ -1,5 +1,5 @@
 //! The playbooks and roles that the binary carries. They are unpacked into the user's cache, so
-//! that everything reads them as ordinary files and a message names a path that can be opened.
+//! that everything reads them as ordinary files.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -16,6 +16,9 @@ use crate::sys::xdg;
 pub const ROLE_PREFIX: &str = "muster_";
 /// It has a folder of roles for each release, to compare a site's copies with. They never run.
 pub const RELEASED: &str = "released-roles";
+
+/// Below the cache. Each build of muster has a folder there.
+const UNPACKED: &str = "muster/embedded/";
 
 /// Each file's path in the project, and its content.
 pub type Files = &'static [(&'static str, &'static [u8])];
@@ -39,6 +42,12 @@ pub fn folder() -> Result<&'static Path> {
 
 pub fn holds(path: &Path) -> bool {
     matches!(FOLDER.get(), Some(Ok(folder)) if path.starts_with(folder))
+}
+
+/// The path of an unpacked file among the embedded ones, whichever muster unpacked it.
+pub fn inner_path(path: &str) -> Option<&str> {
+    let (digest, inner) = path.rsplit_once(UNPACKED)?.1.split_once('/')?;
+    digest.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(inner)
 }
 
 pub fn files() -> impl Iterator<Item = (&'static str, &'static [u8])> {
@@ -69,7 +78,7 @@ fn unpack() -> Result<PathBuf> {
         digest.update(content);
     }
     let cache = xdg::cache_home().unwrap_or_default();
-    let folder = cache.join("muster/embedded").join(hex::encode(&digest.finalize()[..8]));
+    let folder = cache.join(UNPACKED).join(hex::encode(&digest.finalize()[..8]));
     carried()
         .iter()
         .filter(|(path, _)| !path.starts_with(RELEASED))

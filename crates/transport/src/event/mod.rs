@@ -1,8 +1,10 @@
 //! The one stream of what happens in a run. Results in it are already redacted.
 
 mod operator;
+mod outline;
 
 pub use operator::Operator;
+pub use outline::{Outline, SummaryEntry, Turn};
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -78,6 +80,10 @@ pub enum Event<'a> {
         hosts: &'a [Text],
         label: Option<&'a str>,
     },
+    /// From `muster_plan`: what the run is about to do.
+    Plan(&'a [String]),
+    /// From `muster_summary`: what the run has done.
+    Summary(&'a [SummaryEntry]),
     Note(&'a str),
     /// A note for `-vv`.
     Aside(&'a str),
@@ -110,6 +116,8 @@ pub struct TaskInfo {
     pub runs_a_command: bool,
     /// Its result is a message to show, as that of `debug` is.
     pub is_message: bool,
+    /// `None` unless its playbook is divided into phases.
+    pub outline: Option<Outline>,
     pub describe: Box<Describe<'static>>,
 }
 
@@ -121,6 +129,8 @@ pub struct Report<'a> {
     pub result: &'a Map,
     /// The task has `no_log`, so `result` is only a notice of that.
     pub is_censored: bool,
+    /// In a resume: an earlier invocation has reported this already.
+    pub is_replayed: bool,
     pub detail: Detail,
     /// How files change, if the task was to show that.
     pub diff: Option<&'a Value>,

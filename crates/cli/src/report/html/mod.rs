@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::history::{History, Verdict};
 use super::markup::escaped;
 use crate::event::Counts;
-use crate::output::counted;
+use crate::output::{counted, duration};
 use crate::value::zone;
 
 const STYLE: &str = include_str!("page.css");
@@ -23,6 +23,8 @@ pub fn render(history: &History) -> String {
     let policy =
         format!("default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{script_hash}'");
     let sections = [
+        section("Summary", &preformatted(&history.summary.lines())),
+        section("Plan and findings", &preformatted(&history.plan)),
         section("Failures", &failures(history)),
         section("Hosts", &hosts(history)),
         section("Timeline", &timeline::render(history)),
@@ -59,12 +61,19 @@ fn section(title: &str, content: &str) -> String {
     }
 }
 
+fn preformatted(lines: &[String]) -> String {
+    match lines {
+        [] => String::new(),
+        _ => format!("<pre>{}</pre>\n", escaped(&lines.join("\n"))),
+    }
+}
+
 fn facts(history: &History) -> String {
     let started = jiff::Timestamp::from_second(history.started as i64).ok().map(|time| {
         let local = time.to_zoned_datetime(zone::local());
         local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
     });
-    let mut facts = Vec::from_iter(started);
+    let mut facts = Vec::from_iter(history.project.iter().cloned().chain(started));
     facts.push(duration(history.duration));
     facts.extend([counted(history.hosts.len(), "host"), counted(history.tasks.len(), "task")]);
     facts.extend(history.exit_code.map(|code| format!("exit code {code}")));
@@ -124,14 +133,4 @@ fn warnings(history: &History) -> String {
     let line = |text: String| format!("<li>{}</li>\n", escaped(&text));
     let items: String = history.warnings.iter().map(|it| line(it.to_string())).collect();
     if items.is_empty() { items } else { format!("<ul class=\"scroll\">\n{items}</ul>\n") }
-}
-
-fn duration(seconds: f64) -> String {
-    let whole = seconds.round() as u64;
-    match seconds {
-        ..0.9995 => format!("{:.0} ms", seconds * 1000.0),
-        ..59.95 => format!("{seconds:.1} s"),
-        ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
-        _ => format!("{} h {:02} min", whole / 3600, whole / 60 % 60),
-    }
 }

@@ -105,7 +105,9 @@ class Timeline {
       pen.fillStyle = style.getPropertyValue("--rule");
       pen.fillRect(x, 4, 1, height);
       pen.fillStyle = style.getPropertyValue("--faint");
-      pen.fillText(clock(time), x + 4, 10);
+      const label = clock(time);
+      const room = this.left + this.duration * this.scale - x - 4;
+      if (pen.measureText(label).width <= room) pen.fillText(label, x + 4, 10);
     }
   }
 

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use super::duration;
+use crate::output::record::Source;
+use crate::output::short_path;
 use crate::output::some_of;
 use crate::report::history::{History, Remark, RemarkKind, Task, Verdict};
 use crate::report::markup::escaped;
@@ -75,7 +77,8 @@ fn row(history: &History, task: &Task) -> String {
 }
 
 fn place(task: &Task) -> String {
-    let text = format!("{} at {}", task.about.module, task.whereabouts());
+    let named = |source: &Source| format!("{}:{}", short_path(&source.file), source.line);
+    let text = format!("{} at {}", task.about.module, task.whereabouts(named));
     format!("<p class=\"place\">{}</p>", escaped(&text))
 }
 

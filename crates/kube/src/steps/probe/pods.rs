@@ -7,8 +7,8 @@ use super::{MARK, Probe};
 use crate::api::Kubectl;
 use crate::module::{Node, Report, Result};
 use crate::observe::Dns;
-use crate::program;
 use crate::steps::{five_minutes, nothing_to_wait_for, read_only, to_value};
+use crate::waiting::Watched;
 
 const NAME: &str = "muster-probe";
 const PODS: &str = "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dmuster-probe";
@@ -96,7 +96,7 @@ impl ProbePods {
             vec!["delete", "pods", "-n=kube-system", "--ignore-not-found", "--wait=false"];
         delete.extend(pods.iter().map(|pod| text(pod, "/metadata/name")));
         kubectl.run(&delete, None)?;
-        program::wait_until("their end", self.wait, || {
+        kubectl.wait_until("their end", self.wait, || {
             Ok(self.pods(kubectl)?.iter().map(|pod| text(pod, "/metadata/name").into()).collect())
         })
     }
@@ -119,7 +119,7 @@ impl ProbePods {
             report.warn(untried("some nodes", &failure.message));
         }
         let mut pods = Vec::new();
-        program::wait_until("a pod on each node", self.wait, || {
+        kubectl.wait_until("a pod on each node", self.wait, || {
             pods = self.pods(kubectl)?;
             let starting = pods.iter().filter(|pod| progress(pod) == Progress::Starting);
             Ok(starting.map(|pod| not_started(kubectl, pod)).collect())

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::dns::Resolver;
 use super::{MARK, Probe};
 use crate::module::{Failure, Node, Report, Result, yes};
-use crate::program;
 use crate::steps::{five_minutes, nothing_to_wait_for, read_only};
+use crate::waiting::Watched;
 
 /// In a larger cluster each node tries the next ones, so that every node is tried as often.
 const MOST_PEERS: usize = 16;
@@ -76,7 +76,7 @@ impl Traffic {
         let excuse = self.excuse.as_deref().filter(|excuse| !excuse.is_empty());
         let seconds = if excuse.is_some() { DOUBTFUL_SECONDS } else { self.wait };
         let outcome = in_network_of(&process, || {
-            program::wait_until(&format!("the pod network on {}", self.node), seconds, || {
+            node.wait_until(&format!("the pod network on {}", self.node), seconds, || {
                 let mut troubles: Vec<_> = peers.iter().filter_map(|it| trouble(it)).collect();
                 troubles.extend(resolver.as_ref().and_then(|it| it.trouble(TIMEOUT)));
                 Ok(troubles)
