@@ -32,7 +32,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 /// Those of `sh` blocks, without comments and filters. The lab and the snapshots have those of `console` blocks.
 fn commands(page: &str) -> Vec<String> {
     let [block, tail] =
-        [r"(?s)```sh\n(.*?)```", r" +(#.*|\|.*)$"].map(|it| Regex::new(it).unwrap());
+        [r"(?s)```sh\n(.*?)```", r#" +(\#.*|\|[^"]*)$"#].map(|it| Regex::new(it).unwrap());
     let mut commands = Vec::new();
     for found in block.captures_iter(page) {
         commands.extend(found[1].lines().map(|line| tail.replace(line, "").into_owned()));

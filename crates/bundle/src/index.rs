@@ -1,13 +1,39 @@
-//! What the indexes of apt's and dnf's repositories share: their signatures and their compression.
+//! What the indexes of apt's and dnf's repositories share: their signatures, their compression, and
+//! what becomes of a package that none of them has.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use parking_lot::Mutex;
+
 use crate::cache::Cache;
+use crate::diagnostic::{self, Diagnostic};
 use crate::module::package::openpgp;
 use crate::sys::{Failure, Result};
+
+/// A distribution's catalogue takes 60 MiB or more, so there is one at a time.
+pub static CATALOGUE_LOCK: Mutex<()> = Mutex::new(());
+
+/// `unknown` are the packages that `sources` lack. That fails only for one that is `asked` for by name.
+pub fn judge_unknown(
+    sources: &str,
+    architecture: &str,
+    asked: Option<&String>,
+    unknown: &BTreeSet<String>,
+) -> Result<()> {
+    if let Some(name) = asked {
+        return Err(Failure::new(format!("{sources} has no {name} for {architecture}")));
+    }
+    if !unknown.is_empty() {
+        let names = Vec::from_iter(unknown.iter().map(String::as_str)).join(", ");
+        let message = format!("{sources} lacks {names}, so the nodes must have them");
+        diagnostic::warn(Diagnostic::new(message));
+    }
+    Ok(())
+}
 
 pub struct Signed<'a> {
     /// For messages.

@@ -2,7 +2,6 @@
 //! lack is asked of `getent`, which can reach LDAP and the like.
 
 use std::fs;
-use std::process::{Command, Stdio};
 
 use crate::sys::programs;
 
@@ -99,8 +98,6 @@ fn entry<T>(database: &str, key: Key<'_>, parse: fn(&str) -> Option<T>) -> Optio
         if column == 0 && wanted.bytes().all(|byte| byte.is_ascii_digit()) {
             return None;
         }
-        let mut getent = Command::new(programs::locate("getent", &[])?);
-        let answer = getent.args([database, "--", &wanted]).stdin(Stdio::null()).output().ok()?;
-        parse(String::from_utf8_lossy(&answer.stdout).lines().next()?)
+        parse(programs::getent(database, &wanted)?.lines().next()?)
     })
 }

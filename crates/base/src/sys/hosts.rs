@@ -2,7 +2,6 @@
 //! `getent`, which can reach myhostname, systemd-resolved, mDNS and the like.
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::process::{Command, Stdio};
 use std::{fs, io};
 
 use super::programs;
@@ -36,9 +35,7 @@ fn ask_other_services(database: &str, key: &str) -> Option<String> {
     if !has_other_services(&fs::read_to_string("/etc/nsswitch.conf").ok()?) {
         return None;
     }
-    let mut getent = Command::new(programs::locate("getent", &[])?);
-    let answer = getent.args([database, "--", key]).stdin(Stdio::null()).output().ok()?;
-    Some(String::from_utf8_lossy(&answer.stdout).into_owned())
+    programs::getent(database, key)
 }
 
 fn has_other_services(nsswitch: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use super::path;
 
@@ -24,4 +25,11 @@ pub fn locate(name: &str, environment: &[(String, String)]) -> Option<PathBuf> {
     let folders = search_path(environment);
     let folders = folders.split(':').filter(|folder| !folder.is_empty());
     folders.map(|folder| Path::new(folder).join(name)).find(|path| is_executable(path))
+}
+
+/// What `getent` prints for one key. It reaches the name services that a static program cannot load.
+pub(super) fn getent(database: &str, key: &str) -> Option<String> {
+    let mut getent = Command::new(locate("getent", &[])?);
+    let answer = getent.args([database, "--", key]).stdin(Stdio::null()).output().ok()?;
+    Some(String::from_utf8_lossy(&answer.stdout).into_owned())
 }

@@ -5,7 +5,6 @@ mod catalogue;
 
 use std::path::PathBuf;
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 
 use self::catalogue::Catalogue;
@@ -14,7 +13,6 @@ use super::checksum::{Blob, Sha256};
 use super::index::{self, Signed};
 use super::web::{self, Fault};
 use super::{Downloads, parallel};
-use crate::diagnostic::{self, Diagnostic};
 use crate::sys::{Failure, Result, yes};
 
 const LARGEST_INDEX: u64 = 64 << 20;
@@ -63,9 +61,7 @@ impl Debs {
             "ppc64le" => "ppc64el",
             other => other,
         };
-        // A distribution's catalogue takes 60 MiB, so there is one at a time.
-        static APT_LOCK: Mutex<()> = Mutex::new(());
-        let _one_at_a_time = APT_LOCK.lock();
+        let _one_at_a_time = index::CATALOGUE_LOCK.lock();
         let mut catalogue = Catalogue::default();
         for repository in &self.apt {
             repository.read(in_debian, downloads, &mut catalogue).map_err(|failure| {
@@ -74,16 +70,9 @@ impl Debs {
             })?;
         }
         let (chosen, unknown) = catalogue.closure(&self.debs);
-        if let Some(name) = self.debs.iter().find(|name| unknown.contains(*name)) {
-            return Err(Failure::new(format!("{} has no {name} for {in_debian}", self.sources())));
-        }
-        if !unknown.is_empty() {
-            let names = Vec::from_iter(unknown).join(", ");
-            diagnostic::warn(Diagnostic::new(format!(
-                "{} lacks {names}, so the nodes must have them",
-                self.sources()
-            )));
-        }
+        let asked = self.debs.iter().find(|name| unknown.contains(*name));
+        index::judge_unknown(&self.sources(), in_debian, asked, &unknown)?;
+
         let files = parallel(&chosen, |package| {
             let blob = package.blob()?;
             let blob = if is_in_base(&blob) {

@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 
 use self::catalogue::Catalogue;
@@ -19,7 +18,6 @@ use super::checksum::{Blob, Sha256};
 use super::index::{self, Signed};
 use super::web::{self, Fault};
 use super::{Downloads, parallel};
-use crate::diagnostic::{self, Diagnostic};
 use crate::loader;
 use crate::module::package::openpgp;
 use crate::sys::{Algorithm, Failure, Result, yes};
@@ -74,9 +72,7 @@ impl Rpms {
             "arm" => "armv7hl",
             other => other,
         };
-        // A distribution's catalogue is large, so there is one at a time.
-        static CATALOGUE_LOCK: Mutex<()> = Mutex::new(());
-        let _one_at_a_time = CATALOGUE_LOCK.lock();
+        let _one_at_a_time = index::CATALOGUE_LOCK.lock();
         let (mut catalogue, mut opened) = (Catalogue::default(), Vec::new());
         for (number, repository) in self.dnf.iter().enumerate() {
             let mut read = || {
@@ -96,14 +92,9 @@ impl Rpms {
         }
         let (chosen, unknown) = catalogue.closure(&self.rpms)?;
         let is_unknown = |name: &&String| name.split(' ').take(1).any(|it| unknown.contains(it));
-        if let Some(name) = self.rpms.iter().find(is_unknown) {
-            return Err(Failure::new(format!("{} has no {name} for {machine}", self.sources())));
-        }
-        if !unknown.is_empty() {
-            let names = Vec::from_iter(unknown).join(", ");
-            let message = format!("{} lacks {names}, so the nodes must have them", self.sources());
-            diagnostic::warn(Diagnostic::new(message));
-        }
+        let asked = self.rpms.iter().find(is_unknown);
+        index::judge_unknown(&self.sources(), machine, asked, &unknown)?;
+
         let mut repositories = Vec::new();
         for (number, opened) in opened.iter().enumerate() {
             let own = chosen.iter().filter(|package| package.place.0 == number);

@@ -5,7 +5,6 @@ use serde::Deserialize;
 use crate::action::{Call, Result};
 use crate::bundle::Debs;
 use crate::module;
-use crate::sys::Failure;
 use crate::transport::Payload;
 use crate::value::{Map, Value};
 
@@ -38,19 +37,10 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         let args = Map::new().with("name", debs.debs).with("update_cache", true);
         return call.run_module("apt", args.with("install_recommends", false)).await;
     };
-    // apt passes over the entries for other architectures.
-    let (sets, failures): (Vec<_>, Vec<_>) = bundle
-        .manifest
-        .architectures
-        .iter()
-        .map(|it| bundle.deb_set(&debs, it))
-        .partition(|set| set.is_ok());
-    if sets.is_empty() {
-        let failure = failures.into_iter().find_map(std::result::Result::err);
-        return Err(failure.unwrap_or_else(|| Failure::new("the bundle has no debs")).into());
-    }
+    let sets =
+        super::package_sets(bundle, "debs", |architecture| bundle.deb_set(&debs, architecture))?;
     let (mut index, mut files) = (Vec::new(), BTreeSet::new());
-    for set in sets.into_iter().flatten() {
+    for set in sets {
         index.extend(bundle.bytes(&set.index, LARGEST_INDEX)?);
         files.extend(&set.files);
     }

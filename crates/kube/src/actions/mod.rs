@@ -64,6 +64,23 @@ fn required<'a>(call: &'a Call<'_>) -> Result<&'a Arc<Bundle>> {
     call.bundle.ok_or_else(absent)
 }
 
+/// Those of every architecture that has one, since apt and dnf pass over the others' packages.
+fn package_sets<Set>(
+    bundle: &Bundle,
+    kind: &str,
+    set_for: impl Fn(&str) -> module::Result<Set>,
+) -> Result<Vec<Set>> {
+    let found = bundle.manifest.architectures.iter().map(|architecture| set_for(architecture));
+    let (sets, failures): (Vec<_>, Vec<_>) = found.partition(|set| set.is_ok());
+    if sets.is_empty() {
+        let failure = failures.into_iter().find_map(module::Result::err);
+        return Err(failure
+            .unwrap_or_else(|| Failure::new(format!("the bundle has no {kind}")))
+            .into());
+    }
+    Ok(sets.into_iter().flatten().collect())
+}
+
 /// Does blocking work on another thread, and shows how far its transfers are.
 async fn watched<T: Send + 'static>(
     call: &Call<'_>,

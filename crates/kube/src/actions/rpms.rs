@@ -3,7 +3,6 @@ use serde::Deserialize;
 use crate::action::{Call, Result};
 use crate::bundle::{RpmRepository, Rpms};
 use crate::module;
-use crate::sys::Failure;
 use crate::transport::Payload;
 use crate::value::{Map, Value};
 
@@ -34,14 +33,8 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
         let args = Map::new().with("name", rpms.rpms).with("install_weak_deps", false);
         return call.run_module("dnf", args).await;
     };
-    // dnf passes over the packages of other architectures.
-    let (sets, failures): (Vec<_>, Vec<_>) = (bundle.manifest.architectures.iter())
-        .map(|architecture| bundle.rpm_set(&rpms, architecture))
-        .partition(|set| set.is_ok());
-    if sets.is_empty() {
-        let failure = failures.into_iter().find_map(std::result::Result::err);
-        return Err(failure.unwrap_or_else(|| Failure::new("the bundle has no rpms")).into());
-    }
+    let sets =
+        super::package_sets(bundle, "rpms", |architecture| bundle.rpm_set(&rpms, architecture))?;
     let (mut offered, mut repositories) = (Vec::new(), Vec::new());
     let mut offer = |digest| {
         let known = offered.iter().position(|other| *other == digest);
@@ -50,7 +43,7 @@ pub async fn run(call: &Call<'_>) -> Result<Map> {
             offered.len() - 1
         })
     };
-    for repository in sets.into_iter().flatten().flat_map(|set| &set.repositories) {
+    for repository in sets.into_iter().flat_map(|set| &set.repositories) {
         let packages = repository.packages.iter().map(|(package, digest)| {
             let file = [Value::from(offer(digest)), RpmRepository::file_name(digest).into()];
             (package.as_str(), Value::from_iter(file))

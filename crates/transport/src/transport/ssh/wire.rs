@@ -10,17 +10,18 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf, join};
+use tokio::net::TcpStream;
 use tokio::net::tcp::OwnedReadHalf;
-use tokio::net::{TcpStream, lookup_host};
 use tokio::process::Command;
 use tokio::task::JoinHandle;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::client::Client;
 use super::profile::Profile;
 use super::route::Route;
 use crate::protocol::launch::Transcript;
-use crate::sys::error_text;
+use crate::sys::{error_text, hosts};
 use crate::transport::AttemptError;
 
 /// More reads than a login takes.
@@ -76,14 +77,21 @@ pub async fn open(profile: &Profile, jump_host: Option<&Client>) -> Result<Wire,
     Ok(Wire { stream, proxy: None })
 }
 
+async fn resolve(host: String, port: u16) -> std::io::Result<Vec<SocketAddr>> {
+    match host.parse() {
+        // A thousand addresses need no thousand threads.
+        Ok(address) => Ok(vec![SocketAddr::new(address, port)]),
+        Err(_) => spawn_blocking(move || hosts::socket_addresses(&host, port)).await?,
+    }
+}
+
 async fn connect(profile: &Profile) -> Result<TcpStream, String> {
-    let lookup =
-        timeout(profile.timeout, lookup_host((profile.hostname.as_str(), profile.port))).await;
+    let lookup = timeout(profile.timeout, resolve(profile.hostname.clone(), profile.port)).await;
     let found = lookup.unwrap_or_else(|elapsed| Err(elapsed.into()));
     let found =
         found.map_err(|error| format!("cannot resolve the name: {}", error_text(&error)))?;
     let addresses: Vec<SocketAddr> =
-        found.filter(|it| profile.ipv6.is_none_or(|v6| it.is_ipv6() == v6)).collect();
+        found.into_iter().filter(|it| profile.ipv6.is_none_or(|v6| it.is_ipv6() == v6)).collect();
     let mut problem = "the name has no address in the family that was asked for".to_owned();
     for attempt in 0..profile.connection_attempts.max(1) {
         if attempt > 0 {
