@@ -129,5 +129,8 @@ fn doc_explains_a_finding() {
     for phrase in ["does not answer a read", "firm blocker: ", "risk: "] {
         assert!(two_weights.contains(phrase), "{two_weights}");
     }
+    let command = "\n      openssl x509 -in ca.crt -signkey ca.key -days 3650 -out ca.new && mv ca.new ca.crt\n";
+    assert!(site.run("doc authority-expired").succeeded().contains(command));
+    assert!(explain("findings").contains(" clock-skew The node's clock differs "));
     site.run("doc clock-skwe").refused(&["did you mean 'clock-skew'"]);
 }

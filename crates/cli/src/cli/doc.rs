@@ -15,10 +15,12 @@ const ANSIBLE_DOC: &str = "ansible-doc";
 
 /// Show a module, a filter, a test or a lookup, explain a finding, or list what is built in
 #[derive(clap::Parser)]
-#[command(after_help = "Examples:\n  muster doc lineinfile\n  muster doc etcd-loopback\n  \
-                        muster doc community.general.pacman\n  muster doc -t filter combine")]
+#[command(
+    after_help = "Examples:\n  muster doc lineinfile\n  muster doc etcd-loopback\n  muster doc findings\n  \
+                        muster doc community.general.pacman\n  muster doc -t filter combine"
+)]
 pub struct Args {
-    /// The module or plugin, with or without its collection; a finding; or `settings`, for the cluster playbooks'
+    /// The module or plugin, with or without its collection; a finding; or `findings` or `settings`, to list the cluster playbooks'
     name: Option<String>,
 
     /// What the name is, or what to list
@@ -59,6 +61,9 @@ impl Args {
     }
 
     fn module(&self, written: &str) -> Result<String> {
+        if written == findings::LIST {
+            return Ok(findings::listing(width()));
+        }
         let sections = || FAMILIES.iter().flat_map(Family::sections).chain([SETTINGS]);
         let name = written.rsplit('.').next().unwrap_or(written);
         let section = sections().find(|section| section.name == name);

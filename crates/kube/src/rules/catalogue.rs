@@ -1,5 +1,6 @@
 //! Every finding that muster can report, in the order of docs/findings.md, which is written from
-//! this file. A name is released: `kube_waive` and `kube_repair` take it, so it never changes.
+//! this file and from the steps in crates/cli/src/reference/finding_steps.md. A name is released:
+//! `kube_waive` and `kube_repair` take it, so it never changes.
 
 use std::fmt;
 
@@ -28,7 +29,7 @@ struct Entry {
     has_repair: bool,
 }
 
-/// One table of the page. The agent does without the prose.
+/// One section of the page. The agent does without the prose.
 #[cfg(feature = "controller")]
 pub struct Group {
     pub title: &'static str,
@@ -42,7 +43,6 @@ pub struct Description {
     /// The lines of the variant's doc comment.
     pub meaning: &'static [&'static str],
     pub repair: Option<&'static str>,
-    pub lab: Option<&'static str>,
 }
 
 macro_rules! optional {
@@ -55,14 +55,13 @@ macro_rules! optional {
 }
 
 /// An entry has the finding's meaning as its doc comment, its name, and its weights, the usual one
-/// first. `repair` says what muster can do about it. `lab` names the scenario that stages it.
+/// first. `repair` says what muster can do about it.
 macro_rules! catalogue {
     ($(
         $(#[doc = $introduction:literal])*
         group $title:literal {$(
             $(#[doc = $meaning:literal])+
-            $id:ident = $name:literal, [$($weight:ident),+]
-                $(, repair: $repair:literal)? $(, lab: $lab:literal)?;
+            $id:ident = $name:literal, [$($weight:ident),+] $(, repair: $repair:literal)?;
         )+}
     )+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,7 +88,6 @@ macro_rules! catalogue {
                         id: FindingId::$id,
                         meaning: &[$($meaning),+],
                         repair: optional!($($repair)?),
-                        lab: optional!($($lab)?),
                     },
                 )+],
             },
@@ -144,323 +142,436 @@ impl Serialize for FindingId {
 }
 
 catalogue! {
-    /// Each saves what it replaces in `/var/lib/muster/saved` on the node.
+    /// muster can repair these itself. Each repair first saves the files that it replaces in
+    /// `/var/lib/muster/saved` on the node.
     group "Repairs" {
-        /// There is no Service `kube-dns`, and an application's Service holds the address that
-        /// kubeadm wants for it: the tenth of the service subnet, usually 10.96.0.10.
+        /// The cluster has no Service named `kube-dns`, and one of your applications' Services
+        /// holds the address that kubeadm insists on for it. That is the tenth address of the
+        /// Service subnet, usually 10.96.0.10.
         DnsAddressTaken = "dns-address-taken", [Blocker],
-            repair: "Recreates that Service at a new address, and creates `kube-dns`. Its clients \
-                must look it up again, and a load balancer may be made anew.",
-            lab: "dns-address-taken";
-        /// etcd listens on, or advertises, only loopback. It is a blocker if `kubeadm-config`
-        /// itself says so.
+            repair: "It recreates your Service at a new address, and creates `kube-dns`. The \
+                clients of your Service must look its address up again, and a Service of \
+                type LoadBalancer may get a new load balancer.";
+        /// etcd listens only on 127.0.0.1, or advertises only that address, so kubeadm cannot reach
+        /// it at the node's own address. muster cannot repair this if the ConfigMap
+        /// `kubeadm-config` itself asks for it.
         EtcdLoopback = "etcd-loopback", [Blocker],
-            repair: "Adds the node's address to the manifest, a member at a time.",
-            lab: "etcd-loopback";
-        /// etcd's certificate lacks the node's address.
+            repair: "It adds the node's address to etcd's manifest, which restarts one member at \
+                a time.";
+        /// etcd's server certificate does not list the node's IP address among its subject
+        /// alternative names (SANs), so kubeadm cannot connect to etcd there.
         EtcdCertificateAddress = "etcd-certificate-address", [Blocker],
-            repair: "Issues a certificate with that address and the old names.",
-            lab: "etcd-loopback";
-        /// Only one of etcd and the API server speaks TLS.
+            repair: "It issues a new certificate that has the node's address and all the old \
+                names. It needs the key of etcd's CA on the node.";
+        /// Only one of etcd and the API server speaks TLS to the other, so the API server cannot
+        /// start. This is usually what a failed upgrade leaves behind.
         EtcdTlsMismatch = "etcd-tls-mismatch", [Blocker],
-            repair: "Gives the other its TLS flags back. It never turns TLS off.",
-            lab: "etcd-tls";
-        /// A control plane's certificate has less than a day left. It is a blocker if the CA's key
-        /// is not on the node.
+            repair: "It gives the component that lacks them its TLS flags back. It never turns \
+                TLS off.";
+        /// A certificate of a control plane has expired, or will within a day. The components then
+        /// refuse each other with `x509: certificate has expired`. muster cannot repair this if the
+        /// CA's key is not on the node.
         CertificateExpired = "certificate-expired", [Blocker],
-            repair: "Renews the certificates everywhere, then restarts one control plane at a time.",
-            lab: "certificate-expired";
-        /// There is no Service `kube-dns`. Its address is free, or another Service of the DNS pods
-        /// has it.
+            repair: "It renews the certificates on every control plane, and then restarts one \
+                control plane at a time.";
+        /// The cluster has no Service named `kube-dns`, which kubeadm needs. Its address, usually
+        /// 10.96.0.10, is free or belongs to another Service of the DNS pods.
         DnsServiceMissing = "dns-service-missing", [Harmless],
-            repair: "Creates it. If another Service has the address, that one gets a new address, \
-                and nothing answers at the old one between two API calls.",
-            lab: "foreign";
-        /// CoreDNS's tag is no release or is newer than kubeadm's, or it has plugins from outside
-        /// CoreDNS. It is a risk before 1.32, where kubeadm cannot skip CoreDNS, and when
+            repair: "It creates `kube-dns`. If another DNS Service has the address, that Service \
+                is recreated at a new one, and DNS does not answer for the moment between \
+                the two API calls.";
+        /// kubeadm cannot upgrade this CoreDNS, because its image tag is not a CoreDNS release or
+        /// is newer than kubeadm's own, or because it uses plugins from outside CoreDNS. This is a
+        /// risk before Kubernetes 1.32, where kubeadm cannot skip CoreDNS, and when
         /// `kube_dns_managed_by` is `kubeadm`.
         CorednsUnmigratable = "coredns-unmigratable", [Harmless, Risk],
-            repair: "Leaves CoreDNS as it is.",
-            lab: "coredns-version";
-        /// The Corefile has plugins that kubeadm cannot migrate.
+            repair: "It saves the Corefile, and leaves CoreDNS as it is.";
+        /// The Corefile uses plugins that are part of CoreDNS, but that kubeadm's migration does
+        /// not know. The new CoreDNS may not accept their settings.
         CorednsPlugins = "coredns-plugins", [Harmless],
-            repair: "Lets kubeadm go on, and puts the old CoreDNS back if the new pods do not \
-                start, as it does in any upgrade. A lone replica is down until then.",
-            lab: "coredns-plugins";
-        /// A static pod has a sidecar, variables, volumes, resources or probes that kubeadm would
-        /// not write.
+            repair: "It lets kubeadm go on. As in any upgrade, it puts the old CoreDNS back if \
+                the new pods do not start. With only one replica, DNS is down until then.";
+        /// Someone has added a sidecar, environment variables, volumes, resources or probes to a
+        /// static pod's manifest. kubeadm alone would undo those edits.
         ManifestCustomised = "manifest-customised", [Harmless],
-            repair: "[Carries them](upgrading.md#what-is-kept) into the new manifest.",
-            lab: "site-edits";
-        /// The kubelet would restart under a new host name.
+            repair: "It [carries the edits](upgrading.md) into the new manifest.";
+        /// The machine's host name has changed since it joined the cluster. After a restart, its
+        /// kubelet would use the new name and be refused.
         HostRenamed = "host-renamed", [Harmless],
-            repair: "Gives it `--hostname-override`.",
-            lab: "node-name";
-        /// kubeadm once gave the kubelet a flag that no longer does anything, and that the new
-        /// kubelet lacks.
+            repair: "It gives the kubelet `--hostname-override` with the node's name.";
+        /// An earlier kubeadm gave the kubelet a flag that no longer does anything, such as
+        /// `--pod-infra-container-image`. The new kubelet would exit with `unknown flag`.
         KubeletFlagObsolete = "kubelet-flag-obsolete", [Harmless],
-            repair: "Takes it out just before the restart.";
+            repair: "It takes the flag out just before it restarts the kubelet.";
     }
 
     group "Versions and the inventory" {
-        /// `kube_upgrade_path` lacks a minor version on the way.
-        MinorSkipped = "minor-skipped", [FirmBlocker], lab: "minor-skipped";
-        /// Part of the cluster is newer than the target.
+        /// The upgrade would skip a minor version, such as 1.33 on the way from 1.32 to 1.34.
+        /// Kubernetes must be upgraded one minor version at a time.
+        MinorSkipped = "minor-skipped", [FirmBlocker];
+        /// A control plane or a kubelet already runs a newer version than `kube_version`, and
+        /// kubeadm cannot downgrade.
         Downgrade = "downgrade", [FirmBlocker];
-        /// At some step, a kubelet would be further behind than the version skew policy allows.
+        /// At some step of the upgrade, a kubelet would be further behind the API servers than the
+        /// version skew policy allows. That is three minor versions, or one if the target is before
+        /// 1.29.
         KubeletTooOld = "kubelet-too-old", [FirmBlocker];
-        /// The version is before 1.24.
+        /// The cluster, or the version that you want to install, is older than Kubernetes 1.24,
+        /// which is the oldest that muster handles.
         ClusterTooOld = "cluster-too-old", [FirmBlocker];
-        /// No version of the control plane can be read.
+        /// muster cannot tell which version the control plane runs, from its images' tags or from
+        /// `kubeadm-config`.
         VersionUnknown = "version-unknown", [FirmBlocker];
-        /// An old API server is not in the run, so a kubelet would pass it. A rollback needs every
-        /// control plane.
-        ControlPlaneLeftOut = "control-plane-left-out", [FirmBlocker], lab: "three-control-planes";
-        /// A node is outside the run, and stays behind.
-        NodeLeftOut = "node-left-out", [Warning], lab: "availability";
-        /// muster cannot connect to a host, or cannot become root there.
-        HostUnreachable = "host-unreachable", [FirmBlocker], lab: "upgrade";
-        /// A host of the inventory has joined no cluster.
+        /// A control plane that still runs the old version is not part of this run, so an upgraded
+        /// kubelet would be newer than its API server. A rollback needs every control plane too.
+        ControlPlaneLeftOut = "control-plane-left-out", [FirmBlocker];
+        /// A node of the cluster is not in the inventory, or `--limit` leaves it out, so it stays
+        /// at its old version.
+        NodeLeftOut = "node-left-out", [Warning];
+        /// muster cannot connect to a host over SSH, or cannot become root there.
+        HostUnreachable = "host-unreachable", [FirmBlocker];
+        /// A host in the inventory has not joined any cluster, so there is nothing on it to
+        /// upgrade.
         NotJoined = "not-joined", [FirmBlocker];
-        /// The cluster has no node of the name that a host gives itself.
+        /// A host's kubelet has a node name that this cluster does not know. The host belongs to
+        /// another cluster, or its Node object was deleted.
         NotAMember = "not-a-member", [FirmBlocker];
-        /// Two hosts of the inventory are the same node.
+        /// Two hosts in the inventory are the same node of the cluster.
         DuplicateNode = "duplicate-node", [FirmBlocker];
-        /// A control plane is not in `kube_control_plane`, or a worker is.
+        /// A host runs a control plane but is not in the group `kube_control_plane`, or is in that
+        /// group but is a worker.
         RoleMismatch = "role-mismatch", [FirmBlocker];
-        /// The new kubeadm cannot read `kubeadm-config`.
+        /// The ConfigMap `kubeadm-config` is written in an old API version that the new kubeadm
+        /// cannot read.
         ConfigApiRetired = "config-api-retired", [Blocker];
-        /// The target is later than 1.37, where muster's tables end.
+        /// The target is later than 1.37, the newest release that this muster knows. It cannot warn
+        /// you of flags and APIs that later releases remove.
         ReleaseUnknown = "release-unknown", [Warning];
-        /// A release on the way behaves otherwise, in ways that no rule can look for.
+        /// A release on the way changes how Kubernetes behaves, in a way that muster cannot check
+        /// for you. The finding says what changes.
         ReleaseChanges = "release-changes", [Warning];
-        /// A kubeadm configuration in `/etc/kubernetes` goes on naming the old version.
-        InstallerFilesStale = "installer-files-stale", [Warning], lab: "from-kubespray";
-        /// Every key of Kubernetes' apt repository has expired. The check needs `gpg` on the node.
+        /// Another installer, such as kubespray, left a kubeadm configuration in `/etc/kubernetes`
+        /// that will go on naming the old version. kubeadm does not read it, but that installer
+        /// would put the old version back.
+        InstallerFilesStale = "installer-files-stale", [Warning];
+        /// Every signing key that a node has for Kubernetes' apt repository has expired, so apt
+        /// would refuse the new packages. muster can check this only where the node has `gpg`.
         RepositoryKeyExpired = "repository-key-expired", [Risk];
-        /// The upgrade goes through 1.30.0, whose kubeadm loses the kubelets' settings.
+        /// The upgrade goes through Kubernetes 1.30.0, whose kubeadm loses the kubelets' settings.
         ReleaseFaulty = "release-faulty", [Risk];
-        /// The control plane lacks a new API server's image, and its registry says 404 or is out of
-        /// reach. Only containerd with no mirror or proxy is judged, and no login is tried. In any
-        /// case, staging pulls every image and stops before any disruption.
-        ImageMissing = "image-missing", [Warning], lab: "image-missing";
-        /// A deployed Helm release holds an API that the upgrade removes.
+        /// A control plane lacks the image of the new API server, and its registry does not have it
+        /// or cannot be reached. muster checks this only for containerd without a mirror or a
+        /// proxy, and does not log in. In any case, the upgrade pulls every image first, and stops
+        /// before it disrupts anything if one is missing.
+        ImageMissing = "image-missing", [Warning];
+        /// A deployed Helm release contains objects of an API version that the upgrade removes.
+        /// Afterwards, Helm would fail on that release with `no matches for kind`.
         RemovedApiInHelm = "removed-api-in-helm", [Risk];
-        /// Clients have asked for an API that the upgrade removes. One API server is asked, and it
-        /// knows of requests since it started.
+        /// Some client has used an API version that the upgrade removes. muster asks one API
+        /// server, which knows only of the requests since it last started.
         RemovedApiRequested = "removed-api-requested", [Warning];
     }
 
     group "Control planes and etcd" {
-        /// The API does not answer, and no other finding says why.
-        ApiDown = "api-down", [FirmBlocker], lab: "rollback";
-        /// The runtime does not run a static pod, or an API server is not ready.
+        /// The cluster's API server does not answer, and no other finding explains why.
+        ApiDown = "api-down", [FirmBlocker];
+        /// On one control plane, a static pod is not running or the API server is not ready. The
+        /// cluster could be left with no API server while another control plane is upgraded.
         ControlPlaneUnhealthy = "control-plane-unhealthy", [Risk];
-        /// A static pod has no manifest.
+        /// A control plane lacks the manifest of one of its static pods in
+        /// `/etc/kubernetes/manifests`.
         ManifestMissing = "manifest-missing", [FirmBlocker];
-        /// A flag is in a manifest, but not in `kubeadm-config` or a patch.
-        ManifestEdited = "manifest-edited", [Risk], lab: "hand-edits";
-        /// A manifest was edited where `kubeadm-config` or a patch says otherwise, or lacks
-        /// something that kubeadm will put back.
+        /// A static pod's manifest has a flag that is neither in `kubeadm-config` nor in a patch,
+        /// so the upgrade would drop it. An API server that loses its encryption flag cannot read
+        /// any Secret.
+        ManifestEdited = "manifest-edited", [Risk];
+        /// A static pod's manifest was edited where `kubeadm-config` or a patch says something
+        /// else, or lacks something that kubeadm will put back. The upgrade follows
+        /// `kubeadm-config` and the patches.
         ManifestOverridden = "manifest-overridden", [Warning];
-        /// The manifests could not be compared with kubeadm's, or only for additions.
+        /// muster could not compare a control plane's manifests with those that kubeadm would
+        /// write, or could look only for additions. An edit of yours may be lost in the upgrade.
         ManifestUnchecked = "manifest-unchecked", [Warning];
-        /// etcd or a control plane component is given a flag that its new version lacks. Preflight
-        /// has a list; after staging, under containerd, each new program is asked about every flag.
-        FlagRemoved = "flag-removed", [Blocker], lab: "site-edits";
-        /// After staging, the new kubeadm cannot make the manifests from `kubeadm-config` and the
-        /// patches.
-        SettingsRefused = "settings-refused", [Risk], lab: "site-edits";
-        /// `kubeadm-config` has a feature gate that the new kubeadm lacks.
+        /// etcd or a control plane component is given a flag that its new version no longer has, so
+        /// it would not start. Preflight checks the flags against a list. On containerd, the
+        /// upgrade also tries every flag on the new programs once it has staged them.
+        FlagRemoved = "flag-removed", [Blocker];
+        /// The new kubeadm cannot write the manifests from `kubeadm-config` and your patches.
+        /// muster tries that after staging, before it disrupts anything.
+        SettingsRefused = "settings-refused", [Risk];
+        /// `kubeadm-config` sets one of kubeadm's own feature gates that the new kubeadm no longer
+        /// has, so it would refuse the whole configuration.
         KubeadmGateRemoved = "kubeadm-gate-removed", [Blocker];
-        /// The API server's `--runtime-config` names an API that the upgrade removes.
+        /// The API server's `--runtime-config` names an API version that the upgrade removes, so
+        /// the new API server may not start.
         RuntimeConfigRemoved = "runtime-config-removed", [Risk];
-        /// Several control planes have no endpoint, or one that is one of them, and the nodes have
-        /// no load balancers of their own. `install.yml` says so too.
+        /// The cluster has several control planes, but the nodes reach the API through only one of
+        /// them: it has no `controlPlaneEndpoint`, or that is one control plane's own address, and
+        /// the nodes have no load balancers of their own. `install.yml` warns of this too.
         SingleEndpoint = "single-endpoint", [Warning];
-        /// An external or pinned etcd is a minor version behind kubeadm's, or older than kubeadm
+        /// The upgrade leaves etcd as it is, because it is external or its image tag is pinned. It
+        /// is a minor version behind the etcd that comes with the target, or older than kubeadm
         /// accepts.
-        EtcdOutdated = "etcd-outdated", [Warning], lab: "kubekey";
-        /// An etcd member does not answer a read. It is a risk if etcd is external and other
-        /// members do answer.
-        EtcdMemberDown = "etcd-member-down", [FirmBlocker, Risk], lab: "three-control-planes";
-        /// etcd has a learner, so a join is unfinished.
+        EtcdOutdated = "etcd-outdated", [Warning];
+        /// An etcd member does not answer a read. With one more member down, as happens during an
+        /// upgrade, etcd can lose its quorum. It is only a risk if etcd is external and other
+        /// members answer, because muster restarts none of those.
+        EtcdMemberDown = "etcd-member-down", [FirmBlocker, Risk];
+        /// etcd has a learner, which is a member that does not vote yet. A control plane's join was
+        /// left unfinished.
         EtcdLearner = "etcd-learner", [Blocker];
-        /// etcd has raised an alarm, such as `NOSPACE`.
+        /// etcd has raised an alarm, and refuses writes. `NOSPACE` means that its database has
+        /// reached its quota (`database space exceeded`), and `CORRUPT` that a member's data
+        /// differs from the others'.
         EtcdAlarm = "etcd-alarm", [Blocker];
-        /// etcd's database takes over 90% of its quota.
+        /// etcd's database takes more than 90% of its quota, which is 2 GiB unless you have set
+        /// another. The upgrade's own writes could fill it.
         EtcdNearlyFull = "etcd-nearly-full", [Risk];
-        /// etcd would go to 3.6 from below 3.5.32, or to 3.7 from below 3.6.11.
-        EtcdPatchOld = "etcd-patch-old", [Warning], lab: "faults";
-        /// `etcd.yaml` spells out default values, as kubeadm 1.28.0 to 1.28.2 wrote it.
+        /// The upgrade would take etcd to 3.6 from a release before 3.5.32, or to 3.7 from one
+        /// before 3.6.11. etcd's maintainers advise against that, because members that were removed
+        /// long ago can come back.
+        EtcdPatchOld = "etcd-patch-old", [Warning];
+        /// `etcd.yaml` spells out default values, as kubeadm 1.28.0 to 1.28.2 wrote it. If etcd's
+        /// version does not change, kubeadm waits for a restart that never comes.
         EtcdManifestDefaults = "etcd-manifest-defaults", [Warning];
-        /// A CA's certificate has less than a day left. You must rotate it by hand.
+        /// The certificate of one of the cluster's certificate authorities (CA) has expired, or
+        /// will within a day. Nothing that the CA has signed is accepted then. Neither kubeadm nor
+        /// muster renews a CA.
         AuthorityExpired = "authority-expired", [Blocker];
-        /// A kubelet's client certificate has expired. You must replace it by hand.
+        /// A kubelet's client certificate has expired, usually because the node was off when it was
+        /// due for rotation. The kubelet cannot log in to the API server to get a new one.
         KubeletCertificateExpired = "kubelet-certificate-expired", [Blocker];
-        /// A certificate that an upgrade does not renew ends within 30 days.
+        /// A certificate that an upgrade does not renew expires within 30 days. It is a CA's own
+        /// certificate, or one that an external CA has signed.
         CertificateExpiring = "certificate-expiring", [Warning];
     }
 
     group "Nodes" {
-        /// A node is not Ready, whether it is in the run or not.
+        /// A node of the cluster is NotReady. That matters even if it is not in this run, because
+        /// kube-proxy cannot roll out, and kubeadm refuses a control plane in that state.
         NodeNotReady = "node-not-ready", [Risk];
-        /// No container runtime answers CRI v1.
-        RuntimeSilent = "runtime-silent", [FirmBlocker], lab: "interrupted";
-        /// There is no `kubelet.service` to restart.
+        /// No container runtime on the node answers on the Container Runtime Interface (CRI) v1.
+        RuntimeSilent = "runtime-silent", [FirmBlocker];
+        /// The node has no systemd unit `kubelet.service`, or the program that the unit starts
+        /// cannot be found. muster restarts the kubelet through that unit.
         KubeletNotFound = "kubelet-not-found", [FirmBlocker];
-        /// The kubelet's unit or an environment file gives a flag that the new version lacks.
-        /// Preflight has a list; after staging, the new kubelet is asked about every flag.
-        KubeletFlagRemoved = "kubelet-flag-removed", [Blocker], lab: "kubelet-flag";
-        /// The new version refuses a feature gate. Only the staged kubelet can tell, so this comes
-        /// after preflight, but before any disruption.
-        FeatureGateRemoved = "feature-gate-removed", [Risk], lab: "feature-gate";
-        /// `kubeadm-flags.env` is empty, and kubeadm 1.35.0 fails on that.
+        /// The kubelet's systemd unit or one of its environment files gives it a flag that the new
+        /// version no longer has, so it would exit with `unknown flag`. Preflight checks the flags
+        /// against a list, and the upgrade also tries every flag on the new kubelet once it has
+        /// staged it.
+        KubeletFlagRemoved = "kubelet-flag-removed", [Blocker];
+        /// The new version refuses a feature gate that the cluster sets, because the gate is gone
+        /// or is locked to another value. Only the new kubelet can tell, so this appears after
+        /// staging, but before anything is disrupted.
+        FeatureGateRemoved = "feature-gate-removed", [Risk];
+        /// A node's `/var/lib/kubelet/kubeadm-flags.env` holds no flag, and kubeadm 1.35.0 fails on
+        /// that with `no flags found in file`.
         KubeletFlagsEmpty = "kubelet-flags-empty", [Blocker];
-        /// A kubelet's setting is on the node, but not in `kubelet-config` or a patch.
-        KubeletConfigEdited = "kubelet-config-edited", [Risk], lab: "hand-edits";
-        /// The kubelet's `--hostname-override` is not the node's name.
+        /// A node's kubelet configuration has a setting that is neither in the ConfigMap
+        /// `kubelet-config` nor in a patch, so kubeadm would overwrite it.
+        KubeletConfigEdited = "kubelet-config-edited", [Risk];
+        /// The kubelet's `--hostname-override` is not the name that the node has in the cluster.
+        /// After a restart, the API server would refuse the kubelet.
         NodeNameDiffers = "node-name-differs", [Blocker];
-        /// The kubelet and containerd 1 use different cgroup drivers.
+        /// On one node, the kubelet and containerd 1 use different cgroup drivers. Pods that start
+        /// there may keep restarting.
         CgroupDriverDiffers = "cgroup-driver-differs", [Risk];
-        /// The node uses cgroup v1, which the kubelet refuses from 1.35 unless `failCgroupV1` is
-        /// false.
+        /// The node uses cgroup v1. From Kubernetes 1.35, the kubelet refuses to start there unless
+        /// `failCgroupV1` is false.
         CgroupV1 = "cgroup-v1", [Risk];
-        /// Linux is older than 4.19. It is a risk in 1.32 and 1.33, and later a warning.
+        /// The node runs a Linux kernel older than 4.19. That is a risk for Kubernetes 1.32 and
+        /// 1.33, whose kubeadm can refuse it, and a warning for later releases.
         KernelTooOld = "kernel-too-old", [Risk, Warning];
-        /// The node runs containerd 1, and the target is 1.38 or later.
+        /// The node runs containerd 1, and the target is Kubernetes 1.38 or later, which is
+        /// announced to need containerd 2.
         RuntimeTooOld = "runtime-too-old", [Risk];
-        /// containerd's makers do not support its version with the target.
+        /// containerd's maintainers do not support the node's version of it with the target version
+        /// of Kubernetes.
         RuntimeUnsupported = "runtime-unsupported", [Warning];
-        /// CRI-O is a minor version behind the target. Further behind, it is a risk.
+        /// The node's CRI-O is a minor version behind the target version of Kubernetes. If it is
+        /// further behind, this is a risk. muster does not upgrade CRI-O.
         CrioBehind = "crio-behind", [Warning, Risk];
-        /// The node's clock is more than 10 s from the API server's.
+        /// The node's clock differs from the API server's by more than 10 seconds. It may refuse a
+        /// new certificate as not yet valid.
         ClockSkew = "clock-skew", [Risk];
-        /// There is no room for the programs, the snapshots or kubeadm's copy of etcd.
+        /// A node has too little free disk space for the new programs, for etcd's snapshots, or for
+        /// the copy of etcd's data that kubeadm makes.
         DiskLow = "disk-low", [Risk];
-        /// containerd lacks the `pause` image that it is set to use.
+        /// containerd is set to start every pod from a `pause` image that the node does not have.
+        /// Unless it can be pulled, no pod can start there.
         SandboxImageMissing = "sandbox-image-missing", [Warning];
-        /// A worker lacks the client for NFS, iSCSI or RBD volumes.
+        /// The cluster has NFS, iSCSI or RBD volumes, and a worker lacks the program that mounts
+        /// them. Pods that a drain moves there could not start.
         StorageClientMissing = "storage-client-missing", [Warning];
     }
 
     group "Drains and DNS" {
-        /// A drain would delete pods that have no controller. A waiver lets it.
-        BarePods = "bare-pods", [Risk], lab: "disruption-budget";
-        /// A drain would delete the data in emptyDir volumes. A waiver lets it.
-        EmptyDirData = "empty-dir-data", [Risk], lab: "disruption-budget";
-        /// A PodDisruptionBudget allows no eviction. `disruption-budget:NAMESPACE/NAME` waives one,
-        /// which is then a warning. The drain waits for a waived budget, and never bypasses it.
-        DisruptionBudget = "disruption-budget", [Risk, Warning], lab: "disruption-budget";
-        /// No other node takes pods.
-        NowhereToGo = "nowhere-to-go", [Risk], lab: "cordoned";
-        /// Every other node has a taint, so ordinary pods stop during the drain.
+        /// A drain would delete pods that no Deployment or other controller manages, so nothing
+        /// would start them again. If you waive the finding, the drain deletes them.
+        BarePods = "bare-pods", [Risk];
+        /// A drain would delete the data that pods keep in emptyDir volumes. If you waive the
+        /// finding, the drain deletes it.
+        EmptyDirData = "empty-dir-data", [Risk];
+        /// A PodDisruptionBudget (PDB) allows no pod to be evicted, so a drain would wait and then
+        /// fail. A budget that you have waived by name is only a warning. The drain still waits for
+        /// it, and never bypasses it.
+        DisruptionBudget = "disruption-budget", [Risk, Warning];
+        /// Every other node is cordoned or NotReady, so the pods that a drain evicts, DNS included,
+        /// would have nowhere to start.
+        NowhereToGo = "nowhere-to-go", [Risk];
+        /// Only one node takes ordinary pods, because every other has a taint. Those pods are down
+        /// while it is drained.
         OnlyWorker = "only-worker", [Warning];
-        /// A pinned CoreDNS, or the site's own, is a minor version behind kubeadm's.
-        CorednsOutdated = "coredns-outdated", [Warning], lab: "kubekey";
-        /// DNS pods are Pending, or none is ready.
-        DnsDown = "dns-down", [Risk], lab: "cordoned";
-        /// The only node is upgraded without a drain.
-        SingleNode = "single-node", [Warning], lab: "external-etcd";
-        /// `kube-dns` is not at the service subnet's tenth address, so kubeadm's CoreDNS step would
-        /// fail.
+        /// The upgrade leaves CoreDNS as it is, because its image tag is pinned or you manage it
+        /// yourself. It is a minor version behind the CoreDNS that comes with the target.
+        CorednsOutdated = "coredns-outdated", [Warning];
+        /// Some of the cluster's DNS pods are Pending, or none is ready. kubeadm would report
+        /// success all the same.
+        DnsDown = "dns-down", [Risk];
+        /// The cluster has only one node, so it is upgraded without a drain. Its pods may restart,
+        /// and the API is down for a moment.
+        SingleNode = "single-node", [Warning];
+        /// The Service `kube-dns` is not at the address that kubeadm insists on, which is the tenth
+        /// of the Service subnet, usually 10.96.0.10. kubeadm would fail when it comes to CoreDNS.
         DnsAddressDiffers = "dns-address-differs", [Blocker];
-        /// The service subnet has no tenth address, so kubeadm's CoreDNS step would fail.
+        /// `serviceSubnet` in `kubeadm-config` is not a valid subnet, or is too small to have a
+        /// tenth address, such as 10.96.0.10, for DNS. kubeadm would fail when it comes to CoreDNS.
         ServiceSubnetInvalid = "service-subnet-invalid", [Blocker];
-        /// The site manages CoreDNS, and kubeadm before 1.32 cannot skip it.
+        /// You manage CoreDNS yourself, but kubeadm before 1.32 would replace it with its own. It
+        /// leaves CoreDNS alone only if there is no ConfigMap named `coredns`.
         DnsWouldBeOverwritten = "dns-would-be-overwritten", [Blocker];
-        /// kubeadm would point a kubelet at a DNS address that nothing serves.
+        /// kubeadm would change a kubelet's `clusterDNS` to an address at which nothing answers, so
+        /// new pods would have no DNS.
         KubeletDnsBreaks = "kubelet-dns-breaks", [Risk];
-        /// kubeadm would point a kubelet at another DNS address, which works.
+        /// kubeadm would change a kubelet's `clusterDNS` to another address. DNS works there too,
+        /// but new pods would bypass a node-local DNS cache, for example.
         KubeletDnsChanges = "kubelet-dns-changes", [Warning];
     }
 
+    /// `rollback.yml` reports these.
     group "Of a rollback" {
-        /// etcd stays at its newer minor version.
-        EtcdKept = "etcd-kept", [Warning], lab: "rollback";
-        /// `etcd.yaml` is gone, so nothing says which version wrote the data.
+        /// The upgrade took etcd to a newer minor version, and the rollback leaves it there,
+        /// because an older etcd must not start on newer data.
+        EtcdKept = "etcd-kept", [Warning];
+        /// A control plane has no `etcd.yaml` that names etcd's version, so muster cannot tell
+        /// which version wrote the data.
         EtcdVersionUnknown = "etcd-version-unknown", [FirmBlocker];
-        /// etcd's snapshot is missing, too new, of other members, or of an external etcd.
-        SnapshotUnusable = "snapshot-unusable", [FirmBlocker], lab: "external-etcd";
-        /// An upgraded node has no backup to go back to.
+        /// The rollback cannot restore etcd's snapshot. It is missing, comes from a newer etcd or
+        /// from other members, or is the snapshot of an external etcd.
+        SnapshotUnusable = "snapshot-unusable", [FirmBlocker];
+        /// A node has been upgraded, but has no backup from before the upgrade to go back to.
         BackupMissing = "backup-missing", [FirmBlocker];
-        /// An upgraded node no longer has a program of the old version.
+        /// A node has been upgraded, and its copy of the old kubeadm, kubelet or kubectl has been
+        /// deleted from `/opt/muster/kubernetes`.
         ProgramNotKept = "program-not-kept", [FirmBlocker];
-        /// An upgraded node is outside the run.
+        /// A node that has been upgraded is not part of the rollback, so its kubelet would be newer
+        /// than the API servers.
         KubeletLeftAhead = "kubelet-left-ahead", [Risk];
-        /// The cluster would go back more than one minor version with etcd's present data.
+        /// The rollback would take the cluster back by more than one minor version and keep etcd's
+        /// present data. The old API server may not be able to read what the new one has written.
         DataTooNew = "data-too-new", [Risk];
     }
 
-    /// Each new machine is also judged as [nodes](#nodes) are for its kernel, cgroups, runtime,
-    /// clock and disk, after the `before_run` hooks and before any other change.
+    /// `install.yml` reports these. It also checks each new machine's kernel, cgroups, runtime, clock
+    /// and disk, as under [Nodes](#nodes), after the `before_run` hooks and before any other change.
     group "Of an installation" {
-        /// A control plane does not answer, so `install.yml` cannot be sure that there is no
-        /// cluster.
-        ControlPlaneUnreachable = "control-plane-unreachable", [FirmBlocker], lab: "join";
-        /// A machine has not joined, but holds part of a cluster.
-        HalfInstalled = "half-installed", [FirmBlocker], lab: "join";
-        /// A host belongs to a cluster, but no control plane in the inventory does.
+        /// A host in `kube_control_plane` does not answer, so `install.yml` cannot be sure that it
+        /// holds no cluster. A cluster is created, or given another control plane, only when all of
+        /// them answer.
+        ControlPlaneUnreachable = "control-plane-unreachable", [FirmBlocker];
+        /// A machine has not joined the cluster, but has files from one, usually because a `kubeadm
+        /// init` or `kubeadm join` failed there.
+        HalfInstalled = "half-installed", [FirmBlocker];
+        /// A host already belongs to a cluster, but none of the inventory's control planes does, so
+        /// `install.yml` would create a second cluster.
         NotEmpty = "not-empty", [FirmBlocker];
-        /// There is no cluster yet, and no control plane in the run to found one on.
+        /// There is no cluster yet, and this run has no control plane on which to create one.
         NoControlPlane = "no-control-plane", [FirmBlocker];
-        /// A machine would join under another node's name.
+        /// A new machine would join under a name that another node already has. A node is named
+        /// after its host name.
         NodeNameTaken = "node-name-taken", [FirmBlocker];
-        /// Not every API server is at the cluster's version, so no node can join.
+        /// An upgrade has stopped half-way, so not every API server runs the cluster's version. No
+        /// node can join, and no maintenance begins, until that is settled.
         UpgradeUnfinished = "upgrade-unfinished", [FirmBlocker];
-        /// The cluster has no `controlPlaneEndpoint`, so no control plane can join.
+        /// The cluster was created without a `controlPlaneEndpoint`, and kubeadm cannot add a
+        /// control plane to such a cluster.
         NoEndpoint = "no-endpoint", [FirmBlocker];
-        /// A new stacked member's folder holds an etcd's data.
-        EtcdDataPresent = "etcd-data-present", [FirmBlocker], lab: "kubekey";
-        /// The machine cannot connect to the cluster's endpoint.
+        /// A new control plane already has etcd's data in the folder that its own etcd member would
+        /// use, usually `/var/lib/etcd`.
+        EtcdDataPresent = "etcd-data-present", [FirmBlocker];
+        /// A new machine cannot connect to the cluster's API endpoint, so `kubeadm join` would wait
+        /// and then fail.
         EndpointUnreachable = "endpoint-unreachable", [Blocker];
-        /// kube-proxy calls the node itself, and no worker has a load balancer to copy.
+        /// kube-proxy in this cluster reaches the API through a load balancer on each node, and
+        /// muster found no static pod of one to copy to the new worker. Services would not work
+        /// there.
         LocalBalancerMissing = "local-balancer-missing", [Risk];
-        /// The other nodes have a pod network that no DaemonSet installs.
-        NetworkNotAutomatic = "network-not-automatic", [Risk], lab: "from-kubespray";
-        /// A new control plane lacks a file that the others read, such as an audit policy.
+        /// The other nodes have a pod network (CNI) configuration that no DaemonSet installs, so a
+        /// new node would stay NotReady.
+        NetworkNotAutomatic = "network-not-automatic", [Risk];
+        /// The other control planes read a file that the new one lacks, such as an audit policy or
+        /// an encryption configuration. Its API server would not start.
         ControlPlaneFilesMissing = "control-plane-files-missing", [Risk];
-        /// `install.yml` follows the live cluster's version, not the inventory's.
-        VersionDiffers = "version-differs", [Warning], lab: "join";
-        /// The cluster keeps its own pod network.
-        ForeignNetwork = "foreign-network", [Warning], lab: "foreign";
-        /// The pod network's makers do not test its release with this Kubernetes.
+        /// `kube_version` is not the version that the cluster runs. `install.yml` joins new nodes
+        /// at the cluster's version, and upgrades nothing.
+        VersionDiffers = "version-differs", [Warning];
+        /// The cluster already has a pod network (CNI) that muster did not install, so muster does
+        /// not add its bridge network.
+        ForeignNetwork = "foreign-network", [Warning];
+        /// The maintainers of Calico, Cilium or Flannel do not test the chosen release with this
+        /// version of Kubernetes.
         NetworkUnsupported = "network-unsupported", [Warning];
     }
 
-    /// `reconfigure.yml`, `patch-nodes.yml`, `upgrade-runtime.yml` and `upgrade-etcd.yml` also stop for
-    /// an unhealthy cluster and for a blocked drain, as an upgrade does.
+    /// `reconfigure.yml`, `patch-nodes.yml`, `upgrade-runtime.yml` and `upgrade-etcd.yml` report these.
+    /// Like an upgrade, they also stop if the cluster is unhealthy or a drain would be blocked.
     group "Of maintenance" {
-        /// The inventory changes what a live cluster is built on, such as a subnet.
-        SettingFixed = "setting-fixed", [Blocker], lab: "reconfigure";
-        /// etcd has one or two members, and a node that runs one may be rebooted.
-        QuorumLost = "quorum-lost", [Risk], lab: "patch";
-        /// containerd's configuration uses something that containerd 2 drops without an error.
-        RuntimeSettingRemoved = "runtime-setting-removed", [Blocker], lab: "runtime";
-        /// containerd's makers do not test an upgrade between these two versions.
+        /// The inventory asks for a change to something that a live cluster is built on, such as
+        /// the pod subnet, the Service subnet, the DNS domain or the cluster's name.
+        SettingFixed = "setting-fixed", [Blocker];
+        /// etcd has only one or two members, and a node that runs one may be rebooted. The API is
+        /// down until that node is back, though pods on other nodes run on.
+        QuorumLost = "quorum-lost", [Risk];
+        /// containerd's configuration uses a setting that containerd 2 ignores without an error, so
+        /// pods or image pulls could fail with nothing to say why.
+        RuntimeSettingRemoved = "runtime-setting-removed", [Blocker];
+        /// containerd's maintainers do not test an upgrade between these two versions. They test
+        /// each minor version to the next, and 1.7 to 2.3.
         RuntimeStepUntested = "runtime-step-untested", [Warning];
-        /// etcd would skip a minor version, go back, or have a package's program replaced.
-        EtcdStepRefused = "etcd-step-refused", [FirmBlocker], lab: "host-etcd";
-        /// An etcd service would go to 3.6 from below 3.5.32, or to 3.7 from below 3.6.11.
-        EtcdPatchNeeded = "etcd-patch-needed", [Risk], lab: "host-etcd";
+        /// `upgrade-etcd.yml` would skip a minor version of etcd, go back to an older one, or
+        /// replace a program that belongs to a system package.
+        EtcdStepRefused = "etcd-step-refused", [FirmBlocker];
+        /// An etcd that runs as a systemd service would go to 3.6 from a release before 3.5.32, or
+        /// to 3.7 from one before 3.6.11. Members that were removed long ago can come back in such
+        /// an upgrade.
+        EtcdPatchNeeded = "etcd-patch-needed", [Risk];
     }
 
+    /// `recover.yml` reports these.
     group "Of a recovery" {
-        /// An etcd member that would be given up still answers.
-        MemberAlive = "member-alive", [FirmBlocker], lab: "recover";
-        /// etcd has no quorum, although most of its members are still there.
+        /// The recovery would give up an etcd member that still answers. Two clusters could then
+        /// each accept writes.
+        MemberAlive = "member-alive", [FirmBlocker];
+        /// etcd has no quorum, although most of its members are still there with their data. A
+        /// repair may bring it back, whereas a recovery would reset all but one of them.
         QuorumNotLost = "quorum-not-lost", [Risk];
-        /// No control plane is left, and `kube_recover_from` names no backup.
-        BackupNeeded = "backup-needed", [FirmBlocker], lab: "rebuild";
-        /// The backup is damaged or incomplete, or `kube_version` is not its version.
-        BackupUnusable = "backup-unusable", [FirmBlocker], lab: "rebuild";
-        /// A control plane is alive, so the backup in `kube_recover_from` is not used.
-        BackupNotUsed = "backup-not-used", [Warning], lab: "rebuild";
-        /// A host of the inventory belongs to another cluster.
+        /// No control plane with etcd's data is left, so the cluster must be rebuilt from a backup,
+        /// and `kube_recover_from` names none.
+        BackupNeeded = "backup-needed", [FirmBlocker];
+        /// The backup in `kube_recover_from` is damaged or incomplete, lacks the CA's key, or is of
+        /// another version than `kube_version`.
+        BackupUnusable = "backup-unusable", [FirmBlocker];
+        /// A control plane still holds the cluster, so the recovery goes on from its data and does
+        /// not use the backup in `kube_recover_from`.
+        BackupNotUsed = "backup-not-used", [Warning];
+        /// A host in the inventory belongs to another cluster: it trusts another CA, or has an etcd
+        /// of its own with a quorum.
         OtherCluster = "other-cluster", [FirmBlocker];
-        /// The cluster's etcd is external, and muster does not repair that.
+        /// The cluster's etcd is external and has lost its quorum. muster does not repair an
+        /// external etcd.
         EtcdExternal = "etcd-external", [FirmBlocker];
-        /// The backup is of an external etcd, and the new cluster gets a stacked one with its data.
+        /// The backup comes from a cluster with an external etcd. The rebuilt cluster would get a
+        /// stacked etcd with the backup's data, and nothing newer.
         EtcdBecomesStacked = "etcd-becomes-stacked", [Risk];
     }
 }
