@@ -1,187 +1,282 @@
 # Every setting of the cluster playbooks. The role muster_settings checks them before any change,
 # and docs/settings.md is written from this file and from defaults/main.yml.
+#
+# muster warns of a variable whose name is nearly one of these. Three keys of its own guide that:
+# muster_permanent       A misspelling stops install.yml, since the cluster would be wrong for good.
+# muster_permanent_keys  So does a misspelling of one of these keys within the setting.
+# muster_lookalikes      These names are kubespray's, and no misspellings.
 argument_specs:
   cluster:
     short_description: Every playbook
     options:
       kube_version:
         required: true
-        description: The target, with or without `v`.
+        muster_permanent: true
+        description: The Kubernetes release to install or to upgrade to, such as `1.34.3` or `v1.34.3`.
       kube_download_url:
-        description: Base of `vX.Y.Z/bin/linux/ARCH/NAME` and its `.sha256`; `file://` works too.
+        description: >-
+          The site from which kubeadm, kubelet and kubectl are downloaded. A mirror must have each program at
+          `vX.Y.Z/bin/linux/ARCH/NAME`, with `NAME.sha256` beside it. A `file://` URL works too.
       kube_checksums:
         type: dict
-        description: SHA-256 digests by URL, trusted instead of the published ones.
+        description: >-
+          SHA-256 digests of downloads, by URL. muster trusts these instead of the published checksum files.
       kube_image_repo:
         description: >-
-          Where images come from; unless set, the cluster's own setting. An upgrade writes it into
-          `kubeadm-config`.
+          The registry from which the control plane's images are pulled, such as `registry.example/kubernetes`. If
+          you leave it unset, a live cluster keeps its own. An upgrade writes it into `kubeadm-config`.
       kube_stage_dir:
         type: path
-        description: The versioned folders on each node. Nothing prunes them.
+        description: >-
+          The folder on each node that holds the programs of every version, including the old ones that a rollback
+          needs. Nothing is ever deleted from it.
       kubeadm_ignore_preflight_errors:
         type: list
         elements: str
-        description: kubeadm's checks to ignore, by name.
+        description: The names of kubeadm's own preflight checks to ignore, such as `NumCPU`.
       kube_wait_seconds:
         type: int
         description: >-
-          The limit of each wait. For a control plane it is never less than kubeadm's own 300, and
-          from 1.31 it lengthens kubeadm's too.
+          The timeout of each wait, such as that for a node to become Ready. A control plane always gets at least
+          kubeadm's own 300 seconds. From Kubernetes 1.31, a higher value lengthens kubeadm's timeouts too.
       kube_verify_traffic:
         type: bool
-        description: "[Send packets between pods and ask DNS](nodes.md#verification) when verifying the cluster."
+        description: >-
+          Whether the final check of the cluster [sends packets between pods and queries
+          DNS](nodes.md#verification).
+      kube_own_names:
+        type: list
+        elements: str
+        description: >-
+          Your own variables and groups whose names are so close to muster's that it would [take them for
+          misspellings](checking.md#misspelt-settings-and-groups).
 
   install:
     short_description: New clusters and nodes
     options:
       kube_control_plane_endpoint:
-        description: "`HOST:PORT` of your load balancer, with an IPv6 address in brackets; unless set, the first control plane."
-      kube_pod_subnet:
-        description: The pods' addresses.
-      kube_service_subnet:
-        description: The Services' addresses.
-      kube_network_plugin:
+        muster_permanent: true
         description: >-
-          `bridge`; [`calico`, `cilium` or `flannel`](pod-network.md); or `none` when an add-on brings the
-          pod network. A network that muster did not install is left alone, whatever this says.
+          The address at which nodes reach the API, such as `lb.example:6443` for your own load balancer. Put an
+          IPv6 address in brackets. If you leave it unset, it is the address of the first control plane.
+      kube_pod_subnet:
+        muster_permanent: true
+        muster_lookalikes: [kube_pods_subnet]
+        description: >-
+          The CIDR range from which pods get their addresses. It cannot be changed once the cluster exists.
+      kube_service_subnet:
+        muster_permanent: true
+        description: >-
+          The CIDR range from which Services get their cluster IPs. It cannot be changed once the cluster exists.
+      kube_network_plugin:
+        choices: [bridge, calico, cilium, flannel, none, cloud, cni, custom_cni, kube-ovn, kube-router, macvlan, weave]
+        muster_permanent: true
+        description: >-
+          The pod network (CNI) of a new cluster: `bridge`, or [`calico`, `cilium` or `flannel`](pod-network.md),
+          or `none` if one of your add-ons brings it. The other names are kubespray's, and are accepted only for a
+          live cluster. muster never touches a network that it did not install, whatever this says.
       kube_cluster_config:
         type: dict
-        description: More fields of the `ClusterConfiguration`. [`reconfigure.yml`](reconfiguring.md) applies this and the next two to a live cluster.
+        muster_permanent: true
+        muster_permanent_keys:
+          certificatesDir:
+          clusterName:
+          controlPlaneEndpoint:
+          etcd: {external: , local: {dataDir: }}
+          networking: {dnsDomain: , podSubnet: , serviceSubnet: }
+        description: >-
+          More fields for kubeadm's `ClusterConfiguration`, such as `apiServer.certSANs`, `networking.dnsDomain` or
+          `clusterName`. [`reconfigure.yml`](reconfiguring.md) applies changes to a live cluster.
       kube_kubelet_config:
         type: dict
-        description: Fields of the `KubeletConfiguration`.
+        description: >-
+          Fields of the `KubeletConfiguration`, such as `maxPods`. `reconfigure.yml` applies changes to a live
+          cluster.
       kube_proxy_config:
         type: dict
-        description: Fields of the `KubeProxyConfiguration`.
+        description: >-
+          Fields of the `KubeProxyConfiguration`, such as `mode`. `reconfigure.yml` applies changes to a live
+          cluster.
       kube_init_config:
         type: dict
-        description: More fields of the `InitConfiguration`, such as `skipPhases`.
+        muster_permanent: true
+        description: More fields for kubeadm's `InitConfiguration`, such as `skipPhases`.
       kube_join_config:
         type: dict
-        description: More fields of a node's `JoinConfiguration`.
+        description: More fields for the `JoinConfiguration` with which kubeadm joins a node.
       kube_kubelet_args:
         type: dict
-        description: A new node's kubelet flags, without their dashes, such as `node-labels`.
-      kube_node_address:
         description: >-
-          The address that a node advertises; unless set, that of its default route, in the family of
-          the first Service subnet.
+          Command-line flags for the kubelet of a new node, without their dashes, such as `{node-labels: rack=a}`.
+      kube_node_address:
+        muster_permanent: true
+        muster_lookalikes: [kube_node_addresses]
+        description: >-
+          The IP address that a node advertises to the cluster. If you leave it unset, it is the address of the
+          node's default route, in the IP family of the first Service subnet.
       kube_node_second_address:
-        description: In a dual-stack cluster, its address of the other family; unless set, that of that default route.
+        muster_permanent: true
+        description: >-
+          In a dual-stack cluster, the node's address in the other IP family. If you leave it unset, it is the
+          address of that family's default route.
       kube_bin_dir:
         type: path
-        description: For programs that a node does not have yet.
+        description: The folder in which programs are installed on a node that does not have them yet.
       kube_disable_swap:
         type: bool
-        description: Turn swap off, now and at boot.
+        description: Whether to turn swap off on a new node, now and after every reboot.
       kube_open_firewall:
         type: bool
-        description: "[Open Kubernetes' ports](nodes.md#firewalls) where firewalld or ufw runs."
+        description: Whether to [open Kubernetes' ports](nodes.md#firewalls) on a node that runs firewalld or ufw.
       kube_firewall_ports:
         type: list
         elements: str
-        description: More ports to open, such as `8472/udp` for a pod network of your own.
+        description: More ports to open in that firewall, such as `8472/udp` for a pod network of your own.
       kube_kernel_modules:
         type: list
         elements: str
-        description: Loaded now and at boot.
+        description: The kernel modules to load on a new node, now and after every reboot.
       kube_kernel_modules_package:
-        description: Installed if one of those is missing; unless set, the running kernel's extra modules.
+        description: >-
+          The package to install if one of `kube_kernel_modules` is missing. If you leave it unset, it is the
+          package of extra modules for the running kernel.
       kube_sysctl_required:
         type: dict
-        description: Kernel parameters that must be set.
+        description: Kernel parameters (sysctl) to set on a new node. The run fails if one cannot be set.
       kube_sysctl_optional:
         type: dict
-        description: Kernel parameters that may fail, with a warning.
+        description: More kernel parameters to set. One that cannot be set causes only a warning.
       kube_required_programs:
         type: dict
-        description: Programs that a node needs, each with its package where that has another name.
+        description: >-
+          The programs that every node needs, and that muster installs where they are missing. If a program's
+          package has another name, give that for each package manager, as in `ip: {apt: iproute2, dnf: iproute}`.
       containerd_version:
-        description: Installed where there is no runtime, and by [`upgrade-runtime.yml`](runtime.md); unless set, [the default](nodes.md#versions).
+        description: >-
+          The release of containerd that is installed on a node without a container runtime, and that
+          [`upgrade-runtime.yml`](runtime.md) upgrades to. If you leave it unset, muster uses [its
+          default](nodes.md#versions).
       containerd_static_binary:
         type: bool
-        description: Take its static archive; unless set, for containerd 2 on a node without glibc 2.34.
+        description: >-
+          Whether to use containerd's statically linked build. If you leave it unset, that build is used for
+          containerd 2 on nodes whose glibc is older than 2.34.
       containerd_configure:
         type: bool
-        description: Write containerd's `config.toml` on a new node, keeping a backup.
+        description: Whether to write containerd's `config.toml` on a new node. The old file is kept as a backup.
       containerd_systemd_cgroup:
         type: bool
-        description: Must agree with the kubelet's `cgroupDriver`.
+        description: >-
+          Whether containerd uses the systemd cgroup driver. This must agree with the kubelet's `cgroupDriver`.
       containerd_cri_settings:
         type: dict
-        description: "[More keys and tables](nodes.md#containerd) for containerd's CRI plugin."
+        description: >-
+          [More keys and tables](nodes.md#containerd) for containerd's CRI plugin, such as
+          `max_concurrent_downloads`.
       runc_version:
-        description: Installed where missing, and by `upgrade-runtime.yml`; unless set, [the default](nodes.md#versions).
+        description: >-
+          The release of runc that is installed where it is missing, and that `upgrade-runtime.yml` upgrades to. If
+          you leave it unset, muster uses [its default](nodes.md#versions).
       cni_version:
-        description: Of the CNI plugins, likewise.
+        description: >-
+          The release of the CNI plugins that is installed where they are missing, and that `upgrade-runtime.yml`
+          upgrades to.
 
   upgrade:
     short_description: Upgrades
     options:
       kube_upgrade_batch:
         type: raw
-        description: "Workers at a time: a number, a percentage or a list, as for `serial`; 1 unless set."
+        description: >-
+          How many workers are drained and upgraded at the same time, such as `3`, `"20%"` or `[1, 5]`. It is
+          written as Ansible's `serial` is. If you leave it unset, they go one at a time.
       kube_upgrade_path:
         type: list
         elements: str
-        description: A release of each minor version on the way to `kube_version`.
+        description: >-
+          One release of each minor version between the cluster's and `kube_version`. To go from 1.32 to 1.34.3,
+          for example, set `[1.33.4]`.
       kube_waive:
         type: list
         elements: str
         description: >-
-          [Findings](findings.md) that you accept, by name.
-          `disruption-budget:NAMESPACE/NAME` accepts one budget, and `daemon-set:NAMESPACE/NAME`
-          does not wait for that DaemonSet.
+          The names of the [findings](findings.md) that you accept, so that they do not stop a run, such as
+          `empty-dir-data`. `disruption-budget:NAMESPACE/NAME` accepts one PodDisruptionBudget. With
+          `daemon-set:NAMESPACE/NAME`, muster does not wait for that DaemonSet's pods.
       kube_repair:
         type: list
         elements: str
         choices: [all, certificate-expired, dns-address-taken, etcd-certificate-address, etcd-loopback, etcd-tls-mismatch]
-        description: The disruptive [repairs](findings.md#repairs) that you allow.
+        description: >-
+          The [repairs](findings.md#repairs) that muster may make, although they restart or move something.
       kube_assume_yes:
         type: bool
-        description: Do not ask on a terminal before a change. `recover.yml` needs it where there is none.
+        description: >-
+          Answers yes to the question that `install.yml`, `upgrade.yml` and the other playbooks ask on a terminal
+          before they change a cluster. Without a terminal they do not ask, except that `recover.yml` then needs
+          this setting. `reset.yml` has its own, `kube_reset`.
       kube_programs_from:
         choices: [auto, files]
-        description: With `auto`, a program that a deb or rpm package owns is upgraded as a package.
+        description: >-
+          How kubeadm, kubelet and kubectl are upgraded. With `auto`, a program that belongs to a deb or rpm
+          package is upgraded as that package. With `files`, the program's file is always replaced directly.
       kube_settle_seconds:
         type: int
-        description: How long preflight gives a control plane that is not healthy to recover by itself.
+        description: >-
+          How long the preflight checks wait for an unhealthy control plane to recover by itself before they report
+          it.
       kube_state_file:
         type: path
-        description: Where preflight writes the cluster's state on the controller, for `muster bundle create`.
+        description: >-
+          A file on the controller to which `preflight.yml` writes the cluster's state, for `muster bundle create
+          --state`.
       kube_backup_dir:
         type: path
-        description: For the controller's copies of backups; unless set, `$XDG_STATE_HOME/muster/backups`.
+        description: >-
+          The folder on the controller that gets a copy of every backup. If you leave it unset, it is
+          `$XDG_STATE_HOME/muster/backups`, usually `~/.local/state/muster/backups`.
       kube_rollback_to:
-        description: The backup that a [rollback](rollback.md) goes to; unless set, the latest.
+        description: >-
+          The name of the backup to which [`rollback.yml`](rollback.md) goes back. If you leave it unset, it is the
+          latest.
       kube_rollback_etcd:
         type: bool
-        description: Have a rollback restore etcd's data too, and lose all that was written since.
+        description: >-
+          Whether a rollback also restores etcd's snapshot. That loses everything that was written to the cluster
+          since the backup.
       kube_drain_seconds:
         type: int
-        description: The limit of a drain.
+        description: The timeout of one node's drain.
       kube_drain_pod_selector:
-        description: "A label selector: a drain evicts only the pods that match it."
+        description: >-
+          A label selector, such as `app!=longhorn-manager`. A drain then evicts only the pods that match it.
       kube_drain_grace_seconds:
         type: int
-        description: Each evicted pod's time to stop; unless set, the pod's own.
+        description: >-
+          The grace period that each evicted pod gets to stop. If you leave it unset, each pod's own
+          `terminationGracePeriodSeconds` applies.
       kube_drain_pause_seconds:
         type: int
-        description: A pause after each turn of workers or each control plane's kubelet.
+        description: >-
+          How long to pause after each batch of workers, and after each control plane's kubelet, before the next
+          drain.
       kube_steady_seconds:
         type: int
-        description: How long a control plane must stay healthy.
+        description: How long an upgraded or restarted control plane must stay healthy before muster goes on.
       kube_dns_managed_by:
         choices: [auto, kubeadm, site]
-        description: Who looks after CoreDNS.
+        description: >-
+          Who upgrades CoreDNS. With `site`, you do, and kubeadm leaves it alone. With `auto`, muster tells from
+          the CoreDNS Deployment whether it is kubeadm's or yours.
 
   site:
     short_description: Customising
     options:
       kube_hooks:
         type: dict
-        description: Your own tasks and roles, by [the point at which they run](customising.md#hooks).
+        description: >-
+          Your own task files and roles, listed by [the point at which they run](customising.md#hooks), as in
+          `{before_drain: [{tasks: hooks/silence.yml}]}`.
         options:
           before_run: &hooks
             type: list
@@ -195,7 +290,8 @@ argument_specs:
       kube_addons:
         type: list
         elements: dict
-        description: "[Manifests and Helm charts](customising.md#add-ons), installed and upgraded with the cluster."
+        description: >-
+          [Manifests and Helm charts](customising.md#add-ons) that muster installs and upgrades with the cluster.
         options:
           name: {required: true}
           manifest: {}
@@ -209,11 +305,15 @@ argument_specs:
           architectures: {type: list, choices: &architectures [amd64, arm64, arm, ppc64le, s390x, riscv64]}
           pod_network: {type: bool}
       helm_version:
-        description: Of the helm that installs charts; unless set, [the default](nodes.md#versions).
+        description: >-
+          The release of Helm with which charts are installed. If you leave it unset, muster uses [its
+          default](nodes.md#versions).
       kubeadm_patches:
         type: list
         elements: dict
-        description: "[Patches](customising.md#kubeadm-and-the-kubelet) for what kubeadm writes, at init, join and upgrade."
+        description: >-
+          [Patches](customising.md#kubeadm-and-the-kubelet) for the static pods and the kubelet configuration that
+          kubeadm writes. They apply when a cluster is created, when a node joins, and in every upgrade.
         options:
           target:
             required: true
@@ -223,29 +323,33 @@ argument_specs:
       kubeadm_patches_dir:
         type: path
         description: >-
-          A folder of patches on each node, where `kubeadm_patches` are written too. One that is
-          missing is a warning.
+          A folder of kubeadm patches that you keep on each node. `kubeadm_patches` are written there too. If a
+          node lacks the folder, that is only a warning.
 
   # No playbook checks these, since that would render those that it does not use.
   downloads:
     short_description: Download sites
     options:
       containerd_download_url:
-        description: Base of containerd's releases, or [the archive's own URL](nodes.md#download-sites).
+        description: >-
+          A mirror of containerd's releases, or [the URL of the archive itself](nodes.md#download-sites).
       runc_download_url:
-        description: Likewise, for runc.
+        description: A mirror of runc's releases, or the URL of the program itself.
       cni_download_url:
-        description: Likewise, for the CNI plugins.
+        description: A mirror of the CNI plugins' releases, or the URL of the archive itself.
       helm_download_url:
-        description: Likewise, for helm.
+        description: A mirror of Helm's releases, or the URL of the archive itself.
       kubeadm_download_url:
-        description: The program's own URL, as in kubespray. It is not read if you set `kube_download_url`.
+        description: >-
+          The URL of the kubeadm program itself, as in kubespray. It is not used if you set `kube_download_url`.
       kubelet_download_url:
-        description: Likewise, for the kubelet.
+        description: The URL of the kubelet program itself. It is not used if you set `kube_download_url`.
       kubectl_download_url:
-        description: Likewise, for kubectl.
+        description: The URL of the kubectl program itself. It is not used if you set `kube_download_url`.
       image_arch:
-        description: kubespray's name for the node's architecture, for use in those.
+        description: >-
+          The node's architecture, such as `amd64`, under kubespray's name for it. You can use it in these URLs,
+          and need not set it.
 
   removal:
     short_description: Removing and resetting
@@ -253,18 +357,24 @@ argument_specs:
       kube_remove:
         type: list
         elements: str
-        description: The hosts that `remove-node.yml` takes out.
+        description: The inventory names of the hosts that `remove-node.yml` takes out of the cluster.
       kube_remove_unreachable:
         type: bool
-        description: Take out those that cannot be reached too, without a drain or a reset.
+        description: >-
+          Whether `remove-node.yml` also takes out hosts that it cannot reach. They are neither drained nor reset.
       kube_node_name:
-        description: The name in the cluster of such a host, if it is not that in the inventory.
+        description: >-
+          The name that an unreachable host has in `kubectl get nodes`, if that is not its name in the inventory.
+          Only `remove-node.yml` needs it.
       kube_reset:
         type: bool
-        description: "`reset.yml` does not ask."
+        description: Answers yes to the question that `reset.yml` asks before it destroys the cluster.
       kube_reset_some:
         type: bool
-        description: Under `--limit`, it wipes working nodes too.
+        description: >-
+          Lets `reset.yml --limit HOST` wipe a working node while the rest of its cluster lives on. Without this,
+          muster refuses, because the node would be neither drained nor taken out of etcd. `remove-node.yml` does
+          both.
 
   bundles:
     short_description: Bundles
@@ -272,15 +382,19 @@ argument_specs:
       kube_architectures:
         type: list
         choices: *architectures
-        description: The nodes' architectures; it may differ by host or group.
+        description: >-
+          The CPU architectures for which a bundle holds programs and images. You can set it for each host or
+          group.
       kube_image_source:
         description: >-
-          Where `bundle create` takes the control plane's images from, when the cluster's own
-          repository is behind the gap.
+          The registry from which `muster bundle create` takes the control plane's images, if the cluster's own
+          registry is behind the air gap.
       kube_apt_sources:
         type: list
         elements: dict
-        description: "[The repositories](air-gap.md#packages) that have the debs of `kube_required_programs`."
+        description: >-
+          [The apt repositories](air-gap.md#packages) from which a bundle takes the deb packages of
+          `kube_required_programs`.
         options:
           url: {required: true}
           suite: {required: true}
@@ -291,16 +405,20 @@ argument_specs:
       kube_package_files:
         type: list
         elements: dict
-        description: Instead of those, rpm or deb files, each with its `url` and `checksum`.
+        description: Single rpm or deb files for a bundle to hold instead, each with its `url` and `checksum`.
         options: {url: {required: true}, checksum: {}}
       kube_site_serves:
         type: list
         choices: [images, packages]
-        description: What the nodes take from the site's own registry or repositories, even under `--bundle`.
+        description: >-
+          What the nodes take from your own registry or package repositories even in a run with `--bundle`.
       bundle_artifacts:
         type: raw
-        description: "[More artifacts](air-gap.md#declaring-artifacts) for the bundle."
+        description: >-
+          [More files, images, charts and packages](air-gap.md#declaring-artifacts) to put in a bundle.
       bundle_site_urls:
         type: list
         elements: str
-        description: The starts of URLs that the site serves itself, which a task may reach under `--bundle`.
+        description: >-
+          URL prefixes of servers inside the air gap, such as `https://files.internal/`. In a run with `--bundle`,
+          tasks may still download from these.

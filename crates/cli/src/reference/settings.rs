@@ -7,9 +7,20 @@ use crate::yaml;
 const INTRODUCTION: &str = "\
 # Settings of the cluster playbooks
 
-Set them in the inventory, for all hosts or for some. The playbooks check their types and choices
-before any change. A list or a mapping is empty unless its entry says otherwise, and yours replaces
-the default whole. `muster doc settings` shows this page.
+Settings are ordinary variables. Put them in the inventory, for all hosts or for some, or give them with `-e`:
+
+```yaml
+# inventory/group_vars/all/cluster.yml
+kube_version: 1.34.3
+kube_upgrade_batch: 2
+```
+
+Only `kube_version` is required. A list or a mapping is empty unless its entry gives a default, and \
+your value replaces the whole default rather than being merged with it.
+
+The playbooks check each value's type and choices before they change anything, and warn of a name that \
+looks like a misspelt setting. [`muster check`](checking.md) does both without connecting to a node. \
+`muster doc settings` shows this page.
 ";
 /// A longer default is better read in its file.
 const LONGEST_DEFAULT: usize = 100;
