@@ -145,6 +145,7 @@ fn empty_at_second_look(cluster: &Cluster, names: &[&str]) {
 fn cluster() -> Cluster {
     let cluster = Cluster::of(&HOSTS);
     cluster.0.write("group_vars/all/more.yml", SETTINGS);
+    cluster.0.write("a.yml", "");
     cluster.0.write("hook.yml", "- debug: {msg: '{{ kube_host.node_name }} {{ kube_admin }}'}");
     cluster.answer_as_healthy(&HOSTS);
     cluster

@@ -36,8 +36,8 @@ echo "{\"paths\": {$(grep -o '"url": *"[^"]*"' "$1" | sed 's/^"url":\(.*\)/\1: "
 "#;
 
 /// These touch no node. Every other task of the roles is scripted.
-const REAL: &str = "assert debug fail group_by kube_choose_admin kube_confirm kube_containerd_config \
-    kube_differences kube_merge_configuration kube_network_plan set_fact validate_argument_spec";
+const REAL: &str = "assert debug fail group_by kube_check_files kube_choose_admin kube_confirm \
+    kube_containerd_config kube_differences kube_merge_configuration kube_network_plan set_fact validate_argument_spec";
 /// These start on the controller, so `library/` cannot replace them: a file of that name makes the
 /// task fail instead. [`Cluster::use_role`] gives them a prefix.
 const RENAMED: &str = "bundle_images bundle_missing cached_download copy fetch kube_addon kube_backups \

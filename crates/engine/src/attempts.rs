@@ -157,7 +157,7 @@ impl Iteration<'_> {
             Err(other) => return Err(other),
         };
         if cause.is_none() && result.flag("failed") {
-            cause = self.refused_parameters(prepared, &result);
+            cause = self.refused_parameters(prepared, &result).or_else(|| self.audit(prepared));
         }
         let failed_job = self.follow_background_job(prepared, &result);
         Ok(Finished { failed_job, cause, ..self.interpret_result(result, prepared)? })
@@ -170,6 +170,16 @@ impl Iteration<'_> {
         signature.refusal(name, &prepared.args)?;
         let message = result.get("msg")?.to_string();
         Some(Diagnostic::new(message).hint(format!("`muster doc {name}` lists the parameters")))
+    }
+
+    /// What is wrong with the variables that a task has refused, at the place of the first.
+    fn audit(&self, prepared: &Prepared) -> Option<Diagnostic> {
+        let Implementation::Action(action) = prepared.resolved.implementation else { return None };
+        let audits = action.audits?(&prepared.args, self.variables());
+        let mut problems = audits.iter().flat_map(|audit| audit(&self.renderer));
+        let mut first = problems.next()?;
+        first.message.extend(problems.map(|other| format!("\nalso {}", other.redacted())));
+        Some(first)
     }
 
     /// In 2.18 a missing file or a failed template is the action's result, which `failed_when` and

@@ -1,3 +1,9 @@
+- name: Check that the site's own add-on files exist
+  kube_check_files:
+    named_in: kube_addons
+  run_once: true
+  when: "'addons' not in ansible_skip_tags"
+
 - name: Fetch the add-ons, so that a fault in one shows before any change
   kube_addon:
     addon: "{{ kube_addons[item] }}"

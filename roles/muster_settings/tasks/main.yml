@@ -11,15 +11,6 @@
   when: "'bundles' in kube_settings_used | default(['bundles'])"
 
 - name: Check that each hook exists
-  assert:
-    that: >-
-      (item.tasks is defined) != (item.role is defined)
-      and ((item.tasks is file) if (item.tasks is defined) else is_elsewhere or folders | select('directory') | list != [])
-    fail_msg: "A hook names one role, or one file of tasks below {{ '.' | realpath }}; this does not: {{ item }}"
-    quiet: true
-  vars:
-    folders: >-
-      {{ (['.', 'roles'] + query('config', 'DEFAULT_ROLES_PATH') | flatten) | product([item.role]) | map('path_join') | list }}
-    # In a collection, or embedded.
-    is_elsewhere: "{{ item.role is match('muster_|[a-z0-9_]+[.][a-z0-9_]+[.]') }}"
-  loop: "{{ kube_hooks.values() | select | flatten if 'site' in kube_settings_used | default(['site']) else [] }}"
+  kube_check_files:
+    named_in: kube_hooks
+  when: "'site' in kube_settings_used | default(['site'])"

@@ -37,6 +37,10 @@ pub enum Reason {
     UnsupportedTask,
     /// A setting or a plugin that muster leaves out, and without which results may differ.
     ChangesResults,
+    /// A misspelt name, without whose value a new cluster would be wrong for good.
+    ShapesCluster,
+    /// A lookup or a task names a file that the controller lacks.
+    MissingFile,
 }
 
 /// The kinds of error that Ansible's exit codes tell apart.

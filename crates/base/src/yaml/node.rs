@@ -37,6 +37,35 @@ impl Node {
         entries.iter().find(|(key, _)| is_named(key)).map(|(_, value)| value)
     }
 
+    /// The value of the key that is written at `key`, at any depth.
+    pub fn value_of_key_at(&self, key: &Position) -> Option<&Self> {
+        match &self.kind {
+            Kind::Scalar(_) => None,
+            Kind::Sequence(items) => items.iter().find_map(|item| item.value_of_key_at(key)),
+            Kind::Mapping(entries) => entries.iter().find_map(|(written, value)| {
+                if written.position == *key { Some(value) } else { value.value_of_key_at(key) }
+            }),
+        }
+    }
+
+    /// Where the key or the item is written to which these keys and indexes lead, or else the last
+    /// one on the way that is written out.
+    pub fn place_of(&self, path: &[Value]) -> Option<&Position> {
+        let (step, rest) = path.split_first()?;
+        let (place, inner) = match &self.kind {
+            Kind::Scalar(_) => return None,
+            Kind::Sequence(items) => {
+                let item = items.get(usize::try_from(step.as_int()?).ok()?)?;
+                (&item.position, item)
+            }
+            Kind::Mapping(entries) => {
+                let (key, value) = entries.iter().find(|(key, _)| key.scalar() == Some(step))?;
+                (&key.position, value)
+            }
+        };
+        inner.place_of(rest).or(Some(place))
+    }
+
     /// Whether Python would count it as false.
     pub fn is_empty(&self) -> bool {
         match &self.kind {

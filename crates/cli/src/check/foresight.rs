@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::names::Names;
 use crate::playbook::Project;
 use crate::template::{Binding, Renderer, ReplayLog, Scope};
-use crate::value::{Text, Value};
+use crate::value::{Position, Text, Value};
 use crate::vars::Stack;
 
 /// One host's variables at one task.
@@ -90,6 +90,10 @@ impl Scope for Watched {
     fn names(&self) -> Vec<Text> {
         self.reads.0.lock().listings += 1;
         Vec::new()
+    }
+
+    fn origin(&self, name: &str) -> Option<Position> {
+        self.stack.origin(name)
     }
 
     fn replay_log(&self) -> Option<Arc<dyn ReplayLog>> {

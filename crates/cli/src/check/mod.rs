@@ -1,5 +1,6 @@
 //! What can be learnt about playbooks without running them: `muster check` and `muster explain`.
 
+mod audits;
 mod baseline;
 mod findings;
 mod foresight;
@@ -18,7 +19,7 @@ pub use findings::Findings;
 use self::names::Names;
 use self::reach::Reach;
 use self::walk::PlayWalk;
-use crate::playbook::{Play, Project, TagFilter};
+use crate::playbook::{Play, Project, TagFilter, embedded};
 
 /// `project` must be [`Project::for_inspection`].
 pub fn check(project: &Project, plays: &[Play], tags: &TagFilter) -> Findings {
@@ -51,6 +52,7 @@ pub fn check(project: &Project, plays: &[Play], tags: &TagFilter) -> Findings {
     findings.warnings.retain(|warning| !findings.errors.contains(warning));
     findings.plays = walks.len();
     findings.unfollowed.extend(walks.iter().flat_map(|walk| walk.unfollowed.clone()));
+    findings.unfollowed.retain(|(include, _)| !embedded::holds(&include.file));
     findings
 }
 

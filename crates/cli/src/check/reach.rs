@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::foresight::{Foresight, Seen};
 use super::includes::{MOST_ITEMS, loop_variable, target_as_written};
 use super::names::Names;
-use super::rehearsal;
-use super::walk::{PlayWalk, Visit};
+use super::walk::{PlayWalk, Visit, result_kind};
+use super::{audits, rehearsal};
+use crate::action::ResultKind;
 use crate::diagnostic::Diagnostic;
 use crate::playbook::{Setting, Task};
 use crate::value::{Text, Value};
@@ -38,6 +39,8 @@ pub struct Prospect {
     pub host: Option<Text>,
     /// What fails on a host that surely comes to it.
     pub failure: Option<Diagnostic>,
+    /// What is wrong with the variables that it judges, and whether each is an error.
+    pub wrong_values: Vec<(Diagnostic, bool)>,
     /// For an include, by host: what it includes, if that is known, and how surely.
     includes: Vec<Vec<(Option<Value>, Reach)>>,
 }
@@ -100,16 +103,42 @@ pub fn prospects(walk: &PlayWalk, names: &Names, first: usize, start: Reach) -> 
                 includes.push((None, least));
                 prospect.includes.push(includes);
             }
+            for (sight, reach) in &passes {
+                prospect.wrong_values.extend(audits::problems(&visit.task, sight, *reach));
+            }
             if prospect.failure.is_none() {
                 let mut sure = passes.iter().filter(|(_, reach)| *reach == Reach::Surely);
                 prospect.failure =
                     sure.find_map(|(sight, _)| rehearsal::failure(&visit.task, sight));
             }
         }
+        if prospect.arrives >= Reach::Maybe {
+            follow_group_by(walk, visit, names, first + index);
+        }
         prospect.runs = prospect.runs.max(least);
         prospects.push(prospect);
     }
     prospects
+}
+
+/// If the task puts hosts in a group of a fixed name, later tasks see that group's variables. All
+/// hosts are tried, because a later play may have another sample.
+fn follow_group_by(walk: &PlayWalk, visit: &Visit, names: &Names, order: usize) {
+    let (task, project) = (&*visit.task, walk.project);
+    let key = task.arguments.written.get("key");
+    let (Some(ResultKind::Groups), Some(Value::Str(group))) = (result_kind(task), key) else {
+        return;
+    };
+    let may_join = |host: &&Text| {
+        walk.stack(&visit.layers, task, Some(host)).is_some_and(|stack| {
+            let sight = Foresight { project, names, stack, order, item: None };
+            conditions(task, &sight, Reach::Maybe, &mut None) == Reach::Maybe
+        })
+    };
+    for host in Vec::from_iter(walk.hosts.iter().filter(may_join)) {
+        let added = project.variables.inventory_mut().add_to_group(host, group, &[]);
+        drop(project.tolerate(added.map_err(|error| error.at(&task.position))));
+    }
 }
 
 /// `None` stands for the hosts of a play that has none yet.

@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Reason};
 use crate::engine::{ConnectionKind, Strategy};
 use crate::inventory::Mismatch;
 use crate::module::Traits;
-use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, Task};
+use crate::playbook::{Implementation, Kind, Located, Resolved, Setting, Task, embedded};
 use crate::template::{FileOptions, Need, Use};
 use crate::transport::become_method;
 use crate::value::{Map, Position, Value};
@@ -70,14 +70,23 @@ impl Checker<'_> {
             let harmless = self.findings.errors.split_off(earlier);
             self.findings.warnings.extend(harmless);
         }
+        let shown = |problem: Diagnostic| match walk.may_have_no_log(&visit.task) {
+            true => Diagnostic { message: HIDDEN.into(), hint: None, ..problem },
+            false => problem,
+        };
         if let Some(failure) =
             prospect.failure.clone().filter(|_| self.findings.errors.len() == earlier)
         {
-            let (message, hint) = (HIDDEN.into(), None);
-            self.findings.add_certain(match walk.may_have_no_log(&visit.task) {
-                true => Diagnostic { message, hint, ..failure },
-                false => failure,
-            });
+            self.findings.add_certain(shown(failure));
+        }
+        for (mut problem, is_error) in prospect.wrong_values.iter().cloned() {
+            // The line of the value would be shown.
+            problem.position.take_if(|_| walk.may_have_no_log(&visit.task));
+            match embedded::holds(&visit.task.position.file) {
+                // muster's own tasks supply no setting, and are not the user's to mend.
+                true if problem.position.is_none() => self.findings.add(shown(problem), true),
+                _ => self.findings.add(shown(problem.at(&visit.task.position)), is_error),
+            }
         }
         for Unreadable { target, problem, counts_from } in &visit.unreadable {
             self.findings.add(problem.clone(), prospect.reads(target) >= *counts_from);

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Checker;
 use crate::bridge::Kind;
 use crate::diagnostic::Diagnostic;
+use crate::playbook::embedded;
 use crate::template::{self, Need, Provider, Renderer, Survey, Use};
 use crate::value::{Text, Value};
 use crate::vars::{Definition, Stack};
@@ -127,6 +128,10 @@ impl Checker<'_> {
         let is_suspect =
             || name.len() >= SHORTEST_SUSPECT && self.names.all().any(|it| is_slip(name, it));
         if *need == Need::Optional || *need == Need::Sometimes && !is_suspect() {
+            return;
+        }
+        // The argument specs of muster's own roles say what the user must define.
+        if embedded::holds(&position.file) {
             return;
         }
         let mut message = format!("nothing defines '{name}'");

@@ -117,10 +117,8 @@ impl<'a> PlayWalk<'a> {
     }
 
     pub fn makes_groups(&self) -> bool {
-        self.visits.iter().any(|visit| {
-            let Kind::Run(resolved) = &visit.task.kind else { return false };
-matches!(resolved.implementation, Implementation::Action(action) if matches!(action.result_kind, ResultKind::Groups | ResultKind::Host))
-        })
+        let mut kinds = self.visits.iter().filter_map(|visit| result_kind(&visit.task));
+        kinds.any(|kind| matches!(kind, ResultKind::Groups | ResultKind::Host))
     }
 
     /// What a task sees on a host, before any task has run.
@@ -191,4 +189,10 @@ matches!(resolved.implementation, Implementation::Action(action) if matches!(act
             _ => {}
         }
     }
+}
+
+pub fn result_kind(task: &Task) -> Option<ResultKind> {
+    let Kind::Run(resolved) = &task.kind else { return None };
+    let Implementation::Action(action) = resolved.implementation else { return None };
+    Some(action.result_kind)
 }

@@ -4,6 +4,7 @@
 mod addon;
 mod backups;
 mod cached_download;
+mod check_files;
 mod choose_admin;
 mod configuration;
 mod confirm;
@@ -42,6 +43,7 @@ pub static ACTIONS: &[Action] = &[
     action!(KUBE, "cached_download", cached_download::run, cached_download::CachedDownload),
     action!(KUBE, "kube_addon", addon::run, addon::KubeAddon).refusing_async(),
     action!(KUBE, "kube_backups", backups::run, backups::Backups),
+    action!(KUBE, "kube_check_files", check_files::run, check_files::CheckFiles).audited_by(check_files::audits),
     action!(KUBE, "kube_choose_admin", choose_admin::run, choose_admin::ChooseAdmin),
     action!(KUBE, "kube_confirm", confirm::run, confirm::Confirm).scheduled(Scheduling::Once),
     action!(KUBE, "kube_containerd_config", containerd_config::run, containerd_config::ContainerdConfig),

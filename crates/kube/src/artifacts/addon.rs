@@ -46,6 +46,13 @@ pub enum Source {
     Local(Vec<u8>),
 }
 
+/// Where an add-on's content is.
+enum Location {
+    Remote(Source),
+    /// As the entry spells it.
+    Local(String),
+}
+
 impl Addon {
     pub fn is_chart(&self) -> bool {
         self.chart.is_some()
@@ -58,9 +65,20 @@ impl Addon {
         }
     }
 
-    /// Checks the entry, and reads what it names among the site's files.
-    pub fn source(&self, renderer: &Renderer, loader: &Loader) -> Result<Source> {
-        let wrong = |cause: &str| Diagnostic::new(format!("the add-on {:?} {cause}", self.name));
+    fn wrong(&self, cause: &str) -> Diagnostic {
+        Diagnostic::new(format!("the add-on {:?} {cause}", self.name))
+    }
+
+    /// Checks the entry, and gives the site's own file or folder that it names, if any.
+    pub fn local_path(&self) -> Result<Option<String>> {
+        Ok(match self.location()? {
+            Location::Local(place) => Some(place),
+            Location::Remote(_) => None,
+        })
+    }
+
+    fn location(&self) -> Result<Location> {
+        let wrong = |cause: &str| self.wrong(cause);
         if !is_label(&self.name) || !self.namespace.as_deref().is_none_or(is_label) {
             return Err(wrong(
                 "needs a name and namespace of lower-case letters, digits and dashes",
@@ -82,17 +100,29 @@ impl Addon {
         match &self.version {
             Some(version) if is_named => {
                 let (repo, version) = (self.repo.clone(), version.clone());
-                return Ok(Source::Chart(Chart { repo, name: place, version }));
+                Ok(Location::Remote(Source::Chart(Chart { repo, name: place, version })))
             }
-            None if is_named => return Err(wrong("needs the exact `version` of its chart")),
-            Some(_) => return Err(wrong("has a version, but no `repo` to find it in")),
+            None if is_named => Err(wrong("needs the exact `version` of its chart")),
+            Some(_) => Err(wrong("has a version, but no `repo` to find it in")),
             None if place.contains("://") => {
                 let checksum = self.checksum.clone();
-                return Ok(Source::File(File { url: place, checksum, checksum_url: None }));
+                Ok(Location::Remote(Source::File(File {
+                    url: place,
+                    checksum,
+                    checksum_url: None,
+                })))
             }
-            None => {}
+            None => Ok(Location::Local(place)),
         }
-        let cannot_read = |error: io::Error| wrong(&format!("cannot read {place}: {error}"));
+    }
+
+    /// Checks the entry, and reads what it names among the site's files.
+    pub fn source(&self, renderer: &Renderer, loader: &Loader) -> Result<Source> {
+        let place = match self.location()? {
+            Location::Remote(source) => return Ok(source),
+            Location::Local(place) => place,
+        };
+        let cannot_read = |error: io::Error| self.wrong(&format!("cannot read {place}: {error}"));
         let path = std::path::absolute(&place).map_err(cannot_read)?;
         Ok(Source::Local(match path.metadata().map_err(cannot_read)?.is_dir() {
             true if self.is_chart() => packed(&path).map_err(cannot_read)?,

@@ -24,10 +24,12 @@ pub use plugin::PluginCall;
 use connection::wait_for_connection::{self, WaitForConnection};
 
 use self::control::validate_argument_spec;
+use crate::diagnostic::Diagnostic;
 pub use crate::module::Signature;
 use crate::module::Traits;
 use crate::template::Renderer;
 use crate::value::Map;
+use crate::vars::Variables;
 
 const BUILTIN: &str = "ansible.builtin";
 
@@ -50,10 +52,16 @@ pub struct Action {
     /// The part of its work that needs no node and has no effect, for `muster check`. It takes the
     /// rendered arguments, and fails if the action would.
     pub rehearse: Option<Rehearsal>,
+    /// For an action that only judges variables: its checks, each of which stands alone. With them
+    /// `muster check` judges what it can, and a failed run names the place of the wrong value.
+    pub audits: Option<Audits>,
     pub run: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<Map>>,
 }
 
 type Rehearsal = fn(&Map, &Renderer) -> Result<()>;
+type Audits = fn(&Map, &Variables) -> Vec<Audit>;
+/// Gives all that is wrong with one variable.
+pub type Audit = Box<dyn Fn(&Renderer) -> Vec<Diagnostic>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scheduling {
@@ -91,6 +99,10 @@ impl Action {
         Self { rehearse: Some(rehearse), ..self }
     }
 
+    pub const fn audited_by(self, audits: Audits) -> Self {
+        Self { audits: Some(audits), ..self }
+    }
+
     pub const fn refusing_async(self) -> Self {
         Self { allows_async: false, ..self }
     }
@@ -123,6 +135,7 @@ macro_rules! action_entry {
             allows_async: true,
             sends_files: false,
             rehearse: None,
+            audits: None,
             run: |call| Box::pin($run(call)),
         }
     };
@@ -162,7 +175,7 @@ pub static ACTIONS: &[Action] = &[
     action!(BUILTIN, "template", files::template::run, files::template::Template).with(&files::template::TRAITS).rehearsed_by(files::template::rehearse).sending_files().refusing_async(),
     action!(BUILTIN, "unarchive", files::unarchive::run).sending_files().refusing_async(),
     action!(BUILTIN, "uri", files::uri::run).sending_files(),
-    action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec).with(&validate_argument_spec::TRAITS).rehearsed_by(validate_argument_spec::rehearse),
+    action!(BUILTIN, "validate_argument_spec", validate_argument_spec::run, validate_argument_spec::ValidateArgumentSpec).with(&validate_argument_spec::TRAITS).audited_by(validate_argument_spec::audits),
     action!(BUILTIN, "wait_for_connection", wait_for_connection::run, WaitForConnection),
     action!("ansible.posix", "synchronize", files::synchronize::run),
 ];

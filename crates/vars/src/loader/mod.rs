@@ -14,8 +14,8 @@ pub use layer::{Definition, Layer, merged};
 
 use crate::diagnostic::{Diagnostic, Result, redaction};
 use crate::sys::error_text;
-use crate::value::Position;
 use crate::value::bytes::{has_strays, is_stray, to_text};
+use crate::value::{Position, Value};
 use crate::vault::{self, Secrets};
 use crate::yaml::{self, DuplicateKeys, Node};
 
@@ -78,6 +78,15 @@ impl Loader {
         }
         self.documents.lock().insert(path.to_owned(), (stored, document.clone()));
         Ok(document)
+    }
+
+    /// Where a part of the variable that is defined at `definition` is written. Outside a YAML file,
+    /// that is the definition itself.
+    pub fn place_within(&self, definition: &Position, path: &[Value]) -> Position {
+        let documents = self.documents.lock();
+        let document = documents.get(&*definition.file);
+        let place = document.and_then(|(_, node)| node.value_of_key_at(definition)?.place_of(path));
+        place.unwrap_or(definition).clone()
     }
 
     fn decrypted(&self, stored: Vec<u8>, path: &Path) -> Result<Vec<u8>> {

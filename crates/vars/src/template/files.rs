@@ -11,6 +11,7 @@ use super::python::{Data, DateTime, path as python_path};
 use super::syntax::{Program, Syntax};
 use super::typing::Output;
 use super::{Binding, FileOptions, Scope, external};
+use crate::diagnostic::{Diagnostic, Reason};
 use crate::value::{Map, Position, Text, Value, bytes, zone};
 
 /// The playbook's folder.
@@ -70,7 +71,9 @@ pub fn find(context: &Context, folder: &str, name: &str) -> Outcome<PathBuf> {
         }
         false => "",
     };
-    fail!("Could not find or access '{name}'{searched} on the Ansible Controller.{advice}")
+    let message =
+        format!("Could not find or access '{name}'{searched} on the Ansible Controller.{advice}");
+    Err(Diagnostic::new(message).because(Reason::MissingFile).into())
 }
 
 /// The file's text exactly, decrypted if it is a vault.

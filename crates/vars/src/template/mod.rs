@@ -74,7 +74,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::bridge::Bridge;
 use crate::config::Config;
 use crate::loader::Loader;
-use crate::value::{Map, Text, Value};
+use crate::value::{Map, Position, Text, Value};
 use context::OnUndefined;
 
 pub use crate::config::Dialect;
@@ -90,6 +90,11 @@ pub use survey::{Need, Provider, Survey, Use};
 pub trait Scope: Send + Sync {
     fn get(&self, name: &str) -> Option<Binding>;
     fn names(&self) -> Vec<Text>;
+
+    /// Where the winning definition of the variable is written.
+    fn origin(&self, _name: &str) -> Option<Position> {
+        None
+    }
 
     fn replay_log(&self) -> Option<Arc<dyn ReplayLog>> {
         None

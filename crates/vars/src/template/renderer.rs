@@ -85,6 +85,15 @@ impl Renderer {
         self.call(|context| context.setting(name))
     }
 
+    /// Gives a problem with a variable's value the place where that was set. `path` has the keys and
+    /// indexes that lead to the wrong part.
+    pub fn locate(&self, problem: Diagnostic, variable: &str, path: &[Value]) -> Diagnostic {
+        match self.scope().origin(variable) {
+            Some(origin) => problem.at(&self.templar().loader.place_within(&origin, path)),
+            None => problem,
+        }
+    }
+
     /// One entry of `when`, `until`, `failed_when` or `that`, as it was written.
     pub fn condition(&self, condition: &Value) -> Result<bool> {
         if let Value::Bool(flag) = condition {

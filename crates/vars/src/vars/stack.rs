@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::{Layer, Variables, merged};
 use crate::template::{Binding, Dialect, Renderer, ReplayLog, Scope, Scopes, Stamp};
-use crate::value::{Text, Value};
+use crate::value::{Position, Text, Value};
 
 #[derive(Clone)]
 pub struct Stack {
@@ -121,6 +121,10 @@ impl Scope for Stack {
             names.insert(Text::trusted("hostvars"));
         }
         names.into_iter().collect()
+    }
+
+    fn origin(&self, name: &str) -> Option<Position> {
+        self.layers.iter().rev().find_map(|layer| layer.get(name))?.position.clone()
     }
 
     fn replay_log(&self) -> Option<Arc<dyn ReplayLog>> {

@@ -1,5 +1,6 @@
 //! Tasks that run wholly on the controller, and `gather_facts`.
 
+mod argument_spec;
 pub mod assert;
 pub mod debug;
 pub mod fail;
