@@ -1,6 +1,7 @@
 //! Everything that muster knows of Kubernetes: the `muster.kube` modules, from which the roles in
 //! `roles/` build the cluster playbooks. A role says in which order things happen, and the code here
-//! decides what each step must do. It runs on the nodes, except for `actions` and `artifacts`.
+//! decides what each step must do. It runs on the nodes, except for `actions`,
+//! `artifacts` and `misspellings`.
 //!
 //! # Terms
 //!
@@ -56,6 +57,8 @@ mod fake;
 mod grpc;
 mod kubeadm;
 mod lock;
+#[cfg(feature = "controller")]
+pub mod misspellings;
 mod network;
 mod observe;
 mod overview;
@@ -89,4 +92,4 @@ use muster_playbook::{action, playbook};
 #[cfg(feature = "controller")]
 use muster_transport::transport;
 #[cfg(feature = "controller")]
-use muster_vars::{loader, template, vars};
+use muster_vars::{inventory, loader, template, vars};

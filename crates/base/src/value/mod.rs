@@ -29,7 +29,7 @@ pub use map::Map;
 pub use number::{parse_float, parse_int};
 pub use position::Position;
 pub use python::{Repr, escaped_character, is_printable, lines_with_ends, split_lines};
-pub use spelling::closest_name;
+pub use spelling::{closest_name, closest_within};
 pub use text::{Form, Text, trusted_list, trusted_path};
 
 /// What the `omit` variable holds. A parameter or keyword that renders to it is left out.

@@ -5,8 +5,16 @@ pub fn closest_name<S: AsRef<str>>(
     given: &str,
     known: impl IntoIterator<Item = S>,
 ) -> Option<String> {
+    closest_within((given.chars().count() / 3).max(1), given, known)
+}
+
+/// The known name nearest to `given`, if at most `allowed` letters are added, lost, changed or swapped.
+pub fn closest_within<S: AsRef<str>>(
+    allowed: usize,
+    given: &str,
+    known: impl IntoIterator<Item = S>,
+) -> Option<String> {
     let length = given.chars().count();
-    let allowed = (length / 3).max(1);
     known
         .into_iter()
         // The distance is costly, and never less than the difference in length.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use super::flags::{RunFlags, TagFlags};
 use super::launch::{Launch, stops_a_run};
 use crate::check::{self, Baseline};
-use crate::diagnostic::{self, Class, Result};
+use crate::diagnostic::{self, Class, Reason, Result};
+use crate::kube::misspellings;
 use crate::output::{Format, Palette, counted, print_warning};
 use crate::playbook;
 
@@ -77,11 +78,14 @@ impl Args {
         let mut plays = Vec::new();
         for name in &self.playbooks {
             let file = super::run::find(name, &project, true)?;
-            plays.extend(project.tolerate_file(playbook::load(&project, &file))?);
+            let of_file = project.tolerate_file(playbook::load(&project, &file))?;
+            misspellings::warn(&of_file, &project.variables)?;
+            plays.extend(of_file);
         }
         let mut findings = check::check(&project, &plays, &tags);
         for warning in diagnostic::warnings() {
-            let is_error = stops_a_run(&warning, config);
+            let is_error =
+                stops_a_run(&warning, config) || warning.reason == Some(Reason::ShapesCluster);
             findings.add(warning, is_error);
         }
         if let Some(file) = &self.write_baseline {

@@ -14,6 +14,7 @@ use crate::engine::{self, DEFAULT_FORKS, Ending, Run};
 use crate::event::{Event, INTERRUPTED, Operator, Sink};
 use crate::inventory::Mismatch;
 use crate::journal::{self, Journal, PipedVariables};
+use crate::kube::misspellings;
 use crate::loader;
 use crate::output::{Audience, JsonLines, Layout, Outputs, RunDescription};
 use crate::playbook::{self, Play, Project};
@@ -114,6 +115,8 @@ impl<'a> Launch<'a> {
         let config = &variables.config;
         playbooks.iter().flatten().try_for_each(|play| read_host_variables(play, &variables))?;
         refuse_other_results(config)?;
+        playbooks.iter().try_for_each(|plays| misspellings::warn(plays, &variables))?;
+        misspellings::refuse_installation()?;
         self.project.bridge().warn_if_unusable();
         (self.options.password, self.options.become_password) = self.flags.passwords(config)?;
         let runtime = tokio::runtime::Builder::new_multi_thread()

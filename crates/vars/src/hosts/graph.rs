@@ -1,6 +1,6 @@
 //! Which host is in which group, and the variables that inventory sources gave them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -35,6 +35,8 @@ pub struct Group {
     parents: Vec<GroupId>,
     pub variables: Arc<Layer>,
     pub priority: i64,
+    /// Where a source first names it.
+    pub position: Option<Position>,
     /// The longest way down from `all`.
     depth: usize,
 }
@@ -50,6 +52,8 @@ pub struct Naming {
 pub struct Graph {
     pub groups: IndexMap<Text, Arc<Group>>,
     pub hosts: IndexMap<Text, Arc<Host>>,
+    /// By a pattern's term: what to say if it matches nothing, in place of the usual words.
+    pub absences: HashMap<String, Diagnostic>,
     naming: Naming,
     /// `hash_behaviour = merge`.
     merge: bool,
@@ -57,7 +61,8 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(naming: Naming, merge: bool) -> Self {
-        let mut graph = Self { groups: IndexMap::new(), hosts: IndexMap::new(), naming, merge };
+        let (groups, hosts, absences) = Default::default();
+        let mut graph = Self { groups, hosts, absences, naming, merge };
         let [all, ungrouped] =
             ["all", "ungrouped"].map(|name| graph.add_group(&Text::trusted(name)));
         graph.link(all, ungrouped);
@@ -92,6 +97,13 @@ impl Graph {
         let entry = self.groups.entry(self.stored_name(name));
         let group = entry.index();
         entry.or_insert_with(|| Arc::new(Group { priority: 1, ..Group::default() }));
+        group
+    }
+
+    /// As [`Graph::add_group`], for a source that names it at `position`.
+    pub fn declare_group(&mut self, name: &Text, position: &Position) -> GroupId {
+        let group = self.add_group(name);
+        self.group_mut(group).position.get_or_insert_with(|| position.clone());
         group
     }
 

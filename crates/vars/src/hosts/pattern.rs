@@ -133,10 +133,9 @@ fn named(graph: &Graph, name: &str, mismatch: Mismatch) -> Result<Vec<Text>> {
         }
     };
     if groups.is_empty() && hosts.is_empty() {
-        let message = format!("Could not match supplied host pattern, ignoring: {name}");
         let known = graph.groups.keys().chain(graph.listed_hosts()).map(Text::as_str);
-        let problem =
-            || Diagnostic::new(message).because(Reason::UnmatchedPattern).suggest(name, known);
+        let usual = || unmatched(name).suggest(name, known);
+        let problem = || graph.absences.get(name).cloned().unwrap_or_else(usual);
         match mismatch {
             Mismatch::Warn => diagnostic::warn(problem()),
             Mismatch::Error => return Err(problem()),
@@ -144,6 +143,11 @@ fn named(graph: &Graph, name: &str, mismatch: Mismatch) -> Result<Vec<Text>> {
         }
     }
     Ok(groups.into_iter().flat_map(|group| graph.members(group)).cloned().chain(hosts).collect())
+}
+
+pub fn unmatched(term: &str) -> Diagnostic {
+    Diagnostic::new(format!("Could not match supplied host pattern, ignoring: {term}"))
+        .because(Reason::UnmatchedPattern)
 }
 
 type Matcher = Box<dyn Fn(&str) -> bool>;

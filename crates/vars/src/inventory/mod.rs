@@ -19,14 +19,15 @@ pub use fact_cache::FactCache;
 pub use listing::Listing;
 use vars_folder::VarsFolder;
 
+use crate::bridge::{Entity, Stage};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::hosts::graph::{self, ALL, Graph};
-pub use crate::hosts::pattern::Mismatch;
+pub use crate::hosts::pattern::{Mismatch, unmatched};
 use crate::hosts::{address, pattern};
 use crate::loader::{Layer, Loader};
 use crate::template::Templar;
-use crate::value::{Map, Text, Value};
+use crate::value::{Map, Position, Text, Value};
 
 type Layers = Arc<[Arc<Layer>]>;
 
@@ -219,6 +220,35 @@ impl Inventory {
         let members = |(group, name)| (name, Value::from_iter(self.graph.members(group)));
         let build = || self.graph.groups.keys().enumerate().map(members).collect::<Map>().into();
         self.cache.groups.get_or_init(build).clone()
+    }
+
+    /// Where a source first names the group.
+    pub fn group_position(&self, group: &str) -> Option<&Position> {
+        self.graph.groups.get(group)?.position.as_ref()
+    }
+
+    fn folders(&self) -> impl Iterator<Item = &Arc<VarsFolder>> {
+        self.inventory_folders.iter().chain(&self.playbook_folder)
+    }
+
+    /// Each file and folder in a `group_vars`, with the name of the group that it is for.
+    pub fn group_vars_entries(&self) -> Vec<(String, PathBuf)> {
+        self.folders().flat_map(|folder| folder.group_entries()).collect()
+    }
+
+    /// What `group_vars` has for a group, even one that only a task will make.
+    pub fn group_vars(&self, group: &Text) -> Result<Vec<Arc<Layer>>> {
+        let folders = Vec::from_iter(self.folders().cloned());
+        layers::beside(
+            &folders,
+            Stage::Task,
+            &[Entity { name: group, groups: None, variables: None }],
+        )
+    }
+
+    /// Has a pattern that names this group, which does not exist, say this and nothing else.
+    pub fn explain_absence(&mut self, group: &str, explanation: Diagnostic) {
+        self.graph.absences.insert(group.to_owned(), explanation);
     }
 
     /// For `add_host`: creates or updates the host, whose name may end in `:port`. Returns whether

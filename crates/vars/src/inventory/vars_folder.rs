@@ -117,6 +117,16 @@ impl VarsFolder {
         Ok(loaded.entry(key).or_insert(Arc::new(layer)).clone())
     }
 
+    pub fn group_entries(&self) -> Vec<(String, PathBuf)> {
+        let mut found = entries(&self.path.join("group_vars"), 0).unwrap_or_default();
+        for (name, _) in &mut found {
+            if let Some(group) = self.extensions().find_map(|it| name.strip_suffix(it)) {
+                *name = group.to_owned();
+            }
+        }
+        found
+    }
+
     /// The first of `name`, `name.yml` and so on that exists; of a folder, every file in it.
     fn files(&self, owner: Owner, name: &str) -> Result<Vec<PathBuf>> {
         // A name can come from a node, through `add_host` or `group_by`.

@@ -42,7 +42,8 @@ pub fn read(
             if plugin.tolerated(renderer.condition(&condition.to_value()), &host, name)?
                 == Some(true)
             {
-                let group = graph.add_group(&valid_group_name(&name_of(name, "group")?));
+                let group = graph
+                    .declare_group(&valid_group_name(&name_of(name, "group")?), &name.position);
                 graph.join(&host, group);
             }
         }

@@ -91,7 +91,7 @@ impl Reader<'_> {
             let message = format!("section [{name}:vars] not valid for undefined group: {name}");
             self.mention(&name, message, position);
         }
-        self.group = self.graph.add_group(&name);
+        self.group = self.graph.declare_group(&name, position);
         if self.section != Section::Variables {
             for (parent, named_at) in
                 self.undeclared.shift_remove(&name).into_iter().flat_map(|it| it.parents)

@@ -55,7 +55,7 @@ pub fn read_listing(listing: &Node, graph: &mut Graph) -> Result<IndexSet<Text>>
         if title.as_str() == META {
             continue;
         }
-        let group = graph.add_group(&title);
+        let group = graph.declare_group(&title, &name.position);
         let (members, variables, children) =
             match ["hosts", "vars", "children"].map(|it| body.get(it)) {
                 _ if !matches!(body.kind, Kind::Mapping(_)) => {

@@ -28,7 +28,7 @@ fn group(name: &Node, body: &Node, graph: &mut Graph) -> Result<Option<GroupId>>
         diagnostic::warn(Diagnostic::new(message).at(&name.position));
         return Ok(None);
     };
-    let id = graph.add_group(&title);
+    let id = graph.declare_group(&title, &name.position);
     for (key, section) in sections {
         let key_name = key.to_value().to_string();
         let what = format!("'{key_name}' of the group '{title}'");
