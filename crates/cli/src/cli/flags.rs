@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use super::sources::SourceArgs;
+use super::sources::{SourceArgs, retyped};
 use crate::config::{Config, paths};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::loader;
@@ -147,6 +147,18 @@ struct BecomeFlags {
 }
 
 impl RunFlags {
+    /// For another command that is to log in to the hosts in the same way.
+    pub fn retyped_login(&self) -> String {
+        let flags = &self.connection;
+        retyped("-c", &flags.connection)
+            + &retyped("-u", &flags.user)
+            + &retyped("--private-key", &flags.private_key)
+            + &retyped("--ssh-common-args", &flags.ssh_common_args)
+            + &retyped("--ssh-extra-args", &flags.ssh_extra_args)
+            + &retyped("--connection-password-file", &flags.connection_password_file)
+            + if flags.ask_pass { " -k" } else { "" }
+    }
+
     /// The user's configuration, with the flags on top.
     pub fn config(&self) -> Result<Config> {
         let mut config = Config::load()?;

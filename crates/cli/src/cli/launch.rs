@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tracing_subscriber::EnvFilter;
 
+use super::bundle::FailedDownloads;
 use super::flags::RunFlags;
 use super::resume::{Resumption, this_invocation};
 use super::signals;
@@ -16,7 +17,7 @@ use crate::inventory::Mismatch;
 use crate::journal::{self, Journal, PipedVariables};
 use crate::kube::misspellings;
 use crate::loader;
-use crate::output::{Audience, JsonLines, Layout, Outputs, RunDescription};
+use crate::output::{self, Audience, CommandWords, JsonLines, Layout, Outputs, RunDescription};
 use crate::playbook::{self, Play, Project};
 use crate::reference::catalog;
 use crate::value::{Map, Value};
@@ -129,6 +130,16 @@ impl<'a> Launch<'a> {
         let journal = self.open_journal();
         let events = journal.stored().and_then(|stored| stored.start_events().ok());
         also.extend(events.map(|file| JsonLines::sink(file, Audience::Archive)));
+        let offline = Arc::new(FailedDownloads::default());
+        if self.options.bundle.is_none() {
+            also.push(offline.clone());
+        }
+        let sources = self.flags.sources.retyped();
+        output::set_command_words(CommandWords {
+            login: self.flags.retyped_login(),
+            playbooks: self.playbook_names.clone(),
+            sources: sources.clone(),
+        });
         let described = RunDescription {
             playbooks: &self.playbook_files,
             extra_vars: variables.extra().to_map(),
@@ -170,9 +181,12 @@ impl<'a> Launch<'a> {
         }
         let Some(stored) = run.journal.stored() else { return status };
         let code = status.unwrap_or_else(|error| {
-            crate::output::print_error(&error);
+            output::print_error(&error);
             error.class.exit_code()
         });
+        if let Some(advice) = offline.advice(&stored.id, &sources) {
+            super::note(&advice);
+        }
         super::note(&format!("To go on from here: muster resume {}", stored.id));
         Ok(code)
     }

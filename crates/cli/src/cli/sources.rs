@@ -14,6 +14,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::inventory::Inventory;
 use crate::journal::PipedVariables;
 use crate::loader::{self, Loader, key_value};
+use crate::sys::shell_quote;
 use crate::template::{Dialect, Templar};
 use crate::value::{Position, Text};
 use crate::vars::magic::Invocation;
@@ -105,7 +106,23 @@ impl Sources {
     }
 }
 
+/// The flag before each of its values, as a shell takes them. Each word starts with a space.
+pub fn retyped<'a>(flag: &str, values: impl IntoIterator<Item = &'a String>) -> String {
+    String::from_iter(values.into_iter().flat_map(|it| [format!(" {flag} "), shell_quote(it)]))
+}
+
 impl SourceArgs {
+    /// For another command that is to read the same files. Values given with `-e` are left out,
+    /// because one may be a secret.
+    pub fn retyped(&self) -> String {
+        let is_file = |it: &&String| file_named_by(it).is_some_and(|file| file.is_file());
+        retyped("-i", &self.inventory)
+            + &retyped("-e", self.extra_vars.iter().filter(is_file))
+            + &retyped("--vault-id", &self.vault.vault_id)
+            + &retyped("--vault-password-file", &self.vault.vault_password_file)
+            + if self.vault.ask_vault_password { " -J" } else { "" }
+    }
+
     pub fn open(&self, mut config: Config) -> Result<Sources> {
         config.dialect = self.dialect.unwrap_or(config.dialect);
         let config = Arc::new(config);

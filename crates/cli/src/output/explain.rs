@@ -3,17 +3,37 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
+
+use regex::Regex;
 
 use super::style::{Palette, Tone};
 use crate::diagnostic::{Diagnostic, Reason};
 use crate::event::{Report, Status};
 use crate::playbook::embedded;
+use crate::sys::shell_quote;
 use crate::value::{Map, Position, Value};
 
 const LAST_LINES: usize = 20;
 const WIDEST_SOURCE_LINE: usize = 200;
 const WIDEST_OUTPUT_LINE: usize = 1000;
+
+static COMMAND_WORDS: OnceLock<CommandWords> = OnceLock::new();
+
+/// What the commands in hints take over from this run's own. Flags are quoted for a shell, and start
+/// with a space.
+#[derive(Default)]
+pub struct CommandWords {
+    /// The flags that name the inventory and the variables.
+    pub sources: String,
+    /// The flags that say how to log in.
+    pub login: String,
+    pub playbooks: Vec<String>,
+}
+
+pub fn set_command_words(words: CommandWords) {
+    COMMAND_WORDS.get_or_init(|| words);
+}
 
 pub fn print_error(error: &Diagnostic) {
     let palette = Palette::for_stream(io::stderr().is_terminal(), None);
@@ -144,12 +164,11 @@ impl Explanation {
 fn next_step(report: &Report, verbosity: u8) -> Option<String> {
     let message = report.result.get("msg").and_then(Value::as_str).unwrap_or_default();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    let host = report.delegate.unwrap_or(report.host);
+    let CommandWords { sources, login, playbooks } = COMMAND_WORDS.get_or_init(Default::default);
     Some(match report.status {
         Status::Unreachable { .. } => {
-            format!(
-                "`muster exec {host} -m ping -vvv`, with the same -i, tries the connection alone"
-            )
+            let host = shell_quote(report.delegate.unwrap_or(report.host));
+            format!("`muster exec {host}{sources}{login} -m ping -vvv` tries the connection alone")
         }
         // The embedded roles say what to do in their own messages.
         _ if report.cause.is_none() && embedded::holds(&report.task.position.file) => return None,
@@ -158,11 +177,13 @@ fn next_step(report: &Report, verbosity: u8) -> Option<String> {
             "to see the result, secrets and all, run the task once without no_log".into()
         }
         _ if report.cause.is_some_and(|cause| cause.reason == Some(Reason::UndefinedName)) => {
-            let before = message.rsplit_once("' is undefined").map(|(before, _)| before);
-            let name = before.and_then(|it| it.rsplit('\'').next()).unwrap_or("VARIABLE");
+            let (name, host) = (variable_to_explain(report.cause?)?, shell_quote(report.host));
+            let outermost = report.task.included_from.first().unwrap_or(&report.task.position);
+            let playbook = playbooks.iter().find(|name| outermost.file.ends_with(name));
+            let playbook = playbook.or(playbooks.first()).map(|name| shell_quote(name));
+            let playbook = playbook.map(|name| format!(" --playbook {name}")).unwrap_or_default();
             format!(
-                "`muster explain {name} --host {} --playbook PLAYBOOK` shows where it is defined",
-                report.host
+                "`muster explain {name} --host {host}{sources}{playbook}` shows where it is defined"
             )
         }
         // Ansible's fixed wording. A result, from a Python module or a native one, has no other sign.
@@ -171,6 +192,18 @@ fn next_step(report: &Report, verbosity: u8) -> Option<String> {
         }
         _ if verbosity == 0 && report.cause.is_none() => "-v shows the whole result".into(),
         _ => return None,
+    })
+}
+
+/// The variable that is undefined, or the one that lacks an attribute, if its line names that.
+fn variable_to_explain(cause: &Diagnostic) -> Option<String> {
+    let captured = |pattern: &str, text: &str| {
+        Some(Regex::new(pattern).ok()?.captures(text)?.get(1)?.as_str().to_owned())
+    };
+    captured(r"'(\w+)' is undefined", &cause.message).or_else(|| {
+        let attribute = captured(r"has no attribute '(\w+)'", &cause.message)?;
+        let owner = format!(r#"\b([A-Za-z_][\w.]*)(?:\.|\[['"]){attribute}\b"#);
+        captured(&owner, &source_line(cause.position.as_ref()?)?)
     })
 }
 

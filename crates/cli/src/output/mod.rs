@@ -22,8 +22,8 @@ mod summary;
 
 pub use callbacks::RunDescription;
 pub use explain::{
-    described, hints_at_secret, indented, print_error, print_warning, prose, short_path,
-    short_position, what_happened,
+    CommandWords, described, hints_at_secret, indented, print_error, print_warning, prose,
+    set_command_words, short_path, short_position, what_happened,
 };
 pub use gather::{counted, some_of};
 pub use json::JsonLines;

@@ -2,11 +2,13 @@
 
 mod bars;
 mod create;
+mod forgotten;
 mod list;
 mod run;
 
 use std::path::{Path, PathBuf};
 
+pub use forgotten::FailedDownloads;
 pub use run::{BundleFlags, check};
 
 use self::bars::Bars;
