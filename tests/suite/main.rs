@@ -20,6 +20,7 @@ mod listing;
 mod loading;
 mod maintenance_roles;
 mod manual;
+mod mistakes;
 mod phases;
 mod plugins;
 mod pty;
