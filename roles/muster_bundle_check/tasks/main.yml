@@ -2,7 +2,7 @@
   kube_check_files:
     named_in: kube_addons
   run_once: true
-  when: "'addons' not in ansible_skip_tags"
+  when: kube_addons | length > 0 and 'addons' not in ansible_skip_tags
 
 - name: Fetch the add-ons, so that a fault in one shows before any change
   kube_addon:

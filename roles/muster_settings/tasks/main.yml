@@ -13,4 +13,4 @@
 - name: Check that each hook exists
   kube_check_files:
     named_in: kube_hooks
-  when: "'site' in kube_settings_used | default(['site'])"
+  when: "'site' in kube_settings_used | default(['site']) and kube_hooks | length > 0"
