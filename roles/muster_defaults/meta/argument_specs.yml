@@ -69,7 +69,7 @@ argument_specs:
         description: >-
           The CIDR range from which Services get their cluster IPs. It cannot be changed once the cluster exists.
       kube_network_plugin:
-        choices: [bridge, calico, cilium, flannel, none, cloud, cni, custom_cni, kube-ovn, kube-router, macvlan, weave]
+        choices: [bridge, calico, cilium, flannel, none, canal, cloud, cni, custom_cni, kube-ovn, kube-router, macvlan, weave]
         muster_permanent: true
         description: >-
           The pod network (CNI) of a new cluster: `bridge`, or [`calico`, `cilium` or `flannel`](pod-network.md),
