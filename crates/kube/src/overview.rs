@@ -1,6 +1,6 @@
 //! The preflight report, as lines that read the same on a terminal and in a log.
 
-use super::observe::{ClusterNode, Cordon, Host};
+use super::observe::{ClusterNode, Cordon, Host, nodes_left_out};
 use super::rules::preflight::{ApiState, Preflight};
 use super::rules::upgrade::Work;
 use super::rules::{Consent, Finding, FindingId, Verdict, coredns, dns, drain, size};
@@ -12,12 +12,12 @@ const HEADINGS: [&str; 11] = [
 ];
 
 pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Vec<String> {
-    let width = |column: usize| {
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).max(1)
-    };
+    });
     let line = |row: &[String; COLUMNS]| {
         let cells = row.iter().enumerate().map(|(column, cell)| {
-            format!("{:1$}", if cell.is_empty() { "-" } else { cell }, width(column))
+            format!("{:1$}", if cell.is_empty() { "-" } else { cell }, widths[column])
         });
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
@@ -75,18 +75,11 @@ fn node_row(node: &ClusterNode) -> [String; 11] {
 
 pub fn nodes(preflight: &Preflight) -> Vec<String> {
     let nodes = preflight.live.map_or(&[][..], |live| &live.cluster.nodes);
-    let seen: Vec<_> = preflight.others.iter().chain(preflight.hosts).collect();
+    let by_name = preflight.live.map(|live| live.cluster.nodes_by_name()).unwrap_or_default();
+    let seen = || preflight.others.iter().chain(preflight.hosts);
     let mut rows = vec![HEADINGS.map(String::from)];
-    rows.extend(
-        seen.iter()
-            .map(|host| host_row(host, nodes.iter().find(|node| node.name == host.node_name))),
-    );
-    rows.extend(
-        nodes
-            .iter()
-            .filter(|node| seen.iter().all(|host| host.node_name != node.name))
-            .map(node_row),
-    );
+    rows.extend(seen().map(|host| host_row(host, by_name.get(host.node_name.as_str()).copied())));
+    rows.extend(nodes_left_out(nodes, seen()).map(node_row));
     table(&rows)
 }
 

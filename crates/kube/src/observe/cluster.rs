@@ -1,8 +1,10 @@
 //! The cluster, as its API server describes it.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Serialize;
 
-use super::{API_SERVER, COMPONENTS, Configuration, Kubeconfig, address};
+use super::{API_SERVER, COMPONENTS, Configuration, Host, Kubeconfig, address};
 use crate::api::objects::{ConfigMap, List, NodeObject, Pod, Workload, is_ready};
 use crate::api::{Kubectl, MANAGER};
 use crate::module::Result;
@@ -79,6 +81,15 @@ impl From<NodeObject> for ClusterNode {
             runtime: status.node_info.container_runtime_version,
         }
     }
+}
+
+/// The nodes that are none of these hosts.
+pub fn nodes_left_out<'a, 'b>(
+    nodes: &'a [ClusterNode],
+    hosts: impl IntoIterator<Item = &'b Host>,
+) -> impl Iterator<Item = &'a ClusterNode> {
+    let names: HashSet<_> = hosts.into_iter().map(|host| &host.node_name).collect();
+    nodes.iter().filter(move |node| !names.contains(&node.name))
 }
 
 /// The mirrors of the control plane's static pods, etcd's included.
@@ -172,6 +183,11 @@ impl Cluster {
 
     pub fn node(&self, name: &str) -> Option<&ClusterNode> {
         self.nodes.iter().find(|node| node.name == name)
+    }
+
+    /// For looking up many, where [`Cluster::node`] would search for each.
+    pub fn nodes_by_name(&self) -> HashMap<&str, &ClusterNode> {
+        self.nodes.iter().map(|node| (node.name.as_str(), node)).collect()
     }
 
     /// Each control plane node with its API server's version, which is unknown without its pod.

@@ -20,7 +20,7 @@ pub mod remains;
 pub mod text;
 pub mod usage;
 
-pub use cluster::{Cluster, ClusterNode, Cordon, static_pods_on};
+pub use cluster::{Cluster, ClusterNode, Cordon, nodes_left_out, static_pods_on};
 pub use configuration::{COMPONENT_SETTINGS, Configuration};
 pub use dns::Dns;
 #[cfg(test)]

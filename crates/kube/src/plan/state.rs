@@ -1,5 +1,7 @@
 //! The state file: what `preflight.yml` saw of a cluster, for `muster bundle create --state`.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
@@ -49,9 +51,11 @@ impl State {
     ) -> Self {
         let cluster = &live.cluster;
         let kubelets = cluster.nodes.iter().filter_map(|node| node.kubelet);
+        // Of two hosts that are the same node, the first names it.
+        let last_first = preflight.hosts.iter().chain(preflight.others).rev();
+        let seen: HashMap<_, _> = last_first.map(|host| (&host.node_name, host)).collect();
         let hosts = cluster.nodes.iter().map(|node| {
-            let mut seen = preflight.hosts.iter().chain(preflight.others);
-            let host = seen.find(|host| host.node_name == node.name);
+            let host = seen.get(&node.name);
             NodeState {
                 name: host.map_or(&node.name, |host| &host.name).clone(),
                 architecture: node.architecture.clone(),

@@ -1,5 +1,7 @@
 //! What draining nodes would destroy, or be held up by.
 
+use std::collections::{HashMap, HashSet};
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Consent, Finding, FindingId, Weight, some_of};
@@ -32,8 +34,8 @@ pub fn troubled_daemon_sets<'a>(pods: &'a [Pod], node: &str) -> Vec<(String, &'a
     troubled.collect()
 }
 
-fn is_evicted(pod: &Pod, nodes: &[&str]) -> bool {
-    nodes.contains(&pod.spec.node_name.as_str())
+fn is_evicted(pod: &Pod, nodes: &HashSet<&str>) -> bool {
+    nodes.contains(pod.spec.node_name.as_str())
         && pod.mirrored_hash().is_none()
         && controller(pod) != Some("DaemonSet")
 }
@@ -111,7 +113,8 @@ pub fn findings(
     nodes: &[&str],
     consent: Consent,
 ) -> Vec<Finding> {
-    let evicted: Vec<_> = pods.iter().filter(|pod| is_evicted(pod, nodes)).collect();
+    let nodes = nodes.iter().copied().collect();
+    let evicted: Vec<_> = pods.iter().filter(|pod| is_evicted(pod, &nodes)).collect();
     let mut findings = Vec::new();
 
     let bare = evicted.iter().filter(|pod| controller(pod).is_none());
@@ -136,9 +139,9 @@ pub fn findings(
     findings
 }
 
+/// For a pod of the budget's namespace.
 fn covers(budget: &Budget, pod: &Pod) -> bool {
-    pod.metadata.namespace == budget.metadata.namespace
-        && budget.spec.selector.as_ref().is_some_and(|selector| selector.selects(&pod.metadata))
+    budget.spec.selector.as_ref().is_some_and(|selector| selector.selects(&pod.metadata))
 }
 
 /// The pods that a drain of `node` still waits for, each after the reason, since names are long.
@@ -166,8 +169,13 @@ pub fn holdouts(pods: &[Pod], budgets: &[Budget], node: &str) -> Vec<String> {
 
 fn budget_findings(budgets: &[Budget], evicted: &[&Pod], consent: Consent) -> Vec<Finding> {
     let id = FindingId::DisruptionBudget;
+    let mut by_namespace = HashMap::<_, Vec<_>>::new();
+    for pod in evicted {
+        by_namespace.entry(&pod.metadata.namespace).or_default().push(pod);
+    }
     let exhausted = budgets.iter().filter(|budget| {
-        budget.status.disruptions_allowed <= 0 && evicted.iter().any(|pod| covers(budget, pod))
+        let mut neighbours = by_namespace.get(&budget.metadata.namespace).into_iter().flatten();
+        budget.status.disruptions_allowed <= 0 && neighbours.any(|pod| covers(budget, pod))
     });
     let (waived, blocking): (Vec<_>, Vec<_>) = exhausted
         .map(|budget| budget.metadata.full_name())

@@ -39,14 +39,7 @@ pub fn health_findings(survey: &Preflight) -> Vec<Finding> {
         Err(error) => return [plane::api_down(error, &seen)].into_iter().chain(findings).collect(),
     };
     findings.extend(seen.iter().filter_map(|host| plane::health_finding(host)));
-    for (index, host) in survey.hosts.iter().enumerate() {
-        findings.extend(upgrade::host_finding(
-            host,
-            &survey.hosts[..index],
-            survey.control_planes,
-            cluster,
-        ));
-    }
+    findings.extend(upgrade::host_findings(survey.hosts, survey.control_planes, cluster));
     let versions = upgrade::control_plane_versions(survey.hosts, cluster);
     if versions.iter().any(|it| *it != versions[0])
         || seen.iter().any(|host| host.unfinished.is_some())

@@ -10,7 +10,7 @@ use super::{
 use crate::api::objects::{Budget, Pod};
 use crate::etcd::View;
 use crate::observe::registry::Obstacle;
-use crate::observe::{Cluster, Configuration, Dns, Host};
+use crate::observe::{Cluster, Configuration, Dns, Host, nodes_left_out};
 use crate::version::Version;
 
 /// These stop a control plane, and waiting does not mend them.
@@ -215,9 +215,8 @@ impl<'a> Preflight<'a> {
         if cluster.nodes.len() > 1 {
             findings.extend(drain::findings(&live.pods, &live.budgets, &drained, self.consent));
         }
-        let left = cluster.nodes.iter().filter(|node| {
-            node.kubelet < Some(target) && self.hosts.iter().all(|host| host.node_name != node.name)
-        });
+        let left =
+            nodes_left_out(&cluster.nodes, self.hosts).filter(|node| node.kubelet < Some(target));
         if let Some(names) = some_of(left.map(|node| &node.name)) {
             let evidence = format!("These nodes are not in this run: {names}");
             let advice = "Upgrade them in a later wave, or add them to the inventory";

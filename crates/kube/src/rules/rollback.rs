@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Finding, FindingId, some_of};
 use crate::backup::{Label, Record, Snapshot};
 use crate::etcd::Release;
-use crate::observe::{ClusterNode, Host};
+use crate::observe::{ClusterNode, Host, nodes_left_out};
 use crate::version::Version;
 
 #[derive(Debug, PartialEq)]
@@ -109,9 +109,8 @@ impl<'a> Rollback<'a> {
         for host in self.hosts {
             findings.extend(self.host_finding(host));
         }
-        let ahead = self.nodes.iter().filter(|node| {
-            node.kubelet > Some(*from) && self.hosts.iter().all(|host| host.node_name != node.name)
-        });
+        let ahead =
+            nodes_left_out(self.nodes, self.hosts).filter(|node| node.kubelet > Some(*from));
         if let Some(names) = some_of(ahead.map(|node| &node.name)) {
             let evidence = format!("These nodes are past {from}, and not in this run: {names}");
             findings.push(

@@ -1,10 +1,12 @@
 //! Whether a cluster can go to a version, and what each node must do to get there.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::{Finding, FindingId, some_of};
 use crate::kubeadm::Verb;
-use crate::observe::{COMPONENTS, Cluster, ClusterNode, Cordon, Host, Membership};
+use crate::observe::{COMPONENTS, Cluster, ClusterNode, Cordon, Host, Membership, nodes_left_out};
 use crate::version::Version;
 
 /// What one host has left to do.
@@ -51,13 +53,14 @@ pub fn kubeadm_step(host: &Host, needs_apply: bool, target: Version) -> Option<V
 /// The work of each of `hosts`, which come in the order in which they are upgraded.
 pub fn work(hosts: &[Host], cluster: &Cluster, target: Version) -> Vec<Work> {
     let mut needs_apply = needs_apply(cluster, target);
+    let nodes = cluster.nodes_by_name();
     let work = hosts.iter().map(|host| {
         let kubeadm = kubeadm_step(host, needs_apply, target);
         // Only the first control plane runs `upgrade apply`.
         if host.control_plane {
             needs_apply = false;
         }
-        let node = cluster.node(&host.node_name);
+        let node = nodes.get(host.node_name.as_str());
         let uncordon = node.is_some_and(|node| node.cordon == Cordon::Ours);
         Work { kubeadm, kubelet: needs_kubelet(host, target), uncordon }
     });
@@ -78,9 +81,7 @@ pub fn findings(
     target: Version,
 ) -> Vec<Finding> {
     let mut findings: Vec<_> = version_step(hosts, cluster, target).into_iter().collect();
-    for (index, host) in hosts.iter().enumerate() {
-        findings.extend(host_finding(host, &hosts[..index], control_planes, cluster));
-    }
+    findings.extend(host_findings(hosts, control_planes, cluster));
     let is_in_run = |name: &str| hosts.iter().any(|host| host.node_name == name);
     let mut left_out = api_servers_behind(cluster, target);
     left_out.retain(|name| !is_in_run(name));
@@ -124,8 +125,7 @@ pub fn later_findings(
 ) -> Vec<Finding> {
     let steps = [&first].into_iter().chain(later).zip(later);
     let mut findings: Vec<_> = steps.filter_map(|(from, to)| skipped_minor(*from, *to)).collect();
-    let left_out =
-        cluster.nodes.iter().filter(|node| hosts.iter().all(|host| host.node_name != node.name));
+    let left_out = nodes_left_out(&cluster.nodes, hosts);
     let unreported = left_out.filter(|node| kubelet_lag(node, first).is_none());
     findings.extend(unreported.filter_map(|node| kubelet_lag(node, *later.last()?)));
     findings
@@ -216,22 +216,36 @@ pub fn role_mismatch(host: &Host, control_planes: &[String]) -> Option<Finding> 
     )
 }
 
-pub fn host_finding(
+/// The first reason, for each host that has one, why it cannot be upgraded.
+pub fn host_findings(hosts: &[Host], control_planes: &[String], cluster: &Cluster) -> Vec<Finding> {
+    let (nodes, mut first_hosts) = (cluster.nodes_by_name(), HashMap::new());
+    let mut findings = Vec::new();
+    for host in hosts {
+        let node_name = host.node_name.as_str();
+        let twin = first_hosts.get(node_name).copied();
+        findings.extend(host_finding(host, nodes.contains_key(node_name), twin, control_planes));
+        first_hosts.entry(node_name).or_insert(host);
+    }
+    findings
+}
+
+/// `twin` is an earlier host that calls itself the same node.
+fn host_finding(
     host: &Host,
-    earlier: &[Host],
+    is_a_node: bool,
+    twin: Option<&Host>,
     control_planes: &[String],
-    cluster: &Cluster,
 ) -> Option<Finding> {
     let Host { name, node_name, .. } = host;
     let lacking = COMPONENTS.into_iter().find(|component| !host.manifests.contains_key(*component));
     let (id, evidence, advice) = if host.membership != Membership::Joined {
         let advice = "Join it with install.yml, or leave it out with --limit";
         (FindingId::NotJoined, format!("{name} has not joined a cluster"), advice)
-    } else if cluster.node(node_name).is_none() {
+    } else if !is_a_node {
         let evidence =
             format!("{name} calls itself {node_name}, and this cluster has no such node");
         (FindingId::NotAMember, evidence, "Check that the inventory holds one cluster")
-    } else if let Some(twin) = earlier.iter().find(|other| other.node_name == *node_name) {
+    } else if let Some(twin) = twin {
         let evidence = format!("{} and {name} are both the node {node_name}", twin.name);
         (FindingId::DuplicateNode, evidence, "List each machine once")
     } else if let Some(finding) = role_mismatch(host, control_planes) {
