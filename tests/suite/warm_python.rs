@@ -72,6 +72,28 @@ fn tasks_share_an_interpreter_and_nothing_else() {
 
 #[test]
 #[ignore = "needs ansible-core"]
+fn what_a_module_leaves_for_pythons_exit_is_done() {
+    let site = site(
+        r#"
+- run: { code: "{{ item }}" }
+  loop:
+    - pass
+    - import atexit; atexit.register(os.mkdir, 'handled')
+    - basic.kept = open('flushed', 'w'); basic.kept.write('whole')
+    - import tempfile; basic.kept = tempfile.NamedTemporaryFile(dir='.', prefix='removed')
+    - import threading; threading.Timer(0.3, os.mkdir, ['waited']).start()
+- assert:
+    that:
+      - "'handled' is directory and 'waited' is directory"
+      - lookup('file', 'flushed') == 'whole'
+      - query('fileglob', playbook_dir ~ '/removed*') == []
+"#,
+    );
+    Ran::of(&mut site.command("run play.yml")).succeeded();
+}
+
+#[test]
+#[ignore = "needs ansible-core"]
 fn a_library_that_an_earlier_task_installs_is_found() {
     let site = site(
         r#"

@@ -7,6 +7,7 @@ Only the standard library and Ansible's `module_utils.basic` are ever imported b
 no task's arguments are read there. This file must run on Python 3.6.
 """
 
+import atexit
 import gc
 import importlib
 import importlib.machinery
@@ -22,6 +23,7 @@ import site
 import socket
 import sys
 import tempfile
+import threading
 import time
 import types
 import zipfile
@@ -106,8 +108,7 @@ class Archive:
                         importlib.import_module(name)
                 except Exception:
                     continue
-        if hasattr(gc, "freeze"):
-            gc.freeze()
+        freeze()
 
     def take_over(self) -> None:
         """Makes this the archive that modules are imported from."""
@@ -119,6 +120,12 @@ class Archive:
             if self.is_package(name) and hasattr(module, "__path__"):
                 rest = list(module.__path__)[1:]
                 module.__path__ = [os.path.dirname(self.get_filename(name))] + rest
+
+
+def freeze() -> None:
+    """Hides the objects so far from the collector, whose visit would copy their pages in a fork."""
+    if hasattr(gc, "freeze"):
+        gc.freeze()
 
 
 def is_standard(name: str) -> bool:
@@ -232,6 +239,44 @@ def watch(module: int, connection: socket.socket) -> "NoReturn":
         os.read(reader, 1)
 
 
+def can_leave_at_once(inherited: "set[str]") -> bool:
+    """Runs the exit handlers, and says whether nothing else of the module's has work at exit."""
+    imported = [sys.modules[name] for name in set(sys.modules) - inherited]
+    has_native_code = any(str(getattr(it, "__file__", "")).endswith(".so") for it in imported)
+    has_own_streams = sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__
+    if has_native_code or has_own_streams or threading.active_count() > 1:
+        return False
+    atexit._run_exitfuncs()
+    gc.collect()
+    return not any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects())))
+
+
+def exit_status_of(archive: Archive) -> "str | int | None":
+    try:
+        exec(archive.code("__main__.py"), {"__file__": archive.path + "/__main__.py"})
+    except SystemExit as ending:
+        return ending.code
+    return None
+
+
+def run(archive: Archive) -> "NoReturn":
+    """Python's own exit takes longer than most modules, so it is left out where it does nothing."""
+    inherited = set(sys.modules)
+    freeze()
+    try:
+        status = exit_status_of(archive)
+        if isinstance(status, int) and can_leave_at_once(inherited):
+            for stream in (sys.stdout, sys.stderr):
+                if not stream.closed:
+                    stream.flush()
+            os._exit(status)
+        sys.exit(status)
+    finally:
+        # What the module left with a frozen object would otherwise never be finalised.
+        if hasattr(gc, "unfreeze"):
+            gc.unfreeze()
+
+
 def main() -> None:
     connection, archive, request = Server(*sys.argv[1:]).serve()
     os.setsid()
@@ -263,7 +308,7 @@ def main() -> None:
     importlib.invalidate_caches()
     archive.take_over()
     sys.argv[:] = [archive.path]
-    exec(archive.code("__main__.py"), {"__file__": archive.path + "/__main__.py"})
+    run(archive)
 
 
 main()
