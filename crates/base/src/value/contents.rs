@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Form, OMIT, Value};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Contents {
     /// A template or a vault value.
     pub unrendered: bool,
@@ -35,6 +35,12 @@ impl Contents {
             changed_by_printing: self.changed_by_printing || other.changed_by_printing,
             size: self.size.saturating_add(other.size),
         }
+    }
+
+    /// With one member in place of another. `None` if the old one may have been the last of its kind.
+    pub(super) fn replacing(self, old: Self, new: Self) -> Option<Self> {
+        let loses_nothing = new.and(Self { size: 0, ..old }) == new;
+        loses_nothing.then(|| Self { size: self.size.saturating_sub(old.size), ..self }.and(new))
     }
 }
 
