@@ -13,8 +13,14 @@ use super::iteration::Iteration;
 use crate::playbook::{Implementation, Kind, Loop, Setting};
 use crate::transport::Endpoint;
 
-/// How many items are on their way at once.
-pub const WINDOW: usize = 16;
+/// How many items of one host are on their way at once.
+const WIDEST_WINDOW: usize = 16;
+/// Likewise of all hosts. Each takes memory, and this many keep the controller busy.
+const ITEMS_IN_ALL: usize = 2048;
+
+pub fn window(hosts_at_once: usize) -> usize {
+    (ITEMS_IN_ALL / hosts_at_once.max(1)).clamp(1, WIDEST_WINDOW)
+}
 
 #[derive(Default)]
 pub struct Queue(Arc<watch::Sender<Front>>);

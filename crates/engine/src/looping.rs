@@ -6,7 +6,7 @@ use futures_util::stream::{FuturesOrdered, StreamExt};
 
 use super::execution::{CENSORED_LABEL, Execution, all_hold, if_written};
 use super::iteration::{Finished, Iteration, pause_for};
-use super::lookahead::{Queue, WINDOW};
+use super::lookahead::{self, Queue};
 use super::loop_result::LoopResult;
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::event::{Detail, Event, Status};
@@ -149,10 +149,12 @@ impl LoopRun<'_> {
     }
 
     async fn looking_ahead(&self, result: &mut LoopResult) {
-        let queue = Queue::default();
+        let (queue, batch) = (Queue::default(), &self.execution.batch);
+        let window =
+            lookahead::window(batch.host_names.len().min(batch.run.options.invocation.forks));
         let (mut waiting, mut started) = (self.items().enumerate(), FuturesOrdered::new());
         loop {
-            for (index, item) in waiting.by_ref().take(WINDOW - started.len()) {
+            for (index, item) in waiting.by_ref().take(window - started.len()) {
                 let mut iteration =
                     Iteration::new(self.execution, self.stack.with(&item.layer), item.key);
                 iteration.ticket = Some(queue.ticket(index));

@@ -12,7 +12,7 @@ const MAX_MESSAGE_BYTES: usize = 64 << 10;
 /// The most that a job's arguments, or its result, may take as JSON.
 pub const MAX_BODY_BYTES: usize = 256 << 20;
 /// A decoder gives back any memory beyond this once large frames have passed.
-const RETAINED_BYTES: usize = 16 << 10;
+const RETAINED_BYTES: usize = 4 << 10;
 
 #[derive(Debug, PartialEq)]
 pub struct Frame<Message> {

@@ -190,6 +190,10 @@ impl Map {
         self.edit().shift_remove(key)
     }
 
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.entries.shrink_to_fit();
+    }
+
     pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
         self.edit().retain(keep);
     }

@@ -86,8 +86,10 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| input.next_entry::<Value, Value>().transpose())
-            .collect::<Result<Map, _>>()
-            .map(Value::from)
+        let entries = std::iter::from_fn(|| input.next_entry::<Value, Value>().transpose());
+        let mut map = entries.collect::<Result<Map, _>>()?;
+        // Facts and registered results are kept for every host, to the end of the run.
+        map.shrink_to_fit();
+        Ok(map.into())
     }
 }

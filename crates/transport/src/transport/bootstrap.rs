@@ -27,7 +27,7 @@ pub const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 /// The script asks once for each folder that it tries.
 const MAX_UPLOADS: usize = 8;
 const BURST_BYTES: usize = 256 << 10;
-const PACKET_BYTES: usize = 32 << 10;
+const PACKET_BYTES: usize = 16 << 10;
 /// Hosts that take the agent at once. Hundreds would fill the controller's memory and its network,
 /// until logins to the others time out.
 static UPLOADING: Semaphore = Semaphore::const_new(32);
