@@ -1,5 +1,6 @@
 //! `known_hosts` files, read as OpenSSH reads them.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -51,7 +52,8 @@ pub fn parse(name: &str, content: &[u8], file: &Path) -> Vec<Entry> {
         let place = format!("{}:{}", file.display(), index + 1);
         Some(Entry { marker, key: key.key_data().clone(), place })
     };
-    let text = String::from_utf8_lossy(content);
+    // The strict check is many times faster.
+    let text = str::from_utf8(content).map_or_else(|_| String::from_utf8_lossy(content), Cow::from);
     text.trim_start_matches('\u{feff}').lines().enumerate().filter_map(entry).collect()
 }
 
@@ -60,6 +62,10 @@ fn names(hosts: &str, name: &str) -> bool {
         Some((salt, _)) => {
             BASE64_STANDARD.decode(salt).is_ok_and(|salt| hashed(name, &salt) == hosts)
         }
+        // Every login goes through the whole file, and most of its lines spell out another name.
+        None if !hosts.bytes().any(|byte| b"*?!".contains(&byte)) => hosts
+            .split(',')
+            .any(|host| host.bytes().map(|it| it.to_ascii_lowercase()).eq(name.bytes())),
         None => pattern::list_matches(hosts.to_ascii_lowercase().split(','), name),
     }
 }
@@ -104,6 +110,8 @@ mod tests {
                 ("!web2.test", false, false),
                 ("[web1.test]:2222", false, false),
                 ("web1", false, false),
+                ("db,WEB1.test", false, true),
+                ("web1.test,!web1.test", false, false),
             ])
             .unwrap();
         let (prefix, marker) = *random
