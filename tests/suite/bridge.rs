@@ -135,7 +135,7 @@ fn arguments_stay_off_the_command_line_and_nothing_is_left() {
 fn a_plugin_that_ends_python_fails_its_task() {
     let plugin = "import os\nclass FilterModule:\n def filters(self): return {'leave': os._exit}";
     let site = site("debug: msg={{ 7 | leave }}", &[("filter_plugins/own.py", plugin)]);
-    site.run("run play.yml").refused(&["Python ended with exit status: 7"]);
+    site.run("run play.yml").refused(&["its process ended"]);
 }
 
 /// The script stands in for a module of ansible-core 2.22, which lists its secrets.

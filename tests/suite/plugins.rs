@@ -63,7 +63,8 @@ fn a_filter_that_ends_python_does_not_fail_later_tasks() {
         "debug: {msg: '{{ 7 | crash }}'}",
     ];
     let site = site(&tasks, &[("filter_plugins/own.py", plugin)]);
-    let phrases = ["exit status: 7", "=> alive", "the filter 'crash' failed", "own.py\", line 4"];
+    let phrases =
+        ["its process ended", "=> alive", "the filter 'crash' failed", "own.py\", line 4"];
     Ran::of(site.command(RUN).args(["--output", "text"])).refused(&phrases);
 }
 

@@ -1,4 +1,4 @@
-//! Lookups that wait do so side by side, up to the number of forks.
+//! Lookups and filters that wait do so side by side, up to the number of forks.
 
 use crate::site::Site;
 
@@ -20,16 +20,29 @@ class LookupModule(LookupBase):
         return [subprocess.check_output(terms[0], shell=True, text=True).strip()]
 ";
 
-fn all_meet(lookup: &str, hosts: usize, strategy: &str, forks: usize) {
+const FILTERS: &str = "\
+import subprocess, urllib.parse
+class FilterModule:
+    def filters(self):
+        return {
+            'parsed': urllib.parse.urlparse,
+            'output': lambda it: subprocess.check_output(it.path, shell=True, text=True).strip(),
+        }
+";
+
+/// `call` is an expression that runs `COMMAND` and gives its output.
+fn all_meet(call: &str, hosts: usize, strategy: &str, forks: usize) {
     let meeting = format!("groups.all.index(inventory_hostname) // {forks}");
     let command = format!("'./meet place%d {forks} %s' % ({meeting}, inventory_hostname)");
+    let call = call.replace("COMMAND", &command);
     let play = format!(
         "- hosts: all\n  gather_facts: false\n  strategy: {strategy}\n  tasks:\n  - assert:\n      \
-         that: lookup('{lookup}', {command}) == 'met'\n"
+         that: {call} == 'met'\n"
     );
     let inventory = format!("h[1:{hosts}]");
     let site = Site::with(&[("play.yml", &play), ("hosts", &inventory), ("meet", MEET)]);
     site.write("lookup_plugins/own.py", PLUGIN);
+    site.write("filter_plugins/own.py", FILTERS);
     site.run(&format!("run play.yml -i hosts -f {forks}")).succeeded();
 }
 
@@ -38,14 +51,21 @@ fn commands_of_lookups_run_side_by_side() {
     for (hosts, strategy, forks) in
         [(4, "linear", 4), (12, "linear", 4), (20, "linear", 20), (5, "free", 5)]
     {
-        all_meet("pipe", hosts, strategy, forks);
+        all_meet("lookup('pipe', COMMAND)", hosts, strategy, forks);
     }
 }
 
 #[test]
 #[ignore = "needs ansible-core"]
 fn python_lookups_run_side_by_side() {
-    all_meet("own", 4, "linear", 4);
+    all_meet("lookup('own', COMMAND)", 4, "linear", 4);
+}
+
+#[test]
+#[ignore = "needs ansible-core"]
+fn python_filters_run_side_by_side_and_each_gets_its_own_objects() {
+    all_meet("(COMMAND) | parsed | output", 4, "linear", 4);
+    all_meet("(COMMAND) | parsed | output", 20, "linear", 10);
 }
 
 #[test]

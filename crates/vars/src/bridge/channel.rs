@@ -3,8 +3,11 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
@@ -54,6 +57,13 @@ impl Channel {
     pub fn send(&self, message: &Json) -> bool {
         let line = bytes::to_json_escapes(format!("{message}\n"));
         (&self.socket).write_all(line.as_bytes()).is_ok()
+    }
+
+    /// Whether there is something to receive, or Python has gone, before the time is up.
+    pub fn speaks_within(&self, time: Duration) -> bool {
+        let limit = PollTimeout::try_from(time).unwrap_or(PollTimeout::MAX);
+        let mut waiting = [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)];
+        !self.replies.lock().buffer().is_empty() || poll(&mut waiting, limit) == Ok(1)
     }
 
     /// `None` if Python has gone.

@@ -4,8 +4,8 @@
 mod actions;
 mod callbacks;
 mod channel;
-mod lookups;
 mod modules;
+mod plugin_process;
 mod process;
 mod site;
 mod vars_plugins;
@@ -29,6 +29,7 @@ pub use actions::{ActionPlugin, Turn, Worker};
 pub use callbacks::{CallbackOptions, Callbacks};
 pub use channel::{Variable, Variables};
 pub use modules::{Code, ForeignModule, Style};
+pub use plugin_process::PluginProcess;
 use process::{HOW_TO_INSTALL, Process, Setup};
 use site::Site;
 pub use vars_plugins::{Contribution, Entity, Stage};
@@ -36,7 +37,7 @@ pub use vars_plugins::{Contribution, Entity, Stage};
 use crate::config::{Config, Dialect};
 use crate::diagnostic::{self, Diagnostic, Result};
 use crate::loader::Loader;
-use crate::value::{Map, Position, Value};
+use crate::value::{Position, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -66,7 +67,7 @@ pub enum Installed {
 const WORKERS_BY_DEFAULT: usize = 64;
 
 pub struct Bridge {
-    /// How many calls of action plugins run at once, and likewise of lookups.
+    /// How many calls of action plugins run at once, and likewise of filters, tests and lookups.
     pub most_workers: usize,
     site: RwLock<Site>,
     /// Spares most runs the lock on `site`.
@@ -78,7 +79,7 @@ pub struct Bridge {
     setup: Setup,
     /// The process for all but callbacks, once it has been needed.
     python: ReentrantMutex<RefCell<Option<Result<Process>>>>,
-    lookup_workers: lookups::LookupWorkers,
+    forks: plugin_process::Forks,
     actions: Mutex<IndexMap<(String, PathBuf), Arc<ActionPlugin>>>,
     modules: Mutex<IndexMap<PathBuf, Arc<ForeignModule>>>,
     /// Whether a native filter or test is replaced, by the last of the site's files to mention it.
@@ -98,7 +99,7 @@ impl Bridge {
             setup: Setup::new(config, loader),
             python: Default::default(),
             most_workers: config.forks.unwrap_or(0).max(WORKERS_BY_DEFAULT),
-            lookup_workers: Default::default(),
+            forks: Default::default(),
             actions: Default::default(),
             modules: Default::default(),
             replaced: Default::default(),
@@ -248,48 +249,6 @@ impl Bridge {
         let is_own = file.is_ok_and(|file| files.contains(&file.to_string().into()));
         self.replaced.write().insert(key, is_own);
         is_own
-    }
-
-    /// Calls a plugin; `None` if ansible-core knows none of that name. The first argument of a
-    /// filter or test is its subject.
-    pub fn call(
-        &self,
-        kind: Kind,
-        name: &str,
-        arguments: Vec<Value>,
-        options: Map,
-        variables: &dyn Variables,
-    ) -> Result<Option<Value>> {
-        let request = json!({
-            "operation": if kind == Kind::Lookup { "call_lookup" } else { "call_function" },
-            "kind": kind.word(),
-            "name": name,
-            "stops_at_undefined": self.dialect != Dialect::V218,
-            "arguments": wire::encode(&arguments.into()),
-            "options": wire::encode(&options.into()),
-        });
-        let title = format!("the {} '{name}'", kind.word());
-        let answer = match kind {
-            Kind::Lookup => self.call_lookup(&title, &request, variables)?,
-            _ => self.request(&title, &request, Some(variables))?,
-        };
-        Ok(answer.get("result").cloned())
-    }
-
-    /// Applies `operation` to a Python object that a filter gave; `functions.py` lists them.
-    pub fn use_object(
-        &self,
-        operation: &str,
-        arguments: Vec<Value>,
-        options: Map,
-    ) -> Result<Value> {
-        let request = json!({
-            "operation": "use_object",
-            "use": operation,
-            "arguments": wire::encode(&arguments.into()),
-            "options": wire::encode(&options.into()),
-        });
-        Ok(self.request("a Python object", &request, None)?.get("result").cloned().into())
     }
 
     /// `needer` names what the request is for, in case there is no ansible-core.

@@ -1,5 +1,7 @@
 //! Filters, tests and lookups that are written in Python, by way of the bridge.
 
+use std::rc::Rc;
+
 use super::Binding;
 use super::context::{Context, Dependency};
 use super::error::{Fault, Outcome};
@@ -7,10 +9,10 @@ use super::external::observe_call;
 use super::plugins;
 use super::python::foreign_object::{for_python, from_python, holds_placeholder};
 use super::python::{Args, Data};
-use crate::bridge::{Kind, Variable, Variables};
+use crate::bridge::{Kind, PluginProcess, Variable, Variables};
 use crate::config::short_name;
 use crate::diagnostic::{self, Diagnostic};
-use crate::value::{Map, Text, closest_name};
+use crate::value::{Map, Text, Value, closest_name};
 
 /// What the journal keeps of a result that has Python objects in it. A resume asks again.
 const NOT_KEPT: &str = "__python_result__";
@@ -29,9 +31,9 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
     let bridge = context.templar().bridge();
     let (arguments, options) = for_python(args)?;
     let ask = || -> Outcome<_> {
-        match bridge.call(kind, name, arguments.clone(), options.clone(), context) {
-            Ok(Some(result)) => Ok(result),
-            Ok(None) => Err(not_found(kind, name).into()),
+        match call_python(context, kind, name, arguments.clone(), options.clone()) {
+            Ok((Some(result), process)) => Ok((result, process)),
+            Ok((None, _)) => Err(not_found(kind, name).into()),
             Err(error) if bridge.is_usable() => {
                 let named = |traceback| format!("the {} '{name}' failed. {traceback}", kind.word());
                 let error = Diagnostic { hint: error.hint.map(named), ..error };
@@ -47,7 +49,7 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
     };
     let mut fresh = None;
     let recorded = observe_call(context, name, args, || {
-        let answer = fresh.insert(ask()?);
+        let (answer, _) = fresh.insert(ask()?);
         Ok(if holds_placeholder(answer) {
             Map::new().with(NOT_KEPT, true).into()
         } else {
@@ -58,7 +60,8 @@ pub fn call(context: &Context, kind: Kind, name: &str, args: &Args) -> Outcome<D
         return Ok(context.adopt(&recorded));
     }
     context.taint();
-    let result = from_python(&fresh.map_or_else(ask, Ok)?, bridge)?;
+    let (answer, process) = fresh.map_or_else(ask, Ok)?;
+    let result = from_python(&answer, &process)?;
     // What the plugin passed on keeps its place and its hint.
     Ok(match (result.fault(), args.first_fault()) {
         (Some(_), Some(given)) => Data::Undefined(given.clone()),
@@ -81,9 +84,25 @@ pub fn fall_back(
         if !bridge.is_usable() {
             return Err(lack.hint("with ansible-core on this machine, muster asks that instead"));
         }
-        bridge.call(kind, &name, arguments, options, context)?.ok_or(lack)
+        call_python(context, kind, &name, arguments, options)?.0.ok_or(lack)
     })?;
     Ok(context.adopt(&answer))
+}
+
+/// The result, with the process that holds any Python objects in it.
+fn call_python(
+    context: &Context,
+    kind: Kind,
+    name: &str,
+    arguments: Vec<Value>,
+    options: Map,
+) -> diagnostic::Result<(Option<Value>, Rc<PluginProcess>)> {
+    let another = || context.templar().bridge().plugin_process(kind, name);
+    let process = match kind {
+        Kind::Lookup => Rc::new(another()?),
+        _ => context.process_for_filters(another)?,
+    };
+    Ok((process.call(kind, name, arguments, options, context)?, process))
 }
 
 pub fn not_found(kind: Kind, name: &str) -> Diagnostic {

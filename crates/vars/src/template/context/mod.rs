@@ -3,7 +3,7 @@
 mod sharing;
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use super::error::{Fault, Outcome, fail, nested};
@@ -12,6 +12,8 @@ use super::lookups::FileLookup;
 use super::python::{Data, Dict, List, Trust};
 use super::syntax::Purpose;
 use super::{Binding, Dialect, Renderer, ReplayLog, Scope, Scopes, Templar, typing};
+use crate::bridge::PluginProcess;
+use crate::diagnostic;
 use crate::value::pattern::{Flags, Pattern};
 use crate::value::{Authored, Map, Text, Value};
 
@@ -39,6 +41,8 @@ struct Session {
     /// The templates being rendered, each with its renderer, by address.
     active: RefCell<Vec<(usize, usize)>>,
     replay_log: Cell<Option<Arc<dyn ReplayLog>>>,
+    /// While a filter is at work in it, or the template holds one of its Python objects.
+    filter_process: RefCell<Weak<PluginProcess>>,
 }
 
 /// What a result depends on, and so how long it stays true.
@@ -130,6 +134,17 @@ impl Context {
         let result = work(replay_log.as_deref());
         self.session.replay_log.set(replay_log);
         result
+    }
+
+    /// One filter may be given another's Python object, so those of a call share a process.
+    pub fn process_for_filters(
+        &self,
+        another: impl FnOnce() -> diagnostic::Result<PluginProcess>,
+    ) -> diagnostic::Result<Rc<PluginProcess>> {
+        let held = self.session.filter_process.borrow().upgrade().filter(|it| !it.has_ended());
+        let process = held.map_or_else(|| another().map(Rc::new), Ok)?;
+        self.session.filter_process.replace(Rc::downgrade(&process));
+        Ok(process)
     }
 
     fn is_tainted(&self) -> bool {

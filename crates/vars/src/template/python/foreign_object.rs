@@ -1,9 +1,9 @@
 //! An object that a Python filter gave. It stays in Python, which does whatever is done with it.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::{Args, Data, Dict, Object};
-use crate::bridge::Bridge;
+use crate::bridge::PluginProcess;
 use crate::template::error::{Fault, Outcome, nested};
 use crate::value::{Collection, Map, Text, Value};
 
@@ -12,7 +12,7 @@ const OBJECT: &str = "__python_object__";
 const UNDEFINED: &str = "__python_undefined__";
 
 pub struct ForeignObject {
-    bridge: Arc<Bridge>,
+    process: Rc<PluginProcess>,
     handle: Value,
     pub class: &'static str,
     /// Python's `str()`.
@@ -33,12 +33,12 @@ impl ForeignObject {
     pub fn apply_to_self(&self, operation: &str, rest: &Args) -> Outcome<Data> {
         let (mut arguments, options) = for_python(rest)?;
         arguments.insert(0, self.placeholder());
-        from_python(&self.bridge.use_object(operation, arguments, options)?, &self.bridge)
+        from_python(&self.process.use_object(operation, arguments, options)?, &self.process)
     }
 
     fn apply_with(&self, operation: &str, args: &Args) -> Outcome<Data> {
         let (arguments, options) = for_python(args)?;
-        from_python(&self.bridge.use_object(operation, arguments, options)?, &self.bridge)
+        from_python(&self.process.use_object(operation, arguments, options)?, &self.process)
     }
 
     /// `len`, `list`, `int`, `float` or `repr` of it.
@@ -100,7 +100,7 @@ pub fn holds_placeholder(value: &Value) -> bool {
     }
 }
 
-pub fn from_python(value: &Value, bridge: &Arc<Bridge>) -> Outcome<Data> {
+pub fn from_python(value: &Value, process: &Rc<PluginProcess>) -> Outcome<Data> {
     if !holds_placeholder(value) {
         return Ok(value.into());
     }
@@ -110,7 +110,7 @@ pub fn from_python(value: &Value, bridge: &Arc<Bridge>) -> Outcome<Data> {
     if let Some(about) = value.get(OBJECT).and_then(Value::as_map) {
         let field = |name| about.get(name).cloned().unwrap_or_default();
         let object = ForeignObject {
-            bridge: bridge.clone(),
+            process: process.clone(),
             handle: field("handle"),
             class: interned(field("class").to_string()),
             text: field("text").to_string().into(),
@@ -119,7 +119,7 @@ pub fn from_python(value: &Value, bridge: &Arc<Bridge>) -> Outcome<Data> {
         };
         return Ok(Object::Foreign(object).into());
     }
-    let convert = |member| nested(|| from_python(member, bridge));
+    let convert = |member| nested(|| from_python(member, process));
     let Value::Map(map) = value else {
         let members = value.one_or_many().iter().map(convert).collect::<Outcome<Vec<_>>>()?;
         let is_tuple = matches!(value, Value::Collection(Collection::Tuple, _));

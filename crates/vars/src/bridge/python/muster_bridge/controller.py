@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import importlib
 import os
 import warnings
@@ -14,7 +15,7 @@ from .variables import leave_vaults_to_muster
 #: Operations by their module, which is imported when one is first needed.
 ELSEWHERE = {
     "modules": ("find_module", "node_pythons", "package_module"),
-    "functions": ("plugin_file", "call_function", "fork_for_lookup", "call_lookup", "use_object"),
+    "functions": ("plugin_file", "call_function", "fork_for_plugin", "call_lookup", "use_object"),
     "vars_plugins": ("run_vars_plugins",),
     "actions": ("runs_once", "fork_worker", "run_action"),
     "callbacks": ("listen",),
@@ -55,6 +56,8 @@ def imported_later(module: str, name: str) -> Callable[[Message], object]:
 
 def main() -> None:
     faulthandler.enable()
+    # By default the collector would take a sixth of the time in which ansible-core is imported.
+    gc.set_threshold(50_000)
     # Plugins may read, so the conversation moves off standard input.
     muster.open(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

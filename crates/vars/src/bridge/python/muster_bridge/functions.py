@@ -128,12 +128,15 @@ def call_function(request: Message) -> object:
     return answer(lambda: environment.call_filter("it", subject, arguments, options, context))
 
 
-def fork_for_lookup(request: Message) -> None:
+def fork_for_plugin(request: Message) -> None:
     # Imported here, they are shared by all workers.
-    from ansible.plugins.loader import lookup_loader
+    if request["kind"] == "lookup":
+        from ansible.plugins.loader import lookup_loader
 
-    importlib.import_module("ansible.template")
-    lookup_loader.get(request["name"], class_only=True)
+        importlib.import_module("ansible.template")
+        lookup_loader.get(request["name"], class_only=True)
+    else:
+        load_plugin(request["kind"], request["name"])
     workers.fork()
 
 
