@@ -109,3 +109,93 @@ fn a_dependency_that_is_read_late_has_the_same_steps() {
     let said = |flags| site.run(&format!("run play.yml -i a,b {flags}")).succeeded();
     assert_eq!(said(""), said("--start-at-task Say"));
 }
+
+/// Each condition is checked for four hosts and three items, of which the later get kept results.
+fn hold_since_2_19(variables: &str, conditions: &[&str]) {
+    let play = format!(
+        "- hosts: all
+  gather_facts: false
+  vars:
+    many: \"{{{{ range(300) | map('string') | list }}}}\"
+{variables}  tasks:
+  - {{assert: {{that: {conditions:?}, quiet: true}}, loop: [0, 1, 2]}}
+  - set_fact: {{late: \"{{{{ inventory_hostname }}}}\"}}
+  - {{assert: {{that: {conditions:?}, quiet: true}}, loop: [0, 1, 2]}}
+"
+    );
+    let users = Vec::from_iter((0..100).map(|it| format!("{{\"name\": \"u{it}\", \"keys\": []}}")));
+    let site = Site::with(&[("play.yml", &play), ("hosts", "h[1:4]")]);
+    site.write("users.json", format!("[{}]", users.join(",")));
+    site.write("group_vars/all.yml", "own: {name: '{{ inventory_hostname }}'}");
+    site.run("run play.yml -i hosts --dialect 2.19").succeeded();
+}
+
+#[test]
+fn a_change_to_kept_data_lasts_for_its_own_template_alone() {
+    let variables = "    users: \"{{ lookup('file', 'users.json') | from_json }}\"
+    pairs: \"{{ many | zip(many | map('list')) | list }}\"
+    table: \"{{ dict(pairs) | combine({'more': [1]}) }}\"
+";
+    hold_since_2_19(
+        variables,
+        &[
+            "users[item].name == 'u' ~ item and users | length == 100",
+            "users[0]['keys'].append(item) is none and users[0]['keys'] == [item]",
+            "users.pop().name == 'u99' and users | length == 99",
+            "pairs[12] == ('12', ['1', '2']) and pairs[12] | type_debug == 'tuple'",
+            "pairs[1][1].append(item) is none and pairs[1][1] == ['1', item]",
+            "table.more.append(item) is none and table.more == [1, item] and table | length == 301",
+        ],
+    );
+}
+
+#[test]
+fn what_appears_twice_in_kept_data_is_still_one_object() {
+    let variables = "    rows: \"{{ many | map('list') | list }}\"
+    twice: \"{{ [rows | list, rows, many | length] }}\"
+    both: \"{{ [rows, rows | list, many | length] }}\"
+    picked: \"{{ [rows, rows[7], many | length] }}\"
+";
+    hold_since_2_19(
+        variables,
+        &[
+            "twice[0][7].append(1) is none and twice[1][7] == ['7', 1]",
+            "both[0][7].append(1) is none and both[1][7] == ['7', 1]",
+            "picked[1].append(1) is none and picked[0][7] == ['7', 1]",
+            "(rows | select | list)[7].append(1) is none and rows[7] == ['7', 1]",
+        ],
+    );
+}
+
+#[test]
+fn what_kept_data_has_yet_to_render_is_each_hosts_own_and_up_to_date() {
+    let variables =
+        "    peers: \"{{ (groups.all | map('extract', hostvars) | list)[:many | length] }}\"
+    theirs: \"{{ (groups.all | map('extract', hostvars, 'own') | list)[:many | length] }}\"
+    mine: \"{{ [own, many | length] }}\"
+";
+    hold_since_2_19(
+        variables,
+        &[
+            "peers[item].inventory_hostname == groups.all[item]",
+            "peers[item].late | d('none') == (groups.all[item] if late is defined else 'none')",
+            "theirs[item].name == groups.all[item]",
+            "mine[0].name == inventory_hostname",
+        ],
+    );
+}
+
+#[test]
+fn kept_data_from_a_file_is_never_evaluated() {
+    let play = "- hosts: all
+  gather_facts: false
+  vars:
+    tests: \"{{ lookup('file', 'tests.json') | from_json }}\"
+  tasks:
+  - {debug: {}, when: '{{ tests[0][0] }}', register: it, ignore_errors: true}
+  - assert: {that: \"'unsafe' in it.msg\"}
+";
+    let site = Site::with(&[("play.yml", play), ("hosts", "h[1:4]")]);
+    site.write("tests.json", format!("{:?}", [["true"]; 200]));
+    site.run("run play.yml -i hosts --dialect 2.19").succeeded();
+}

@@ -121,7 +121,7 @@ impl BatchState {
     /// tasks.
     pub fn list_host(&mut self, name: &Text) {
         if self.play_hosts.place_of(name).is_none() {
-            self.play_hosts = self.play_hosts.followed_by(&[name.into()]).into();
+            self.play_hosts = self.play_hosts.between(&[], &[name.into()]).into();
             self.layers = None;
         }
     }

@@ -5,7 +5,7 @@ use std::cell::UnsafeCell;
 use std::collections::HashMap;
 use std::fmt;
 use std::mem::MaybeUninit;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -27,34 +27,50 @@ pub struct Items {
 
 enum Storage {
     Own(Vec<Value>),
-    /// This many slots at the start of the buffer, all of which are filled.
-    Start(Arc<Buffer>, usize),
+    /// These slots of the buffer, all of which are filled.
+    Part(Arc<Buffer>, Range<usize>),
 }
 
-/// Slots that are filled from the start, each once, and then never change.
+/// Slots that are filled outwards from one place, each once, and then never change.
 struct Buffer {
     slots: Box<[UnsafeCell<MaybeUninit<Value>>]>,
-    claimed: AtomicUsize,
+    /// Those from `front` up to `back` are claimed.
+    front: AtomicUsize,
+    back: AtomicUsize,
 }
 
 // SAFETY: a slot is written only by the one caller of `fill` that claimed it, and is read only
-// through a `Storage::Start` that this caller makes afterwards. `Value` is `Send` and `Sync`.
+// through a `Storage::Part` that this caller makes afterwards. `Value` is `Send` and `Sync`.
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    fn with_room(room: usize) -> Self {
-        let slots = (0..room).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect();
-        Self { slots, claimed: AtomicUsize::new(0) }
+    /// The items, with free slots on either side.
+    fn holding(items: &[Value], room: usize) -> (Self, Range<usize>) {
+        let empty = |_| UnsafeCell::new(MaybeUninit::uninit());
+        let slots = (0..items.len() + 2 * room).map(empty).collect();
+        let buffer = Self { slots, front: room.into(), back: room.into() };
+        let part = buffer.widen(room..room, &[], items).expect("there is room");
+        (buffer, part)
     }
 
-    /// False, with nothing done, unless `start` is the first free slot and there is room.
-    fn fill(&self, start: usize, items: &[Value]) -> bool {
-        let end = start + items.len();
-        let Some(slots) = self.slots.get(start..end) else { return false };
-        if self.claimed.compare_exchange(start, end, Ordering::AcqRel, Ordering::Acquire).is_err() {
+    /// `None` unless the slots that this needs on either side of `part` are there and free.
+    fn widen(&self, part: Range<usize>, before: &[Value], after: &[Value]) -> Option<Range<usize>> {
+        let wider = part.start.checked_sub(before.len())?..part.end + after.len();
+        let filled = wider.end <= self.slots.len()
+            && self.fill(&self.front, part.start, wider.start, before)
+            && self.fill(&self.back, part.end, wider.end, after);
+        filled.then_some(wider)
+    }
+
+    /// Moves an edge outwards over the items' slots. False, with nothing done, unless it is at `from`.
+    fn fill(&self, edge: &AtomicUsize, from: usize, to: usize, items: &[Value]) -> bool {
+        if items.is_empty() {
+            return true;
+        }
+        if edge.compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire).is_err() {
             return false;
         }
-        for (slot, item) in slots.iter().zip(items) {
+        for (slot, item) in self.slots[from.min(to)..].iter().zip(items) {
             // SAFETY: the claim above gave these slots to this call alone, and no list has them yet.
             unsafe { slot.get().write(MaybeUninit::new(item.clone())) };
         }
@@ -64,7 +80,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        for slot in &mut self.slots[..*self.claimed.get_mut()] {
+        for slot in &mut self.slots[*self.front.get_mut()..*self.back.get_mut()] {
             // SAFETY: `fill` writes every slot that it claims; cloning a value cannot unwind.
             unsafe { slot.get_mut().assume_init_drop() };
         }
@@ -81,8 +97,8 @@ impl Items {
         match &self.storage {
             Storage::Own(items) => items,
             // SAFETY: these slots are filled and never written again, and each is laid out as a value.
-            Storage::Start(buffer, length) => unsafe {
-                std::slice::from_raw_parts(buffer.slots.as_ptr().cast(), *length)
+            Storage::Part(buffer, part) => unsafe {
+                std::slice::from_raw_parts(buffer.slots.as_ptr().add(part.start).cast(), part.len())
             },
         }
     }
@@ -91,28 +107,31 @@ impl Items {
         self.contents.get_or_find(|| contents_of(self))
     }
 
-    /// These items, and then `more`.
+    /// These items, with others before and after them.
     #[must_use]
-    pub fn followed_by(&self, more: &[Value]) -> Self {
-        let length = self.len() + more.len();
+    pub fn between(&self, before: &[Value], after: &[Value]) -> Self {
+        let added = before.len() + after.len();
         let storage = match &self.storage {
-            Storage::Start(buffer, own) if buffer.fill(*own, more) => {
-                Storage::Start(buffer.clone(), length)
+            Storage::Part(buffer, part)
+                if let Some(wider) = buffer.widen(part.clone(), before, after) =>
+            {
+                Storage::Part(buffer.clone(), wider)
             }
-            _ if length < LONG || more.len() > self.len() => {
-                Storage::Own([self.as_slice(), more].concat())
+            _ if self.len() + added < LONG || added > self.len() => {
+                Storage::Own([before, self, after].concat())
             }
             _ => {
-                let buffer = Buffer::with_room(length + length / 2);
-                assert!(buffer.fill(0, self) && buffer.fill(self.len(), more));
-                Storage::Start(Arc::new(buffer), length)
+                let (buffer, part) = Buffer::holding(self, added + self.len() / 4);
+                let wider = buffer.widen(part, before, after).expect("there is room");
+                Storage::Part(Arc::new(buffer), wider)
             }
         };
-        Self { contents: self.contents().and(contents_of(more)).into(), ..Self::stored(storage) }
+        let contents = self.contents().and(contents_of(before)).and(contents_of(after));
+        Self { contents: contents.into(), ..Self::stored(storage) }
     }
 
     pub fn push(&mut self, item: Value) {
-        *self = self.followed_by(&[item]);
+        *self = self.between(&[], &[item]);
     }
 
     /// The first place of this text. A date, bytes or a large number is not text.
@@ -194,7 +213,9 @@ mod tests {
             let (items, expected) = &lists[if round % 7 == 6 { round - round % 5 } else { round }];
             let more = [round.into(), Value::from(&marker)];
             let more = &more[..round % 3];
-            lists.push((items.followed_by(more), [expected, more].concat()));
+            let (before, after) =
+                more.split_at(if round / 50 % 2 == 1 { more.len().min(1) } else { 0 });
+            lists.push((items.between(before, after), [before, expected, after].concat()));
         }
         for (items, expected) in &lists {
             assert_eq!(items.as_slice(), expected);
@@ -207,12 +228,13 @@ mod tests {
 
     #[test]
     fn threads_that_add_to_one_list_do_not_see_each_other() {
-        let start = Items::from(vec![Value::Null; 100]).followed_by(&[Value::Null]);
+        let start = Items::from(vec![Value::Null; 100]).between(&[Value::Null], &[]);
         std::thread::scope(|scope| {
             for number in 0..8 {
                 let start = &start;
                 scope.spawn(move || {
-                    assert_eq!(start.followed_by(&[number.into()])[101], number.into())
+                    let longer = start.between(&[number.into()], &[number.into()]);
+                    assert_eq!([&longer[0], &longer[102]], [&number.into(); 2]);
                 });
             }
         });

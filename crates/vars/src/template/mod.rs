@@ -146,13 +146,17 @@ pub struct Templar {
     variables: shared::SharedResults,
     /// Those that have proved costly.
     templates: shared::SharedResults,
+    /// Likewise, where the result goes into another template as it is.
+    evaluations: shared::SharedResults,
+    distinct_lists: python::DistinctLists,
     vaults: cache::Vaults,
     forbids_effects: AtomicBool,
 }
 
 impl Templar {
     pub fn new(dialect: Dialect, config: Arc<Config>, loader: Arc<Loader>) -> Arc<Self> {
-        let (compiled, variables, templates, vaults, forbids_effects) = Default::default();
+        let (compiled, variables, templates, evaluations, distinct_lists, vaults, forbids_effects) =
+            Default::default();
         let bridge = Bridge::new(dialect, &config, loader.clone());
         let is_legacy = dialect == Dialect::V218;
         let is_strict = !is_legacy || config.settings.flag("DEFAULT_UNDEFINED_VAR_BEHAVIOR");
@@ -167,6 +171,8 @@ impl Templar {
             compiled,
             variables,
             templates,
+            evaluations,
+            distinct_lists,
             vaults,
             forbids_effects,
         })

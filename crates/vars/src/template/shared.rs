@@ -7,6 +7,7 @@ use parking_lot::RwLock;
 
 use super::error::Outcome;
 use super::lookups::FileLookup;
+use super::python::Frozen;
 use super::{Binding, Scope, Stamp};
 use crate::value::{Text, Value};
 
@@ -37,10 +38,19 @@ pub struct HostReads {
 /// A result, and what it depended on.
 pub struct Rendered {
     pub result: Outcome<Value>,
+    /// In place of the value, for a result that stays inside a template.
+    pub data: Option<KeptData>,
     pub reads: Vec<Read>,
     pub file_lookups: usize,
     /// In templates, of which a long one counts as several.
     pub cost: usize,
+}
+
+pub struct KeptData {
+    pub data: Frozen,
+    /// Whether the template was tainted before it was worked out, and after.
+    pub was_tainted: bool,
+    pub is_tainted: bool,
 }
 
 /// The latest results of one thing, each for other variables.
@@ -52,9 +62,13 @@ impl Variants {
         self.0.read().clone()
     }
 
-    pub fn add(&self, rendered: &Rendered) {
-        let variant =
-            Rendered { result: rendered.result.clone(), reads: rendered.all_reads(), ..*rendered };
+    pub fn add(&self, rendered: &Rendered, data: Option<KeptData>) {
+        let variant = Rendered {
+            result: rendered.result.clone(),
+            data,
+            reads: rendered.all_reads(),
+            ..*rendered
+        };
         let mut variants = self.0.write();
         variants.truncate(VARIANTS_KEPT - 1);
         variants.push_front(Arc::new(variant));

@@ -21,7 +21,7 @@ pub struct RoleNames {
 impl RoleNames {
     pub fn add(&mut self, role: &Role) {
         let known = self.used.len() + self.dependencies.len();
-        self.uses = self.uses.followed_by(&[role.full_name.clone().into()]).into();
+        self.uses = self.uses.between(&[], &[role.full_name.clone().into()]).into();
         self.used.insert(role.full_name.clone());
         self.dependencies.extend(role.dependencies.names.iter().cloned());
         if self.used.len() + self.dependencies.len() > known {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::error::{Fault, Outcome, fail, nested};
 use super::eval::{Evaluator, Origin};
 use super::lookups::FileLookup;
-use super::python::{Data, Dict, List, Trust};
+use super::python::{Data, Dict, List, Owner, Trust};
 use super::syntax::Purpose;
 use super::{Binding, Dialect, Renderer, ReplayLog, Scope, Scopes, Templar, typing};
 use crate::bridge::PluginProcess;
@@ -23,8 +23,8 @@ pub struct Context {
     session: Rc<Session>,
     /// Inside a file that is rendered for its text, to which `jinja2_native` does not apply.
     is_for_text: bool,
-    /// Its scope is an entry of `hostvars`.
-    is_host: bool,
+    /// The entry of `hostvars` that its scope is, if any.
+    host: Option<Text>,
 }
 
 #[derive(Default)]
@@ -73,20 +73,37 @@ impl Context {
             renderer: renderer.clone(),
             session: Rc::new(session),
             is_for_text: false,
-            is_host: false,
+            host: None,
         }
     }
 
     /// The same call, in another scope.
     pub fn enter(&self, scope: Arc<dyn Scope>) -> Self {
         self.depend_on(Dependency::Scope);
-        Self { renderer: self.templar().renderer(scope), is_host: false, ..self.clone() }
+        Self { renderer: self.templar().renderer(scope), host: None, ..self.clone() }
     }
 
     /// The same call, in the scope of one host of `hostvars`.
-    pub fn enter_entry(&self, scopes: &dyn Scopes, key: &str) -> Option<Self> {
+    pub fn enter_entry(&self, scopes: &dyn Scopes, key: &Text) -> Option<Self> {
         let renderer = self.templar().renderer(scopes.get(key)?);
-        Some(Self { renderer, is_host: true, ..self.clone() })
+        Some(Self { renderer, host: Some(key.clone()), ..self.clone() })
+    }
+
+    /// How another context of this call is reached from this one, if it can be.
+    pub fn owner_of(&self, other: &Self) -> Option<Owner> {
+        match other.renderer.address() == self.renderer.address() {
+            true => Some(Owner::Template),
+            false => other.host.clone().map(Owner::Host),
+        }
+    }
+
+    pub fn of_owner(&self, owner: &Owner) -> Outcome<Self> {
+        let Owner::Host(name) = owner else { return Ok(self.clone()) };
+        match self.binding("hostvars") {
+            Some(Binding::Scopes(hosts)) => self.enter_entry(&*hosts, name),
+            _ => None,
+        }
+        .ok_or_else(|| Fault::undefined(format!("hostvars['{name}'] is undefined")))
     }
 
     /// The same call, for a file that is rendered for its text.
@@ -147,7 +164,7 @@ impl Context {
         Ok(process)
     }
 
-    fn is_tainted(&self) -> bool {
+    pub fn is_tainted(&self) -> bool {
         self.session.tainted.get()
     }
 
@@ -265,7 +282,9 @@ impl Context {
             _ if !contents.unrendered => raw.into(),
             Value::List(items) => List::lazy(items.clone(), self).into(),
             Value::Map(map) => Dict::lazy(map.clone(), self).into(),
-            Value::Template(authored) => self.evaluate(authored).unwrap_or_else(Data::Undefined),
+            Value::Template(authored) => {
+                self.shared_evaluation(authored).unwrap_or_else(Data::Undefined)
+            }
             _ => match self.render(raw, OnUndefined::Fail) {
                 Ok(decrypted) => self.adopt(&decrypted),
                 Err(fault) => Data::Undefined(fault.of_vault(raw)),

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use super::{Context, Dependency};
 use crate::template::error::Outcome;
 use crate::template::lookups::FileLookup;
-use crate::template::python::Data;
-use crate::template::shared::{HostReads, Read, Rendered, Variants};
+use crate::template::python::{Data, Freezer, Holders};
+use crate::template::shared::{HostReads, KeptData, Read, Rendered, Variants};
 use crate::template::{Scopes, limits};
 use crate::value::{Authored, Text, Value};
 
@@ -47,7 +47,7 @@ impl Context {
         let (rendered, dependency) =
             self.measure(&mut || self.render_around_vaults(raw, self.on_undefined()));
         if address.is_some() && is_worth_keeping(&rendered, dependency) {
-            table.get_or_add(raw).add(&rendered);
+            table.get_or_add(raw).add(&rendered, None);
         }
         (rendered, dependency)
     }
@@ -60,66 +60,82 @@ impl Context {
     ) -> Outcome<Value> {
         let (table, address) = (&self.templar().templates, Arc::as_ptr(source).addr());
         let Some(variants) = table.get(address).filter(|_| self.shares_variables()) else {
-            let before = limits::spent();
-            let result = render();
-            if cost_since(before) >= WORTH_SHARING {
-                table.get_or_add(&Value::Template(source.clone()));
-            }
-            return result;
+            return noting_if_costly(render, || table.get_or_add(&Value::Template(source.clone())));
         };
         if let Some(known) = self.first_that_holds(&variants, &|_| true) {
             return self.take(known, Dependency::Variables);
         }
         let (rendered, dependency) = self.measure(&mut || render());
         if is_worth_keeping(&rendered, dependency) {
-            variants.add(&rendered);
+            variants.add(&rendered, None);
         }
         self.take(rendered, dependency)
     }
 
-    /// As [`Context::shared_if_costly`], for a part of an expression that sees only the scope's
-    /// variables. `compute` also says whether it used only what this context was told of.
-    ///
-    /// It is kept as whether the template was tainted before and after it, and its value.
+    /// As [`Context::shared_if_costly`], for a template whose result goes into another as it is,
+    /// which a variable's does since 2.19.
+    pub(super) fn shared_evaluation(&self, source: &Arc<Authored>) -> Outcome<Data> {
+        let (table, address) = (&self.templar().evaluations, Arc::as_ptr(source).addr());
+        let evaluate = || self.evaluate(source);
+        match table.get(address).filter(|_| self.shares_variables()) {
+            Some(variants) => {
+                self.shared_data(&variants, Holders::Nobody, &mut || (evaluate(), true))
+            }
+            None => {
+                noting_if_costly(evaluate, || table.get_or_add(&Value::Template(source.clone())))
+            }
+        }
+    }
+
+    /// Likewise, for a part of an expression that sees only the scope's variables. `compute` also
+    /// says whether it used only what this context was told of.
     pub fn shared_part(
         &self,
         results: &OnceLock<Box<Variants>>,
         compute: &mut dyn FnMut() -> (Outcome<Data>, bool),
     ) -> Outcome<Data> {
-        let Some(variants) = results.get().filter(|_| self.shares_variables()) else {
-            let before = limits::spent();
-            let (result, _) = compute();
-            if cost_since(before) >= WORTH_SHARING {
-                results.get_or_init(Box::default);
-            }
-            return result;
-        };
-        let was_tainted = Value::Bool(self.is_tainted());
-        let fits = |it: &Rendered| {
-            it.result.as_ref().is_ok_and(|kept| kept.one_or_many()[0] == was_tainted)
-        };
-        if let Some(known) = self.first_that_holds(variants, &fits) {
-            let kept = self.take(known, Dependency::Variables)?;
-            let [_, is_tainted, value] = kept.one_or_many() else {
-                unreachable!("it is made below")
-            };
-            self.session.tainted.set(is_tainted.is_truthy());
-            return Data::from_flat(value, self.is_tainted());
+        match results.get().filter(|_| self.shares_variables()) {
+            Some(variants) => self.shared_data(variants, Holders::RestOfTemplate, compute),
+            None => noting_if_costly(|| compute().0, || results.get_or_init(Box::default)),
         }
-        let mut computed = Data::None;
+    }
+
+    fn shared_data(
+        &self,
+        variants: &Variants,
+        holders: Holders,
+        compute: &mut dyn FnMut() -> (Outcome<Data>, bool),
+    ) -> Outcome<Data> {
+        let was_tainted = self.is_tainted();
+        let fits = |it: &Rendered| it.data.as_ref().is_some_and(|it| it.was_tainted == was_tainted);
+        if let Some(known) = self.first_that_holds(variants, &fits)
+            && let Some(kept) = &known.data
+        {
+            self.take(known.clone(), Dependency::Variables)?;
+            self.session.tainted.set(kept.is_tainted);
+            return Ok(kept.data.thaw(self));
+        }
+        let (mut computed, mut is_self_contained, before) = (Data::None, false, limits::spent());
         let (rendered, dependency) = self.measure(&mut || {
-            let (result, is_self_contained) = compute();
+            let result;
+            (result, is_self_contained) = compute();
             computed = result?;
-            let kept = |value| vec![was_tainted.clone(), self.is_tainted().into(), value];
-            Ok(is_self_contained.then(|| computed.to_flat()).flatten().map(kept).into())
+            Ok(Value::Null)
         });
-        let is_flat = rendered.result.as_ref().is_ok_and(|kept| !kept.is_null());
-        // A template renders each variable once. Without this part, the rest might repeat its lookup.
-        if is_flat && rendered.file_lookups == 0 && is_worth_keeping(&rendered, dependency) {
-            variants.add(&rendered);
-        }
+        let steps = limits::spent().saturating_sub(before);
         self.go_on_with_hosts(&rendered);
-        self.take(rendered, dependency).map(|_| computed)
+        self.take(rendered.clone(), dependency)?;
+        // A template renders each variable once. Without a part, the rest might repeat its lookup.
+        let hides_a_lookup = holders == Holders::RestOfTemplate && rendered.file_lookups > 0;
+        if is_self_contained
+            && !hides_a_lookup
+            && is_worth_keeping(&rendered, dependency)
+            && let Some(data) = Freezer::new(self, holders, steps).freeze(&computed)
+        {
+            let kept = KeptData { data, was_tainted, is_tainted: self.is_tainted() };
+            variants.add(&rendered, Some(kept));
+        }
+        Ok(computed)
     }
 
     /// A part may have left entries of `hostvars` for the rest of its template to read.
@@ -171,7 +187,7 @@ impl Context {
         let Recording { mut reads, hosts, file_lookups, .. } =
             session.recording.replace(outer_recording).expect("it was begun above");
         reads.extend(hosts.map(|hosts| Read::Hosts(hosts.into())));
-        let rendered = Rendered { result, reads, file_lookups, cost };
+        let rendered = Rendered { result, data: None, reads, file_lookups, cost };
         (Arc::new(rendered), session.dependency.replace(outer_dependency))
     }
 
@@ -214,7 +230,7 @@ impl Context {
         let Some(recording) = &mut *self.session.recording.borrow_mut() else { return };
         match &mut recording.hosts {
             _ if recording.renderer == self.renderer.address() => own(recording),
-            Some(hosts) if self.is_host => of_host(hosts),
+            Some(hosts) if self.host.is_some() => of_host(hosts),
             _ => self.depend_on(Dependency::Scope),
         }
     }
@@ -271,6 +287,15 @@ impl HostReads {
             names.insert(Text::from(name));
         }
     }
+}
+
+fn noting_if_costly<T, U>(work: impl FnOnce() -> T, note: impl FnOnce() -> U) -> T {
+    let before = limits::spent();
+    let result = work();
+    if cost_since(before) >= WORTH_SHARING {
+        note();
+    }
+    result
 }
 
 fn cost_since(steps: u64) -> usize {

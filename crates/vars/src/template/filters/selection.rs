@@ -141,8 +141,15 @@ fn sort(context: &Context, value: Data, args: Args) -> Outcome<Data> {
 
 fn unique(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    let (getter, items) = (Getter::new(context, attribute.get()), value.to_vec()?);
-    let asked = case_sensitive.get().map(|flag| flag.truth()).transpose()?;
+    let (getter, case_sensitive) = (Getter::new(context, attribute.get()), case_sensitive.get());
+    if case_sensitive.is_none()
+        && getter.path.is_empty()
+        && let Some(distinct) = context.templar().distinct_lists.without_repeats(&value, &[])
+    {
+        return Ok(distinct);
+    }
+    let items = value.to_vec()?;
+    let asked = case_sensitive.map(|flag| flag.truth()).transpose()?;
     let mut case_sensitive = asked == Some(true);
     for item in &items {
         // Given anything that cannot be hashed, Ansible falls back on exact comparison.

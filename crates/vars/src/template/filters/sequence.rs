@@ -15,7 +15,7 @@ pub const FILTERS: Table = &[
     ("batch", batch),
     ("slice", slice),
     ("shuffle", shuffle),
-    ("union", |_, value, args| as_sets(&value, args, SetOperation::Union)),
+    ("union", union),
     ("intersect", |_, value, args| as_sets(&value, args, SetOperation::Intersection)),
     ("difference", |_, value, args| as_sets(&value, args, SetOperation::Difference)),
     ("symmetric_difference", |_, value, args| {
@@ -83,6 +83,20 @@ fn shuffle(context: &Context, value: Data, args: Args) -> Outcome<Data> {
     let seed = seed.get().filter(|seed| seed.truth().unwrap_or(true));
     Random::new(context, seed.as_ref())?.shuffle(&mut items)?;
     Ok(items.into())
+}
+
+fn union(context: &Context, value: Data, args: Args) -> Outcome<Data> {
+    // Integers alone come in the order of Python's sets.
+    if let (Data::List(list), [more @ Data::List(_)], []) =
+        (&value, &*args.positional, &*args.keyword)
+        && list
+            .start_and_rest()
+            .is_some_and(|(start, _)| !matches!(start.get(0), Some(Data::Int(_))))
+        && let Some(all) = context.templar().distinct_lists.without_repeats(&value, &more.items()?)
+    {
+        return Ok(all);
+    }
+    as_sets(&value, args, SetOperation::Union)
 }
 
 fn as_sets(value: &Data, args: Args, operation: SetOperation) -> Outcome<Data> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Args, Data};
+use super::{Args, Data, Freezer, Frozen, Owner};
 use crate::template::Scopes;
 use crate::template::context::{Context, OnUndefined};
 use crate::template::error::{Outcome, fail, with_stack};
@@ -39,6 +39,7 @@ enum Source {
     /// A mapping over `Shared` that no template holds, and so none changes. Those that have it as
     /// their source have the same members, as copies do in Python.
     Common(Dict),
+    Thawing(Arc<IndexMap<Value, Frozen>>, Context),
     /// `hostvars`.
     Scopes(Arc<dyn Scopes>, Context),
     /// One host's entry in `hostvars`, or `vars` since 2.19.
@@ -53,8 +54,9 @@ impl Source {
             Self::Shared(map) => map.get_by(key).map(Data::from),
             Self::Lazy(map, context) => map.get_by(key).map(|raw| context.lazy(raw)),
             Self::Common(common) => common.by_key(key),
+            Self::Thawing(entries, context) => Some(entries.get(key)?.thaw(context)),
             Self::Scopes(scopes, context) => {
-                Some(Dict::of_variables(&context.enter_entry(&**scopes, key.as_str()?)?).into())
+                Some(Dict::of_variables(&context.enter_entry(&**scopes, key.as_text()?)?).into())
             }
             Self::Variables(context) => context.variable(key.as_str()?, OnUndefined::KeepSource),
             Self::Written(context) => context.written_variable(key.as_str()?),
@@ -65,6 +67,7 @@ impl Source {
         match self {
             Self::Shared(map) | Self::Lazy(map, _) => map.get_by(key).is_some(),
             Self::Common(common) => common.has_key(key),
+            Self::Thawing(entries, _) => entries.contains_key(key),
             Self::Scopes(scopes, _) => key.as_str().is_some_and(|name| scopes.get(name).is_some()),
             Self::Variables(context) | Self::Written(context) => {
                 key.as_str().is_some_and(|name| context.binding(name).is_some())
@@ -78,6 +81,7 @@ impl Source {
                 return map.iter().map(|(key, _)| key.clone()).collect();
             }
             Self::Common(common) => return common.raw_keys(),
+            Self::Thawing(entries, _) => return entries.keys().cloned().collect(),
             Self::Scopes(scopes, context) => context.adopt_keys(scopes.keys()),
             Self::Variables(context) | Self::Written(context) => {
                 let mut names = context.scope().names();
@@ -97,6 +101,16 @@ impl Dict {
 
     pub fn lazy(map: Arc<Map>, context: &Context) -> Self {
         Self::over(Source::Lazy(map, context.clone()))
+    }
+
+    pub(super) fn thawing(entries: Arc<IndexMap<Value, Frozen>>, context: &Context) -> Self {
+        Self::over(Source::Thawing(entries, context.clone()))
+    }
+
+    /// As if these entries had been taken from its source.
+    pub(super) fn having_taken(self, entries: impl Iterator<Item = (Value, Data)>) -> Self {
+        self.0.borrow_mut().entries.extend(entries);
+        self
     }
 
     pub fn of_scopes(scopes: Arc<dyn Scopes>, context: &Context) -> Self {
@@ -153,9 +167,37 @@ impl Dict {
         Rc::as_ptr(&self.0).addr()
     }
 
-    /// Whether the template made it, and holds it nowhere else.
-    pub(super) fn is_own(&self) -> bool {
-        Rc::strong_count(&self.0) == 1 && self.source().is_none()
+    pub(super) fn freeze(&self, freezer: &mut Freezer) -> Option<Frozen> {
+        freezer.claim(self.address(), Rc::strong_count(&self.0))?;
+        let state = self.0.borrow();
+        let State { source, entries, changed, is_original } = &*state;
+        match source {
+            None => return freezer.dict(entries),
+            Some(Source::Lazy(map, context)) if !changed => {
+                let (owner, rendered) = (freezer.owner_of(context)?, freezer.entries(entries)?);
+                return Some(Frozen::UnrenderedDict(Some(map.clone()), owner, rendered.into()));
+            }
+            Some(Source::Variables(context)) if !changed => {
+                let (owner, rendered) = (freezer.owner_of(context)?, freezer.entries(entries)?);
+                return Some(Frozen::UnrenderedDict(None, owner, rendered.into()));
+            }
+            Some(Source::Thawing(frozen, context))
+                if entries.is_empty()
+                    && let Some(Owner::Template) = freezer.owner_of(context) =>
+            {
+                return Some(Frozen::Dict(frozen.clone()));
+            }
+            Some(Source::Shared(_)) if let Some(value) = self.unchanged() => {
+                return freezer.unchanged(value, entries.values());
+            }
+            Some(Source::Shared(_) | Source::Thawing(..)) => freezer.afford(self.len())?,
+            Some(Source::Common(common)) if !is_original => {
+                freezer.borrow_members(common.address(), common.len())?;
+            }
+            Some(_) => return None,
+        }
+        drop(state);
+        freezer.dict(&self.copy().0.borrow().entries)
     }
 
     /// The name of Ansible's class for it, if that is no plain `dict`.
@@ -222,6 +264,7 @@ impl Dict {
             Some(Source::Shared(map) | Source::Lazy(map, _)) if !self.0.borrow().changed => {
                 map.len()
             }
+            Some(Source::Thawing(entries, _)) if !self.0.borrow().changed => entries.len(),
             Some(_) => self.raw_keys().len(),
         }
     }

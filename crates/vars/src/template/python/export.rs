@@ -76,9 +76,12 @@ impl Data {
         limits::check_result(*size)?;
         let added: Vec<_> =
             nested(|| added.iter().map(|member| member.export_counting(trust, size)).collect())?;
-        Ok(match start {
-            Value::List(items) => Some(Value::List(items.followed_by(&added).into())),
-            Value::Map(map) => {
+        Ok(match (start, self) {
+            (Value::List(items), Self::List(list)) => {
+                let (before, after) = added.split_at(list.added_before());
+                Some(Value::List(items.between(before, after).into()))
+            }
+            (Value::Map(map), _) => {
                 let entries = added
                     .as_chunks()
                     .0

@@ -55,8 +55,11 @@ impl Operator {
                     || left.is_tuple() && right.is_tuple() =>
             {
                 check_items((left.length()? + right.length()?) as u128)?;
-                Ok(match left {
-                    Data::List(list) => list.followed_by(&right.items()?).into(),
+                Ok(match (left, right) {
+                    (Data::List(few), Data::List(many)) if few.len() < many.len() => {
+                        many.between(&few.items(), &[]).into()
+                    }
+                    (Data::List(list), _) => list.followed_by(&right.items()?).into(),
                     _ => Data::tuple([left.items()?.as_slice(), &right.items()?].concat()),
                 })
             }

@@ -22,7 +22,7 @@ pub struct Seen {
 const DEEPEST_DIGESTED: usize = 12;
 
 /// The same for all that are equal. `None` if only comparing can tell, or if that may fail.
-fn digest(item: &Data, depth: usize) -> Option<u64> {
+pub(super) fn digest(item: &Data, depth: usize) -> Option<u64> {
     limits::step().ok().filter(|()| depth <= DEEPEST_DIGESTED)?;
     let mut hasher = DefaultHasher::new();
     match item {
