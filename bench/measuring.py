@@ -33,9 +33,14 @@ def on_all_hosts(command: str) -> list[str]:
     return for_each_host(f'ssh -n {SSH_OPTIONS} HOST "$1"', command)
 
 
-def muster_run(muster: str, playbook: Path, *flags: str) -> list[str]:
-    command = [muster, "run", str(playbook), "-i", str(INVENTORY), *flags]
+def muster_run(muster: str, playbook: Path, *flags: str, inventory: Path = INVENTORY) -> list[str]:
+    command = [muster, "run", str(playbook), "-i", str(inventory), *flags]
     return ["env", f"XDG_STATE_HOME={FLEET}/state", *command]
+
+
+def in_checkout(checkout: str, peers: str) -> list[str]:
+    """The start of a command that runs in someone's project with the peers' Python."""
+    return ["env", "-C", checkout, f"PATH={peers}/bin:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE=1"]
 
 
 def bytes_carried() -> int:
