@@ -148,7 +148,8 @@ fn covers(budget: &Budget, pod: &Pod) -> bool {
 /// Those that will not go by themselves come first. A pod whose turn has not come is left out.
 pub fn holdouts(pods: &[Pod], budgets: &[Budget], node: &str) -> Vec<String> {
     let (mut held, mut stopping) = (Vec::new(), Vec::new());
-    for pod in pods.iter().filter(|pod| is_evicted(pod, &[node])) {
+    let drained = HashSet::from([node]);
+    for pod in pods.iter().filter(|pod| is_evicted(pod, &drained)) {
         let (name, metadata) = (pod.metadata.full_name(), &pod.metadata);
         let exhausted = |it: &&Budget| it.status.disruptions_allowed <= 0 && covers(it, pod);
         if metadata.deletion_timestamp.is_none() {

@@ -1,6 +1,5 @@
 //! `known_hosts` files, read as OpenSSH reads them.
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -52,8 +51,7 @@ pub fn parse(name: &str, content: &[u8], file: &Path) -> Vec<Entry> {
         let place = format!("{}:{}", file.display(), index + 1);
         Some(Entry { marker, key: key.key_data().clone(), place })
     };
-    // The strict check is many times faster.
-    let text = str::from_utf8(content).map_or_else(|_| String::from_utf8_lossy(content), Cow::from);
+    let text = String::from_utf8_lossy(content);
     text.trim_start_matches('\u{feff}').lines().enumerate().filter_map(entry).collect()
 }
 
