@@ -1,11 +1,13 @@
 //! Playbooks in phases on a terminal: the real cluster playbooks with scripted modules, and a site's own.
 //! The lab's `getting-started` shows the same with a real cluster.
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use crate::pty::Terminal;
 use crate::scripted_cluster::{Cluster, alter, sample};
-use crate::site::Site;
+use crate::site::{Site, wait_until};
 use crate::snapshots::hold_against_screen;
 
 const QUESTION: &str = "Type yes to go on: ";
@@ -113,7 +115,10 @@ fn each_of_two_hundred_nodes_takes_one_line_among_ordinary_plays() {
   tasks:
     - {set_fact: {a: 1}, changed_when: true, vars: {muster_step: Stop}}
     - {set_fact: {a: 2}, vars: {muster_step: Start, muster_summary: {Last: '{{ inventory_hostname }}'}}}
-    - {name: Check, fail: {msg: It is down}, when: inventory_hostname == 'n200'}
+    - {debug: {msg: Hello}, when: inventory_hostname == 'n2'}
+    - vars: {muster_step: Check and tidy}
+      block: [{name: Check, fail: {msg: It is down}, when: inventory_hostname == 'n200'}]
+      always: [{name: Tidy, set_fact: {a: 3}, changed_when: true}]
 ";
     let site = Site::with(&[("play.yml", play), ("hosts", "n[1:200] ansible_connection=local")]);
     let (_, shown) = Terminal::start(site.command("run play.yml -i hosts"), &[]).finish();
@@ -122,4 +127,23 @@ fn each_of_two_hundred_nodes_takes_one_line_among_ordinary_plays() {
     let (middle, ends): (Vec<_>, Vec<_>) = shown.lines().partition(is_in_the_middle);
     assert_eq!(middle.len(), 196);
     hold_against_screen("two-hundred", &site, &(ends.join("\n") + "\n"));
+}
+
+#[test]
+fn a_step_that_is_interrupted_is_not_shown_as_done() {
+    let play = "
+- hosts: all
+  gather_facts: false
+  vars: {muster_phase: Work, muster_step: All three}
+  tasks: [command: 'true', shell: 'touch begun; until [ -e go ]; do sleep 0.05; done', command: 'true']
+";
+    let site = Site::with(&[("play.yml", play)]);
+    let mut terminal = Terminal::start(site.command("run play.yml -i a, -c local"), &[]);
+    wait_until(|| site.path("begun").exists());
+    kill(Pid::from_raw(terminal.child.id() as i32), Signal::SIGINT).unwrap();
+    terminal.wait_for("Interrupted: starting nothing new");
+    site.write("go", "");
+    let (status, shown) = terminal.finish();
+    assert!(status == 99 && shown.contains("Interrupted after"), "{shown}");
+    assert!(!shown.contains("changed") && shown.contains("stopped"), "{shown}");
 }

@@ -1,13 +1,13 @@
 //! The preflight report and the closing summary for a terminal, where they must fit one screen
 //! however large the cluster is. Nodes that are alike share a line.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::observe::{ClusterNode, Cordon, Host};
+use crate::observe::{ClusterNode, Cordon, Host, nodes_left_out};
 use crate::overview;
 use crate::rules::preflight::{ApiState, Preflight};
 use crate::rules::{Consent, Finding, dns, upgrade};
@@ -46,9 +46,9 @@ pub fn grouped<Description: Hash + Eq>(
 
 pub fn nodes(preflight: &Preflight) -> Vec<String> {
     let nodes = preflight.live.map_or(&[][..], |live| &live.cluster.nodes);
-    let by_name: HashMap<_, _> = nodes.iter().map(|node| (&node.name, node)).collect();
+    let by_name = preflight.live.map(|live| live.cluster.nodes_by_name()).unwrap_or_default();
     let of_host = |host: &Host| {
-        let state = overview::state(by_name.get(&host.node_name).copied());
+        let state = overview::state(by_name.get(host.node_name.as_str()).copied());
         let (kubelet, runtime) = (or_unknown(host.running_kubelet), host.runtime.clone());
         let role = overview::role(host.control_plane);
         (overview::title(host), [role, state, kubelet, runtime.unwrap_or_default()])
@@ -65,8 +65,7 @@ pub fn nodes(preflight: &Preflight) -> Vec<String> {
 }
 
 fn outside_the_run(preflight: &Preflight, nodes: &[ClusterNode]) -> Option<String> {
-    let in_run: HashSet<_> = preflight.hosts.iter().map(|host| &host.node_name).collect();
-    let outside = nodes.iter().map(|node| &node.name).filter(|name| !in_run.contains(name));
+    let outside = nodes_left_out(nodes, preflight.hosts).map(|node| &node.name);
     Some(named(outside)).filter(|names| !names.is_empty())
 }
 

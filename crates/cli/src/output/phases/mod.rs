@@ -20,7 +20,7 @@ use super::gather::{Gathered, StatusLine, some_of};
 use super::lines::{Lines, Options};
 use super::result::{json, shown_part};
 use super::style::{Tone, clock};
-use crate::event::{Detail, Event, Outline, Report, Status, Turn};
+use crate::event::{Detail, Event, INTERRUPTED, Outline, Report, Status, Turn};
 use crate::value::Map;
 
 /// With more nodes than this, a turn is one line, and its steps show only while they run.
@@ -43,6 +43,8 @@ pub struct Phases {
     failures: Gathered,
     /// The present task's name and when it first failed, which hosts that fail alike then share.
     failed_task: Option<String>,
+    /// A task that failed in this phase or turn. What follows must not pass for the same step's success.
+    failed: Option<Outline>,
     plan: Vec<String>,
     ending: Ending,
 }
@@ -62,6 +64,7 @@ impl Phases {
             messages: IndexMap::new(),
             failures: Gathered::default(),
             failed_task: None,
+            failed: None,
             plan: Vec::new(),
             ending: Ending::default(),
         }
@@ -133,9 +136,16 @@ impl Phases {
             Event::Prompting(false) => self.stopwatch.start(now),
             Event::Recap(stats) => {
                 self.ending.stats = (*stats).clone();
+                if self.has_other_tasks {
+                    self.end_phase(time, out);
+                }
+            }
+            Event::RunFinished { exit_code, error } => {
+                if *exit_code == INTERRUPTED || error.is_some() {
+                    self.step.iter_mut().for_each(Step::cut_short);
+                }
                 self.end_phase(time, out);
             }
-            Event::RunFinished { .. } => self.end_phase(time, out),
             _ => {}
         }
     }
@@ -158,7 +168,9 @@ impl Phases {
             return self.written_heading.clear();
         };
         (self.outline, self.has_begun) = (Some(outline.clone()), true);
-        let declared = one_of_many(outline).map(described).or_else(|| outline.step.clone());
+        let has_failed = self.failed.as_ref().is_some_and(|failed| failed.step == outline.step);
+        let step = outline.step.clone().filter(|_| !has_failed);
+        let declared = self.turn_in_one_line().map(described).or(step);
         let goes_on = |step: &Step| step.is_declared && Some(&step.name) == declared.as_ref();
         if !self.step.as_ref().is_some_and(goes_on) {
             self.end_step(time, out);
@@ -201,7 +213,7 @@ impl Phases {
             if time - started >= Duration::from_secs(1) {
                 rest += &format!(", after {}", clock(time - started));
             }
-            self.failed_task = Some(rest);
+            (self.failed_task, self.failed) = (Some(rest), Some(outline.clone()));
             match self.plan.is_empty() {
                 true => self.write_heading(heading(outline), out),
                 false => self.write_plan(time, out),
@@ -217,7 +229,9 @@ impl Phases {
 
     fn end_task(&mut self, time: Duration, out: &mut String) {
         for (text, hosts) in std::mem::take(&mut self.messages) {
-            self.end_step(time, out);
+            if self.turn_in_one_line().is_none() {
+                self.end_step(time, out);
+            }
             self.write_own_heading(out);
             let text = match some_of(&hosts, NODES_NAMED) {
                 hosts if hosts.is_empty() => text,
@@ -245,6 +259,12 @@ impl Phases {
         self.end_task(time, out);
         self.end_step(time, out);
         self.write_plan(time, out);
+        self.failed = None;
+    }
+
+    fn turn_in_one_line(&self) -> Option<&Turn> {
+        let turn = self.outline.as_ref()?.turn.as_ref()?;
+        (turn.total > FEW_NODES && self.failed.is_none()).then_some(turn)
     }
 
     fn write_plan(&mut self, time: Duration, out: &mut String) {
@@ -258,8 +278,11 @@ impl Phases {
 
     fn write_own_heading(&mut self, out: &mut String) {
         let Some(outline) = &self.outline else { return };
-        let text =
-            if one_of_many(outline).is_some() { outline.phase.clone() } else { heading(outline) };
+        let text = if self.turn_in_one_line().is_some() {
+            outline.phase.clone()
+        } else {
+            heading(outline)
+        };
         self.write_heading(text, out);
     }
 
@@ -273,10 +296,6 @@ impl Phases {
 
 fn place(outline: &Outline) -> (&String, &Option<Turn>) {
     (&outline.phase, &outline.turn)
-}
-
-fn one_of_many(outline: &Outline) -> Option<&Turn> {
-    outline.turn.as_ref().filter(|turn| turn.total > FEW_NODES)
 }
 
 /// `Upgrade the workers: w1 (node 2 of 5)`.

@@ -19,6 +19,8 @@ enum Outcome {
     Changed,
     /// The run goes on, and says later what that means.
     FailureIgnored,
+    /// The run ended in the middle of it.
+    CutShort,
 }
 
 pub struct Step {
@@ -52,6 +54,11 @@ impl Step {
         }
     }
 
+    pub fn cut_short(&mut self) {
+        self.outcome = Outcome::CutShort;
+        self.nodes.clear();
+    }
+
     /// `None` if it is not worth one. `known_nodes` is how many the heading has named.
     pub fn line(&self, now: Duration, known_nodes: usize) -> Option<(Tone, String)> {
         let took = now.saturating_sub(self.started);
@@ -60,6 +67,7 @@ impl Step {
             Outcome::Changed => (Tone::Changed, "changed"),
             Outcome::Ok if is_notable => (Tone::Ok, "ok"),
             Outcome::FailureIgnored if is_notable => (Tone::Failed, "failed"),
+            Outcome::CutShort => (Tone::Failed, "stopped"),
             _ => return None,
         };
         let nodes = match self.nodes.len() {
