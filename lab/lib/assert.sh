@@ -39,6 +39,11 @@ changed_nothing() {
     never_said ' changed=[1-9]'
 }
 
+# The names of the last run's tasks that changed something on any host.
+changed_tasks() {
+    awk '/^(TASK|RUNNING HANDLER) \[/ { task = $0 } /^changed: / { print task }' "$LAB_OUTPUT" | uniq | sed -E 's/^[^[]*\[(.*)\] \*+$/\1/'
+}
+
 # leaves_alone 'NODE...' COMMAND...: no program, configuration or process of those nodes is replaced.
 leaves_alone() {
     local names=$1 nodes before after

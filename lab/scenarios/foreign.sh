@@ -7,7 +7,7 @@ check_pods_and_dns
 
 log "install.yml leaves it and its pod network alone"
 leaves_alone 'cp1 w1' play 0 install.yml
-changed_nothing
+same "what changed" "muster_kubeconfig : Write the administrator's kubeconfig on the controller" "$(changed_tasks)"
 said 'foreign-network.*10-site.conflist'
 
 log "All that stands in the way is told at once, before any change"
